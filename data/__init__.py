@@ -1,0 +1,1 @@
+"""The warehouse: engines, the read-only guard and the sample."""

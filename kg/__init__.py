@@ -1,0 +1,1 @@
+"""The knowledge graph: stores, importers, indexes, search and SQL checks."""
