@@ -1,0 +1,50 @@
+"""The sample warehouse: an online shop for outdoor gear, and what its data team wrote about it."""
+
+import shutil
+from datetime import date
+from pathlib import Path
+
+_SOURCES = ("descriptions.csv", "jargon.csv", "verified.jsonl", "history.jsonl")
+
+
+def sources() -> list[Path]:
+    """The files that describe the sample warehouse, in the formats that the importer reads."""
+    return [Path(__file__).with_name(name) for name in _SOURCES]
+
+
+def ensure(folder: Path, today: date) -> Path:
+    """The sample warehouse in `folder`, generated first unless it is there and ends on `today`."""
+    warehouse = folder / "sample.duckdb"
+    stamp = folder / "sample.day"
+    day = today.isoformat().encode()
+    if _is_current(warehouse, stamp, day):
+        return warehouse
+
+    from filelock import FileLock
+
+    from data.sample.generate import generate
+
+    folder.mkdir(parents=True, exist_ok=True)
+    with FileLock(folder / "sample.lock"):
+        if _is_current(warehouse, stamp, day):
+            return warehouse
+        # The name is fixed so that each run clears whatever a killed one left.
+        scratch = folder / "sample.partial"
+        shutil.rmtree(scratch, ignore_errors=True)
+        scratch.mkdir()
+        generate(scratch / warehouse.name, today)
+        # No stamp exists during the swap, so a stamp never vouches for another day's file.
+        stamp.unlink(missing_ok=True)
+        # DuckDB would replay the old file's write-ahead log onto the new one.
+        (folder / f"{warehouse.name}.wal").unlink(missing_ok=True)
+        (scratch / warehouse.name).replace(warehouse)
+        stamp.write_bytes(day)
+        shutil.rmtree(scratch)
+    return warehouse
+
+
+def _is_current(warehouse: Path, stamp: Path, day: bytes) -> bool:
+    try:
+        return stamp.read_bytes() == day and warehouse.is_file()
+    except FileNotFoundError:
+        return False
