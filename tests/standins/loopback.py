@@ -1,0 +1,42 @@
+"""A threaded HTTP server on a free loopback port."""
+
+import json
+import threading
+from contextlib import contextmanager, suppress
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+
+class _Server(ThreadingHTTPServer):
+    request_queue_size = 128
+
+
+@contextmanager
+def serve_http(answer):
+    """Yield the base URL. `answer(verb, path, headers, body)` returns (status, JSON or text, headers)."""
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_POST(self):
+            body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+            status, reply, headers = answer(self.command, self.path, self.headers, body)
+            plain = isinstance(reply, str)
+            data = (reply if plain else json.dumps(reply)).encode()
+            with suppress(ConnectionError):  # A client that timed out has hung up.
+                self.send_response(status)
+                self.send_header("Content-Type", "text/plain" if plain else "application/json")
+                self.send_header("Content-Length", len(data))
+                for name, value in headers.items():
+                    self.send_header(name, value)
+                self.end_headers()
+                self.wfile.write(data)
+
+        do_GET = do_POST
+
+        def log_message(self, *args):
+            pass
+
+    with _Server(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        try:
+            yield f"http://127.0.0.1:{server.server_port}"
+        finally:
+            server.shutdown()
