@@ -1,0 +1,56 @@
+"""One file per engine, behind the `Engine` protocol."""
+
+from pathlib import Path
+from typing import Protocol
+from zoneinfo import ZoneInfo
+
+from data.catalog import Table
+from data.errors import SetupError
+from data.results import Result
+
+
+class Engine(Protocol):
+    """A read-only connection that any thread may use. Only `Warehouse` calls it.
+
+    Every method raises `WarehouseUnreachable` when the warehouse cannot be opened.
+    """
+
+    dialect: str
+    """sqlglot's name for the engine's SQL."""
+    default_schema: str
+
+    def tables(self) -> list[Table]:
+        """All tables and views. One that cannot be read has no columns."""
+
+    def pure_functions(self) -> frozenset[str]:
+        """The lower-case names of the functions that only compute."""
+
+    def explain(self, sql: str, seconds: float) -> None:
+        """Plan the query without running it. Raises `QueryError` with the engine's message."""
+
+    def run(self, sql: str, seconds: float, cap: int) -> Result:
+        """Fetch at most `cap` rows. Raises `QueryError`, or `QueryTimeout` once the query has stopped."""
+
+
+def open_engine(url: str, zone: ZoneInfo) -> Engine:
+    """The engine for a URL as SQLAlchemy spells it. CURRENT_DATE is the date in `zone`."""
+    scheme, path = split_url(url)
+    if scheme == "sqlite":
+        from data.engines.sqlite import SqliteEngine
+
+        return SqliteEngine(path, zone)
+    from data.engines.duckdb import DuckdbEngine
+
+    return DuckdbEngine(path, zone)
+
+
+def split_url(url: str) -> tuple[str, Path]:
+    scheme, _, path = url.partition(":///")
+    scheme = scheme.partition("+")[0].lower()
+    if scheme not in ("sqlite", "duckdb") or not path:
+        # The URL is not repeated: it may hold a password.
+        raise SetupError(
+            "ASKWELL_WAREHOUSE is not a SQLite or DuckDB URL. Write sqlite:////absolute/file or "
+            "duckdb:////absolute/file, with three slashes for a relative path."
+        )
+    return scheme, Path(path.partition("?")[0]).expanduser().resolve()

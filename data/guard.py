@@ -1,0 +1,57 @@
+"""The read-only guard: it passes what it knows to be a pure read, and nothing else."""
+
+from collections.abc import Collection, Iterator
+
+from sqlglot import exp
+
+from data.errors import QueryError
+
+_READS = (exp.Select, exp.SetOperation, exp.Subquery, exp.Values, exp.Pivot)
+
+# Spelled like calls, but part of the grammar, so no engine lists them among its functions.
+_SYNTAX = frozenset(
+    {"all", "any", "array", "coalesce", "columns", "cube", "grouping", "grouping_id", "ifnull", "list", "map"}
+    | {"date", "nullif", "rollup", "row", "some", "try", "unpack"}
+)
+
+
+def require_read(tree: exp.Expr) -> None:
+    """Refuse a statement unless it, and every statement inside it, only selects."""
+    bodies = [node.this for node in tree.find_all(exp.CTE, exp.Subquery, exp.Exists)]
+    if not isinstance(tree, _READS) or not all(isinstance(body, (*_READS, exp.Table)) for body in bodies):
+        raise _refusal("this is not a plain SELECT")
+    for select in tree.find_all(exp.Select, exp.SetOperation):
+        if select.args.get("into"):
+            raise _refusal("SELECT INTO creates a table")
+        if select.args.get("locks"):
+            raise _refusal("this query locks rows")
+
+
+def faults(tree: exp.Expr, sql: str, functions: Collection[str]) -> Iterator[QueryError]:
+    """What else keeps a SELECT from running: calls outside `functions`, files and parameters."""
+    for node in tree.walk():
+        if isinstance(node, exp.Func):
+            name = node.name if isinstance(node, exp.Anonymous) else _as_typed(node, sql).strip('"`[]')
+            if name and name.lower() not in functions and name.lower() not in _SYNTAX:
+                yield QueryError(
+                    f"`{name}` is not a function known to be read-only on this warehouse. Check the "
+                    "spelling, or name it in ASKWELL_ALLOWED_FUNCTIONS if it is safe.",
+                    "unknown_function",
+                )
+        elif isinstance(node, exp.Table) and node.this and _names_file(_as_typed(node.this, sql)):
+            yield _refusal("this query reads a file")
+        elif isinstance(node, exp.Placeholder | exp.Parameter):
+            yield QueryError("The query has a parameter. Write its value into the SQL.", "parameter")
+
+
+def _as_typed(node: exp.Expr, sql: str) -> str:
+    """A node's first word as it stands in the text. Operators and keyword forms have none."""
+    return sql[node.meta["start"] : node.meta["end"] + 1] if "start" in node.meta else ""
+
+
+def _names_file(name: str) -> bool:
+    return name.startswith("'") and any(mark in name for mark in "./")
+
+
+def _refusal(reason: str) -> QueryError:
+    return QueryError(f"askwell only reads the warehouse, and {reason}. Send one SELECT.", "not_read_only")
