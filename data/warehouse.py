@@ -15,9 +15,7 @@ from data.results import Result
 
 
 class Warehouse:
-    def __init__(
-        self, engine: Engine, seconds: float = 30, row_cap: int = 1000, functions: Iterable[str] = ()
-    ) -> None:
+    def __init__(self, engine: Engine, seconds: float = 30, row_cap: int = 1000, functions: Iterable[str] = ()) -> None:
         self._engine, self._seconds, self._extra_functions = engine, seconds, functions
         self.row_cap = row_cap
         self.dialect, self.default_schema = engine.dialect, engine.default_schema

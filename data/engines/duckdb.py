@@ -38,7 +38,8 @@ _PURE_FUNCTIONS = """
       AND NOT EXISTS (FROM impure WHERE contains(macro_definition, name || '('))
 """
 _TABLES = """
-    SELECT schema_name, table_name, false, comment FROM duckdb_tables() WHERE database_name = current_database()
+    SELECT schema_name, table_name, false, comment FROM duckdb_tables()
+    WHERE database_name = current_database()
     UNION ALL
     SELECT schema_name, view_name, true, comment FROM duckdb_views()
     WHERE database_name = current_database() AND NOT internal
@@ -148,9 +149,7 @@ class DuckdbEngine:
                 cause = "another program is writing to it. Ask again when that has finished."
             else:
                 cause = "it is missing or not a DuckDB file. Check ASKWELL_WAREHOUSE."
-            raise WarehouseUnreachable(
-                f"The warehouse {self._path.name} cannot be opened: {cause}"
-            ) from error
+            raise WarehouseUnreachable(f"The warehouse {self._path.name} cannot be opened: {cause}") from error
 
     def _close_if_idle(self) -> None:
         with self._lock:

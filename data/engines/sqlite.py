@@ -9,7 +9,7 @@ from itertools import groupby
 from pathlib import Path
 from zoneinfo import ZoneInfo
 
-from sqlglot.tokens import TokenType
+from sqlglot.tokenizer_core import TokenType
 
 from data.catalog import Column, ForeignKey, Table
 from data.errors import QueryError, QueryTimeout, WarehouseUnreachable
@@ -39,9 +39,7 @@ class SqliteEngine:
     def pure_functions(self) -> frozenset[str]:
         with closing(sqlite3.connect(":memory:")) as db:
             rows = db.execute("SELECT name FROM pragma_function_list WHERE NOT flags & ?", [_DIRECT_ONLY])
-            return frozenset(
-                {name for (name,) in rows} - {"optimize", "sqlite_log"} | {"json_each", "json_tree"}
-            )
+            return frozenset({name for (name,) in rows} - {"optimize", "sqlite_log"} | {"json_each", "json_tree"})
 
     def explain(self, sql: str, seconds: float) -> None:
         with self._session(seconds) as db:
@@ -51,9 +49,7 @@ class SqliteEngine:
         with self._session(seconds) as db:
             db.execute("EXPLAIN " + _strict_names(sql))
             cursor = db.execute(sql)
-            return result_of(
-                [column[0] for column in cursor.description or []], cursor.fetchmany(cap + 1), cap
-            )
+            return result_of([column[0] for column in cursor.description or []], cursor.fetchmany(cap + 1), cap)
 
     def _connect(self) -> sqlite3.Connection:
         try:
@@ -117,6 +113,4 @@ def _describe(db: sqlite3.Connection, name: str, is_view: bool) -> Table:
 
 
 def _primary_key(db: sqlite3.Connection, table: str) -> list[str]:
-    return [
-        name for (name,) in db.execute("SELECT name FROM pragma_table_info(?) WHERE pk ORDER BY pk", [table])
-    ]
+    return [name for (name,) in db.execute("SELECT name FROM pragma_table_info(?) WHERE pk ORDER BY pk", [table])]

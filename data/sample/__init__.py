@@ -4,6 +4,7 @@ import shutil
 from datetime import date
 from pathlib import Path
 
+FILE_NAME = "sample.duckdb"
 _SOURCES = ("descriptions.csv", "jargon.csv", "verified.jsonl", "history.jsonl")
 
 
@@ -14,7 +15,7 @@ def sources() -> list[Path]:
 
 def ensure(folder: Path, today: date) -> Path:
     """The sample warehouse in `folder`, generated first unless it is there and ends on `today`."""
-    warehouse = folder / "sample.duckdb"
+    warehouse = folder / FILE_NAME
     stamp = folder / "sample.day"
     day = today.isoformat().encode()
     if _is_current(warehouse, stamp, day):

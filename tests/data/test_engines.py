@@ -133,8 +133,7 @@ def test_duckdb_values_stay_exact_and_distinguishable(tmp_path):
     [row] = engine_of(tmp_path, "duckdb", "CREATE TABLE t (a INT)").run(sql, 5, 1).rows
     assert row[0] == Decimal("1234567890.10")
     assert to_json(row) == (
-        '[1234567890.10, "NaN", "-Infinity", null, "(2 bytes)", "2024-01-02", "[1, 2]", '
-        '"2024-01-02 03:04:05+00:00"]'
+        '[1234567890.10, "NaN", "-Infinity", null, "(2 bytes)", "2024-01-02", "[1, 2]", "2024-01-02 03:04:05+00:00"]'
     )
 
 

@@ -101,9 +101,7 @@ def test_every_day_has_sales(dated):
 
 
 def test_orders_grow_to_about_20000(db):
-    years = [
-        count for _, count in rows(db, "SELECT year(ordered_at), count(*) FROM orders GROUP BY 1 ORDER BY 1")
-    ]
+    years = [count for _, count in rows(db, "SELECT year(ordered_at), count(*) FROM orders GROUP BY 1 ORDER BY 1")]
     assert years == sorted(years)
     assert 18_000 < sum(years) < 22_000
 

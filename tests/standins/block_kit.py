@@ -92,9 +92,7 @@ _CELL = tagged(
 )
 _COLUMN = record(align=enum("left", "center", "right"), is_wrapped=BOOLEAN) | {"type": ["object", "null"]}
 _ANYWHERE = {
-    "section": _block(
-        text=_any_text(3000), fields=array(_any_text(2000), most=10), accessory=_BUTTON, expand=BOOLEAN
-    )
+    "section": _block(text=_any_text(3000), fields=array(_any_text(2000), most=10), accessory=_BUTTON, expand=BOOLEAN)
     | {"if": {"not": {"required": ["fields"]}}, "then": {"required": ["text"]}},
     "header": _block({"text": _plain(150)}),
     "context": _block({"elements": array(_any_text(3000), most=10)}),
@@ -110,9 +108,7 @@ _ANYWHERE = {
 }
 _MESSAGES_ONLY = {
     "markdown": _block({"text": text()}),
-    "table": _block(
-        {"rows": array(array(_CELL, most=20), most=100)}, column_settings=array(_COLUMN, least=0, most=20)
-    ),
+    "table": _block({"rows": array(array(_CELL, most=20), most=100)}, column_settings=array(_COLUMN, least=0, most=20)),
 }
 _SURFACES = {
     "message": Draft202012Validator(array(tagged(**_ANYWHERE, **_MESSAGES_ONLY), least=0, most=50)),

@@ -190,9 +190,7 @@ class Slack(WebApi):
                 check_message(ack)
                 if kind == "slash_commands":
                     self._show(ack, channel, public=ack.get("response_type") == "in_channel")
-        return Interaction(
-            ack, lambda timeout=30: self._next(f"post to {path}", lambda: hook.bodies, timeout)
-        )
+        return Interaction(ack, lambda timeout=30: self._next(f"post to {path}", lambda: hook.bodies, timeout))
 
     @contextmanager
     def _checking(self, what):
