@@ -1,0 +1,1 @@
+"""What a build derives, one index a file."""

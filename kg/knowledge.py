@@ -1,0 +1,68 @@
+"""The definitions and notes that bear on a question. They are read live, so they need no build."""
+
+from collections.abc import Sequence
+
+from data.catalog import Table
+from kg.team.glossary import Definition, key_of
+from kg.view import View
+from kg.words import STOP_WORDS, contains, phrase
+
+MAX_DEFINITIONS = 30
+
+
+def definitions_in(text: str, view: View, depth: int = 3) -> list[Definition]:
+    """The jargon that `text` uses, then, to `depth`, the jargon that those meanings use in turn."""
+    unused = [entry for entry in view.glossary.current() if not entry.table]
+    found: list[Definition] = []
+    texts = [text]
+    for _ in range(depth):
+        level = [entry for entry in unused if any(_mentions(part, entry.term) for part in texts)]
+        found += sorted(level, key=lambda entry: -len(entry.key))
+        unused = [entry for entry in unused if entry not in level]
+        texts = [entry.meaning for entry in level]
+    return found[:MAX_DEFINITIONS]
+
+
+def notes_on(tables: Sequence[Table], view: View) -> list[Definition]:
+    """Notes on these tables and their columns, and jargon that is spelled exactly like one of them."""
+    labels = {table.label.lower() for table in tables}
+    names = labels | {
+        f"{prefix}{column.name}".lower()
+        for table in tables
+        for column in table.columns
+        for prefix in ("", f"{table.label}.")
+    }
+    return [
+        entry
+        for entry in view.glossary.current()
+        if (entry.table.lower() in labels if entry.table else entry.term.lower() in names)
+    ]
+
+
+def notes_for(sql: str, view: View) -> list[Definition]:
+    """Notes on the tables that a valid query reads."""
+    return notes_on(view.tables_in(view.warehouse.parse(sql)), view)
+
+
+def subject_of(term: str, view: View) -> tuple[str, str]:
+    """A term as it is stored, and its table when it names a table or `table.column`."""
+    if table := view.named(term):
+        return table.label, table.label
+    for at in (at for at, sign in enumerate(term) if sign == "."):
+        table = view.named(term[:at])
+        if table and (column := table.column(term[at + 1 :].strip('"`'))):
+            return f"{table.label}.{column.name}", table.label
+    return term, ""
+
+
+def history_of(term: str, view: View) -> list[Definition]:
+    """Everything recorded for a term, the entry in force first."""
+    key = key_of(*subject_of(term, view))
+    entries = [entry for entry in view.glossary.entries() if not entry.table or view.sees(entry.table)][::-1]
+    return [entry for entry in entries if entry.key == key] or [it for it in entries if it.key == key_of(term)]
+
+
+def _mentions(text: str, term: str) -> bool:
+    if term.lower() in STOP_WORDS:  # "IT" and "US" are not "it" and "us".
+        return term in (word.strip(".,?!:;()") for word in text.split())
+    return contains(phrase(text), phrase(term))

@@ -1,0 +1,46 @@
+"""What makes two questions the same one, and which questions move with the calendar."""
+
+import re
+from functools import lru_cache
+
+from sqlglot import exp
+
+from kg.words import fold
+
+_OPENING = re.compile(
+    r"^(?:(?:hi|hey|hello|please|(?:can|could|would) you|(?:tell|show|give) (?:me|us)|show|"
+    r"what(?: is| are| was| were|'s))\b[\s,:!]*)+"
+)
+_CLOSING = re.compile(r"(?:[\s,.?!]|\b(?:please|thanks|thank you))+$")
+_TOKEN = re.compile(r"\w+(?:[.,]\d+)*|[^\w\s,]")
+_RELATIVE = re.compile(
+    r"\b(?:today|yesterday|[ymq]td|to date|ago|(?:last|this|past|previous|current|next) "
+    r"(?:\w+ ){0,2}?(?:day|week|month|quarter|year)s?(?! (?:of|in) ))\b"
+)
+_CLOCK_CALLS = {"now", "today", "current_date", "get_current_timestamp"}
+
+
+def without_courtesies(question: str) -> str:
+    """The folded question, less the greeting and thanks around it."""
+    text = " ".join(fold(question).replace("’", "'").split())
+    return _CLOSING.sub("", _OPENING.sub("", text))
+
+
+@lru_cache(maxsize=20_000)
+def wording(question: str) -> tuple[str, ...]:
+    """Every meaningful word and sign, in order. Nothing is stemmed: "top product" is not "top products"."""
+    return tuple(word for word in _TOKEN.findall(without_courtesies(question)) if word not in ("the", "our"))
+
+
+def frozen_period(question: str, tree: exp.Expr) -> str | None:
+    """The question's relative period, such as "last week", if the SQL never looks at the clock."""
+    period = _RELATIVE.search(fold(question))
+    return period[0] if period and not any(map(_reads_clock, tree.walk())) else None
+
+
+def _reads_clock(node: exp.Expr) -> bool:
+    if isinstance(node, exp.Anonymous):
+        return node.name.lower() in _CLOCK_CALLS
+    if isinstance(node, exp.Literal):
+        return node.name.lower() == "now"
+    return isinstance(node, exp.CurrentDate | exp.CurrentTimestamp)

@@ -1,0 +1,1 @@
+"""What a query means against the catalog."""

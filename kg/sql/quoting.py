@@ -1,0 +1,44 @@
+"""Stored names as sqlglot nodes, quoted only where the engine needs it."""
+
+import re
+
+from sqlglot import Dialect, exp
+
+from data.catalog import Table
+
+_PLAIN = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
+# Keywords to sqlglot, but names to every engine.
+_HARMLESS = frozenset({"DATE", "TIME", "TIMESTAMP", "TEXT", "NAME", "YEAR", "SOURCE", "FORMAT", "COMMENT"})
+# Reserved by an engine, but no keywords to sqlglot's tokenizer.
+_RESERVED = frozenset(
+    {
+        "ADD",
+        "AT",
+        "BY",
+        "CAST",
+        "CHECK",
+        "COLUMN",
+        "CONSTRAINT",
+        "DEFAULT",
+        "DEFERRABLE",
+        "DO",
+        "FOREIGN",
+        "GROUP",
+    }
+    | {"INDEX", "NOTHING", "ORDER", "PRIMARY", "RAISE", "TO", "TRANSACTION", "USER"}
+)
+
+
+def identifier(name: str, dialect: str) -> exp.Identifier:
+    engine, word = Dialect.get_or_raise(dialect), name.upper()
+    reserved = (
+        word in _RESERVED
+        or name.lower() in engine.generator_class.RESERVED_KEYWORDS
+        or (word in engine.tokenizer_class.KEYWORDS and word not in _HARMLESS)
+    )
+    return exp.Identifier(this=name, quoted=reserved or not _PLAIN.fullmatch(name) or engine.case_sensitive(name))
+
+
+def table_of(table: Table, dialect: str) -> exp.Table:
+    schema = identifier(table.schema, dialect) if table.label != table.name else None
+    return exp.Table(this=identifier(table.name, dialect), db=schema)

@@ -1,0 +1,38 @@
+"""The format of team.db. A released step never changes; a new format is a new step."""
+
+from sqlite_utils import Database, Migrations
+
+migrations = Migrations("team")
+
+
+@migrations()
+def first_tables(db: Database) -> None:
+    source = "source INTEGER NOT NULL REFERENCES sources ON DELETE CASCADE"
+    for statement in [
+        """CREATE TABLE sources (
+            id INTEGER PRIMARY KEY, path TEXT NOT NULL UNIQUE, from_settings INTEGER NOT NULL,
+            time TEXT NOT NULL)""",
+        f'CREATE TABLE descriptions ({source}, "table" TEXT, "column" TEXT, description TEXT)',
+        f"CREATE TABLE jargon ({source}, term TEXT, meaning TEXT)",
+        f"CREATE TABLE queries ({source}, sql TEXT, question TEXT, user TEXT, time TEXT, verified_by TEXT)",
+        "CREATE INDEX queries_by_source ON queries (source)",
+        "CREATE INDEX verified_queries ON queries (verified_by) WHERE verified_by <> ''",
+        """CREATE TABLE definitions (
+            id INTEGER PRIMARY KEY, term TEXT NOT NULL, meaning TEXT NOT NULL, author TEXT NOT NULL,
+            time TEXT NOT NULL, "table" TEXT NOT NULL, author_id TEXT NOT NULL)""",
+        """CREATE TABLE inbox (
+            id INTEGER PRIMARY KEY, channel TEXT NOT NULL, ts TEXT NOT NULL, thread TEXT NOT NULL,
+            user TEXT NOT NULL, kind TEXT NOT NULL, text TEXT NOT NULL, response_url TEXT NOT NULL,
+            state TEXT NOT NULL, time TEXT NOT NULL, UNIQUE (channel, ts))""",
+        "CREATE INDEX inbox_by_state ON inbox (state)",
+        "CREATE INDEX inbox_by_thread ON inbox (channel, thread)",
+        """CREATE TABLE turns (
+            id INTEGER PRIMARY KEY, channel TEXT NOT NULL, thread TEXT NOT NULL, ts TEXT NOT NULL,
+            user TEXT NOT NULL, question TEXT NOT NULL, status TEXT NOT NULL, text TEXT NOT NULL,
+            sql TEXT NOT NULL, explanation TEXT NOT NULL, trace TEXT NOT NULL, time TEXT NOT NULL)""",
+        "CREATE INDEX turns_by_thread ON turns (channel, thread)",
+        """CREATE TABLE feedback (
+            turn INTEGER NOT NULL REFERENCES turns, user TEXT NOT NULL, verdict TEXT NOT NULL,
+            time TEXT NOT NULL, PRIMARY KEY (turn, user))""",
+    ]:
+        db.execute(statement)

@@ -1,0 +1,73 @@
+"""Imported files and their rows."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from kg.team.store import TeamStore, now
+
+KINDS = ("descriptions", "jargon", "queries")
+
+
+@dataclass(frozen=True)
+class Source:
+    path: Path
+    kind: str
+    rows: list[dict[str, str]]
+
+
+@dataclass(frozen=True)
+class PastQuery:
+    sql: str
+    question: str = ""
+    user: str = ""
+    time: str = ""
+    verified_by: str = ""
+
+
+class Sources:
+    def __init__(self, store: TeamStore) -> None:
+        self._store = store
+
+    def replace(self, sources: list[Source], from_settings: bool = False) -> None:
+        """Store each file's rows in place of those it had, all or nothing.
+
+        With `from_settings`, the files that settings no longer name are dropped.
+        """
+        db = self._store.db
+        with db.atomic():
+            kept = [self._replace(source, from_settings) for source in sources]
+            if from_settings:
+                for (number,) in db.execute("SELECT id FROM sources WHERE from_settings").fetchall():
+                    if number not in kept:
+                        db.table("sources").delete(number)
+
+    def descriptions(self) -> list[tuple[str, str, str]]:
+        query = 'SELECT "table", "column", description FROM descriptions ORDER BY source, rowid'
+        return self._store.db.execute(query).fetchall()
+
+    def queries(self) -> Iterator[PastQuery]:
+        rows = self._store.db.execute("SELECT sql, question, user, time, verified_by FROM queries")
+        return (PastQuery(*row) for row in rows)
+
+    def verified(self) -> list[PastQuery]:
+        """Verified queries, newest source first. One without a time has that of its import."""
+        rows = self._store.db.execute(
+            "SELECT sql, question, user, coalesce(nullif(q.time, ''), s.time), verified_by "
+            "FROM queries q JOIN sources s ON id = source "
+            "WHERE verified_by <> '' AND question <> '' ORDER BY source DESC, q.rowid"
+        )
+        return [PastQuery(*row) for row in rows]
+
+    def _replace(self, source: Source, from_settings: bool) -> int:
+        db = self._store.db
+        # A build rereads the files in settings; that is no fresh word from a person, so their time stays.
+        [(number,)] = db.execute(
+            "INSERT INTO sources (path, from_settings, time) VALUES (:path, :automatic, :time) "
+            "ON CONFLICT (path) DO UPDATE SET time = iif(:automatic, time, :time) RETURNING id",
+            {"path": str(source.path), "automatic": from_settings, "time": now()},
+        ).fetchall()
+        for kind in KINDS:
+            db.table(kind).delete_where("source = ?", [number])
+        db.table(source.kind).insert_all({"source": number, **row} for row in source.rows)
+        return int(number)

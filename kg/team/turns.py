@@ -1,0 +1,47 @@
+"""The bot's answers, by thread, and what people thought of them."""
+
+from dataclasses import asdict, dataclass, field
+from typing import Literal
+
+from kg.team.store import TeamStore, now
+
+
+@dataclass(frozen=True)
+class Turn:
+    channel: str
+    thread: str
+    ts: str
+    """Of the message or click that asked."""
+    user: str
+    question: str
+    status: str
+    text: str
+    sql: str
+    explanation: str
+    trace: str
+    time: str = field(default_factory=now)
+
+
+class Turns:
+    def __init__(self, store: TeamStore) -> None:
+        self._store = store
+
+    def add(self, turn: Turn) -> int:
+        return int(self._store.db.table("turns").insert(asdict(turn)).last_pk or 0)
+
+    def get(self, number: int, channel: str) -> Turn | None:
+        return next(iter(self._latest("id = ? AND channel = ?", [number, channel])), None)
+
+    def in_thread(self, channel: str, thread: str) -> list[Turn]:
+        return self._latest("channel = ? AND thread = ?", [channel, thread])
+
+    def since(self, channel: str, time: str) -> list[Turn]:
+        return self._latest("channel = ? AND time >= ?", [channel, time])
+
+    def rate(self, number: int, user: str, verdict: Literal["helpful", "wrong"]) -> None:
+        row = {"turn": number, "user": user, "verdict": verdict, "time": now()}
+        self._store.db.table("feedback").insert(row, replace=True)
+
+    def _latest(self, where: str, values: list[object]) -> list[Turn]:
+        rows = self._store.db.table("turns").rows_where(where, values, order_by="id DESC", limit=20)
+        return [Turn(**{name: row[name] for name in row if name != "id"}) for row in rows][::-1]

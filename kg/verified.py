@@ -1,0 +1,41 @@
+"""Queries that a steward vouched for. They are read live, so they need no build."""
+
+from collections.abc import Iterable, Iterator
+
+from data.errors import QueryError
+from data.parsing import table_references
+from kg.questions import frozen_period, wording
+from kg.team.sources import PastQuery
+from kg.view import View
+from kg.words import terms
+
+
+def verified_for(question: str, view: View) -> PastQuery | None:
+    """The query verified for this same question, word for meaningful word."""
+    asked = wording(question)
+    same = (query for query in view.sources.verified() if asked and wording(query.question) == asked)
+    return next(_usable(same, view), None)
+
+
+def related_questions(question: str, view: View, limit: int = 3) -> list[str]:
+    """Other verified questions, those that share most words first."""
+    asked, others = set(terms(question)), {}
+    ranked = sorted(view.sources.verified(), key=lambda query: -len(asked & set(terms(query.question))))
+    for query in _usable(ranked, view):
+        if wording(query.question) != wording(question):
+            others[wording(query.question)] = query.question
+        if len(others) == limit:
+            break
+    return list(others.values())
+
+
+def _usable(queries: Iterable[PastQuery], view: View) -> Iterator[PastQuery]:
+    for query in queries:
+        try:
+            tree = view.warehouse.parse(query.sql)
+        except QueryError:
+            continue
+        default = view.warehouse.default_schema
+        allowed = all(view.policy.allows(table.db or default, table.name) for table in table_references(tree))
+        if allowed and not frozen_period(query.question, tree):
+            yield query

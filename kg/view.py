@@ -1,0 +1,70 @@
+"""The graph and the warehouse as one asker sees them. What the policy hides is absent."""
+
+from dataclasses import dataclass
+from itertools import compress
+
+import numpy as np
+from sqlglot import exp
+
+from data.parsing import table_references
+from data.policy import Policy
+from data.results import Result
+from data.warehouse import Warehouse
+from kg.graph import Graph
+from kg.indexes.joins import Join
+from kg.indexes.tables import KnownTable
+from kg.team.glossary import Glossary
+from kg.team.sources import Sources
+
+
+@dataclass(frozen=True)
+class View:
+    graph: Graph
+    warehouse: Warehouse
+    glossary: Glossary
+    sources: Sources
+    policy: Policy
+    login: str = ""
+    """The asker's name in the query log, which picks their clusters."""
+
+    @property
+    def visible(self) -> np.ndarray:
+        return self.graph.visible(self.policy)
+
+    def labels(self) -> list[str]:
+        return list(compress(self.graph.labels, self.visible))
+
+    def table(self, schema: str, name: str) -> KnownTable | None:
+        number = self._id(f"{schema or self.warehouse.default_schema}.{name}")
+        return None if number is None else self.graph.table(number)
+
+    def id_of(self, label: str) -> int | None:
+        """The table that people or the model call `label`: with or without its schema, in any case."""
+        bare = self._id(f"{self.warehouse.default_schema}.{label}")
+        return self._id(label) if bare is None else bare
+
+    def named(self, label: str) -> KnownTable | None:
+        number = self.id_of(label)
+        if number is None:
+            number = self.id_of(label.replace('"', "").replace("`", ""))
+        return None if number is None else self.graph.table(number)
+
+    def tables_in(self, tree: exp.Expr) -> list[KnownTable]:
+        found = (self.table(table.db, table.name) for table in table_references(tree))
+        return list({table.id: table for table in found if table}.values())
+
+    def joins(self, label: str) -> list[Join]:
+        return [join for join in self.graph.joins(label) if self.sees(join.link.left, join.link.right)]
+
+    def sees(self, *labels: str) -> bool:
+        return all(self.id_of(label) is not None for label in labels)
+
+    def validate(self, sql: str) -> None:
+        self.warehouse.validate(sql, self.policy)
+
+    def run(self, sql: str, row_cap: int | None = None) -> Result:
+        return self.warehouse.run(sql, self.policy, row_cap)
+
+    def _id(self, qualified_name: str) -> int | None:
+        number = self.graph.id_of(qualified_name)
+        return number if number is not None and self.visible[number] else None

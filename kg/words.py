@@ -1,0 +1,64 @@
+"""How text is cut into words, for search and for matching phrases."""
+
+import re
+import threading
+import unicodedata
+from functools import lru_cache
+
+import snowballstemmer
+
+_UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff"
+"""Thai, kana and Chinese characters: scripts without spaces, read a character at a time."""
+_WORD = re.compile(rf"\d+|[{_UNSPACED}]|[^\W\d_{_UNSPACED}]+")
+_HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})")
+_ACCENT = re.compile("[\u0300-\u036f]")
+
+STOP_WORDS = frozenset(
+    """a about all also am an and any are as at be been by can could did do does each for from get give
+    got had has have how i if in into is it its list many me much my of on or our per please s show so
+    tell than that the their them there these they this those to us was we were what when where which
+    who whose why will with would you your""".split()  # noqa: SIM905
+)
+
+_stemmer, _stemmer_lock = snowballstemmer.stemmer("english"), threading.Lock()
+
+
+def fold(text: str) -> str:
+    """Text without case or accents."""
+    bare = _ACCENT.sub("", unicodedata.normalize("NFKD", text))
+    return unicodedata.normalize("NFC", bare).casefold()
+
+
+def words(text: str) -> list[str]:
+    """The folded words of prose or of a name in snake_case or camelCase."""
+    return _WORD.findall(fold(_HUMP.sub(" ", text)))
+
+
+def terms(text: str) -> list[str]:
+    """The stems that search compares."""
+    return [stem(word) for word in words(text) if word not in STOP_WORDS]
+
+
+@lru_cache(maxsize=200_000)
+def stem(word: str) -> str:
+    with _stemmer_lock:
+        return str(_stemmer.stemWord(word))
+
+
+def singular(word: str) -> str:
+    """A form shared by a noun and its plural. Unlike a stem, it keeps "active" and "activity" apart."""
+    if len(word) > 2 and word.endswith("s") and not word.endswith(("ss", "us", "is")):
+        word = word[:-1]
+    if len(word) > 3 and word.endswith("ie"):
+        return word[:-2] + "y"
+    return word[:-1] if word.endswith(("sse", "xe", "che", "she", "tuse")) else word
+
+
+@lru_cache(maxsize=50_000)
+def phrase(text: str) -> tuple[str, ...]:
+    """A phrase apart from its case, accents, separators and plurals."""
+    return tuple(map(singular, _WORD.findall(fold(text))))
+
+
+def contains(text: tuple[str, ...], part: tuple[str, ...]) -> bool:
+    return bool(part) and any(text[at : at + len(part)] == part for at in range(len(text)))
