@@ -1,0 +1,78 @@
+"""What goes into the agents and what comes out: plain data."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+from data.results import Result
+from kg.sql.issues import Issue
+from kg.team.glossary import Definition
+
+Intent = Literal["write", "find", "fix", "qa", "other"]
+Status = Literal["answered", "clarify", "declined", "failed"]
+Trust = Literal["verified", "generated"]
+
+
+@dataclass(frozen=True)
+class Said:
+    """An earlier message of the thread."""
+
+    speaker: str
+    text: str
+    sql: str = ""
+    by_bot: bool = False
+
+
+@dataclass(frozen=True)
+class Question:
+    text: str
+    asker: str = "asker"
+    earlier: tuple[Said, ...] = ()
+    intent: Intent | None = None
+    """Set when a command or button has settled it."""
+    overheard: bool = False
+    """Said in the bot's thread without a mention, so perhaps not meant for it."""
+
+
+@dataclass(frozen=True)
+class Suggestion:
+    """A question that one click asks: a follow-up, or one reading of an unclear question."""
+
+    label: str
+    question: str
+
+
+@dataclass(frozen=True)
+class FoundTable:
+    name: str
+    why: str
+
+
+@dataclass
+class Usage:
+    model_calls: int = 0
+    input_tokens: int = 0
+    output_tokens: int = 0
+    seconds: float = 0.0
+
+
+@dataclass
+class Answer:
+    status: Status
+    text: str
+    intent: Intent = "other"
+    question: str = ""
+    """The question as it was understood, with what it took from its thread."""
+    sql: str | None = None
+    result: Result | None = None
+    tables: list[str] = field(default_factory=list)
+    trust: Trust | None = None
+    verified_by: str = ""
+    assumptions: list[str] = field(default_factory=list)
+    issues: list[Issue] = field(default_factory=list)
+    explanation: str = ""
+    definitions: list[Definition] = field(default_factory=list)
+    suggestions: list[Suggestion] = field(default_factory=list)
+    found: list[FoundTable] = field(default_factory=list)
+    changes: list[str] = field(default_factory=list)
+    usage: Usage = field(default_factory=Usage)
+    trace: list[str] = field(default_factory=list)

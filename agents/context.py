@@ -1,0 +1,91 @@
+"""How the graph's contents and a thread are written out for a model."""
+
+from collections.abc import Collection, Iterable, Sequence
+
+from agents.answer import Said
+from agents.prompts import as_data
+from data.results import Result, to_json
+from kg.indexes.tables import KnownTable
+from kg.indexes.usage import Example
+from kg.sql.issues import Issue
+from kg.sql.quoting import identifier, table_of
+from kg.team.glossary import Definition
+from kg.view import View
+
+MAX_JOINS = 12
+MAX_THREAD_MESSAGES = 20
+
+
+def clip(text: str, limit: int) -> str:
+    return text if len(text) <= limit else text[: limit - 1] + "…"
+
+
+def schema_of(table: KnownTable, view: View, keep: Collection[str] | None = None) -> str:
+    """CREATE TABLE text with descriptions and joins. With `keep`, only those columns and the keys."""
+    dialect, joins = view.warehouse.dialect, view.joins(table.label)
+    keys = {*table.primary_key, *(name for join in joins for name in join.link.columns_of(table.label))}
+    shown = [it for it in table.columns if keep is None or it.name.lower() in keep or it.name in keys]
+
+    def name_of(name: str) -> str:
+        return identifier(name, dialect).sql(dialect)
+
+    def remark(text: str) -> str:
+        return text and " -- " + clip(" ".join(text.split()), 500)
+
+    target = table_of(table, dialect)
+    lines = [f"CREATE {'VIEW' if table.is_view else 'TABLE'} {target.sql(dialect)} ({remark(table.description)}"]
+    lines += [f"  {name_of(it.name)} {it.type}".rstrip() + f",{remark(it.description)}" for it in shown]
+    if len(shown) < len(table.columns):
+        lines.append(f"  -- {len(table.columns) - len(shown)} columns that seem unrelated are left out")
+    if table.primary_key:
+        lines.append(f"  PRIMARY KEY ({', '.join(map(name_of, table.primary_key))})")
+    # A declared key is shown at the table that holds it, and so once.
+    own = [join for join in joins if not join.declared or join.link.left == table.label][:MAX_JOINS]
+    return "\n".join([*lines, ")", *(f"-- {'key' if j.declared else 'past queries join'}: {j}" for j in own)])
+
+
+def metadata_of(table: KnownTable, view: View) -> str:
+    """What is known about a table, without its columns."""
+    ends = (end for join in view.joins(table.label) for end in (join.link.left, join.link.right))
+    partners = [end for end in dict.fromkeys(ends) if end != table.label][:MAX_JOINS]
+    facts = [
+        table.is_view and "A view.",
+        clip(table.description, 500),
+        table.queries and f"Read by {table.queries} past queries.",
+        partners and f"Joins {', '.join(partners)}.",
+    ]
+    return " ".join([f"{table.label}:", *(str(fact) for fact in facts if fact)])
+
+
+def definitions_text(definitions: Iterable[Definition]) -> str:
+    return "\n".join(
+        f"{it.term} ({'note' if it.table else 'definition'}): {it.meaning}" for it in dict.fromkeys(definitions)
+    )
+
+
+def examples_text(examples: Iterable[Example]) -> str:
+    return "\n\n".join(
+        f"-- {'verified' if it.verified_by else 'unverified'}: {it.question or 'a past query'}\n{clip(it.sql, 3000)}"
+        for it in examples
+    )
+
+
+def issues_text(issues: Iterable[Issue]) -> str:
+    return "\n".join(f"{issue.severity}: {issue.message}" for issue in issues)
+
+
+def result_text(result: Result) -> str:
+    rows = [[clip(cell, 200) if isinstance(cell, str) else cell for cell in row] for row in result.rows]
+    end = f"These are the first {len(rows)} rows; there are more." if result.truncated else f"Rows: {len(rows)}"
+    return "\n".join([*(clip(to_json(row), 2000) for row in [result.columns, *rows]), end])
+
+
+def thread_data(earlier: Sequence[Said]) -> str:
+    """The thread's first message, which sets its subject, and its latest ones."""
+    kept = [*earlier[:1], *earlier[1:][-MAX_THREAD_MESSAGES:]]
+    entries = (
+        {"from": "askwell" if said.by_bot else said.speaker, "text": clip(said.text, 3000)}
+        | ({"sql": clip(said.sql, 6000)} if said.sql else {})
+        for said in kept
+    )
+    return as_data("thread", "\n".join(map(to_json, entries)))

@@ -1,0 +1,97 @@
+"""The Messages API client: which model plays which role, retries, and failures in plain words."""
+
+import time
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Literal
+
+from data.errors import AskwellError
+
+if TYPE_CHECKING:
+    import anthropic
+
+Role = Literal["router", "ranker", "writer", "researcher", "finder", "fixer", "qa", "summary"]
+STRONG_ROLES: tuple[Role, ...] = ("writer", "fixer", "qa")
+
+NO_KEY = "set ANTHROPIC_API_KEY in the environment or in .env, and start askwell again"
+MAX_OUTPUT_TOKENS = 16_000
+TRIES = 3
+LONGEST_WAIT_SECONDS = 20
+
+
+class ModelError(AskwellError):
+    """The model gave nothing usable."""
+
+
+@dataclass(frozen=True)
+class Model:
+    key: str = field(repr=False)
+    base_url: str | None
+    names: Mapping[Role, str]
+    timeout: float
+
+    def send(self, role: Role, output_config: dict[str, Any], **request: Any) -> "anthropic.types.Message":
+        """One reply. The SDK's own retries are off, as they obey any retry-after, however long."""
+        import anthropic
+
+        name = self.names[role]
+        if "haiku-4" not in name:  # It has no effort setting.
+            output_config = {**output_config, "effort": "medium" if role in STRONG_ROLES else "low"}
+        request |= {"model": name, "max_tokens": MAX_OUTPUT_TOKENS, "output_config": output_config}
+        attempt = 1
+        while True:
+            try:
+                reply = self._client.messages.create(**request)
+            except anthropic.APIError as error:
+                wait = _wait_before_retry(error, attempt)
+                if wait is None:
+                    raise ModelError(self._explain(error, name)) from error
+                time.sleep(wait)
+                attempt += 1
+                continue
+            if not isinstance(reply, anthropic.types.Message) or not reply.usage:
+                raise ModelError("What answered is not the Anthropic API. Check ANTHROPIC_BASE_URL.")
+            return reply
+
+    @cached_property
+    def _client(self) -> "anthropic.Anthropic":
+        import anthropic
+
+        return anthropic.Anthropic(api_key=self.key, base_url=self.base_url, timeout=self.timeout, max_retries=0)
+
+    def _explain(self, error: "anthropic.APIError", name: str) -> str:
+        import anthropic
+
+        if isinstance(error, anthropic.APITimeoutError):
+            return f"The model did not answer within {self.timeout:g} s. Ask again, or raise ASKWELL_MODEL_TIMEOUT."
+        if not isinstance(error, anthropic.APIStatusError):
+            return "The Anthropic API cannot be reached. Check the network and ANTHROPIC_BASE_URL, then ask again."
+        if error.status_code == 401:
+            return "The Anthropic API refused the key. Check ANTHROPIC_API_KEY, and start askwell again."
+        if error.status_code == 404:
+            return f"The Anthropic API has no model “{name}”. Check ASKWELL_MODEL and ASKWELL_FAST_MODEL."
+        if error.status_code == 429:
+            return "The Anthropic API's rate limit was reached. Ask again in a few minutes."
+        if error.status_code >= 500:
+            return "The Anthropic API is overloaded or down. Ask again in a few minutes."
+        detail = error.body.get("error") if isinstance(error.body, dict) else None
+        reason = str(detail.get("message") if isinstance(detail, dict) else error.status_code)
+        return (
+            f"The Anthropic API refused the request: {reason.replace(self.key, '…')[:300]} "
+            "Check the account's credit and its access to the model."
+        )
+
+
+def _wait_before_retry(error: "anthropic.APIError", attempt: int) -> float | None:
+    import anthropic
+
+    if attempt == TRIES or isinstance(error, anthropic.APITimeoutError):
+        return None
+    wait = 0.5 * attempt
+    if isinstance(error, anthropic.APIStatusError):
+        if error.status_code < 500 and error.status_code not in (408, 409, 429):
+            return None
+        asked = error.response.headers.get("retry-after", "")
+        wait = float(asked) if asked.replace(".", "", 1).isdigit() else wait
+    return wait if wait <= LONGEST_WAIT_SECONDS else None

@@ -1,0 +1,87 @@
+"""Q&A: the long tail. With a key the model answers, using tools if it must; without, terms are looked up."""
+
+import re
+
+from pydantic import BaseModel
+
+from agents import context
+from agents.answer import Answer, Question
+from agents.attempt import attempt
+from agents.figures import unsupported
+from agents.loop import Chat
+from agents.prompts import as_data, as_question
+from agents.run import Run
+from agents.tools import Toolbox
+from data.results import Result
+from kg.knowledge import definitions_in, history_of, notes_on, subject_of
+from kg.questions import without_courtesies
+from kg.sql.issues import Issue
+from kg.view import View
+
+_ABOUT = re.compile(
+    r"(?:what (?:does|do) |(?:the )?(?:definition|meaning) of |define |describe |explain |"
+    r"(?:what |which |the )?columns (?:are in|does|of|in) |(?P<bare>))"
+    r"(?:an? |the )?(?P<term>.+?)(?: table)?(?: mean| stand for| have)?"
+)
+SMALL_COUNT = 12
+"""Numbers up to this one count columns, steps and the like, and need no source."""
+
+
+class Reply(BaseModel):
+    known: bool
+    text: str
+    sql: str
+    definitions_used: list[str]
+
+
+def answer(question: Question, run: Run) -> Answer:
+    if not run.model and (found := look_up(question.text, run.view)):
+        return found
+    run.step("looking into it")
+    definitions = definitions_in(question.text, run.view)
+    parts = [
+        run.today,
+        context.thread_data(question.earlier),
+        as_data("definitions", context.definitions_text(definitions)),
+        as_question(question.text),
+    ]
+    chat = Chat(run, "qa", "qa", Reply, Toolbox(run.view).all_tools())
+    reply = chat.send(*parts)
+    result = Answer("answered" if reply.known else "declined", reply.text.strip() or "I could not find that out.")
+    sources = [*parts, *chat.tool_results]
+    if reply.sql.strip():
+        tried = attempt(reply.sql.strip(), run)
+        if tried.result:
+            result = tried.answer(result.text, trust="generated")
+            sources += [tried.sql, context.result_text(tried.result)]
+        else:
+            result.issues.append(Issue("warning", "sql_withheld", "The query for this answer did not run."))
+    seen = "\n".join(sources)
+    if loose := [it for it in unsupported(result.text, seen) if not (it.isdigit() and int(it) <= SMALL_COUNT)]:
+        message = f"Do not rely on {', '.join(loose)}: no query or definition gave that."
+        result.issues.append(Issue("warning", "unsupported_number", message))
+    used = {term.lower() for term in reply.definitions_used}
+    result.definitions = [it for it in run.view.glossary.current() if it.term.lower() in used and it.meaning in seen]
+    return result
+
+
+def look_up(text: str, view: View) -> Answer | None:
+    """The answer to "what does X mean?" or "describe X", where X is a term, a table or a column."""
+    about = _ABOUT.fullmatch(without_courtesies(text))
+    if not about or (about["bare"] is not None and not re.search(r"\bwhat(?: is|['’]s| are)\b", text, re.I)):
+        return None
+    term, label = subject_of(about["term"].strip("\"'`“”‘’"), view)
+    if table := view.named(label):
+        notes = notes_on([table], view)
+        if term != label and (column := table.column(term[len(label) + 1 :])):
+            text = f"`{term}` is of type {column.type or 'any'}. {column.description}"
+            return Answer("answered", text.strip(), tables=[label], definitions=notes)
+        columns = Result(
+            ["column", "type", "description"], [[it.name, it.type, it.description] for it in table.columns]
+        )
+        text = f"`{label}` has {len(table.columns)} columns. {table.description}"
+        return Answer("answered", text.strip(), result=columns, tables=[label], definitions=notes)
+    entry = next(iter(history_of(term, view)), None)
+    if not entry or not entry.meaning:
+        return None
+    return Answer("answered", f"{entry.term}: {entry.meaning} (from {entry.author})")

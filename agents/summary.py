@@ -1,0 +1,65 @@
+"""A result in a sentence or two."""
+
+from contextlib import suppress
+
+from pydantic import BaseModel
+from sqlglot import exp
+
+from agents.context import clip, result_text
+from agents.figures import show, unsupported
+from agents.loop import Chat
+from agents.model import ModelError
+from agents.prompts import as_data, as_question
+from agents.run import Run
+from data.results import Cell, Result
+from kg.view import View
+
+MAX_ROWS = 60
+"""A model that saw only part of a result would describe it as the whole."""
+
+
+class Summary(BaseModel):
+    text: str
+
+
+def in_words(question: str, sql: str, result: Result, run: Run) -> str:
+    """The model's sentence, if every number in it is in the result; otherwise a plain one."""
+    if 1 < len(result.rows) <= MAX_ROWS and not result.truncated:
+        run.step("putting it in words")
+        table = result_text(result)
+        with suppress(ModelError):
+            text = Chat(run, "summary", "summary", Summary).send(as_data("result", table), as_question(question)).text
+            if text.strip() and not unsupported(text, f"{question}\n{table}"):
+                return text.strip()
+    return plainly(sql, result, run.view)
+
+
+def plainly(sql: str, result: Result, view: View) -> str:
+    columns, rows = result.columns, result.rows
+    if not rows or (len(rows) == 1 and all(cell is None for cell in rows[0])):
+        filters = [where.this.sql(view.warehouse.dialect) for where in view.warehouse.parse(sql).find_all(exp.Where)]
+        lead = "The result is NULL: nothing matched, or no value is stored." if rows else "Nothing matched."
+        return lead + (f" The filter was `{clip('`, `'.join(filters), 500)}`." if filters else "")
+    if result.truncated:
+        return f"There are more than {len(rows):,} rows, and only the first {len(rows):,} were fetched."
+    if len(rows) == 1:
+        text = _row(columns, rows[0])
+    elif len(columns) == 2 and len(rows) <= 5:
+        pairs = "; ".join(f"{_cell(label, columns[0])}: {_cell(value, columns[1])}" for label, value in rows)
+        text = f"{_heading(columns[1])} by {_heading(columns[0])} — {pairs}"
+    else:
+        return f"{len(rows):,} rows. The first has {_row(columns, rows[0])}."
+    return text[:1].upper() + text[1:]
+
+
+def _row(columns: list[str], row: list[Cell]) -> str:
+    shown = "; ".join(f"{_heading(name)}: {_cell(cell, name)}" for name, cell in zip(columns[:6], row, strict=False))
+    return shown + ("; …" if len(columns) > 6 else "")
+
+
+def _heading(name: str) -> str:
+    return clip(name.replace("_", " "), 60)
+
+
+def _cell(value: Cell, column: str) -> str:
+    return clip(show(value, column), 100)

@@ -1,0 +1,100 @@
+"""The tools that every agent shares. One typed signature gives the schema and checks the arguments."""
+
+import inspect
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from pydantic import create_model
+
+from agents import context
+from data.errors import QueryError
+from kg import search
+from kg.indexes.tables import KnownTable
+from kg.knowledge import definitions_in, history_of, notes_for, notes_on
+from kg.sql.check import check, nearest
+from kg.sql.issues import errors
+from kg.view import View
+
+MAX_ROWS = 30
+MAX_CHARACTERS = 30_000
+
+
+class Tool:
+    def __init__(self, function: Callable[..., str]) -> None:
+        self.name, self.description, self._function = function.__name__, inspect.getdoc(function), function
+        parameters = inspect.signature(function).parameters.values()
+        fields: dict[str, Any] = {parameter.name: (parameter.annotation, ...) for parameter in parameters}
+        self.input = create_model(self.name, **fields)
+
+    def __call__(self, arguments: Mapping[str, object]) -> str:
+        text = self._function(**dict(self.input.model_validate(arguments))) or "Nothing was found."
+        return text if len(text) <= MAX_CHARACTERS else text[:MAX_CHARACTERS] + "\n(The rest is left out.)"
+
+
+class Toolbox:
+    def __init__(self, view: View) -> None:
+        self._view = view
+
+    def graph_tools(self) -> list[Tool]:
+        """The tools that never touch the warehouse."""
+        reading = [self.search_tables, self.get_table_schema, self.get_table_metadata]
+        return [*map(Tool, reading), Tool(self.search_examples), Tool(self.knowledge)]
+
+    def all_tools(self) -> list[Tool]:
+        return [*self.graph_tools(), Tool(self.validate_sql), Tool(self.run_sql)]
+
+    def search_tables(self, query: str) -> str:
+        """Find tables by subject or by words of their names, columns and descriptions, best first."""
+        hits = search.search_tables(query, self._view, 10)
+        return "\n".join(f"{context.metadata_of(hit.table, self._view)} Match: {hit.why}." for hit in hits)
+
+    def get_table_schema(self, table: str) -> str:
+        """A table's columns with their types and descriptions, its keys, and the team's notes on it."""
+        found = self._table(table)
+        return _joined(context.schema_of(found, self._view), context.definitions_text(notes_on([found], self._view)))
+
+    def get_table_metadata(self, table: str) -> str:
+        """A table's description, how much it is used, how it is joined, and the team's notes on it."""
+        found = self._table(table)
+        joins = [
+            f"{join} ({'declared key' if join.declared else 'no declared key'}, past uses: {join.uses})"
+            for join in self._view.joins(found.label)
+        ]
+        notes = context.definitions_text(notes_on([found], self._view))
+        return _joined(context.metadata_of(found, self._view), *joins, notes)
+
+    def validate_sql(self, sql: str) -> str:
+        """Check a query without running it, and list all its faults."""
+        issues = check(sql, self._view)
+        if errors(issues):
+            return context.issues_text(issues)
+        return _joined("The query is valid.", context.issues_text(issues), self._notes(sql))
+
+    def run_sql(self, sql: str) -> str:
+        """Run one read-only query, and see its first 30 rows. Aggregate in SQL to learn about more."""
+        issues = check(sql, self._view)
+        if errors(issues):
+            raise QueryError(context.issues_text(issues))
+        result = self._view.run(sql, min(MAX_ROWS, self._view.warehouse.row_cap))
+        return _joined(context.result_text(result), context.issues_text(issues), self._notes(sql))
+
+    def search_examples(self, query: str) -> str:
+        """Find past queries on a subject. Verified ones were checked by the data team."""
+        return context.examples_text(search.search_examples(query, self._view, 5))
+
+    def knowledge(self, query: str) -> str:
+        """The team's definitions of the terms in a phrase, or its notes on a table or table.column."""
+        in_force = [entry for entry in history_of(query, self._view)[:1] if entry.meaning]
+        return context.definitions_text([*in_force, *definitions_in(query, self._view)])
+
+    def _table(self, name: str) -> KnownTable:
+        if table := self._view.named(name):
+            return table
+        raise QueryError(f"There is no table `{name}`.{nearest(name, self._view.labels())}", "unknown_table")
+
+    def _notes(self, sql: str) -> str:
+        return context.definitions_text(notes_for(sql, self._view))
+
+
+def _joined(*parts: str) -> str:
+    return "\n".join(filter(None, parts))

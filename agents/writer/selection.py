@@ -1,0 +1,69 @@
+"""What the writer is shown: 20 tables ranked down to 7, and wide ones cut to the columns that matter."""
+
+from pydantic import BaseModel
+
+from agents import context
+from agents.answer import Question
+from agents.finder import CANDIDATES, KEPT, rank
+from agents.loop import Chat
+from agents.prompts import as_data, as_question
+from agents.run import Run
+from data.errors import QueryError
+from kg.indexes.tables import KnownTable
+from kg.search import candidates
+
+SCHEMA_BUDGET = 12_000
+"""Characters of schema text that are cheaper to send than to rank."""
+WIDE = 50
+
+
+class Columns(BaseModel):
+    table: str
+    relevant: list[str]
+    possibly_relevant: list[str]
+
+
+class ColumnRanking(BaseModel):
+    tables: list[Columns]
+
+
+def select(question: Question, run: Run) -> tuple[list[KnownTable], str]:
+    """The tables to write from, and their schemas."""
+    run.step("finding tables")
+    view = run.view
+    hits = candidates(question.text, view, CANDIDATES)
+    earlier = _earlier_tables(question, run)
+
+    def with_earlier(tables: list[KnownTable]) -> list[KnownTable]:
+        return list({table.id: table for table in [*tables, *earlier]}.values())
+
+    tables, keep = with_earlier([hit.table for hit in hits]), {}
+    if sum(len(context.schema_of(table, view)) for table in tables) > SCHEMA_BUDGET:
+        ranked = (rank(question.text, hits, run, "ranker") if len(hits) > KEPT else []) or hits
+        tables = with_earlier([hit.table for hit in ranked[:KEPT]])
+        keep = _columns_to_keep(question.text, [table for table in tables if len(table.columns) > WIDE], run)
+    return tables, "\n\n".join(context.schema_of(table, view, keep.get(table.id)) for table in tables)
+
+
+def _earlier_tables(question: Question, run: Run) -> list[KnownTable]:
+    """A follow-up edits the last query, so that query's tables come along."""
+    sql = next((said.sql for said in reversed(question.earlier) if said.sql), "")
+    try:
+        return run.view.tables_in(run.view.warehouse.parse(sql))
+    except QueryError:
+        return []
+
+
+def _columns_to_keep(question: str, wide: list[KnownTable], run: Run) -> dict[int, set[str]]:
+    if not wide:
+        return {}
+    run.step("choosing columns")
+    schemas = "\n\n".join(context.schema_of(table, run.view) for table in wide)
+    ranking = Chat(run, "ranker", "rank_columns", ColumnRanking).send(
+        as_data("schemas", schemas), as_question(question)
+    )
+    return {
+        table.id: {name.strip('"').lower() for name in [*chosen.relevant, *chosen.possibly_relevant]}
+        for chosen in ranking.tables
+        if (table := run.view.named(chosen.table))
+    }

@@ -1,0 +1,38 @@
+"""Step 1: the query that a steward verified for this same question. No model is called."""
+
+from agents.answer import Answer, Suggestion
+from agents.attempt import attempt
+from agents.run import Run
+from agents.summary import plainly
+from kg.knowledge import definitions_in, notes_for
+from kg.sql.issues import Issue
+from kg.sql.outline import outline
+from kg.verified import related_questions, verified_for
+
+
+def answer_verified(question: str, run: Run) -> Answer | None:
+    """None when there is no such query, or when the model should write a new one in its place."""
+    view = run.view
+    if not (query := verified_for(question, view)):
+        return None
+    bearing = [*definitions_in(question, view), *notes_for(query.sql, view)]
+    newer = [entry for entry in dict.fromkeys(bearing) if not entry.imported and entry.time > query.time]
+    if newer and run.model:
+        return None
+    tried = attempt(query.sql, run)
+    if not tried.result:
+        if run.model and not tried.reached_warehouse:
+            return None
+        text = "The verified query for this question does not run. Ask the data team to update it."
+        return Answer("failed", text, sql=query.sql, issues=tried.issues)
+    answer = tried.answer(
+        plainly(query.sql, tried.result, view),
+        trust="verified",
+        verified_by=query.verified_by,
+        explanation=outline(view.warehouse.parse(query.sql), view),
+        suggestions=[Suggestion(other, other) for other in related_questions(question, view)],
+    )
+    for entry in newer:
+        message = f"This query is older than what {entry.author} said of “{entry.term}”, and may not follow it: "
+        answer.issues.append(Issue("warning", "newer_definition", message + entry.meaning))
+    return answer
