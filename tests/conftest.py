@@ -1,4 +1,90 @@
+import json
+import os
+from pathlib import Path
+
+import pytest
+from click.testing import CliRunner
 from hypothesis import settings
+
+from bot.cli import main
+from bot.service import Service
+from bot.settings import Settings
+from tests import shop
+from tests.standins.messages_api import MessagesApi
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=150)
 settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def no_outside_settings(tmp_path_factory):
+    """No key, token, proxy or .env of the machine reaches a test, and no test writes to the user's folders."""
+    with pytest.MonkeyPatch.context() as patch:
+        for name in list(os.environ):
+            if name.startswith(("ASKWELL_", "ANTHROPIC_", "SLACK_")) or name.lower().endswith("_proxy"):
+                patch.delenv(name)
+        patch.setenv("ASKWELL_HOME", str(tmp_path_factory.mktemp("sample-home")))
+        patch.chdir(tmp_path_factory.mktemp("cwd"))
+        yield
+
+
+@pytest.fixture
+def api():
+    with MessagesApi() as server:
+        yield server
+    assert server.refused == []
+    assert server.pending == 0
+
+
+@pytest.fixture
+def shop_settings(tmp_path, monkeypatch):
+    """Point the settings at the tiny shop."""
+    monkeypatch.setenv("ASKWELL_WAREHOUSE", shop.create(tmp_path))
+    monkeypatch.setenv("ASKWELL_HOME", str(tmp_path / "home"))
+
+
+@pytest.fixture
+def key(api, monkeypatch):
+    monkeypatch.setenv("ANTHROPIC_API_KEY", api.key)
+    monkeypatch.setenv("ANTHROPIC_BASE_URL", api.url)
+
+
+@pytest.fixture
+def service(shop_settings):
+    """On the tiny shop, with no key."""
+    return Service(Settings())
+
+
+@pytest.fixture
+def keyed(shop_settings, key):
+    """On the tiny shop, with the stand-in as its model."""
+    return Service(Settings())
+
+
+@pytest.fixture
+def serve(tmp_path):
+    """A service on a warehouse of the test's own."""
+
+    def make(script, engine="sqlite", **settings):
+        url = shop.create(tmp_path, engine, script)
+        return Service(Settings(warehouse=url, home=tmp_path / f"home-{engine}", **settings))
+
+    return make
+
+
+@pytest.fixture
+def jsonl(tmp_path):
+    def write(name, *rows):
+        path = Path(tmp_path, f"{name}.jsonl")
+        path.write_text("".join(json.dumps(row) + "\n" for row in rows), encoding="utf-8")
+        return path
+
+    return write
+
+
+@pytest.fixture
+def askwell():
+    def run(*words, stdin=None):
+        return CliRunner().invoke(main, list(map(str, words)), input=stdin, catch_exceptions=False)
+
+    return run

@@ -1,0 +1,51 @@
+"""Definitions as messages, and the form that sets one."""
+
+from agents.context import clip
+from bot.blocks import kit
+from bot.blocks.kit import Block, Message
+from bot.define import MAX_MEANING, MAX_TERM, Outcome
+
+FORM = "define"
+
+
+def render(outcome: Outcome, term: str) -> Message:
+    if outcome.in_force:
+        stored = outcome.in_force.term[: kit.MAX_BUTTON_VALUE]
+        elements = [kit.button("Edit", "define", stored), kit.button("Remove", "undefine", stored)]
+    else:
+        elements = [kit.button("Define it", "define", term[:MAX_TERM])]
+    return kit.messages(outcome.text, [*_blocks(outcome), *kit.buttons(elements)])[0]
+
+
+def form(term: str = "", meaning: str = "") -> Block:
+    inputs = [
+        _input("term", "Term, table or table.column", "active customer", term, MAX_TERM),
+        _input("meaning", "What it means", "Ordered in the last 90 days, without test orders", meaning, MAX_MEANING),
+    ]
+    return _modal(inputs) | {"callback_id": FORM, "submit": kit.plain("Save", 24)}
+
+
+def saved(outcome: Outcome) -> Block:
+    """What the form turns into."""
+    return _modal(_blocks(outcome))
+
+
+def _blocks(outcome: Outcome) -> list[Block]:
+    details = [block for line in outcome.details for block in kit.small_print(clip(line, 1000))]
+    return [*kit.paragraph(clip(outcome.text, kit.MAX_TEXT)), *details]
+
+
+def _modal(blocks: list[Block]) -> Block:
+    return {"type": "modal", "title": kit.plain("Define a term", 24), "close": kit.plain("Close", 24), "blocks": blocks}
+
+
+def _input(name: str, label: str, example: str, value: str, limit: int) -> Block:
+    element = {
+        "type": "plain_text_input",
+        "action_id": name,
+        "max_length": limit,
+        "multiline": limit > MAX_TERM,
+        "placeholder": kit.plain(example, 150),
+    }
+    filled = element | ({"initial_value": value[:limit]} if value else {})
+    return {"type": "input", "block_id": name, "label": kit.plain(label, 150), "element": filled}

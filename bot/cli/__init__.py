@@ -1,0 +1,38 @@
+"""The `askwell` command. Each command imports what it needs when it runs, so that --help is instant."""
+
+import sqlite3
+from typing import Any
+
+import click
+
+from bot.cli import asking, serving, teaching
+from data.errors import AskwellError, SetupError
+
+
+class _WrongSetup(click.ClickException):
+    exit_code = 2
+
+
+class _Commands(click.Group):
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except SetupError as error:
+            raise _WrongSetup(str(error)) from error
+        except AskwellError as error:
+            raise click.ClickException(str(error)) from error
+        except BrokenPipeError:
+            raise
+        except (OSError, sqlite3.Error) as error:
+            advice = "Check that ASKWELL_HOME can be written and that its disk has room."
+            raise click.ClickException(f"{error}. {advice}") from error
+
+
+@click.group(
+    cls=_Commands,
+    commands=[*asking.COMMANDS, *teaching.COMMANDS, *serving.COMMANDS],
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+@click.version_option(package_name="askwell")
+def main() -> None:
+    """Answers a team's data questions, in Slack or here. It only ever reads the warehouse."""

@@ -1,0 +1,110 @@
+"""ask, find, check and fix: one input or a batch, for people or as JSON."""
+
+import sys
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+import click
+
+from bot.cli.startup import login, open_service
+
+if TYPE_CHECKING:
+    from bot.cli.replies import Reply
+    from bot.service import Service
+
+_json = click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
+_batch = click.option("--batch", is_flag=True, help="Read JSON Lines from standard input, and reply line by line.")
+_MAY_START_WITH_A_COMMENT = {"ignore_unknown_options": True}
+
+
+@click.command()
+@click.argument("question", nargs=-1)
+@_json
+@_batch
+def ask(question: tuple[str, ...], as_json: bool, batch: bool) -> None:
+    """Answer a question, as in Slack.
+
+    \b
+    askwell ask "What was revenue by region last month?"
+    """
+    from bot.cli import replies
+
+    _serve(replies.ask, "question", " ".join(question) if question else None, as_json, batch, announces_itself=True)
+
+
+@click.command()
+@click.argument("question", nargs=-1)
+@click.option("--limit", type=click.IntRange(1), default=7, show_default=True, help="The most tables to list.")
+@_json
+@_batch
+def find(question: tuple[str, ...], limit: int, as_json: bool, batch: bool) -> None:
+    """List the tables for a question, best first.
+
+    \b
+    askwell find "refunds by reason"
+    """
+    from bot.cli import replies
+
+    def handle(service: "Service", text: str, user: str) -> "Reply":
+        return replies.find(service, text, user, limit)
+
+    _serve(handle, "question", " ".join(question) if question else None, as_json, batch)
+
+
+@click.command(context_settings=_MAY_START_WITH_A_COMMENT)
+@click.argument("sql", required=False)
+@_json
+@_batch
+def check(sql: str | None, as_json: bool, batch: bool) -> None:
+    """List every fault of a query. With -, read it from standard input.
+
+    \b
+    askwell check "SELECT totl_cents FROM orders"
+    """
+    from bot.cli import replies
+
+    _serve(replies.check, "sql", sql, as_json, batch)
+
+
+@click.command(context_settings=_MAY_START_WITH_A_COMMENT)
+@click.argument("sql", required=False)
+@_json
+@_batch
+def fix(sql: str | None, as_json: bool, batch: bool) -> None:
+    """Repair a query; its error message may follow it. With -, read it from standard input.
+
+    \b
+    askwell fix "SELECT count(*) FROM orders WHERE channel = ‘web’"
+    """
+    from bot.cli import replies
+
+    _serve(replies.fix, "sql", sql, as_json, batch, announces_itself=True)
+
+
+def _serve(
+    handle: Callable[["Service", str, str], "Reply"],
+    field: str,
+    text: str | None,
+    as_json: bool,
+    batch: bool,
+    announces_itself: bool = False,
+) -> None:
+    from bot.cli import terminal
+    from bot.cli.batch import serve_lines
+    from data.results import to_json
+
+    if batch == (text is not None):
+        raise click.UsageError(f"Give either {field.upper()} or --batch.")
+    service, user = open_service(announce_sample=as_json or batch or not announces_itself), login()
+    if text is None:
+        serve_lines(sys.stdin.buffer, field, lambda line: handle(service, line, user).fields)
+        return
+    reply = handle(service, sys.stdin.read() if text == "-" else text, user)
+    if as_json:
+        click.echo(to_json(reply.fields).encode(errors="replace"))
+    else:
+        terminal.show(reply.answer)
+    sys.exit(0 if reply.answer.status == "answered" else 1)
+
+
+COMMANDS = [ask, find, check, fix]

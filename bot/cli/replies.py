@@ -1,0 +1,66 @@
+"""What ask, find, check and fix reply. The JSON fields are public."""
+
+from dataclasses import asdict, dataclass
+
+from agents import finder
+from agents.answer import Answer, Question
+from bot.service import Service
+from kg.sql.check import check as check_sql
+from kg.sql.issues import errors
+
+
+@dataclass(frozen=True)
+class Reply:
+    answer: Answer
+    fields: dict[str, object]
+
+
+def ask(service: Service, question: str, login: str) -> Reply:
+    answer = service.answer(Question(question), login)
+    result = answer.result
+    fields = {
+        "status": answer.status,
+        "intent": answer.intent,
+        "text": _whole_text(answer),
+        "sql": answer.sql,
+        "columns": result.columns if result else [],
+        "rows": result.rows if result else [],
+        "truncated": bool(result and result.truncated),
+        "tables": answer.tables,
+        "trust": answer.trust,
+        "assumptions": answer.assumptions,
+        "definitions": [{"term": it.term, "meaning": it.meaning, "author": it.author} for it in answer.definitions],
+        "issues": _issues(answer),
+        "usage": asdict(answer.usage),
+    }
+    return Reply(answer, {**fields})
+
+
+def find(service: Service, question: str, login: str, limit: int) -> Reply:
+    answer = finder.find(question, service.run(login), limit)
+    return Reply(answer, {"tables": [asdict(table) for table in answer.found]})
+
+
+def check(service: Service, sql: str, login: str) -> Reply:
+    issues = check_sql(sql, service.view(login))
+    valid = not errors(issues)
+    answer = Answer(
+        "answered" if valid else "failed", f"The query is {'valid' if valid else 'not valid'}.", issues=issues
+    )
+    return Reply(answer, {"valid": valid, "issues": _issues(answer)})
+
+
+def fix(service: Service, sql: str, login: str) -> Reply:
+    answer = service.answer(Question(sql, intent="fix"), login)
+    return Reply(answer, {"sql": answer.sql, "changes": answer.changes, "issues": _issues(answer), "text": answer.text})
+
+
+def _issues(answer: Answer) -> list[dict[str, str]]:
+    return [issue.as_json() for issue in answer.issues]
+
+
+def _whole_text(answer: Answer) -> str:
+    """The text, with the lists that have no field of their own."""
+    readings = [it.question for it in answer.suggestions] if answer.status == "clarify" else []
+    lines = [*(f"{table.name}: {table.why}" for table in answer.found), *answer.changes, *readings]
+    return "\n- ".join([answer.text, *lines])

@@ -1,0 +1,30 @@
+"""What every command starts from."""
+
+import getpass
+from typing import TYPE_CHECKING
+
+import click
+
+if TYPE_CHECKING:
+    from bot.service import Service
+
+
+def open_service(announce_sample: bool = True) -> "Service":
+    from bot.service import SAMPLE_NOTE, Service
+    from bot.settings import load_settings
+
+    service = Service(load_settings(), progress)
+    if service.is_sample and announce_sample:
+        progress(SAMPLE_NOTE.message)
+    return service
+
+
+def progress(text: str) -> None:
+    click.echo(text, err=True)
+
+
+def login() -> str:
+    try:
+        return getpass.getuser()
+    except (KeyError, OSError):  # A container's user may have no name.
+        return "terminal"

@@ -1,0 +1,67 @@
+"""define, import and build: what askwell knows."""
+
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from bot.cli.startup import login, open_service
+
+if TYPE_CHECKING:
+    from bot.service import Service
+
+
+@click.command("define")
+@click.argument("term")
+@click.argument("meaning", required=False)
+@click.option("--remove", is_flag=True, help="Remove the term. Its history is kept.")
+def define_term(term: str, meaning: str | None, remove: bool) -> None:
+    """Set or show what a term means. On a table or table.column, it is a note.
+
+    \b
+    askwell define "big order" "an order with a subtotal over 500 dollars"
+    """
+    from bot import define
+
+    if meaning is None:
+        term, meaning = define.parse(term)
+    if remove and meaning is not None:
+        raise click.UsageError("Give either MEANING or --remove.")
+    view = open_service().view()
+    try:
+        if meaning is not None:
+            outcome = define.teach(term, meaning, login(), "", view)
+        else:
+            outcome = define.remove(term, login(), "", view) if remove else define.show(term, view)
+    except define.BadDefinition as error:
+        raise click.UsageError(str(error)) from error
+    click.echo("\n".join([outcome.text, *outcome.details]))
+    sys.exit(0 if outcome.found else 1)
+
+
+@click.command("import")
+@click.argument("files", nargs=-1, required=True, type=click.Path(path_type=Path))
+def import_files(files: tuple[Path, ...]) -> None:
+    """Load descriptions, jargon or past queries, from CSV or JSON Lines.
+
+    Importing a file again replaces its rows. If there is a graph, it is rebuilt.
+    """
+    service = open_service()
+    click.echo("\n".join(service.home.import_files(files)))
+    if service.home.has_graph():
+        _build(service)
+
+
+@click.command()
+def build() -> None:
+    """Rebuild the graph from the warehouse and the imported files."""
+    _build(open_service())
+
+
+def _build(service: "Service") -> None:
+    report = service.home.build()
+    click.echo("\n".join([f"Built the graph ({report.summary}).", *report.remarks]))
+
+
+COMMANDS = [define_term, import_files, build]

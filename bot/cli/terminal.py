@@ -1,0 +1,65 @@
+"""An answer for the terminal."""
+
+from rich import box
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from agents.answer import Answer
+from agents.context import clip
+from agents.figures import is_number
+from agents.figures import show as show_cell
+from bot import captions
+from data.results import Result
+
+PREVIEW_ROWS, PREVIEW_COLUMNS = 20, 8
+_STYLES = {"error": "red", "warning": "yellow", "note": "dim"}
+_CONTROLS = {code: "\ufffd" for code in [*range(32), *range(127, 160), *range(0xD800, 0xE000)] if code not in (9, 10)}
+
+
+def show(answer: Answer) -> None:
+    console = Console(soft_wrap=True)
+
+    def line(text: str, style: str = "") -> None:
+        console.print(_literal(text, style))
+
+    def listed(title: str, lines: list[str]) -> None:
+        if lines:
+            line(f"\n{title}" if title else "", "bold")
+            for text in lines:
+                line(f"- {text}")
+
+    line(answer.text, "bold")
+    for issue in answer.issues:
+        if issue.severity != "note" and issue.message != answer.text:
+            line(f"{issue.severity}: {issue.message}", _STYLES[issue.severity])
+    listed("", [f"{table.name}: {table.why}" for table in answer.found])
+    listed("Changes", answer.changes)
+    if answer.result and answer.result.rows:
+        console.print(_table(answer.result), soft_wrap=False)
+    if answer.sql:
+        line(f"\n{answer.sql}", "cyan")
+    for title, lines in captions.sections(answer):
+        listed(title, lines)
+    listed("Readings" if answer.status == "clarify" else "You could ask", [it.question for it in answer.suggestions])
+    tables = f"Tables: {', '.join(answer.tables)}" if answer.sql and answer.tables else ""
+    footer = [captions.trust(answer), tables, *(it.message for it in answer.issues if it.severity == "note")]
+    if any(footer):
+        line("\n" + "\n".join(filter(None, footer)), "dim")
+
+
+def _table(result: Result) -> Table:
+    rows, columns = result.rows[:PREVIEW_ROWS], result.columns[:PREVIEW_COLUMNS]
+    caption = Text(captions.extent(result, len(rows), len(columns)), no_wrap=True, overflow="ignore")
+    table = Table(box=box.SIMPLE_HEAD, caption=caption, caption_justify="left", min_width=len(caption))
+    for at, name in enumerate(columns):
+        numeric = any(is_number(row[at]) for row in rows)
+        table.add_column(_literal(name), justify="right" if numeric else "left", overflow="fold")
+    for row in rows:
+        table.add_row(*(_literal(clip(show_cell(cell, name), 200)) for name, cell in zip(columns, row, strict=False)))
+    return table
+
+
+def _literal(text: str, style: str = "") -> Text:
+    """Text that neither rich nor the terminal takes for a command."""
+    return Text(text.replace("\r\n", "\n").translate(_CONTROLS), style)

@@ -1,0 +1,112 @@
+"""The conversation layer: what people say or press goes in, Block Kit comes out. It knows no transport."""
+
+import logging
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Literal
+
+from agents.answer import Answer, Intent, Question, Said
+from agents.router import seems_addressed
+from agents.turn import NotForMe
+from bot import define
+from bot.blocks import answer as answer_blocks
+from bot.blocks import definitions, kit
+from bot.blocks.kit import Block, Message
+from bot.service import Service
+from kg.team.inbox import Request
+from kg.team.turns import Turn, Turns
+
+log = logging.getLogger(__name__)
+
+UNEXPECTED = "Something went wrong on my side. Try again; if it repeats, ask whoever runs askwell to read its log."
+_INTENTS: dict[str, Intent] = {"click": "write", "fix": "fix"}
+
+
+@dataclass(frozen=True)
+class Person:
+    id: str
+    name: str
+    login: str
+
+
+def notice(text: str) -> Message:
+    return kit.messages(text, kit.paragraph(text))[0]
+
+
+class Conversation:
+    def __init__(self, service: Service) -> None:
+        self._service, self.turns = service, Turns(service.home.team)
+
+    def reply(
+        self, request: Request, person: Person, earlier: Mapping[str, list[Said]], on_step: Callable[[str], None]
+    ) -> list[Message]:
+        """The answer to a request; nothing if it was meant for someone else. `earlier` is keyed by `ts`."""
+        thread = tuple(said for ts in sorted(earlier, key=float) for said in earlier[ts])
+        question = Question(request.text, person.id, thread, _INTENTS.get(request.kind), request.kind == "overheard")
+        try:
+            answer = self._service.answer(question, person.login, on_step)
+        except NotForMe:
+            return []
+        except Exception:
+            log.exception("A question failed")
+            answer = Answer("failed", UNEXPECTED, question=request.text)
+        unrouted = answer.status == "failed" and answer.intent == "other"
+        if question.overheard and unrouted and not seems_addressed(question):
+            return []
+        heading = f"Read as: {answer.question}" if answer.question != request.text.strip() else ""
+        if request.kind == "click":
+            heading = f"{person.name} asked: {answer.question}"
+        return answer_blocks.render(answer, self._record(request, answer), heading if answer.intent != "fix" else "")
+
+    def explain(self, turn: int, channel: str) -> list[Message]:
+        found = self.turns.get(turn, channel)
+        if not found:
+            return [notice("I no longer have that answer. Ask the question again.")]
+        lines = kit.bullets("How I got this", found.explanation.splitlines())
+        return kit.messages("How I got this", [*lines, *kit.small_print(found.question)])
+
+    def rate(self, turn: int, channel: str, person: Person, verdict: Literal["helpful", "wrong"]) -> Message:
+        if not self.turns.get(turn, channel):
+            return notice("I no longer have that answer, so your feedback was not saved.")
+        self.turns.rate(turn, person.id, verdict)
+        if verdict == "helpful":
+            return notice("Thanks, noted.")
+        return notice("Noted as wrong. Tell me what is off and I will try again, or /define the term that I misread.")
+
+    def define(self, text: str, person: Person) -> Message:
+        term, meaning = define.parse(text)
+        view = self._service.view()
+        if meaning is not None:
+            try:
+                return definitions.render(define.teach(term, meaning, person.name, person.id, view), term)
+            except define.BadDefinition as error:
+                typed = kit.code(text)  # Slack has cleared the message box.
+                return kit.messages(str(error), [*kit.paragraph(f"{error} You typed:"), *typed])[0]
+        shown, (verb, _, rest) = define.show(term, view), term.partition(" ")
+        if not shown.found and verb.lower() == "remove" and rest:
+            return self.undefine(rest, person)
+        return definitions.render(shown, term)
+
+    def undefine(self, term: str, person: Person) -> Message:
+        return definitions.render(define.remove(term, person.name, person.id, self._service.view()), term)
+
+    def definition_form(self, term: str = "") -> Block:
+        entry = define.show(term, self._service.view()).in_force if term else None
+        return definitions.form(term, entry.meaning if entry else "")
+
+    def submit_definition(self, term: str, meaning: str, person: Person) -> Block:
+        """The view that replaces the form. Raises `BadDefinition`."""
+        return definitions.saved(define.teach(term, meaning, person.name, person.id, self._service.view()))
+
+    def _record(self, request: Request, answer: Answer) -> int:
+        text = "\n".join([answer.text, *answer.assumptions, *(table.name for table in answer.found)])
+        if answer.status == "clarify":
+            text = "\n".join([text, *(reading.question for reading in answer.suggestions)])
+        place = (request.channel, request.thread, request.ts, request.user)
+        outcome = (answer.status, text, answer.sql or "", answer.explanation, "\n".join(answer.trace))
+        return self.turns.add(Turn(*place, answer.question, *outcome))
+
+
+def as_said(turns: list[Turn]) -> dict[str, list[Said]]:
+    """Stored turns as earlier messages: each question as it was understood, then its answer."""
+    return {it.ts: [Said(it.user, it.question), Said("askwell", it.text, it.sql, by_bot=True)] for it in turns}

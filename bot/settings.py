@@ -1,0 +1,99 @@
+"""Settings, read once: the environment, then .env, then askwell.toml in the current folder."""
+
+import tomllib
+from datetime import time
+from pathlib import Path
+from typing import Annotated, Any
+from zoneinfo import ZoneInfo
+
+from pydantic import BeforeValidator, Field, PositiveFloat, PositiveInt, SecretStr, ValidationError
+from pydantic_settings import BaseSettings, InitSettingsSource, NoDecode, PydanticBaseSettingsSource, SettingsConfigDict
+
+from data.errors import SetupError
+
+FILE = Path("askwell.toml")
+
+
+def _listed(value: object) -> object:
+    return [part.strip() for part in value.split(",") if part.strip()] if isinstance(value, str) else value
+
+
+def _padded(value: object) -> object:
+    return value.zfill(5) if isinstance(value, str) else value
+
+
+class Settings(BaseSettings):
+    model_config = SettingsConfigDict(
+        env_prefix="ASKWELL_",
+        env_file=".env",
+        env_file_encoding="utf-8-sig",
+        env_ignore_empty=True,
+        extra="ignore",
+        str_strip_whitespace=True,
+        frozen=True,
+    )
+
+    warehouse: SecretStr | None = None
+    home: Path | None = None
+    sources: Annotated[list[Path], NoDecode, BeforeValidator(_listed)] = []
+    timezone: ZoneInfo = ZoneInfo("UTC")
+    rebuild_at: Annotated[time, BeforeValidator(_padded)] = time(3, 30)
+    query_timeout: PositiveFloat = 30
+    row_cap: PositiveInt = 1000
+    allowed_functions: Annotated[list[str], NoDecode, BeforeValidator(_listed)] = []
+
+    model: str = "claude-opus-5-6"
+    fast_model: str = "claude-haiku-5-5"
+    router_model: str | None = None
+    ranker_model: str | None = None
+    writer_model: str | None = None
+    researcher_model: str | None = None
+    finder_model: str | None = None
+    fixer_model: str | None = None
+    qa_model: str | None = None
+    summary_model: str | None = None
+    model_timeout: PositiveFloat = 120
+    anthropic_api_key: SecretStr | None = Field(default=None, validation_alias="anthropic_api_key")
+    anthropic_base_url: str | None = Field(default=None, validation_alias="anthropic_base_url")
+
+    slack_bot_token: SecretStr | None = Field(default=None, validation_alias="slack_bot_token")
+    slack_app_token: SecretStr | None = Field(default=None, validation_alias="slack_app_token")
+    slack_api_url: str = "https://slack.com/api/"
+    workers: PositiveInt = 8
+
+    @classmethod
+    def settings_customise_sources(
+        cls,
+        settings_cls: type[BaseSettings],
+        init_settings: PydanticBaseSettingsSource,
+        env_settings: PydanticBaseSettingsSource,
+        dotenv_settings: PydanticBaseSettingsSource,
+        file_secret_settings: PydanticBaseSettingsSource,
+    ) -> tuple[PydanticBaseSettingsSource, ...]:
+        return init_settings, env_settings, dotenv_settings, InitSettingsSource(settings_cls, _file_values())
+
+
+def variable_of(field: str) -> str:
+    """A setting's name in the environment."""
+    return (field if Settings.model_fields[field].validation_alias else f"askwell_{field}").upper()
+
+
+def load_settings() -> Settings:
+    try:
+        return Settings()
+    except ValidationError as error:
+        faults = [f"{variable_of(str(fault['loc'][0]))}: {fault['msg']}." for fault in error.errors()]
+        raise SetupError(" ".join([*faults, "Correct it in the environment, .env or askwell.toml."])) from None
+    except UnicodeDecodeError as error:
+        raise SetupError(f".env or {FILE} is not UTF-8 text. Save it as UTF-8.") from error
+
+
+def _file_values() -> dict[str, Any]:
+    try:
+        written = tomllib.loads(FILE.read_text("utf-8-sig")) if FILE.exists() else {}
+    except tomllib.TOMLDecodeError as error:
+        raise SetupError(f"{FILE} is not valid TOML: {error}.") from error
+    values = {name.lower().removeprefix("askwell_"): value for name, value in written.items()}
+    if unknown := sorted(values.keys() - Settings.model_fields.keys()):
+        raise SetupError(f"{FILE} has no setting “{unknown[0]}”. The settings are {', '.join(Settings.model_fields)}.")
+    return values

@@ -1,0 +1,26 @@
+"""Text as Slack delivers it, back to what was typed."""
+
+import re
+
+_MARKUP = re.compile(r"<([^<>|]*)(?:\|([^<>]*))?>")
+_ADDRESSEE = re.compile(r"<(?:@(\w+)|!(subteam|here|channel|everyone))")
+
+
+def as_typed(text: str, bot_user: str) -> str:
+    """Unwrap links and mentions, drop the bot's own, then unescape. `orders.id` can arrive as a link."""
+
+    def unwrap(found: re.Match[str]) -> str:
+        target, label = found[1], found[2]
+        if target == f"@{bot_user}":
+            return ""
+        if target.startswith(("@", "#", "!")):
+            return ("#" if target[0] == "#" else "@") + (label or target[1:]).lstrip("@")
+        return label or target.removeprefix("mailto:")
+
+    unwrapped = _MARKUP.sub(unwrap, text).strip().lstrip(":, ")
+    return unwrapped.replace("&lt;", "<").replace("&gt;", ">").replace("&amp;", "&")
+
+
+def addressees(text: str) -> set[str]:
+    """The users that a message mentions, and "subteam", "here" and the like."""
+    return {user or group for user, group in _ADDRESSEE.findall(text)}

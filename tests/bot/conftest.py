@@ -1,0 +1,46 @@
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+import yaml
+
+from tests.standins.slack import Slack
+
+ROOT = Path(__file__).parents[2]
+
+
+@pytest.fixture
+def manifest():
+    return yaml.safe_load((ROOT / "manifest.yml").read_text())
+
+
+@pytest.fixture
+def slack(manifest, monkeypatch):
+    with Slack(manifest) as server:
+        monkeypatch.setenv("SLACK_BOT_TOKEN", server.bot_token)
+        monkeypatch.setenv("SLACK_APP_TOKEN", server.app_token)
+        monkeypatch.setenv("ASKWELL_SLACK_API_URL", server.api_url)
+        yield server
+    assert server.refused == []
+
+
+@pytest.fixture
+def start_bot(slack, tmp_path):
+    """Start `askwell slack` as a process. Its log must hold no traceback and no secret."""
+    started, log = [], tmp_path / "bot.log"
+
+    def start():
+        command = [Path(sys.executable).with_name("askwell"), "slack"]
+        with log.open("a") as output:
+            started.append(subprocess.Popen(command, stdout=output, stderr=output, env=os.environ))
+        slack.wait_connected()
+        return started[-1]
+
+    yield start
+    for process in started:
+        process.kill()
+        process.wait()
+    for unwanted in ("Traceback", slack.bot_token, slack.app_token):
+        assert unwanted not in log.read_text()

@@ -1,0 +1,198 @@
+"""The listeners, in this process, over a real socket."""
+
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
+
+import pytest
+from slack_bolt import BoltRequest
+from slack_bolt.adapter.socket_mode import SocketModeHandler
+
+from bot.service import Service
+from bot.settings import Settings
+from bot.slack.server import assemble, web_client
+from bot.slack.text import as_typed
+from tests.replies import draft, route
+from tests.standins.block_kit import pings, visible_text
+from tests.standins.messages_api import fail, text_of
+
+pytestmark = pytest.mark.filterwarnings("ignore:.*assistant.threads.setStatus")
+
+COUNT = "SELECT count(*) AS orders FROM orders"
+VERIFIED = "<@UBOT> how many orders?"
+
+
+@pytest.fixture
+def bot(shop_settings, key, slack, jsonl):
+    service = Service(Settings(workers=2))
+    service.home.import_files([jsonl("verified", {"question": "how many orders", "sql": COUNT, "verified_by": "ana"})])
+    service.view()
+    client = web_client(slack.bot_token, slack.api_url)
+    with ExitStack() as running:
+        app, workers = assemble(service, client, client.auth_test(), running.enter_context(ThreadPoolExecutor(2)))
+        workers.start()
+        running.callback(workers.stop)
+        socket = SocketModeHandler(app, slack.app_token)
+        running.callback(socket.close)
+        socket.connect()
+        slack.wait_connected()
+        service.app = app
+        yield service
+
+
+def wait_until(condition):
+    deadline = time.monotonic() + 30
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.02)
+
+
+def requests_of(bot):
+    return [(row["kind"], row["state"]) for row in bot.home.team.db["inbox"].rows]
+
+
+def test_the_manifest_and_the_listeners_agree(bot, manifest):
+    def is_heard(body):
+        body = {"team_id": "T1", "user_id": "U1", "channel_id": "C1", "text": "x", "response_url": ""} | body
+        return bot.app.dispatch(BoltRequest(body=body, mode="socket_mode")).status == 200
+
+    events = {name.partition(".")[0] for name in manifest["settings"]["event_subscriptions"]["bot_events"]}
+    commands = {command["command"] for command in manifest["features"]["slash_commands"]}
+    assert (events, commands) == ({"app_mention", "message"}, {"/define", "/fix"})
+    assert all(is_heard({"type": "event_callback", "event": {"type": name}}) for name in events)
+    assert all(is_heard({"command": name, "text": "" if name == "/fix" else "x"}) for name in commands)
+    assert not is_heard({"command": "/other"})
+
+
+def test_what_is_not_for_the_bot_is_acked_and_not_recorded(bot, slack):
+    chat = slack.say("lunch?")
+    slack.say("yes", thread=chat)
+    slack.say(VERIFIED, bot_id="B9")
+    slack.say("joined", channel="D1", subtype="channel_join")
+    assert requests_of(bot) == []
+
+
+def test_a_mention_amid_talk_is_read_with_it(bot, slack, api):
+    thread = slack.say("Sales in Canada look low.", user="U2")
+    api.script(route(question="Were sales in Canada low in 2023?"), draft(COUNT))
+    slack.say("<@UBOT> true for 2023?", thread=thread)
+    assert "Read as: Were sales in Canada low in 2023?" in visible_text(slack.wait_reply(thread))
+    assert '{"from": "U2", "text": "Sales in Canada look low."}' in text_of(api.requests[0])
+
+
+def test_a_dm_follow_up_needs_no_thread(bot, slack, api):
+    slack.wait_reply(slack.say("how many orders?", channel="D1"))
+    api.script(route(question="how many real orders?"), draft(COUNT + " WHERE NOT is_test"))
+    assert visible_text(slack.wait_reply(slack.say("only real ones", channel="D1"))).startswith("Orders: 3")
+    assert COUNT in text_of(api.requests[0])
+
+
+def test_a_reading_is_chosen_by_button(bot, slack, api):
+    readings = [("All", "count all orders"), ("Real ones", "count orders that are no tests")]
+    api.script(route(), draft(outcome="clarify", message="With tests?", suggestions=readings), draft(COUNT))
+    thread = slack.say("<@UBOT> order count")
+    slack.click(slack.wait_reply(thread), "Real ones")
+    slack.wait_reply(thread)
+    assert all(part in text_of(api.requests[-1]) for part in ("With tests?", "<question>\ncount orders that are no"))
+
+
+def test_acks_do_not_wait_for_busy_workers(bot, slack, api):
+    release = threading.Event()
+    api.script(*[lambda _: release.wait(30) and route("other")] * 6)
+    threads = [slack.say(f"<@UBOT> hello {number}") for number in range(6)]
+    wait_until(lambda: len(api.requests) == 2)
+    assert "Defined" in visible_text(slack.command("/define", "busy: working").ack)
+    assert sorted(requests_of(bot)) == [("ask", "waiting")] * 4 + [("ask", "working")] * 2
+    release.set()
+    assert all(slack.wait_reply(thread) for thread in threads)
+
+
+def test_feedback_is_stored(bot, slack):
+    answer = slack.wait_reply(slack.say(VERIFIED))
+    assert "Verified by ana" in visible_text(answer)
+    slack.click(answer, "Helpful")
+    slack.click(answer, "Wrong", user="U2")
+    wait_until(lambda: len(slack.ephemerals) == 2)
+    votes = {row["user"]: row["verdict"] for row in bot.home.team.db["feedback"].rows}
+    assert votes == {"U1": "helpful", "U2": "wrong"}
+
+
+def test_a_term_is_defined_edited_looked_up_and_removed(bot, slack):
+    slack.command("/define", "")
+    form = slack.wait_view()
+    assert slack.submit(form, {"term": "?", "meaning": "x"})["errors"].keys() == {"term"}
+    assert "Defined whale" in visible_text(slack.submit(form, {"term": "whale", "meaning": "spends <!here>"})["view"])
+    shown = slack.command("/define", "Whales", user="U2").ack
+    assert ("From Finance One" in visible_text(shown), pings(shown)) == (True, [])
+    slack.click(shown, "Edit", user="U2")
+    slack.submit(slack.wait_view(), {"meaning": "spends over 500"}, user="U2")
+    assert "Removed" in visible_text(slack.click(shown, "Remove").wait_response())
+    history = visible_text(slack.command("/define", "whale").ack)
+    assert all(part in history for part in ("Finance One removed it", "Support One said", "spends <!here>"))
+    assert "You typed:\nwhale =" in visible_text(slack.command("/define", "whale =").ack)
+    slack.command("/define", "whale means big")
+    assert "Removed" in visible_text(slack.command("/define", "remove whale").ack)
+    slack.click(slack.wait_reply(slack.say(VERIFIED)), "Define a term")
+    assert slack.wait_view()["callback_id"] == "define"
+
+
+def test_only_full_members_in_own_channels_are_answered(bot, slack):
+    for asker, cause in [
+        ({"user": "UGUEST"}, "full members"),
+        ({"user": "UOUT"}, "full members"),
+        ({"channel": "CSHARED"}, "outside"),
+    ]:
+        assert cause in visible_text(slack.wait_reply(slack.say(VERIFIED, **asker)))
+    assert "full members" in slack.command("/define", "a = b", user="UGUEST").ack["text"]
+    assert "full members" in slack.command("/fix", COUNT, user="UGUEST").wait_response()["text"]
+    slack.fail_next("users.info", "internal_error")
+    assert "who you are" in visible_text(slack.wait_reply(slack.say(VERIFIED)))
+
+
+def test_faults_of_slack_do_not_lose_the_answer(bot, slack):
+    slack.fail_next("assistant.threads.setStatus", "internal_error")
+    slack.fail_next("chat.postMessage", "ratelimited", status=429, retry_after=0)
+    assert slack.wait_reply(slack.say(VERIFIED))["blocks"]
+    slack.fail_next("chat.postMessage", "invalid_blocks")
+    plain = slack.wait_reply(slack.say(VERIFIED))
+    assert (plain.get("blocks"), COUNT in plain["text"]) == (None, True)
+
+
+def test_faults_behind_the_bot_reach_the_thread_in_words(bot, slack, api, tmp_path, monkeypatch):
+    def reply_to(text):
+        return visible_text(slack.wait_reply(slack.say(text)))
+
+    assert "no text" in reply_to("<@UBOT>")
+    assert "Paste the query" in slack.command("/fix", "").ack["text"]
+    api.script(fail(429, retry_after=3600))
+    assert "rate limit" in reply_to("<@UBOT> something new")
+    (tmp_path / "shop.sqlite").unlink()
+    assert "Check ASKWELL_WAREHOUSE" in reply_to(VERIFIED)
+    monkeypatch.setattr(bot, "run", lambda *_: 1 / 0)
+    assert reply_to(VERIFIED).startswith("Something went wrong on my side.")
+
+
+def test_a_failing_model_does_not_butt_into_peoples_talk(bot, slack, api):
+    thread = slack.say(VERIFIED)
+    slack.wait_reply(thread)
+    api.script(fail(400))
+    slack.say("so few", user="U2", thread=thread)
+    wait_until(lambda: api.requests and requests_of(bot) == [("ask", "done")])
+    assert len(slack.replies(thread)) == 1
+
+
+@pytest.mark.parametrize(
+    ("delivered", "typed"),
+    [
+        ("<@UBOT>: a &lt;&gt; b &amp;&amp; c &amp;lt; d", "a <> b && c &lt; d"),
+        ("<http://orders.id|orders.id> = <mailto:a@example.com|a@example.com>", "orders.id = a@example.com"),
+        (
+            "ask <@U2|bo> in <#C1|sales>, <!here>, <https://example.com>",
+            "ask @bo in #sales, @here, https://example.com",
+        ),
+        ("&lt;@UBOT&gt;", "<@UBOT>"),
+    ],
+)
+def test_delivered_text_is_read_as_typed(delivered, typed):
+    assert as_typed(delivered, "UBOT") == typed
