@@ -47,6 +47,7 @@ def find_clusters(reads: Mapping[tuple[str, int], int]) -> Clusters:
 
 def _scores(counts: np.ndarray) -> np.ndarray | None:
     """Each table's strength in each component, or None when everyone reads alike."""
+    from scipy.linalg import qr
     from sklearn.decomposition import FastICA
     from sklearn.exceptions import ConvergenceWarning
 
@@ -57,8 +58,10 @@ def _scores(counts: np.ndarray) -> np.ndarray | None:
     components = min(MAX_COMPONENTS, int((strengths**2 > np.mean(strengths**2) / 2).sum()))
     if components < 2:
         return None
-    reduced = directions[:, :components]
+    whitened = directions[:, :components].astype(float) * np.sqrt(len(counts))
+    # Starting from the most unlike tables avoids the mixed components on which a random start can stall.
+    start = whitened[qr(whitened.T, mode="r", pivoting=True)[1][:components]]
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", ConvergenceWarning)
-        sources = FastICA(random_state=0).fit(np.vstack([reduced, -reduced])).transform(reduced)
+        sources = FastICA(whiten=False, fun="cube", w_init=start).fit_transform(whitened)
     return np.asarray(sources * np.sign((sources**3).sum(axis=0)))  # The sign of a component is arbitrary.

@@ -17,8 +17,6 @@ from tests.replies import draft, route
 from tests.standins.block_kit import pings, visible_text
 from tests.standins.messages_api import fail, text_of
 
-pytestmark = pytest.mark.filterwarnings("ignore:.*assistant.threads.setStatus")
-
 COUNT = "SELECT count(*) AS orders FROM orders"
 VERIFIED = "<@UBOT> how many orders?"
 

@@ -41,8 +41,9 @@ def test_usage_is_mined_through_ctes_and_repeats_count_once(service, jsonl):
     ]
 
 
-def test_clusters_recover_planted_teams():
-    dice, reads = random.Random(1), Counter()
+@pytest.mark.parametrize("seed", range(5))
+def test_clusters_recover_planted_teams(seed):
+    dice, reads = random.Random(seed), Counter()
     for team in range(5):
         for person in range(6):
             reads.update((f"{team}-{person}", team * 8 + dice.randrange(8)) for _ in range(60))
