@@ -59,9 +59,14 @@ def _scores(counts: np.ndarray) -> np.ndarray | None:
     if components < 2:
         return None
     whitened = directions[:, :components].astype(float) * np.sqrt(len(counts))
-    # Starting from the most unlike tables avoids the mixed components on which a random start can stall.
+    # Starting from the most unlike tables makes the result repeatable, and quick to reach.
     start = whitened[qr(whitened.T, mode="r", pivoting=True)[1][:components]]
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", ConvergenceWarning)
-        sources = FastICA(whiten=False, fun="cube", w_init=start).fit_transform(whitened)
+        sources = FastICA(whiten=False, fun=_kurtosis, w_init=start).fit_transform(whitened)
     return np.asarray(sources * np.sign((sources**3).sum(axis=0)))  # The sign of a component is arbitrary.
+
+
+def _kurtosis(sources: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The cube contrast without its Newton term, which diverges when a few teams share no tables."""
+    return sources**3, np.zeros(len(sources))
