@@ -46,8 +46,10 @@ def schema_of(table: KnownTable, view: View, keep: Collection[str] | None = None
 
 def metadata_of(table: KnownTable, view: View) -> str:
     """What is known about a table, without its columns."""
-    ends = (end for join in view.joins(table.label) for end in (join.link.left, join.link.right))
-    partners = [end for end in dict.fromkeys(ends) if end != table.label][:MAX_JOINS]
+    partners = [
+        f"{join.link.other(table.label)} on {' and '.join(join.link.columns_of(table.label))}"
+        for join in view.joins(table.label)[:MAX_JOINS]
+    ]
     facts = [
         table.is_view and "A view.",
         clip(table.description, 500),

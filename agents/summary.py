@@ -22,13 +22,14 @@ class Summary(BaseModel):
     text: str
 
 
-def in_words(question: str, sql: str, result: Result, run: Run) -> str:
+def in_words(question: str, sql: str, result: Result, assumptions: list[str], run: Run) -> str:
     """The model's sentence, if every number in it is in the result; otherwise a plain one."""
     if 1 < len(result.rows) <= MAX_ROWS and not result.truncated:
         run.step("putting it in words")
         table = result_text(result)
         with suppress(ModelError):
-            text = Chat(run, "summary", "summary", Summary).send(as_data("result", table), as_question(question)).text
+            parts = [as_data("result", table), as_data("assumptions", "\n".join(assumptions)), as_question(question)]
+            text = Chat(run, "summary", "summary", Summary).send(*parts).text
             if text.strip() and not unsupported(text, f"{question}\n{table}"):
                 return text.strip()
     return plainly(sql, result, run.view)

@@ -92,7 +92,7 @@ def _spread(own: np.ndarray, view: View, reasons: dict[int, str]) -> np.ndarray:
     joined, clustered = np.zeros_like(own), np.zeros_like(own)
     for leader in _best(own, LEADERS):
         label = graph.labels[leader]
-        ends = {end for join in view.joins(label) for end in (join.link.left, join.link.right)} - {label}
+        ends = {join.link.other(label) for join in view.joins(label)} - {label}
         for number in _ids(sorted(ends), view):
             joined[number] += own[leader]
             reasons[number] = reasons.get(number) or f"joins {label}"

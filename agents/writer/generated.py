@@ -96,7 +96,7 @@ def _answer(question: str, draft: Draft, tried: Attempt, result: Result, known: 
     named = {term.lower() for term in draft.definitions_used}
     binding = [*definitions_in(question, run.view, depth=1), *notes_for(tried.sql, run.view)]
     return tried.answer(
-        in_words(question, tried.sql, result, run),
+        in_words(question, tried.sql, result, draft.assumptions, run),
         trust="generated",
         assumptions=draft.assumptions,
         explanation=draft.explanation,

@@ -1,6 +1,5 @@
 """Soft clusters of tables that the same people read, by FastICA on the table-by-user matrix."""
 
-import math
 import warnings
 from collections import Counter
 from collections.abc import Mapping
@@ -32,11 +31,10 @@ def find_clusters(reads: Mapping[tuple[str, int], int]) -> Clusters:
         return Clusters()
 
     ids, strongest = np.array(list(tables)), scores.argmax(axis=1)
-    size = min(MAX_CLUSTER_SIZE, math.ceil(len(tables) / scores.shape[1]))
-    members = [
-        np.union1d(np.argsort(-column, kind="stable")[:size], np.flatnonzero(strongest == at))
-        for at, column in enumerate(scores.T)
-    ]
+    members = []
+    for at, column in enumerate(scores.T):
+        top = np.argsort(-column, kind="stable")[:MAX_CLUSTER_SIZE]
+        members.append(np.union1d(top[column[top] >= column.max() / 2], np.flatnonzero(strongest == at)))
     affinity = np.array([counts[rows].sum(axis=0) for rows in members])
     favourites = {user: Counter(dict(enumerate(affinity[:, at]))) for user, at in users.items()}
     return Clusters(

@@ -21,6 +21,9 @@ class Link:
     def columns_of(self, table: str) -> list[str]:
         return [pair[side] for side, end in enumerate((self.left, self.right)) if end == table for pair in self.pairs]
 
+    def other(self, table: str) -> str:
+        return self.right if table == self.left else self.left
+
     def flipped(self) -> "Link":
         return Link(self.right, self.left, tuple(sorted((b, a) for a, b in self.pairs)))
 
