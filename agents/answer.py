@@ -4,12 +4,13 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from data.results import Result
+from kg.semantic.request import Request
 from kg.sql.issues import Issue
 from kg.team.glossary import Definition
 
 Intent = Literal["write", "find", "fix", "qa", "other"]
 Status = Literal["answered", "clarify", "declined", "failed"]
-Trust = Literal["verified", "generated"]
+Trust = Literal["verified", "governed", "drafted", "generated"]
 
 
 @dataclass(frozen=True)
@@ -20,6 +21,7 @@ class Said:
     text: str
     sql: str = ""
     by_bot: bool = False
+    request: Request | None = None
 
 
 @dataclass(frozen=True)
@@ -63,6 +65,8 @@ class Answer:
     question: str = ""
     """The question as it was understood, with what it took from its thread."""
     sql: str | None = None
+    request: Request | None = None
+    """What a governed or drafted answer computed, for a follow-up to edit."""
     result: Result | None = None
     tables: list[str] = field(default_factory=list)
     trust: Trust | None = None

@@ -1,15 +1,17 @@
 """How the graph's contents and a thread are written out for a model."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 
 from agents.answer import Said
 from agents.prompts import as_data
+from data.catalog import Column
 from data.results import Result, to_json
 from kg.indexes.tables import KnownTable
 from kg.indexes.usage import Example
 from kg.sql.issues import Issue
 from kg.sql.quoting import identifier, table_of
 from kg.team.glossary import Definition
+from kg.values import Match
 from kg.view import View
 
 MAX_JOINS = 12
@@ -30,11 +32,11 @@ def schema_of(table: KnownTable, view: View, keep: Collection[str] | None = None
         return identifier(name, dialect).sql(dialect)
 
     def remark(text: str) -> str:
-        return text and " -- " + clip(" ".join(text.split()), 500)
+        return text and " -- " + clip(" ".join(text.split()), 800)
 
     target = table_of(table, dialect)
     lines = [f"CREATE {'VIEW' if table.is_view else 'TABLE'} {target.sql(dialect)} ({remark(table.description)}"]
-    lines += [f"  {name_of(it.name)} {it.type}".rstrip() + f",{remark(it.description)}" for it in shown]
+    lines += [f"  {name_of(it.name)} {it.type}".rstrip() + f",{remark(_about(it, table))}" for it in shown]
     if len(shown) < len(table.columns):
         lines.append(f"  -- {len(table.columns) - len(shown)} columns that seem unrelated are left out")
     if table.primary_key:
@@ -44,16 +46,27 @@ def schema_of(table: KnownTable, view: View, keep: Collection[str] | None = None
     return "\n".join([*lines, ")", *(f"-- {'key' if j.declared else 'past queries join'}: {j}" for j in own)])
 
 
+def _about(column: Column, table: KnownTable) -> str:
+    """Its description, and what the last build saw in it."""
+    seen = table.profiles.get(column.name)
+    values = seen and seen.values and f"Values: {clip(to_json(seen.values), 250)}"
+    span = seen and seen.span and f"From {seen.span[0]} to {seen.span[1]}"
+    return " ".join(str(part) for part in (clip(column.description, 500), values, span) if part)
+
+
 def metadata_of(table: KnownTable, view: View) -> str:
     """What is known about a table, without its columns."""
     partners = [
         f"{join.link.other(table.label)} on {' and '.join(join.link.columns_of(table.label))}"
         for join in view.joins(table.label)[:MAX_JOINS]
     ]
+    built_from = [label for label in table.built_from if view.sees(label)]
     facts = [
         table.is_view and "A view.",
         clip(table.description, 500),
+        table.rows is not None and f"Rows: {table.rows:,}.",
         table.queries and f"Read by {table.queries} past queries.",
+        built_from and f"Built from {', '.join(built_from)}.",
         partners and f"Joins {', '.join(partners)}.",
     ]
     return " ".join([f"{table.label}:", *(str(fact) for fact in facts if fact)])
@@ -69,6 +82,14 @@ def examples_text(examples: Iterable[Example]) -> str:
     return "\n\n".join(
         f"-- {'verified' if it.verified_by else 'unverified'}: {it.question or 'a past query'}\n{clip(it.sql, 3000)}"
         for it in examples
+    )
+
+
+def values_text(found: Mapping[str, list[Match]], tables: Collection[str] | None = None) -> str:
+    return "\n".join(
+        f"{text}: {it.table}.{it.source} holds {to_json(list(it.values))}{'' if it.sure else ' (unsure)'}"
+        for text, matches in found.items()
+        for it in [match for match in matches if tables is None or match.table in tables][:8]
     )
 
 
@@ -88,6 +109,7 @@ def thread_data(earlier: Sequence[Said]) -> str:
     entries = (
         {"from": "askwell" if said.by_bot else said.speaker, "text": clip(said.text, 3000)}
         | ({"sql": clip(said.sql, 6000)} if said.sql else {})
+        | ({"request": said.request.model_dump(exclude_defaults=True)} if said.request else {})
         for said in kept
     )
     return as_data("thread", "\n".join(map(to_json, entries)))

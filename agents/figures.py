@@ -8,7 +8,8 @@ from kg.words import words
 
 _NUMBER = re.compile(r"\d{1,3}(?:,\d{3})+(?!\d)(?:\.\d+)?|\d+(?:\.\d+)?")
 _SCALED = re.compile(r"(?:[kKM]|bn| ?(?:thousand|million|billion))\b")
-_LABELS = frozenset({"id", "year", "code", "zip", "key", "sku", "no", "yr"})
+_LABELS = frozenset({"id", "code", "zip", "key", "sku", "no"})
+_DATES = frozenset({"year", "yr", "month", "date", "day"})
 
 
 def show(value: Cell, column: str) -> str:
@@ -25,10 +26,14 @@ def show(value: Cell, column: str) -> str:
         text = f"{value:,.4f}" if abs(value) < 100 else f"{value:,.2f}"
         whole, _, fraction = text.partition(".")
         fraction = fraction.rstrip("0")
+        if not fraction and abs(value - round(value)) > 1e-9 * max(1, abs(value)) and abs(value) < 100:
+            return f"{value:.10g}"  # 0.99996 is not 1.
         return f"{whole}.{fraction:0<2}" if fraction else whole
     if isinstance(value, Decimal):
         return f"{value:,f}"
-    return str(value) if _LABELS.intersection(words(column)[-1:]) else f"{value:,}"
+    heading = words(column)
+    is_date = not _DATES.isdisjoint(heading) and re.fullmatch(r"(?:19|20)\d\d(?:[01]\d(?:[0-3]\d)?)?", str(value))
+    return str(value) if is_date or _LABELS.intersection(heading[-1:]) else f"{value:,}"
 
 
 def unsupported(prose: str, source: str) -> list[str]:

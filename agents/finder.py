@@ -1,5 +1,7 @@
 """The finder: ranked tables, each with why. The writer ranks its tables the same way."""
 
+import re
+
 from pydantic import BaseModel
 
 from agents import context
@@ -11,9 +13,11 @@ from agents.run import Run
 from kg.knowledge import definitions_in, notes_on
 from kg.search import Hit, candidates, search_examples, search_tables
 from kg.sql.issues import Issue
+from kg.words import terms
 
 CANDIDATES = 20
 KEPT = 7
+_ASKING_FOR_TABLES = re.compile(r"\b(?:which|what) tables?\b(?: (?:holds?|contains?|stores?))?", re.IGNORECASE)
 
 
 class Scored(BaseModel):
@@ -28,7 +32,9 @@ class Ranking(BaseModel):
 
 def find(question: str, run: Run, limit: int = KEPT) -> Answer:
     run.step("searching for tables")
-    hits, issues = search_tables(question, run.view, limit), []
+    subject = _ASKING_FOR_TABLES.sub("", question)
+    wants_any = subject != question and not terms(subject)
+    hits, issues = (candidates if wants_any else search_tables)(subject, run.view, limit), []
     if run.model:
         try:
             hits = rank(question, candidates(question, run.view, max(limit, CANDIDATES)), run, "finder")[:limit]
@@ -41,7 +47,7 @@ def find(question: str, run: Run, limit: int = KEPT) -> Answer:
         "answered",
         f"The best match is `{hits[0].table.label}`.",
         tables=[hit.table.label for hit in hits],
-        found=[FoundTable(hit.table.label, hit.why) for hit in hits],
+        found=[FoundTable(hit.table.label, hit.why or hit.table.description or "One of the most used") for hit in hits],
         issues=issues,
     )
 

@@ -39,6 +39,7 @@ def fix(message: str, run: Run) -> Answer:
         return Answer("declined", first.issues[0].message, issues=first.issues)
     if first.result and not (remark and run.model):
         text = "The query runs now." if changes else "The query runs as it is."
+        text += "" if first.result.rows else " It returns no rows."
         return first.answer(text, changes=changes)
     if not run.model:
         return _unmended(f"To have the query repaired for you, {NO_KEY}.", first)

@@ -6,9 +6,12 @@ _FENCED = re.compile(r"```(?:(?:sql|sqlite|duckdb|postgres(?:ql)?)\s)?(.*?)(?:``
 _INLINE = re.compile(r"`((?:select|with)\s[^`]*)`", re.I)
 _START = re.compile(r"(?:^|(?<=[:?\n])|(?<=fix )|(?<=this ))\s*(?=(?:select|with)\s)", re.I)
 _LEAD_IN = re.compile(r"\w[^()=*;]*(?:[:?]|\b(?:fix|this|query))\s*|fix\s*", re.I)
+_KINDS = "binder|catalog|parser?|conversion|syntax|sql|runtime|invalid input|out of range|not implemented"
 _ERROR = re.compile(
-    r"'[^']*'|--[^\n]*|/\*.*?\*/|(?<!\S)(?P<error>(?:(?:binder|catalog|parser?|conversion|syntax|sql|runtime) )?"
-    r"[\w.]*(?:error|exception)(?: \[\w+\])?:(?!:))",
+    r"'[^']*'|--[^\n]*|/\*.*?\*/|(?P<error>"
+    rf"(?<!\S)(?:(?:{_KINDS}) )?[\w.]*(?:error|exception)(?: \[\w+\]| (?:near|at) line \d+)?:(?!:)"
+    r"|(?<!\S)no such (?:column|table|function):"
+    r"|(?<=;)(?=\s+(?!(?:select|with|insert|update|delete|create|drop|alter|set)\b)[^\W\d]))",
     re.I | re.S,
 )
 _QUOTED = re.compile(
@@ -49,7 +52,7 @@ def straighten(sql: str) -> str:
 
     def straight(found: re.Match[str]) -> str:
         if found["text"] is not None:
-            return f"'{found['text']}'"
+            return "'" + found["text"].replace("’", "''") + "'"
         return found[0] if found["name"] is None else f'"{found["name"]}"'
 
     mended = _QUOTED.sub(straight, sql)
@@ -57,4 +60,4 @@ def straighten(sql: str) -> str:
 
 
 def _error_at(text: str) -> re.Match[str] | None:
-    return next((found for found in _ERROR.finditer(text) if found["error"]), None)
+    return next((found for found in _ERROR.finditer(text) if found["error"] is not None), None)

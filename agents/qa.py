@@ -9,12 +9,14 @@ from agents.answer import Answer, Question
 from agents.attempt import attempt
 from agents.figures import unsupported
 from agents.loop import Chat
+from agents.metric_tools import MetricTools
 from agents.prompts import as_data, as_question
 from agents.run import Run
 from agents.tools import Toolbox
 from data.results import Result
 from kg.knowledge import definitions_in, history_of, notes_on, subject_of
 from kg.questions import without_courtesies
+from kg.semantic.spec import Metric
 from kg.sql.issues import Issue
 from kg.view import View
 
@@ -45,7 +47,8 @@ def answer(question: Question, run: Run) -> Answer:
         as_data("definitions", context.definitions_text(definitions)),
         as_question(question.text),
     ]
-    chat = Chat(run, "qa", "qa", Reply, Toolbox(run.view).all_tools())
+    metric_tools = MetricTools(run.view, run.calendar).all_tools() if run.view.graph.governed else []
+    chat = Chat(run, "qa", "qa", Reply, [*Toolbox(run.view).all_tools(), *metric_tools])
     reply = chat.send(*parts)
     result = Answer("answered" if reply.known else "declined", reply.text.strip() or "I could not find that out.")
     sources = [*parts, *chat.tool_results]
@@ -83,5 +86,7 @@ def look_up(text: str, view: View) -> Answer | None:
         return Answer("answered", text.strip(), result=columns, tables=[label], definitions=notes)
     entry = next(iter(history_of(term, view)), None)
     if not entry or not entry.meaning:
-        return None
+        metrics = [it for it in map(view.model.metric, view.called(Metric, term)) if it.description]
+        texts = [f"{term}: {it.description} (from {it.place.partition(':')[0]})" for it in metrics]
+        return Answer("answered", "\n".join(texts)) if texts else None
     return Answer("answered", f"{entry.term}: {entry.meaning} (from {entry.author})")

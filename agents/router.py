@@ -6,20 +6,28 @@ from typing import Literal
 from pydantic import BaseModel
 
 from agents.answer import Question
-from agents.context import thread_data
+from agents.context import definitions_text, thread_data, values_text
 from agents.loop import Chat
+from agents.metric_tools import MetricTools
 from agents.paste import holds_sql
-from agents.prompts import as_question
+from agents.prompts import as_data, as_question
 from agents.qa import look_up
 from agents.run import Run
+from kg.knowledge import definitions_in
 from kg.questions import without_courtesies
+from kg.search import search_metrics
+from kg.semantic.request import Request
+from kg.semantic.spec import Metric
+from kg.values import values_in
 
 _FIND = re.compile(
     r"\b(?:which|what|any|find|a)(?: \w+)? (?:tables?|views?|datasets?)\b|^tables?\b"
     r"|^where (?:can|do|would) (?:i|we) (?:find|get|keep|store|see)\b|^where\b.*\b(?:data|stored|kept)\b"
 )
 _SMALL_TALK = re.compile(r"|help|(?:who|what) are you|what can (?:you do|i ask)|ok(?:ay)?|(?:great|nice|cool|thx)\b.*")
-_REQUEST = re.compile(r"\?|^(?:and|by|only|just|per|for|without|what|which|how|who|show|list|top|now|same)\b", re.I)
+_REQUEST = re.compile(
+    r"\?|\b(?:please|only|by)\b|^(?:and|just|per|for|without|what|which|how|who|show|list|top|now|same)\b", re.I
+)
 
 
 class Route(BaseModel):
@@ -28,22 +36,43 @@ class Route(BaseModel):
     reply: str
 
 
+class RouteWithSlots(Route):
+    request: Request | None
+    unplaced: list[str]
+
+
 def route(question: Question, run: Run) -> Route:
     if not run.model:
         return by_rules(question, run)
     mark = "The latest message is overheard: it does not mention askwell." if question.overheard else ""
-    routed = Chat(run, "router", "router", Route).send(
-        thread_data(question.earlier),
-        f"The latest message is from {question.asker}.",
-        mark,
-        as_question(question.text),
-    )
+    parts = [thread_data(question.earlier), f"The latest message is from {question.asker}.", mark]
+    routed: Route
+    if run.view.graph.governed:
+        tools = MetricTools(run.view, run.calendar)
+        chat = Chat(run, "router", "router_slots", RouteWithSlots, tools.slot_tools())
+        routed = chat.send(*_likely_slots(question, tools, run), *parts, as_question(question.text))
+    else:
+        routed = Chat(run, "router", "router", Route).send(*parts, as_question(question.text))
     if routed.intent == "not_for_me" and not question.overheard:
         routed.intent = "other"
     # A rewrite can only lose something where there is no thread to add, or where the SQL is right here.
     if not question.earlier or not routed.question.strip() or (routed.intent == "fix" and holds_sql(question.text)):
         routed.question = question.text
     return routed
+
+
+def _likely_slots(question: Question, tools: MetricTools, run: Run) -> list[str]:
+    """Enough of the model that most questions need no tool. Its size does not depend on the model's."""
+    view, last = run.view, next((said.request for said in reversed(question.earlier) if said.request), None)
+    text = " ".join([question.text, *(last.metrics if last else [])])
+    best = next((part for part in search_metrics(text, view, 10) if isinstance(part, Metric)), None)
+    return [
+        as_data("metrics", tools.search_metrics(text)),
+        as_data("get_metric", tools.get_metric(best.name) if best else ""),
+        as_data("values", values_text(values_in(question.text, view))),
+        as_data("definitions", definitions_text(definitions_in(question.text, view, depth=1))),
+        run.today,
+    ]
 
 
 def by_rules(question: Question, run: Run) -> Route:
@@ -62,8 +91,10 @@ def by_rules(question: Question, run: Run) -> Route:
 
 
 def seems_addressed(question: Question) -> bool:
-    """Whether an overheard message is a request that directly follows the bot's answer to the same person."""
-    if len(question.earlier) < 2:
-        return False
-    asked, answered = question.earlier[-2:]
-    return answered.by_bot and asked.speaker == question.asker and bool(_REQUEST.search(question.text))
+    """Without a model to judge: whether an overheard message is a request that follows the bot's answer."""
+    return follows_own_answer(question) and bool(_REQUEST.search(question.text))
+
+
+def follows_own_answer(question: Question) -> bool:
+    """Whether the message comes right after the bot's answer to the same person."""
+    return len(question.earlier) > 1 and question.earlier[-1].by_bot and question.earlier[-2].speaker == question.asker

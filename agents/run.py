@@ -2,11 +2,11 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from datetime import datetime
 from typing import TYPE_CHECKING, Any
 
 from agents.answer import Usage
 from agents.model import NO_KEY, Model, ModelError, Role
+from kg.semantic.periods import MONTHS, WEEKDAYS, Calendar
 from kg.view import View
 
 if TYPE_CHECKING:
@@ -23,7 +23,7 @@ class Budget:
 class Run:
     view: View
     model: Model | None
-    now: datetime
+    calendar: Calendar
     budget: Budget = field(default_factory=Budget)
     on_step: Callable[[str], None] = lambda _: None
     usage: Usage = field(default_factory=Usage)
@@ -31,7 +31,10 @@ class Run:
 
     @property
     def today(self) -> str:
-        return f"Today is {self.now:%A, %Y-%m-%d} in the time zone {self.now.tzinfo}."
+        now, week_start, year_start = self.calendar.now, self.calendar.week_start, self.calendar.year_start
+        fiscal = f" Quarters and years are fiscal, from 1 {MONTHS[year_start - 1].title()}." if year_start > 1 else ""
+        weeks = f"Weeks start on {WEEKDAYS[week_start].title()}."
+        return f"Today is {now:%A, %Y-%m-%d} in the time zone {now.tzinfo}. {weeks}{fiscal}"
 
     def step(self, doing: str) -> None:
         """Tell the asker what is happening, in words that follow "askwell is"."""

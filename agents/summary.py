@@ -14,6 +14,7 @@ from agents.run import Run
 from data.results import Cell, Result
 from kg.view import View
 
+FEW_ROWS = 5
 MAX_ROWS = 60
 """A model that saw only part of a result would describe it as the whole."""
 
@@ -45,7 +46,7 @@ def plainly(sql: str, result: Result, view: View) -> str:
         return f"There are more than {len(rows):,} rows, and only the first {len(rows):,} were fetched."
     if len(rows) == 1:
         text = _row(columns, rows[0])
-    elif len(columns) == 2 and len(rows) <= 5:
+    elif len(columns) == 2 and len(rows) <= FEW_ROWS:
         pairs = "; ".join(f"{_cell(label, columns[0])}: {_cell(value, columns[1])}" for label, value in rows)
         text = f"{_heading(columns[1])} by {_heading(columns[0])} — {pairs}"
     else:

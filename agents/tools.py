@@ -22,7 +22,8 @@ MAX_CHARACTERS = 30_000
 class Tool:
     def __init__(self, function: Callable[..., str]) -> None:
         self.name, self.description, self._function = function.__name__, inspect.getdoc(function), function
-        parameters = inspect.signature(function).parameters.values()
+        self.signature = inspect.signature(function)
+        parameters = self.signature.parameters.values()
         fields: dict[str, Any] = {parameter.name: (parameter.annotation, ...) for parameter in parameters}
         self.input = create_model(self.name, **fields)
 

@@ -5,11 +5,9 @@ from dataclasses import replace
 
 from agents import finder, fixer, qa
 from agents.answer import Answer, Intent, Question, Suggestion
-from agents.router import Route, route
+from agents.router import Route, RouteWithSlots, follows_own_answer, route, seems_addressed
 from agents.run import Run
-from agents.writer.generated import answer_generated
-from agents.writer.keyless import without_model
-from agents.writer.verified import answer_verified
+from agents.writer.ladder import Ladder
 from data.errors import AskwellError
 from kg.verified import related_questions
 
@@ -24,12 +22,15 @@ class NotForMe(Exception):
 def take_turn(question: Question, run: Run) -> Answer:
     """Every failure that has a known cause comes back as an answer. Raises `NotForMe`."""
     started = time.monotonic()
-    turn = _Turn(replace(question, text=question.text.strip()), run)
+    question = replace(question, text=question.text.strip())
+    if not question.text and not question.overheard and question.earlier and not question.earlier[-1].by_bot:
+        question = replace(question, text=question.earlier[-1].text, earlier=question.earlier[:-1])  # "@askwell" alone.
+    turn = _Turn(question, run)
     try:
         answer = turn.answer()
     except AskwellError as error:
         answer = Answer("failed", str(error))
-    answer.question, answer.intent = turn.question.text, turn.question.intent or "other"
+    answer.question, answer.intent = answer.question or turn.question.text, turn.question.intent or "other"
     run.usage.seconds = round(time.monotonic() - started, 3)
     answer.usage, answer.trace = run.usage, run.trace
     return answer
@@ -39,36 +40,48 @@ class _Turn:
     """Holds the question as it is understood so far, which even a failed answer reports."""
 
     def __init__(self, question: Question, run: Run) -> None:
-        self.question, self._run = question, run
+        self.question, self._run, self._ladder = question, run, Ladder(run)
 
     def answer(self) -> Answer:
         asked, run = self.question, self._run
         if not asked.text or len(asked.text) > MAX_CHARACTERS:
             return self._refuse_size()
-        if asked.intent in (None, "write") and (verified := answer_verified(asked.text, run)):
+        # Within a thread, "how many orders?" may lean on what came before, which only the model can tell.
+        stands_alone = not asked.earlier or asked.intent is not None or not run.model
+        if asked.intent in (None, "write") and (answer := self._before_routing(stands_alone)):
             self._settle("write", asked.text)
-            return verified
-        if asked.intent is None:
-            routed = self._route()
+            return answer
+        routed = self._route() if asked.intent is None else None
+        if routed:
             if routed.intent == "not_for_me":
                 raise NotForMe
             self._settle(routed.intent, routed.question)
             if routed.intent == "other":
                 has_figures = any(map(str.isdigit, routed.reply))
                 return self._decline(routed.reply if routed.reply.strip() and not has_figures else ABOUT)
-        return self._hand_over(rewritten=self.question.text != asked.text)
-
-    def _hand_over(self, rewritten: bool) -> Answer:
-        question, run = self.question, self._run
+        question = self.question
         if question.intent == "find":
             return finder.find(question.text, run)
         if question.intent == "fix":
             return fixer.fix(question.text, run)
         if question.intent == "qa":
             return qa.answer(question, run)
-        if rewritten and (verified := answer_verified(question.text, run)):
-            return verified
-        return answer_generated(question, run) if run.model else without_model(question.text, run.view)
+        answer = None if stands_alone else self._ladder.without_a_call(question.text)
+        if not answer and isinstance(routed, RouteWithSlots) and routed.request and not routed.unplaced:
+            answer = self._ladder.from_slots(question.text, routed.request)
+        return answer or self._ladder.last_resort(question)
+
+    def _before_routing(self, stands_alone: bool) -> Answer | None:
+        asked = self.question
+        may_follow_up = asked.intent is None and (not asked.overheard or follows_own_answer(asked))
+        if may_follow_up and (answer := self._ladder.edit_last(asked)):
+            return answer
+        if not stands_alone or (asked.overheard and not seems_addressed(asked)):
+            return None
+        answer = self._ladder.without_a_call(asked.text)
+        if answer and answer.result and asked.earlier and asked.intent is None:
+            answer.assumptions.append("The question is read on its own, without the messages before it.")
+        return answer
 
     def _route(self) -> Route:
         if not self.question.overheard:  # A status would intrude on people's talk.

@@ -6,13 +6,14 @@ from dataclasses import dataclass
 from typing import Literal
 
 from agents.answer import Answer, Intent, Question, Said
-from agents.router import seems_addressed
+from agents.router import follows_own_answer
 from agents.turn import NotForMe
 from bot import define
 from bot.blocks import answer as answer_blocks
 from bot.blocks import definitions, kit
 from bot.blocks.kit import Block, Message
 from bot.service import Service
+from kg.semantic.request import Request as MetricRequest
 from kg.team.inbox import Request
 from kg.team.turns import Turn, Turns
 
@@ -51,9 +52,12 @@ class Conversation:
             log.exception("A question failed")
             answer = Answer("failed", UNEXPECTED, question=request.text)
         unrouted = answer.status == "failed" and answer.intent == "other"
-        if question.overheard and unrouted and not seems_addressed(question):
+        if question.overheard and unrouted and not follows_own_answer(question):
+            log.warning("A reply in a thread could not be read, and was left alone: %s", answer.text)
             return []
-        heading = f"Read as: {answer.question}" if answer.question != request.text.strip() else ""
+        heading = (
+            f"Read as: {answer.question}" if answer.question != request.text.strip() and not answer.request else ""
+        )
         if request.kind == "click":
             heading = f"{person.name} asked: {answer.question}"
         return answer_blocks.render(answer, self._record(request, answer), heading if answer.intent != "fix" else "")
@@ -104,9 +108,15 @@ class Conversation:
             text = "\n".join([text, *(reading.question for reading in answer.suggestions)])
         place = (request.channel, request.thread, request.ts, request.user)
         outcome = (answer.status, text, answer.sql or "", answer.explanation, "\n".join(answer.trace))
-        return self.turns.add(Turn(*place, answer.question, *outcome))
+        return self.turns.add(
+            Turn(*place, answer.question, *outcome, answer.request.model_dump_json() if answer.request else "")
+        )
 
 
 def as_said(turns: list[Turn]) -> dict[str, list[Said]]:
     """Stored turns as earlier messages: each question as it was understood, then its answer."""
-    return {it.ts: [Said(it.user, it.question), Said("askwell", it.text, it.sql, by_bot=True)] for it in turns}
+    said = {}
+    for turn in turns:
+        request = MetricRequest.model_validate_json(turn.request) if turn.request else None
+        said[turn.ts] = [Said(turn.user, turn.question), Said("askwell", turn.text, turn.sql, True, request)]
+    return said

@@ -11,7 +11,7 @@ from kg.words import phrase
 
 MAX_TERM, MAX_MEANING = 100, 2000
 SHOWN_HISTORY = 5
-_SEPARATORS = (re.compile(r"=|:(?:\s|$)|\smeans(?:\s|$)", re.IGNORECASE), re.compile(":"))
+_SEPARATORS = (re.compile(r"(?<![<>!])=|:(?:\s|$)|\smeans(?:\s|$)", re.IGNORECASE), re.compile(":"))
 
 
 class BadDefinition(ValueError):

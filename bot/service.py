@@ -18,7 +18,8 @@ from data.engines import open_engine, split_url
 from data.errors import AskwellError
 from data.policy import Policy
 from data.warehouse import Warehouse
-from kg.home import Home
+from kg.home import BuildOptions, Home
+from kg.semantic.periods import WEEKDAYS, Calendar
 from kg.sql.issues import Issue
 from kg.view import View
 
@@ -34,14 +35,15 @@ class Service:
         engine = open_engine(url or f"duckdb:///{folder / sample.FILE_NAME}", settings.timezone)
         self._warehouse = Warehouse(engine, settings.query_timeout, settings.row_cap, settings.allowed_functions)
         files = [*(sample.sources() if self.is_sample else []), *map(Path.expanduser, settings.sources)]
-        self.home = Home(folder, identity, self._connect, files, progress)
+        options = BuildOptions(files, settings.scan_seconds, settings.value_budget, self.calendar, progress)
+        self.home = Home(folder, identity, self._connect, options)
         self._model = _model(settings)
 
     def view(self, login: str = "") -> View:
         return self.home.view(Policy(), login)
 
     def run(self, login: str = "", on_step: Callable[[str], None] = lambda _: None) -> Run:
-        return Run(self.view(login), self._model, self._now(), on_step=on_step)
+        return Run(self.view(login), self._model, self.calendar(), on_step=on_step)
 
     def answer(self, question: Question, login: str = "", on_step: Callable[[str], None] = lambda _: None) -> Answer:
         """Raises `NotForMe` for an overheard message that was meant for someone else."""
@@ -53,12 +55,15 @@ class Service:
             answer.issues.append(SAMPLE_NOTE)
         return answer
 
-    def _now(self) -> datetime:
-        return datetime.now(self.settings.timezone)
+    def calendar(self) -> Calendar:
+        settings = self.settings
+        return Calendar(
+            datetime.now(settings.timezone), WEEKDAYS.index(settings.week_start), settings.fiscal_year_start
+        )
 
     def _connect(self) -> Warehouse:
         if self.is_sample:
-            sample.ensure(self.home.folder, self._now().date())
+            sample.ensure(self.home.folder, self.calendar().now.date())
         return self._warehouse
 
 

@@ -3,15 +3,25 @@
 import tomllib
 from datetime import time
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 from zoneinfo import ZoneInfo
 
-from pydantic import BeforeValidator, Field, PositiveFloat, PositiveInt, SecretStr, ValidationError
+from pydantic import (
+    BeforeValidator,
+    Field,
+    NonNegativeFloat,
+    NonNegativeInt,
+    PositiveFloat,
+    PositiveInt,
+    SecretStr,
+    ValidationError,
+)
 from pydantic_settings import BaseSettings, InitSettingsSource, NoDecode, PydanticBaseSettingsSource, SettingsConfigDict
 
 from data.errors import SetupError
 
 FILE = Path("askwell.toml")
+Weekday = Literal["monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday"]
 
 
 def _listed(value: object) -> object:
@@ -37,6 +47,10 @@ class Settings(BaseSettings):
     home: Path | None = None
     sources: Annotated[list[Path], NoDecode, BeforeValidator(_listed)] = []
     timezone: ZoneInfo = ZoneInfo("UTC")
+    week_start: Annotated[Weekday, BeforeValidator(lambda day: str(day).lower())] = "monday"
+    fiscal_year_start: Annotated[int, Field(ge=1, le=12)] = 1
+    scan_seconds: NonNegativeFloat = 120
+    value_budget: NonNegativeInt = 1_000_000
     rebuild_at: Annotated[time, BeforeValidator(_padded)] = time(3, 30)
     query_timeout: PositiveFloat = 30
     row_cap: PositiveInt = 1000

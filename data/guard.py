@@ -11,7 +11,7 @@ _READS = (exp.Select, exp.SetOperation, exp.Subquery, exp.Values, exp.Pivot)
 # Spelled like calls, but part of the grammar, so no engine lists them among its functions.
 _SYNTAX = frozenset(
     {"all", "any", "array", "coalesce", "columns", "cube", "grouping", "grouping_id", "ifnull", "list", "map"}
-    | {"date", "nullif", "rollup", "row", "some", "try", "unpack"}
+    | {"date", "nullif", "percentile_cont", "percentile_disc", "rollup", "row", "some", "try", "unpack"}
 )
 
 

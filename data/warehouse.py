@@ -1,7 +1,7 @@
 """The one door to the warehouse: guard, policy, time limit and row cap."""
 
 from collections.abc import Iterable
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 from sqlglot import exp
 
@@ -18,13 +18,14 @@ class Warehouse:
     def __init__(self, engine: Engine, seconds: float = 30, row_cap: int = 1000, functions: Iterable[str] = ()) -> None:
         self._engine, self._seconds, self._extra_functions = engine, seconds, functions
         self.row_cap = row_cap
+        self.parse = lru_cache(64)(self._parse)
         self.dialect, self.default_schema = engine.dialect, engine.default_schema
 
     def tables(self) -> list[Table]:
         return self._engine.tables()
 
-    def parse(self, sql: str) -> exp.Expr:
-        """The tree of `sql`, provided that it is one statement that only selects."""
+    def _parse(self, sql: str) -> exp.Expr:
+        """The tree of `sql`, provided that it is one statement that only selects. It is shared: copy it to edit it."""
         tree = parse(sql, self.dialect)
         guard.require_read(tree)
         return tree

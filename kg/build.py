@@ -3,12 +3,23 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from data.warehouse import Warehouse
-from kg.graph import Contents
+from kg.graph.writer import Contents
 from kg.indexes.clusters import find_clusters
+from kg.indexes.facts import apply_facts
 from kg.indexes.joins import Join, declared_links
+from kg.indexes.probes import Probes
+from kg.indexes.profiles import profile
 from kg.indexes.tables import Catalog
 from kg.indexes.usage import Usage, mine
+from kg.indexes.values import read_values
+from kg.semantic.compiler import compile_request
+from kg.semantic.draft import confirmed_links, draft
+from kg.semantic.frame import Frame
+from kg.semantic.model import Model
+from kg.semantic.periods import Calendar
+from kg.semantic.request import Request
+from kg.semantic.soundness import sound_part
+from kg.semantic.spec import Spec
 from kg.team.sources import Sources
 
 Progress = Callable[[str], None]
@@ -20,33 +31,75 @@ class Report:
     remarks: list[str]
 
 
-def derive(identity: str, warehouse: Warehouse, sources: Sources, progress: Progress) -> tuple[Contents, Report]:
+def derive(
+    identity: str, sources: Sources, probes: Probes, value_budget: int, calendar: Calendar, progress: Progress
+) -> tuple[Contents, Report]:
+    warehouse = probes.warehouse
     progress("Reading the catalog")
     catalog = Catalog(warehouse.tables(), warehouse.default_schema)
     unmatched = catalog.describe(sources.descriptions())
+    declared = sources.model()
+    governed, faults = sound_part(declared, catalog, probes, calendar)  # First, so that the budget covers it.
+    untrue = apply_facts(sources.facts(), catalog, probes, calendar.now.date())
     progress("Reading past queries")
     usage = mine(sources.queries(), catalog, warehouse.parse)
     for table in catalog.tables:
-        table.queries, table.users = usage.queries[table.id], len(usage.readers.get(table.id, ()))
-    joins = _joins(catalog, usage)
-    progress("Clustering tables")
-    clusters = find_clusters(usage.recent_reads)
+        table.queries = usage.queries[table.id]
+    joins, clusters = _joins(catalog, usage), find_clusters(usage.recent_reads)
 
-    contents = Contents(identity, catalog.tables, _groups(catalog, joins), joins, clusters, usage.examples)
-    counts = {
-        "tables": len(catalog.tables),
-        "joins": len(joins),
-        "examples": len(usage.examples),
-        "clusters": len(clusters.tables),
+    progress("Reading the data")
+    in_model = {entity.table for entity in governed.entities}
+    with probes.share(0.5):
+        for table in sorted(catalog.tables, key=lambda table: (table.label not in in_model, -table.queries)):
+            profile(table, probes)
+    spec = governed + draft(catalog, confirmed_links(catalog, joins, probes), governed, declared)
+    model = Model.of(spec, catalog.named, warehouse.dialect)
+    values = read_values(catalog.tables, governed.entities, model, probes, value_budget)
+
+    groups, reads = _groups(catalog, joins), _tables_read(spec, model, calendar)
+    contents = Contents(identity, catalog.tables, groups, joins, clusters, usage.examples, spec, reads, values)
+    listed = {
+        "Could not read the columns of": [table.label for table in catalog.tables if not table.columns],
+        "Described, but not in the warehouse:": unmatched,
+        "The warehouse does not bear out that": untrue,
+        "Not profiled, as unreadable or beyond ASKWELL_SCAN_SECONDS:": [
+            table.label for table in catalog.tables if table.rows is None and table.columns
+        ],
+        "Values not indexed, as beyond ASKWELL_VALUE_BUDGET or ASKWELL_SCAN_SECONDS:": values.left_out,
     }
-    remarks = [f"Not verified: {reason}." for reason in usage.unverifiable]
-    if unreadable := [table.label for table in catalog.tables if not table.columns]:
-        remarks.append(f"Could not read the columns of {_some(unreadable)}.")
-    if unmatched:
-        remarks.append(f"Described, but not in the warehouse: {_some(unmatched)}.")
+    remarks = [f"Withdrawn: {fault}" for fault in faults] + [f"Not verified: {it}." for it in usage.unverifiable]
+    remarks += [f"{title} {_some(names)}." for title, names in listed.items() if names]
     if usage.unusable:
         remarks.append(f"Past queries left out, as no reads of today's tables: {usage.unusable:,}.")
-    return contents, Report(", ".join(f"{name}: {count:,}" for name, count in counts.items()), remarks)
+    return contents, Report(_summary(contents), remarks)
+
+
+def _summary(contents: Contents) -> str:
+    counts = {
+        "tables": len(contents.tables),
+        "joins": len(contents.joins),
+        "examples": len(contents.examples),
+        "clusters": len(contents.clusters.tables),
+        "governed metrics": sum(not it.drafted and not it.hidden for it in contents.model.metrics),
+        "values": sum(map(len, contents.values.stored.values())),
+    }
+    return ", ".join(f"{name}: {count:,}" for name, count in counts.items())
+
+
+def _tables_read(spec: Spec, model: Model, calendar: Calendar) -> dict[tuple[str, str], list[str]]:
+    """A policy hides a part of the model if it hides any of these."""
+    reads = {(entity.kind, entity.name): [entity.table] for entity in spec.entities}
+    for metric in spec.metrics:
+        if metric.drafted:
+            reads[metric.kind, metric.name] = reads["entity", metric.entity or ""]
+        else:
+            entities = compile_request(Request(metrics=[metric.name]), model, calendar).entities
+            reads[metric.kind, metric.name] = [entity.table for entity in entities]
+    for named in spec.filters:
+        frame = Frame(model, named.entity)
+        frame.sql(named.sql, named.entity)
+        reads[named.kind, named.name] = [entity.table for entity in frame.entities]
+    return reads
 
 
 def _joins(catalog: Catalog, usage: Usage) -> list[Join]:

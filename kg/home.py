@@ -2,36 +2,42 @@
 
 import threading
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from filelock import FileLock
 
+from data.errors import SetupError
 from data.policy import Policy
 from data.warehouse import Warehouse
-from kg import graph
-from kg.build import Progress, Report, derive
-from kg.graph import Graph
-from kg.importers import read_source
+from kg.graph.reader import Graph
+from kg.indexes.probes import Probes
+from kg.semantic.periods import Calendar
 from kg.team.glossary import Glossary
 from kg.team.sources import Sources
 from kg.team.store import TeamStore
 from kg.view import View
 
+if TYPE_CHECKING:
+    from kg.build import Report
+
+
+@dataclass(frozen=True)
+class BuildOptions:
+    source_files: Sequence[Path]
+    scan_seconds: float
+    value_budget: int
+    calendar: Callable[[], Calendar]
+    progress: Callable[[str], None]
+
 
 class Home:
-    def __init__(
-        self,
-        folder: Path,
-        identity: str,
-        connect: Callable[[], Warehouse],
-        source_files: Sequence[Path] = (),
-        progress: Progress = lambda _: None,
-    ) -> None:
+    def __init__(self, folder: Path, identity: str, connect: Callable[[], Warehouse], options: BuildOptions) -> None:
         """`identity` names the warehouse, so that another one's graph is never taken for its own."""
         self.folder, self.team = folder, TeamStore(folder / "team.db")
         self.glossary, self._sources = Glossary(self.team), Sources(self.team)
-        self._identity, self._connect = identity, connect
-        self._source_files, self._progress = source_files, progress
+        self._identity, self._connect, self._options = identity, connect, options
         self._path = folder / "graph.db"
         self._building = FileLock(folder / "build.lock")
         self._opening = threading.Lock()
@@ -44,37 +50,43 @@ class Home:
             with self._building:
                 if not self._current():
                     for remark in self.build().remarks:
-                        self._progress(remark)
+                        self._options.progress(remark)
         return View(current, warehouse, self.glossary, self._sources, policy, login)
 
-    def build(self) -> Report:
+    def build(self) -> "Report":
         """Write a new graph and swap it in. A failure leaves the old one."""
+        from kg.build import derive
+        from kg.graph.writer import write
+        from kg.importers import read_source
+
+        options = self._options
         with self._building:
-            warehouse = self._connect()
-            self._sources.replace([read_source(path)[0] for path in self._source_files], from_settings=True)
-            contents, report = derive(self._identity, warehouse, self._sources, self._progress)
+            probes = self._probes()
+            read = [read_source(path, probes.dialect) for path in options.source_files]
+            if faults := [fault for it in read for fault in it.faults]:
+                raise SetupError("\n".join(["A file in ASKWELL_SOURCES must be mended first:", *faults]))
+            self._sources.replace([it.source for it in read], from_settings=True)
+            contents, report = derive(
+                self._identity, self._sources, probes, options.value_budget, options.calendar(), options.progress
+            )
+            report.remarks.extend(f"{it.source.path.name}: {remark}" for it in read for remark in it.remarks)
             draft = self.folder / "graph.draft"
             for leftover in self.folder.glob("graph.draft*"):
                 leftover.unlink()
-            graph.write(draft, contents)
+            write(draft, contents)
             draft.replace(self._path)
         return report
 
     def import_files(self, paths: Sequence[Path]) -> list[str]:
-        """Store the files' rows, all or none, and say what each gave."""
-        read = [read_source(path) for path in paths]
-        self._sources.replace([source for source, _ in read])
-        taught = {entry.key for entry in self.glossary.entries() if not entry.imported}
-        outranked = [entry for entry in self.glossary.entries() if entry.imported and entry.key in taught]
-        lines = []
-        for source, remarks in read:
-            name = source.path.name
-            remarks += [f"“{it.term}” stays as it was set with define" for it in outranked if it.author == name]
-            lines += [f"{name}: {line}" for line in [f"{source.kind}: {len(source.rows):,}", *remarks]]
-        return lines
+        from kg.importing import import_files
+
+        return import_files(paths, self._sources, self.glossary, self._probes(), self._options.calendar())
 
     def has_graph(self) -> bool:
         return self._current() is not None
+
+    def _probes(self) -> Probes:
+        return Probes(self._connect(), self._options.scan_seconds)
 
     def _current(self) -> Graph | None:
         with self._opening:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from data.catalog import Table
 from kg.team.glossary import Definition, key_of
 from kg.view import View
-from kg.words import STOP_WORDS, contains, phrase
+from kg.words import STOP_WORDS, contains, name_phrase, phrase, stem, terms, words
 
 MAX_DEFINITIONS = 30
 
@@ -24,8 +24,9 @@ def definitions_in(text: str, view: View, depth: int = 3) -> list[Definition]:
 
 
 def notes_on(tables: Sequence[Table], view: View) -> list[Definition]:
-    """Notes on these tables and their columns, and jargon that is spelled exactly like one of them."""
+    """Notes on these tables and their columns, and jargon that is named like one of them."""
     labels = {table.label.lower() for table in tables}
+    nouns = {name_phrase(table.name) for table in tables}
     names = labels | {
         f"{prefix}{column.name}".lower()
         for table in tables
@@ -35,13 +36,28 @@ def notes_on(tables: Sequence[Table], view: View) -> list[Definition]:
     return [
         entry
         for entry in view.glossary.current()
-        if (entry.table.lower() in labels if entry.table else entry.term.lower() in names)
+        if (
+            entry.table.lower() in labels if entry.table else entry.term.lower() in names or phrase(entry.term) in nouns
+        )
     ]
 
 
 def notes_for(sql: str, view: View) -> list[Definition]:
     """Notes on the tables that a valid query reads."""
     return notes_on(view.tables_in(view.warehouse.parse(sql)), view)
+
+
+def unknown_words(question: str, view: View) -> list[str]:
+    """The question's words that no table, column, description, metric or definition holds."""
+    defined = {term for definition in definitions_in(question, view) for term in terms(definition.term)}
+    return [
+        word
+        for word in dict.fromkeys(words(question))
+        if word not in STOP_WORDS
+        and stem(word) not in defined
+        and not (view.graph.scores("tables", [stem(word)]) * view.visible).any()
+        and not view.graph.scores("metrics", [stem(word)]).any()
+    ]
 
 
 def subject_of(term: str, view: View) -> tuple[str, str]:

@@ -14,9 +14,11 @@ _OPENING = re.compile(
 _CLOSING = re.compile(r"(?:[\s,.?!]|\b(?:please|thanks|thank you))+$")
 _TOKEN = re.compile(r"\w+(?:[.,]\d+)*|[^\w\s,]")
 _RELATIVE = re.compile(
-    r"\b(?:today|yesterday|[ymq]td|to date|ago|(?:last|this|past|previous|current|next) "
-    r"(?:\w+ ){0,2}?(?:day|week|month|quarter|year)s?(?! (?:of|in) ))\b"
+    r"\b(?:today|yesterday|[wmqy]td|to date|ago|(?:last|this|since) (?:mon|tues|wednes|thurs|fri|satur|sun)day|"
+    r"(?:last|this|past|previous|current|next) (?:\w+ ){0,2}?(?:day|week|weekend|month|quarter|year)s?"
+    r"(?! (?:of|in) (?:\w+ )?\d{4}))\b"
 )
+NEGATION = re.compile(r"\b(?:not|no|non|never|except|excluding|without|outside|other than)\b|n['’]t\b", re.IGNORECASE)
 _CLOCK_CALLS = {"now", "today", "current_date", "get_current_timestamp"}
 
 

@@ -7,11 +7,14 @@ import numpy as np
 from kg.indexes.tables import KnownTable
 from kg.indexes.usage import Example
 from kg.knowledge import definitions_in
+from kg.semantic.spec import Filter, Metric
+from kg.values import values_in
 from kg.view import View
 from kg.words import STOP_WORDS, stem, terms, words
 
 # What each signal adds to a table whose words score 1 at best.
 JARGON, EXAMPLE, GROUP, NEIGHBOUR, CLUSTER, OWN_CLUSTER, POPULARITY = 0.6, 0.4, 0.5, 0.3, 0.1, 0.1, 0.1
+VALUE = 0.5
 DEPRECATED_SHARE = 0.4
 LEADERS = 3
 """How many of the best tables pass score on to their neighbours and cluster mates."""
@@ -37,7 +40,13 @@ def search_tables(question: str, view: View, limit: int) -> list[Hit]:
         for number in _ids(example.tables, view):
             from_examples[number] = max(from_examples[number], likeness)
             reasons.setdefault(number, f"was used for “{example.question}”" if example.question else "")
-    scores += EXAMPLE * from_examples
+    from_values = np.zeros_like(scores)
+    for matches in values_in(question, view).values():
+        holders = {number: it for it in matches for number in _ids([it.table], view) if it.sure}
+        for number, match in holders.items():
+            from_values[number] = max(from_values[number], 1 / len(holders))
+            reasons[number] = reasons.get(number) or f"holds “{match.values[0]}”"
+    scores += EXAMPLE * from_examples + VALUE * from_values
     if not scores.any():
         return []
 
@@ -64,16 +73,14 @@ def search_examples(question: str, view: View, limit: int) -> list[Example]:
     return [example for example, _ in _examples(question, view, limit)]
 
 
-def unplaced_words(question: str, view: View) -> list[str]:
-    """The question's words that no table, column, description or definition holds."""
-    defined = {term for definition in definitions_in(question, view) for term in terms(definition.term)}
-    return [
-        word
-        for word in dict.fromkeys(words(question))
-        if word not in STOP_WORDS
-        and stem(word) not in defined
-        and not (view.graph.scores("tables", [stem(word)]) * view.visible).any()
-    ]
+def search_metrics(question: str, view: View, limit: int) -> list[Metric | Filter]:
+    """The team's own metrics and named filters that fit the question, best first."""
+    scores = _scaled(view.graph.scores("metrics", terms(question)))
+    found = (view.graph.governed[number] for number in _best(scores * (scores >= 0.2), limit * 5))
+    parts = (
+        view.model.find(Metric, name) if kind == Metric.kind else view.model.find(Filter, name) for kind, name in found
+    )
+    return [part for part in parts if part][:limit]
 
 
 def _examples(question: str, view: View, limit: int) -> list[tuple[Example, float]]:

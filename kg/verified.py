@@ -29,6 +29,10 @@ def related_questions(question: str, view: View, limit: int = 3) -> list[str]:
     return list(others.values())
 
 
+def usable_queries(view: View) -> list[PastQuery]:
+    return list(_usable(view.sources.verified(), view))
+
+
 def _usable(queries: Iterable[PastQuery], view: View) -> Iterator[PastQuery]:
     for query in queries:
         try:

@@ -1,6 +1,7 @@
 """The graph and the warehouse as one asker sees them. What the policy hides is absent."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import compress
 
 import numpy as np
@@ -10,11 +11,13 @@ from data.parsing import table_references
 from data.policy import Policy
 from data.results import Result
 from data.warehouse import Warehouse
-from kg.graph import Graph
+from kg.graph.reader import Graph
 from kg.indexes.joins import Join
 from kg.indexes.tables import KnownTable
+from kg.semantic.model import Model, Named
 from kg.team.glossary import Glossary
 from kg.team.sources import Sources
+from kg.words import phrase
 
 
 @dataclass(frozen=True)
@@ -30,6 +33,14 @@ class View:
     @property
     def visible(self) -> np.ndarray:
         return self.graph.visible(self.policy)
+
+    @cached_property
+    def model(self) -> Model:
+        return Model(self._part, self.graph.steps, self.named, self.warehouse.dialect)
+
+    def called(self, kind: type[Named], text: str) -> list[str]:
+        """The model's parts that have `text` as a name or a synonym."""
+        return [name for name in self.graph.called(kind.kind, phrase(text)) if self._part(kind.kind, name)]
 
     def labels(self) -> list[str]:
         return list(compress(self.graph.labels, self.visible))
@@ -64,6 +75,10 @@ class View:
 
     def run(self, sql: str, row_cap: int | None = None) -> Result:
         return self.warehouse.run(sql, self.policy, row_cap)
+
+    def _part(self, kind: str, name: str) -> object:
+        found = self.graph.part(kind, name)
+        return found[0] if found and self.sees(*found[1]) else None
 
     def _id(self, qualified_name: str) -> int | None:
         number = self.graph.id_of(qualified_name)

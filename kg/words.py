@@ -46,18 +46,37 @@ def stem(word: str) -> str:
 
 
 def singular(word: str) -> str:
-    """A form shared by a noun and its plural. Unlike a stem, it keeps "active" and "activity" apart."""
-    if len(word) > 2 and word.endswith("s") and not word.endswith(("ss", "us", "is")):
-        word = word[:-1]
-    if len(word) > 3 and word.endswith("ie"):
-        return word[:-2] + "y"
-    return word[:-1] if word.endswith(("sse", "xe", "che", "she", "tuse")) else word
+    if len(word) < 3 or not word.endswith("s") or word.endswith(("ss", "us", "is", "series", "species", "news")):
+        return word
+    if len(word) > 4 and word.endswith("ies") and not word.endswith(("movies", "cookies", "calories")):
+        return word[:-3] + "y"
+    return word[:-2] if word.endswith(("sses", "xes", "ches", "shes", "tuses", "roes", "toes")) else word[:-1]
+
+
+def _without_number(word: str) -> str:
+    """A form shared by a noun and its plural, even SKUs. Unlike a stem, it keeps "active" and "activity" apart."""
+    word = singular(word)
+    if len(word) > 3 and word.endswith(("us", "is", "che")):
+        return word[:-1]
+    return word[:-2] + "y" if len(word) > 3 and word.endswith("ie") else word
+
+
+@lru_cache(maxsize=200_000)
+def slug(name: str) -> str:
+    """A name in snake_case, in any script."""
+    return "_".join(re.findall(r"[^\W_]+", _HUMP.sub(" ", name).lower()))
+
+
+@lru_cache(maxsize=200_000)
+def name_phrase(name: str) -> tuple[str, ...]:
+    """The phrase that a name in snake_case or camelCase spells."""
+    return phrase(slug(name))
 
 
 @lru_cache(maxsize=50_000)
 def phrase(text: str) -> tuple[str, ...]:
     """A phrase apart from its case, accents, separators and plurals."""
-    return tuple(map(singular, _WORD.findall(fold(text))))
+    return tuple(map(_without_number, _WORD.findall(fold(text))))
 
 
 def contains(text: tuple[str, ...], part: tuple[str, ...]) -> bool:

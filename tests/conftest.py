@@ -9,7 +9,7 @@ from hypothesis import settings
 from bot.cli import main
 from bot.service import Service
 from bot.settings import Settings
-from tests import shop
+from tests import shop, store
 from tests.standins.messages_api import MessagesApi
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=150)
@@ -88,3 +88,24 @@ def askwell():
         return CliRunner().invoke(main, list(map(str, words)), input=stdin, catch_exceptions=False)
 
     return run
+
+
+@pytest.fixture(scope="module", params=["sqlite", "duckdb"])
+def governed(request, tmp_path_factory):
+    """On the small store with its model, with no key. Tests that share it teach it nothing."""
+    folder = tmp_path_factory.mktemp("store")
+    service = Service(Settings(warehouse=shop.create(folder, request.param, store.SCRIPT), home=folder))
+    service.home.import_files([store.write(folder)])
+    return service
+
+
+@pytest.fixture
+def own_store(serve, tmp_path):
+    """The same, for one test to change."""
+
+    def make(model=store.MODEL, engine="sqlite", **settings):
+        service = serve(store.SCRIPT, engine, **settings)
+        service.home.import_files([store.write(tmp_path, model)])
+        return service
+
+    return make

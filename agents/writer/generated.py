@@ -8,6 +8,7 @@ from agents import context
 from agents.answer import Answer, Question, Suggestion
 from agents.attempt import Attempt, attempt
 from agents.loop import Chat
+from agents.metric_tools import MetricTools
 from agents.prompts import as_data, as_question, render
 from agents.researcher import research
 from agents.run import Run
@@ -15,9 +16,10 @@ from agents.summary import in_words
 from agents.writer.selection import select
 from data.results import Result
 from kg.knowledge import definitions_in, notes_for, notes_on
-from kg.search import search_examples
+from kg.search import search_examples, search_metrics
 from kg.sql.check import INVENTED_NAMES
 from kg.team.glossary import Definition
+from kg.values import values_in
 
 MAX_FIXES = 2
 MAX_TRIES = 5
@@ -42,7 +44,9 @@ def answer_generated(question: Question, run: Run) -> Answer:
     parts = [
         as_data("schemas", schemas),
         as_data("examples", context.examples_text(search_examples(question.text, view, 4))),
+        as_data("metrics", MetricTools(view, run.calendar).definitions(search_metrics(question.text, view, 5))),
         as_data("definitions", context.definitions_text(known)),
+        as_data("values", context.values_text(values_in(question.text, view), {table.label for table in tables})),
         context.thread_data(question.earlier),
         run.today,
         as_question(question.text),

@@ -2,17 +2,27 @@
 
 from agents.answer import Answer, FoundTable, Suggestion
 from agents.model import NO_KEY
-from kg.knowledge import definitions_in
-from kg.search import search_tables, unplaced_words
+from agents.run import Run
+from kg.knowledge import definitions_in, unknown_words
+from kg.questions import NEGATION
+from kg.search import search_tables
+from kg.values import values_in
 from kg.verified import related_questions
-from kg.view import View
+from kg.words import words
+
+_TIME_WORDS = {"last", "this", "today", "yesterday", "day", "week", "month", "quarter", "year", "number", "top"}
 
 
-def without_model(question: str, view: View) -> Answer:
-    hits, unplaced = search_tables(question, view, 5), unplaced_words(question, view)
+def without_model(question: str, obstacle: str, run: Run) -> Answer:
+    view = run.view
+    hits = search_tables(question, view, 5)
+    values = [text for text, matches in values_in(question, view).items() if matches[0].sure]
+    placed = {*words(" ".join(values)), *_TIME_WORDS}
+    unplaced = [word for word in unknown_words(question, view) if word not in placed and not run.calendar.period(word)]
+    unplaced += [word for word in NEGATION.findall(question) if word.lower() not in unplaced]
     sentences = [
         "I cannot answer that without a model, and I will not guess.",
-        unplaced and f"I could not place {', '.join(f'“{word}”' for word in unplaced[:10])}.",
+        obstacle or (unplaced and f"I could not place {', '.join(f'“{word}”' for word in unplaced[:10])}."),
         f"To have the SQL written, {NO_KEY}.",
         hits and "These tables look relevant:",
     ]

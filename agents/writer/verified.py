@@ -7,6 +7,7 @@ from agents.summary import plainly
 from kg.knowledge import definitions_in, notes_for
 from kg.sql.issues import Issue
 from kg.sql.outline import outline
+from kg.team.glossary import Definition
 from kg.verified import related_questions, verified_for
 
 
@@ -32,7 +33,10 @@ def answer_verified(question: str, run: Run) -> Answer | None:
         explanation=outline(view.warehouse.parse(query.sql), view),
         suggestions=[Suggestion(other, other) for other in related_questions(question, view)],
     )
-    for entry in newer:
-        message = f"This query is older than what {entry.author} said of “{entry.term}”, and may not follow it: "
-        answer.issues.append(Issue("warning", "newer_definition", message + entry.meaning))
+    answer.issues += map(outdated_by, newer)
     return answer
+
+
+def outdated_by(entry: Definition) -> Issue:
+    message = f"This query is older than what {entry.author} said of “{entry.term}”, and may not follow it: "
+    return Issue("warning", "newer_definition", message + entry.meaning)

@@ -11,7 +11,7 @@ from data.results import Result
 PREVIEW_ROWS, PREVIEW_COLUMNS, CELL_CHARACTERS = 10, 8, 80
 MAX_TABLE_SIZE = 7_000
 _MARKS = {"error": "✖", "warning": "⚠️"}
-_TRUST_MARKS = {"verified": "✅", "generated": "🤖"}
+_TRUST_MARKS = {"verified": "✅", "governed": "📐", "drafted": "✏️", "generated": "🤖"}
 
 
 def render(answer: Answer, turn: int, heading: str = "") -> list[Message]:
@@ -58,7 +58,11 @@ def _suggestions(answer: Answer) -> list[Block]:
     usable = [it for it in answer.suggestions if it.question.strip() and len(it.question) <= kit.MAX_BUTTON_VALUE]
     labelled = [(it.label.strip() or it.question, it.question) for it in usable]
     # A reading's short label is not enough to choose by.
-    readings = [f"{label}: {question}" for label, question in labelled] if answer.status == "clarify" else []
+    readings = (
+        [question if label == question else f"{label}: {question}" for label, question in labelled]
+        if answer.status == "clarify"
+        else []
+    )
     elements = [kit.button(label, f"ask:{at}", question) for at, (label, question) in enumerate(labelled)]
     return [*kit.bullets("", readings), *kit.buttons(elements)]
 

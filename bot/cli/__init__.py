@@ -21,6 +21,8 @@ class _Commands(click.Group):
             raise _WrongSetup(str(error)) from error
         except AskwellError as error:
             raise click.ClickException(str(error)) from error
+        except UnicodeError as error:
+            raise _WrongSetup("The input holds bytes that are not text. Send it as UTF-8.") from error
         except BrokenPipeError:
             raise
         except (OSError, sqlite3.Error) as error:

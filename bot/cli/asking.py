@@ -9,7 +9,7 @@ import click
 from bot.cli.startup import login, open_service
 
 if TYPE_CHECKING:
-    from bot.cli.replies import Reply
+    from bot.replies import Reply
     from bot.service import Service
 
 _json = click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
@@ -27,7 +27,7 @@ def ask(question: tuple[str, ...], as_json: bool, batch: bool) -> None:
     \b
     askwell ask "What was revenue by region last month?"
     """
-    from bot.cli import replies
+    from bot import replies
 
     _serve(replies.ask, "question", " ".join(question) if question else None, as_json, batch, announces_itself=True)
 
@@ -43,7 +43,7 @@ def find(question: tuple[str, ...], limit: int, as_json: bool, batch: bool) -> N
     \b
     askwell find "refunds by reason"
     """
-    from bot.cli import replies
+    from bot import replies
 
     def handle(service: "Service", text: str, user: str) -> "Reply":
         return replies.find(service, text, user, limit)
@@ -61,7 +61,7 @@ def check(sql: str | None, as_json: bool, batch: bool) -> None:
     \b
     askwell check "SELECT totl_cents FROM orders"
     """
-    from bot.cli import replies
+    from bot import replies
 
     _serve(replies.check, "sql", sql, as_json, batch)
 
@@ -76,7 +76,7 @@ def fix(sql: str | None, as_json: bool, batch: bool) -> None:
     \b
     askwell fix "SELECT count(*) FROM orders WHERE channel = ‘web’"
     """
-    from bot.cli import replies
+    from bot import replies
 
     _serve(replies.fix, "sql", sql, as_json, batch, announces_itself=True)
 
@@ -99,7 +99,7 @@ def _serve(
     if text is None:
         serve_lines(sys.stdin.buffer, field, lambda line: handle(service, line, user).fields)
         return
-    reply = handle(service, sys.stdin.read() if text == "-" else text, user)
+    reply = handle(service, sys.stdin.buffer.read().decode("utf-8-sig") if text == "-" else text, user)
     if as_json:
         click.echo(to_json(reply.fields).encode(errors="replace"))
     else:

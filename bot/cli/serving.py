@@ -4,7 +4,7 @@ import logging
 
 import click
 
-from bot.cli.startup import open_service
+from bot.cli.startup import login, open_service
 
 
 @click.command()
@@ -17,4 +17,12 @@ def slack() -> None:
     serve(open_service())
 
 
-COMMANDS = [slack]
+@click.command()
+def mcp() -> None:
+    """Serve askwell's tools to an MCP client, over standard input and output."""
+    from bot.mcp_server import build_server
+
+    build_server(open_service(), login()).run()
+
+
+COMMANDS = [slack, mcp]

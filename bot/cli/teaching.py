@@ -1,4 +1,4 @@
-"""define, import and build: what askwell knows."""
+"""define, import, export and build: what askwell knows."""
 
 import sys
 from pathlib import Path
@@ -43,7 +43,7 @@ def define_term(term: str, meaning: str | None, remove: bool) -> None:
 @click.command("import")
 @click.argument("files", nargs=-1, required=True, type=click.Path(path_type=Path))
 def import_files(files: tuple[Path, ...]) -> None:
-    """Load descriptions, jargon or past queries, from CSV or JSON Lines.
+    """Load descriptions, jargon, past queries, a semantic model or dbt artifacts.
 
     Importing a file again replaces its rows. If there is a graph, it is rebuilt.
     """
@@ -51,6 +51,23 @@ def import_files(files: tuple[Path, ...]) -> None:
     click.echo("\n".join(service.home.import_files(files)))
     if service.home.has_graph():
         _build(service)
+
+
+@click.command()
+def export() -> None:
+    """Print the semantic model as YAML, with what the build drafted, for the team to edit and import.
+
+    \b
+    askwell export > metrics.yml
+    """
+    from kg.importers.model_yaml import VerifiedQuery, write_model
+    from kg.verified import usable_queries
+
+    view = open_service().view()
+    verified = [
+        VerifiedQuery(question=it.question, sql=it.sql, verified_by=it.verified_by) for it in usable_queries(view)
+    ]
+    click.echo(write_model(view.graph.whole_model(), verified).encode(), nl=False)
 
 
 @click.command()
@@ -64,4 +81,4 @@ def _build(service: "Service") -> None:
     click.echo("\n".join([f"Built the graph ({report.summary}).", *report.remarks]))
 
 
-COMMANDS = [define_term, import_files, build]
+COMMANDS = [define_term, import_files, export, build]

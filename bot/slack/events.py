@@ -27,4 +27,5 @@ def register(app: App, workers: Workers, inbox: Inbox, bot_user: str) -> None:
             kind = "overheard"
         else:
             return
-        workers.accept(Request(channel, event["ts"], thread, event["user"], kind, as_typed(text, bot_user)))
+        lane = channel if channel.startswith("D") else thread  # In a DM, people follow up outside the thread.
+        workers.accept(Request(channel, event["ts"], thread, event["user"], kind, as_typed(text, bot_user), lane=lane))

@@ -2,7 +2,7 @@
 
 import re
 
-_MARKUP = re.compile(r"<([^<>|]*)(?:\|([^<>]*))?>")
+_MARKUP = re.compile(r"<((?:[@#!]|[a-z]+:)[^<>|\s]+)(?:\|([^<>]*))?>")
 _ADDRESSEE = re.compile(r"<(?:@(\w+)|!(subteam|here|channel|everyone))")
 
 

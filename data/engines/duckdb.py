@@ -11,6 +11,7 @@ import duckdb
 
 from data.catalog import Column, ForeignKey, Table, label_of
 from data.errors import QueryError, QueryTimeout, WarehouseUnreachable
+from data.parsing import tokenize
 from data.results import Result, result_of
 
 LINGER_SECONDS = 1.0
@@ -93,8 +94,16 @@ class DuckdbEngine:
 
     def run(self, sql: str, seconds: float, cap: int) -> Result:
         with self._session(sql, seconds) as cursor:
-            cursor.execute(sql)
-            return result_of([column[0] for column in cursor.description], cursor.fetchmany(cap + 1), cap)
+            columns = cursor.execute(sql).description
+            names, spans = [column[0] for column in columns], [str(column[1]) == "INTERVAL" for column in columns]
+            if any(spans):  # The driver would turn each month of an interval into 30 days.
+                cursor.abort()
+                outputs = (f"#{at}::VARCHAR" if is_span else f"#{at}" for at, is_span in enumerate(spans, 1))
+                last = next(it for it in reversed(tokenize(sql, self.dialect)) if it.text != ";" or it.end > it.start)
+                return result_of(
+                    names, cursor.sql(sql[: last.end + 1]).project(", ".join(outputs)).limit(cap + 1).fetchall(), cap
+                )
+            return result_of(names, cursor.fetchmany(cap + 1), cap)
 
     @contextmanager
     def _session(self, sql: str, seconds: float) -> Iterator[duckdb.DuckDBPyConnection]:
@@ -114,7 +123,7 @@ class DuckdbEngine:
                 cursor.execute("SET TimeZone = ?", [self._zone.key])
                 timer.start()
                 yield cursor
-            except duckdb.Error as error:
+            except (duckdb.Error, OverflowError) as error:
                 if expired.is_set():
                     raise QueryTimeout(seconds) from error
                 # What follows the message repeats the SQL, or suggests names that a policy may hide.

@@ -5,7 +5,7 @@ from datetime import date
 from pathlib import Path
 
 FILE_NAME = "sample.duckdb"
-_SOURCES = ("descriptions.csv", "jargon.csv", "verified.jsonl", "history.jsonl")
+_SOURCES = ("descriptions.csv", "jargon.csv", "verified.jsonl", "history.jsonl", "metrics.yml")
 
 
 def sources() -> list[Path]:

@@ -1,81 +1,60 @@
-"""Files that people hand to askwell, told apart by their columns."""
+"""Files that people hand to askwell, told apart by their columns or keys."""
 
+import json
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 from data.errors import SetupError
-from kg.importers.records import Record, read_records
-from kg.importers.times import to_iso
-from kg.team.glossary import key_of
+from kg.importers import dbt_docs
+from kg.importers.dbt_metrics import read_semantic_manifest
+from kg.importers.lists import read_list
+from kg.importers.model_yaml import VerifiedQuery, read_model
+from kg.importers.records import read_text
 from kg.team.sources import Source
 
-# Per kind: the columns that mark it and that every row fills, then the optional ones.
-_SHAPES = {
-    "descriptions": (("table", "description"), ("column",)),
-    "jargon": (("term", "meaning"), ()),
-    "queries": (("sql",), ("question", "user", "time", "verified_by")),
-}
-_NOBODY = {
-    "-",
-    "0",
-    "false",
-    "n",
-    "n/a",
-    "na",
-    "no",
-    "nobody",
-    "none",
-    "null",
-    "pending",
-    "tbd",
-    "unverified",
-}
+
+@dataclass(frozen=True)
+class Read:
+    source: Source
+    remarks: list[str] = field(default_factory=list)
+    faults: list[str] = field(default_factory=list)
+    """Of a model in YAML, each with its place. They are reported together with those that the warehouse shows."""
+    queries: list[VerifiedQuery] = field(default_factory=list)
 
 
-def read_source(path: Path) -> tuple[Source, list[str]]:
-    """A file's rows, and remarks on those left out. Raises `SetupError` with the line at fault."""
+def read_source(path: Path, dialect: str) -> Read:
+    """Raises `SetupError`, with the line at fault, for a file that cannot be read at all."""
     try:
-        records = read_records(path, lambda names: _kind_of(names) is not None)
-        kind = _kind_of({name for record in records for name in record.cells})
-        if kind is None:
-            raise ValueError(
-                "no rows were found under known columns. Use table, column, description; or term, meaning; "
-                "or sql with any of question, user, time, verified_by."
-            )
-        rows, remarks = _rows(kind, records)
+        text = read_text(path)
+        if path.suffix.lower() in (".yml", ".yaml"):
+            spec, queries, faults = read_model(text, path.name)
+            rows = [{"user": "", "time": "", **query.model_dump(exclude={"place"})} for query in queries]
+            return Read(Source(path.resolve(), {"queries": rows}, spec), [], faults, queries)
+        if path.suffix.lower() == ".json":
+            return _dbt(path, json.loads(text), dialect)
+        kind, rows, remarks = read_list(text, path.suffix.lower())
+        return Read(Source(path.resolve(), {kind: rows}), remarks)
     except OSError as error:
         raise SetupError(f"{path}: {error.strerror}. Check the path.") from error
+    except json.JSONDecodeError as error:
+        raise SetupError(f"{path}: line {error.lineno} is not JSON ({error.msg}). Name JSON Lines .jsonl.") from error
     except ValueError as error:
         raise SetupError(f"{path}: {error}") from error
-    return Source(path.resolve(), kind, rows), remarks
 
 
-def _kind_of(names: set[str]) -> str | None:
-    return next((kind for kind, (needed, _) in _SHAPES.items() if names >= set(needed)), None)
-
-
-def _rows(kind: str, records: list[Record]) -> tuple[list[dict[str, str]], list[str]]:
-    needed, optional = _SHAPES[kind]
-    whole: list[Record] = []
-    partial: list[Record] = []
-    for record in records:
-        (whole if all(record.cells.get(name) for name in needed) else partial).append(record)
-    rows = [{name: record.cells.get(name, "") for name in (*needed, *optional)} for record in whole]
-    if kind == "jargon":
-        _require_one_meaning(whole)
-    if kind == "queries":
-        for row, time in zip(rows, to_iso(whole), strict=True):
-            row["time"] = time
-            if row["verified_by"].lower() in _NOBODY:
-                row["verified_by"] = ""
-    lines = ", ".join(str(record.line) for record in partial[:10]) + (", …" if len(partial) > 10 else "")
-    return rows, [f"left out, for want of {' or '.join(needed)}: line {lines}"] if partial else []
-
-
-def _require_one_meaning(records: list[Record]) -> None:
-    seen: dict[tuple[str, ...], Record] = {}
-    for record in records:
-        first = seen.setdefault(key_of(record.cells["term"]), record)
-        if first.cells["meaning"] != record.cells["meaning"]:
-            raise ValueError(
-                f"lines {first.line} and {record.line} give “{record.cells['term']}” two meanings. Keep one."
-            )
+def _dbt(path: Path, artifact: Any, dialect: str) -> Read:
+    try:
+        version = artifact.get("metadata", {}).get("dbt_schema_version", "")
+        if "/manifest/" in version:
+            rows, remarks = dbt_docs.read_manifest(artifact)
+            return Read(Source(path.resolve(), rows), remarks)
+        if "/catalog/" in version:
+            return Read(Source(path.resolve(), dbt_docs.read_catalog(artifact)))
+        spec, remarks = read_semantic_manifest(artifact, path.name, dialect)
+        return Read(Source(path.resolve(), {}, spec), remarks)
+    except (KeyError, TypeError, AttributeError, StopIteration) as error:
+        raise ValueError(
+            "this is not a manifest.json, catalog.json or semantic_manifest.json as dbt writes them "
+            f"({type(error).__name__}: {error}). Write them again with `dbt docs generate`."
+        ) from error

@@ -30,11 +30,11 @@ def read_text(path: Path) -> str:
     return str(decoded)
 
 
-def read_records(path: Path, is_header: Callable[[set[str]], bool]) -> list[Record]:
+def read_records(text: str, suffix: str, is_header: Callable[[set[str]], bool]) -> list[Record]:
     """The file's records, without empty ones. Raises `ValueError` with the line at fault."""
-    lines = io.StringIO(read_text(path), newline=None).readlines()
+    lines = io.StringIO(text, newline=None).readlines()
     first = next((line.strip() for line in lines if line.strip()), "")
-    is_json = first.startswith("{") or path.suffix.lower() in (".jsonl", ".ndjson")
+    is_json = first.startswith("{") or suffix in (".jsonl", ".ndjson")
     records = _json_lines(lines) if is_json else _table(lines, is_header)
     return [record for record in records if any(record.cells.values())]
 

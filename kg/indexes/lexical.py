@@ -8,6 +8,7 @@ import numpy as np
 
 from kg.indexes.tables import KnownTable
 from kg.indexes.usage import Example
+from kg.semantic.spec import Part
 from kg.words import terms
 
 K1, B = 6.0, 0.9
@@ -27,6 +28,10 @@ def table_fields(table: KnownTable) -> Fields:
 
 def example_fields(example: Example) -> Fields:
     return [(4.0, terms(example.question)), (0.3, terms(example.sql))]
+
+
+def metric_fields(part: Part) -> Fields:
+    return [(8.0, terms(part.name)), (8.0, terms(" ".join(part.synonyms))), (1.0, terms(part.description))]
 
 
 def postings(documents: Sequence[Fields]) -> Iterator[tuple[str, np.ndarray, np.ndarray]]:

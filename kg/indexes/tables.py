@@ -1,10 +1,22 @@
 """Tables and columns, with what people wrote about them."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from data.catalog import Column, Table
+
+
+@dataclass
+class Profile:
+    kind: str
+    """text, number, time, flag or other, as the values bear out."""
+    filled: int
+    distinct: int
+    span: list[str] = field(default_factory=list)
+    """A time's first and last day."""
+    values: list[str] = field(default_factory=list)
+    """All of them, where they are few and not personal."""
 
 
 @dataclass
@@ -14,7 +26,14 @@ class KnownTable(Table):
     id: int = 0
     queries: int = 0
     """Past queries that read it, counting each person's repeats once."""
-    users: int = 0
+    rows: int | None = None
+    profiles: dict[str, Profile] = field(default_factory=dict)
+    built_from: list[str] = field(default_factory=list)
+
+    def is_unique(self, column: str, filled: bool = False) -> bool:
+        """Whether the profile shows no value twice and, with `filled`, no NULL."""
+        about = self.profiles.get(column)
+        return bool(about and about.distinct == (self.rows if filled else about.filled))
 
     @property
     def deprecated(self) -> bool:
@@ -24,7 +43,8 @@ class KnownTable(Table):
     def from_json(cls, fields: dict[str, Any]) -> "KnownTable":
         columns = [Column(**column) for column in fields.pop("columns")]
         del fields["foreign_keys"]
-        return cls(**fields, columns=columns)
+        profiles = {name: Profile(**about) for name, about in fields.pop("profiles").items()}
+        return cls(**fields, columns=columns, profiles=profiles)
 
 
 class Catalog:

@@ -30,7 +30,6 @@ class Example:
 @dataclass
 class Usage:
     queries: Counter[int] = field(default_factory=Counter)
-    readers: dict[int, set[str]] = field(default_factory=dict)
     recent_reads: Counter[tuple[str, int]] = field(default_factory=Counter)
     links: Counter[Link] = field(default_factory=Counter)
     examples: list[Example] = field(default_factory=list)
@@ -69,7 +68,6 @@ def mine(log: Iterable[PastQuery], catalog: Catalog, parse: Callable[[str], exp.
         usage.links.update(dict.fromkeys(links, len(users)))
         for number in tables:
             usage.queries[number] += len(users)
-            usage.readers.setdefault(number, set()).update(filter(None, users))
             usage.recent_reads.update(
                 (user, number) for user, time in users.items() if user and (time or since) >= since
             )

@@ -74,6 +74,8 @@ class Names:
     def may_exist(self, scope: Scope, column: exp.Column) -> bool:
         """False only when `column` surely refers to nothing."""
         candidates, name = self.candidates(scope, column), column.name.lower()
+        if column.find_ancestor(exp.Comprehension):  # It names its own variable.
+            return True
         if column.table and not candidates:
             # The qualifier may be a struct column: address.city, or customer.address.city.
             parts = [part.name.lower() for part in column.parts[:-1]]

@@ -42,3 +42,7 @@ def identifier(name: str, dialect: str) -> exp.Identifier:
 def table_of(table: Table, dialect: str) -> exp.Table:
     schema = identifier(table.schema, dialect) if table.label != table.name else None
     return exp.Table(this=identifier(table.name, dialect), db=schema)
+
+
+def column_named(name: str, dialect: str, table: str = "") -> exp.Column:
+    return exp.Column(this=identifier(name, dialect), table=identifier(table, dialect) if table else None)

@@ -16,6 +16,8 @@ class Request:
     """`overheard` may be meant for someone else; `shared` was asked where another company can read."""
     text: str
     response_url: str = ""
+    lane: str = ""
+    """Within a channel, requests of one lane are answered in turn. By default it is the thread."""
 
 
 class Inbox:
@@ -24,17 +26,18 @@ class Inbox:
 
     def add(self, request: Request) -> None:
         """Record a request, unless its channel and `ts` are known already."""
-        self._store.db.table("inbox").insert({**asdict(request), "state": "waiting", "time": now()}, ignore=True)
+        row = asdict(request) | {"lane": request.lane or request.thread, "state": "waiting", "time": now()}
+        self._store.db.table("inbox").insert(row, ignore=True)
 
     def take(self) -> Request | None:
-        """The oldest waiting request whose thread is not busy: a follow-up needs the answer before it."""
+        """The oldest waiting request whose lane is free: a follow-up needs the answer before it."""
         db = self._store.db
         with db.atomic():
             rows = db.execute(
                 """UPDATE inbox SET state = 'working' WHERE id = (
                     SELECT min(id) FROM inbox WHERE state = 'waiting'
-                    AND (channel, thread) NOT IN (SELECT channel, thread FROM inbox WHERE state = 'working'))
-                RETURNING channel, ts, thread, user, kind, text, response_url"""
+                    AND (channel, lane) NOT IN (SELECT channel, lane FROM inbox WHERE state = 'working'))
+                RETURNING channel, ts, thread, user, kind, text, response_url, lane"""
             ).fetchall()
         return Request(*rows[0]) if rows else None
 

@@ -15,6 +15,8 @@ def first_tables(db: Database) -> None:
         f'CREATE TABLE descriptions ({source}, "table" TEXT, "column" TEXT, description TEXT)',
         f"CREATE TABLE jargon ({source}, term TEXT, meaning TEXT)",
         f"CREATE TABLE queries ({source}, sql TEXT, question TEXT, user TEXT, time TEXT, verified_by TEXT)",
+        f'CREATE TABLE facts ({source}, "table" TEXT, kind TEXT, value TEXT)',
+        f"CREATE TABLE models ({source}, json TEXT)",
         "CREATE INDEX queries_by_source ON queries (source)",
         "CREATE INDEX verified_queries ON queries (verified_by) WHERE verified_by <> ''",
         """CREATE TABLE definitions (
@@ -23,13 +25,14 @@ def first_tables(db: Database) -> None:
         """CREATE TABLE inbox (
             id INTEGER PRIMARY KEY, channel TEXT NOT NULL, ts TEXT NOT NULL, thread TEXT NOT NULL,
             user TEXT NOT NULL, kind TEXT NOT NULL, text TEXT NOT NULL, response_url TEXT NOT NULL,
-            state TEXT NOT NULL, time TEXT NOT NULL, UNIQUE (channel, ts))""",
+            lane TEXT NOT NULL, state TEXT NOT NULL, time TEXT NOT NULL, UNIQUE (channel, ts))""",
         "CREATE INDEX inbox_by_state ON inbox (state)",
         "CREATE INDEX inbox_by_thread ON inbox (channel, thread)",
         """CREATE TABLE turns (
             id INTEGER PRIMARY KEY, channel TEXT NOT NULL, thread TEXT NOT NULL, ts TEXT NOT NULL,
             user TEXT NOT NULL, question TEXT NOT NULL, status TEXT NOT NULL, text TEXT NOT NULL,
-            sql TEXT NOT NULL, explanation TEXT NOT NULL, trace TEXT NOT NULL, time TEXT NOT NULL)""",
+            sql TEXT NOT NULL, explanation TEXT NOT NULL, trace TEXT NOT NULL, request TEXT NOT NULL,
+            time TEXT NOT NULL)""",
         "CREATE INDEX turns_by_thread ON turns (channel, thread)",
         """CREATE TABLE feedback (
             turn INTEGER NOT NULL REFERENCES turns, user TEXT NOT NULL, verdict TEXT NOT NULL,

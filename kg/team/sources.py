@@ -1,19 +1,23 @@
 """Imported files and their rows."""
 
-from collections.abc import Iterator
+import json
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
+from kg.semantic.spec import Spec
 from kg.team.store import TeamStore, now
 
-KINDS = ("descriptions", "jargon", "queries")
+KINDS = ("descriptions", "jargon", "queries", "facts", "models")
 
 
 @dataclass(frozen=True)
 class Source:
     path: Path
-    kind: str
-    rows: list[dict[str, str]]
+    rows: dict[str, list[dict[str, str]]]
+    """By kind."""
+    model: Spec | None = None
 
 
 @dataclass(frozen=True)
@@ -46,16 +50,30 @@ class Sources:
         query = 'SELECT "table", "column", description FROM descriptions ORDER BY source, rowid'
         return self._store.db.execute(query).fetchall()
 
+    def facts(self) -> list[tuple[str, str, Any]]:
+        rows = self._store.db.execute('SELECT "table", kind, value FROM facts ORDER BY kind, source, rowid')
+        return [(table, kind, json.loads(value)) for table, kind, value in rows]
+
+    def model(self, without: Collection[Path] = ()) -> Spec:
+        """The team's semantic model, from all its files."""
+        rows = self._store.db.execute("SELECT path, json FROM models JOIN sources ON id = source ORDER BY id")
+        return sum((Spec.model_validate_json(text) for path, text in rows if Path(path) not in without), Spec())
+
+    def model_time(self) -> str:
+        """When a person last imported any of the model."""
+        [(time,)] = self._store.db.execute("SELECT max(time) FROM models JOIN sources ON id = source").fetchall()
+        return time or ""
+
     def queries(self) -> Iterator[PastQuery]:
         rows = self._store.db.execute("SELECT sql, question, user, time, verified_by FROM queries")
         return (PastQuery(*row) for row in rows)
 
     def verified(self) -> list[PastQuery]:
-        """Verified queries, newest source first. One without a time has that of its import."""
+        """Verified queries, newest first. One without a time has that of its import."""
         rows = self._store.db.execute(
             "SELECT sql, question, user, coalesce(nullif(q.time, ''), s.time), verified_by "
             "FROM queries q JOIN sources s ON id = source "
-            "WHERE verified_by <> '' AND question <> '' ORDER BY source DESC, q.rowid"
+            "WHERE verified_by <> '' AND question <> '' ORDER BY 4 DESC, source DESC, q.rowid"
         )
         return [PastQuery(*row) for row in rows]
 
@@ -69,5 +87,8 @@ class Sources:
         ).fetchall()
         for kind in KINDS:
             db.table(kind).delete_where("source = ?", [number])
-        db.table(source.kind).insert_all({"source": number, **row} for row in source.rows)
+        for kind, rows in (
+            source.rows | {"models": [{"json": source.model.as_json()}] if source.model else []}
+        ).items():
+            db.table(kind).insert_all({"source": number, **row} for row in rows)
         return int(number)

@@ -19,6 +19,8 @@ class Turn:
     sql: str
     explanation: str
     trace: str
+    request: str
+    """Of a governed or drafted answer, as JSON. Its period stays as it was said."""
     time: str = field(default_factory=now)
 
 

@@ -75,7 +75,7 @@ def test_a_small_warehouse_and_a_single_number_take_two_calls(keyed, api):
 def test_the_cached_prefix_is_the_same_for_every_question(keyed, api):
     api.script(draft(COUNT), draft(COUNT))
     write(keyed, "how many orders")
-    write(keyed, "count the tickets")
+    write(keyed, "the oldest ticket")
     assert api.requests[0]["system"] == api.requests[1]["system"]
     assert api.requests[0]["system"][-1]["cache_control"] == {"type": "ephemeral"}
 
@@ -181,9 +181,9 @@ def test_a_follow_up_is_read_with_its_thread(keyed, api):
         Said("U1", "how many customers"),
         Said("askwell", "Customers: 3", "SELECT count(*) FROM customers", True),
     )
-    api.script(route(question="how many customers, by country"), draft(BY_COUNTRY), summary("Germany has most, 2."))
+    api.script(route(question="customers who ordered, by country"), draft(BY_COUNTRY), summary("Germany has most, 2."))
     answer = keyed.answer(Question("by country", "U1", earlier))
-    assert (answer.question, answer.text) == ("how many customers, by country", "Germany has most, 2.")
+    assert (answer.question, answer.text) == ("customers who ordered, by country", "Germany has most, 2.")
     assert all("SELECT count(*) FROM customers" in text_of(request) for request in api.requests[:2])
 
 

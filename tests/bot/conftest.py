@@ -4,7 +4,7 @@ import sys
 from pathlib import Path
 
 import pytest
-import yaml
+from ruamel.yaml import YAML
 
 from tests.standins.slack import Slack
 
@@ -13,7 +13,7 @@ ROOT = Path(__file__).parents[2]
 
 @pytest.fixture
 def manifest():
-    return yaml.safe_load((ROOT / "manifest.yml").read_text())
+    return YAML(typ="safe").load((ROOT / "manifest.yml").read_text())
 
 
 @pytest.fixture

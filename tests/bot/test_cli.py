@@ -128,6 +128,7 @@ def test_an_import_counts_at_once(shop_settings, askwell, jsonl):
         ("“big order” MEANS a: b", ("big order", "a: b")),
         ("1:1 call = a meeting", ("1:1 call", "a meeting")),
         ("aov:average", ("aov", "average")),
+        ("big is total >= 10", ("big is total >= 10", None)),
         ("k-means", ("k-means", None)),
     ],
 )

@@ -189,6 +189,7 @@ def test_a_failing_model_does_not_butt_into_peoples_talk(bot, slack, api):
             "ask <@U2|bo> in <#C1|sales>, <!here>, <https://example.com>",
             "ask @bo in #sales, @here, https://example.com",
         ),
+        ("a < 10 and a <> 5 and a > 1", "a < 10 and a <> 5 and a > 1"),
         ("&lt;@UBOT&gt;", "<@UBOT>"),
     ],
 )

@@ -137,6 +137,11 @@ def test_duckdb_values_stay_exact_and_distinguishable(tmp_path):
     )
 
 
+def test_duckdb_intervals_keep_their_months(tmp_path):
+    sql = "SELECT 1 AS a, age(DATE '2024-01-01', DATE '2020-01-01') AS a; -- four years"
+    assert engine_of(tmp_path, "duckdb", "CREATE TABLE t (a INT)").run(sql, 5, 1).rows == [[1, "4 years"]]
+
+
 def test_sqlite_shows_what_is_stored(tmp_path):
     script = """CREATE TABLE t (seen TIMESTAMP);
         INSERT INTO t VALUES (1700000000.5), ('n/a'), (x'80FF00'), (CAST(x'41FF' AS TEXT))"""

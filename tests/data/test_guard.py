@@ -110,6 +110,7 @@ def test_duckdb_idioms_pass_and_own_macros_need_naming(tmp_path):
     engine = open_engine(url, ZoneInfo("UTC"))
     for sql in [
         "FROM orders",
+        "SELECT percentile_cont(0.5) WITHIN GROUP (ORDER BY total) FROM orders",
         "PIVOT orders ON is_test USING sum(total) GROUP BY customer_id",
         "SELECT * EXCLUDE (id), name.lower(), split_part(name, 'o', 1), if(id > 1, 1, 0) FROM customers",
         "SELECT date_trunc('month', placed_on), median(total), date_add(max(placed_on), 1) FROM orders GROUP BY ALL",

@@ -1,6 +1,7 @@
 import csv
 import io
 import re
+from types import SimpleNamespace
 
 import pytest
 from hypothesis import given
@@ -16,7 +17,9 @@ CLEAN = 'term,meaning\nGröße,"Size, in cm; rounded"\nAOV,"The ""average"" orde
 def read(folder, content, name="file.csv"):
     path = folder / name
     path.write_bytes(content.encode() if isinstance(content, str) else content)
-    return read_source(path)
+    found = read_source(path, "sqlite")
+    [(kind, rows)] = found.source.rows.items()
+    return SimpleNamespace(kind=kind, rows=rows), found.remarks
 
 
 @pytest.mark.parametrize(

@@ -20,7 +20,17 @@ def test_names_split_into_words(text, expected):
 
 
 @pytest.mark.parametrize(
-    "pair", ["Active Customers|active_customer", "categories|Category", "statuses|status", "boxes|box", "movies|movie"]
+    "pair",
+    [
+        "Active Customers|active_customer",
+        "categories|Category",
+        "statuses|status",
+        "boxes|box",
+        "movies|movie",
+        "SKUs|SKU",
+        "KPIs|kpi",
+        "caches|cache",
+    ],
 )
 def test_a_phrase_is_the_same_in_the_plural(pair):
     one, other = pair.split("|")
@@ -66,6 +76,8 @@ def test_every_meaningful_word_counts(pair):
         ("orders last week", "d >= date('now', '-7 days')", None),
         ("orders yesterday", "d = date(CURRENT_DATE, '-1 day')", None),
         ("orders in the last quarter of 2023", "d >= '2023-10-01'", None),
+        ("orders last week in Canada", "d >= '2024-01-01'", "last week"),
+        ("orders since Monday", "d >= '2024-01-01'", "since monday"),
         ("orders in 2024", "d >= '2024-01-01'", None),
     ],
 )

@@ -1,0 +1,119 @@
+"""Step 2: a request compiled from the semantic model. The same request always gives the same SQL."""
+
+from collections.abc import Iterator
+
+from agents.answer import Answer, Suggestion
+from agents.attempt import attempt
+from agents.run import Run
+from agents.writer.telling import conventions, dates, figures, time_column
+from agents.writer.verified import outdated_by
+from data.results import Result
+from kg.grammar.reader import Reading
+from kg.grammar.wording import in_words
+from kg.knowledge import history_of
+from kg.semantic.compiler import Compiled, compile_request
+from kg.semantic.request import Ambiguous, Request, Unanswerable
+from kg.semantic.spec import Entity, Filter
+from kg.sql.outline import outline
+from kg.standing import is_drafted, objections
+from kg.team.glossary import Definition
+from kg.view import View
+
+
+def answer_request(said: str, reading: Reading, run: Run) -> Answer:
+    """Raises `Ambiguous`, or `Unanswerable` when the question should go up the ladder."""
+    view, request = run.view, reading.request
+    compiled = compile_request(request, view.model, run.calendar)
+    words = in_words(request, view.model)
+    newer = objections(f"{said}\n{words}", reading.terms, request, compiled, view)
+    if run.model and (newer or not reading.sure):
+        raise Unanswerable("The model should read this.")
+    if not reading.sure:
+        raise Ambiguous("That is not stored just so. Did you mean this?", [request])
+    tried = attempt(compiled.sql, run)
+    if not tried.result:
+        if tried.issues[0].code == "timeout":
+            return Answer("failed", "The query took too long, so I have no number.", sql=tried.sql, issues=tried.issues)
+        raise Unanswerable(f"The metric's query does not run. {tried.issues[0].message}")
+    if compiled.filters_twice and _is_blank(tried.result):
+        raise Unanswerable("The metric has a filter of its own that may leave out just those rows.")
+    subject = words + dates(request, compiled.period, run.calendar)
+    if gap := _beyond_the_data(compiled, tried.result, view):
+        return Answer(
+            "declined", f"{subject}: there are no rows for that period. {gap}", sql=tried.sql, request=request
+        )
+    drafted = is_drafted(request, compiled, view)
+    answer = tried.answer(
+        f"{subject}: {figures(request, tried.result)}",
+        question=words,
+        request=request,
+        trust="drafted" if drafted else "governed",
+        assumptions=[*reading.remarks, *conventions(request, compiled, tried.result, drafted, run)],
+        definitions=[*_meanings(request, view), *(history_of(term, view)[0] for term in reading.terms)],
+        explanation=outline(compiled.tree, view),
+        suggestions=[Suggestion(label, in_words(it, view.model)) for label, it in _next_steps(request, compiled, view)],
+    )
+    answer.issues += map(outdated_by, newer)
+    return answer
+
+
+def ask_which(said: str, ambiguous: Ambiguous, run: Run) -> Answer:
+    """The readings as buttons. Raises `Unanswerable` if one of them could not be answered anyway."""
+    view, requests = run.view, []
+    for request in ambiguous.readings:
+        try:
+            objections(said, (), request, compile_request(request, view.model, run.calendar), view)
+            requests.append(request)
+        except Ambiguous as further:
+            requests += further.readings
+    texts = list(dict.fromkeys(in_words(request, view.model) for request in requests))
+    return Answer("clarify", str(ambiguous), suggestions=[Suggestion(text, text) for text in texts[:8]])
+
+
+def _is_blank(result: Result) -> bool:
+    return not any(cell for row in result.rows for cell in row)
+
+
+def _beyond_the_data(compiled: Compiled, result: Result, view: View) -> str:
+    """Where the data ends before the period starts, 0 would be a wrong number."""
+    period = compiled.period
+    if not period or not _is_blank(result):
+        return ""
+    spans = []
+    for rows in dict.fromkeys(measure.rows for measure in compiled.measures):
+        label, column = time_column(rows, view)
+        table = view.named(label)
+        span = table.profiles[column].span if table and column in table.profiles else None
+        if not span or (str(period.start or "") <= span[1] and span[0] < str(period.end or "9999")):
+            return ""
+        spans.append(f"{label}.{column} ran from {span[0]} to {span[1]}")
+    return f"At the last build, {' and '.join(dict.fromkeys(spans))}."
+
+
+def _meanings(request: Request, view: View) -> Iterator[Definition]:
+    for part in [*map(view.model.metric, request.metrics), *(view.model.get(Filter, it) for it in request.filters)]:
+        if part.description:
+            yield Definition(part.name.replace("_", " "), part.description, part.place.partition(":")[0], imported=True)
+
+
+def _next_steps(request: Request, compiled: Compiled, view: View) -> Iterator[tuple[str, Request]]:
+    if request.limit or request.compare or any(it.operator != "is" for it in request.conditions):
+        return
+    bases = {measure.rows.entity for measure in compiled.measures}
+    if not request.grain and all(measure.rows.time for measure in compiled.measures):
+        period = compiled.period
+        if period and period.previous():
+            yield "Compare with before", request.model_copy(update={"compare": True})
+        days = (period.end - period.start).days if period and period.start and period.end else 365
+        if days > 1:
+            grain = "month" if days > 62 else "day"
+            yield f"By {grain}", request.model_copy(update={"grain": grain})
+    if len(bases) == 1 and not request.dimensions:
+        entity = view.model.get(Entity, bases.pop())
+        table, filtered = view.named(entity.table), {condition.dimension for condition in request.conditions}
+        for attribute in entity.attributes:
+            about = table and table.profiles.get(view.model.column_of(entity, attribute) or "")
+            name = f"{entity.name}.{attribute.name}"
+            if about and len(about.values) > 1 and attribute.name not in entity.label and name not in filtered:
+                yield f"By {attribute.name.replace('_', ' ')}", request.model_copy(update={"dimensions": [name]})
+                return

@@ -1,0 +1,69 @@
+"""The order of the writer's steps."""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from agents.answer import Answer, Question
+from agents.run import Run
+from agents.writer.generated import answer_generated
+from agents.writer.governed import answer_request, ask_which
+from agents.writer.keyless import without_model
+from agents.writer.verified import answer_verified
+from kg.grammar.reader import Reading, read, read_follow_up
+from kg.grounding import grounded
+from kg.questions import NEGATION
+from kg.semantic.request import Ambiguous, Request, Unanswerable
+
+
+@dataclass
+class Ladder:
+    run: Run
+    obstacle: str = ""
+    """Why the semantic model could not answer, if it understood the question."""
+
+    def edit_last(self, question: Question) -> Answer | None:
+        """A follow-up that the grammar can apply to the request of the answer just before it."""
+        last = question.earlier[-1].request if question.earlier else None
+        if not last:
+            return None
+        return self._governed(
+            question.text, lambda: read_follow_up(question.text, last, self.run.view, self.run.calendar)
+        )
+
+    def without_a_call(self, text: str) -> Answer | None:
+        """Steps 1 and 2, for a question that stands on its own."""
+        run = self.run
+        return answer_verified(text, run) or self._governed(text, lambda: read(text, run.view, run.calendar))
+
+    def from_slots(self, text: str, request: Request) -> Answer | None:
+        """Step 2 for a request that the model filled in, unless it visibly dropped part of the question."""
+        filled = request.model_dump_json(exclude_defaults=True)
+        if any(number.replace(",", "") not in filled for number in re.findall(r"\d+(?:[.,]\d+)*", text)):
+            return None
+        if NEGATION.search(text) and "is_not" not in filled and not NEGATION.search(filled.replace("_", " ")):
+            return None
+
+        def reading() -> Reading:
+            stored, remarks = grounded(request, self.run.view)
+            return Reading(stored, (*remarks, "A model chose the metric and filters from your words."))
+
+        answer = self._governed(text, reading)
+        return answer if answer and answer.trust != "drafted" else None
+
+    def last_resort(self, question: Question) -> Answer:
+        if self.run.model:
+            return answer_generated(question, self.run)
+        return without_model(question.text, self.obstacle, self.run)
+
+    def _governed(self, text: str, reader: Callable[[], Reading | None]) -> Answer | None:
+        try:
+            try:
+                reading = reader()
+                return answer_request(text, reading, self.run) if reading else None
+            except Ambiguous as ambiguous:
+                return ask_which(text, ambiguous, self.run)
+        except Unanswerable as error:
+            self.obstacle = str(error)
+            self.run.trace.append(f"not governed: {error}")
+            return None

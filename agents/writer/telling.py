@@ -1,0 +1,87 @@
+"""How a governed answer is told. Code writes every word, so no model is called."""
+
+from collections.abc import Iterator
+
+from agents.context import clip
+from agents.figures import show
+from agents.run import Run
+from agents.summary import FEW_ROWS
+from data.results import Cell, Result
+from kg.semantic.compiler import Compiled
+from kg.semantic.measures import Rows
+from kg.semantic.periods import Calendar, Period
+from kg.semantic.request import Request
+from kg.view import View
+
+
+def dates(request: Request, period: Period | None, calendar: Calendar) -> str:
+    if not period:
+        return ""
+    parts = [str(period)] if str(period) not in request.period or request.compare else []
+    parts += ["not over yet"] if calendar.is_unfinished(period) else []
+    parts += [f"against {period.previous()}"] if request.compare else []
+    return f" ({', '.join(parts)})" if parts else ""
+
+
+def figures(request: Request, result: Result) -> str:
+    """All the figures where they are few; otherwise the ends of a series, or the head of a ranking."""
+    rows, per_metric = result.rows, 4 if request.compare else 1
+    width = len(result.columns) - per_metric * len(set(request.metrics))
+
+    def amounts(row: list[Cell]) -> str:
+        return " and ".join(_amount(row[at : at + per_metric]) for at in range(width, len(row), per_metric))
+
+    def entry(row: list[Cell]) -> str:
+        labels = (
+            "(none)" if cell is None else show(cell, name)
+            for cell, name in zip(row[:width], result.columns, strict=False)
+        )
+        return f"{clip(' / '.join(labels), 100)}: {amounts(row)}"
+
+    if not rows:
+        return "no rows match"
+    if not width:
+        return amounts(rows[0])
+    if result.truncated:
+        return f"more than {len(rows):,} rows, of which only the first {len(rows):,} were fetched"
+    if len(rows) <= FEW_ROWS:
+        return "; ".join(map(entry, rows))
+    if request.grain and not (request.order or request.limit):
+        return f"{len(rows):,} rows" + (f", from {entry(rows[0])} to {entry(rows[-1])}" if width == 1 else "")
+    return f"{len(rows):,} rows, the {request.order or 'highest'} being {entry(rows[0])}"
+
+
+def conventions(request: Request, compiled: Compiled, result: Result, drafted: bool, run: Run) -> Iterator[str]:
+    """What a reader could not tell from the figures."""
+    calendar, period, grain, rows = run.calendar, compiled.period, request.grain, compiled.measures[0].rows
+    if drafted and (period or grain):
+        yield f"Rows are dated by {'.'.join(time_column(rows, run.view))}."
+    if grain in ("week", "quarter") or (grain == "year" and calendar.year_start > 1):
+        yield f"Each {grain} is shown by its first day."
+    if grain:
+        current = str(calendar.start_of(calendar.now.date(), grain))
+        if any(current.startswith(str(row[0])) for row in result.rows):
+            yield f"The current {grain} is not over yet."
+        if period and any(day and calendar.start_of(day, grain) != day for day in (period.start, period.end)):
+            yield f"The period covers only part of its first or last {grain}."
+    for condition in request.conditions:
+        if condition.operator in ("is_not", "is_set"):
+            dimension = run.view.model.readings(rows.entity, condition.dimension)[0]
+            name = (dimension.attribute.name if dimension.attribute else dimension.entity.noun).replace("_", " ")
+            yield f"Rows with no {name} are {'counted' if condition.operator == 'is_not' else 'left out'}."
+    if request.order == "lowest":
+        yield "Groups that have no rows at all are not listed."
+
+
+def time_column(rows: Rows, view: View) -> tuple[str, str]:
+    [time] = view.model.readings(rows.entity, rows.time)
+    attribute = time.attribute
+    return time.entity.table, (view.model.column_of(time.entity, attribute) or attribute.sql) if attribute else ""
+
+
+def _amount(cells: list[Cell]) -> str:
+    """One metric's value, or with a comparison its value, the one before, the change and its percentage."""
+    texts = ["no value" if cell is None else show(cell, "") for cell in cells]
+    if len(cells) == 1:
+        return texts[0]
+    return f"{texts[0]}, against {texts[1]}" + ("" if cells[3] is None else f" ({float(cells[3]):+.1f}%)")

@@ -1,0 +1,1 @@
+"""The fast path from a question to a request. It gives up unless every meaningful word is accounted for."""

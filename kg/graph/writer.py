@@ -1,0 +1,141 @@
+"""Writing graph.db."""
+
+import json
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import asdict, dataclass
+from itertools import chain
+from pathlib import Path
+
+from sqlite_utils import Database
+
+from kg.graph import FORMAT
+from kg.indexes import lexical
+from kg.indexes.clusters import Clusters
+from kg.indexes.joins import Join
+from kg.indexes.tables import KnownTable
+from kg.indexes.usage import Example
+from kg.indexes.values import Values, value_key
+from kg.semantic.spec import Filter, Metric, Spec, Strict
+from kg.words import name_phrase, phrase
+
+
+@dataclass(frozen=True)
+class Contents:
+    warehouse: str
+    tables: list[KnownTable]
+    groups: list[int]
+    """Per table: its schema or, in a warehouse of one schema, the set of tables that it joins to."""
+    joins: list[Join]
+    clusters: Clusters
+    examples: list[Example]
+    model: Spec
+    reads: dict[tuple[str, str], list[str]]
+    """The tables behind each part of the model, by its kind and name."""
+    values: Values
+
+
+def write(path: Path, contents: Contents) -> None:
+    shown = [it for it in contents.model.named_parts() if not (isinstance(it, Metric) and it.hidden)]
+    governed = [it for it in shown if isinstance(it, Metric | Filter) and not it.drafted]
+    documents = {
+        "tables": [lexical.table_fields(table) for table in contents.tables],
+        "examples": [lexical.example_fields(example) for example in contents.examples],
+        "metrics": [lexical.metric_fields(part) for part in governed],
+    }
+    postings = (
+        (kind, term, ids.tobytes(), scores.tobytes())
+        for kind, fields in documents.items()
+        for term, ids, scores in lexical.postings(fields)
+    )
+    phrases = (
+        (" ".join(name), it.kind, it.name) for it in shown for name in {name_phrase(it.name), *map(phrase, it.synonyms)}
+    )
+    numbers = (
+        (" ".join(name_phrase(it.name)), "number", f"{entity.name}.{it.name}")
+        for entity in contents.model.entities
+        for it in entity.attributes
+        if it.type == "number"
+    )
+    with Database(path) as db, db.atomic():
+        _fill(db, "about (format, warehouse)", [(FORMAT, contents.warehouse)])
+        _fill(db, "postings (kind, term, ids, scores)", postings, "term")
+        _fill(db, "phrases (phrase, kind, name)", chain(phrases, numbers), "phrase")
+        _fill(
+            db,
+            "governed (id INTEGER PRIMARY KEY, kind, name)",
+            ((at, it.kind, it.name) for at, it in enumerate(governed)),
+        )
+        _write_tables(db, contents)
+        _write_usage(db, contents)
+        _write_model(db, contents)
+        _write_values(db, contents.values)
+
+
+def _write_tables(db: Database, contents: Contents) -> None:
+    rows = (
+        (it.id, it.schema, it.name, it.label, f"{it.schema}.{it.name}".lower(), group, it.queries, it.deprecated)
+        for it, group in zip(contents.tables, contents.groups, strict=True)
+    )
+    _fill(db, "tables (id INTEGER PRIMARY KEY, schema, name, label, key, grouped, queries, deprecated)", rows, "key")
+    _fill(
+        db, "details (id INTEGER PRIMARY KEY, json)", ((it.id, json.dumps(it, default=vars)) for it in contents.tables)
+    )
+
+
+def _write_usage(db: Database, contents: Contents) -> None:
+    joins = ((it.link.left, it.link.right, json.dumps(it.link.pairs), it.declared, it.uses) for it in contents.joins)
+    _fill(db, "joins (a, b, pairs, declared, uses)", joins, "a", "b")
+    members = ((at, table) for at, cluster in enumerate(contents.clusters.tables) for table in cluster)
+    _fill(db, "members (cluster, member)", members, "cluster", "member")
+    readers = ((user, at) for user, clusters in contents.clusters.users.items() for at in clusters)
+    _fill(db, "readers (user, cluster)", readers, "user")
+    _fill(db, "examples (id INTEGER PRIMARY KEY, json)", enumerate(json.dumps(asdict(it)) for it in contents.examples))
+
+
+def _write_model(db: Database, contents: Contents) -> None:
+    def as_json(part: Strict) -> str:
+        return part.model_dump_json(by_alias=True, exclude_defaults=True)
+
+    parts = (
+        (it.kind, it.name, as_json(it), json.dumps(contents.reads[it.kind, it.name]))
+        for it in contents.model.named_parts()
+    )
+    _fill(db, "parts (kind, name, json, tables)", parts, "name")
+    links = (
+        (it.source, it.target, it.cardinality != "many_to_one", as_json(it)) for it in contents.model.relationships
+    )
+    _fill(db, "relationships (source, target, reversible, json)", links, "source", "target")
+
+
+def _write_values(db: Database, values: Values) -> None:
+    places = {
+        place: at for at, place in enumerate(dict.fromkeys([*values.stored, *(it[1:3] for it in values.synonyms)]))
+    }
+    by_length: dict[int, set[str]] = defaultdict(set)
+
+    def rows() -> Iterator[tuple[object, ...]]:
+        stored = ((str(value), place, value, False) for place, found in values.stored.items() for value in found)
+        synonyms = ((word, (table, source), value, True) for word, table, source, value in values.synonyms)
+        for group in (stored, synonyms):
+            for text, place, value, is_synonym in group:
+                if key := value_key(text):
+                    by_length[len(key)].add(key)
+                    yield key, places[place], value, isinstance(value, bool), is_synonym
+
+    _fill(db, "value_index (key, place, value, flag, synonym)", rows(), "key")
+    sources = ((at, *place, place in values.stored) for place, at in places.items())
+    _fill(db, "value_sources (id INTEGER PRIMARY KEY, label, source, whole)", sources, "label")
+    _fill(
+        db,
+        "value_keys (length INTEGER PRIMARY KEY, keys)",
+        ((n, "\n".join(sorted(keys))) for n, keys in by_length.items()),
+    )
+
+
+def _fill(db: Database, definition: str, rows: Iterable[Sequence[object]], *indexes: str) -> None:
+    db.execute(f"CREATE TABLE {definition}")
+    table = db.table(definition.partition(" ")[0])
+    db.conn.executemany(f"INSERT INTO {table.name} VALUES ({', '.join('?' * len(table.columns))})", rows)
+    for column in indexes:
+        table.create_index([column])

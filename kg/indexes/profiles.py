@@ -1,0 +1,64 @@
+"""What each column really holds: its kind, how full and varied it is, and the range of a time."""
+
+from sqlglot import exp
+
+from data.catalog import Column
+from kg.indexes.probes import Probes, sqlite_misfit
+from kg.indexes.tables import KnownTable, Profile
+from kg.sql.quoting import column_named
+from kg.words import words
+
+COLUMNS_AT_ONCE = 40
+_KINDS = {
+    "other": ("[", "STRUCT", "MAP", "BLOB", "BINARY", "JSON", "INTERVAL", "POINT", "UNION"),
+    "time": ("DATE", "TIMESTAMP"),
+    "flag": ("BOOL",),
+    "text": ("CHAR", "TEXT", "CLOB", "STRING", "ENUM", "UUID"),
+    "number": ("INT", "REAL", "NUM", "DEC", "FLOAT", "DOUBLE", "MONEY"),
+}
+_TIME_WORDS = {"date", "at", "on", "time", "timestamp", "ts", "day", "created", "updated"}
+
+
+def kind_of(column: Column) -> str:
+    declared = column.type.upper().partition("('")[0]
+    return next(
+        (kind for kind, marks in _KINDS.items() if any(mark in declared for mark in marks)),
+        "other" if declared else "text",
+    )
+
+
+def profile(table: KnownTable, probes: Probes) -> None:
+    """Fill in `rows` and `profiles`, as far as the budget and the table allow."""
+    counted = probes.run(probes.select(table, exp.Count(this=exp.Star())))
+    if not counted:
+        return
+    table.rows = int(str(counted.rows[0][0]))
+    columns = [column for column in table.columns if kind_of(column) != "other"] if table.rows else []
+    for start in range(0, len(columns), COLUMNS_AT_ONCE):
+        asked = {column.name: _questions(column, probes.dialect) for column in columns[start : start + COLUMNS_AT_ONCE]}
+        result = probes.run(probes.select(table, *(it for questions in asked.values() for it in questions.values())))
+        cells = iter(result.rows[0] if result else [])
+        for column in columns[start : start + COLUMNS_AT_ONCE] if result else []:
+            found = {name: next(cells) for name in asked[column.name]}
+            kind = kind_of(column)
+            if found.get("misfits"):
+                kind = "text" if kind == "text" else "other"
+            elif "low" in found and found["filled"]:
+                kind = "time"
+            span = [str(found[end])[:10] for end in ("low", "high")] if kind == "time" and found["filled"] else []
+            table.profiles[column.name] = Profile(kind, int(str(found["filled"])), int(str(found["distinct"])), span)
+
+
+def _questions(column: Column, dialect: str) -> dict[str, exp.Expr]:
+    value, kind = column_named(column.name, dialect), kind_of(column)
+    if dialect == "sqlite" and kind == "text" and _TIME_WORDS.intersection(words(column.name)):
+        kind = "time"  # If every value bears it out.
+    asked: dict[str, exp.Expr] = {
+        "filled": exp.Count(this=value.copy()),
+        "distinct": exp.Count(this=exp.Distinct(expressions=[value.copy()])),
+    }
+    if kind == "time":
+        asked |= {"low": exp.Min(this=value.copy()), "high": exp.Max(this=value.copy())}
+    if dialect == "sqlite" and kind in ("time", "number"):
+        asked["misfits"] = exp.Sum(this=sqlite_misfit(value, kind))
+    return asked

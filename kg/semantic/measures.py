@@ -1,0 +1,124 @@
+"""A metric taken apart into plain aggregates, each over the rows of one entity."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Literal
+
+from sqlglot import exp
+
+from data.parsing import parse
+from kg.semantic.model import Model
+from kg.semantic.request import Unanswerable
+from kg.semantic.spec import Entity, Filter, Metric
+
+
+@dataclass(frozen=True)
+class Rows:
+    """The rows that a measure is over. Measures with equal rows share one SELECT."""
+
+    entity: str
+    conditions: tuple[tuple[str, str], ...]
+    """Each as the entity whose columns it names, and its SQL."""
+    time: str
+
+
+@dataclass(frozen=True)
+class Measure:
+    metric: str
+    rows: Rows
+    sql: str
+    if_empty: int | Literal["auto"] | None
+
+
+class Slot(exp.Placeholder):
+    """Where a measure stands in a metric's formula."""
+
+    @property
+    def measure(self) -> Measure:
+        measure: Measure = self.meta["measure"]
+        return measure
+
+
+def expand(metric: Metric, model: Model, filters: list[str]) -> exp.Expr:
+    """The metric's formula over slots. Filters of a ratio or formula hold for all its inputs."""
+    return _expand(metric, model, tuple(filters), (), ())
+
+
+def measures_in(formula: exp.Expr) -> Iterator[Measure]:
+    return (node.measure for node in formula.dfs() if isinstance(node, Slot))
+
+
+def bases_of(names: list[str], model: Model) -> list[str]:
+    """The entities whose rows these metrics aggregate."""
+    formulas = [expand(model.metric(name), model, []) for name in names]
+    return list(dict.fromkeys(measure.rows.entity for formula in formulas for measure in measures_in(formula)))
+
+
+def expression(sql: str, dialect: str) -> exp.Expr:
+    return _parsed(sql, dialect).copy()
+
+
+def wrapped(node: exp.Expr) -> exp.Expr:
+    """A node that keeps its meaning inside another."""
+    return exp.paren(node, copy=False) if isinstance(node, exp.Binary | exp.Predicate | exp.Not) else node
+
+
+def use_true_division(tree: exp.Expr) -> None:
+    """No division drops its fraction, and one by zero gives NULL."""
+    for division in list(tree.find_all(exp.Div)):
+        division.set("typed", False)
+        division.set("safe", False)
+        if not isinstance(division.right, exp.Literal | exp.Nullif):
+            division.set("expression", exp.Nullif(this=division.right.unnest(), expression=exp.convert(0)))
+
+
+def adds_up(sql: str, dialect: str) -> bool:
+    """Whether no rows means zero: a sum or a count, perhaps scaled."""
+    tree = _parsed(sql, dialect)
+    while isinstance(tree, exp.Paren | exp.Cast | exp.Round) or (
+        isinstance(tree, exp.Div | exp.Mul) and isinstance(tree.expression, exp.Literal)
+    ):
+        tree = tree.this
+    return isinstance(tree, exp.Sum | exp.Count | exp.CountIf)
+
+
+def counts_rows(metric: Metric, dialect: str) -> bool:
+    tree = _parsed(metric.sql, dialect) if metric.sql else None
+    return isinstance(tree, exp.Count) or (isinstance(tree, exp.Sum) and tree.this == exp.convert(1))
+
+
+@lru_cache(maxsize=4096)
+def _parsed(sql: str, dialect: str) -> exp.Expr:
+    return parse(sql, dialect)
+
+
+def _expand(
+    metric: Metric, model: Model, filters: tuple[str, ...], where: tuple[str, ...], around: tuple[str, ...]
+) -> exp.Expr:
+    if metric.name in around:
+        raise Unanswerable(f"`{metric.name}` is defined through itself.")
+    filters, where = (*metric.filters, *filters), (*metric.where, *where)
+    if metric.entity:
+        entity = model.get(Entity, metric.entity)
+        named = [(found.entity, found.sql) for found in (model.get(Filter, name) for name in filters)]
+        conditions = tuple(dict.fromkeys([*named, *((entity.name, sql) for sql in where)]))
+        rows = Rows(entity.name, conditions, metric.time or entity.time or "")
+        slot = Slot()
+        slot.meta["measure"] = Measure(metric.name, rows, metric.sql, metric.if_empty)
+        return slot
+
+    def input_of(node: exp.Expr) -> exp.Expr:
+        if not isinstance(node, exp.Column):
+            return node
+        return wrapped(_expand(model.get(Metric, node.name), model, filters, where, (*around, metric.name)))
+
+    if metric.numerator and metric.denominator:
+        formula: exp.Expr = exp.Div(this=exp.column(metric.numerator), expression=exp.column(metric.denominator))
+    else:
+        formula = expression(metric.formula, model.dialect)
+    if formula.find(exp.AggFunc, exp.Window, exp.Query) or not formula.find(exp.Column):
+        raise Unanswerable(
+            "A formula is arithmetic on other metrics, with no aggregate, window or subquery of its own."
+        )
+    return formula.transform(input_of, copy=False)

@@ -1,0 +1,53 @@
+"""How far a compiled request can be trusted, given what people have taught."""
+
+from collections.abc import Collection
+
+from kg.grammar.naming import names_of
+from kg.knowledge import definitions_in, notes_on
+from kg.semantic.compiler import Compiled
+from kg.semantic.draft import doubt_about
+from kg.semantic.request import Request, Unanswerable
+from kg.semantic.spec import Entity, Filter, Metric, Part
+from kg.team.glossary import Definition
+from kg.view import View
+from kg.words import contains, phrase
+
+
+def is_drafted(request: Request, compiled: Compiled, view: View) -> bool:
+    return any(part.drafted for part in [*map(view.model.metric, request.metrics), *compiled.entities])
+
+
+def objections(said: str, terms: Collection[str], request: Request, compiled: Compiled, view: View) -> list[Definition]:
+    """What was taught after the team's model, and so may differ from it. `terms` were applied already.
+
+    Raises `Unanswerable` where a draft is in doubt, or where a term in `said` means more than the request does.
+    """
+    model = view.model
+    tables = [table for entity in compiled.entities if (table := view.named(entity.table))]
+    jargon = [entry for entry in definitions_in(said, view, depth=1) if entry.term not in terms]
+    bearing = list(dict.fromkeys([*jargon, *notes_on(tables, view)]))
+    if is_drafted(request, compiled, view):
+        bases = {model.get(Entity, measure.rows.entity).table for measure in compiled.measures}
+        doubts = [f"the team has said what “{entry.term}” means" for entry in bearing]
+        doubts += [doubt for it in tables if (it.label in bases or it.deprecated) and (doubt := doubt_about(it))]
+        doubts += [f"the team's metrics on `{base}` leave some rows out" for base in bases if _has_rules(base, view)]
+        if doubts:
+            raise Unanswerable(f"A plain total may be wrong here: {doubts[0]}.")
+        return []
+    parts: list[Part] = [*map(model.metric, request.metrics), *compiled.entities]
+    parts += [model.get(Filter, name) for name in request.filters]
+    parts += [attribute for entity in compiled.entities for attribute in entity.attributes]
+    names = {name for part in parts for name in names_of(part)}
+    for entry in jargon:
+        if not any(contains(name, phrase(entry.term)) for name in names):
+            raise Unanswerable(f"“{entry.term}” has a definition of its own, which no metric follows.")
+    since = view.sources.model_time()
+    return [entry for entry in bearing if not entry.imported and entry.time > since]
+
+
+def _has_rules(table: str, view: View) -> bool:
+    metrics = (view.model.metric(name) for name in view.graph.metrics_on(table) if view.model.find(Metric, name))
+    return any(
+        (metric.filters or metric.where) and metric.entity and view.model.get(Entity, metric.entity).table == table
+        for metric in metrics
+    )

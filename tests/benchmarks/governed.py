@@ -1,0 +1,132 @@
+"""Speed of governed answers beside MetricFlow's, and of value resolution beside a plain scan.
+
+DBT_VENV=… uv run python -m tests.benchmarks.governed
+"""
+
+import os
+import random
+import sqlite3
+import string
+import subprocess
+import sys
+import tempfile
+import time
+from contextlib import closing
+from pathlib import Path
+from statistics import median, quantiles
+
+from rapidfuzz import process
+from rapidfuzz.distance import OSA
+
+from agents.answer import Question
+from bot.service import Service
+from bot.settings import Settings
+from kg.grammar.wording import in_words
+from kg.semantic.compiler import compile_request
+from kg.values import resolve
+from tests.dbt import bikes
+
+VALUES, TYPOS, WHOLE_RUNS = 1_000_000, 300, 7
+
+
+def timed(function, *arguments, **options):
+    started = time.perf_counter()
+    result = function(*arguments, **options)
+    return time.perf_counter() - started, result
+
+
+def report(title, seconds, more=""):
+    p95 = quantiles(seconds, n=20, method="inclusive")[-1]
+    print(f"{title:52} median {1000 * median(seconds):7.1f} ms   p95 {1000 * p95:7.1f} ms   n {len(seconds):3} {more}")
+
+
+def time_in_warehouse(service, question):
+    """Seconds in all, and inside the engine's own calls."""
+    engine, inside = service.view().warehouse._engine, []
+
+    def measured(call):
+        def wrapper(*arguments):
+            seconds, result = timed(call, *arguments)
+            inside.append(seconds)
+            return result
+
+        return wrapper
+
+    engine.run, engine.explain = measured(engine.run), measured(engine.explain)
+    seconds, answer = timed(service.answer, Question(question))
+    del engine.run, engine.explain
+    assert answer.trust == "governed", (question, answer.text)
+    return seconds, sum(inside)
+
+
+def against_metricflow(folder):
+    bikes.build(folder)
+    settings = {"ASKWELL_WAREHOUSE": f"duckdb:///{folder}/bikes.duckdb", "ASKWELL_HOME": str(folder / "home")}
+    askwell = {"env": {"PATH": os.environ["PATH"]} | settings, "check": True, "capture_output": True, "cwd": folder}
+    command = Path(sys.executable).with_name("askwell")
+    subprocess.run([command, "import", *(folder / "target" / name for name in bikes.ARTIFACTS)], **askwell)
+    subprocess.run([command, "build"], **askwell)
+
+    ours, theirs = [], []
+    query = ["query", "--metrics", "net_revenue", "--group-by", "rider__city__country"]
+    for _ in range(WHOLE_RUNS + 1):
+        ours.append(timed(subprocess.run, [command, "ask", "net revenue by country"], **askwell)[0])
+        theirs.append(timed(bikes.run, "mf", *query, folder=folder)[0])
+    report("whole `askwell ask`", ours[1:], f"{median(ours[1:]) / median(theirs[1:]):.2f} of mf")
+    report("whole `mf query`", theirs[1:])
+
+    report("compile, MetricFlow, warm", bikes.ask_metricflow("times", folder))
+    service = Service(Settings(warehouse=settings["ASKWELL_WAREHOUSE"], home=folder / "home", anthropic_api_key=None))
+    model, calendar = service.view().model, service.calendar()
+    rounds = [[timed(compile_request, it, model, calendar)[0] for it in bikes.REQUESTS] for _ in range(2)]
+    report("compile, askwell, warm", rounds[-1])
+
+    service.answer(Question("revenue"))
+    times = [time_in_warehouse(service, in_words(request, model)) for request in bikes.REQUESTS]
+    report("a governed question, in the warehouse", [inside for _, inside in times])
+    report("a governed question, beyond the warehouse", [whole - inside for whole, inside in times])
+
+
+def made_up_names(dice):
+    syllables = [a + b + c for a in "bcdfghklmnprstvw" for b in "aeiou" for c in ("", "n", "r", "l", "s")]
+    names = set()
+    while len(names) < VALUES:
+        parts = ("".join(dice.choices(syllables, k=dice.randint(2, 3))) for _ in range(dice.randint(1, 2)))
+        names.add(" ".join(parts).title())
+    return sorted(names)
+
+
+def mistyped(name, dice):
+    """One letter dropped, added, changed or swapped, anywhere."""
+    at, letter = dice.randrange(len(name) - 1), dice.choice(string.ascii_lowercase)
+    slips = [name[at + 1 :], letter + name[at:], letter + name[at + 1 :], name[at + 1] + name[at] + name[at + 2 :]]
+    return (name[:at] + dice.choice(slips)).lower()
+
+
+def value_resolution(folder):
+    dice = random.Random(0)
+    names = made_up_names(dice)
+    with closing(sqlite3.connect(folder / "places.sqlite")) as db, db:
+        db.execute("CREATE TABLE places (name TEXT)")
+        db.executemany("INSERT INTO places VALUES (?)", zip(names, strict=True))
+    service = Service(Settings(warehouse=f"sqlite:///{folder}/places.sqlite", home=folder / "places"))
+    seconds, built = timed(service.home.build)
+    print(f"build: {seconds:.1f} s ({built.summary})")
+    view, lowered = service.view(), [name.lower() for name in names]
+    cases = [(name, mistyped(name, dice)) for name in dice.sample(names, TYPOS)]
+
+    ours = [(name, *timed(resolve, typed, view)) for name, typed in cases]
+    first = sum(bool(found) and found[0].values == (name,) for name, _, found in ours) / TYPOS
+    among = sum(any(name in match.values for match in found) for name, _, found in ours) / TYPOS
+    unasked = [found[0].values == (name,) for name, _, found in ours if len(found) == 1 and found[0].sure]
+    outcome = f"first {first:.1%}, offered {among:.1%}; unasked {len(unasked)}, of them wrong {unasked.count(False)}"
+    report("a mistyped value, askwell", [seconds for _, seconds, _ in ours], outcome)
+    plain = [(name, *timed(process.extractOne, typed, lowered, scorer=OSA.distance)) for name, typed in cases]
+    first = sum(found[0] == name.lower() for name, _, found in plain) / TYPOS
+    report("a mistyped value, plain rapidfuzz scan", [seconds for _, seconds, _ in plain], f"first {first:.1%}")
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as scratch:
+        against_metricflow(Path(scratch))
+        value_resolution(Path(scratch))

@@ -1,0 +1,68 @@
+"""The bike hire project, built by real dbt, and requests spelled for askwell and for MetricFlow."""
+
+import json
+import os
+import shutil
+import subprocess
+from pathlib import Path
+
+from kg.semantic.request import Condition, Request
+
+HERE = Path(__file__).parent
+ARTIFACTS = ["manifest.json", "catalog.json", "semantic_manifest.json"]
+DIMENSIONS = {
+    "rides.bike": "ride__bike",
+    "rides.length": "ride__length",
+    "riders.plan": "rider__plan",
+    "cities.country": "rider__city__country",
+    "cities.city_name": "rider__city__city_name",
+}
+SIMPLE = """ride_count revenue minutes timed_rides mean_minutes median_minutes longest shortest active_riders free_rides
+    electric_rides member_revenue austrian_rides rides_since_spring electric_share cargo_share"""
+ACROSS = "credit_rate annual_credit_rate net_revenue net_per_ride"
+SPRING = "2024-03-10 to 2024-05-20"
+
+REQUESTS = [
+    *(Request(metrics=[name]) for name in f"{SIMPLE} {ACROSS} riders_joined".split()),
+    *(Request(metrics=[name], dimensions=["cities.country"], grain="quarter") for name in f"{SIMPLE} {ACROSS}".split()),
+    *(Request(metrics=["revenue", "active_riders"], dimensions=[name], period=SPRING) for name in DIMENSIONS),
+    *(Request(metrics=["net_revenue", "credited"], grain=grain) for grain in ("day", "week", "month", "year")),
+    Request(metrics=["ride_count", "credited", "riders_joined"], dimensions=["riders.plan"], grain="month"),
+    Request(metrics=["minutes"], dimensions=["rides.bike", "rides.length", "riders.plan"]),
+    Request(metrics=["credit_rate"], conditions=[Condition(dimension="riders.plan", values=["annual", "casual"])]),
+    Request(metrics=["revenue"], conditions=[Condition(dimension="rides.bike", values=["cargo"])], period=SPRING),
+    Request(metrics=["revenue"], dimensions=["cities.city_name"], order="highest", limit=2),
+]
+
+
+def run(tool, *words, folder, stdin=None):
+    command = [Path(os.environ["DBT_VENV"], "bin", tool), *words]
+    done = subprocess.run(
+        command, cwd=folder, input=stdin, text=True, capture_output=True, env=os.environ | {"DO_NOT_TRACK": "1"}
+    )
+    assert done.returncode == 0, done.stdout + done.stderr
+
+
+def build(folder):
+    shutil.copytree(HERE / "project", folder, dirs_exist_ok=True)
+    run("dbt", "build", folder=folder)
+    run("dbt", "docs", "generate", folder=folder)
+
+
+def group_by(request):
+    return [*([f"metric_time__{request.grain}"] if request.grain else []), *map(DIMENSIONS.get, request.dimensions)]
+
+
+def ask_metricflow(mode, folder):
+    def spelled(request):
+        where = [
+            f"{{{{ Dimension('{DIMENSIONS[it.dimension]}') }}}} IN ({str(it.values)[1:-1]})"
+            for it in request.conditions
+        ]
+        given = {"metric_names": request.metrics, "group_by_names": group_by(request), "where_constraints": where}
+        given |= dict(zip(("time_constraint_start", "time_constraint_end"), request.period.split()[::2], strict=False))
+        return given | ({"limit": request.limit, "order_by_names": [f"-{request.metrics[0]}"]} if request.limit else {})
+
+    stdin = json.dumps(list(map(spelled, REQUESTS)))
+    run("python", HERE / "metricflow_driver.py", mode, "found.json", folder=folder, stdin=stdin)
+    return json.loads((folder / "found.json").read_text())

@@ -1,0 +1,1 @@
+SELECT rider_id, city_id AS home FROM {{ ref('riders') }}

@@ -1,0 +1,1 @@
+SELECT * FROM {{ ref('stg_rides') }} WHERE ride_id < 100

@@ -1,0 +1,4 @@
+bikes:
+  target: local
+  outputs:
+    local: {type: duckdb, path: bikes.duckdb}

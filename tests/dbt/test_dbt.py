@@ -1,0 +1,64 @@
+"""Against real dbt and MetricFlow. DBT_VENV names an environment with requirements.txt installed."""
+
+import os
+
+import pytest
+
+from agents.answer import Question
+from bot.service import Service
+from bot.settings import Settings
+from kg.semantic.compiler import compile_request
+from tests.dbt import bikes
+
+pytestmark = [
+    pytest.mark.skipif(not os.environ.get("DBT_VENV"), reason="DBT_VENV is not set"),
+    pytest.mark.xdist_group("dbt"),
+]
+
+
+@pytest.fixture(scope="module")
+def project(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("bikes")
+    bikes.build(folder)
+    theirs = bikes.ask_metricflow("rows", folder)
+    service = Service(Settings(warehouse=f"duckdb:///{folder}/bikes.duckdb", home=folder / "home"))
+    return service, service.home.import_files([folder / "target" / name for name in bikes.ARTIFACTS]), theirs
+
+
+@pytest.mark.parametrize("number", range(len(bikes.REQUESTS)))
+def test_results_equal_metricflows(project, number):
+    service, _, theirs = project
+    request, view = bikes.REQUESTS[number], service.view()
+    names, width = bikes.group_by(request), len(request.metrics)
+    rows = view.run(compile_request(request, view.model, service.calendar()).sql).rows
+    length = {"month": 7, "year": 4}.get(request.grain, 10)
+    expected = {
+        tuple(row[it][:length] if it.startswith("metric_time") else row[it] for it in names): pytest.approx(
+            [row[metric] for metric in request.metrics]
+        )
+        for row in theirs[number]
+    }
+    assert {tuple(row[:-width]): row[-width:] for row in rows} == expected
+    assert len(rows) == len(theirs[number]) > 0
+
+
+def test_what_cannot_be_carried_over_is_listed_by_name(project):
+    listed = [line.split("`")[1] for line in project[1] if "not carried over: metric" in line]
+    assert sorted(listed) == ["frequent_riders", "last_fare", "revenue_growth", "revenue_so_far", "share_so_far"]
+
+
+def test_docs_tests_lineage_and_deprecation_reach_the_graph(project):
+    view = project[0].view()
+    rides = view.named("rides")
+    assert (rides.description, rides.column("fare_cents").description) == (
+        "One row per bicycle hire.",
+        "What the rider paid.",
+    )
+    assert (rides.built_from, view.named("riders").primary_key) == (["stg_rides"], ["rider_id"])
+    assert [str(join) for join in view.joins("old_riders")] == ["old_riders.home = cities.city_id"]
+    assert view.named("old_rides").deprecated
+
+
+def test_questions_use_dbts_names_and_labels(project):
+    answers = [project[0].answer(Question(it)) for it in ("takings by city in 2024", "how many rides in austria")]
+    assert [answer.trust for answer in answers] == ["governed"] * 2
