@@ -1,5 +1,6 @@
 """From what a person typed to the value that is stored."""
 
+from collections import Counter
 from collections.abc import Collection
 from dataclasses import dataclass
 
@@ -34,17 +35,11 @@ class Match:
 
 def exact_matches(text: str, view: View) -> list[Match]:
     """Values that are `text` apart from case, accents and punctuation, or that have it as a synonym."""
-    groups: dict[tuple[str, str, str], list[Value]] = {}
-    for table, source, value, is_synonym in view.graph.values(value_key(text)):
-        if view.sees(table):
-            groups.setdefault((table, source, "" if is_synonym else fold(str(value)).strip()), []).append(value)
-    typed = fold(text).strip()
+    matches, typed = _stored_under(value_key(text), view), fold(text).strip()
+    as_typed = [match for match in matches if fold(str(match.values[0])).strip() == typed]
     # Beside "A.B" as typed, the same column's "AB" is another value.
-    return [
-        Match(table, source, tuple(dict.fromkeys(values)))
-        for (table, source, spelling), values in groups.items()
-        if spelling == typed or (table, source, typed) not in groups
-    ]
+    places = {(match.table, match.source) for match in as_typed}
+    return [match for match in matches if match in as_typed or (match.table, match.source) not in places]
 
 
 def defined_matches(text: str, view: View) -> list[Match]:
@@ -77,12 +72,12 @@ def near_matches(text: str, view: View, tables: Collection[str] | None = None) -
         ]
         matches = [
             Match(match.table, match.source, match.values, slips == 1 and _is_a_slip(key, other))
-            for other in near
-            for match in exact_matches(other, view)
+            for other in sorted(near, key=lambda other: _invented_letters(key, other))
+            for match in _stored_under(other, view)
             if tables is None or match.table in tables
         ]
         if matches:
-            return sorted(matches, key=lambda match: not match.sure)
+            return sorted(matches, key=lambda match: OSA.distance(fold(text), fold(str(match.values[0]))))
     return []
 
 
@@ -109,6 +104,19 @@ def values_in(question: str, view: View) -> dict[str, list[Match]]:
         if matches := near_matches(word, view):
             found[word] = matches
     return found
+
+
+def _stored_under(key: str, view: View) -> list[Match]:
+    groups: dict[tuple[str, str, str], list[Value]] = {}
+    for table, source, value, is_synonym in view.graph.values(key):
+        if view.sees(table):
+            groups.setdefault((table, source, "" if is_synonym else fold(str(value)).strip()), []).append(value)
+    return [Match(table, source, tuple(dict.fromkeys(values))) for (table, source, _), values in groups.items()]
+
+
+def _invented_letters(typed: str, stored: str) -> int:
+    """Dropping or swapping a letter is likelier than striking one particular wrong key."""
+    return (Counter(typed) - Counter(stored)).total()
 
 
 def _is_a_slip(typed: str, stored: str) -> bool:

@@ -87,11 +87,11 @@ def against_metricflow(folder):
     report("a governed question, beyond the warehouse", [whole - inside for whole, inside in times])
 
 
-def made_up_names(dice):
+def made_up_names(dice, fewest_words):
     syllables = [a + b + c for a in "bcdfghklmnprstvw" for b in "aeiou" for c in ("", "n", "r", "l", "s")]
     names = set()
     while len(names) < VALUES:
-        parts = ("".join(dice.choices(syllables, k=dice.randint(2, 3))) for _ in range(dice.randint(1, 2)))
+        parts = ("".join(dice.choices(syllables, k=dice.randint(2, 3))) for _ in range(dice.randint(fewest_words, 2)))
         names.add(" ".join(parts).title())
     return sorted(names)
 
@@ -103,15 +103,15 @@ def mistyped(name, dice):
     return (name[:at] + dice.choice(slips)).lower()
 
 
-def value_resolution(folder):
+def value_resolution(folder, fewest_words):
     dice = random.Random(0)
-    names = made_up_names(dice)
+    names = made_up_names(dice, fewest_words)
     with closing(sqlite3.connect(folder / "places.sqlite")) as db, db:
         db.execute("CREATE TABLE places (name TEXT)")
         db.executemany("INSERT INTO places VALUES (?)", zip(names, strict=True))
     service = Service(Settings(warehouse=f"sqlite:///{folder}/places.sqlite", home=folder / "places"))
     seconds, built = timed(service.home.build)
-    print(f"build: {seconds:.1f} s ({built.summary})")
+    print(f"\nnames of {fewest_words} to 2 words; build: {seconds:.1f} s ({built.summary})")
     view, lowered = service.view(), [name.lower() for name in names]
     cases = [(name, mistyped(name, dice)) for name in dice.sample(names, TYPOS)]
 
@@ -129,4 +129,7 @@ def value_resolution(folder):
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
         against_metricflow(Path(scratch))
-        value_resolution(Path(scratch))
+    # With single words, nearly every short name exists, so a typo is often another stored name.
+    for fewest_words in (2, 1):
+        with tempfile.TemporaryDirectory() as scratch:
+            value_resolution(Path(scratch), fewest_words)
