@@ -64,7 +64,7 @@ def _without_number(word: str) -> str:
 @lru_cache(maxsize=200_000)
 def slug(name: str) -> str:
     """A name in snake_case, in any script."""
-    return "_".join(re.findall(r"[^\W_]+", _HUMP.sub(" ", name).lower()))
+    return "_".join(re.findall(r"[^\W_]+", _HUMP.sub(" ", unicodedata.normalize("NFKC", name)).lower()))
 
 
 @lru_cache(maxsize=200_000)
