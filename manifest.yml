@@ -30,6 +30,7 @@ oauth_config:
       - im:history
       - mpim:history
       - users:read
+      - users:read.email
 settings:
   socket_mode_enabled: true
   interactivity:

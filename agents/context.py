@@ -5,7 +5,9 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from agents.answer import Said
 from agents.prompts import as_data
 from data.catalog import Column
+from data.policy import Policy
 from data.results import Result, to_json
+from kg.indexes.descriptions import from_template
 from kg.indexes.tables import KnownTable
 from kg.indexes.usage import Example
 from kg.sql.issues import Issue
@@ -34,8 +36,11 @@ def schema_of(table: KnownTable, view: View, keep: Collection[str] | None = None
     def remark(text: str) -> str:
         return text and " -- " + clip(" ".join(text.split()), 800)
 
+    about = " ".join(
+        filter(None, [table.description or (table.generated and description_of(table, view)), shards_of(table, view)])
+    )
     target = table_of(table, dialect)
-    lines = [f"CREATE {'VIEW' if table.is_view else 'TABLE'} {target.sql(dialect)} ({remark(table.description)}"]
+    lines = [f"CREATE {'VIEW' if table.is_view else 'TABLE'} {target.sql(dialect)} ({remark(about)}"]
     lines += [f"  {name_of(it.name)} {it.type}".rstrip() + f",{remark(_about(it, table))}" for it in shown]
     if len(shown) < len(table.columns):
         lines.append(f"  -- {len(table.columns) - len(shown)} columns that seem unrelated are left out")
@@ -49,13 +54,35 @@ def schema_of(table: KnownTable, view: View, keep: Collection[str] | None = None
 def _about(column: Column, table: KnownTable) -> str:
     """Its description, and what the last build saw in it."""
     seen = table.profiles.get(column.name)
-    values = seen and seen.values and f"Values: {clip(to_json(seen.values), 250)}"
-    span = seen and seen.span and f"From {seen.span[0]} to {seen.span[1]}"
-    return " ".join(str(part) for part in (clip(column.description, 500), values, span) if part)
+    if not seen:
+        return clip(column.description, 500)
+    missing = 1 - seen.filled / (table.rows or 1)
+    facts = [
+        clip(column.description, 500),
+        f"Values: {clip(to_json(seen.values), 250)}"
+        if seen.values
+        else seen.top and f"Commonest: {clip(to_json(seen.top), 120)}",
+        seen.span and column.name not in table.primary_key and f"From {seen.span[0]} to {seen.span[1]}",
+        missing and f"NULL in {max(missing, 0.01):.0%}",
+    ]
+    return " ".join(str(fact) for fact in facts if fact)
 
 
-def metadata_of(table: KnownTable, view: View) -> str:
-    """What is known about a table, without its columns."""
+def description_of(table: KnownTable, view: View) -> str:
+    """What people wrote, or else what was generated, marked so."""
+    made = not table.description and (table.generated or from_template(table, view.joins(table.label)))
+    return f"(generated) {made}" if made else table.description
+
+
+def shards_of(table: KnownTable, view: View) -> str:
+    newest = view.graph.table(table.head)
+    shards = [label for label in newest.shards if view.sees(label)] if view.policy != Policy() else newest.shards
+    listed = ", ".join(shards) if len(shards) <= MAX_JOINS else f"{shards[0]}, {shards[1]} … {shards[-1]}"
+    return f"One of {len(shards)} tables with like columns: {listed}." if shards[1:] else ""
+
+
+def metadata_of(table: KnownTable, view: View, with_template: bool = True) -> str:
+    """What is known about a table. Without the template's description, it names no columns but keys."""
     partners = [
         f"{join.link.other(table.label)} on {' and '.join(join.link.columns_of(table.label))}"
         for join in view.joins(table.label)[:MAX_JOINS]
@@ -63,8 +90,12 @@ def metadata_of(table: KnownTable, view: View) -> str:
     built_from = [label for label in table.built_from if view.sees(label)]
     facts = [
         table.is_view and "A view.",
-        clip(table.description, 500),
+        table.certified and "Certified.",
+        (with_template or table.description or table.generated) and clip(description_of(table, view), 500),
+        shards_of(table, view),
+        table.owner and f"Owner: {table.owner}.",
         table.rows is not None and f"Rows: {table.rows:,}.",
+        table.fresh_through and f"Data through {table.fresh_through}.",
         table.queries and f"Read by {table.queries} past queries.",
         built_from and f"Built from {', '.join(built_from)}.",
         partners and f"Joins {', '.join(partners)}.",
@@ -79,18 +110,23 @@ def definitions_text(definitions: Iterable[Definition]) -> str:
 
 
 def examples_text(examples: Iterable[Example]) -> str:
-    return "\n\n".join(
-        f"-- {'verified' if it.verified_by else 'unverified'}: {it.question or 'a past query'}\n{clip(it.sql, 3000)}"
-        for it in examples
-    )
+    return "\n\n".join(f"-- {_standing(it)}: {it.question or 'a past query'}\n{clip(it.sql, 3000)}" for it in examples)
+
+
+def _standing(example: Example) -> str:
+    return "verified" if example.verified_by else "from a template" if example.synthetic else "unverified"
 
 
 def values_text(found: Mapping[str, list[Match]], tables: Collection[str] | None = None) -> str:
     return "\n".join(
-        f"{text}: {it.table}.{it.source} holds {to_json(list(it.values))}{'' if it.sure else ' (unsure)'}"
+        f"{text}: {_place_of(it)} holds {to_json(list(it.values))}{'' if it.sure else ' (unsure)'}"
         for text, matches in found.items()
         for it in [match for match in matches if tables is None or match.table in tables][:8]
     )
+
+
+def _place_of(match: Match) -> str:
+    return f"{match.table}.{match.source}" if match.source.isidentifier() else f"({match.source}) of {match.table}"
 
 
 def issues_text(issues: Iterable[Issue]) -> str:

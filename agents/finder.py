@@ -10,9 +10,11 @@ from agents.loop import Chat
 from agents.model import ModelError, Role
 from agents.prompts import as_data, as_question
 from agents.run import Run
-from kg.knowledge import definitions_in, notes_on
-from kg.search import Hit, candidates, search_examples, search_tables
+from kg.knowledge import definitions_in, mined_in, notes_on
+from kg.search.examples import search_examples
+from kg.search.tables import Hit, candidates, search_tables
 from kg.sql.issues import Issue
+from kg.values import values_in
 from kg.words import terms
 
 CANDIDATES = 20
@@ -47,7 +49,7 @@ def find(question: str, run: Run, limit: int = KEPT) -> Answer:
         "answered",
         f"The best match is `{hits[0].table.label}`.",
         tables=[hit.table.label for hit in hits],
-        found=[FoundTable(hit.table.label, hit.why or hit.table.description or "One of the most used") for hit in hits],
+        found=[FoundTable(hit.table.label, hit.why or context.description_of(hit.table, run.view)) for hit in hits],
         issues=issues,
     )
 
@@ -55,13 +57,19 @@ def find(question: str, run: Run, limit: int = KEPT) -> Answer:
 def rank(question: str, hits: list[Hit], run: Run, role: Role) -> list[Hit]:
     """The tables that the model finds useful, best first. It sees no schemas: they cost recall and time."""
     view, tables = run.view, [hit.table for hit in hits]
-    listing = "\n".join(context.metadata_of(hit.table, view) + (hit.why and f" Match: {hit.why}.") for hit in hits)
+    listing = "\n".join(
+        context.metadata_of(hit.table, view, with_template=False) + (hit.why and f" Match: {hit.why}.") for hit in hits
+    )
+    asked, labels = set(terms(question)), {table.label for table in tables}
+    notes = [note for note in notes_on(tables, view) if asked & set(terms(f"{note.term} {note.meaning}"))]
+    mined = mined_in(question, view, labels)
     examples = search_examples(question, view, 5)
     ranking = Chat(run, role, "rank_tables", Ranking).send(
         as_data("tables", listing),
+        as_data("values", context.values_text(values_in(question, view), labels)),
         as_data(
             "definitions",
-            context.definitions_text([*definitions_in(question, view), *notes_on(tables, view)]),
+            context.definitions_text([*definitions_in(question, view), *notes, *mined]),
         ),
         as_data("examples", "\n".join(f"{it.question} → {', '.join(it.tables)}" for it in examples if it.question)),
         as_question(question),

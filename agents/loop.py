@@ -7,7 +7,7 @@ from pydantic import BaseModel, ValidationError
 
 from agents.model import ModelError, Role
 from agents.prompts import as_data, render
-from agents.run import Run
+from agents.run import Caller
 from agents.tools import Tool
 from data.errors import QueryError, QueryTimeout
 
@@ -30,7 +30,7 @@ _UNUSABLE = {
 class Chat(Generic[Reply]):
     """A conversation in which the model may use tools, and ends each turn with a `Reply`."""
 
-    def __init__(self, run: Run, role: Role, prompt: str, reply: type[Reply], tools: Sequence[Tool] = ()) -> None:
+    def __init__(self, run: Caller, role: Role, prompt: str, reply: type[Reply], tools: Sequence[Tool] = ()) -> None:
         from anthropic import transform_schema
 
         self._run, self._role, self._reply = run, role, reply
@@ -38,7 +38,7 @@ class Chat(Generic[Reply]):
         self._messages: list[Any] = []
         self._steps = self._tokens = 0
         self.tool_results: list[str] = []
-        system = render(prompt, dialect=run.view.warehouse.dialect)
+        system = render(prompt, dialect=run.dialect)
         self._request: dict[str, Any] = {
             "system": [{"type": "text", "text": system, "cache_control": {"type": "ephemeral"}}],
             "output_config": {"format": {"type": "json_schema", "schema": transform_schema(reply)}},

@@ -4,11 +4,11 @@ from collections.abc import Iterable
 
 from agents import context
 from agents.tools import MAX_ROWS, Tool
-from kg import search
 from kg.grammar.naming import reference
 from kg.grammar.wording import in_words
 from kg.grounding import grounded
 from kg.indexes.values import source_of
+from kg.search.metrics import search_metrics
 from kg.semantic.compiler import compile_request, shown_by
 from kg.semantic.measures import bases_of, expand, measures_in
 from kg.semantic.model import Dimension
@@ -34,7 +34,7 @@ class MetricTools:
 
     def search_metrics(self, query: str) -> str:
         """Find the team's metrics and named filters by subject, best first."""
-        return "\n".join(map(_line, search.search_metrics(query, self._view, 10)))
+        return "\n".join(map(line_of, search_metrics(query, self._view, 10)))
 
     def get_metric(self, name: str) -> str:
         """A metric's meaning, its SQL, and the dimensions by which it can be cut or filtered."""
@@ -77,14 +77,14 @@ class MetricTools:
         model, texts = self._view.model, []
         for part in parts:
             if isinstance(part, Filter):
-                texts.append(f"{_line(part)}\n{part.sql}")
+                texts.append(f"{line_of(part)}\n{part.sql}")
                 continue
             rows = dict.fromkeys(measure.rows for measure in measures_in(expand(part, model, [])))
             times = [it.time if "." in it.time else f"{it.entity}.{it.time}" for it in rows if it.time]
             name = part.name if model.find(Metric, part.name) else ""
             sql = name and compile_request(Request(metrics=[name]), model, self._calendar).tree.sql(model.dialect)
             dated = f"Dated by {' and '.join(dict.fromkeys(times))}." if times else "It has no time."
-            texts.append(f"{_line(part)} {dated}\n{context.clip(sql, 3000)}")
+            texts.append(f"{line_of(part)} {dated}\n{context.clip(sql, 3000)}")
         return "\n\n".join(texts)
 
     def _dimension_line(self, dimension: Dimension, base: str) -> str:
@@ -95,6 +95,7 @@ class MetricTools:
         table = self._view.named(entity.table)
         about = table.profiles.get(source_of(model, entity, shown[0])) if table and len(shown) == 1 else None
         facts = [
+            not attribute and f"one row for each {entity.noun.replace('_', ' ')}",
             attribute and attribute.type == "number" and "a number",
             attribute and context.clip(attribute.description, 100),
             about and about.values and f"values: {', '.join(about.values)}",
@@ -102,7 +103,7 @@ class MetricTools:
         return f"- {reference(dimension, base, model)} {'; '.join(str(fact) for fact in facts if fact)}".rstrip()
 
 
-def _line(part: Metric | Filter) -> str:
+def line_of(part: Metric | Filter) -> str:
     kind = f"filter on {part.entity}" if isinstance(part, Filter) else "metric"
     synonyms = f"; also called {', '.join(part.synonyms[:8])}" if part.synonyms else ""
     return f"{part.name} ({kind}{synonyms}): {context.clip(part.description, 300)}".rstrip(": ")

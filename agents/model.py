@@ -11,7 +11,7 @@ from data.errors import AskwellError
 if TYPE_CHECKING:
     import anthropic
 
-Role = Literal["router", "ranker", "writer", "researcher", "finder", "fixer", "qa", "summary"]
+Role = Literal["router", "ranker", "writer", "researcher", "finder", "fixer", "qa", "summary", "describer"]
 STRONG_ROLES: tuple[Role, ...] = ("writer", "fixer", "qa")
 
 NO_KEY = "set ANTHROPIC_API_KEY in the environment or in .env, and start askwell again"

@@ -14,11 +14,12 @@ from agents.prompts import as_data, as_question
 from agents.run import Run
 from agents.tools import Toolbox
 from data.results import Result
-from kg.knowledge import definitions_in, history_of, notes_on, subject_of
+from kg.knowledge import definitions_in, meanings_of, mined_in, notes_on, subject_of
 from kg.questions import without_courtesies
 from kg.semantic.spec import Metric
 from kg.sql.issues import Issue
 from kg.view import View
+from kg.words import phrase
 
 _ABOUT = re.compile(
     r"(?:what (?:does|do) |(?:the )?(?:definition|meaning) of |define |describe |explain |"
@@ -64,7 +65,7 @@ def answer(question: Question, run: Run) -> Answer:
         message = f"Do not rely on {', '.join(loose)}: no query or definition gave that."
         result.issues.append(Issue("warning", "unsupported_number", message))
     used = {term.lower() for term in reply.definitions_used}
-    result.definitions = [it for it in run.view.glossary.current() if it.term.lower() in used and it.meaning in seen]
+    result.definitions = [it for it in run.view.definitions() if it.term.lower() in used and it.meaning in seen]
     return result
 
 
@@ -84,9 +85,9 @@ def look_up(text: str, view: View) -> Answer | None:
         )
         text = f"`{label}` has {len(table.columns)} columns. {table.description}"
         return Answer("answered", text.strip(), result=columns, tables=[label], definitions=notes)
-    entry = next(iter(history_of(term, view)), None)
-    if not entry or not entry.meaning:
-        metrics = [it for it in map(view.model.metric, view.called(Metric, term)) if it.description]
-        texts = [f"{term}: {it.description} (from {it.place.partition(':')[0]})" for it in metrics]
-        return Answer("answered", "\n".join(texts)) if texts else None
-    return Answer("answered", f"{entry.term}: {entry.meaning} (from {entry.author})")
+    texts = [f"{it.term}: {it.meaning} (from {it.author})" for it in meanings_of(term, view)]
+    metrics = [it for it in map(view.model.metric, view.called(Metric, term)) if it.description]
+    texts = texts or [f"{term}: {it.description} (from {it.place.partition(':')[0]})" for it in metrics]
+    mined = [it for it in mined_in(term, view) if phrase(it.term) == phrase(term)]
+    texts = texts or [f"{it.term}: {it.meaning} (from {it.author})" for it in mined]
+    return Answer("answered", "\n".join(texts)) if texts else None

@@ -8,18 +8,19 @@ from pydantic import BaseModel
 from agents.answer import Question
 from agents.context import definitions_text, thread_data, values_text
 from agents.loop import Chat
-from agents.metric_tools import MetricTools
+from agents.metric_tools import MetricTools, line_of
 from agents.paste import holds_sql
 from agents.prompts import as_data, as_question
 from agents.qa import look_up
 from agents.run import Run
 from kg.knowledge import definitions_in
 from kg.questions import without_courtesies
-from kg.search import search_metrics
+from kg.search.metrics import search_metrics
 from kg.semantic.request import Request
 from kg.semantic.spec import Metric
 from kg.values import values_in
 
+SHOWN_METRICS = 15
 _FIND = re.compile(
     r"\b(?:which|what|any|find|a)(?: \w+)? (?:tables?|views?|datasets?)\b|^tables?\b"
     r"|^where (?:can|do|would) (?:i|we) (?:find|get|keep|store|see)\b|^where\b.*\b(?:data|stored|kept)\b"
@@ -39,6 +40,7 @@ class Route(BaseModel):
 class RouteWithSlots(Route):
     request: Request | None
     unplaced: list[str]
+    assumptions: list[str]
 
 
 def route(question: Question, run: Run) -> Route:
@@ -65,9 +67,13 @@ def _likely_slots(question: Question, tools: MetricTools, run: Run) -> list[str]
     """Enough of the model that most questions need no tool. Its size does not depend on the model's."""
     view, last = run.view, next((said.request for said in reversed(question.earlier) if said.request), None)
     text = " ".join([question.text, *(last.metrics if last else [])])
-    best = next((part for part in search_metrics(text, view, 10) if isinstance(part, Metric)), None)
+    others = (view.model.find(Metric, name) for _, name in view.graph.governed[:SHOWN_METRICS])
+    shown = list({it.name: it for it in [*search_metrics(text, view, 10), *filter(None, others)]}.values())[
+        :SHOWN_METRICS
+    ]
+    best = next((part for part in shown if isinstance(part, Metric)), None)
     return [
-        as_data("metrics", tools.search_metrics(text)),
+        as_data("metrics", "\n".join(map(line_of, shown))),
         as_data("get_metric", tools.get_metric(best.name) if best else ""),
         as_data("values", values_text(values_in(question.text, view))),
         as_data("definitions", definitions_text(definitions_in(question.text, view, depth=1))),

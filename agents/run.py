@@ -19,27 +19,15 @@ class Budget:
     tokens: int = 500_000
 
 
-@dataclass
-class Run:
-    view: View
+@dataclass(kw_only=True)
+class Caller:
+    """Calls to the model under one budget and one trace."""
+
     model: Model | None
-    calendar: Calendar
+    dialect: str
     budget: Budget = field(default_factory=Budget)
-    on_step: Callable[[str], None] = lambda _: None
     usage: Usage = field(default_factory=Usage)
     trace: list[str] = field(default_factory=list)
-
-    @property
-    def today(self) -> str:
-        now, week_start, year_start = self.calendar.now, self.calendar.week_start, self.calendar.year_start
-        fiscal = f" Quarters and years are fiscal, from 1 {MONTHS[year_start - 1].title()}." if year_start > 1 else ""
-        weeks = f"Weeks start on {WEEKDAYS[week_start].title()}."
-        return f"Today is {now:%A, %Y-%m-%d} in the time zone {now.tzinfo}. {weeks}{fiscal}"
-
-    def step(self, doing: str) -> None:
-        """Tell the asker what is happening, in words that follow "askwell is"."""
-        self.trace.append(doing)
-        self.on_step(doing)
 
     def call(self, role: Role, **request: Any) -> "Message":
         usage = self.usage
@@ -55,3 +43,22 @@ class Run:
         usage.output_tokens += spent.output_tokens
         self.trace.append(f"{role}: {read} tokens in, {spent.output_tokens} out, {reply.stop_reason}")
         return reply
+
+
+@dataclass(kw_only=True)
+class Run(Caller):
+    view: View
+    calendar: Calendar
+    on_step: Callable[[str], None] = lambda _: None
+
+    @property
+    def today(self) -> str:
+        now, week_start, year_start = self.calendar.now, self.calendar.week_start, self.calendar.year_start
+        fiscal = f" Quarters and years are fiscal, from 1 {MONTHS[year_start - 1].title()}." if year_start > 1 else ""
+        weeks = f"Weeks start on {WEEKDAYS[week_start].title()}."
+        return f"Today is {now:%A, %Y-%m-%d} in the time zone {now.tzinfo}. {weeks}{fiscal}"
+
+    def step(self, doing: str) -> None:
+        """Tell the asker what is happening, in words that follow "askwell is"."""
+        self.trace.append(doing)
+        self.on_step(doing)

@@ -8,9 +8,10 @@ from pydantic import create_model
 
 from agents import context
 from data.errors import QueryError
-from kg import search
 from kg.indexes.tables import KnownTable
-from kg.knowledge import definitions_in, history_of, notes_for, notes_on
+from kg.knowledge import definitions_in, meanings_of, mined_in, notes_for, notes_on
+from kg.search.examples import search_examples
+from kg.search.tables import search_tables
 from kg.sql.check import check, nearest
 from kg.sql.issues import errors
 from kg.view import View
@@ -46,7 +47,7 @@ class Toolbox:
 
     def search_tables(self, query: str) -> str:
         """Find tables by subject or by words of their names, columns and descriptions, best first."""
-        hits = search.search_tables(query, self._view, 10)
+        hits = search_tables(query, self._view, 10)
         return "\n".join(f"{context.metadata_of(hit.table, self._view)} Match: {hit.why}." for hit in hits)
 
     def get_table_schema(self, table: str) -> str:
@@ -81,12 +82,14 @@ class Toolbox:
 
     def search_examples(self, query: str) -> str:
         """Find past queries on a subject. Verified ones were checked by the data team."""
-        return context.examples_text(search.search_examples(query, self._view, 5))
+        return context.examples_text(search_examples(query, self._view, 5))
 
     def knowledge(self, query: str) -> str:
         """The team's definitions of the terms in a phrase, or its notes on a table or table.column."""
-        in_force = [entry for entry in history_of(query, self._view)[:1] if entry.meaning]
-        return context.definitions_text([*in_force, *definitions_in(query, self._view)])
+        view = self._view
+        return context.definitions_text(
+            [*meanings_of(query, view), *definitions_in(query, view), *mined_in(query, view)]
+        )
 
     def _table(self, name: str) -> KnownTable:
         if table := self._view.named(name):

@@ -68,7 +68,7 @@ class _Turn:
             return qa.answer(question, run)
         answer = None if stands_alone else self._ladder.without_a_call(question.text)
         if not answer and isinstance(routed, RouteWithSlots) and routed.request and not routed.unplaced:
-            answer = self._ladder.from_slots(question.text, routed.request)
+            answer = self._ladder.from_slots(question.text, routed.request, routed.assumptions)
         return answer or self._ladder.last_resort(question)
 
     def _before_routing(self, stands_alone: bool) -> Answer | None:

@@ -13,9 +13,11 @@ from bot.blocks import answer as answer_blocks
 from bot.blocks import definitions, kit
 from bot.blocks.kit import Block, Message
 from bot.service import Service
+from kg.asker import Asker
 from kg.semantic.request import Request as MetricRequest
 from kg.team.inbox import Request
 from kg.team.turns import Turn, Turns
+from kg.view import View
 
 log = logging.getLogger(__name__)
 
@@ -45,7 +47,7 @@ class Conversation:
         thread = tuple(said for ts in sorted(earlier, key=float) for said in earlier[ts])
         question = Question(request.text, person.id, thread, _INTENTS.get(request.kind), request.kind == "overheard")
         try:
-            answer = self._service.answer(question, person.login, on_step)
+            answer = self._service.answer(question, self._asker(person, request.channel), on_step)
         except NotForMe:
             return []
         except Exception:
@@ -60,7 +62,9 @@ class Conversation:
         )
         if request.kind == "click":
             heading = f"{person.name} asked: {answer.question}"
-        return answer_blocks.render(answer, self._record(request, answer), heading if answer.intent != "fix" else "")
+        return answer_blocks.render(
+            answer, self._record(request, person, answer), heading if answer.intent != "fix" else ""
+        )
 
     def explain(self, turn: int, channel: str) -> list[Message]:
         found = self.turns.get(turn, channel)
@@ -77,9 +81,9 @@ class Conversation:
             return notice("Thanks, noted.")
         return notice("Noted as wrong. Tell me what is off and I will try again, or /define the term that I misread.")
 
-    def define(self, text: str, person: Person) -> Message:
+    def define(self, text: str, person: Person, channel: str) -> Message:
         term, meaning = define.parse(text)
-        view = self._service.view()
+        view = self._view(person, channel)
         if meaning is not None:
             try:
                 return definitions.render(define.teach(term, meaning, person.name, person.id, view), term)
@@ -88,28 +92,41 @@ class Conversation:
                 return kit.messages(str(error), [*kit.paragraph(f"{error} You typed:"), *typed])[0]
         shown, (verb, _, rest) = define.show(term, view), term.partition(" ")
         if not shown.found and verb.lower() == "remove" and rest:
-            return self.undefine(rest, person)
+            return self.undefine(rest, person, channel)
         return definitions.render(shown, term)
 
-    def undefine(self, term: str, person: Person) -> Message:
-        return definitions.render(define.remove(term, person.name, person.id, self._service.view()), term)
+    def undefine(self, term: str, person: Person, channel: str) -> Message:
+        return definitions.render(define.remove(term, person.name, person.id, self._view(person, channel)), term)
 
-    def definition_form(self, term: str = "") -> Block:
-        entry = define.show(term, self._service.view()).in_force if term else None
-        return definitions.form(term, entry.meaning if entry else "")
+    def definition_form(self, person: Person, channel: str, term: str = "") -> Block:
+        entry = define.show(term, self._view(person, channel)).in_force if term else None
+        return definitions.form(term, entry.meaning if entry else "", channel)
 
-    def submit_definition(self, term: str, meaning: str, person: Person) -> Block:
+    def submit_definition(self, term: str, meaning: str, person: Person, channel: str) -> Block:
         """The view that replaces the form. Raises `BadDefinition`."""
-        return definitions.saved(define.teach(term, meaning, person.name, person.id, self._service.view()))
+        return definitions.saved(define.teach(term, meaning, person.name, person.id, self._view(person, channel)))
 
-    def _record(self, request: Request, answer: Answer) -> int:
+    def _asker(self, person: Person, channel: str) -> Asker:
+        """A DM is no team's channel."""
+        return self._service.asker(person.login, "" if channel.startswith("D") else channel)
+
+    def _view(self, person: Person, channel: str) -> View:
+        return self._service.view(self._asker(person, channel))
+
+    def _record(self, request: Request, person: Person, answer: Answer) -> int:
         text = "\n".join([answer.text, *answer.assumptions, *(table.name for table in answer.found)])
         if answer.status == "clarify":
             text = "\n".join([text, *(reading.question for reading in answer.suggestions)])
         place = (request.channel, request.thread, request.ts, request.user)
         outcome = (answer.status, text, answer.sql or "", answer.explanation, "\n".join(answer.trace))
         return self.turns.add(
-            Turn(*place, answer.question, *outcome, answer.request.model_dump_json() if answer.request else "")
+            Turn(
+                *place,
+                answer.question,
+                *outcome,
+                answer.request.model_dump_json() if answer.request else "",
+                person.login,
+            )
         )
 
 

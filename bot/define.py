@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass, field
 
-from kg.knowledge import history_of, subject_of
+from kg.knowledge import history_of, meanings_of, subject_of
 from kg.sql.check import nearest
 from kg.team.glossary import Definition
 from kg.view import View
@@ -41,12 +41,15 @@ def teach(term: str, meaning: str, author: str, author_id: str, view: View) -> O
     if not meaning or len(meaning) > MAX_MEANING:
         raise BadDefinition("meaning", f"Give “{term}” a meaning of 1 to {MAX_MEANING:,} characters.")
     term, table = subject_of(term, view)
-    before = next(iter(history_of(term, view)), None)
-    entry = Definition(term, meaning, author, table=table, author_id=author_id)
+    before = meanings_of(term, view)
+    entry = Definition(
+        term, meaning, author, table=table, author_id=author_id, channel="" if table else view.asker.channel
+    )
     view.glossary.record(entry)
     details = [f"It is sent along whenever {table} is used." if table else "It counts from the next question."]
-    if before and before.meaning and before.key == entry.key:
-        details.append(f"It replaces what {_signed(before)}")
+    for other in (it for it in before if it.key == entry.key):
+        stays = other in view.glossary.current(other.channel)
+        details.append(f"{'Another channel keeps' if stays else 'It replaces'} what {_signed(other)}")
     if "." in term and " " not in term and not table:
         details.append("No table or column has this name, so it was saved as jargon.")
     return Outcome(f"{'Noted on' if table else 'Defined'} {term}: {meaning}", details, entry)
@@ -55,10 +58,14 @@ def teach(term: str, meaning: str, author: str, author_id: str, view: View) -> O
 def show(term: str, view: View) -> Outcome:
     history = history_of(term, view)
     if not history:
-        terms = [entry.term for entry in view.glossary.current() if not entry.table or view.sees(entry.table)]
+        terms = [entry.term for entry in view.definitions()]
         return Outcome(f"“{term}” is not defined.{nearest(term, terms)}", found=False)
-    latest, earlier = history[0], [f"Before that, {_signed(entry)}" for entry in history[1 : SHOWN_HISTORY + 1]]
-    if not latest.meaning:
+    in_force, latest = meanings_of(term, view), history[0]
+    earlier = [
+        f"{'In another channel' if entry in view.glossary.current(entry.channel) else 'Before that'}, {_signed(entry)}"
+        for entry in history[1 : SHOWN_HISTORY + 1]
+    ]
+    if not in_force:
         return Outcome(f"“{term}” is not defined: {_signed(latest)}", earlier, found=False)
     return Outcome(f"{latest.term}: {latest.meaning}", [f"From {latest.author}, {latest.time[:10]}.", *earlier], latest)
 
@@ -67,7 +74,9 @@ def remove(term: str, author: str, author_id: str, view: View) -> Outcome:
     shown = show(term, view)
     if not (entry := shown.in_force):
         return shown
-    view.glossary.record(Definition(entry.term, "", author, table=entry.table, author_id=author_id))
+    view.glossary.record(
+        Definition(entry.term, "", author, table=entry.table, author_id=author_id, channel=entry.channel)
+    )
     return Outcome(f"Removed “{entry.term}”. Its history is kept.", [f"It was what {_signed(entry)}"])
 
 

@@ -27,7 +27,7 @@ def build_server(service: Service, login: str) -> MCPServer:
 
     def tools() -> dict[str, Tool]:
         """Made for each call, so that a new graph or definition counts at once."""
-        view = service.view(login)
+        view = service.view(service.asker(login))
         return {it.name: it for it in [*Toolbox(view).all_tools(), *MetricTools(view, service.calendar()).all_tools()]}
 
     for tool in tools().values():
@@ -36,7 +36,7 @@ def build_server(service: Service, login: str) -> MCPServer:
     @register
     def ask(question: str) -> str:
         """Answer a data question. The JSON reply has the status, the text, the SQL, the rows and a trust label."""
-        return to_json(replies.ask(service, question, login).fields)
+        return to_json(replies.ask(service, question, service.asker(login)).fields)
 
     return server
 

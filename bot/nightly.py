@@ -23,7 +23,7 @@ def start_nightly(service: Service) -> BackgroundScheduler:
 
 def _rebuild(service: Service) -> None:
     try:
-        report = service.home.build()
+        report = service.build()
     except AskwellError as error:
         log.error("The nightly build failed, so the old graph stays in use: %s", error)
     else:

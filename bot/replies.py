@@ -5,6 +5,7 @@ from dataclasses import asdict, dataclass
 from agents import finder
 from agents.answer import Answer, Question
 from bot.service import Service
+from kg.asker import Asker
 from kg.sql.check import check as check_sql
 from kg.sql.issues import errors
 
@@ -15,8 +16,8 @@ class Reply:
     fields: dict[str, object]
 
 
-def ask(service: Service, question: str, login: str) -> Reply:
-    answer = service.answer(Question(question), login)
+def ask(service: Service, question: str, asker: Asker) -> Reply:
+    answer = service.answer(Question(question), asker)
     result = answer.result
     fields = {
         "status": answer.status,
@@ -36,13 +37,13 @@ def ask(service: Service, question: str, login: str) -> Reply:
     return Reply(answer, {**fields})
 
 
-def find(service: Service, question: str, login: str, limit: int) -> Reply:
-    answer = finder.find(question, service.run(login), limit)
+def find(service: Service, question: str, asker: Asker, limit: int) -> Reply:
+    answer = finder.find(question, service.run(asker), limit)
     return Reply(answer, {"tables": [asdict(table) for table in answer.found]})
 
 
-def check(service: Service, sql: str, login: str) -> Reply:
-    issues = check_sql(sql, service.view(login))
+def check(service: Service, sql: str, asker: Asker) -> Reply:
+    issues = check_sql(sql, service.view(asker))
     valid = not errors(issues)
     answer = Answer(
         "answered" if valid else "failed", f"The query is {'valid' if valid else 'not valid'}.", issues=issues
@@ -50,8 +51,8 @@ def check(service: Service, sql: str, login: str) -> Reply:
     return Reply(answer, {"valid": valid, "issues": _issues(answer)})
 
 
-def fix(service: Service, sql: str, login: str) -> Reply:
-    answer = service.answer(Question(sql, intent="fix"), login)
+def fix(service: Service, sql: str, asker: Asker) -> Reply:
+    answer = service.answer(Question(sql, intent="fix"), asker)
     return Reply(answer, {"sql": answer.sql, "changes": answer.changes, "issues": _issues(answer), "text": answer.text})
 
 

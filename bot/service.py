@@ -3,25 +3,34 @@
 import hashlib
 from collections.abc import Callable
 from datetime import datetime
+from functools import partial
 from pathlib import Path
-from typing import get_args
+from typing import TYPE_CHECKING, get_args
 
 from platformdirs import user_data_path
 
 from agents.answer import Answer, Question
+from agents.describer import describe
 from agents.model import STRONG_ROLES, Model, Role
-from agents.run import Run
+from agents.run import Caller, Run
 from agents.turn import take_turn
-from bot.settings import Settings
+from bot.settings import Channel, Settings
 from data import sample
 from data.engines import open_engine, split_url
 from data.errors import AskwellError
 from data.policy import Policy
 from data.warehouse import Warehouse
-from kg.home import BuildOptions, Home
+from kg.asker import NOBODY, Asker
+from kg.embeddings import Embedder
+from kg.home import Home
+from kg.options import BuildOptions
 from kg.semantic.periods import WEEKDAYS, Calendar
 from kg.sql.issues import Issue
+from kg.team.turns import Turns
 from kg.view import View
+
+if TYPE_CHECKING:
+    from kg.build import Report
 
 SAMPLE_NOTE = Issue("note", "sample_warehouse", "This is the sample warehouse. Set ASKWELL_WAREHOUSE to use your own.")
 
@@ -35,20 +44,45 @@ class Service:
         engine = open_engine(url or f"duckdb:///{folder / sample.FILE_NAME}", settings.timezone)
         self._warehouse = Warehouse(engine, settings.query_timeout, settings.row_cap, settings.allowed_functions)
         files = [*(sample.sources() if self.is_sample else []), *map(Path.expanduser, settings.sources)]
-        options = BuildOptions(files, settings.scan_seconds, settings.value_budget, self.calendar, progress)
-        self.home = Home(folder, identity, self._connect, options)
         self._model = _model(settings)
+        options = BuildOptions(
+            source_files=files,
+            scan_seconds=settings.scan_seconds,
+            value_budget=settings.value_budget,
+            describe_limit=settings.describe_limit,
+            embed=Embedder(settings.embeddings) if settings.embeddings else None,
+            calendar=self.calendar,
+            progress=progress,
+        )
+        self.home = Home(folder, identity, self._connect, options)
 
-    def view(self, login: str = "") -> View:
-        return self.home.view(Policy(), login)
+    def asker(self, login: str, channel: str = "") -> Asker:
+        """A channel's people are those named in settings, and those who have asked there."""
+        channel = channel.removeprefix("#")
+        named = self.settings.channels.get(channel, Channel())
+        people = [*named.people, *(Turns(self.home.team).logins_in(channel) if channel else [])]
+        return Asker(login, channel, tuple(dict.fromkeys(people)), tuple(named.tables))
 
-    def run(self, login: str = "", on_step: Callable[[str], None] = lambda _: None) -> Run:
-        return Run(self.view(login), self._model, self.calendar(), on_step=on_step)
+    def view(self, asker: Asker = NOBODY) -> View:
+        return self.home.view(Policy(), asker)
 
-    def answer(self, question: Question, login: str = "", on_step: Callable[[str], None] = lambda _: None) -> Answer:
+    def build(self, full: bool = False) -> "Report":
+        """A build that was asked for. Unlike one that a question waits on, it has the model describe tables."""
+        new_caller = partial(Caller, model=self._model, dialect=self._warehouse.dialect)
+        return self.home.build(partial(describe, new_caller) if self._model else None, full)
+
+    def run(self, asker: Asker = NOBODY, on_step: Callable[[str], None] = lambda _: None) -> Run:
+        view = self.view(asker)
+        return Run(
+            model=self._model, dialect=view.warehouse.dialect, view=view, calendar=self.calendar(), on_step=on_step
+        )
+
+    def answer(
+        self, question: Question, asker: Asker = NOBODY, on_step: Callable[[str], None] = lambda _: None
+    ) -> Answer:
         """Raises `NotForMe` for an overheard message that was meant for someone else."""
         try:
-            answer = take_turn(question, self.run(login, on_step))
+            answer = take_turn(question, self.run(asker, on_step))
         except AskwellError as error:
             answer = Answer("failed", str(error), question.intent or "other", question.text)
         if self.is_sample:

@@ -7,6 +7,7 @@ from typing import Annotated, Any, Literal
 from zoneinfo import ZoneInfo
 
 from pydantic import (
+    BaseModel,
     BeforeValidator,
     Field,
     NonNegativeFloat,
@@ -16,7 +17,14 @@ from pydantic import (
     SecretStr,
     ValidationError,
 )
-from pydantic_settings import BaseSettings, InitSettingsSource, NoDecode, PydanticBaseSettingsSource, SettingsConfigDict
+from pydantic_settings import (
+    BaseSettings,
+    InitSettingsSource,
+    NoDecode,
+    PydanticBaseSettingsSource,
+    SettingsConfigDict,
+    SettingsError,
+)
 
 from data.errors import SetupError
 
@@ -30,6 +38,11 @@ def _listed(value: object) -> object:
 
 def _padded(value: object) -> object:
     return value.zfill(5) if isinstance(value, str) else value
+
+
+class Channel(BaseModel, extra="forbid"):
+    people: list[str] = []
+    tables: list[str] = []
 
 
 class Settings(BaseSettings):
@@ -51,6 +64,10 @@ class Settings(BaseSettings):
     fiscal_year_start: Annotated[int, Field(ge=1, le=12)] = 1
     scan_seconds: NonNegativeFloat = 120
     value_budget: NonNegativeInt = 1_000_000
+    describe_limit: NonNegativeInt = 200
+    embeddings: str | None = None
+    logins: dict[str, str] = {}
+    channels: dict[str, Channel] = {}
     rebuild_at: Annotated[time, BeforeValidator(_padded)] = time(3, 30)
     query_timeout: PositiveFloat = 30
     row_cap: PositiveInt = 1000
@@ -66,6 +83,7 @@ class Settings(BaseSettings):
     fixer_model: str | None = None
     qa_model: str | None = None
     summary_model: str | None = None
+    describer_model: str | None = None
     model_timeout: PositiveFloat = 120
     anthropic_api_key: SecretStr | None = Field(default=None, validation_alias="anthropic_api_key")
     anthropic_base_url: str | None = Field(default=None, validation_alias="anthropic_base_url")
@@ -98,6 +116,8 @@ def load_settings() -> Settings:
     except ValidationError as error:
         faults = [f"{variable_of(str(fault['loc'][0]))}: {fault['msg']}." for fault in error.errors()]
         raise SetupError(" ".join([*faults, "Correct it in the environment, .env or askwell.toml."])) from None
+    except SettingsError as error:
+        raise SetupError("ASKWELL_LOGINS and ASKWELL_CHANNELS are JSON in the environment. Check them.") from error
     except UnicodeDecodeError as error:
         raise SetupError(f".env or {FILE} is not UTF-8 text. Save it as UTF-8.") from error
 

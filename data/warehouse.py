@@ -24,6 +24,9 @@ class Warehouse:
     def tables(self) -> list[Table]:
         return self._engine.tables()
 
+    def version(self) -> str:
+        return self._engine.version()
+
     def _parse(self, sql: str) -> exp.Expr:
         """The tree of `sql`, provided that it is one statement that only selects. It is shared: copy it to edit it."""
         tree = parse(sql, self.dialect)

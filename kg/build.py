@@ -1,17 +1,27 @@
 """One build: from the warehouse and team.db to the graph's contents."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 
+from kg.graph.memo import Memo
 from kg.graph.writer import Contents
-from kg.indexes.clusters import find_clusters
+from kg.indexes.clusters import Clusters, find_clusters
+from kg.indexes.descriptions import Describer, describe_by_model
+from kg.indexes.drift import broken_queries, schema_drift
 from kg.indexes.facts import apply_facts
+from kg.indexes.jargon import mine_jargon
 from kg.indexes.joins import Join, declared_links
+from kg.indexes.neighbours import groups_of, neighbours_of
 from kg.indexes.probes import Probes
 from kg.indexes.profiles import profile
+from kg.indexes.shards import fold_shards
+from kg.indexes.synthetic import synthesize
 from kg.indexes.tables import Catalog
 from kg.indexes.usage import Usage, mine
 from kg.indexes.values import read_values
+from kg.indexes.vectors import embed_all
+from kg.options import BuildOptions
+from kg.progress import tracked
 from kg.semantic.compiler import compile_request
 from kg.semantic.draft import confirmed_links, draft
 from kg.semantic.frame import Frame
@@ -22,63 +32,110 @@ from kg.semantic.soundness import sound_part
 from kg.semantic.spec import Spec
 from kg.team.sources import Sources
 
-Progress = Callable[[str], None]
+MAX_PROFILED = 10_000
 
 
-@dataclass(frozen=True)
+@dataclass
 class Report:
-    summary: str
-    remarks: list[str]
+    summary: str = ""
+    remarks: list[str] = field(default_factory=list)
+
+    def name(self, title: str, names: Sequence[str]) -> None:
+        if names:
+            more = f" and {len(names) - 10:,} more" if len(names) > 10 else ""
+            self.remarks.append(f"{title} {', '.join(names[:10])}{more}.")
 
 
 def derive(
-    identity: str, sources: Sources, probes: Probes, value_budget: int, calendar: Calendar, progress: Progress
+    identity: str, sources: Sources, probes: Probes, memo: Memo, options: BuildOptions, describe: Describer | None
 ) -> tuple[Contents, Report]:
-    warehouse = probes.warehouse
+    report, calendar, progress = Report(), options.calendar(), options.progress
     progress("Reading the catalog")
-    catalog = Catalog(warehouse.tables(), warehouse.default_schema)
-    unmatched = catalog.describe(sources.descriptions())
+    catalog = Catalog(probes.warehouse.tables(), probes.warehouse.default_schema)
     declared = sources.model()
-    governed, faults = sound_part(declared, catalog, probes, calendar)  # First, so that the budget covers it.
-    untrue = apply_facts(sources.facts(), catalog, probes, calendar.now.date())
-    progress("Reading past queries")
-    usage = mine(sources.queries(), catalog, warehouse.parse)
+    governed, faults = sound_part(declared, catalog, probes, calendar)  # First, so that the scan budget covers it.
+    broken = broken_queries(sources.verified(), probes.warehouse)
+    report.remarks += [f"Withdrawn: {fault}" for fault in faults]
+    report.remarks += [f"Withdrawn: the verified query for “{it.question}”: {why}" for it, why in broken.items()]
+    _annotate(catalog, sources, probes, memo, calendar, report)
+
+    withdrawn = {query.sql for query in broken}
+    log = (query for query in sources.queries() if query.sql not in withdrawn)
+    usage = mine(log, catalog, probes.warehouse.parse, memo, progress)
+    joins = _apply_usage(catalog, usage, report)
+    in_model = {entity.table for entity in governed.entities}
+    ranked = [table for table in catalog.tables if table.stands_for_itself or table.label in in_model]
+    ranked.sort(key=lambda table: (table.label not in in_model, -table.queries))
+    report.remarks += describe_by_model(ranked, describe, options.describe_limit, memo, progress)
+
+    with probes.share(0.5):
+        for table in tracked(ranked[:MAX_PROFILED], "Profiling tables", progress):
+            profile(table, probes)
+    links = confirmed_links(catalog, joins, probes)
+    spec = governed + draft(catalog, links, governed, declared)
+    model = Model.of(spec, catalog.named, probes.dialect)
+    values = read_values(catalog.tables, governed.entities, model, probes, options.value_budget)
+    report.name(
+        f"Not profiled, as unreadable, or beyond ASKWELL_SCAN_SECONDS or the {MAX_PROFILED:,} most used:",
+        [table.label for table in ranked if table.rows is None and table.columns],
+    )
+    report.name("Values not indexed, as beyond ASKWELL_VALUE_BUDGET or ASKWELL_SCAN_SECONDS:", values.left_out)
+
+    progress("Clustering tables")
+    made_up, personas = synthesize(ranked, links, probes)
+    clusters = find_clusters(usage.recent_reads)
+    clusters = clusters if clusters.tables else Clusters(find_clusters(personas).tables, synthetic=True)
+    examples = [*usage.examples, *made_up]
+    contents = Contents(
+        warehouse=identity,
+        tables=catalog.tables,
+        groups=groups_of(catalog, joins),
+        neighbours=neighbours_of(catalog, joins, usage.together),
+        joins=joins,
+        clusters=clusters,
+        examples=examples,
+        model=spec,
+        reads=_tables_read(spec, model, calendar),
+        values=values,
+        jargon=mine_jargon(ranked, usage.examples),
+        withdrawn=withdrawn,
+        vectors=embed_all(catalog.tables, examples, values, options.embed, memo, progress) if options.embed else {},
+    )
+    report.summary = _summary(contents)
+    return contents, report
+
+
+def _annotate(
+    catalog: Catalog, sources: Sources, probes: Probes, memo: Memo, calendar: Calendar, report: Report
+) -> None:
+    """Put what people wrote on the tables, and fold their shards."""
+    for title, names in schema_drift(catalog.tables, memo).items():
+        report.name(title, names)
+    report.name("Could not read the columns of", [table.label for table in catalog.tables if not table.columns])
+    report.name("Described, but not in the warehouse:", catalog.describe(sources.descriptions()))
+    report.name(
+        "The warehouse does not bear out that", apply_facts(sources.facts(), catalog, probes, calendar.now.date())
+    )
+    fold_shards(catalog.tables)
+
+
+def _apply_usage(catalog: Catalog, usage: Usage, report: Report) -> list[Join]:
     for table in catalog.tables:
         table.queries = usage.queries[table.id]
-    joins, clusters = _joins(catalog, usage), find_clusters(usage.recent_reads)
-
-    progress("Reading the data")
-    in_model = {entity.table for entity in governed.entities}
-    with probes.share(0.5):
-        for table in sorted(catalog.tables, key=lambda table: (table.label not in in_model, -table.queries)):
-            profile(table, probes)
-    spec = governed + draft(catalog, confirmed_links(catalog, joins, probes), governed, declared)
-    model = Model.of(spec, catalog.named, warehouse.dialect)
-    values = read_values(catalog.tables, governed.entities, model, probes, value_budget)
-
-    groups, reads = _groups(catalog, joins), _tables_read(spec, model, calendar)
-    contents = Contents(identity, catalog.tables, groups, joins, clusters, usage.examples, spec, reads, values)
-    listed = {
-        "Could not read the columns of": [table.label for table in catalog.tables if not table.columns],
-        "Described, but not in the warehouse:": unmatched,
-        "The warehouse does not bear out that": untrue,
-        "Not profiled, as unreadable or beyond ASKWELL_SCAN_SECONDS:": [
-            table.label for table in catalog.tables if table.rows is None and table.columns
-        ],
-        "Values not indexed, as beyond ASKWELL_VALUE_BUDGET or ASKWELL_SCAN_SECONDS:": values.left_out,
-    }
-    remarks = [f"Withdrawn: {fault}" for fault in faults] + [f"Not verified: {it}." for it in usage.unverifiable]
-    remarks += [f"{title} {_some(names)}." for title, names in listed.items() if names]
+    for (label, column), uses in usage.columns.items():
+        if found := catalog.named(label):
+            found.column_uses[column] = uses
+    report.remarks += [f"Not verified: {reason}." for reason in usage.frozen]
     if usage.unusable:
-        remarks.append(f"Past queries left out, as no reads of today's tables: {usage.unusable:,}.")
-    return contents, Report(_summary(contents), remarks)
+        report.remarks.append(f"Past queries left out, as no reads of today's tables: {usage.unusable:,}.")
+    return _joins(catalog, usage)
 
 
 def _summary(contents: Contents) -> str:
     counts = {
         "tables": len(contents.tables),
         "joins": len(contents.joins),
-        "examples": len(contents.examples),
+        "examples": sum(not example.synthetic for example in contents.examples),
         "clusters": len(contents.clusters.tables),
         "governed metrics": sum(not it.drafted and not it.hidden for it in contents.model.metrics),
         "values": sum(map(len, contents.values.stored.values())),
@@ -109,20 +166,3 @@ def _joins(catalog: Catalog, usage: Usage) -> list[Join]:
         for link in dict.fromkeys(declared_links(catalog))
     ]
     return declared + [Join(link, False, count) for link, count in sorted(uses.items())]
-
-
-def _groups(catalog: Catalog, joins: list[Join]) -> list[int]:
-    from scipy.cluster.hierarchy import DisjointSet
-
-    schemas = {schema: at for at, schema in enumerate(dict.fromkeys(table.schema for table in catalog.tables))}
-    if len(schemas) > 1:
-        return [schemas[table.schema] for table in catalog.tables]
-    ids = {table.label: table.id for table in catalog.tables}
-    joined = DisjointSet(ids.values())
-    for join in joins:
-        joined.merge(ids[join.link.left], ids[join.link.right])
-    return [int(joined[table.id]) for table in catalog.tables]
-
-
-def _some(names: list[str]) -> str:
-    return ", ".join(names[:10]) + (f" and {len(names) - 10:,} more" if len(names) > 10 else "")

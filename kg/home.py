@@ -2,7 +2,6 @@
 
 import threading
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -11,9 +10,12 @@ from filelock import FileLock
 from data.errors import SetupError
 from data.policy import Policy
 from data.warehouse import Warehouse
+from kg.asker import NOBODY, Asker
+from kg.graph import FORMAT
+from kg.graph.memo import Memo
 from kg.graph.reader import Graph
 from kg.indexes.probes import Probes
-from kg.semantic.periods import Calendar
+from kg.options import BuildOptions
 from kg.team.glossary import Glossary
 from kg.team.sources import Sources
 from kg.team.store import TeamStore
@@ -21,15 +23,7 @@ from kg.view import View
 
 if TYPE_CHECKING:
     from kg.build import Report
-
-
-@dataclass(frozen=True)
-class BuildOptions:
-    source_files: Sequence[Path]
-    scan_seconds: float
-    value_budget: int
-    calendar: Callable[[], Calendar]
-    progress: Callable[[str], None]
+    from kg.indexes.descriptions import Describer
 
 
 class Home:
@@ -37,13 +31,14 @@ class Home:
         """`identity` names the warehouse, so that another one's graph is never taken for its own."""
         self.folder, self.team = folder, TeamStore(folder / "team.db")
         self.glossary, self._sources = Glossary(self.team), Sources(self.team)
-        self._identity, self._connect, self._options = identity, connect, options
+        self._connect, self._options = connect, options
+        self._identity = f"{identity} {options.embed.name}" if options.embed else identity
         self._path = folder / "graph.db"
         self._building = FileLock(folder / "build.lock")
         self._opening = threading.Lock()
         self._opened: tuple[tuple[int, int], Graph] | None = None
 
-    def view(self, policy: Policy, login: str = "") -> View:
+    def view(self, policy: Policy, asker: Asker = NOBODY) -> View:
         """The newest graph as one asker sees it, built first if there is none."""
         warehouse = self._connect()
         while not (current := self._current()):
@@ -51,9 +46,9 @@ class Home:
                 if not self._current():
                     for remark in self.build().remarks:
                         self._options.progress(remark)
-        return View(current, warehouse, self.glossary, self._sources, policy, login)
+        return View(current, warehouse, self.glossary, self._sources, policy, asker, self._options.embed)
 
-    def build(self) -> "Report":
+    def build(self, describe: "Describer | None" = None, full: bool = False) -> "Report":
         """Write a new graph and swap it in. A failure leaves the old one."""
         from kg.build import derive
         from kg.graph.writer import write
@@ -61,32 +56,34 @@ class Home:
 
         options = self._options
         with self._building:
-            probes = self._probes()
+            memo = Memo(self._path, FORMAT, full)
+            probes = self._probes(memo)
             read = [read_source(path, probes.dialect) for path in options.source_files]
             if faults := [fault for it in read for fault in it.faults]:
                 raise SetupError("\n".join(["A file in ASKWELL_SOURCES must be mended first:", *faults]))
             self._sources.replace([it.source for it in read], from_settings=True)
-            contents, report = derive(
-                self._identity, self._sources, probes, options.value_budget, options.calendar(), options.progress
-            )
+            contents, report = derive(self._identity, self._sources, probes, memo, options, describe)
             report.remarks.extend(f"{it.source.path.name}: {remark}" for it in read for remark in it.remarks)
             draft = self.folder / "graph.draft"
             for leftover in self.folder.glob("graph.draft*"):
                 leftover.unlink()
-            write(draft, contents)
+            options.progress("Writing the graph")
+            write(draft, contents, memo)
             draft.replace(self._path)
         return report
 
     def import_files(self, paths: Sequence[Path]) -> list[str]:
         from kg.importing import import_files
 
-        return import_files(paths, self._sources, self.glossary, self._probes(), self._options.calendar())
+        return import_files(
+            paths, self._sources, self.glossary, self._probes(Memo(None, FORMAT)), self._options.calendar()
+        )
 
     def has_graph(self) -> bool:
         return self._current() is not None
 
-    def _probes(self) -> Probes:
-        return Probes(self._connect(), self._options.scan_seconds)
+    def _probes(self, memo: Memo) -> Probes:
+        return Probes(self._connect(), self._options.scan_seconds, memo)
 
     def _current(self) -> Graph | None:
         with self._opening:

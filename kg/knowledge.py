@@ -1,18 +1,20 @@
 """The definitions and notes that bear on a question. They are read live, so they need no build."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from data.catalog import Table
 from kg.team.glossary import Definition, key_of
 from kg.view import View
 from kg.words import STOP_WORDS, contains, name_phrase, phrase, stem, terms, words
 
-MAX_DEFINITIONS = 30
+MAX_DEFINITIONS, MAX_MINED = 30, 8
 
 
 def definitions_in(text: str, view: View, depth: int = 3) -> list[Definition]:
     """The jargon that `text` uses, then, to `depth`, the jargon that those meanings use in turn."""
-    unused = [entry for entry in view.glossary.current() if not entry.table]
+    unused = [entry for entry in view.definitions() if not entry.table]
+    chosen = {entry.key: entry for entry in unused if as_chosen(entry) in text}
+    unused = [entry for entry in unused if chosen.get(entry.key, entry) is entry]
     found: list[Definition] = []
     texts = [text]
     for _ in range(depth):
@@ -21,6 +23,25 @@ def definitions_in(text: str, view: View, depth: int = 3) -> list[Definition]:
         unused = [entry for entry in unused if entry not in level]
         texts = [entry.meaning for entry in level]
     return found[:MAX_DEFINITIONS]
+
+
+def rival_meanings(text: str, view: View) -> list[Definition]:
+    """The meanings of a term in `text` that other channels define differently, and the asker's does not."""
+    used = definitions_in(text, view)
+    return next((same for entry in used if len(same := [it for it in used if it.key == entry.key]) > 1), [])
+
+
+def as_chosen(entry: Definition) -> str:
+    """Words that, added to a question, pick this meaning of a term."""
+    return f"(where {entry.term} means: {entry.meaning[:300]})"
+
+
+def mined_in(text: str, view: View, tables: Collection[str] | None = None) -> list[Definition]:
+    """What documents say in passing of the terms in `text`. What the team has defined outranks it."""
+    said, defined = phrase(text), {phrase(entry.term) for entry in view.definitions()}
+    found = [it for it in view.graph.mined(said) if contains(said, phrase(it.term)) and phrase(it.term) not in defined]
+    usable = [it for it in found if view.sees(it.table) and (tables is None or it.table in tables)]
+    return [Definition(it.term, it.meaning, it.place, "", it.table, imported=True) for it in usable[:MAX_MINED]]
 
 
 def notes_on(tables: Sequence[Table], view: View) -> list[Definition]:
@@ -35,7 +56,7 @@ def notes_on(tables: Sequence[Table], view: View) -> list[Definition]:
     }
     return [
         entry
-        for entry in view.glossary.current()
+        for entry in view.definitions()
         if (
             entry.table.lower() in labels if entry.table else entry.term.lower() in names or phrase(entry.term) in nouns
         )
@@ -55,9 +76,15 @@ def unknown_words(question: str, view: View) -> list[str]:
         for word in dict.fromkeys(words(question))
         if word not in STOP_WORDS
         and stem(word) not in defined
-        and not (view.graph.scores("tables", [stem(word)]) * view.visible).any()
-        and not view.graph.scores("metrics", [stem(word)]).any()
+        and not (view.graph.scores("tables", {stem(word): 1}) * view.visible).any()
+        and not view.graph.scores("metrics", {stem(word): 1}).any()
     ]
+
+
+def meanings_of(term: str, view: View) -> list[Definition]:
+    """What is in force for a term: one entry, or one for each channel that has its own."""
+    in_force = view.definitions()
+    return [entry for entry in history_of(term, view) if entry in in_force]
 
 
 def subject_of(term: str, view: View) -> tuple[str, str]:
@@ -75,7 +102,9 @@ def history_of(term: str, view: View) -> list[Definition]:
     """Everything recorded for a term, the entry in force first."""
     key = key_of(*subject_of(term, view))
     entries = [entry for entry in view.glossary.entries() if not entry.table or view.sees(entry.table)][::-1]
-    return [entry for entry in entries if entry.key == key] or [it for it in entries if it.key == key_of(term)]
+    history = [entry for entry in entries if entry.key == key] or [it for it in entries if it.key == key_of(term)]
+    in_force = view.definitions()
+    return sorted(history, key=lambda entry: entry not in in_force)
 
 
 def _mentions(text: str, term: str) -> bool:

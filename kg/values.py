@@ -2,18 +2,20 @@
 
 from collections import Counter
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
+import numpy as np
 from rapidfuzz import process
 from rapidfuzz.distance import OSA
 
 from kg.indexes.values import value_key
-from kg.knowledge import history_of, unknown_words
+from kg.knowledge import meanings_of, unknown_words
 from kg.semantic.spec import Value
 from kg.view import View
-from kg.words import STOP_WORDS, fold
+from kg.words import STOP_WORDS, fold, words
 
 MAX_WORDS = 5
+MIN_LIKENESS = 0.6
 MIN_TYPED, MIN_FOR_TWO_SLIPS = 4, 8
 _KEYBOARD = {
     key: (row, at) for row, keys in enumerate(("qwertyuiop", "asdfghjkl", "zxcvbnm")) for at, key in enumerate(keys)
@@ -44,9 +46,10 @@ def exact_matches(text: str, view: View) -> list[Match]:
 
 def defined_matches(text: str, view: View) -> list[Match]:
     """Values that jargon stands for, as in: DACH = Germany, Austria, Switzerland. All must be stored."""
-    entry = next(iter(history_of(text, view)), None)
-    if not entry or not entry.meaning or entry.table:
+    entries = meanings_of(text, view)
+    if len(entries) != 1 or entries[0].table:
         return []
+    [entry] = entries
     meaning = entry.meaning.rstrip(".")
     listed = meaning.replace(" and ", ",").replace(" or ", ",").replace(";", ",").split(",")
     for names in ([meaning], [name for name in listed if name.strip()]):
@@ -71,7 +74,12 @@ def near_matches(text: str, view: View, tables: Collection[str] | None = None) -
             )
         ]
         matches = [
-            Match(match.table, match.source, match.values, slips == 1 and _is_a_slip(key, other))
+            Match(
+                match.table,
+                match.source,
+                match.values,
+                slips == 1 and _is_a_slip(key, other) and _same_marks(text, match),
+            )
             for other in sorted(near, key=lambda other: _invented_letters(key, other))
             for match in _stored_under(other, view)
             if tables is None or match.table in tables
@@ -81,8 +89,23 @@ def near_matches(text: str, view: View, tables: Collection[str] | None = None) -
     return []
 
 
+def alike_matches(text: str, view: View, tables: Collection[str] | None = None) -> list[Match]:
+    """With embeddings, the values nearest in meaning. They are never sure."""
+    if not view.embed or len(text) < MIN_TYPED:
+        return []
+    keys, likeness = view.graph.likeness("values", view.embed([text])[0])
+    nearest = [at for at in np.argsort(-likeness)[:3] if likeness[at] >= max(MIN_LIKENESS, likeness.max() - 0.05)]
+    found = (match for at in nearest for match in _stored_under(keys[at], view))
+    return [replace(match, sure=False) for match in found if tables is None or match.table in tables]
+
+
 def resolve(text: str, view: View) -> list[Match]:
-    return defined_matches(text, view) or exact_matches(text, view) or near_matches(text, view)
+    return (
+        defined_matches(text, view)
+        or exact_matches(text, view)
+        or near_matches(text, view)
+        or alike_matches(text, view)
+    )
 
 
 def values_in(question: str, view: View) -> dict[str, list[Match]]:
@@ -92,16 +115,16 @@ def values_in(question: str, view: View) -> dict[str, list[Match]]:
     start = 0
     while start < len(said):
         phrases = [said[start:end] for end in range(min(len(said), start + MAX_WORDS), start, -1)]
-        for words in phrases:
-            text = " ".join(words)
-            is_meaningful = any(word.lower() not in STOP_WORDS or word.isupper() for word in words)
+        for part in phrases:
+            text = " ".join(part)
+            is_meaningful = any(word.lower() not in STOP_WORDS or word.isupper() for word in part)
             if is_meaningful and len(text) > 1 and (matches := exact_matches(text, view)):
                 found[text] = matches
                 break
-        start += len(words)
+        start += len(part)
     placed = fold(" ".join(found))
     for word in [word for word in unknown_words(question, view) if word not in placed][:5]:
-        if matches := near_matches(word, view):
+        if matches := near_matches(word, view) or alike_matches(word, view):
             found[word] = matches
     return found
 
@@ -112,6 +135,12 @@ def _stored_under(key: str, view: View) -> list[Match]:
         if view.sees(table):
             groups.setdefault((table, source, "" if is_synonym else fold(str(value)).strip()), []).append(value)
     return [Match(table, source, tuple(dict.fromkeys(values))) for (table, source, _), values in groups.items()]
+
+
+def _same_marks(typed: str, match: Match) -> bool:
+    """Short words tell things apart, as in Engineer II and Engineer III, so a slip in one is no sure slip."""
+    ours, theirs = words(typed), words(str(match.values[0]))
+    return len(ours) != len(theirs) or all(a == b or min(len(a), len(b)) > 3 for a, b in zip(ours, theirs, strict=True))
 
 
 def _invented_letters(typed: str, stored: str) -> int:

@@ -34,7 +34,7 @@ def usable_queries(view: View) -> list[PastQuery]:
 
 
 def _usable(queries: Iterable[PastQuery], view: View) -> Iterator[PastQuery]:
-    for query in queries:
+    for query in (it for it in queries if not view.graph.is_withdrawn(it.sql)):
         try:
             tree = view.warehouse.parse(query.sql)
         except QueryError:

@@ -11,11 +11,13 @@ from data.parsing import table_references
 from data.policy import Policy
 from data.results import Result
 from data.warehouse import Warehouse
+from kg.asker import Asker
+from kg.embeddings import Embedder
 from kg.graph.reader import Graph
 from kg.indexes.joins import Join
 from kg.indexes.tables import KnownTable
 from kg.semantic.model import Model, Named
-from kg.team.glossary import Glossary
+from kg.team.glossary import Definition, Glossary
 from kg.team.sources import Sources
 from kg.words import phrase
 
@@ -27,8 +29,12 @@ class View:
     glossary: Glossary
     sources: Sources
     policy: Policy
-    login: str = ""
-    """The asker's name in the query log, which picks their clusters."""
+    asker: Asker
+    embed: Embedder | None = None
+
+    def definitions(self) -> list[Definition]:
+        """Those in force for the asker's channel."""
+        return [it for it in self.glossary.current(self.asker.channel) if not it.table or self.sees(it.table)]
 
     @property
     def visible(self) -> np.ndarray:

@@ -4,6 +4,7 @@ import re
 import threading
 import unicodedata
 from functools import lru_cache
+from itertools import pairwise
 
 import snowballstemmer
 
@@ -37,6 +38,10 @@ def words(text: str) -> list[str]:
 def terms(text: str) -> list[str]:
     """The stems that search compares."""
     return [stem(word) for word in words(text) if word not in STOP_WORDS]
+
+
+def pairs(stems: list[str]) -> list[str]:
+    return [f"{a} {b}" for a, b in pairwise(stems)]
 
 
 @lru_cache(maxsize=200_000)
@@ -81,3 +86,9 @@ def phrase(text: str) -> tuple[str, ...]:
 
 def contains(text: tuple[str, ...], part: tuple[str, ...]) -> bool:
     return bool(part) and any(text[at : at + len(part)] == part for at in range(len(text)))
+
+
+@lru_cache(maxsize=50_000)
+def login_of(user: str) -> str:
+    """A login and an email address that starts with it are one person."""
+    return user.lower().partition("@")[0]

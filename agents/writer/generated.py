@@ -15,8 +15,9 @@ from agents.run import Run
 from agents.summary import in_words
 from agents.writer.selection import select
 from data.results import Result
-from kg.knowledge import definitions_in, notes_for, notes_on
-from kg.search import search_examples, search_metrics
+from kg.knowledge import definitions_in, mined_in, notes_for, notes_on
+from kg.search.examples import search_examples
+from kg.search.metrics import search_metrics
 from kg.sql.check import INVENTED_NAMES
 from kg.team.glossary import Definition
 from kg.values import values_in
@@ -40,13 +41,15 @@ def answer_generated(question: Question, run: Run) -> Answer:
     view = run.view
     tables, schemas = select(question, run)
     known = [*definitions_in(question.text, view), *notes_on(tables, view)]
+    labels = {table.label for table in tables}
+    known += mined_in(question.text, view, labels)
     chat = Chat(run, "writer", "writer", Draft)
     parts = [
         as_data("schemas", schemas),
-        as_data("examples", context.examples_text(search_examples(question.text, view, 4))),
+        as_data("examples", context.examples_text(search_examples(question.text, view, 4, labels))),
         as_data("metrics", MetricTools(view, run.calendar).definitions(search_metrics(question.text, view, 5))),
         as_data("definitions", context.definitions_text(known)),
-        as_data("values", context.values_text(values_in(question.text, view), {table.label for table in tables})),
+        as_data("values", context.values_text(values_in(question.text, view), labels)),
         context.thread_data(question.earlier),
         run.today,
         as_question(question.text),

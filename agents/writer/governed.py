@@ -10,7 +10,7 @@ from agents.writer.verified import outdated_by
 from data.results import Result
 from kg.grammar.reader import Reading
 from kg.grammar.wording import in_words
-from kg.knowledge import history_of
+from kg.knowledge import meanings_of
 from kg.semantic.compiler import Compiled, compile_request
 from kg.semantic.request import Ambiguous, Request, Unanswerable
 from kg.semantic.spec import Entity, Filter
@@ -48,8 +48,8 @@ def answer_request(said: str, reading: Reading, run: Run) -> Answer:
         question=words,
         request=request,
         trust="drafted" if drafted else "governed",
-        assumptions=[*reading.remarks, *conventions(request, compiled, tried.result, drafted, run)],
-        definitions=[*_meanings(request, view), *(history_of(term, view)[0] for term in reading.terms)],
+        assumptions=[*reading.remarks, *dict.fromkeys(conventions(request, compiled, tried.result, drafted, run))],
+        definitions=[*_meanings(request, view), *(meanings_of(term, view)[0] for term in reading.terms)],
         explanation=outline(compiled.tree, view),
         suggestions=[Suggestion(label, in_words(it, view.model)) for label, it in _next_steps(request, compiled, view)],
     )

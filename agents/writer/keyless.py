@@ -5,7 +5,7 @@ from agents.model import NO_KEY
 from agents.run import Run
 from kg.knowledge import definitions_in, unknown_words
 from kg.questions import NEGATION
-from kg.search import search_tables
+from kg.search.tables import search_tables
 from kg.values import values_in
 from kg.verified import related_questions
 from kg.words import words

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from agents.answer import Answer, Question
+from agents.answer import Answer, Question, Suggestion
 from agents.run import Run
 from agents.writer.generated import answer_generated
 from agents.writer.governed import answer_request, ask_which
@@ -12,6 +12,7 @@ from agents.writer.keyless import without_model
 from agents.writer.verified import answer_verified
 from kg.grammar.reader import Reading, read, read_follow_up
 from kg.grounding import grounded
+from kg.knowledge import as_chosen, rival_meanings
 from kg.questions import NEGATION
 from kg.semantic.request import Ambiguous, Request, Unanswerable
 
@@ -36,7 +37,7 @@ class Ladder:
         run = self.run
         return answer_verified(text, run) or self._governed(text, lambda: read(text, run.view, run.calendar))
 
-    def from_slots(self, text: str, request: Request) -> Answer | None:
+    def from_slots(self, text: str, request: Request, assumptions: list[str]) -> Answer | None:
         """Step 2 for a request that the model filled in, unless it visibly dropped part of the question."""
         filled = request.model_dump_json(exclude_defaults=True)
         if any(number.replace(",", "") not in filled for number in re.findall(r"\d+(?:[.,]\d+)*", text)):
@@ -46,12 +47,16 @@ class Ladder:
 
         def reading() -> Reading:
             stored, remarks = grounded(request, self.run.view)
-            return Reading(stored, (*remarks, "A model chose the metric and filters from your words."))
+            return Reading(stored, (*remarks, *assumptions, "A model chose the metric and filters from your words."))
 
         answer = self._governed(text, reading)
         return answer if answer and answer.trust != "drafted" else None
 
     def last_resort(self, question: Question) -> Answer:
+        if self.run.model and (rivals := rival_meanings(question.text, self.run.view)):
+            readings = [Suggestion(it.meaning[:60], f"{question.text} {as_chosen(it)}") for it in rivals[:8]]
+            text = f"Teams here mean different things by “{rivals[0].term}”. Which do you mean?"
+            return Answer("clarify", text, suggestions=readings, definitions=rivals)
         if self.run.model:
             return answer_generated(question, self.run)
         return without_model(question.text, self.obstacle, self.run)

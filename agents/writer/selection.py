@@ -10,11 +10,12 @@ from agents.prompts import as_data, as_question
 from agents.run import Run
 from data.errors import QueryError
 from kg.indexes.tables import KnownTable
-from kg.search import candidates
+from kg.search.columns import likely_columns
+from kg.search.tables import candidates
 
 SCHEMA_BUDGET = 12_000
 """Characters of schema text that are cheaper to send than to rank."""
-WIDE = 50
+WIDE, MAX_RANKED = 50, 200
 
 
 class Columns(BaseModel):
@@ -58,12 +59,12 @@ def _columns_to_keep(question: str, wide: list[KnownTable], run: Run) -> dict[in
     if not wide:
         return {}
     run.step("choosing columns")
-    schemas = "\n\n".join(context.schema_of(table, run.view) for table in wide)
-    ranking = Chat(run, "ranker", "rank_columns", ColumnRanking).send(
-        as_data("schemas", schemas), as_question(question)
-    )
-    return {
+    view = run.view
+    schemas = [context.schema_of(table, view, likely_columns(question, table, MAX_RANKED)) for table in wide]
+    chat = Chat(run, "ranker", "rank_columns", ColumnRanking)
+    ranking = chat.send(as_data("schemas", "\n\n".join(schemas)), as_question(question))
+    return {table.id: likely_columns(question, table, WIDE) for table in wide} | {
         table.id: {name.strip('"').lower() for name in [*chosen.relevant, *chosen.possibly_relevant]}
         for chosen in ranking.tables
-        if (table := run.view.named(chosen.table))
+        if (table := view.named(chosen.table))
     }

@@ -11,7 +11,9 @@ from kg.semantic.compiler import Compiled
 from kg.semantic.measures import Rows
 from kg.semantic.periods import Calendar, Period
 from kg.semantic.request import Request
+from kg.semantic.spec import Entity
 from kg.view import View
+from kg.words import slug
 
 
 def dates(request: Request, period: Period | None, calendar: Calendar) -> str:
@@ -47,15 +49,24 @@ def figures(request: Request, result: Result) -> str:
     if len(rows) <= FEW_ROWS:
         return "; ".join(map(entry, rows))
     if request.grain and not (request.order or request.limit):
-        return f"{len(rows):,} rows" + (f", from {entry(rows[0])} to {entry(rows[-1])}" if width == 1 else "")
+        dated = [row for row in rows if row[0] is not None]
+        return f"{len(rows):,} rows" + (f", from {entry(dated[0])} to {entry(dated[-1])}" if width == 1 else "")
     return f"{len(rows):,} rows, the {request.order or 'highest'} being {entry(rows[0])}"
 
 
 def conventions(request: Request, compiled: Compiled, result: Result, drafted: bool, run: Run) -> Iterator[str]:
     """What a reader could not tell from the figures."""
     calendar, period, grain, rows = run.calendar, compiled.period, request.grain, compiled.measures[0].rows
-    if drafted and (period or grain):
-        yield f"Rows are dated by {'.'.join(time_column(rows, run.view))}."
+    for dated in dict.fromkeys(measure.rows for measure in compiled.measures) if period or grain else ():
+        label, column = time_column(dated, run.view)
+        table = run.view.named(label)
+        if drafted or (table and sum(about.kind == "time" for about in table.profiles.values()) > 1):
+            yield f"Rows are dated by {label}.{column}."
+    base = run.view.named(run.view.model.get(Entity, rows.entity).table)
+    named = " ".join([*request.dimensions, *(condition.dimension for condition in request.conditions)])
+    for name, about in base.profiles.items() if drafted and base else ():
+        if "status" in name.lower() and len(about.values) > 1 and slug(name) not in named:
+            yield f"Rows of every {name} count: {', '.join(about.values)}."
     if grain in ("week", "quarter") or (grain == "year" and calendar.year_start > 1):
         yield f"Each {grain} is shown by its first day."
     if grain:

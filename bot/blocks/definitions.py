@@ -17,12 +17,12 @@ def render(outcome: Outcome, term: str) -> Message:
     return kit.messages(outcome.text, [*_blocks(outcome), *kit.buttons(elements)])[0]
 
 
-def form(term: str = "", meaning: str = "") -> Block:
+def form(term: str, meaning: str, channel: str) -> Block:
     inputs = [
         _input("term", "Term, table or table.column", "active customer", term, MAX_TERM),
         _input("meaning", "What it means", "Ordered in the last 90 days, without test orders", meaning, MAX_MEANING),
     ]
-    return _modal(inputs) | {"callback_id": FORM, "submit": kit.plain("Save", 24)}
+    return _modal(inputs) | {"callback_id": FORM, "private_metadata": channel, "submit": kit.plain("Save", 24)}
 
 
 def saved(outcome: Outcome) -> Block:

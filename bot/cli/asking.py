@@ -11,17 +11,22 @@ from bot.cli.startup import login, open_service
 if TYPE_CHECKING:
     from bot.replies import Reply
     from bot.service import Service
+    from kg.asker import Asker
 
 _json = click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
 _batch = click.option("--batch", is_flag=True, help="Read JSON Lines from standard input, and reply line by line.")
+_as = click.option("--as", "user", metavar="LOGIN", help="Ask as this warehouse login or email address.")
+_channel = click.option("--channel", default="", help="Ask as if in this channel.")
 _MAY_START_WITH_A_COMMENT = {"ignore_unknown_options": True}
 
 
 @click.command()
 @click.argument("question", nargs=-1)
+@_as
+@_channel
 @_json
 @_batch
-def ask(question: tuple[str, ...], as_json: bool, batch: bool) -> None:
+def ask(question: tuple[str, ...], user: str | None, channel: str, as_json: bool, batch: bool) -> None:
     """Answer a question, as in Slack.
 
     \b
@@ -29,15 +34,26 @@ def ask(question: tuple[str, ...], as_json: bool, batch: bool) -> None:
     """
     from bot import replies
 
-    _serve(replies.ask, "question", " ".join(question) if question else None, as_json, batch, announces_itself=True)
+    _serve(
+        replies.ask,
+        "question",
+        " ".join(question) if question else None,
+        as_json,
+        batch,
+        announces_itself=True,
+        user=user,
+        channel=channel,
+    )
 
 
 @click.command()
 @click.argument("question", nargs=-1)
 @click.option("--limit", type=click.IntRange(1), default=7, show_default=True, help="The most tables to list.")
+@_as
+@_channel
 @_json
 @_batch
-def find(question: tuple[str, ...], limit: int, as_json: bool, batch: bool) -> None:
+def find(question: tuple[str, ...], user: str | None, channel: str, limit: int, as_json: bool, batch: bool) -> None:
     """List the tables for a question, best first.
 
     \b
@@ -45,10 +61,10 @@ def find(question: tuple[str, ...], limit: int, as_json: bool, batch: bool) -> N
     """
     from bot import replies
 
-    def handle(service: "Service", text: str, user: str) -> "Reply":
-        return replies.find(service, text, user, limit)
+    def handle(service: "Service", text: str, asker: "Asker") -> "Reply":
+        return replies.find(service, text, asker, limit)
 
-    _serve(handle, "question", " ".join(question) if question else None, as_json, batch)
+    _serve(handle, "question", " ".join(question) if question else None, as_json, batch, user=user, channel=channel)
 
 
 @click.command(context_settings=_MAY_START_WITH_A_COMMENT)
@@ -82,12 +98,14 @@ def fix(sql: str | None, as_json: bool, batch: bool) -> None:
 
 
 def _serve(
-    handle: Callable[["Service", str, str], "Reply"],
+    handle: Callable[["Service", str, "Asker"], "Reply"],
     field: str,
     text: str | None,
     as_json: bool,
     batch: bool,
     announces_itself: bool = False,
+    user: str | None = None,
+    channel: str = "",
 ) -> None:
     from bot.cli import terminal
     from bot.cli.batch import serve_lines
@@ -95,11 +113,13 @@ def _serve(
 
     if batch == (text is not None):
         raise click.UsageError(f"Give either {field.upper()} or --batch.")
-    service, user = open_service(announce_sample=as_json or batch or not announces_itself), login()
+    service = open_service(announce_sample=as_json or batch or not announces_itself)
+    who = login() if user is None else user
+    asker = service.asker(service.settings.logins.get(who, who), channel)
     if text is None:
-        serve_lines(sys.stdin.buffer, field, lambda line: handle(service, line, user).fields)
+        serve_lines(sys.stdin.buffer, field, lambda line: handle(service, line, asker).fields)
         return
-    reply = handle(service, sys.stdin.buffer.read().decode("utf-8-sig") if text == "-" else text, user)
+    reply = handle(service, sys.stdin.buffer.read().decode("utf-8-sig") if text == "-" else text, asker)
     if as_json:
         click.echo(to_json(reply.fields).encode(errors="replace"))
     else:

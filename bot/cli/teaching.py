@@ -9,14 +9,15 @@ import click
 from bot.cli.startup import login, open_service
 
 if TYPE_CHECKING:
-    from bot.service import Service
+    from kg.build import Report
 
 
 @click.command("define")
 @click.argument("term")
 @click.argument("meaning", required=False)
 @click.option("--remove", is_flag=True, help="Remove the term. Its history is kept.")
-def define_term(term: str, meaning: str | None, remove: bool) -> None:
+@click.option("--channel", default="", help="The channel whose own meaning this is.")
+def define_term(term: str, meaning: str | None, remove: bool, channel: str) -> None:
     """Set or show what a term means. On a table or table.column, it is a note.
 
     \b
@@ -28,7 +29,8 @@ def define_term(term: str, meaning: str | None, remove: bool) -> None:
         term, meaning = define.parse(term)
     if remove and meaning is not None:
         raise click.UsageError("Give either MEANING or --remove.")
-    view = open_service().view()
+    service = open_service()
+    view = service.view(service.asker(login(), channel))
     try:
         if meaning is not None:
             outcome = define.teach(term, meaning, login(), "", view)
@@ -50,7 +52,7 @@ def import_files(files: tuple[Path, ...]) -> None:
     service = open_service()
     click.echo("\n".join(service.home.import_files(files)))
     if service.home.has_graph():
-        _build(service)
+        _report(service.home.build())
 
 
 @click.command()
@@ -71,13 +73,13 @@ def export() -> None:
 
 
 @click.command()
-def build() -> None:
+@click.option("--full", is_flag=True, help="Redo even what has not changed.")
+def build(full: bool) -> None:
     """Rebuild the graph from the warehouse and the imported files."""
-    _build(open_service())
+    _report(open_service().build(full))
 
 
-def _build(service: "Service") -> None:
-    report = service.home.build()
+def _report(report: "Report") -> None:
     click.echo("\n".join([f"Built the graph ({report.summary}).", *report.remarks]))
 
 

@@ -66,11 +66,13 @@ class Buttons:
         else:
             self.outbox.respond(click.response_url, messages)
 
-    def _open_form(self, click: Click, _: Person) -> None:
-        self.quick.views_open(trigger_id=click.trigger, view=self.conversation.definition_form(click.value))
+    def _open_form(self, click: Click, person: Person) -> None:
+        self.quick.views_open(
+            trigger_id=click.trigger, view=self.conversation.definition_form(person, click.channel, click.value)
+        )
 
     def _undefine(self, click: Click, person: Person) -> None:
-        self._tell(click, self.conversation.undefine(click.value, person))
+        self._tell(click, self.conversation.undefine(click.value, person, click.channel))
 
     def _helpful(self, click: Click, person: Person) -> None:
         self._tell(click, self.conversation.rate(int(click.value), click.channel, person, "helpful"))

@@ -30,10 +30,12 @@ def register(app: App, workers: Workers, conversation: Conversation, people: Peo
         with _reporting(ack):
             person, text = people.member(command["user_id"]), as_typed(command.get("text", ""), "")
             if text:
-                message = conversation.define(text, person)
+                message = conversation.define(text, person, command["channel_id"])
                 ack(text=message.text, blocks=message.blocks)
             else:
-                quick.views_open(trigger_id=command["trigger_id"], view=conversation.definition_form())
+                quick.views_open(
+                    trigger_id=command["trigger_id"], view=conversation.definition_form(person, command["channel_id"])
+                )
                 ack()
 
     @app.view(FORM)
@@ -41,7 +43,9 @@ def register(app: App, workers: Workers, conversation: Conversation, people: Peo
         values = body["view"]["state"]["values"]
         term, meaning = (values[name][name].get("value") or "" for name in ("term", "meaning"))
         try:
-            saved = conversation.submit_definition(term, meaning, people.member(body["user"]["id"]))
+            saved = conversation.submit_definition(
+                term, meaning, people.member(body["user"]["id"]), body["view"]["private_metadata"]
+            )
         except Exception as error:  # The form stays open, so nothing typed is lost.
             part = error.part if isinstance(error, BadDefinition) else "meaning"
             ack(response_action="errors", errors={part: explain(error)})

@@ -1,6 +1,7 @@
 """Who is asking. Only full members of the workspace are answered."""
 
 import time
+from collections.abc import Mapping
 
 from slack_sdk import WebClient
 from slack_sdk.errors import SlackClientError
@@ -16,7 +17,9 @@ class NotAllowed(AskwellError):
 
 
 class People:
-    def __init__(self, client: WebClient, team: str, enterprise: str | None) -> None:
+    def __init__(self, client: WebClient, team: str, enterprise: str | None, logins: Mapping[str, str]) -> None:
+        """`logins` maps a Slack id, email address or user name to a warehouse login."""
+        self._logins = logins
         self._client, self._team, self._enterprise = client, team, enterprise
         self._members: dict[str, tuple[float, Person]] = {}
 
@@ -34,7 +37,8 @@ class People:
         ours = info.get("team_id") == self._team or (enterprise and enterprise == self._enterprise)
         if not ours or info.get("is_restricted") or info.get("is_ultra_restricted"):
             raise NotAllowed("I only answer full members of this workspace. Ask one of them to get this for you.")
-        login = info.get("name", user)
-        person = Person(user, info.get("real_name") or login, login)
+        name, email = info.get("name", user), info.get("profile", {}).get("email")
+        login = next((self._logins[key] for key in (user, email, name) if key in self._logins), email or name)
+        person = Person(user, info.get("real_name") or name, login)
         self._members[user] = (time.monotonic() + REMEMBER_SECONDS, person)
         return person

@@ -85,7 +85,10 @@ def web_client(token: str, url: str) -> WebClient:
 def assemble(service: Service, client: WebClient, identity: SlackResponse, chores: Executor) -> tuple[App, Workers]:
     bot_user, inbox, conversation = identity["user_id"], Inbox(service.home.team), Conversation(service)
     quick = WebClient(client.token, base_url=client.base_url, timeout=QUICK_SECONDS, retry_handlers=[])
-    people, outbox = People(quick, identity["team_id"], identity.get("enterprise_id")), Outbox(client)
+    people, outbox = (
+        People(quick, identity["team_id"], identity.get("enterprise_id"), service.settings.logins),
+        Outbox(client),
+    )
     responder = Responder(conversation, people, outbox, Outbox(quick), client, bot_user)
     workers = Workers(inbox, responder, service.settings.workers)
     # Listeners run before the ack, so that a request is on disk by the time Slack is told it arrived.

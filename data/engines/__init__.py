@@ -22,6 +22,9 @@ class Engine(Protocol):
     def tables(self) -> list[Table]:
         """All tables and views. One that cannot be read has no columns."""
 
+    def version(self) -> str:
+        """Text that changes whenever any row may have."""
+
     def pure_functions(self) -> frozenset[str]:
         """The lower-case names of the functions that only compute."""
 
@@ -54,3 +57,9 @@ def split_url(url: str) -> tuple[str, Path]:
             "duckdb:////absolute/file, with three slashes for a relative path."
         )
     return scheme, Path(path.partition("?")[0]).expanduser().resolve()
+
+
+def file_version(path: Path, log_suffix: str) -> str:
+    """The version of a database that is one file and its write-ahead log."""
+    files = [file for file in (path, path.with_name(path.name + log_suffix)) if file.exists()]
+    return str([(stat.st_ino, stat.st_size, stat.st_mtime_ns) for stat in map(Path.stat, files) if stat.st_size])

@@ -10,6 +10,7 @@ from zoneinfo import ZoneInfo
 import duckdb
 
 from data.catalog import Column, ForeignKey, Table, label_of
+from data.engines import file_version
 from data.errors import QueryError, QueryTimeout, WarehouseUnreachable
 from data.parsing import tokenize
 from data.results import Result, result_of
@@ -83,6 +84,9 @@ class DuckdbEngine:
                 else:
                     tables[schema, name].primary_key = columns
         return list(tables.values())
+
+    def version(self) -> str:
+        return file_version(self._path, ".wal")
 
     def pure_functions(self) -> frozenset[str]:
         with self._cursor() as cursor:

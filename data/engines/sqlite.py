@@ -1,10 +1,12 @@
-"""SQLite, opened afresh for each statement."""
+"""SQLite. Each thread keeps its connection while the file stays the same, as opening one reads the whole schema."""
 
 import sqlite3
+import threading
 import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from datetime import datetime
+from functools import partial
 from itertools import groupby
 from pathlib import Path
 from zoneinfo import ZoneInfo
@@ -12,6 +14,7 @@ from zoneinfo import ZoneInfo
 from sqlglot.tokenizer_core import TokenType
 
 from data.catalog import Column, ForeignKey, Table
+from data.engines import file_version
 from data.errors import QueryError, QueryTimeout, WarehouseUnreachable
 from data.parsing import tokenize
 from data.results import Result, result_of
@@ -26,15 +29,23 @@ class SqliteEngine:
     default_schema = "main"
 
     def __init__(self, path: Path, zone: ZoneInfo) -> None:
-        self._path, self._zone = path, zone
+        self._path, self._zone, self._local = path, zone, threading.local()
 
     def tables(self) -> list[Table]:
-        with closing(self._connect()) as db:
+        db = self._kept_connection()
+        db.set_progress_handler(None, 0)
+        db.set_authorizer(None)  # It would refuse the pragmas that describe a table.
+        try:
             listed = db.execute(
                 "SELECT name, type FROM sqlite_master "
                 "WHERE type IN ('table', 'view') AND name NOT GLOB 'sqlite_*' ORDER BY name"
             ).fetchall()
             return [_describe(db, name, kind == "view") for name, kind in listed]
+        finally:
+            db.set_authorizer(_authorize)
+
+    def version(self) -> str:
+        return file_version(self._path, "-wal")
 
     def pure_functions(self) -> frozenset[str]:
         with closing(sqlite3.connect(":memory:")) as db:
@@ -42,13 +53,13 @@ class SqliteEngine:
             return frozenset({name for (name,) in rows} - {"optimize", "sqlite_log"} | {"json_each", "json_tree"})
 
     def explain(self, sql: str, seconds: float) -> None:
-        with self._session(seconds) as db:
-            db.execute("EXPLAIN " + _strict_names(sql))
+        with self._session(seconds) as cursor:
+            cursor.execute("EXPLAIN " + _strict_names(sql))
 
     def run(self, sql: str, seconds: float, cap: int) -> Result:
-        with self._session(seconds) as db:
-            db.execute("EXPLAIN " + _strict_names(sql))
-            cursor = db.execute(sql)
+        with self._session(seconds) as cursor:
+            cursor.execute("EXPLAIN " + _strict_names(sql))
+            cursor.execute(sql)
             return result_of([column[0] for column in cursor.description or []], cursor.fetchmany(cap + 1), cap)
 
     def _connect(self) -> sqlite3.Connection:
@@ -62,17 +73,28 @@ class SqliteEngine:
         db.text_factory = lambda raw: raw.decode(errors="replace")
         return db
 
-    @contextmanager
-    def _session(self, seconds: float) -> Iterator[sqlite3.Connection]:
-        with closing(self._connect()) as db:
-            now, deadline = datetime.now(self._zone), time.monotonic() + seconds
-            db.create_function("current_date", 0, lambda: f"{now:%Y-%m-%d}", deterministic=True)
-            db.create_function("current_timestamp", 0, lambda: f"{now:%Y-%m-%d %H:%M:%S}", deterministic=True)
+    def _kept_connection(self) -> sqlite3.Connection:
+        version = self.version()
+        if getattr(self._local, "version", None) != version:
+            db = self._connect()
+            for name, spelling in (("current_date", "%Y-%m-%d"), ("current_timestamp", "%Y-%m-%d %H:%M:%S")):
+                db.create_function(name, 0, partial(self._clock, spelling), deterministic=True)
             db.execute("PRAGMA query_only = ON")
             db.set_authorizer(_authorize)
-            db.set_progress_handler(lambda: time.monotonic() > deadline, 10_000)
+            self._local.db, self._local.version = db, version
+        kept: sqlite3.Connection = self._local.db
+        return kept
+
+    def _clock(self, spelling: str) -> str:
+        return datetime.now(self._zone).strftime(spelling)
+
+    @contextmanager
+    def _session(self, seconds: float) -> Iterator[sqlite3.Cursor]:
+        db, deadline = self._kept_connection(), time.monotonic() + seconds
+        db.set_progress_handler(lambda: time.monotonic() > deadline, 10_000)
+        with closing(db.cursor()) as cursor:  # An unfinished statement would hold a lock against the loader.
             try:
-                yield db
+                yield cursor
             except (sqlite3.Error, ValueError) as error:
                 if getattr(error, "sqlite_errorcode", None) == sqlite3.SQLITE_INTERRUPT:
                     raise QueryTimeout(seconds) from error

@@ -6,14 +6,15 @@ from dataclasses import dataclass, field
 from functools import cache
 
 from kg.grammar.naming import Placed, condition_on, dimensions_called, places_of, reference
+from kg.indexes.personal import holds_people
 from kg.semantic.measures import bases_of
 from kg.semantic.model import Dimension
 from kg.semantic.periods import Calendar
 from kg.semantic.request import Condition
 from kg.semantic.spec import Entity, Filter
-from kg.values import Match, defined_matches, exact_matches, near_matches
+from kg.values import Match, alike_matches, defined_matches, exact_matches, near_matches
 from kg.view import View
-from kg.words import STOP_WORDS
+from kg.words import STOP_WORDS, slug
 
 Words = tuple[str, ...]
 
@@ -32,6 +33,7 @@ _BY = re.compile(r"(?:(?:broken down|split|grouped) )?by|per|(?:for|in) each")
 _BEFORE_VALUE = re.compile(r"(?:only |just )?(?:in|from|for|by|on)|only|just|are")
 _BEFORE_NAMED_VALUE = re.compile(r"(?:and )?(?:with|where)|and")
 _BEFORE_PERIOD = re.compile(r"(?:(?:in|during|for|on) |(?:over|within) (?=the (?:last|past) ))?(.+?)(?: ' s)?")
+_DESTINATION_WORDS = frozenset({"to", "destination", "dest", "target", "arrival", "delivery", "recipient"})
 _COMPARISON = re.compile(r"(?:compared (?:to|with)|vs(?: \.)?|versus) (?:the )?(.+)")
 
 
@@ -138,9 +140,10 @@ class Clauses:
         for at in range(1, min(4, len(words))):
             lead, rest = " ".join(words[:at]), words[at:]
             if _BY.fullmatch(lead):
-                yield self._cuts(rest)
-            if _BEFORE_VALUE.fullmatch(lead):
-                yield self._filter(rest) or self.values(rest[:-1] if rest[-1] == "only" and rest[1:] else rest)
+                yield [] if lead == "per" and self._may_be_a_rate(rest) else self._cuts(rest)
+            if _BEFORE_VALUE.fullmatch(lead) and words != ("for", "us"):
+                found = self._filter(rest) or self.values(rest[:-1] if rest[-1] == "only" and rest[1:] else rest)
+                yield [it for it in found if not (lead.endswith("from") and _is_a_destination(it))]
             if _BEFORE_NAMED_VALUE.fullmatch(lead) and ("is" in rest or lead == "with"):
                 yield self.values(rest)
 
@@ -155,8 +158,23 @@ class Clauses:
         return []
 
     def _filter(self, words: Words) -> list[Clause]:
-        names = self.view.called(Filter, " ".join(words)) if is_name(words) else []
-        return [Clause(filters=(name,)) for name in names]
+        if not is_name(words):
+            return []
+        view = self.view
+        names = view.called(Filter, " ".join(words))
+        for at in range(1, len(words)):  # "Large accounts", for a filter `large` on accounts.
+            owners = view.called(Entity, " ".join(words[at:]))
+            names += [
+                it for it in view.called(Filter, " ".join(words[:at])) if view.model.get(Filter, it).entity in owners
+            ]
+        return [Clause(filters=(name,)) for name in dict.fromkeys(names)]
+
+    def _may_be_a_rate(self, words: Words) -> bool:
+        """The "average spend per customer" is usually one number, not an average for each customer."""
+        tables = (
+            self.view.model.table(it.entity) if it.path else None for it in self._called(words) if not it.attribute
+        )
+        return self.metrics[0].startswith("average:") and any(not table or holds_people(table) for table in tables)
 
     def _listed(self, words: Words, named: list[Dimension] | None) -> list[Clause]:
         if not words:
@@ -188,7 +206,11 @@ class Clauses:
         if found or not self.allow_slips or not STOP_WORDS.isdisjoint((words[0], words[-1])):
             return found
         tables = {dimension.entity.table for dimension in self.view.model.dimensions(self.bases[0])}
-        return [] if self._called(words) else near_matches(text, self.view, tables)
+        return (
+            []
+            if self._called(words)
+            else near_matches(text, self.view, tables) or alike_matches(text, self.view, tables)
+        )
 
     def _find_dimensions(self, words: Words) -> list[Dimension]:
         """A phrase must name the same thing for every metric."""
@@ -260,6 +282,11 @@ def _either(one: Clause, other: Clause) -> Clause:
         terms=one.terms + other.terms,
         sure=one.sure and other.sure,
     )
+
+
+def _is_a_destination(clause: Clause) -> bool:
+    named = (word for condition in clause.conditions for word in slug(condition.dimension).split("_"))
+    return not _DESTINATION_WORDS.isdisjoint(named)
 
 
 def _orders_a_list(dimension: Dimension) -> bool:

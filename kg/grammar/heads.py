@@ -4,7 +4,7 @@ import re
 
 from kg.grammar.clauses import Words, is_name
 from kg.grammar.naming import names_of
-from kg.semantic.measures import counts_rows
+from kg.semantic.measures import adds_up, counts_rows
 from kg.semantic.spec import Entity, Metric
 from kg.view import View
 from kg.words import name_phrase, phrase
@@ -51,12 +51,20 @@ def metrics_of(words: Words, view: View) -> list[list[str]]:
     return []
 
 
+def has_a_total(name: str, view: View) -> bool:
+    """Whether "total …" can mean this metric: not an average or a ratio."""
+    metric, dialect = view.model.metric(name), view.model.dialect
+    return adds_up(metric.sql, dialect) if metric.sql else bool(metric.formula) and "/" not in metric.formula
+
+
 def _named(words: Words, view: View) -> list[str]:
     return view.called(Metric, " ".join(words)) if is_name(words) else []
 
 
 def _aggregates(words: Words, view: View) -> list[str]:
     """As in "sum of invoice total". Without its entity, a number must be the only one of its name."""
+    if words[-1:] in (("total",), ("amount",)) and words[0] not in _AGGREGATES and words[1:]:
+        words = ("sum", *words)
     if len(words) < 2 or words[0] not in _AGGREGATES or not is_name(words):
         return []
     rest = tuple(word for word in (words[2:] if words[1] == "of" else words[1:]) if word not in ("the", "all"))

@@ -8,7 +8,7 @@ from kg.semantic.compiler import shown_by
 from kg.semantic.model import Dimension, Model, Path
 from kg.semantic.spec import Attribute, Entity, Part
 from kg.values import Match
-from kg.words import name_phrase, phrase
+from kg.words import name_phrase, phrase, slug
 
 Phrase = tuple[str, ...]
 
@@ -35,7 +35,9 @@ def dimensions_called(text: str, base: str, model: Model) -> list[Dimension]:
     winners = [dimension for rank, dimension in ranked if rank == best]
     if best <= _SPELLED_OUT:
         return winners
-    return [dimension for _, dimension in ranked if dimension.name in {winner.name for winner in winners}]
+    # A whole rank is another entity's attribute of just this name, and no such one is nearer in meaning.
+    names = {winner.name for winner in winners} | {it.name for rank, it in ranked if best % 1 == rank % 1 == 0}
+    return [dimension for _, dimension in ranked if dimension.name in names]
 
 
 def places_of(matches: list[Match], base: str, model: Model, named: list[Dimension] | None) -> list[Placed]:
@@ -47,7 +49,13 @@ def places_of(matches: list[Match], base: str, model: Model, named: list[Dimensi
         return [match for match in matches if (match.table, match.source) == place]
 
     if named is not None:
-        return [Placed(dimension, match) for dimension in named for match in held(dimension)]
+        by_key = [
+            replace(it, attribute=it.entity.attribute(slug(it.entity.key[0])))
+            for it in named
+            if it.entity.key and not it.attribute
+        ]
+        tries = ([Placed(it, match) for it in dimensions for match in held(it)] for dimensions in (named, by_key))
+        return next(filter(None, tries), [])
     kinds: dict[str, list[Dimension]] = {}
     for dimension in model.dimensions(base):
         attribute = dimension.attribute
@@ -62,6 +70,8 @@ def places_of(matches: list[Match], base: str, model: Model, named: list[Dimensi
         nearest = {it.name for it in alike if len(it.path) == len(alike[0].path)}
         rivals = [it for it in alike if it.name in nearest]
         if found := next(filter(None, map(held, rivals)), None):
+            # Only the entity's own attribute goes without saying: a visit's city may be the patient's or the clinic's.
+            rivals += [it for it in alike if it not in rivals and alike[0].path and held(it)]
             placed += [Placed(rival, match) for rival in rivals for match in held(rival) or found]
     return placed
 

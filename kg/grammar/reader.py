@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from itertools import product
 
 from kg.grammar.clauses import Clause, Clauses, Words, merged
-from kg.grammar.heads import COUNTING, MEASURING, counts_of, metrics_of
+from kg.grammar.heads import COUNTING, MEASURING, counts_of, has_a_total, metrics_of
 from kg.questions import without_courtesies
 from kg.semantic.periods import Calendar
 from kg.semantic.request import Ambiguous, Condition, Request, Unanswerable
@@ -83,6 +83,7 @@ class _Reader:
             for start, end in _spans(len(rest)):
                 noun = rest[start:end]
                 heads = [] if counting else metrics_of(noun, self.view)
+                heads = [it for it in heads if lead != "total" or all(has_a_total(name, self.view) for name in it)]
                 is_bare_noun = not heads and not lead
                 if counting or is_bare_noun:
                     heads = [[name] for name in counts_of(noun, self.view)]

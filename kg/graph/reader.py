@@ -3,7 +3,7 @@
 import json
 import sqlite3
 import threading
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any
@@ -11,7 +11,8 @@ from typing import Any
 import numpy as np
 
 from data.policy import Policy
-from kg.graph import FORMAT
+from kg.graph import FORMAT, TRAITS
+from kg.indexes.jargon import Mined
 from kg.indexes.joins import Join, Link
 from kg.indexes.tables import KnownTable
 from kg.indexes.usage import Example
@@ -27,6 +28,7 @@ class Graph:
         self._db = sqlite3.connect(f"{path.resolve().as_uri()}?immutable=1", uri=True, check_same_thread=False)
         self._lock = threading.Lock()
         self._visible: dict[Policy, np.ndarray] = {}
+        self._vectors: dict[str, tuple[list[Any], np.ndarray]] = {}
         self._value_keys: dict[int, list[str]] = {}
         self.id_of = lru_cache(4096)(self._id_of)
         self.table = lru_cache(4096)(self._table)
@@ -47,11 +49,11 @@ class Graph:
 
     @cached_property
     def traits(self) -> np.ndarray:
-        """Per table: `group`, `queries` and `deprecated`."""
-        rows = self._rows("SELECT grouped, queries, deprecated FROM tables ORDER BY id")
-        return np.array(rows, dtype=[("group", int), ("queries", int), ("deprecated", bool)])
+        return np.frombuffer(self._rows("SELECT rows FROM traits")[0][0], dtype=TRAITS)
 
     def visible(self, policy: Policy) -> np.ndarray:
+        if policy == Policy():
+            self._visible.setdefault(policy, np.ones(len(self.traits), dtype=bool))
         if policy not in self._visible:
             names = self._rows("SELECT schema, name FROM tables ORDER BY id")
             self._visible[policy] = np.array([policy.allows(*name) for name in names], dtype=bool)
@@ -76,20 +78,56 @@ class Graph:
         query = "SELECT DISTINCT b.member FROM members a JOIN members b USING (cluster) WHERE a.member = ?"
         return [mate for (mate,) in self._rows(query, number) if mate != number]
 
-    def tables_of(self, login: str) -> list[int]:
-        """The tables in a person's own clusters."""
-        query = "SELECT DISTINCT member FROM readers JOIN members USING (cluster) WHERE user = ?"
-        return [number for (number,) in self._rows(query, login.lower())]
+    @cached_property
+    def has_only_personas(self) -> bool:
+        """Whether the clusters come from a made-up history."""
+        return bool(self._rows("SELECT personas FROM about")[0][0])
+
+    def members(self, cluster: int) -> list[int]:
+        return [number for (number,) in self._rows("SELECT member FROM members WHERE cluster = ?", cluster)]
+
+    def clusters_of(self, login: str) -> list[tuple[int, float]]:
+        """A person's clusters with their reads of each, the most read first."""
+        return self._rows("SELECT cluster, reads FROM readers WHERE user = ? ORDER BY rowid", login)
+
+    def is_withdrawn(self, sql: str) -> bool:
+        return bool(self._rows("SELECT 1 FROM withdrawn WHERE sql = ?", sql))
+
+    def mined(self, words: Iterable[str]) -> list[Mined]:
+        """The jargon that starts with one of these words."""
+        query = "SELECT term, meaning, label, place FROM jargon WHERE word = ? LIMIT 1000"
+        return [Mined(*row) for word in dict.fromkeys(words) for row in self._rows(query, word)]
+
+    def likeness(self, kind: str, vector: np.ndarray) -> tuple[list[Any], np.ndarray]:
+        """The keys of the embedded "tables", "examples" or "values", and each one's cosine with `vector`."""
+        if kind not in self._vectors:
+            [(keys, matrix)] = self._rows("SELECT keys, matrix FROM vectors WHERE kind = ?", kind)
+            self._vectors[kind] = (
+                json.loads(keys),
+                np.frombuffer(matrix, np.float16).astype(np.float32).reshape(-1, len(vector)),
+            )
+        keys, matrix = self._vectors[kind]
+        return keys, matrix @ vector
 
     def example(self, number: int) -> Example:
         return Example(**json.loads(self._rows("SELECT json FROM examples WHERE id = ?", number)[0][0]))
 
-    def scores(self, kind: str, terms: Iterable[str]) -> np.ndarray:
-        """The lexical score of each of the "tables", "examples" or "metrics"."""
+    @cached_property
+    def real_examples(self) -> int:
+        """How many examples come before those from templates."""
+        return int(self._rows("SELECT real_examples FROM about")[0][0])
+
+    def neighbours(self, number: int) -> list[tuple[int, float, str]]:
+        return [
+            it for (text,) in self._rows("SELECT json FROM neighbours WHERE id = ?", number) for it in json.loads(text)
+        ]
+
+    def scores(self, kind: str, weights: Mapping[str, float]) -> np.ndarray:
+        """The lexical score of each of the "tables", "groups", "examples" or "metrics"."""
         scores = np.zeros(self._sizes[kind], dtype=np.float32)
-        for term in sorted(set(terms)):
+        for term, weight in weights.items():
             for ids, gains in self._rows("SELECT ids, scores FROM postings WHERE kind = ? AND term = ?", kind, term):
-                scores[np.frombuffer(ids, np.int32)] += np.frombuffer(gains, np.float32)
+                scores[np.frombuffer(ids, np.int32)] += weight * np.frombuffer(gains, np.float32)
         return scores
 
     def _part(self, kind: str, name: str) -> tuple[Entity | Metric | Filter, list[str]] | None:
@@ -149,7 +187,12 @@ class Graph:
     @cached_property
     def _sizes(self) -> dict[str, int]:
         [(examples,)] = self._rows("SELECT count(*) FROM examples")
-        return {"tables": len(self.labels), "examples": examples, "metrics": len(self.governed)}
+        return {
+            "tables": len(self.traits),
+            "groups": int(self.traits["group"].max(initial=0)) + 1,
+            "examples": examples,
+            "metrics": len(self.governed),
+        }
 
     def _rows(self, query: str, *values: object) -> list[Any]:
         with self._lock:

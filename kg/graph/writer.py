@@ -3,19 +3,24 @@
 import json
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, astuple, dataclass
 from itertools import chain
 from pathlib import Path
 
+import numpy as np
 from sqlite_utils import Database
 
-from kg.graph import FORMAT
+from kg.graph import FORMAT, TRAITS
+from kg.graph.memo import Memo
 from kg.indexes import lexical
 from kg.indexes.clusters import Clusters
+from kg.indexes.jargon import Mined
 from kg.indexes.joins import Join
+from kg.indexes.neighbours import Neighbours
 from kg.indexes.tables import KnownTable
 from kg.indexes.usage import Example
 from kg.indexes.values import Values, value_key
+from kg.indexes.vectors import Vectors
 from kg.semantic.spec import Filter, Metric, Spec, Strict
 from kg.words import name_phrase, phrase
 
@@ -25,7 +30,7 @@ class Contents:
     warehouse: str
     tables: list[KnownTable]
     groups: list[int]
-    """Per table: its schema or, in a warehouse of one schema, the set of tables that it joins to."""
+    neighbours: Neighbours
     joins: list[Join]
     clusters: Clusters
     examples: list[Example]
@@ -33,21 +38,21 @@ class Contents:
     reads: dict[tuple[str, str], list[str]]
     """The tables behind each part of the model, by its kind and name."""
     values: Values
+    jargon: list[Mined]
+    withdrawn: set[str]
+    """The SQL of verified queries that no longer validate."""
+    vectors: dict[str, Vectors]
 
 
-def write(path: Path, contents: Contents) -> None:
+def write(path: Path, contents: Contents, memo: Memo) -> None:
     shown = [it for it in contents.model.named_parts() if not (isinstance(it, Metric) and it.hidden)]
     governed = [it for it in shown if isinstance(it, Metric | Filter) and not it.drafted]
-    documents = {
-        "tables": [lexical.table_fields(table) for table in contents.tables],
-        "examples": [lexical.example_fields(example) for example in contents.examples],
-        "metrics": [lexical.metric_fields(part) for part in governed],
-    }
-    postings = (
-        (kind, term, ids.tobytes(), scores.tobytes())
-        for kind, fields in documents.items()
-        for term, ids, scores in lexical.postings(fields)
+    indexes = chain(
+        lexical.table_postings(contents.tables, contents.groups),
+        lexical.example_postings(contents.examples),
+        lexical.metric_postings(governed),
     )
+    postings = ((kind, term, ids.tobytes(), scores.tobytes()) for kind, term, ids, scores in indexes if len(ids))
     phrases = (
         (" ".join(name), it.kind, it.name) for it in shown for name in {name_phrase(it.name), *map(phrase, it.synonyms)}
     )
@@ -58,7 +63,9 @@ def write(path: Path, contents: Contents) -> None:
         if it.type == "number"
     )
     with Database(path) as db, db.atomic():
-        _fill(db, "about (format, warehouse)", [(FORMAT, contents.warehouse)])
+        real_examples = sum(not example.synthetic for example in contents.examples)
+        about = (FORMAT, contents.warehouse, contents.clusters.synthetic, real_examples)
+        _fill(db, "about (format, warehouse, personas, real_examples)", [about])
         _fill(db, "postings (kind, term, ids, scores)", postings, "term")
         _fill(db, "phrases (phrase, kind, name)", chain(phrases, numbers), "phrase")
         _fill(
@@ -66,6 +73,12 @@ def write(path: Path, contents: Contents) -> None:
             "governed (id INTEGER PRIMARY KEY, kind, name)",
             ((at, it.kind, it.name) for at, it in enumerate(governed)),
         )
+        _fill(db, "memo (kind, key, value)", memo.rows())
+        _fill(db, "withdrawn (sql)", zip(contents.withdrawn, strict=True), "sql")
+        jargon = ((phrase(it.term)[0], *astuple(it)) for it in contents.jargon)
+        _fill(db, "jargon (word, term, meaning, label, place)", jargon, "word")
+        vectors = ((kind, json.dumps(it.keys), it.matrix.tobytes()) for kind, it in contents.vectors.items())
+        _fill(db, "vectors (kind, keys, matrix)", vectors)
         _write_tables(db, contents)
         _write_usage(db, contents)
         _write_model(db, contents)
@@ -73,11 +86,13 @@ def write(path: Path, contents: Contents) -> None:
 
 
 def _write_tables(db: Database, contents: Contents) -> None:
-    rows = (
-        (it.id, it.schema, it.name, it.label, f"{it.schema}.{it.name}".lower(), group, it.queries, it.deprecated)
+    rows = ((it.id, it.schema, it.name, it.label, f"{it.schema}.{it.name}".lower()) for it in contents.tables)
+    _fill(db, "tables (id INTEGER PRIMARY KEY, schema, name, label, key)", rows, "key")
+    traits = [
+        (group, it.head, it.queries, it.deprecated, it.certified)
         for it, group in zip(contents.tables, contents.groups, strict=True)
-    )
-    _fill(db, "tables (id INTEGER PRIMARY KEY, schema, name, label, key, grouped, queries, deprecated)", rows, "key")
+    ]
+    _fill(db, "traits (rows)", [(np.array(traits, dtype=TRAITS).tobytes(),)])
     _fill(
         db, "details (id INTEGER PRIMARY KEY, json)", ((it.id, json.dumps(it, default=vars)) for it in contents.tables)
     )
@@ -86,10 +101,15 @@ def _write_tables(db: Database, contents: Contents) -> None:
 def _write_usage(db: Database, contents: Contents) -> None:
     joins = ((it.link.left, it.link.right, json.dumps(it.link.pairs), it.declared, it.uses) for it in contents.joins)
     _fill(db, "joins (a, b, pairs, declared, uses)", joins, "a", "b")
+    neighbours = (
+        (table, json.dumps([(other, *it) for other, it in found.items()]))
+        for table, found in contents.neighbours.items()
+    )
+    _fill(db, "neighbours (id INTEGER PRIMARY KEY, json)", neighbours)
     members = ((at, table) for at, cluster in enumerate(contents.clusters.tables) for table in cluster)
     _fill(db, "members (cluster, member)", members, "cluster", "member")
-    readers = ((user, at) for user, clusters in contents.clusters.users.items() for at in clusters)
-    _fill(db, "readers (user, cluster)", readers, "user")
+    readers = ((user, *entry) for user, clusters in contents.clusters.users.items() for entry in clusters)
+    _fill(db, "readers (user, cluster, reads)", readers, "user")
     _fill(db, "examples (id INTEGER PRIMARY KEY, json)", enumerate(json.dumps(asdict(it)) for it in contents.examples))
 
 

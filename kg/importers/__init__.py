@@ -29,12 +29,12 @@ def read_source(path: Path, dialect: str) -> Read:
         text = read_text(path)
         if path.suffix.lower() in (".yml", ".yaml"):
             spec, queries, faults = read_model(text, path.name)
-            rows = [{"user": "", "time": "", **query.model_dump(exclude={"place"})} for query in queries]
-            return Read(Source(path.resolve(), {"queries": rows}, spec), [], faults, queries)
+            verified = [{"user": "", "time": "", **query.model_dump(exclude={"place"})} for query in queries]
+            return Read(Source(path.resolve(), {"queries": verified}, spec), [], faults, queries)
         if path.suffix.lower() == ".json":
             return _dbt(path, json.loads(text), dialect)
-        kind, rows, remarks = read_list(text, path.suffix.lower())
-        return Read(Source(path.resolve(), {kind: rows}), remarks)
+        rows, remarks = read_list(text, path.suffix.lower())
+        return Read(Source(path.resolve(), rows), remarks)
     except OSError as error:
         raise SetupError(f"{path}: {error.strerror}. Check the path.") from error
     except json.JSONDecodeError as error:

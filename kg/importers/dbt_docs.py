@@ -1,8 +1,9 @@
 """dbt's manifest.json and catalog.json: descriptions, key tests, lineage and deprecation."""
 
-import json
 from collections.abc import Iterator
 from typing import Any
+
+from kg.team.sources import fact
 
 Json = dict[str, Any]
 Rows = dict[str, list[dict[str, str]]]
@@ -24,13 +25,18 @@ def read_manifest(manifest: Json) -> tuple[Rows, list[str]]:
         descriptions += [
             {"table": table, "column": name, "description": it.strip()} for name, it in texts.items() if it
         ]
-        facts += [_fact(table, "built_from", parent) for parent in dict.fromkeys(_parents(node, nodes, tables))]
+        facts += [fact(table, "built_from", parent) for parent in dict.fromkeys(_parents(node, nodes, tables))]
+        meta = (node.get("config", {}).get("meta") or {}) | (node.get("meta") or {})
+        if owner := meta.get("owner") or node.get("group"):
+            facts.append(fact(table, "owner", str(owner)))
+        if meta.get("certified") is True or "certified" in node.get("tags", []):
+            facts.append(fact(table, "certified", True))
         if node.get("deprecation_date"):
-            facts.append(_fact(table, "deprecated", node["deprecation_date"][:10]))
+            facts.append(fact(table, "deprecated", node["deprecation_date"][:10]))
     for node in nodes.values():
         if node["resource_type"] == "test":
-            if fact := _key_test(node, tables):
-                facts.append(fact)
+            if key_fact := _key_test(node, tables):
+                facts.append(key_fact)
             elif (node.get("test_metadata") or {}).get("name") != "not_null":  # The profile shows that.
                 left_out.append(node["name"])
     remarks = (
@@ -51,9 +57,7 @@ def read_catalog(catalog: Json) -> Rows:
     for node in {**catalog["nodes"], **catalog.get("sources", {})}.values():
         about = node["metadata"]
         texts = {"": about.get("comment"), **{it["name"]: it.get("comment") for it in node["columns"].values()}}
-        facts += [
-            _fact(f"{about['schema']}.{about['name']}", "comment", [name, it]) for name, it in texts.items() if it
-        ]
+        facts += [fact(f"{about['schema']}.{about['name']}", "comment", [name, it]) for name, it in texts.items() if it]
     return {"facts": facts}
 
 
@@ -74,14 +78,10 @@ def _key_test(test: Json, tables: dict[str, str]) -> dict[str, str] | None:
     if own not in tables or test.get("config", {}).get("where"):
         return None
     if about.get("name") == "unique":
-        return _fact(tables[own], "unique", [column])
+        return fact(tables[own], "unique", [column])
     if about.get("name") == "unique_combination_of_columns":
-        return _fact(tables[own], "unique", arguments["combination_of_columns"])
+        return fact(tables[own], "unique", arguments["combination_of_columns"])
     target = next((key for key in read if key != own), own)
     if about.get("name") == "relationships" and target in tables:
-        return _fact(tables[own], "refers_to", [column, tables[target], str(arguments["field"]).strip('"')])
+        return fact(tables[own], "refers_to", [column, tables[target], str(arguments["field"]).strip('"')])
     return None
-
-
-def _fact(table: str, kind: str, value: object) -> dict[str, str]:
-    return {"table": table, "kind": kind, "value": json.dumps(value)}

@@ -3,13 +3,15 @@
 from kg.importers.records import Record, read_records
 from kg.importers.times import to_iso
 from kg.team.glossary import key_of
+from kg.team.sources import fact
 
 # Per kind: the columns that mark it and that every row fills, then the optional ones.
 _SHAPES = {
     "descriptions": (("table", "description"), ("column",)),
-    "jargon": (("term", "meaning"), ()),
+    "jargon": (("term", "meaning"), ("channel",)),
     "queries": (("sql",), ("question", "user", "time", "verified_by")),
 }
+_YES = {"1", "true", "x", "y", "yes", "✓", "✔"}
 _NOBODY = {
     "-",
     "0",
@@ -27,8 +29,8 @@ _NOBODY = {
 }
 
 
-def read_list(text: str, suffix: str) -> tuple[str, list[dict[str, str]], list[str]]:
-    """Its kind, its rows, and remarks on those left out. Raises `ValueError` with the line at fault."""
+def read_list(text: str, suffix: str) -> tuple[dict[str, list[dict[str, str]]], list[str]]:
+    """Its rows by kind, and remarks on those left out. Raises `ValueError` with the line at fault."""
     records = read_records(text, suffix, lambda names: _kind_of(names) is not None)
     kind = _kind_of({name for record in records for name in record.cells})
     if kind is None:
@@ -36,7 +38,23 @@ def read_list(text: str, suffix: str) -> tuple[str, list[dict[str, str]], list[s
             "no rows were found under known columns. Use table, column, description; or term, meaning; "
             "or sql with any of question, user, time, verified_by. Name a semantic model .yml."
         )
-    return kind, *_rows(kind, records)
+    marks = [mark for record in records for mark in _marks(record)] if kind == "descriptions" else []
+    rows, remarks = _rows(kind, [it for it in records if not marks or it.cells.get("description") or not _marks(it)])
+    return {kind: rows} | ({"facts": marks} if marks else {}), remarks
+
+
+def _marks(record: Record) -> list[dict[str, str]]:
+    """A table's owner, and whether it is certified or deprecated."""
+    cells = record.cells
+    if cells.get("column") or not cells.get("table"):
+        return []
+    marks = [fact(cells["table"], "owner", cells["owner"])] if cells.get("owner") else []
+    for name in ("certified", "deprecated"):
+        said = cells.get(name, "").lower().rstrip(".")
+        if said and said not in _NOBODY and said not in _YES:
+            raise ValueError(f"line {record.line}: “{cells[name]}” under {name} is neither yes nor no.")
+        marks += [fact(cells["table"], name, "")] if said in _YES else []
+    return marks
 
 
 def _kind_of(names: set[str]) -> str | None:
@@ -64,8 +82,9 @@ def _rows(kind: str, records: list[Record]) -> tuple[list[dict[str, str]], list[
 def _require_one_meaning(records: list[Record]) -> None:
     seen: dict[tuple[str, ...], Record] = {}
     for record in records:
-        first = seen.setdefault(key_of(record.cells["term"]), record)
+        first = seen.setdefault((record.cells.get("channel", ""), *key_of(record.cells["term"])), record)
         if first.cells["meaning"] != record.cells["meaning"]:
             raise ValueError(
-                f"lines {first.line} and {record.line} give “{record.cells['term']}” two meanings. Keep one."
+                f"lines {first.line} and {record.line} give “{record.cells['term']}” two meanings. Keep one, "
+                "or give each its channel."
             )

@@ -5,6 +5,7 @@ import io
 import json
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import islice
 from pathlib import Path
 
@@ -17,7 +18,7 @@ HEADER_WITHIN_LINES = 20
 csv.field_size_limit(10_000_000)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Record:
     line: int
     cells: dict[str, str]
@@ -39,6 +40,7 @@ def read_records(text: str, suffix: str, is_header: Callable[[set[str]], bool]) 
     return [record for record in records if any(record.cells.values())]
 
 
+@lru_cache(1024)
 def _key(heading: str) -> str:
     return "_".join(words(heading))
 

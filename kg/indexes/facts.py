@@ -1,4 +1,4 @@
-"""What imported artifacts state about tables: comments, keys, lineage and deprecation."""
+"""What imported artifacts state about tables: comments, keys, lineage, owners and marks."""
 
 from collections.abc import Iterable
 from datetime import date
@@ -21,8 +21,12 @@ def apply_facts(facts: Iterable[tuple[str, str, Any]], catalog: Catalog, probes:
         elif kind == "built_from":
             table.built_from += [parent.label for parent in [catalog.named(value)] if parent]
         elif kind == "deprecated":
-            lead = "Deprecated since" if date.fromisoformat(value) <= today else "Will be deprecated on"
-            table.description = f"{lead} {value}. {table.description}".strip()
+            lead = f"Deprecated since {value}" if value <= str(today) else f"Will be deprecated on {value}"
+            table.description = f"{lead if value else 'Deprecated'}. {table.description}".strip()
+        elif kind == "owner":
+            table.owner = value
+        elif kind == "certified":
+            table.certified = True
         elif kind == "unique":
             columns = [column.name for column in map(table.column, value) if column]
             if len(columns) != len(value) or probes.is_unique(table, columns) is False:

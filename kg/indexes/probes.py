@@ -1,7 +1,7 @@
 """The build's questions to the data. They share one time budget; past it, the answer is "unknown"."""
 
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 
 from sqlglot import exp
@@ -9,16 +9,19 @@ from sqlglot import exp
 from data.catalog import Table
 from data.errors import QueryError, QueryTimeout
 from data.policy import Policy
-from data.results import Result
+from data.results import Cell, Result
 from data.warehouse import Warehouse
+from kg.graph.memo import Kept, Memo, digest
 from kg.sql.quoting import column_named, table_of
 
 MIN_FOUND_SHARE = 0.9
+CHEAP_ROWS = 100_000
 
 
 class Probes:
-    def __init__(self, warehouse: Warehouse, seconds: float) -> None:
+    def __init__(self, warehouse: Warehouse, seconds: float, memo: Memo) -> None:
         self.warehouse, self._seconds_left = warehouse, seconds
+        self._memo, self._version = memo, warehouse.version()
         self.dialect = warehouse.dialect
         self._unique: dict[tuple[str, ...], bool | None] = {}
 
@@ -30,7 +33,31 @@ class Probes:
         yield
         self._seconds_left += held_back
 
-    def run(self, query: exp.Query, row_cap: int = 1) -> Result | None:
+    def remembered(self, query: exp.Query, compute: Callable[[], Kept | None]) -> Kept | None:
+        """What a query gave at an earlier build, if no row has changed since."""
+        return self._memo.remembered("probe", digest(self._version, query.sql(self.dialect, copy=False)), compute)
+
+    def run(self, query: exp.Query) -> Result | None:
+        """The first row, if any."""
+
+        def rows() -> list[list[Cell]] | None:
+            result = self.fetch(query, 1)
+            return result.rows if result else None
+
+        found = self.remembered(query, rows)
+        return None if found is None else Result([], found)
+
+    def works(self, query: exp.Query, rows: int) -> bool:
+        """Whether a query runs. Over many rows, or with no scan time left, it is only validated."""
+        if rows <= CHEAP_ROWS and self._seconds_left > 0:
+            return bool(self.remembered(query, lambda: self.fetch(query, 1) and True))
+        try:
+            self.validate(query)
+        except (QueryError, QueryTimeout):
+            return False
+        return True
+
+    def fetch(self, query: exp.Query, row_cap: int) -> Result | None:
         if self._seconds_left <= 0:
             return None
         started = time.monotonic()
@@ -75,7 +102,7 @@ class Probes:
         """A value of the one output of `rows` that is no "number" or "time", if there is one."""
         value = rows.selects[0]
         if self.dialect == "sqlite":
-            found = self.run(rows.where(sqlite_misfit(value, kind)).limit(1))
+            found = self.fetch(rows.where(sqlite_misfit(value, kind)).limit(1), 1)
             return f"“{found.rows[0][0]}”" if found and found.rows else None
         trial = (
             exp.Abs(this=value.copy())

@@ -1,8 +1,9 @@
-"""What each column really holds: its kind, how full and varied it is, and the range of a time."""
+"""What each column really holds: its kind, how full and varied it is, and its range."""
 
 from sqlglot import exp
 
 from data.catalog import Column
+from kg.indexes.personal import is_personal
 from kg.indexes.probes import Probes, sqlite_misfit
 from kg.indexes.tables import KnownTable, Profile
 from kg.sql.quoting import column_named
@@ -35,7 +36,10 @@ def profile(table: KnownTable, probes: Probes) -> None:
     table.rows = int(str(counted.rows[0][0]))
     columns = [column for column in table.columns if kind_of(column) != "other"] if table.rows else []
     for start in range(0, len(columns), COLUMNS_AT_ONCE):
-        asked = {column.name: _questions(column, probes.dialect) for column in columns[start : start + COLUMNS_AT_ONCE]}
+        asked = {
+            column.name: _questions(table, column, probes.dialect)
+            for column in columns[start : start + COLUMNS_AT_ONCE]
+        }
         result = probes.run(probes.select(table, *(it for questions in asked.values() for it in questions.values())))
         cells = iter(result.rows[0] if result else [])
         for column in columns[start : start + COLUMNS_AT_ONCE] if result else []:
@@ -43,13 +47,14 @@ def profile(table: KnownTable, probes: Probes) -> None:
             kind = kind_of(column)
             if found.get("misfits"):
                 kind = "text" if kind == "text" else "other"
-            elif "low" in found and found["filled"]:
+            elif kind == "text" and "misfits" in found and found["filled"]:
                 kind = "time"
-            span = [str(found[end])[:10] for end in ("low", "high")] if kind == "time" and found["filled"] else []
+            has_span = kind in ("time", "number") and found["filled"] and "low" in found
+            span = [str(found[end])[: 10 if kind == "time" else None] for end in ("low", "high")] if has_span else []
             table.profiles[column.name] = Profile(kind, int(str(found["filled"])), int(str(found["distinct"])), span)
 
 
-def _questions(column: Column, dialect: str) -> dict[str, exp.Expr]:
+def _questions(table: KnownTable, column: Column, dialect: str) -> dict[str, exp.Expr]:
     value, kind = column_named(column.name, dialect), kind_of(column)
     if dialect == "sqlite" and kind == "text" and _TIME_WORDS.intersection(words(column.name)):
         kind = "time"  # If every value bears it out.
@@ -57,7 +62,7 @@ def _questions(column: Column, dialect: str) -> dict[str, exp.Expr]:
         "filled": exp.Count(this=value.copy()),
         "distinct": exp.Count(this=exp.Distinct(expressions=[value.copy()])),
     }
-    if kind == "time":
+    if kind in ("time", "number") and not is_personal(table, column):
         asked |= {"low": exp.Min(this=value.copy()), "high": exp.Max(this=value.copy())}
     if dialect == "sqlite" and kind in ("time", "number"):
         asked["misfits"] = exp.Sum(this=sqlite_misfit(value, kind))

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from data.catalog import Column, Table
+from kg.graph.memo import digest
 
 
 @dataclass
@@ -14,9 +15,11 @@ class Profile:
     filled: int
     distinct: int
     span: list[str] = field(default_factory=list)
-    """A time's first and last day."""
+    """The first and last day of a time, or the least and greatest of a number."""
     values: list[str] = field(default_factory=list)
     """All of them, where they are few and not personal."""
+    top: list[str] = field(default_factory=list)
+    """The commonest, where they are not personal."""
 
 
 @dataclass
@@ -29,6 +32,33 @@ class KnownTable(Table):
     rows: int | None = None
     profiles: dict[str, Profile] = field(default_factory=dict)
     built_from: list[str] = field(default_factory=list)
+    column_uses: dict[str, int] = field(default_factory=dict)
+    generated: str = ""
+    """A model's description, where people gave none."""
+    owner: str = ""
+    certified: bool = False
+    shards: list[str] = field(default_factory=list)
+    """On a family's newest table: all its tables, oldest first."""
+    family: int | None = None
+    """On each table of a family: the newest."""
+    shape: str = ""
+    """Changes when its name or columns do."""
+
+    @property
+    def head(self) -> int:
+        """The table that stands for this one in search."""
+        return self.id if self.family is None else self.family
+
+    @property
+    def stands_for_itself(self) -> bool:
+        return self.head == self.id
+
+    @property
+    def fresh_through(self) -> str:
+        """The latest day in any of its time columns, at the last build."""
+        return max(
+            (about.span[1] for about in self.profiles.values() if about.kind == "time" and about.span), default=""
+        )
 
     def is_unique(self, column: str, filled: bool = False) -> bool:
         """Whether the profile shows no value twice and, with `filled`, no NULL."""
@@ -52,6 +82,8 @@ class Catalog:
 
     def __init__(self, tables: Iterable[Table], default_schema: str) -> None:
         self.tables = [KnownTable(**vars(table), id=number) for number, table in enumerate(tables)]
+        for table in self.tables:
+            table.shape = digest(table.label, [(column.name, column.type) for column in table.columns])
         self._default_schema = default_schema
         self._by_name = {f"{table.schema}.{table.name}".lower(): table for table in self.tables}
         self._by_name |= {table.label.lower(): table for table in self.tables}

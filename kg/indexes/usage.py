@@ -1,20 +1,26 @@
-"""What past queries say: popularity, common joins, who reads what, and examples."""
+"""What past queries say: popularity of tables and columns, common joins, who reads what, and examples."""
 
 from collections import Counter
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
+from itertools import permutations
+from typing import Any
 
 from sqlglot import exp
 
 from data.errors import QueryError
 from data.parsing import table_references
+from kg.graph.memo import Memo, digest
 from kg.indexes.joins import Link, links_in
-from kg.indexes.tables import Catalog
+from kg.indexes.tables import Catalog, KnownTable
+from kg.progress import Progress, tracked
 from kg.questions import frozen_period
 from kg.sql.names import Names
 from kg.team.sources import PastQuery
+from kg.words import login_of
 
+MAX_TOGETHER = 20
 CLUSTER_WINDOW = timedelta(days=92)
 """Clusters follow who read what in the three months before the log's last entry."""
 
@@ -25,55 +31,90 @@ class Example:
     sql: str
     tables: list[str]
     verified_by: str = ""
+    users: int = 0
+    synthetic: bool = False
 
 
 @dataclass
 class Usage:
     queries: Counter[int] = field(default_factory=Counter)
+    columns: Counter[tuple[str, str]] = field(default_factory=Counter)
     recent_reads: Counter[tuple[str, int]] = field(default_factory=Counter)
+    together: Counter[tuple[int, int]] = field(default_factory=Counter)
     links: Counter[Link] = field(default_factory=Counter)
     examples: list[Example] = field(default_factory=list)
     unusable: int = 0
     """Distinct queries that do not parse, are no reads, or name a table that is gone."""
-    unverifiable: list[str] = field(default_factory=list)
+    frozen: list[str] = field(default_factory=list)
 
 
-def mine(log: Iterable[PastQuery], catalog: Catalog, parse: Callable[[str], exp.Expr]) -> Usage:
-    """Each person's repeats of a query count once, so a dashboard weighs as much as anyone."""
+def mine(
+    log: Iterable[PastQuery], catalog: Catalog, parse: Callable[[str], exp.Expr], memo: Memo, progress: Progress
+) -> Usage:
+    """A person's repeats count once, even with other dates or values, so a dashboard weighs as much as anyone."""
     runs: dict[str, dict[str, str]] = {}
     labels: dict[str, dict[str, str]] = {}
     for entry in log:
-        users = runs.setdefault(entry.sql, {})
-        users[entry.user.lower()] = max(entry.time, users.get(entry.user.lower(), ""))
+        users, user = runs.setdefault(entry.sql, {}), login_of(entry.user)
+        users[user] = max(entry.time, users.get(user, ""))
         if entry.question:
             questions = labels.setdefault(entry.sql, {})
             questions[entry.question] = entry.verified_by or questions.get(entry.question, "")
     newest = max((time for users in runs.values() for time in users.values()), default="")
     since = newest and (datetime.fromisoformat(newest) - CLUSTER_WINDOW).isoformat()
 
-    usage = Usage()
-    for sql, users in runs.items():
-        questions = labels.get(sql, {"": ""})
-        try:
-            tree = parse(sql)
-            found = [catalog.lookup(table.db, table.name) for table in table_references(tree) if table.parent]
-            links = links_in(Names(tree, catalog.lookup))
-        except QueryError:
-            found = [None]
-        if not all(found):
+    usage, counted = Usage(), dict[str, set[str]]()
+    for sql, users in tracked(runs.items(), "Reading past queries", progress):
+        if not (read := _read(sql, catalog, parse, memo)):
             usage.unusable += 1
-            usage.unverifiable += [f"“{text}” is no query on these tables" for text, by in questions.items() if by]
             continue
-        tables = {table.id: table.label for table in found if table}
-        usage.links.update(dict.fromkeys(links, len(users)))
-        for number in tables:
-            usage.queries[number] += len(users)
-            usage.recent_reads.update(
-                (user, number) for user, time in users.items() if user and (time or since) >= since
+        tables = [table for table in map(catalog.named, read["tables"]) if table]
+        is_new = read["form"] not in counted
+        fresh = users.keys() - counted.setdefault(read["form"], set())
+        counted[read["form"]] |= fresh
+        _count(usage, read, tables, len(fresh), [user for user in fresh if user and (users[user] or since) >= since])
+        for question, verified_by in labels.get(sql, {"": ""} if is_new else {}).items():
+            period = frozen_period(question, parse(sql)) if verified_by else None
+            usage.frozen += [f"“{question}” has fixed dates for “{period}”; use CURRENT_DATE"] if period else []
+            usage.examples.append(
+                Example(question, sql, list(read["tables"]), "" if period else verified_by, len(users))
             )
-        for question, verified_by in questions.items():
-            period = frozen_period(question, tree) if verified_by else None
-            if period:
-                usage.unverifiable.append(f"“{question}” has fixed dates for “{period}”; use CURRENT_DATE")
-            usage.examples.append(Example(question, sql, sorted(tables.values()), "" if period else verified_by))
     return usage
+
+
+def _count(usage: Usage, read: dict[str, Any], tables: list[KnownTable], weight: int, recent_users: list[str]) -> None:
+    usage.links.update({Link(left, right, tuple(map(tuple, pairs))): weight for left, right, pairs in read["links"]})
+    usage.columns.update(dict.fromkeys(map(tuple, read["columns"]), weight))
+    heads = sorted({table.head for table in tables})
+    usage.together.update(dict.fromkeys(permutations(heads[:MAX_TOGETHER], 2), weight))
+    for number in heads:
+        usage.queries[number] += weight
+        usage.recent_reads.update((user, number) for user in recent_users)
+
+
+def _read(sql: str, catalog: Catalog, parse: Callable[[str], exp.Expr], memo: Memo) -> dict[str, Any] | None:
+    """A query's tables, columns and joins. It is parsed again only when one of its tables has changed."""
+    key = digest(sql)
+    known: dict[str, Any] | None = memo.get("query", key)
+    if known and all(
+        (table := catalog.named(label)) and table.shape == shape for label, shape in known["tables"].items()
+    ):
+        return known
+    try:
+        tree = parse(sql)
+        found = [catalog.lookup(table.db, table.name) for table in table_references(tree) if table.parent]
+        names = Names(tree, catalog.lookup)
+    except QueryError:
+        return None
+    if not all(found):
+        return None
+    origins = {names.origin(scope, column) for scope, column in names.columns()}
+    form = [(node.key, node.name.lower() if isinstance(node, exp.Identifier) else "") for node in tree.walk()]
+    read = {
+        "tables": {table.label: table.shape for table in sorted(filter(None, found), key=lambda table: table.label)},
+        "columns": sorted((origin.table, origin.column) for origin in origins if origin),
+        "links": [(link.left, link.right, link.pairs) for link in sorted(links_in(names))],
+        "form": digest(form),
+    }
+    memo.put("query", key, read)
+    return read

@@ -16,6 +16,7 @@ from kg.sql.quoting import column_named
 from kg.words import fold
 
 MAX_LENGTH, MAX_MEAN_LENGTH = 200, 60
+TOP = 5
 FEW = 12
 """A column with no more values than this has them shown to the writer."""
 MAX_COMPUTED, MAX_CODES = 10_000, 1_000
@@ -58,19 +59,30 @@ def read_values(tables: list[KnownTable], entities: list[Entity], model: Model, 
     for (label, source), (size, query) in sorted(queries.items(), key=lambda item: item[1][0]):
         if (label, source) in private:
             continue
-        cap = min(budget, 2 * size + MAX_COMPUTED)
-        result = probes.run(query.distinct(copy=False), cap) if size <= budget and cap else None
-        if not result or result.truncated:
+        found = _commonest_first(query, min(budget, 2 * size + MAX_COMPUTED), probes) if size <= budget else None
+        if found is None or len(found) > budget:
             values.left_out.append(f"{label}.{source}")
-            continue
-        found = sorted((cell for [cell] in result.rows if isinstance(cell, str | int | float)), key=str)
-        texts = list(map(str, found))
-        if _are_names(texts):
-            values.stored[label, source] = [*found]
+        elif found:
+            values.stored[label, source] = found
             budget -= len(found)
-            if len(found) <= FEW and source in by_label[label].profiles:
-                by_label[label].profiles[source].values = texts
+            if about := by_label[label].profiles.get(source):
+                about.top = list(map(str, found[:TOP]))
+                about.values = sorted(map(str, found)) if len(found) <= FEW else []
     return values
+
+
+def _commonest_first(rows: exp.Select, cap: int, probes: Probes) -> list[Value] | None:
+    """None if they cannot all be read, and nothing if they are no names."""
+    query = rows.group_by("1", copy=False).order_by(exp.Count(this=exp.Star()).desc(), "1", copy=False)
+
+    def read() -> list[Value] | None:
+        result = probes.fetch(query, cap) if cap else None
+        if not result or result.truncated:
+            return None
+        found: list[Value] = [cell for [cell] in result.rows if isinstance(cell, str | int | float)]
+        return found if _are_names(list(map(str, found))) else []
+
+    return probes.remembered(query, read)
 
 
 def _are_names(texts: list[str]) -> bool:

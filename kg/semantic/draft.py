@@ -17,6 +17,8 @@ _KEY_WORDS = {"id", "key", "code", "uuid"}
 _PLAIN_TIME_WORDS = {"date", "at", "on", "time", "timestamp", "ts", "day", "created", "creation"}
 # A column with one of these words marks rows that the team probably leaves out.
 _ROW_MARKS = {"deleted", "test", "archived", "void", "voided", "duplicate", "latest", "snapshot"}
+_TALLY_WORDS = {"num", "n", "total", "count", "new", "number", "of"}
+_PERIOD_WORDS = {"day", "week", "month", "quarter", "year", "period"}
 _HISTORY_COLUMNS = {"is_current", "valid_to", "valid_from", "dbt_valid_to", "effective_to"}
 
 
@@ -30,6 +32,8 @@ def doubt_about(table: KnownTable) -> str | None:
     """Why a plain count or sum of all the table's rows may not be what people mean."""
     if table.deprecated:
         return f"`{table.label}` is deprecated"
+    if table.rows is None or table.shards:
+        return f"`{table.label}` {'is one of several shards' if table.shards else 'was not profiled'}"
     for column in table.columns:
         name = name_phrase(column.name)
         marks_rows = _ROW_MARKS.intersection(name) and _ROW_MARKS.union(
@@ -37,10 +41,29 @@ def doubt_about(table: KnownTable) -> str | None:
         ) >= set(name)
         if marks_rows or slug(column.name) in _HISTORY_COLUMNS:
             return f"`{table.label}.{column.name}` suggests that some rows should not count"
-    own_id = _own_id(table)
-    if own_id and table.primary_key != [own_id] and table.rows != 0 and not table.is_unique(own_id):
-        return f"`{table.label}.{own_id}` is not known to be unique"
-    return None
+    return _doubt_about_grain(table)
+
+
+def _doubt_about_grain(table: KnownTable) -> str | None:
+    """Why a row may not be one of the things that the table is named for."""
+    kinds = {
+        column.name: table.profiles[column.name].kind if column.name in table.profiles else kind_of(column)
+        for column in table.columns
+    }
+    noun, own_id, first = noun_of(table), _own_id(table), table.columns[0].name
+    for name in (name for name, kind in kinds.items() if kind == "number"):
+        said = tuple(word for word in name_phrase(name) if word not in _TALLY_WORDS)
+        if name_phrase(name) == ("count",) or (said and said == noun[-len(said) :] and name not in table.primary_key):
+            return f"`{table.label}.{name}` suggests that a row stands for many"
+    if table.rows == 0 or (len(table.primary_key) == 1 and own_id in (None, *table.primary_key)):
+        return None
+    if own_id:
+        return None if table.is_unique(own_id) else f"`{table.label}.{own_id}` is not known to be unique"
+    is_dated = any(
+        kinds.get(name) == "time" or _PERIOD_WORDS & set(name_phrase(name)) for name in table.primary_key or kinds
+    )
+    has_key = table.is_unique(first, filled=True) and kinds[first] != "time"
+    return f"`{table.label}` may hold the same thing once for each period" if is_dated and not has_key else None
 
 
 def confirmed_links(catalog: Catalog, joins: list[Join], probes: Probes) -> list[Link]:
@@ -80,7 +103,7 @@ def draft(catalog: Catalog, links: list[Link], governed: Spec, declared: Spec) -
     spec = Spec()
     claimed = {table.label for entity in declared.entities if (table := catalog.named(entity.table))}
     for table in catalog.tables:
-        if table.label not in claimed and table.columns and (name := slug(table.label)):
+        if table.label not in claimed and table.columns and table.stands_for_itself and (name := slug(table.label)):
             taken[name] += 1
             pointers = {column for link in outgoing[table.label] for column, _ in link.pairs}
             entities[table.label] = _entity(table, name if taken[name] == 1 else f"{name}_{taken[name]}", pointers)
@@ -104,11 +127,16 @@ def _entity(table: KnownTable, name: str, pointers: set[str]) -> Entity:
     own_id = _own_id(table)
     key = table.primary_key or ([own_id] if own_id and table.is_unique(own_id) else [])
     attributes: dict[str, Attribute] = {}
-    for column in table.columns:
+    for column in table.columns if table.rows is not None else []:  # What was not profiled cannot be confirmed.
         about = table.profiles.get(column.name)
         kind = about.kind if about else kind_of(column)
         is_id = kind == "number" and not _KEY_WORDS.isdisjoint(name_phrase(column.name)[-1:])
-        if kind != "other" and slug(column.name) and column.name not in pointers and [column.name] != key:
+        if (
+            kind != "other"
+            and slug(column.name)
+            and column.name not in pointers
+            and (kind == "text" or [column.name] != key)
+        ):
             attribute = _attribute(table, column, "category" if is_id or kind in ("text", "flag") else kind)
             attributes.setdefault(attribute.name, attribute)
     noun = noun_of(table)

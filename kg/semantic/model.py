@@ -135,7 +135,7 @@ class Model:
         found = exact or [path for path in paths if _in_order(via, (step.name for step in path))]
         if not found:
             raise Unanswerable(
-                f"A row of `{base}` does not belong to just one row of `{target}`, so it could be counted twice."
+                f"No relationship leads from `{base}` to just one row of `{target}`, so a row could be counted twice."
             )
         return found
 

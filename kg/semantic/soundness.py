@@ -114,10 +114,19 @@ class _Checker:
         if metric.entity:
             for reason in _misuses(expression(metric.sql, model.dialect), metric.entity):
                 raise Unanswerable(reason)
+            self._require_numbers(metric.sql, metric.entity, model)
             if metric.time:
                 Frame(model, metric.entity, metric.time).time()
         elif metric.time or metric.if_empty not in ("auto", None):
             raise Unanswerable("`time` and `if_empty` belong on the metrics that this one is made of.")
+
+    def _require_numbers(self, sql: str, entity: str, model: Model) -> None:
+        """SQLite sums "1,234" as 1 and "" as 0, where other engines refuse."""
+        for column in expression(sql, model.dialect).find_all(exp.Column) if model.dialect == "sqlite" else ():
+            if isinstance(column.find_ancestor(exp.Func, exp.Predicate), exp.Sum | exp.Avg):
+                frame = Frame(model, entity)
+                if misfit := self._probes.misfit(frame.select([frame.sql(column.sql("sqlite"), entity)], []), "number"):
+                    raise Unanswerable(f"`{column.name}` holds {misfit}, which is no number. Convert it in `sql`.")
 
     def _require_unique(self, entity: Entity, columns: list[str], model: Model, consequence: str) -> None:
         frame = Frame(model, entity.name)

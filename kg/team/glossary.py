@@ -18,6 +18,8 @@ class Definition:
     """For a note, the table whose use brings it along; `term` is then that table or one of its columns."""
     author_id: str = ""
     imported: bool = False
+    channel: str = ""
+    """Where it was defined. Two channels may each have their own meaning of a term."""
 
     @property
     def key(self) -> tuple[str, ...]:
@@ -40,18 +42,37 @@ class Glossary:
         del row["imported"]
         self._store.db.table("definitions").insert(row)
 
-    def current(self) -> list[Definition]:
-        latest = {entry.key: entry for entry in self.entries()}
-        return [entry for entry in latest.values() if entry.meaning]
+    def current(self, channel: str = "") -> list[Definition]:
+        """What is in force as seen from a channel: its own meaning of a term, or else every other channel's."""
+        standing: dict[tuple[str, ...], list[Definition]] = {}
+        for entry in self.entries():
+            rivals = [other for other in standing.get(entry.key, []) if _coexist(other, entry)]
+            standing[entry.key] = [*rivals, entry] if entry.meaning else rivals
+        return [
+            entry
+            for entries in standing.values()
+            for entry in [it for it in entries if it.channel == channel] or {it.meaning: it for it in entries}.values()
+        ]
 
     def entries(self) -> list[Definition]:
         """Every entry, weakest first: what a person defined or removed outranks any file."""
         db = self._store.db
         imported = db.execute(
-            "SELECT term, meaning, path, time FROM jargon j JOIN sources ON id = source ORDER BY id, j.rowid"
+            "SELECT term, meaning, path, time, channel FROM jargon j JOIN sources ON id = source ORDER BY id, j.rowid"
         )
-        taught = db.query('SELECT term, meaning, author, time, "table", author_id FROM definitions ORDER BY id')
+        taught = db.query(
+            'SELECT term, meaning, author, time, "table", author_id, channel FROM definitions ORDER BY id'
+        )
         return [
-            *(Definition(term, text, Path(path).name, time, imported=True) for term, text, path, time in imported),
+            *(Definition(row[0], row[1], Path(row[2]).name, row[3], imported=True, channel=row[4]) for row in imported),
             *(Definition(**row) for row in taught),
         ]
+
+
+def _coexist(earlier: Definition, later: Definition) -> bool:
+    """Whether the later entry is another team's word, and not a correction of the earlier one."""
+    if earlier.channel == later.channel:
+        return False
+    if later.imported or not later.meaning:
+        return True
+    return bool(earlier.channel and later.channel) and (earlier.imported or earlier.author != later.author)

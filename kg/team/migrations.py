@@ -13,7 +13,7 @@ def first_tables(db: Database) -> None:
             id INTEGER PRIMARY KEY, path TEXT NOT NULL UNIQUE, from_settings INTEGER NOT NULL,
             time TEXT NOT NULL)""",
         f'CREATE TABLE descriptions ({source}, "table" TEXT, "column" TEXT, description TEXT)',
-        f"CREATE TABLE jargon ({source}, term TEXT, meaning TEXT)",
+        f"CREATE TABLE jargon ({source}, term TEXT, meaning TEXT, channel TEXT)",
         f"CREATE TABLE queries ({source}, sql TEXT, question TEXT, user TEXT, time TEXT, verified_by TEXT)",
         f'CREATE TABLE facts ({source}, "table" TEXT, kind TEXT, value TEXT)',
         f"CREATE TABLE models ({source}, json TEXT)",
@@ -21,7 +21,7 @@ def first_tables(db: Database) -> None:
         "CREATE INDEX verified_queries ON queries (verified_by) WHERE verified_by <> ''",
         """CREATE TABLE definitions (
             id INTEGER PRIMARY KEY, term TEXT NOT NULL, meaning TEXT NOT NULL, author TEXT NOT NULL,
-            time TEXT NOT NULL, "table" TEXT NOT NULL, author_id TEXT NOT NULL)""",
+            time TEXT NOT NULL, "table" TEXT NOT NULL, author_id TEXT NOT NULL, channel TEXT NOT NULL)""",
         """CREATE TABLE inbox (
             id INTEGER PRIMARY KEY, channel TEXT NOT NULL, ts TEXT NOT NULL, thread TEXT NOT NULL,
             user TEXT NOT NULL, kind TEXT NOT NULL, text TEXT NOT NULL, response_url TEXT NOT NULL,
@@ -32,7 +32,7 @@ def first_tables(db: Database) -> None:
             id INTEGER PRIMARY KEY, channel TEXT NOT NULL, thread TEXT NOT NULL, ts TEXT NOT NULL,
             user TEXT NOT NULL, question TEXT NOT NULL, status TEXT NOT NULL, text TEXT NOT NULL,
             sql TEXT NOT NULL, explanation TEXT NOT NULL, trace TEXT NOT NULL, request TEXT NOT NULL,
-            time TEXT NOT NULL)""",
+            login TEXT NOT NULL, time TEXT NOT NULL)""",
         "CREATE INDEX turns_by_thread ON turns (channel, thread)",
         """CREATE TABLE feedback (
             turn INTEGER NOT NULL REFERENCES turns, user TEXT NOT NULL, verdict TEXT NOT NULL,

@@ -29,6 +29,11 @@ class PastQuery:
     verified_by: str = ""
 
 
+def fact(table: str, kind: str, value: object) -> dict[str, str]:
+    """A row of `facts`: one statement about a table."""
+    return {"table": table, "kind": kind, "value": json.dumps(value)}
+
+
 class Sources:
     def __init__(self, store: TeamStore) -> None:
         self._store = store
@@ -65,7 +70,13 @@ class Sources:
         return time or ""
 
     def queries(self) -> Iterator[PastQuery]:
-        rows = self._store.db.execute("SELECT sql, question, user, time, verified_by FROM queries")
+        """Imported queries, and the bot's own that someone found helpful and nobody wrong."""
+        rows = self._store.db.execute(
+            """SELECT sql, question, user, time, verified_by FROM queries
+            UNION ALL
+            SELECT sql, question, login, time, '' FROM turns WHERE status = 'answered' AND sql <> '' AND id IN (
+                SELECT turn FROM feedback GROUP BY turn HAVING sum(verdict <> 'helpful') = 0)"""
+        )
         return (PastQuery(*row) for row in rows)
 
     def verified(self) -> list[PastQuery]:
@@ -90,5 +101,7 @@ class Sources:
         for kind, rows in (
             source.rows | {"models": [{"json": source.model.as_json()}] if source.model else []}
         ).items():
-            db.table(kind).insert_all({"source": number, **row} for row in rows)
+            names = [column.name for column in db.table(kind).columns[1:]]
+            values = ([number, *(row.get(name, "") for name in names)] for row in rows)
+            db.conn.executemany(f"INSERT INTO {kind} VALUES (?{', ?' * len(names)})", values)
         return int(number)

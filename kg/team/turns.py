@@ -21,6 +21,7 @@ class Turn:
     trace: str
     request: str
     """Of a governed or drafted answer, as JSON. Its period stays as it was said."""
+    login: str
     time: str = field(default_factory=now)
 
 
@@ -39,6 +40,11 @@ class Turns:
 
     def since(self, channel: str, time: str) -> list[Turn]:
         return self._latest("channel = ? AND time >= ?", [channel, time])
+
+    def logins_in(self, channel: str) -> list[str]:
+        """Those who have asked in a channel, the latest first."""
+        query = "SELECT login FROM turns WHERE channel = ? GROUP BY login ORDER BY max(id) DESC LIMIT 50"
+        return [login for (login,) in self._store.db.execute(query, [channel])]
 
     def rate(self, number: int, user: str, verdict: Literal["helpful", "wrong"]) -> None:
         row = {"turn": number, "user": user, "verdict": verdict, "time": now()}

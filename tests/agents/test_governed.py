@@ -18,7 +18,16 @@ def ask(service, text, after=None):
 
 
 def slots(request=None, unplaced=(), question=""):
-    return say({"intent": "write", "question": question, "reply": "", "request": request, "unplaced": list(unplaced)})
+    return say(
+        {
+            "intent": "write",
+            "question": question,
+            "reply": "",
+            "request": request,
+            "unplaced": list(unplaced),
+            "assumptions": [],
+        }
+    )
 
 
 @pytest.mark.parametrize(
@@ -67,6 +76,7 @@ def test_governed_questions_need_no_model(governed, question, text):
         "revenue %",
         "revenue / returns",
         "revenue growth",
+        "total RPS",
         "average revenue",
         "average monthly revenue",
         "how many sales over 2000",
@@ -196,7 +206,8 @@ INSERT INTO Events VALUES (1, 'a'), (1, 'b');
         ("how many agents in 1980", "declined"),
         ("customers by title", "declined"),
         ("how many trips in 2023", "declined"),
-        ("how many trips from Quito", "clarify"),
+        ("how many trips in Quito", "clarify"),
+        ("how many trips from Quito", [[0]]),
         ("how many events", "declined"),
     ],
 )
@@ -204,6 +215,44 @@ def test_a_warehouse_never_seen_is_answered_from_a_draft(serve, question, outcom
     answer = ask(serve(DRAFTED), question)
     assert (answer.result.rows if answer.result else answer.status) == outcome
     assert answer.trust == ("drafted" if answer.result else None)
+
+
+TRAPS = """
+CREATE TABLE signups (day DATE, channel TEXT, signups INT);
+CREATE TABLE staff (emp_no INT, pay_month TEXT, dept TEXT);
+CREATE TABLE airports (code TEXT PRIMARY KEY, name TEXT, city TEXT);
+CREATE TABLE accounts (id INTEGER PRIMARY KEY, city TEXT, level TEXT);
+CREATE TABLE parcels (
+    id INTEGER PRIMARY KEY, account_id INT, origin TEXT REFERENCES airports, destination_country TEXT, status TEXT,
+    created_at DATE, closed_at DATE, weight REAL, fee REAL);
+CREATE TABLE payments (id INTEGER PRIMARY KEY, amount REAL, currency TEXT);
+INSERT INTO signups VALUES ('2024-01-01', 'web', 50);
+INSERT INTO staff VALUES (1, '2024-01', 'Sales'), (1, '2024-02', 'Sales');
+INSERT INTO airports VALUES ('JFK', 'Kennedy', 'Boston');
+INSERT INTO accounts VALUES (1, 'Boston', 'Engineer II');
+INSERT INTO parcels VALUES (1, 1, 'JFK', 'Spain', 'closed', '2023-01-01', '2024-01-01', 2, 1);
+INSERT INTO payments VALUES (1, 5, 'USD'), (2, 500, 'JPY');
+"""
+
+
+@pytest.mark.parametrize(
+    ("question", "outcome"),
+    [
+        ("how many signups", "declined"),
+        ("how many staff", "declined"),
+        ("how many parcels from Spain", "declined"),
+        ("how many closed parcels in 2023", "declined"),
+        ("average parcel weight per account", "declined"),
+        ("sum of payment amount", "declined"),
+        ("how many parcels in Boston", "clarify"),
+        ("how many Engineer III accounts", "clarify"),
+        ("how many parcels where origin is JFK", [[1]]),
+        ("payment amount by currency", [["JPY", 500], ["USD", 5]]),
+    ],
+)
+def test_a_draft_knows_the_common_traps(serve, question, outcome):
+    answer = ask(serve(TRAPS), question)
+    assert (answer.result.rows if answer.result else answer.status) == outcome
 
 
 @pytest.mark.parametrize("term", ["customer", "customers.country", "German customers"])

@@ -12,6 +12,11 @@ VERIFIED = {"question": "How many orders do we have?", "sql": COUNT, "verified_b
 OVERFLOWS = "SELECT abs(-9223372036854775807 - id) FROM orders"
 
 
+def letters(number):
+    """Tables that differ only in digits would be one family of shards."""
+    return "".join("qwxzkjvbfg"[int(digit)] for digit in f"{number:02}")
+
+
 def write(service, text="how many orders", **more):
     return service.answer(Question(text, intent="write", **more))
 
@@ -55,7 +60,7 @@ def test_a_newer_note_outranks_a_verified_query(service, keyed, api, jsonl):
 
 def test_a_verified_query_that_broke_is_not_trusted(service, keyed, api, jsonl):
     keyed.home.import_files([jsonl("verified", VERIFIED | {"sql": "SELECT count(gone) FROM orders"})])
-    assert service.answer(Question(VERIFIED["question"])).status == "failed"
+    assert service.answer(Question(VERIFIED["question"])).status == "declined"
     api.script(route(), draft(COUNT))
     assert keyed.answer(Question(VERIFIED["question"])).trust == "generated"
 
@@ -86,9 +91,9 @@ def test_twenty_are_ranked_without_schemas_to_seven_and_wide_ones_cut(serve, key
             f"CREATE TABLE {name} (id INTEGER PRIMARY KEY, {', '.join(f'measure_{at} REAL' for at in range(width))});"
         )
 
-    service = serve("".join(table(f"sales_{at}", 40) for at in range(30)) + table("sales", 80))
+    service = serve("".join(table(f"sales_{letters(at)}", 40) for at in range(30)) + table("sales", 80))
     chosen = {"table": "sales", "relevant": ["measure_7"], "possibly_relevant": ["MEASURE_70"]}
-    ranked = ["sales", "no_such_table", *(f"sales_{at}" for at in range(8))]
+    ranked = ["sales", "no_such_table", *(f"sales_{letters(at)}" for at in range(8))]
     api.script(ranking(*ranked), say({"tables": [chosen]}), draft("SELECT count(measure_7) AS n FROM sales"))
     assert write(service, "sales").result.rows == [[0]]
     tables, columns, writer = map(text_of, api.requests)
@@ -139,7 +144,7 @@ def test_a_timeout_says_so_and_is_not_retried(serve, key, api):
 
 
 def test_notes_reach_the_writer_for_a_table_it_was_not_shown(serve, key, api):
-    service = serve("".join(f"CREATE TABLE sales_{at} (id);" for at in range(25)) + "CREATE TABLE zoo (id)")
+    service = serve("".join(f"CREATE TABLE sales_{letters(at)} (id);" for at in range(25)) + "CREATE TABLE zoo (id)")
     define.teach("zoo.id", "ids under 10 are tests", "Bo", "", service.view())
     api.script(draft("SELECT count(*) FROM zoo"), draft("SELECT count(*) FROM zoo WHERE id >= 10"))
     assert write(service, "sales").sql.endswith(">= 10")

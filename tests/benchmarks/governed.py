@@ -10,10 +10,9 @@ import string
 import subprocess
 import sys
 import tempfile
-import time
 from contextlib import closing
 from pathlib import Path
-from statistics import median, quantiles
+from statistics import median
 
 from rapidfuzz import process
 from rapidfuzz.distance import OSA
@@ -24,20 +23,10 @@ from bot.settings import Settings
 from kg.grammar.wording import in_words
 from kg.semantic.compiler import compile_request
 from kg.values import resolve
+from tests.benchmarks.timing import report, timed
 from tests.dbt import bikes
 
 VALUES, TYPOS, WHOLE_RUNS = 1_000_000, 300, 7
-
-
-def timed(function, *arguments, **options):
-    started = time.perf_counter()
-    result = function(*arguments, **options)
-    return time.perf_counter() - started, result
-
-
-def report(title, seconds, more=""):
-    p95 = quantiles(seconds, n=20, method="inclusive")[-1]
-    print(f"{title:52} median {1000 * median(seconds):7.1f} ms   p95 {1000 * p95:7.1f} ms   n {len(seconds):3} {more}")
 
 
 def time_in_warehouse(service, question):

@@ -11,7 +11,7 @@ from mcp import Client, StdioServerParameters
 from bot import define
 
 USES = {
-    "search_tables": ({"query": "bands"}, "bands: Rows: 2."),
+    "search_tables": ({"query": "bands"}, "bands: (generated) One row per id. Holds name. Rows: 2."),
     "get_table_schema": ({"table": "sales"}, 'grade TEXT, -- Values: ["A+", "A-"]'),
     "get_table_metadata": ({"table": "sales"}, "Rows: 6."),
     "validate_sql": ({"sql": "SELECT nope FROM sales"}, "no column `nope`"),

@@ -106,6 +106,13 @@ def test_acks_do_not_wait_for_busy_workers(bot, slack, api):
     assert all(slack.wait_reply(thread) for thread in threads)
 
 
+def test_a_person_is_matched_to_a_login_by_email_or_by_the_map(bot, slack):
+    bot.settings.logins["U2"] = "svc_support"
+    for user in ("U1", "U2"):
+        slack.wait_reply(slack.say(VERIFIED, user=user))
+    assert bot.asker("stranger", "C1").people == ("svc_support", "finance_1@example.com")
+
+
 def test_feedback_is_stored(bot, slack):
     answer = slack.wait_reply(slack.say(VERIFIED))
     assert "Verified by ana" in visible_text(answer)

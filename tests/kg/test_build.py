@@ -10,7 +10,8 @@ from bot.settings import Settings
 from data.errors import SetupError, WarehouseUnreachable
 from data.policy import Policy
 from kg.indexes.clusters import find_clusters
-from kg.search import search_examples, search_tables
+from kg.search.examples import search_examples
+from kg.search.tables import search_tables
 from kg.verified import related_questions, verified_for
 
 
@@ -51,7 +52,7 @@ def test_clusters_recover_planted_teams(seed):
     clusters = find_clusters(reads)
     assert {table for cluster in clusters.tables for table in cluster} == set(range(40))
     for user, own in clusters.users.items():
-        assert {table // 8 for table in clusters.tables[own[0]]} == {int(user[0])}
+        assert {table // 8 for table in clusters.tables[own[0][0]]} == {int(user[0])}
 
 
 @pytest.mark.parametrize("reads", [{}, {("a", 1): 1}, {(user, table): 1 for user in "abc" for table in range(5)}])
@@ -71,7 +72,9 @@ def test_each_team_finds_its_own_twin(serve, jsonl):
         for person in range(3)
     ]
     service.home.import_files([jsonl("log", *log)])
-    assert [found("events", service.view(f"{team}1"))[0] for team in teams] == [f"{team}_events" for team in teams]
+    assert [found("events", service.view(service.asker(f"{team}1")))[0] for team in teams] == [
+        f"{team}_events" for team in teams
+    ]
 
 
 def test_search_uses_names_descriptions_jargon_examples_and_joins(service, jsonl):
@@ -94,7 +97,7 @@ def test_search_uses_names_descriptions_jargon_examples_and_joins(service, jsonl
 
 def test_names_in_other_scripts_are_found_unchanged(serve):
     view = serve('CREATE TABLE "注文" ("金額" INT); CREATE TABLE t ("город" TEXT)').view()
-    assert (found("注文の合計は?", view), found("Город", view)) == (["注文"], ["t"])
+    assert (found("注文の合計は?", view, 1), found("Город", view, 1)) == (["注文"], ["t"])
 
 
 def test_what_a_policy_hides_is_absent(service, jsonl):
@@ -140,7 +143,7 @@ def test_a_new_graph_is_swapped_in_under_a_running_question(service, tmp_path):
     with closing(sqlite3.connect(tmp_path / "shop.sqlite")) as db:
         db.execute("CREATE TABLE zebras (id)")
     Service(Settings()).home.build()
-    assert (found("zebras", before), found("zebras", service.view())) == ([], ["zebras"])
+    assert (found("zebras", before), found("zebras", service.view(), 1)) == ([], ["zebras"])
 
 
 def test_a_failed_build_leaves_the_old_graph(service, tmp_path):

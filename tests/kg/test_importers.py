@@ -11,6 +11,7 @@ from data.errors import SetupError
 from kg.importers import read_source
 
 JARGON = [{"term": "Größe", "meaning": "Size, in cm; rounded"}, {"term": "AOV", "meaning": 'The "average" order'}]
+JARGON = [row | {"channel": ""} for row in JARGON]
 CLEAN = 'term,meaning\nGröße,"Size, in cm; rounded"\nAOV,"The ""average"" order"\n'
 
 

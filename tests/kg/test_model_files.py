@@ -10,7 +10,7 @@ from bot.service import Service
 from bot.settings import Settings
 from data.errors import SetupError
 from data.policy import Policy
-from kg.search import search_metrics
+from kg.search.metrics import search_metrics
 from kg.semantic.spec import Metric
 from kg.values import resolve
 from tests import store
@@ -44,6 +44,7 @@ metrics:
   - {name: half, numerator: plain}
   - {name: twin, entity: deals, sql: COUNT(*)}
   - {name: twin, entity: deals, sql: COUNT(id)}
+  - {name: text, entity: deals, sql: AVG(grade)}
   - {name: typo, entity: deals, sql: SUM(cnts), descripton: x}
 verified_queries:
   - {question: all of it, sql: SELECT nope FROM sales, verified_by: ana}
@@ -68,9 +69,10 @@ def test_every_fault_is_reported_with_its_place_and_nothing_is_imported(serve, t
         25: "no metric `plain`",
         26: "give `entity` and `sql`",
         28: "defined differently at model.yml:27",
-        29: "descripton",
-        31: "nope",
-        32: "`metrcs` is no section",
+        29: "`grade` holds “A+”, which is no number",
+        30: "descripton",
+        32: "nope",
+        33: "`metrcs` is no section",
     }
     assert reported.keys() == causes.keys()
     assert [line for line, cause in causes.items() if cause not in reported[line]] == []

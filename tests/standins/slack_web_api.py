@@ -234,7 +234,9 @@ class WebApi(Workspace):
     def _user_info(self, params):
         if params["user"] not in self.users:
             raise Declined("user_not_found")
-        return {"user": self.users[params["user"]]}
+        user = self.users[params["user"]]
+        email = {"email": f"{user['name']}@example.com"} if self._use_scope("users:read.email") else {}
+        return {"user": user | {"profile": user.get("profile", {}) | email}}
 
     def _open_view(self, params):
         trigger = params["trigger_id"]

@@ -1,0 +1,30 @@
+"""Table descriptions by the fast model, for the build. It is shown names and types, and no rows."""
+
+from collections.abc import Callable
+
+from pydantic import BaseModel
+
+from agents.loop import Chat
+from agents.prompts import as_data
+from agents.run import Caller
+from kg.indexes.tables import KnownTable
+
+MAX_COLUMNS = 60
+
+
+class Described(BaseModel):
+    name: str
+    description: str
+
+
+class Descriptions(BaseModel):
+    tables: list[Described]
+
+
+def describe(new_caller: Callable[[], Caller], tables: list[KnownTable]) -> dict[str, str]:
+    lines = (
+        f"{table.label}: {', '.join(f'{column.name} {column.type}' for column in table.columns[:MAX_COLUMNS])}"
+        for table in tables
+    )
+    reply = Chat(new_caller(), "describer", "describe", Descriptions).send(as_data("tables", "\n".join(lines)))
+    return {table.name: table.description for table in reply.tables}

@@ -1,0 +1,42 @@
+"""Who asks and where, and the tables that they are likely to mean."""
+
+from collections import Counter
+from dataclasses import dataclass
+
+from kg.graph.reader import Graph
+from kg.words import login_of
+
+CLUSTERS_TAKEN = 3
+MIN_SHARE_OF_READS = 0.2
+"""A cluster that someone barely reads, beside their first, is not theirs."""
+
+
+@dataclass(frozen=True)
+class Asker:
+    login: str = ""
+    """Their name or email address in the query log."""
+    channel: str = ""
+    people: tuple[str, ...] = ()
+    """The channel's logins."""
+    tables: tuple[str, ...] = ()
+    """Tables that are named for the channel."""
+
+
+NOBODY = Asker()
+
+
+def usual_tables(asker: Asker, graph: Graph) -> list[int]:
+    """The tables of the asker's top clusters and of the channel's: those that most of its people have, then read."""
+    members, reads = Counter[int](), dict[int, float]()
+    for person in asker.people:
+        for cluster, count in _clusters(person, graph):
+            members[cluster] += 1
+            reads[cluster] = reads.get(cluster, 0) + count
+    shared = sorted(members, key=lambda cluster: (-members[cluster], -reads[cluster]))[:CLUSTERS_TAKEN]
+    own = [cluster for cluster, _ in _clusters(asker.login, graph)[:CLUSTERS_TAKEN]]
+    return [table for cluster in {*own, *shared} for table in graph.members(cluster)]
+
+
+def _clusters(login: str, graph: Graph) -> list[tuple[int, float]]:
+    ranked = graph.clusters_of(login_of(login))
+    return [(cluster, count) for cluster, count in ranked if count >= MIN_SHARE_OF_READS * ranked[0][1]]

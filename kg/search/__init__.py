@@ -1,0 +1,1 @@
+"""Finding tables, columns, examples and metrics for a question."""

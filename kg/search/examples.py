@@ -1,0 +1,44 @@
+"""Past queries that are like a question."""
+
+from collections.abc import Collection
+
+import numpy as np
+
+from kg.indexes.usage import Example
+from kg.search.scoring import best, scaled, weighted
+from kg.view import View
+
+CONSIDERED = 40
+MIN_LIKENESS = 0.3
+
+
+def alike_examples(question: str, view: View) -> list[tuple[Example, float]]:
+    """Real ones with their likeness, from 1 down; then those from templates, on a scale of their own."""
+    graph = view.graph
+    scores = graph.scores("examples", weighted(question))
+    real, made_up = scaled(scores[: graph.real_examples]), scaled(scores[graph.real_examples :])
+    if view.embed:
+        numbers, cosines = graph.likeness("examples", view.embed([question])[0])
+        real[numbers] += np.maximum(cosines - 0.3, 0)
+        real = scaled(real)
+    found = [(number, float(real[number])) for number in best(real, CONSIDERED)]
+    found += [(graph.real_examples + at, float(made_up[at])) for at in best(made_up, 5)]
+    examples = ((graph.example(number), likeness) for number, likeness in found)
+    return [(example, likeness) for example, likeness in examples if view.sees(*example.tables)]
+
+
+def search_examples(question: str, view: View, limit: int, tables: Collection[str] = ()) -> list[Example]:
+    """The most alike, preferring what is verified, much used, and on `tables`. Real history outranks templates."""
+
+    def merit(pair: tuple[Example, float]) -> tuple[bool, float]:
+        example, likeness = pair
+        on_tables = sum(label in tables for label in example.tables) / (len(example.tables) or 1)
+        is_stale = any(table.deprecated for table in map(view.named, example.tables) if table)
+        trust = 0.25 * bool(example.verified_by) + 0.05 * min(example.users, 3) - 0.5 * is_stale
+        return not example.synthetic, likeness * (1 + trust + 0.5 * on_tables)
+
+    alike = [pair for pair in alike_examples(question, view) if pair[1] >= MIN_LIKENESS]
+    distinct: dict[str, Example] = {}
+    for example, _ in sorted(alike, key=merit, reverse=True):
+        distinct.setdefault(example.sql, example)
+    return list(distinct.values())[:limit]

@@ -1,0 +1,34 @@
+"""What every search shares: a question as weighted terms, and the best of a vector of scores."""
+
+import numpy as np
+
+from kg.words import pairs, terms
+
+PAIR, PHRASING = 0.5, 0.3
+# These put a question on any subject, so they say little about which one it is.
+_PHRASING = frozenset(
+    terms(
+        """total number average count sum calculate compute find return provide include display identify determine
+        highest lowest most least top maximum minimum among between only across along based using respective
+        corresponding ascending descending sorted not no but then more over within after before during both such
+        whether out up down same other"""
+    )
+)
+
+
+def weighted(text: str) -> dict[str, float]:
+    stems = terms(text)
+    weights = {term: PHRASING if term in _PHRASING else 1.0 for term in stems if not term.isdigit()}
+    return weights | dict.fromkeys(pairs(stems), PAIR)
+
+
+def scaled(scores: np.ndarray) -> np.ndarray:
+    """With 1 as the best."""
+    return np.asarray(scores / float(scores.max(initial=0) or 1))
+
+
+def best(scores: np.ndarray, limit: int) -> list[int]:
+    """The places of the highest scores above zero. Of equal ones, the earlier comes first."""
+    floor = np.partition(scores, -limit)[-limit] if 0 < limit < len(scores) else 0
+    places = np.flatnonzero((scores >= floor) & (scores > 0))
+    return [int(place) for place in places[np.argsort(-scores[places], kind="stable")[:limit]]]

@@ -1,0 +1,193 @@
+"""The tables for a question. Each signal gives a vector over all tables, and their weighted sum ranks them."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import numpy as np
+
+from kg.asker import usual_tables
+from kg.indexes.tables import KnownTable
+from kg.knowledge import definitions_in, mined_in
+from kg.search.examples import alike_examples
+from kg.search.scoring import best, scaled, weighted
+from kg.values import values_in
+from kg.view import View
+from kg.words import STOP_WORDS, stem, terms, words
+
+LEADERS = 3
+"""How many of the best tables pass score on to their neighbours and cluster mates."""
+CROWDING = 0.1
+"""A table in a large group has more chances to match by luck."""
+DEPRECATED_SHARE, CERTIFIED_SHARE = 0.4, 1.1
+
+
+@dataclass(frozen=True)
+class Weights:
+    """What each signal adds, where the best match of words scores 1. docs/evaluation.md has each one's gain."""
+
+    jargon: float = 0.6
+    values: float = 0.5
+    meaning: float = 0.25
+    group: float = 1.0
+    examples: float = 0.5
+    neighbours: float = 0.3
+    cluster_mates: float = 0.05
+    own_clusters: float = 0.5
+    popularity: float = 0.1
+
+
+WEIGHTS = Weights()
+
+
+@dataclass(frozen=True)
+class Hit:
+    table: KnownTable
+    why: str
+
+
+def search_tables(question: str, view: View, limit: int, weights: Weights = WEIGHTS) -> list[Hit]:
+    """The tables that something ties to the question, best first. A family of shards is one of them."""
+    search = _Search(question, view, weights)
+    heads = [view.graph.table(number) for number in best(search.scores(), limit)]
+    return [Hit(_shard_for(question, it, view), _why(it, question, search.reasons.get(it.id, ""))) for it in heads]
+
+
+def candidates(question: str, view: View, limit: int) -> list[Hit]:
+    """Search's tables, filled up with the most used: a model can bridge words that search cannot."""
+    hits = search_tables(question, view, limit)
+    rest = (view.graph.traits["queries"] + 1.0) * _searchable(view)
+    rest[[hit.table.head for hit in hits]] = 0
+    return hits + [Hit(_shard_for("", view.graph.table(it), view), "") for it in best(rest, limit - len(hits))]
+
+
+class _Search:
+    def __init__(self, question: str, view: View, weights: Weights) -> None:
+        self._question, self._view, self._graph, self._weights = question, view, view.graph, weights
+        self._traits, self._searchable = view.graph.traits, _searchable(view)
+        self.reasons: dict[int, str] = {}
+
+    def scores(self) -> np.ndarray:
+        weights, traits, asked = self._weights, self._traits, weighted(self._question)
+        crowding = np.bincount(traits["group"], self._searchable)[traits["group"]].clip(1) ** -CROWDING
+        own = scaled(self._graph.scores("tables", asked) * crowding * self._searchable)
+        own = (
+            own + weights.jargon * self._jargon() + weights.values * self._values() + weights.meaning * self._meaning()
+        )
+        history = weights.examples * self._examples()
+        if not (own.any() or history.any()):
+            return self._zeros()
+        # The asker's own tables come first among those that fit, and one outside them can still win.
+        familiar = 1 + weights.own_clusters * self._familiar()
+        own = scaled(own * familiar)
+        total = own + history + weights.group * scaled(self._graph.scores("groups", asked))[traits["group"]]
+        total += weights.popularity * scaled(np.log1p(traits["queries"])) * (total > 0)
+        total *= np.where(traits["deprecated"], DEPRECATED_SHARE, np.where(traits["certified"], CERTIFIED_SHARE, 1))
+        total += self._passed_on(own, best(total * self._searchable, LEADERS))
+        for number in self._heads(
+            word.strip("`?,.;:!()") for word in self._question.split() if re.search(r"\w[_.]\w", word)
+        ):
+            total[number] += 2  # Spelled out, so surely meant.
+        return np.asarray(total * self._searchable)
+
+    def _jargon(self) -> np.ndarray:
+        found = self._zeros()
+        for definition in definitions_in(self._question, self._view)[:LEADERS]:
+            gains = scaled(self._graph.scores("tables", weighted(definition.meaning)) * self._searchable)
+            found += gains
+            self._explain(best(gains, 1), f"fits the definition of “{definition.term}”")
+        for mined in mined_in(self._question, self._view):
+            self._explain(self._heads([mined.table]), f"explains “{mined.term}”")
+        return found
+
+    def _values(self) -> np.ndarray:
+        found = self._zeros()
+        for matches in values_in(self._question, self._view).values():
+            holders = {number: match for match in matches if match.sure for number in self._heads([match.table])}
+            for number, match in holders.items():
+                found[number] = max(found[number], 1 / len(holders))
+                self._explain([number], f"holds “{match.values[0]}”")
+        return found
+
+    def _meaning(self) -> np.ndarray:
+        """By embeddings: 0 for a table that is no nearer than most, and 1 for the nearest."""
+        found = self._zeros()
+        if self._view.embed and self._question.strip() and len(found):
+            numbers, cosines = self._graph.likeness("tables", self._view.embed([self._question])[0])
+            found[numbers] = np.maximum(cosines - np.median(cosines), 0)
+            self._explain(best(found * self._searchable, LEADERS), "is near in meaning")
+        return scaled(found * self._searchable)
+
+    def _examples(self) -> np.ndarray:
+        found = self._zeros()
+        for example, likeness in alike_examples(self._question, self._view):
+            numbers = [] if example.synthetic else self._heads(example.tables)
+            found[numbers] += likeness**2
+            if example.question and likeness >= 0.5:
+                self._explain(numbers, f"was used for “{example.question}”")
+        return scaled(found)
+
+    def _familiar(self) -> np.ndarray:
+        found, asker = self._zeros(), self._view.asker
+        found[[*usual_tables(asker, self._graph), *self._heads(asker.tables)]] = 1
+        return found
+
+    def _passed_on(self, own: np.ndarray, leaders: list[int]) -> np.ndarray:
+        """A bridge table matches no word, but is a neighbour of the tables that do."""
+        joined, clustered = self._zeros(), self._zeros()
+        for leader in (leader for leader in leaders if own[leader]):
+            label = self._graph.table(leader).label
+            for number, weight, reason in self._graph.neighbours(leader):
+                joined[number] += own[leader] * weight
+                self._explain([number], f"{reason} {label}")
+            mates = self._graph.cluster_mates(leader)
+            clustered[mates] = np.maximum(clustered[mates], own[leader])
+            if not self._graph.has_only_personas:
+                self._explain(mates, f"is read by the people who read {label}")
+        return np.asarray(self._weights.neighbours * np.sqrt(joined) + self._weights.cluster_mates * clustered)
+
+    def _heads(self, labels: Iterable[str]) -> list[int]:
+        return [int(self._traits["family"][it]) for it in map(self._view.id_of, labels) if it is not None]
+
+    def _explain(self, numbers: list[int], reason: str) -> None:
+        self.reasons = dict.fromkeys(numbers, reason) | self.reasons
+
+    def _zeros(self) -> np.ndarray:
+        return np.zeros(len(self._traits))
+
+
+def _searchable(view: View) -> np.ndarray:
+    """The tables that stand for themselves or for shards, of which the asker may see at least one."""
+    found = np.zeros(len(view.visible), dtype=bool)
+    found[view.graph.traits["family"][view.visible]] = True
+    return found
+
+
+def _shard_for(question: str, head: KnownTable, view: View) -> KnownTable:
+    """The newest shard whose name has a year that the question names, or else the newest."""
+    years = re.findall(r"\b\d{4}\b", question)
+    shards = head.shards[::-1]
+    named = [label for label in shards if any(year in label for year in years)]
+    return next(filter(None, map(view.named, [*named, *shards])), head)
+
+
+def _why(table: KnownTable, question: str, reason: str) -> str:
+    asked = {stem(word): word for word in words(question) if word not in STOP_WORDS and not word.isdigit()}
+
+    def matching(text: str) -> str:
+        return ", ".join(f"“{asked[term]}”" for term in dict.fromkeys(terms(text)) if term in asked)
+
+    columns = [column.name for column in table.columns if matching(column.name)]
+    notes = [table.description or table.generated, *(column.description for column in table.columns)]
+    described = not columns and matching(" ".join(notes))
+    parts = [
+        table.deprecated and "deprecated",
+        table.certified and "certified",
+        matching(table.label) and f"its name matches {matching(table.label)}",
+        columns and f"has {', '.join(columns[:3])}",
+        described and f"its descriptions mention {described}",
+        reason,
+        table.shards and f"one of {len(table.shards):,} shards",
+    ]
+    text = "; ".join(str(part) for part in parts if part) or "stands beside tables that match"
+    return text[0].upper() + text[1:]
