@@ -26,7 +26,7 @@ NOBODY = Asker()
 
 
 def usual_tables(asker: Asker, graph: Graph) -> list[int]:
-    """The tables of the asker's top clusters and of the channel's: those that most of its people have, then read."""
+    """The asker's own tables, those of their top clusters, and those of the clusters that most of the channel has."""
     members, reads = Counter[int](), dict[int, float]()
     for person in asker.people:
         for cluster, count in _clusters(person, graph):
@@ -34,7 +34,8 @@ def usual_tables(asker: Asker, graph: Graph) -> list[int]:
             reads[cluster] = reads.get(cluster, 0) + count
     shared = sorted(members, key=lambda cluster: (-members[cluster], -reads[cluster]))[:CLUSTERS_TAKEN]
     own = [cluster for cluster, _ in _clusters(asker.login, graph)[:CLUSTERS_TAKEN]]
-    return [table for cluster in {*own, *shared} for table in graph.members(cluster)]
+    clustered = [table for cluster in {*own, *shared} for table in graph.members(cluster)]
+    return [*graph.habits_of(login_of(asker.login)), *clustered]
 
 
 def _clusters(login: str, graph: Graph) -> list[tuple[int, float]]:

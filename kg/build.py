@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from kg.graph.memo import Memo
 from kg.graph.writer import Contents
-from kg.indexes.clusters import Clusters, find_clusters
+from kg.indexes.clusters import Clusters, find_clusters, habits
 from kg.indexes.descriptions import Describer, describe_by_model
 from kg.indexes.drift import broken_queries, schema_drift
 from kg.indexes.facts import apply_facts
@@ -93,6 +93,7 @@ def derive(
         neighbours=neighbours_of(catalog, joins, usage.together),
         joins=joins,
         clusters=clusters,
+        habits=habits(usage.recent_reads),
         examples=examples,
         model=spec,
         reads=_tables_read(spec, model, calendar),

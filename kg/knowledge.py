@@ -3,7 +3,7 @@
 from collections.abc import Collection, Sequence
 
 from data.catalog import Table
-from kg.team.glossary import Definition, key_of
+from kg.team.glossary import Definition, in_force, key_of
 from kg.view import View
 from kg.words import STOP_WORDS, contains, name_phrase, phrase, stem, terms, words
 
@@ -12,15 +12,16 @@ MAX_DEFINITIONS, MAX_MINED = 30, 8
 
 def definitions_in(text: str, view: View, depth: int = 3) -> list[Definition]:
     """The jargon that `text` uses, then, to `depth`, the jargon that those meanings use in turn."""
-    unused = [entry for entry in view.definitions() if not entry.table]
-    chosen = {entry.key: entry for entry in unused if as_chosen(entry) in text}
-    unused = [entry for entry in unused if chosen.get(entry.key, entry) is entry]
+    jargon = [entry for entry in view.definitions() if not entry.table]
     found: list[Definition] = []
     texts = [text]
     for _ in range(depth):
-        level = [entry for entry in unused if any(_mentions(part, entry.term) for part in texts)]
+        said = {word for part in texts for word in phrase(part)}
+        likely = (entry for entry in jargon if entry.key[:1] and entry.key[0] in said and entry not in found)
+        level = [entry for entry in likely if any(_mentions(part, entry.term) for part in texts)]
+        chosen = {entry.key: entry for entry in level if as_chosen(entry) in text}
+        level = [entry for entry in level if chosen.get(entry.key, entry) is entry]
         found += sorted(level, key=lambda entry: -len(entry.key))
-        unused = [entry for entry in unused if entry not in level]
         texts = [entry.meaning for entry in level]
     return found[:MAX_DEFINITIONS]
 
@@ -83,8 +84,7 @@ def unknown_words(question: str, view: View) -> list[str]:
 
 def meanings_of(term: str, view: View) -> list[Definition]:
     """What is in force for a term: one entry, or one for each channel that has its own."""
-    in_force = view.definitions()
-    return [entry for entry in history_of(term, view) if entry in in_force]
+    return in_force(_recorded(term, view), view.asker.channel)[::-1]
 
 
 def subject_of(term: str, view: View) -> tuple[str, str]:
@@ -100,11 +100,12 @@ def subject_of(term: str, view: View) -> tuple[str, str]:
 
 def history_of(term: str, view: View) -> list[Definition]:
     """Everything recorded for a term, the entry in force first."""
-    key = key_of(*subject_of(term, view))
-    entries = [entry for entry in view.glossary.entries() if not entry.table or view.sees(entry.table)][::-1]
-    history = [entry for entry in entries if entry.key == key] or [it for it in entries if it.key == key_of(term)]
-    in_force = view.definitions()
-    return sorted(history, key=lambda entry: entry not in in_force)
+    standing = meanings_of(term, view)
+    return [*standing, *(entry for entry in reversed(_recorded(term, view)) if entry not in standing)]
+
+
+def _recorded(term: str, view: View) -> list[Definition]:
+    return view.glossary.history(key_of(*subject_of(term, view))) or view.glossary.history(key_of(term))
 
 
 def _mentions(text: str, term: str) -> bool:

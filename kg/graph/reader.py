@@ -86,6 +86,11 @@ class Graph:
     def members(self, cluster: int) -> list[int]:
         return [number for (number,) in self._rows("SELECT member FROM members WHERE cluster = ?", cluster)]
 
+    def habits_of(self, login: str) -> list[int]:
+        return [
+            it for (text,) in self._rows("SELECT json FROM habits WHERE user = ?", login) for it in json.loads(text)
+        ]
+
     def clusters_of(self, login: str) -> list[tuple[int, float]]:
         """A person's clusters with their reads of each, the most read first."""
         return self._rows("SELECT cluster, reads FROM readers WHERE user = ? ORDER BY rowid", login)

@@ -33,6 +33,7 @@ class Contents:
     neighbours: Neighbours
     joins: list[Join]
     clusters: Clusters
+    habits: dict[str, list[int]]
     examples: list[Example]
     model: Spec
     reads: dict[tuple[str, str], list[str]]
@@ -106,6 +107,7 @@ def _write_usage(db: Database, contents: Contents) -> None:
         for table, found in contents.neighbours.items()
     )
     _fill(db, "neighbours (id INTEGER PRIMARY KEY, json)", neighbours)
+    _fill(db, "habits (user, json)", ((user, json.dumps(it)) for user, it in contents.habits.items()), "user")
     members = ((at, table) for at, cluster in enumerate(contents.clusters.tables) for table in cluster)
     _fill(db, "members (cluster, member)", members, "cluster", "member")
     readers = ((user, *entry) for user, clusters in contents.clusters.users.items() for entry in clusters)

@@ -23,6 +23,15 @@ class Clusters:
     synthetic: bool = False
 
 
+def habits(reads: Mapping[tuple[str, int], int]) -> dict[str, list[int]]:
+    """The tables that each person comes back to. With more teams than components, clusters alone blur them."""
+    found: dict[str, list[int]] = {}
+    for (user, table), count in reads.items():
+        if count > 1:
+            found.setdefault(user, []).append(table)
+    return found
+
+
 def find_clusters(reads: Mapping[tuple[str, int], int]) -> Clusters:
     users = {user: at for at, user in enumerate(sorted({user for user, _ in reads}))}
     tables = {table: at for at, table in enumerate(sorted({table for _, table in reads}))}

@@ -34,7 +34,7 @@ class Weights:
     neighbours: float = 0.3
     cluster_mates: float = 0.05
     own_clusters: float = 0.5
-    popularity: float = 0.1
+    popularity: float = 0.03
 
 
 WEIGHTS = Weights()

@@ -1,6 +1,8 @@
 """Jargon and notes on tables, with their history."""
 
+import threading
 from dataclasses import asdict, dataclass, field
+from functools import cached_property
 from pathlib import Path
 
 from kg.team.store import TeamStore, now
@@ -21,7 +23,7 @@ class Definition:
     channel: str = ""
     """Where it was defined. Two channels may each have their own meaning of a term."""
 
-    @property
+    @cached_property
     def key(self) -> tuple[str, ...]:
         return key_of(self.term, self.table)
 
@@ -35,7 +37,7 @@ def key_of(term: str, table: str = "") -> tuple[str, ...]:
 
 class Glossary:
     def __init__(self, store: TeamStore) -> None:
-        self._store = store
+        self._store, self._local = store, threading.local()
 
     def record(self, definition: Definition) -> None:
         row = asdict(definition)
@@ -43,19 +45,28 @@ class Glossary:
         self._store.db.table("definitions").insert(row)
 
     def current(self, channel: str = "") -> list[Definition]:
-        """What is in force as seen from a channel: its own meaning of a term, or else every other channel's."""
-        standing: dict[tuple[str, ...], list[Definition]] = {}
-        for entry in self.entries():
-            rivals = [other for other in standing.get(entry.key, []) if _coexist(other, entry)]
-            standing[entry.key] = [*rivals, entry] if entry.meaning else rivals
-        return [
-            entry
-            for entries in standing.values()
-            for entry in [it for it in entries if it.channel == channel] or {it.meaning: it for it in entries}.values()
-        ]
+        """What is in force as seen from a channel."""
+        return [entry for history in self._histories().values() for entry in in_force(history, channel)]
+
+    def history(self, key: tuple[str, ...]) -> list[Definition]:
+        """A term's entries, weakest first: what a person defined or removed outranks any file."""
+        return self._histories().get(key, [])
 
     def entries(self) -> list[Definition]:
-        """Every entry, weakest first: what a person defined or removed outranks any file."""
+        return [entry for history in self._histories().values() for entry in history]
+
+    def _histories(self) -> dict[tuple[str, ...], list[Definition]]:
+        """Read again whenever any process has written to the store."""
+        db = self._store.db
+        version = (db.execute("PRAGMA data_version").fetchone(), db.conn.total_changes)
+        if getattr(self._local, "version", None) != version:
+            self._local.version, self._local.histories = version, {}
+            for entry in self._read():
+                self._local.histories.setdefault(entry.key, []).append(entry)
+        histories: dict[tuple[str, ...], list[Definition]] = self._local.histories
+        return histories
+
+    def _read(self) -> list[Definition]:
         db = self._store.db
         imported = db.execute(
             "SELECT term, meaning, path, time, channel FROM jargon j JOIN sources ON id = source ORDER BY id, j.rowid"
@@ -67,6 +78,16 @@ class Glossary:
             *(Definition(row[0], row[1], Path(row[2]).name, row[3], imported=True, channel=row[4]) for row in imported),
             *(Definition(**row) for row in taught),
         ]
+
+
+def in_force(history: list[Definition], channel: str) -> list[Definition]:
+    """The channel's own meaning of a term, or else every other channel's."""
+    if len(history) == 1 and history[0].meaning:
+        return history
+    standing: list[Definition] = []
+    for entry in history:
+        standing = [other for other in standing if _coexist(other, entry)] + ([entry] if entry.meaning else [])
+    return [it for it in standing if it.channel == channel] or list({it.meaning: it for it in standing}.values())
 
 
 def _coexist(earlier: Definition, later: Definition) -> bool:

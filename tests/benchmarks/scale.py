@@ -72,7 +72,9 @@ def run(size, folder):
     measure("build again, with nothing changed", settings, "build")
     service, questions = Service(Settings(**settings, embeddings=None)), list(planted.questions(QUESTIONS))
     askwell_search("search", service, questions, WEIGHTS)
-    askwell_search("search, without the asker's clusters", service, questions, replace(WEIGHTS, own_clusters=0))
+    askwell_search(
+        "search, without the asker's tables and clusters", service, questions, replace(WEIGHTS, own_clusters=0)
+    )
     askwell_search("search, without cluster mates", service, questions, replace(WEIGHTS, cluster_mates=0))
     askwell_search("search, without popularity", service, questions, replace(WEIGHTS, popularity=0))
     tfidf_search(planted.tables(), questions)

@@ -16,7 +16,7 @@ USES = {
     "get_table_metadata": ({"table": "sales"}, "Rows: 6."),
     "validate_sql": ({"sql": "SELECT nope FROM sales"}, "no column `nope`"),
     "run_sql": ({"sql": "SELECT count(*) FROM sales"}, "[6]"),
-    "search_examples": ({"query": "sales"}, "Nothing was found."),
+    "search_examples": ({"query": "sales"}, "from a template: How many sales by grade?"),
     "knowledge": ({"query": "whales"}, "spends a lot"),
     "resolve_value": ({"text": "germny"}, 'countries.name holds ["Germany"]'),
     "search_metrics": ({"query": "turnover"}, "revenue (metric; also called turnover): Money taken."),
