@@ -78,9 +78,14 @@ class _Search:
         if not (own.any() or history.any()):
             return self._zeros()
         # The asker's own tables come first among those that fit, and one outside them can still win.
-        familiar = 1 + weights.own_clusters * self._familiar()
-        own = scaled(own * familiar)
-        total = own + history + weights.group * scaled(self._graph.scores("groups", asked))[traits["group"]]
+        familiar, groups = weights.own_clusters * self._familiar(), traits["group"]
+        own = scaled(own * (1 + familiar))
+        at_home = 1 + weights.own_clusters * scaled(np.bincount(groups, familiar))
+        total = (
+            own
+            + history * (1 + familiar)
+            + weights.group * scaled(self._graph.scores("groups", asked) * at_home)[groups]
+        )
         total += weights.popularity * scaled(np.log1p(traits["queries"])) * (total > 0)
         total *= np.where(traits["deprecated"], DEPRECATED_SHARE, np.where(traits["certified"], CERTIFIED_SHARE, 1))
         total += self._passed_on(own, best(total * self._searchable, LEADERS))
@@ -121,9 +126,10 @@ class _Search:
     def _examples(self) -> np.ndarray:
         found = self._zeros()
         for example, likeness in alike_examples(self._question, self._view):
-            numbers = [] if example.synthetic else self._heads(example.tables)
+            # A query without a question only repeats its tables' own words.
+            numbers = self._heads(example.tables) if example.question and not example.synthetic else []
             found[numbers] += likeness**2
-            if example.question and likeness >= 0.5:
+            if likeness >= 0.5:
                 self._explain(numbers, f"was used for “{example.question}”")
         return scaled(found)
 
