@@ -29,6 +29,7 @@ oauth_config:
       - groups:history
       - im:history
       - mpim:history
+      - usergroups:read
       - users:read
       - users:read.email
 settings:

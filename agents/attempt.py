@@ -9,6 +9,8 @@ from data.errors import QueryError, QueryTimeout
 from data.results import Result
 from kg.sql.check import check
 from kg.sql.issues import Issue, errors
+from kg.sql.rules import warnings_for
+from kg.sql.rules.inspection import Inspection
 
 
 @dataclass(frozen=True)
@@ -19,13 +21,18 @@ class Attempt:
     result: Result | None = None
     tables: list[str] = field(default_factory=list)
 
+    @property
+    def warnings(self) -> list[Issue]:
+        return [issue for issue in self.issues if issue.severity == "warning"]
+
     def answer(self, text: str, **more: Any) -> Answer:
         return Answer(
             "answered", text, sql=self.sql, result=self.result, tables=self.tables, issues=self.issues, **more
         )
 
 
-def attempt(sql: str, run: Run) -> Attempt:
+def attempt(sql: str, run: Run, question: str = "", compiled: bool = False) -> Attempt:
+    """With `question`, the query is also held against it."""
     view = run.view
     issues = check(sql, view)
     if errors(issues):
@@ -37,4 +44,6 @@ def attempt(sql: str, run: Run) -> Attempt:
         return Attempt(sql, [Issue("error", error.code, str(error)), *issues], True)
     except QueryTimeout as error:
         return Attempt(sql, [Issue("error", "timeout", str(error)), *issues], True)
-    return Attempt(sql, issues, True, result, [table.label for table in view.tables_in(view.warehouse.parse(sql))])
+    inspection = Inspection(sql, view, run.calendar, question, result)
+    issues += warnings_for(inspection, compiled)
+    return Attempt(sql, issues, True, result, [table.label for table in inspection.tables])

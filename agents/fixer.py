@@ -13,6 +13,7 @@ from agents.tools import Toolbox
 from data.errors import QueryError
 from kg.knowledge import notes_on
 from kg.sql.issues import errors
+from kg.sql.repairs import sure_repair
 
 ROUNDS = 3
 _BEYOND_REPAIR = ("not_read_only", "too_complex", "empty")
@@ -34,12 +35,15 @@ def fix(message: str, run: Run) -> Answer:
     sql = paste.straighten(typed)
     changes = ["Replaced curly quotes and fixed spaces, which SQL does not read."] if sql != typed else []
     run.step("checking the query")
+    if repaired := sure_repair(sql, run.view):
+        sql, changes = repaired[0], [*changes, *repaired[1]]
     first = attempt(sql, run)
     if any(issue.code in _BEYOND_REPAIR for issue in first.issues):
         return Answer("declined", first.issues[0].message, issues=first.issues)
-    if first.result and not (remark and run.model):
-        text = "The query runs now." if changes else "The query runs as it is."
-        text += "" if first.result.rows else " It returns no rows."
+    # A remark beside a query that ran all along says that its result is wrong, which takes the model.
+    if first.result and (changes or not (remark and run.model)):
+        text = "The query runs now" if changes else "The query runs as it is"
+        text += ", but its result may be wrong." if first.warnings else "." if first.result.rows else ", with no rows."
         return first.answer(text, changes=changes)
     if not run.model:
         return _unmended(f"To have the query repaired for you, {NO_KEY}.", first)
@@ -51,7 +55,7 @@ def fix(message: str, run: Run) -> Answer:
 
 def _repair(first: Attempt, remark: str, changes: list[str], run: Run) -> Answer:
     run.step("repairing the query")
-    chat = Chat(run, "fixer", "fixer", Repair, Toolbox(run.view).all_tools())
+    chat = Chat(run, "fixer", "fixer", Repair, Toolbox(run.view, run.calendar).all_tools())
     parts = [
         run.today,
         as_data("query", first.sql),

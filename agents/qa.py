@@ -49,7 +49,7 @@ def answer(question: Question, run: Run) -> Answer:
         as_question(question.text),
     ]
     metric_tools = MetricTools(run.view, run.calendar).all_tools() if run.view.graph.governed else []
-    chat = Chat(run, "qa", "qa", Reply, [*Toolbox(run.view).all_tools(), *metric_tools])
+    chat = Chat(run, "qa", "qa", Reply, [*Toolbox(run.view, run.calendar).all_tools(), *metric_tools])
     reply = chat.send(*parts)
     result = Answer("answered" if reply.known else "declined", reply.text.strip() or "I could not find that out.")
     sources = [*parts, *chat.tool_results]

@@ -28,7 +28,7 @@ def research(question: str, failed: Attempt, run: Run) -> tuple[list[KnownTable]
     """Real tables, and advice on them. Doubtful findings are sent back once for reflection."""
     run.step("looking for the right tables")
     view = run.view
-    chat = Chat(run, "researcher", "researcher", Findings, Toolbox(view).graph_tools())
+    chat = Chat(run, "researcher", "researcher", Findings, Toolbox(view, run.calendar).graph_tools())
     findings = chat.send(
         as_data("query", failed.sql),
         as_data("findings", context.issues_text(failed.issues)),

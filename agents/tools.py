@@ -12,8 +12,10 @@ from kg.indexes.tables import KnownTable
 from kg.knowledge import definitions_in, meanings_of, mined_in, notes_for, notes_on
 from kg.search.examples import search_examples
 from kg.search.tables import search_tables
-from kg.sql.check import check, nearest
+from kg.semantic.periods import Calendar
+from kg.sql.check import nearest
 from kg.sql.issues import errors
+from kg.sql.review import review
 from kg.view import View
 
 MAX_ROWS = 30
@@ -34,8 +36,8 @@ class Tool:
 
 
 class Toolbox:
-    def __init__(self, view: View) -> None:
-        self._view = view
+    def __init__(self, view: View, calendar: Calendar) -> None:
+        self._view, self._calendar = view, calendar
 
     def graph_tools(self) -> list[Tool]:
         """The tools that never touch the warehouse."""
@@ -67,14 +69,14 @@ class Toolbox:
 
     def validate_sql(self, sql: str) -> str:
         """Check a query without running it, and list all its faults."""
-        issues = check(sql, self._view)
+        issues = review(sql, self._view, self._calendar)
         if errors(issues):
             return context.issues_text(issues)
         return _joined("The query is valid.", context.issues_text(issues), self._notes(sql))
 
     def run_sql(self, sql: str) -> str:
         """Run one read-only query, and see its first 30 rows. Aggregate in SQL to learn about more."""
-        issues = check(sql, self._view)
+        issues = review(sql, self._view, self._calendar)
         if errors(issues):
             raise QueryError(context.issues_text(issues))
         result = self._view.run(sql, min(MAX_ROWS, self._view.warehouse.row_cap))

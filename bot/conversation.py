@@ -2,8 +2,6 @@
 
 import logging
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
-from typing import Literal
 
 from agents.answer import Answer, Intent, Question, Said
 from agents.router import follows_own_answer
@@ -12,6 +10,7 @@ from bot import define
 from bot.blocks import answer as answer_blocks
 from bot.blocks import definitions, kit
 from bot.blocks.kit import Block, Message
+from bot.person import Person
 from bot.service import Service
 from kg.asker import Asker
 from kg.semantic.request import Request as MetricRequest
@@ -25,13 +24,6 @@ UNEXPECTED = "Something went wrong on my side. Try again; if it repeats, ask who
 _INTENTS: dict[str, Intent] = {"click": "write", "fix": "fix"}
 
 
-@dataclass(frozen=True)
-class Person:
-    id: str
-    name: str
-    login: str
-
-
 def notice(text: str) -> Message:
     return kit.messages(text, kit.paragraph(text))[0]
 
@@ -39,6 +31,7 @@ def notice(text: str) -> Message:
 class Conversation:
     def __init__(self, service: Service) -> None:
         self._service, self.turns = service, Turns(service.home.team)
+        self._offers = answer_blocks.Offers(bool(service.settings.stewards), bool(service.settings.data_channel))
 
     def reply(
         self, request: Request, person: Person, earlier: Mapping[str, list[Said]], on_step: Callable[[str], None]
@@ -63,7 +56,7 @@ class Conversation:
         if request.kind == "click":
             heading = f"{person.name} asked: {answer.question}"
         return answer_blocks.render(
-            answer, self._record(request, person, answer), heading if answer.intent != "fix" else ""
+            answer, self._record(request, person, answer), heading if answer.intent != "fix" else "", self._offers
         )
 
     def explain(self, turn: int, channel: str) -> list[Message]:
@@ -73,38 +66,38 @@ class Conversation:
         lines = kit.bullets("How I got this", found.explanation.splitlines())
         return kit.messages("How I got this", [*lines, *kit.small_print(found.question)])
 
-    def rate(self, turn: int, channel: str, person: Person, verdict: Literal["helpful", "wrong"]) -> Message:
-        if not self.turns.get(turn, channel):
-            return notice("I no longer have that answer, so your feedback was not saved.")
-        self.turns.rate(turn, person.id, verdict)
-        if verdict == "helpful":
-            return notice("Thanks, noted.")
-        return notice("Noted as wrong. Tell me what is off and I will try again, or /define the term that I misread.")
-
     def define(self, text: str, person: Person, channel: str) -> Message:
         term, meaning = define.parse(text)
-        view = self._view(person, channel)
-        if meaning is not None:
-            try:
-                return definitions.render(define.teach(term, meaning, person.name, person.id, view), term)
-            except define.BadDefinition as error:
-                typed = kit.code(text)  # Slack has cleared the message box.
-                return kit.messages(str(error), [*kit.paragraph(f"{error} You typed:"), *typed])[0]
-        shown, (verb, _, rest) = define.show(term, view), term.partition(" ")
-        if not shown.found and verb.lower() == "remove" and rest:
-            return self.undefine(rest, person, channel)
-        return definitions.render(shown, term)
+        view, (verb, _, rest) = self._view(person, channel), term.partition(" ")
+        try:
+            if meaning is not None:
+                return definitions.render(
+                    define.teach(term, meaning, person.name, person.id, view, person.is_steward), term
+                )
+            shown, verb = define.show(term, view), verb.lower()
+            if shown.found or not rest or verb not in ("remove", "lock", "unlock"):
+                return definitions.render(shown, term)
+            if verb == "remove":
+                return self.undefine(rest, person, channel)
+            return definitions.render(define.lock(rest, verb == "lock", view, person.is_steward), rest)
+        except define.BadInput as error:
+            typed = kit.code(text)  # Slack has cleared the message box.
+            return kit.messages(str(error), [*kit.paragraph(f"{error} You typed:"), *typed])[0]
 
     def undefine(self, term: str, person: Person, channel: str) -> Message:
-        return definitions.render(define.remove(term, person.name, person.id, self._view(person, channel)), term)
+        return definitions.render(
+            define.remove(term, person.name, person.id, self._view(person, channel), person.is_steward), term
+        )
 
     def definition_form(self, person: Person, channel: str, term: str = "") -> Block:
         entry = define.show(term, self._view(person, channel)).in_force if term else None
         return definitions.form(term, entry.meaning if entry else "", channel)
 
     def submit_definition(self, term: str, meaning: str, person: Person, channel: str) -> Block:
-        """The view that replaces the form. Raises `BadDefinition`."""
-        return definitions.saved(define.teach(term, meaning, person.name, person.id, self._view(person, channel)))
+        """The view that replaces the form. Raises `BadInput`."""
+        return definitions.saved(
+            define.teach(term, meaning, person.name, person.id, self._view(person, channel), person.is_steward)
+        )
 
     def _asker(self, person: Person, channel: str) -> Asker:
         """A DM is no team's channel."""

@@ -28,7 +28,13 @@ def build_server(service: Service, login: str) -> MCPServer:
     def tools() -> dict[str, Tool]:
         """Made for each call, so that a new graph or definition counts at once."""
         view = service.view(service.asker(login))
-        return {it.name: it for it in [*Toolbox(view).all_tools(), *MetricTools(view, service.calendar()).all_tools()]}
+        return {
+            it.name: it
+            for it in [
+                *Toolbox(view, service.calendar()).all_tools(),
+                *MetricTools(view, service.calendar()).all_tools(),
+            ]
+        }
 
     for tool in tools().values():
         register(_served(tool, tools))

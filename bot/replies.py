@@ -6,8 +6,8 @@ from agents import finder
 from agents.answer import Answer, Question
 from bot.service import Service
 from kg.asker import Asker
-from kg.sql.check import check as check_sql
 from kg.sql.issues import errors
+from kg.sql.review import review
 
 
 @dataclass(frozen=True)
@@ -43,7 +43,7 @@ def find(service: Service, question: str, asker: Asker, limit: int) -> Reply:
 
 
 def check(service: Service, sql: str, asker: Asker) -> Reply:
-    issues = check_sql(sql, service.view(asker))
+    issues = review(sql, service.view(asker), service.calendar())
     valid = not errors(issues)
     answer = Answer(
         "answered" if valid else "failed", f"The query is {'valid' if valid else 'not valid'}.", issues=issues

@@ -91,6 +91,8 @@ class Settings(BaseSettings):
     slack_bot_token: SecretStr | None = Field(default=None, validation_alias="slack_bot_token")
     slack_app_token: SecretStr | None = Field(default=None, validation_alias="slack_app_token")
     slack_api_url: str = "https://slack.com/api/"
+    stewards: Annotated[list[str], NoDecode, BeforeValidator(_listed)] = []
+    data_channel: str | None = None
     workers: PositiveInt = 8
 
     @classmethod

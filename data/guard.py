@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterator
 
+from rapidfuzz import fuzz, process
 from sqlglot import exp
 
 from data.errors import QueryError
@@ -9,7 +10,7 @@ from data.errors import QueryError
 _READS = (exp.Select, exp.SetOperation, exp.Subquery, exp.Values, exp.Pivot)
 
 # Spelled like calls, but part of the grammar, so no engine lists them among its functions.
-_SYNTAX = frozenset(
+SYNTAX = frozenset(
     {"all", "any", "array", "coalesce", "columns", "cube", "grouping", "grouping_id", "ifnull", "list", "map"}
     | {"date", "nullif", "percentile_cont", "percentile_disc", "rollup", "row", "some", "try", "unpack"}
 )
@@ -32,10 +33,12 @@ def faults(tree: exp.Expr, sql: str, functions: Collection[str]) -> Iterator[Que
     for node in tree.walk():
         if isinstance(node, exp.Func):
             name = node.name if isinstance(node, exp.Anonymous) else _as_typed(node, sql).strip('"`[]')
-            if name and name.lower() not in functions and name.lower() not in _SYNTAX:
+            if name and name.lower() not in functions:
+                near = process.extractOne(name.lower(), list(functions), scorer=fuzz.ratio, score_cutoff=80)
+                advice = f"Did you mean `{near[0]}`? If not," if near else "Check the spelling, or"
                 yield QueryError(
-                    f"`{name}` is not a function known to be read-only on this warehouse. Check the "
-                    "spelling, or name it in ASKWELL_ALLOWED_FUNCTIONS if it is safe.",
+                    f"`{name}` is not a function known to be read-only on this warehouse. {advice} name it in "
+                    "ASKWELL_ALLOWED_FUNCTIONS if it is safe.",
                     "unknown_function",
                 )
         elif isinstance(node, exp.Table) and node.this and _names_file(_as_typed(node.this, sql)):

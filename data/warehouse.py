@@ -1,5 +1,6 @@
 """The one door to the warehouse: guard, policy, time limit and row cap."""
 
+import math
 from collections.abc import Iterable
 from functools import cached_property, lru_cache
 
@@ -35,15 +36,15 @@ class Warehouse:
 
     def faults(self, tree: exp.Expr, sql: str) -> list[QueryError]:
         """Every reason for which the guard would stop a parsed SELECT."""
-        return list(guard.faults(tree, sql, self._functions))
+        return list(guard.faults(tree, sql, self.functions))
 
     def validate(self, sql: str, policy: Policy) -> None:
         self._admit(sql, policy)
         self._engine.explain(sql, self._seconds)
 
-    def run(self, sql: str, policy: Policy, row_cap: int | None = None) -> Result:
+    def run(self, sql: str, policy: Policy, row_cap: int | None = None, seconds: float = math.inf) -> Result:
         self._admit(sql, policy)
-        return self._engine.run(sql, self._seconds, row_cap or self.row_cap)
+        return self._engine.run(sql, min(seconds, self._seconds), row_cap or self.row_cap)
 
     def _admit(self, sql: str, policy: Policy) -> None:
         tree = self.parse(sql)
@@ -55,5 +56,5 @@ class Warehouse:
                 raise QueryError(f"There is no table `{label}`.", "unknown_table")
 
     @cached_property
-    def _functions(self) -> frozenset[str]:
-        return self._engine.pure_functions() | {name.lower() for name in self._extra_functions}
+    def functions(self) -> frozenset[str]:
+        return self._engine.pure_functions() | guard.SYNTAX | {name.lower() for name in self._extra_functions}

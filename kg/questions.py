@@ -37,10 +37,14 @@ def wording(question: str) -> tuple[str, ...]:
 def frozen_period(question: str, tree: exp.Expr) -> str | None:
     """The question's relative period, such as "last week", if the SQL never looks at the clock."""
     period = _RELATIVE.search(fold(question))
-    return period[0] if period and not any(map(_reads_clock, tree.walk())) else None
+    return period[0] if period and not reads_clock(tree) else None
 
 
-def _reads_clock(node: exp.Expr) -> bool:
+def reads_clock(tree: exp.Expr) -> bool:
+    return any(map(_is_the_clock, tree.walk()))
+
+
+def _is_the_clock(node: exp.Expr) -> bool:
     if isinstance(node, exp.Anonymous):
         return node.name.lower() in _CLOCK_CALLS
     if isinstance(node, exp.Literal):

@@ -30,7 +30,9 @@ def related_questions(question: str, view: View, limit: int = 3) -> list[str]:
 
 
 def usable_queries(view: View) -> list[PastQuery]:
-    return list(_usable(view.sources.verified(), view))
+    """Each question's newest query that stands as SQL, without the semantic model."""
+    newest = {wording(it.question): it for it in reversed(list(_usable(view.sources.verified(), view)))}
+    return [it for it in reversed(newest.values()) if not frozen_period(it.question, view.warehouse.parse(it.sql))]
 
 
 def _usable(queries: Iterable[PastQuery], view: View) -> Iterator[PastQuery]:
@@ -41,5 +43,5 @@ def _usable(queries: Iterable[PastQuery], view: View) -> Iterator[PastQuery]:
             continue
         default = view.warehouse.default_schema
         allowed = all(view.policy.allows(table.db or default, table.name) for table in table_references(tree))
-        if allowed and not frozen_period(query.question, tree):
+        if allowed and (query.request or not frozen_period(query.question, tree)):
             yield query

@@ -9,6 +9,7 @@ from agents.answer import Answer, Question, Suggestion
 from agents.attempt import Attempt, attempt
 from agents.loop import Chat
 from agents.metric_tools import MetricTools
+from agents.model import ModelError
 from agents.prompts import as_data, as_question, render
 from agents.researcher import research
 from agents.run import Run
@@ -24,6 +25,8 @@ from kg.values import values_in
 
 MAX_FIXES = 2
 MAX_TRIES = 5
+_ABOUT_THE_DATA = ("cut_tie", "stale_table", "beyond_the_data")
+"""Warnings that no rewrite can mend, so they only go to the asker."""
 
 
 class Draft(BaseModel):
@@ -54,24 +57,34 @@ def answer_generated(question: Question, run: Run) -> Answer:
         run.today,
         as_question(question.text),
     ]
-    fixes = 0
+    fixes, doubted = 0, None
     for number in range(1, MAX_TRIES + 1):
         run.step("writing SQL" if number == 1 else "repairing the SQL")
-        draft = chat.send(*parts)
+        try:
+            draft = chat.send(*parts)
+        except ModelError:
+            if not doubted:
+                raise
+            break
         if draft.outcome != "query":
             return _without_query(draft)
-        tried = attempt(draft.sql.strip(), run)
+        tried = attempt(draft.sql.strip(), run, question.text)
         if tried.result:
             unseen = [note for note in notes_for(tried.sql, view) if note not in known]
-            if not unseen:
+            doubts = [] if doubted else [issue for issue in tried.warnings if issue.code not in _ABOUT_THE_DATA]
+            if not unseen and (not doubts or number == MAX_TRIES):
                 return _answer(question.text, draft, tried, tried.result, known, run)
             known += unseen
-            parts = [as_data("definitions", context.definitions_text(unseen)), render("apply_notes")]
+            doubted = None if unseen else (draft, tried, tried.result)
+            parts = [as_data("definitions", context.definitions_text(unseen)), render("apply_notes")] if unseen else []
+            parts += [as_data("findings", context.issues_text(tried.warnings)), render("reconsider")] if doubts else []
             continue
         fixes += not tried.reached_warehouse
-        if fixes > MAX_FIXES or number == MAX_TRIES or tried.issues[0].code == "timeout":
+        if doubted or fixes > MAX_FIXES or number == MAX_TRIES or tried.issues[0].code == "timeout":
             break
         parts = _feedback(question.text, tried, known, run)
+    if doubted:  # Reconsidering led nowhere, so the query that ran stands, with its warnings.
+        return _answer(question.text, *doubted, known, run)
     text = "I could not get a query to run for this, so I have no number. Try other words, or name the table."
     if tried.issues and tried.issues[0].code == "timeout":
         text = "The query took too long, so I have no number."

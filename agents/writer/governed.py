@@ -6,7 +6,6 @@ from agents.answer import Answer, Suggestion
 from agents.attempt import attempt
 from agents.run import Run
 from agents.writer.telling import conventions, dates, figures, time_column
-from agents.writer.verified import outdated_by
 from data.results import Result
 from kg.grammar.reader import Reading
 from kg.grammar.wording import in_words
@@ -14,6 +13,7 @@ from kg.knowledge import meanings_of
 from kg.semantic.compiler import Compiled, compile_request
 from kg.semantic.request import Ambiguous, Request, Unanswerable
 from kg.semantic.spec import Entity, Filter
+from kg.sql.issues import Issue
 from kg.sql.outline import outline
 from kg.standing import is_drafted, objections
 from kg.team.glossary import Definition
@@ -30,7 +30,7 @@ def answer_request(said: str, reading: Reading, run: Run) -> Answer:
         raise Unanswerable("The model should read this.")
     if not reading.sure:
         raise Ambiguous("That is not stored just so. Did you mean this?", [request])
-    tried = attempt(compiled.sql, run)
+    tried = attempt(compiled.sql, run, compiled=True)
     if not tried.result:
         if tried.issues[0].code == "timeout":
             return Answer("failed", "The query took too long, so I have no number.", sql=tried.sql, issues=tried.issues)
@@ -68,6 +68,11 @@ def ask_which(said: str, ambiguous: Ambiguous, run: Run) -> Answer:
             requests += further.readings
     texts = list(dict.fromkeys(in_words(request, view.model) for request in requests))
     return Answer("clarify", str(ambiguous), suggestions=[Suggestion(text, text) for text in texts[:8]])
+
+
+def outdated_by(entry: Definition) -> Issue:
+    message = f"This query is older than what {entry.author} said of “{entry.term}”, and may not follow it: "
+    return Issue("warning", "newer_definition", message + entry.meaning)
 
 
 def _is_blank(result: Result) -> bool:

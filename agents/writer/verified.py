@@ -4,10 +4,12 @@ from agents.answer import Answer, Suggestion
 from agents.attempt import attempt
 from agents.run import Run
 from agents.summary import plainly
+from agents.writer.governed import answer_request, outdated_by
+from kg.grammar.reader import Reading
 from kg.knowledge import definitions_in, notes_for
-from kg.sql.issues import Issue
+from kg.semantic.request import Request, Unanswerable
 from kg.sql.outline import outline
-from kg.team.glossary import Definition
+from kg.team.sources import PastQuery
 from kg.verified import related_questions, verified_for
 
 
@@ -20,6 +22,8 @@ def answer_verified(question: str, run: Run) -> Answer | None:
     newer = [entry for entry in dict.fromkeys(bearing) if not entry.imported and entry.time > query.time]
     if newer and run.model:
         return None
+    if query.request:
+        return _from_request(question, query, run)
     tried = attempt(query.sql, run)
     if not tried.result:
         if run.model and not tried.reached_warehouse:
@@ -37,6 +41,11 @@ def answer_verified(question: str, run: Run) -> Answer | None:
     return answer
 
 
-def outdated_by(entry: Definition) -> Issue:
-    message = f"This query is older than what {entry.author} said of “{entry.term}”, and may not follow it: "
-    return Issue("warning", "newer_definition", message + entry.meaning)
+def _from_request(question: str, query: PastQuery, run: Run) -> Answer | None:
+    try:
+        answer = answer_request("", Reading(Request.model_validate_json(query.request)), run)
+    except Unanswerable:
+        return None
+    if answer.result:
+        answer.question, answer.trust, answer.verified_by = question, "verified", query.verified_by
+    return answer

@@ -1,5 +1,7 @@
 """An answer as messages: the result first, then its preview, SQL, sources and buttons."""
 
+from dataclasses import dataclass
+
 from agents.answer import Answer
 from agents.context import clip
 from agents.figures import is_number, show
@@ -14,7 +16,15 @@ _MARKS = {"error": "✖", "warning": "⚠️"}
 _TRUST_MARKS = {"verified": "✅", "governed": "📐", "drafted": "✏️", "generated": "🤖"}
 
 
-def render(answer: Answer, turn: int, heading: str = "") -> list[Message]:
+@dataclass(frozen=True)
+class Offers:
+    """The buttons that depend on settings."""
+
+    verify: bool = False
+    ask_the_team: bool = False
+
+
+def render(answer: Answer, turn: int, heading: str = "", offers: Offers | None = None) -> list[Message]:
     """`turn` is what the buttons refer back to; `heading` says which question this answers."""
     blocks = kit.paragraph(answer.text, bold=answer.result is not None and len(answer.text) <= 200)
     for issue in answer.issues[:20]:
@@ -33,7 +43,9 @@ def render(answer: Answer, turn: int, heading: str = "") -> list[Message]:
         f"Tables: {', '.join(answer.tables)}" if answer.sql and answer.tables else "",
         *(issue.message for issue in answer.issues if issue.severity == "note"),
     )
-    return kit.messages(answer.text, [*blocks, *_suggestions(answer), *_standing_buttons(answer, turn)])
+    return kit.messages(
+        answer.text, [*blocks, *_suggestions(answer), *_standing_buttons(answer, turn, offers or Offers())]
+    )
 
 
 def _preview(result: Result) -> list[Block]:
@@ -67,10 +79,14 @@ def _suggestions(answer: Answer) -> list[Block]:
     return [*kit.bullets("", readings), *kit.buttons(elements)]
 
 
-def _standing_buttons(answer: Answer, turn: int) -> list[Block]:
+def _standing_buttons(answer: Answer, turn: int, offers: Offers) -> list[Block]:
     elements = [kit.button("Explain", "explain", str(turn))] if answer.explanation else []
     if answer.status == "answered":
         elements += [kit.button("Helpful", "helpful", str(turn)), kit.button("Wrong", "wrong", str(turn))]
     if answer.intent in ("write", "find", "qa") and answer.status != "failed":
         elements.append(kit.button("Define a term", "define"))
+    if offers.verify and answer.intent == "write" and answer.sql:
+        elements.append(kit.button("Verify", "verify", str(turn)))
+    if offers.ask_the_team and answer.intent not in ("other", "fix"):
+        elements.append(kit.button("Ask the data team", "escalate", str(turn)))
     return kit.buttons(elements)

@@ -19,33 +19,23 @@ def render(outcome: Outcome, term: str) -> Message:
 
 def form(term: str, meaning: str, channel: str) -> Block:
     inputs = [
-        _input("term", "Term, table or table.column", "active customer", term, MAX_TERM),
-        _input("meaning", "What it means", "Ordered in the last 90 days, without test orders", meaning, MAX_MEANING),
+        kit.text_input("term", "Term, table or table.column", "active customer", term, MAX_TERM),
+        kit.text_input(
+            "meaning", "What it means", "Ordered in the last 90 days, without test orders", meaning, MAX_MEANING
+        ),
     ]
-    return _modal(inputs) | {"callback_id": FORM, "private_metadata": channel, "submit": kit.plain("Save", 24)}
+    return kit.modal("Define a term", inputs) | {
+        "callback_id": FORM,
+        "private_metadata": channel,
+        "submit": kit.plain("Save", 24),
+    }
 
 
 def saved(outcome: Outcome) -> Block:
     """What the form turns into."""
-    return _modal(_blocks(outcome))
+    return kit.modal("Define a term", _blocks(outcome))
 
 
 def _blocks(outcome: Outcome) -> list[Block]:
     details = [block for line in outcome.details for block in kit.small_print(clip(line, 1000))]
     return [*kit.paragraph(clip(outcome.text, kit.MAX_TEXT)), *details]
-
-
-def _modal(blocks: list[Block]) -> Block:
-    return {"type": "modal", "title": kit.plain("Define a term", 24), "close": kit.plain("Close", 24), "blocks": blocks}
-
-
-def _input(name: str, label: str, example: str, value: str, limit: int) -> Block:
-    element = {
-        "type": "plain_text_input",
-        "action_id": name,
-        "max_length": limit,
-        "multiline": limit > MAX_TERM,
-        "placeholder": kit.plain(example, 150),
-    }
-    filled = element | ({"initial_value": value[:limit]} if value else {})
-    return {"type": "input", "block_id": name, "label": kit.plain(label, 150), "element": filled}

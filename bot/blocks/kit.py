@@ -69,6 +69,22 @@ def buttons(elements: list[Block]) -> list[Block]:
     return [{"type": "actions", "elements": elements}] if elements else []
 
 
+def modal(title: str, blocks: list[Block]) -> Block:
+    return {"type": "modal", "title": plain(title, 24), "close": plain("Close", 24), "blocks": blocks}
+
+
+def text_input(name: str, label: str, example: str, value: str, limit: int) -> Block:
+    element = {
+        "type": "plain_text_input",
+        "action_id": name,
+        "max_length": limit,
+        "multiline": limit > 500,
+        "placeholder": plain(example, 150),
+    }
+    filled = element | ({"initial_value": value[:limit]} if value else {})
+    return {"type": "input", "block_id": name, "label": plain(label, 150), "element": filled}
+
+
 def messages(lead: str, blocks: Sequence[Block]) -> list[Message]:
     """The blocks in order, in as few messages as Slack accepts."""
     runs = _runs(blocks, MAX_MESSAGE_SIZE)

@@ -36,7 +36,7 @@ def define_term(term: str, meaning: str | None, remove: bool, channel: str) -> N
             outcome = define.teach(term, meaning, login(), "", view)
         else:
             outcome = define.remove(term, login(), "", view) if remove else define.show(term, view)
-    except define.BadDefinition as error:
+    except define.BadInput as error:
         raise click.UsageError(str(error)) from error
     click.echo("\n".join([outcome.text, *outcome.details]))
     sys.exit(0 if outcome.found else 1)

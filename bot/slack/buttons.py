@@ -8,13 +8,17 @@ from typing import Any
 
 from slack_bolt import Ack, App
 from slack_sdk import WebClient
+from slack_sdk.errors import SlackApiError
 
 from bot.blocks.kit import Message
-from bot.conversation import Conversation, Person, notice
+from bot.conversation import Conversation, notice
+from bot.learning import Learning
+from bot.person import Person
 from bot.slack.commands import explain
 from bot.slack.outbox import Outbox
 from bot.slack.people import People
 from bot.slack.workers import Workers
+from data.errors import AskwellError
 from kg.team.inbox import Request
 
 
@@ -29,6 +33,11 @@ class Click:
     trigger: str
     response_url: str
 
+    @property
+    def place(self) -> str:
+        """The answer that the button is under."""
+        return f"{self.value} {self.channel}"
+
     @classmethod
     def of(cls, body: dict[str, Any]) -> "Click":
         action, message = body["actions"][0], body.get("message") or {}
@@ -41,6 +50,7 @@ class Click:
 class Buttons:
     workers: Workers
     conversation: Conversation
+    learning: Learning
     people: People
     outbox: Outbox
     quick: WebClient
@@ -49,7 +59,7 @@ class Buttons:
     def register(self, app: App) -> None:
         app.action(re.compile(r"^ask:\d+$"))(self._ask)
         handlers = {"explain": self._explain, "define": self._open_form, "undefine": self._undefine}
-        handlers |= {"helpful": self._helpful, "wrong": self._wrong}
+        handlers |= {"helpful": self._helpful, "wrong": self._wrong, "verify": self._verify, "escalate": self._escalate}
         for action, handler in handlers.items():
             app.action(action)(self._after_ack(handler))
 
@@ -75,10 +85,23 @@ class Buttons:
         self._tell(click, self.conversation.undefine(click.value, person, click.channel))
 
     def _helpful(self, click: Click, person: Person) -> None:
-        self._tell(click, self.conversation.rate(int(click.value), click.channel, person, "helpful"))
+        self._tell(click, self.learning.helpful(click.place, person))
 
     def _wrong(self, click: Click, person: Person) -> None:
-        self._tell(click, self.conversation.rate(int(click.value), click.channel, person, "wrong"))
+        form = self.learning.wrong_form(click.place, person)
+        form["private_metadata"] += "" if click.thread else f"\n{click.response_url}"
+        self.quick.views_open(trigger_id=click.trigger, view=form)
+
+    def _verify(self, click: Click, person: Person) -> None:
+        self.quick.views_open(trigger_id=click.trigger, view=self.learning.verify_form(click.place, person))
+
+    def _escalate(self, click: Click, person: Person) -> None:
+        channel, messages = self.learning.escalate(click.place, person)
+        try:
+            self.outbox.post(channel, None, messages)
+        except SlackApiError as error:
+            raise AskwellError("I cannot post in the data team's channel. Invite me to it, and press again.") from error
+        self._tell(click, notice("I have passed the question and my attempt to the data team."))
 
     def _tell(self, click: Click, message: Message) -> None:
         if click.thread:

@@ -1,4 +1,4 @@
-"""Listeners for /define, its form, and /fix."""
+"""Listeners for /define and /fix."""
 
 import logging
 import time
@@ -9,10 +9,9 @@ from typing import Any
 from slack_bolt import Ack, App
 from slack_sdk import WebClient
 
-from bot.blocks.definitions import FORM
 from bot.blocks.kit import escape
 from bot.conversation import UNEXPECTED, Conversation
-from bot.define import BadDefinition
+from bot.define import BadInput
 from bot.slack.people import People
 from bot.slack.text import as_typed
 from bot.slack.workers import Workers
@@ -38,20 +37,6 @@ def register(app: App, workers: Workers, conversation: Conversation, people: Peo
                 )
                 ack()
 
-    @app.view(FORM)
-    def submit(ack: Ack, body: dict[str, Any]) -> None:
-        values = body["view"]["state"]["values"]
-        term, meaning = (values[name][name].get("value") or "" for name in ("term", "meaning"))
-        try:
-            saved = conversation.submit_definition(
-                term, meaning, people.member(body["user"]["id"]), body["view"]["private_metadata"]
-            )
-        except Exception as error:  # The form stays open, so nothing typed is lost.
-            part = error.part if isinstance(error, BadDefinition) else "meaning"
-            ack(response_action="errors", errors={part: explain(error)})
-        else:
-            ack(response_action="update", view=saved)
-
     @app.command("/fix")
     def fix(ack: Ack, command: dict[str, Any]) -> None:
         with _reporting(ack):
@@ -64,7 +49,7 @@ def register(app: App, workers: Workers, conversation: Conversation, people: Peo
 
 def explain(error: Exception) -> str:
     """What to tell a person about a failure. One without a known cause is logged."""
-    if isinstance(error, AskwellError | BadDefinition):
+    if isinstance(error, AskwellError | BadInput):
         return str(error)
     log.error("An interaction failed", exc_info=error)
     return UNEXPECTED

@@ -17,7 +17,7 @@ class Outbox:
     def __init__(self, client: WebClient) -> None:
         self._client = client
 
-    def post(self, channel: str, thread: str, messages: list[Message]) -> None:
+    def post(self, channel: str, thread: str | None, messages: list[Message]) -> None:
         """New replies, so that the asker is notified. Blocks that Slack refuses go again as plain text."""
         for message in messages:
             try:
@@ -48,7 +48,7 @@ class Outbox:
                 channel_id=channel, thread_ts=thread, status=doing and f"is {doing}…"
             )
 
-    def _post(self, channel: str, thread: str, text: str, message: Message | None) -> None:
+    def _post(self, channel: str, thread: str | None, text: str, message: Message | None) -> None:
         blocks = message.blocks if message else None
         self._client.chat_postMessage(
             channel=channel, thread_ts=thread, text=text, blocks=blocks, unfurl_links=False, unfurl_media=False

@@ -1,12 +1,13 @@
 """Who is asking. Only full members of the workspace are answered."""
 
 import time
-from collections.abc import Mapping
+from contextlib import suppress
 
 from slack_sdk import WebClient
 from slack_sdk.errors import SlackClientError
 
-from bot.conversation import Person
+from bot.person import Person
+from bot.settings import Settings
 from data.errors import AskwellError
 
 REMEMBER_SECONDS = 300
@@ -17,10 +18,9 @@ class NotAllowed(AskwellError):
 
 
 class People:
-    def __init__(self, client: WebClient, team: str, enterprise: str | None, logins: Mapping[str, str]) -> None:
-        """`logins` maps a Slack id, email address or user name to a warehouse login."""
-        self._logins = logins
+    def __init__(self, client: WebClient, team: str, enterprise: str | None, settings: Settings) -> None:
         self._client, self._team, self._enterprise = client, team, enterprise
+        self._logins, self._stewards = settings.logins, settings.stewards
         self._members: dict[str, tuple[float, Person]] = {}
 
     def member(self, user: str) -> Person:
@@ -39,6 +39,16 @@ class People:
             raise NotAllowed("I only answer full members of this workspace. Ask one of them to get this for you.")
         name, email = info.get("name", user), info.get("profile", {}).get("email")
         login = next((self._logins[key] for key in (user, email, name) if key in self._logins), email or name)
-        person = Person(user, info.get("real_name") or name, login)
+        person = Person(user, info.get("real_name") or name, login, self._is_steward(user))
         self._members[user] = (time.monotonic() + REMEMBER_SECONDS, person)
         return person
+
+    def _is_steward(self, user: str) -> bool:
+        """By id, or as a member of a user group. A group that cannot be read makes nobody a steward."""
+        if user in self._stewards:
+            return True
+        for group in (name for name in self._stewards if name.startswith("S")):
+            with suppress(SlackClientError, OSError):
+                if user in self._client.usergroups_users_list(usergroup=group)["users"]:
+                    return True
+        return False

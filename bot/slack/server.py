@@ -18,10 +18,12 @@ from slack_sdk.http_retry import builtin_handlers as retries
 from slack_sdk.web import SlackResponse
 
 from bot.conversation import Conversation
+from bot.learning import Learning
 from bot.nightly import start_nightly
 from bot.service import Service
 from bot.slack import commands, events
 from bot.slack.buttons import Buttons
+from bot.slack.forms import Forms
 from bot.slack.outbox import Outbox
 from bot.slack.people import People
 from bot.slack.responder import Responder
@@ -86,7 +88,7 @@ def assemble(service: Service, client: WebClient, identity: SlackResponse, chore
     bot_user, inbox, conversation = identity["user_id"], Inbox(service.home.team), Conversation(service)
     quick = WebClient(client.token, base_url=client.base_url, timeout=QUICK_SECONDS, retry_handlers=[])
     people, outbox = (
-        People(quick, identity["team_id"], identity.get("enterprise_id"), service.settings.logins),
+        People(quick, identity["team_id"], identity.get("enterprise_id"), service.settings),
         Outbox(client),
     )
     responder = Responder(conversation, people, outbox, Outbox(quick), client, bot_user)
@@ -95,7 +97,9 @@ def assemble(service: Service, client: WebClient, identity: SlackResponse, chore
     app = App(client=client, token=client.token, process_before_response=True, request_verification_enabled=False)
     events.register(app, workers, inbox, bot_user)
     commands.register(app, workers, conversation, people, quick)
-    Buttons(workers, conversation, people, outbox, quick, chores).register(app)
+    learning = Learning(service)
+    Forms(workers, conversation, learning, people, outbox, chores).register(app)
+    Buttons(workers, conversation, learning, people, outbox, quick, chores).register(app)
     return app, workers
 
 

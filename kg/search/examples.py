@@ -6,7 +6,9 @@ import numpy as np
 
 from kg.indexes.usage import Example
 from kg.search.scoring import best, scaled, weighted
+from kg.verified import verified_for
 from kg.view import View
+from kg.words import terms
 
 CONSIDERED = 40
 MIN_LIKENESS = 0.3
@@ -38,6 +40,12 @@ def search_examples(question: str, view: View, limit: int, tables: Collection[st
         return not example.synthetic, likeness * (1 + trust + 0.5 * on_tables)
 
     alike = [pair for pair in alike_examples(question, view) if pair[1] >= MIN_LIKENESS]
+    asked = set(terms(question))
+    for query in view.sources.verified_in_chat():  # They count at once, before a build indexes them.
+        likeness = len(asked & set(terms(query.question))) / len(asked | set(terms(query.question)) or {""})
+        if likeness >= MIN_LIKENESS and verified_for(query.question, view):
+            labels = [table.label for table in view.tables_in(view.warehouse.parse(query.sql))]
+            alike.append((Example(query.question, query.sql, labels, query.verified_by), 0.5 + likeness))
     distinct: dict[str, Example] = {}
     for example, _ in sorted(alike, key=merit, reverse=True):
         distinct.setdefault(example.sql, example)

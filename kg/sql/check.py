@@ -46,6 +46,9 @@ def _unknown_tables(tree: exp.Expr, view: View) -> Iterator[tuple[Issue, str]]:
 
 def _unknown_columns(names: Names) -> Iterator[tuple[Issue, str]]:
     for scope, column in names.columns():
+        if holders := names.rivals(scope, column):
+            spelled = " or ".join(f"`{alias}.{column.name}`" for alias in holders)
+            yield Issue("error", "ambiguous_column", f"`{column.name}` is ambiguous. Write {spelled}."), column.name
         if names.may_exist(scope, column):
             continue
         relations = names.candidates(scope, column)

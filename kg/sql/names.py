@@ -86,6 +86,19 @@ class Names:
             return True
         return not column.table and (name in dict(self.in_reach(scope)) or _is_alias(scope, column))
 
+    def rivals(self, scope: Scope, column: exp.Column) -> list[str]:
+        """The aliases of this SELECT that all have a bare column, unless USING or an output's name settles it."""
+        name, select = column.name.lower(), scope.expression
+        joins = select.args.get("joins") or []
+        is_merged = any(
+            join.method or name in (it.name.lower() for it in join.args.get("using") or []) for join in joins
+        )
+        is_output = bool(column.find_ancestor(exp.Order, exp.Group, exp.Having)) and any(
+            it.output_name.lower() == name for it in select.expressions
+        )
+        holders = [alias for alias, relation in self.relations(scope).items() if name in relation.columns]
+        return holders if len(holders) > 1 and not (column.table or is_merged or is_output) else []
+
     def _relation(self, alias: str, node: exp.Expr, scope: Scope) -> Relation:
         source = scope.sources.get(alias)
         if isinstance(node, exp.Table) and not node.db:

@@ -20,6 +20,8 @@ class Definition:
     """For a note, the table whose use brings it along; `term` is then that table or one of its columns."""
     author_id: str = ""
     imported: bool = False
+    locked: bool = False
+    """Only a steward may change it."""
     channel: str = ""
     """Where it was defined. Two channels may each have their own meaning of a term."""
 
@@ -72,7 +74,7 @@ class Glossary:
             "SELECT term, meaning, path, time, channel FROM jargon j JOIN sources ON id = source ORDER BY id, j.rowid"
         )
         taught = db.query(
-            'SELECT term, meaning, author, time, "table", author_id, channel FROM definitions ORDER BY id'
+            'SELECT term, meaning, author, time, "table", author_id, locked, channel FROM definitions ORDER BY id'
         )
         return [
             *(Definition(row[0], row[1], Path(row[2]).name, row[3], imported=True, channel=row[4]) for row in imported),

@@ -21,7 +21,8 @@ def first_tables(db: Database) -> None:
         "CREATE INDEX verified_queries ON queries (verified_by) WHERE verified_by <> ''",
         """CREATE TABLE definitions (
             id INTEGER PRIMARY KEY, term TEXT NOT NULL, meaning TEXT NOT NULL, author TEXT NOT NULL,
-            time TEXT NOT NULL, "table" TEXT NOT NULL, author_id TEXT NOT NULL, channel TEXT NOT NULL)""",
+            time TEXT NOT NULL, "table" TEXT NOT NULL, author_id TEXT NOT NULL, channel TEXT NOT NULL,
+            locked INTEGER NOT NULL)""",
         """CREATE TABLE inbox (
             id INTEGER PRIMARY KEY, channel TEXT NOT NULL, ts TEXT NOT NULL, thread TEXT NOT NULL,
             user TEXT NOT NULL, kind TEXT NOT NULL, text TEXT NOT NULL, response_url TEXT NOT NULL,
@@ -36,6 +37,9 @@ def first_tables(db: Database) -> None:
         "CREATE INDEX turns_by_thread ON turns (channel, thread)",
         """CREATE TABLE feedback (
             turn INTEGER NOT NULL REFERENCES turns, user TEXT NOT NULL, verdict TEXT NOT NULL,
-            time TEXT NOT NULL, PRIMARY KEY (turn, user))""",
+            comment TEXT NOT NULL, time TEXT NOT NULL, PRIMARY KEY (turn, user))""",
+        """CREATE TABLE verified (
+            id INTEGER PRIMARY KEY, sql TEXT NOT NULL, question TEXT NOT NULL, user TEXT NOT NULL,
+            time TEXT NOT NULL, verified_by TEXT NOT NULL, request TEXT NOT NULL)""",
     ]:
         db.execute(statement)

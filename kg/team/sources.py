@@ -2,13 +2,16 @@
 
 import json
 from collections.abc import Collection, Iterator
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
 from kg.semantic.spec import Spec
 from kg.team.store import TeamStore, now
 
+_LATEST_VERIFIED = (
+    "SELECT * FROM verified WHERE request = '' AND id IN (SELECT max(id) FROM verified GROUP BY question)"
+)
 KINDS = ("descriptions", "jargon", "queries", "facts", "models")
 
 
@@ -27,6 +30,8 @@ class PastQuery:
     user: str = ""
     time: str = ""
     verified_by: str = ""
+    request: str = ""
+    """Of a verified governed answer, as JSON. It is compiled at each run, so that "last month" moves on."""
 
 
 def fact(table: str, kind: str, value: object) -> dict[str, str]:
@@ -72,7 +77,8 @@ class Sources:
     def queries(self) -> Iterator[PastQuery]:
         """Imported queries, and the bot's own that someone found helpful and nobody wrong."""
         rows = self._store.db.execute(
-            """SELECT sql, question, user, time, verified_by FROM queries
+            f"""SELECT sql, question, user, time, verified_by FROM queries
+            UNION ALL SELECT sql, question, user, time, verified_by FROM ({_LATEST_VERIFIED})
             UNION ALL
             SELECT sql, question, login, time, '' FROM turns WHERE status = 'answered' AND sql <> '' AND id IN (
                 SELECT turn FROM feedback GROUP BY turn HAVING sum(verdict <> 'helpful') = 0)"""
@@ -80,12 +86,21 @@ class Sources:
         return (PastQuery(*row) for row in rows)
 
     def verified(self) -> list[PastQuery]:
-        """Verified queries, newest first. One without a time has that of its import."""
+        """Verified queries, newest first. An imported one without a time has that of its import."""
         rows = self._store.db.execute(
-            "SELECT sql, question, user, coalesce(nullif(q.time, ''), s.time), verified_by "
-            "FROM queries q JOIN sources s ON id = source "
-            "WHERE verified_by <> '' AND question <> '' ORDER BY 4 DESC, source DESC, q.rowid"
+            """SELECT sql, question, user, coalesce(nullif(q.time, ''), s.time), verified_by, '', q.rowid
+            FROM queries q JOIN sources s ON id = source WHERE verified_by <> '' AND question <> ''
+            UNION ALL SELECT sql, question, user, time, verified_by, request, id FROM verified
+            ORDER BY 4 DESC, 7"""
         )
+        return [PastQuery(*row[:6]) for row in rows]
+
+    def verify(self, query: PastQuery) -> None:
+        self._store.db.table("verified").insert(asdict(query))
+
+    def verified_in_chat(self) -> list[PastQuery]:
+        """Each question's latest, where it has SQL of its own."""
+        rows = self._store.db.execute(f"SELECT sql, question, user, time, verified_by FROM ({_LATEST_VERIFIED})")
         return [PastQuery(*row) for row in rows]
 
     def _replace(self, source: Source, from_settings: bool) -> int:

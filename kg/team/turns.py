@@ -46,8 +46,8 @@ class Turns:
         query = "SELECT login FROM turns WHERE channel = ? GROUP BY login ORDER BY max(id) DESC LIMIT 50"
         return [login for (login,) in self._store.db.execute(query, [channel])]
 
-    def rate(self, number: int, user: str, verdict: Literal["helpful", "wrong"]) -> None:
-        row = {"turn": number, "user": user, "verdict": verdict, "time": now()}
+    def rate(self, number: int, user: str, verdict: Literal["helpful", "wrong"], comment: str = "") -> None:
+        row = {"turn": number, "user": user, "verdict": verdict, "comment": comment, "time": now()}
         self._store.db.table("feedback").insert(row, replace=True)
 
     def _latest(self, where: str, values: list[object]) -> list[Turn]:

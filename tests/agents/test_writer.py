@@ -205,5 +205,5 @@ def test_a_capped_result_is_never_summarised_as_whole(serve, key, api):
 
 
 def test_an_empty_result_shows_its_filter(keyed, api):
-    api.script(draft("SELECT name FROM customers WHERE id = 9999"))
+    api.script(*[draft("SELECT name FROM customers WHERE id = 9999")] * 2)
     assert write(keyed).text == "Nothing matched. The filter was `id = 9999`."

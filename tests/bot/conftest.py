@@ -1,11 +1,17 @@
 import os
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
 from ruamel.yaml import YAML
+from slack_bolt.adapter.socket_mode import SocketModeHandler
 
+from bot.service import Service
+from bot.settings import Settings
+from bot.slack.server import assemble, web_client
 from tests.standins.slack import Slack
 
 ROOT = Path(__file__).parents[2]
@@ -44,3 +50,33 @@ def start_bot(slack, tmp_path):
         process.wait()
     for unwanted in ("Traceback", slack.bot_token, slack.app_token):
         assert unwanted not in log.read_text()
+
+
+@pytest.fixture
+def bot_settings():
+    return {}
+
+
+@pytest.fixture
+def bot(shop_settings, key, slack, jsonl, bot_settings):
+    service = Service(Settings(workers=2, **bot_settings))
+    service.home.import_files(
+        [
+            jsonl(
+                "verified",
+                {"question": "how many orders", "sql": "SELECT count(*) AS orders FROM orders", "verified_by": "ana"},
+            )
+        ]
+    )
+    service.view()
+    client = web_client(slack.bot_token, slack.api_url)
+    with ExitStack() as running:
+        app, workers = assemble(service, client, client.auth_test(), running.enter_context(ThreadPoolExecutor(2)))
+        workers.start()
+        running.callback(workers.stop)
+        socket = SocketModeHandler(app, slack.app_token)
+        running.callback(socket.close)
+        socket.connect()
+        slack.wait_connected()
+        service.app = app
+        yield service

@@ -2,16 +2,10 @@
 
 import threading
 import time
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
 
 import pytest
 from slack_bolt import BoltRequest
-from slack_bolt.adapter.socket_mode import SocketModeHandler
 
-from bot.service import Service
-from bot.settings import Settings
-from bot.slack.server import assemble, web_client
 from bot.slack.text import as_typed
 from tests.replies import draft, route
 from tests.standins.block_kit import pings, visible_text
@@ -19,24 +13,6 @@ from tests.standins.messages_api import fail, text_of
 
 COUNT = "SELECT count(*) AS orders FROM orders"
 VERIFIED = "<@UBOT> how many orders?"
-
-
-@pytest.fixture
-def bot(shop_settings, key, slack, jsonl):
-    service = Service(Settings(workers=2))
-    service.home.import_files([jsonl("verified", {"question": "how many orders", "sql": COUNT, "verified_by": "ana"})])
-    service.view()
-    client = web_client(slack.bot_token, slack.api_url)
-    with ExitStack() as running:
-        app, workers = assemble(service, client, client.auth_test(), running.enter_context(ThreadPoolExecutor(2)))
-        workers.start()
-        running.callback(workers.stop)
-        socket = SocketModeHandler(app, slack.app_token)
-        running.callback(socket.close)
-        socket.connect()
-        slack.wait_connected()
-        service.app = app
-        yield service
 
 
 def wait_until(condition):
@@ -73,7 +49,7 @@ def test_what_is_not_for_the_bot_is_acked_and_not_recorded(bot, slack):
 
 def test_a_mention_amid_talk_is_read_with_it(bot, slack, api):
     thread = slack.say("Sales in Canada look low.", user="U2")
-    api.script(route(question="Were sales in Canada low in 2023?"), draft(COUNT))
+    api.script(route(question="Were sales in Canada low in 2023?"), draft(COUNT + " WHERE placed_on > '2023'"))
     slack.say("<@UBOT> true for 2023?", thread=thread)
     assert "Read as: Were sales in Canada low in 2023?" in visible_text(slack.wait_reply(thread))
     assert '{"from": "U2", "text": "Sales in Canada look low."}' in text_of(api.requests[0])
@@ -118,7 +94,8 @@ def test_feedback_is_stored(bot, slack):
     assert "Verified by ana" in visible_text(answer)
     slack.click(answer, "Helpful")
     slack.click(answer, "Wrong", user="U2")
-    wait_until(lambda: len(slack.ephemerals) == 2)
+    slack.wait_view()
+    wait_until(lambda: slack.ephemerals)
     votes = {row["user"]: row["verdict"] for row in bot.home.team.db["feedback"].rows}
     assert votes == {"U1": "helpful", "U2": "wrong"}
 

@@ -10,7 +10,8 @@ COUNT = "SELECT count(*) AS orders FROM orders"
 NAMES = "SELECT name, country FROM customers WHERE country = 'Germany' ORDER BY id"
 
 
-def test_a_team_uses_the_bot(shop_settings, key, api, slack, start_bot, manifest):
+def test_a_team_uses_the_bot(shop_settings, key, api, slack, start_bot, manifest, monkeypatch):
+    monkeypatch.setenv("ASKWELL_STEWARDS", "S1")
     bot = start_bot()
 
     # A mention, which Slack delivers twice and then retries.
@@ -60,9 +61,11 @@ def test_a_team_uses_the_bot(shop_settings, key, api, slack, start_bot, manifest
     slack.disconnect()
     mended = "SELECT orders.id FROM orders WHERE total > 50 AND placed_on < '2024-03-01'"
     api.script(call("run_sql", sql=mended), repair(mended))
-    pasted = "```SELECT <http://orders.id|orders.id> FROM orders WHERE totl &gt; 50 AND placed_on &lt; ‘2024-03-01’```"
+    pasted = (
+        "```SELECT <http://orders.id|orders.id> FROM orders WHERE amount &gt; 50 AND placed_on &lt; ‘2024-03-01’```"
+    )
     fixed = visible_text(slack.command("/fix", pasted + "\nError: no such column", channel="CABSENT").wait_response())
-    assert mended.replace("total", "totl") in text_of(api.requests[-2])
+    assert mended.replace("total", "amount") in text_of(api.requests[-2])
     assert mended in fixed
     assert "Renamed a column: it was misspelt" in fixed
 

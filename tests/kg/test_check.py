@@ -75,8 +75,14 @@ def test_right_queries_raise_no_doubt(view, sql):
 
 
 def test_what_only_the_engine_sees_is_passed_on(view):
-    [issue] = check("SELECT id FROM orders, customers", view)
-    assert (issue.code, "ambiguous" in issue.message.lower()) == ("engine_error", True)
+    [issue] = check("SELECT id FROM orders WHERE count(*) > 1", view)
+    assert (issue.code, "aggregate" in issue.message.lower()) == ("engine_error", True)
+
+
+def test_ambiguous_columns_come_with_the_other_faults(view):
+    issues = check("SELECT id, customer_id, nope FROM orders o JOIN tickets t USING (customer_id)", view)
+    assert [issue.code for issue in issues] == ["ambiguous_column", "unknown_column"]
+    assert issues[0].message == "`id` is ambiguous. Write `o.id` or `t.id`."
 
 
 def test_a_hidden_table_is_as_absent_as_an_unknown_one(home):

@@ -124,6 +124,7 @@ class WebApi(Workspace):
             "chat.postEphemeral": (self._post_ephemeral, "chat:write", "channel", "user"),
             "conversations.replies": (self._read_thread, None, "channel", "ts"),
             "users.info": (self._user_info, "users:read", "user"),
+            "usergroups.users.list": (self._group_members, "usergroups:read", "usergroup"),
             "views.open": (self._open_view, None, "trigger_id", "view"),
             "assistant.threads.setStatus": (self._set_status, "chat:write", "channel_id", "thread_ts"),
         }
@@ -237,6 +238,11 @@ class WebApi(Workspace):
         user = self.users[params["user"]]
         email = {"email": f"{user['name']}@example.com"} if self._use_scope("users:read.email") else {}
         return {"user": user | {"profile": user.get("profile", {}) | email}}
+
+    def _group_members(self, params):
+        if params["usergroup"] != "S1":
+            raise Declined("no_such_subteam")
+        return {"users": ["U2"]}
 
     def _open_view(self, params):
         trigger = params["trigger_id"]

@@ -1,0 +1,116 @@
+"""Arithmetic and grouping."""
+
+from collections.abc import Iterator
+
+from sqlglot import exp
+
+from kg.sql.issues import Issue
+from kg.sql.rules.inspection import Select, warning
+
+
+def integer_division(select: Select) -> Iterator[Issue]:
+    for division in select.all(exp.Div):
+        is_meant = isinstance(division.find_ancestor(exp.Func), exp.Floor) or _is_integer_cast(division.parent)
+        if division.args.get("typed") and not is_meant and _is_integer(division, select):
+            yield warning(
+                "integer_division",
+                f"{select.text(division)} divides whole numbers, so the fraction is dropped. Multiply by 1.0 first.",
+            )
+
+
+def whole_share(select: Select) -> Iterator[Issue]:
+    """A share that is 100% because WHERE keeps only the rows that its part counts."""
+    aggregates = select.aggregates()
+    for division in select.all(exp.Div) if select.conditions and not select.groups else []:
+        sides = [
+            [it for it in aggregates if any(node is it for node in side.walk())]
+            for side in (division.left, division.right)
+        ]
+        if [len(side) for side in sides] != [1, 1]:
+            continue
+        pair = [side[0] for side in sides]
+        unfiltered = select.variant(pair)
+        unfiltered.set("where", None)
+        rows = select.whole.probe(select.variant(pair))
+        if (
+            rows
+            and rows[0][0]
+            and rows[0][0] == rows[0][1]
+            and (whole := select.whole.probe(unfiltered))
+            and whole[0][0] != whole[0][1]
+        ):
+            yield warning(
+                "whole_share",
+                f"Both sides of {select.text(division)} count the same rows, since WHERE has removed all others. "
+                "For a share, move that condition out of WHERE.",
+            )
+
+
+def ungrouped_column(select: Select) -> Iterator[Issue]:
+    aggregates, groups = select.aggregates(), select.groups
+    # Beside one MIN or MAX, SQLite takes other columns from that very row.
+    picks_a_row = len(set(aggregates)) == 1 and isinstance(aggregates[0], exp.Min | exp.Max)
+    if select.whole.dialect != "sqlite" or not (aggregates or groups) or picks_a_row:
+        return
+    grouped = {(select.alias_of(it), it.name.lower()) for it in groups if isinstance(it, exp.Column)}
+    for output in (it.unalias() for it in select.node.selects):
+        is_loose = (
+            isinstance(output, exp.Column)
+            and not output.is_star
+            and (select.alias_of(output), output.name.lower()) not in grouped
+        )
+        varies = exp.Count(this=exp.Distinct(expressions=[output.copy()])) > 1
+        if (
+            is_loose
+            and (rows := select.whole.probe(_grouped_by(select.variant([varies]), groups, varies)))
+            and rows[0][0]
+        ):
+            yield warning(
+                "ungrouped_column",
+                f"{select.text(output)} has several values within a group, so the one shown is arbitrary. Group by it.",
+            )
+
+
+def total_of_text(select: Select) -> Iterator[Issue]:
+    whole = select.whole
+    for aggregate in select.all(exp.Sum, exp.Avg) if whole.dialect == "sqlite" else []:
+        column = select.stored(aggregate.this)
+        if not column or column.kind in ("number", "flag"):
+            continue
+        value = whole.bare(column)
+        is_odd = exp.or_(exp.Glob(this=value.copy(), expression=exp.convert("*[^0-9.eE+ -]*")), value.eq(""))
+        if column.kind == "time" or whole.rows_where(column, is_odd):
+            yield warning(
+                "total_of_text",
+                f"{column} holds text, which {select.text(aggregate)} cuts short or takes as 0.",
+            )
+
+
+def _grouped_by(query: exp.Select, groups: list[exp.Expr], test: exp.Expr) -> exp.Select:
+    return query.group_by(*groups).having(test).limit(1) if groups else query
+
+
+def _is_integer_cast(node: exp.Expr | None) -> bool:
+    return isinstance(node, exp.Cast) and node.to.is_type(*exp.DataType.INTEGER_TYPES)
+
+
+def _is_integer(node: exp.Expr, select: Select) -> bool:
+    if isinstance(node, exp.Subquery):
+        inner = next((it for it in select.whole.selects if it.node is node.unnest()), None)
+        return bool(inner and _is_integer(inner.node.selects[0].unalias(), inner))
+    if isinstance(node, exp.Add | exp.Sub | exp.Mul | exp.Div):
+        return _is_integer(node.left, select) and _is_integer(node.right, select)
+    if isinstance(node, exp.Paren | exp.Sum | exp.Min | exp.Max | exp.Nullif | exp.Coalesce | exp.Neg | exp.Filter):
+        return _is_integer(node.this, select)
+    if isinstance(node, exp.Case | exp.If):
+        branches = [
+            it.args.get(name) for it in [node, *node.args.get("ifs", [])] for name in ("true", "false", "default")
+        ]
+        return all(isinstance(it, exp.Null) or _is_integer(it, select) for it in branches if it)
+    column = select.stored(node)
+    return (
+        bool(column and "INT" in column.declared)
+        or node.is_int
+        or isinstance(node, exp.Count | exp.Predicate)
+        or _is_integer_cast(node)
+    )
