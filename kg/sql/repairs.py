@@ -1,5 +1,6 @@
 """Repairs that need no model. Each is an edit of the typed text, made only when there is one thing it can be."""
 
+from collections import Counter
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
 
@@ -72,7 +73,8 @@ def _keywords(sql: str, view: View) -> Iterator[Edit]:
     """A word one slip from a keyword, where the keyword makes the query parse or takes away an unknown name."""
     before = _fault_count(sql, view)
     tokens = tokenize(sql, view.warehouse.dialect)
-    suspects = [it for it in tokens if it.token_type == TokenType.VAR and sum(o.text == it.text for o in tokens) < 4]
+    uses = Counter(token.text for token in tokens)
+    suspects = [it for it in tokens if it.token_type == TokenType.VAR and uses[it.text] < 4]
     edits = [
         Edit(token.start, token.end + 1, keyword.lower() if token.text.islower() else keyword, "a mistyped keyword")
         for token in suspects
@@ -81,6 +83,7 @@ def _keywords(sql: str, view: View) -> Iterator[Edit]:
         and OSA.distance(token.text.upper(), keyword, score_cutoff=1) == 1
         and not view.named(token.text)
     ]
+    edits = edits[:MAX_EDITS]
     better = [edit for edit in edits if _fault_count(edit.applied(sql), view) < before]
     # Two slips can hide each other from the parser, so they are tried together as well.
     if not better and 1 < len({edit.start for edit in edits}) == len(edits):

@@ -64,6 +64,13 @@ def test_the_bots_own_query_is_held_against_its_question(services, question, cod
     assert [it.code for it in warnings_for(Inspection(sql, service.view(), service.calendar(), question))] == codes
 
 
+def test_no_probe_is_prepared_past_the_budget(services, monkeypatch):
+    prepared, probe = [], Inspection.probe
+    monkeypatch.setattr(Inspection, "probe", lambda *given: prepared.append(1) or probe(*given))
+    issues_of(services["sqlite"], "SELECT 1 FROM orders WHERE " + " AND ".join(["id > 99"] * 100))
+    assert len(prepared) <= inspection.MAX_PROBES + 1
+
+
 def test_probes_have_a_budget_and_say_when_it_ran_out(services, monkeypatch):
     monkeypatch.setattr(inspection, "MAX_PROBES", 0)
     sql = "SELECT sum(o.total) FROM orders o JOIN order_lines l ON l.order_id = o.id"

@@ -59,12 +59,14 @@ class Inspection:
         self.tree, self.dialect = view.warehouse.parse(sql), view.warehouse.dialect
         self.names, self.tables = Names(self.tree, view.table), view.tables_in(self.tree)
         self.selects = [Select(self, scope) for scope in self.names.scopes if isinstance(scope.expression, exp.Select)]
+        self.has_rows = any(table.rows != 0 for table in self.tables)
+        """Empty tables are not probed: they would make every value missing."""
         self.gave_up = False
         self._probes_left, self._deadline = MAX_PROBES, time.monotonic() + PROBE_SECONDS
 
     def probe(self, query: exp.Query, cap: int = 1) -> Rows | None:
-        """None when the answer is unknown. An empty warehouse is not asked: it would make every value missing."""
-        if not self.tables or all(table.rows == 0 for table in self.tables):
+        """None when the answer is unknown."""
+        if not self.has_rows:
             return None
         seconds, self._probes_left = self._deadline - time.monotonic(), self._probes_left - 1
         try:
@@ -114,7 +116,11 @@ class Select:
         return [self.written_out(it) for it in group.expressions] if group else []
 
     def all(self, *kinds: type[Node]) -> Iterator[Node]:
-        return self.scope.find_all(*kinds)
+        return (node for node in self._nodes if isinstance(node, kinds))
+
+    @cached_property
+    def _nodes(self) -> list[exp.Expr]:
+        return list(self.scope.walk())
 
     def aggregates(self) -> list[exp.AggFunc]:
         """Without window functions, and without SQLite's max(a, b)."""

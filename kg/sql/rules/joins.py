@@ -11,7 +11,7 @@ from kg.sql.rules.inspection import Select, Stored, conjuncts, count_all, warnin
 
 
 def inflated_total(select: Select) -> Iterator[Issue]:
-    for aggregate in select.aggregates() if select.joins else []:
+    for aggregate in select.aggregates() if select.joins and select.whole.has_rows else []:
         if not isinstance(aggregate, exp.Sum | exp.Avg | exp.Count) or isinstance(aggregate.this, exp.Distinct):
             continue
         values = [
@@ -93,7 +93,7 @@ def left_join_undone(select: Select) -> Iterator[Issue]:
 
 def idle_join(select: Select) -> Iterator[Issue]:
     has_star = any(isinstance(output, exp.Star) for output in select.node.selects)
-    for at, join in enumerate([] if has_star else select.joins):
+    for at, join in enumerate([] if has_star or not select.whole.has_rows else select.joins):
         alias, on = join.alias_or_name.lower(), join.args.get("on")
         uses = [
             it

@@ -20,6 +20,8 @@ def top_rows(select: Select) -> Iterator[Issue]:
         or select.node.args.get("offset")
     ):
         return
+    if not select.whole.has_rows:
+        return
     size, key = int(count.name), select.written_out(order.expressions[0].this)
     query = select.variant([*select.node.selects, key], "group", "having", "order", "distinct", "qualify", "windows")
     rows = select.whole.probe(query.limit(size + 1), size + 1) or []

@@ -40,18 +40,20 @@ def recency(whole: Inspection) -> Iterator[Issue]:
 def empty_result(whole: Inspection) -> Iterator[Issue]:
     """No rows, or an aggregate over none, with the condition without which there would be some."""
     top = next((select for select in whole.selects if select.node is whole.tree), None)
-    if not top or (whole.result and any(cell for row in whole.result.rows for cell in row)):
+    if not top or not whole.has_rows or (whole.result and any(cell for row in whole.result.rows for cell in row)):
         return
     source = top.variant([exp.convert(1)]).limit(1)
     if whole.probe(source) != []:
         return
-    for at, condition in enumerate(top.conditions):
+    for condition in top.conditions:
+        if whole.gave_up:
+            break
         others = source.copy()
         others.set("where", None)
-        if whole.probe(others.where(*top.conditions[:at], *top.conditions[at + 1 :])):
+        if whole.probe(others.where(*(it.copy() for it in top.conditions if it is not condition), copy=False)):
             yield warning("empty_result", f"No rows match. Without {top.text(condition)}, some would.")
             return
-    yield warning("empty_result", "No rows match, and no single condition is the cause.")
+    yield warning("empty_result", "No rows match.")
 
 
 def ignored_words(whole: Inspection) -> Iterator[Issue]:
