@@ -72,6 +72,8 @@ def serve(service: Service) -> None:
         if not settings.anthropic_api_key:
             log.warning("ANTHROPIC_API_KEY is not set, so no new SQL will be written.")
         stopping.wait()
+        # An event that arrives as the socket closes cannot be acked. Slack sends it again, so that is no fault.
+        socket.client.logger.setLevel(logging.CRITICAL)
         log.info("Finishing the answers under way. Signal again to stop at once.")
 
 
