@@ -7,6 +7,9 @@ from data.results import Cell
 from kg.words import words
 
 _NUMBER = re.compile(r"\d{1,3}(?:,\d{3})+(?!\d)(?:\.\d+)?|\d+(?:\.\d+)?")
+_SENTENCE = re.compile(r"\S.*?(?:[.!?](?=\s|$)|$)", re.MULTILINE)
+SMALL_COUNT = 12
+"""Outside a result's summary, numbers up to this one count columns, steps and the like, and need no source."""
 _SCALED = re.compile(r"(?:[kKM]|bn| ?(?:thousand|million|billion))\b")
 _LABELS = frozenset({"id", "code", "zip", "key", "sku", "no"})
 _DATES = frozenset({"year", "yr", "month", "date", "day"})
@@ -52,3 +55,13 @@ def unsupported(prose: str, source: str) -> list[str]:
 
 def is_number(value: Cell) -> bool:
     return isinstance(value, int | float | Decimal) and not isinstance(value, bool)
+
+
+def grounded(prose: str, source: str) -> str:
+    """The prose, with a plain sentence in place of each one that has a number from nowhere."""
+
+    def checked(sentence: re.Match[str]) -> str:
+        loose = [it for it in unsupported(sentence[0], source) if not (it.isdigit() and int(it) <= SMALL_COUNT)]
+        return "I left out a figure here that no query gave." if loose else sentence[0]
+
+    return _SENTENCE.sub(checked, prose)

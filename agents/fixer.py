@@ -5,6 +5,7 @@ from pydantic import BaseModel
 from agents import context, paste
 from agents.answer import Answer
 from agents.attempt import Attempt, attempt
+from agents.figures import grounded
 from agents.loop import Chat
 from agents.model import NO_KEY, ModelError
 from agents.prompts import as_data, render
@@ -71,7 +72,8 @@ def _repair(first: Attempt, remark: str, changes: list[str], run: Run) -> Answer
         if tried.result:
             changes += [f"{change.what.rstrip('.')}: {change.why}" for change in repair.changes]
             trust = "generated" if tried.sql != first.sql else None
-            return tried.answer(repair.message or "The query runs now.", changes=changes, trust=trust)
+            seen = "\n".join([first.sql, remark, tried.sql, *chat.tool_results, context.result_text(tried.result)])
+            return tried.answer(grounded(repair.message, seen) or "The query runs now.", changes=changes, trust=trust)
         parts = [as_data("findings", context.issues_text(tried.issues)), render("still_broken")]
     return _unmended("None of my repairs ran. Tell me what the query should return, and I will write it.", first)
 

@@ -7,7 +7,7 @@ from pydantic import BaseModel
 from agents import context
 from agents.answer import Answer, Question
 from agents.attempt import attempt
-from agents.figures import unsupported
+from agents.figures import grounded
 from agents.loop import Chat
 from agents.metric_tools import MetricTools
 from agents.prompts import as_data, as_question
@@ -26,8 +26,6 @@ _ABOUT = re.compile(
     r"(?:what |which |the )?columns (?:are in|does|of|in) |(?P<bare>))"
     r"(?:an? |the )?(?P<term>.+?)(?: table)?(?: mean| stand for| have)?"
 )
-SMALL_COUNT = 12
-"""Numbers up to this one count columns, steps and the like, and need no source."""
 
 
 class Reply(BaseModel):
@@ -61,9 +59,7 @@ def answer(question: Question, run: Run) -> Answer:
         else:
             result.issues.append(Issue("warning", "sql_withheld", "The query for this answer did not run."))
     seen = "\n".join(sources)
-    if loose := [it for it in unsupported(result.text, seen) if not (it.isdigit() and int(it) <= SMALL_COUNT)]:
-        message = f"Do not rely on {', '.join(loose)}: no query or definition gave that."
-        result.issues.append(Issue("warning", "unsupported_number", message))
+    result.text = grounded(result.text, seen)
     used = {term.lower() for term in reply.definitions_used}
     result.definitions = [it for it in run.view.definitions() if it.term.lower() in used and it.meaning in seen]
     return result

@@ -122,9 +122,9 @@ def test_qa_answers_without_tools_when_it_can(keyed, api):
     assert (answer.usage.model_calls, answer.issues, answer.definitions[0].author) == (1, [], "Bo")
 
 
-def test_qa_shows_its_query_and_flags_numbers_without_a_source(keyed, api):
+def test_qa_shows_its_query_and_drops_numbers_without_a_source(keyed, api):
     sql = "SELECT max(total) FROM orders"
-    api.script(call("run_sql", sql=sql), qa("Totals reach 900, and average 314.", sql))
+    api.script(call("run_sql", sql=sql), qa("Totals reach 900. They average 31.4.", sql))
     answer = keyed.answer(Question("what range do totals have?", intent="qa"))
     assert (answer.sql, answer.result.rows, answer.trust) == (sql, [[900]], "generated")
-    assert [issue.message for issue in answer.issues] == ["Do not rely on 314: no query or definition gave that."]
+    assert answer.text == "Totals reach 900. I left out a figure here that no query gave."
