@@ -24,11 +24,13 @@ def describe_by_model(
         if not table.description and table.columns:
             table.generated = memo.get("description", table.shape) or ""
             missing += [] if table.generated else [table]
+    if not describe:
+        return []
     todo = missing[:limit]
     batches = [todo[at : at + TABLES_AT_ONCE] for at in range(0, len(todo), TABLES_AT_ONCE)]
-    for batch in tracked(batches, "Describing tables, in batches", progress) if describe else []:
+    for batch in tracked(batches, "Describing tables, in batches", progress):
         try:
-            texts = describe(batch) if describe else {}
+            texts = describe(batch)
         except AskwellError as error:
             return [f"Not all tables were described: {error}"]
         for table in batch:
