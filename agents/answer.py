@@ -10,6 +10,7 @@ from kg.team.glossary import Definition
 
 Intent = Literal["write", "find", "fix", "qa", "other"]
 Status = Literal["answered", "clarify", "declined", "failed"]
+Effort = Literal["quick", "auto", "deep"]
 Trust = Literal["verified", "governed", "drafted", "generated"]
 
 
@@ -33,6 +34,15 @@ class Question:
     """Set when a command or button has settled it."""
     overheard: bool = False
     """Said in the bot's thread without a mention, so perhaps not meant for it."""
+    effort: Effort = "auto"
+    """Whether step 4 is never taken, taken when step 3 ends in doubt, or taken in its place."""
+    notes: str = ""
+    """Knowledge that holds for this question alone, such as a benchmark's evidence."""
+
+    @property
+    def subject(self) -> str:
+        """What to search for."""
+        return f"{self.text}\n{self.notes[:1000]}".strip()
 
 
 @dataclass(frozen=True)
@@ -78,5 +88,12 @@ class Answer:
     suggestions: list[Suggestion] = field(default_factory=list)
     found: list[FoundTable] = field(default_factory=list)
     changes: list[str] = field(default_factory=list)
+    checked: list[str] = field(default_factory=list)
+    """What exploring verified in the data."""
+    candidates: list[str] = field(default_factory=list)
+    """The queries among which exploring chose."""
+    repairs: int = 0
+    interrupted: bool = False
+    """It failed for a cause outside the question, such as a model that could not be reached."""
     usage: Usage = field(default_factory=Usage)
     trace: list[str] = field(default_factory=list)

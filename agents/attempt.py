@@ -27,7 +27,7 @@ class Attempt:
 
     def answer(self, text: str, **more: Any) -> Answer:
         return Answer(
-            "answered", text, sql=self.sql, result=self.result, tables=self.tables, issues=self.issues, **more
+            "answered", text, sql=self.sql, result=self.result, tables=self.tables, issues=[*self.issues], **more
         )
 
 

@@ -51,6 +51,11 @@ def schema_of(table: KnownTable, view: View, keep: Collection[str] | None = None
     return "\n".join([*lines, ")", *(f"-- {'key' if j.declared else 'past queries join'}: {j}" for j in own)])
 
 
+def schemas_text(columns: Mapping[str, Collection[str] | None], view: View) -> str:
+    """Tables by label, each cut to the given columns."""
+    return "\n\n".join(schema_of(table, view, keep) for label, keep in columns.items() if (table := view.named(label)))
+
+
 def _about(column: Column, table: KnownTable) -> str:
     """Its description, and what the last build saw in it."""
     seen = table.profiles.get(column.name)

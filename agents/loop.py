@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 from pydantic import BaseModel, ValidationError
 
-from agents.model import ModelError, Role
+from agents.model import ModelError, Role, tokens_read
 from agents.prompts import as_data, render
 from agents.run import Caller
 from agents.tools import Tool
@@ -30,21 +30,30 @@ _UNUSABLE = {
 class Chat(Generic[Reply]):
     """A conversation in which the model may use tools, and ends each turn with a `Reply`."""
 
-    def __init__(self, run: Caller, role: Role, prompt: str, reply: type[Reply], tools: Sequence[Tool] = ()) -> None:
+    def __init__(
+        self,
+        run: Caller,
+        role: Role,
+        prompt: str,
+        reply: type[Reply],
+        tools: Sequence[Tool] = (),
+        max_steps: int = MAX_STEPS,
+    ) -> None:
         from anthropic import transform_schema
 
         self._run, self._role, self._reply = run, role, reply
         self._tools = {tool.name: tool for tool in tools}
         self._messages: list[Any] = []
-        self._steps = self._tokens = 0
+        self._max_steps, self._sizes = max_steps, list[int]()
         self.tool_results: list[str] = []
         system = render(prompt, dialect=run.dialect)
         self._request: dict[str, Any] = {
             "system": [{"type": "text", "text": system, "cache_control": {"type": "ephemeral"}}],
             "output_config": {"format": {"type": "json_schema", "schema": transform_schema(reply)}},
         }
-        if tools:
+        if tools or role == "explorer":
             self._request["cache_control"] = {"type": "ephemeral"}  # Each step reuses the one before.
+        if tools:
             self._request["tools"] = [
                 {
                     "name": t.name,
@@ -54,6 +63,11 @@ class Chat(Generic[Reply]):
                 }
                 for t in tools
             ]
+
+    @property
+    def growth(self) -> int:
+        """Tokens that the conversation has gained since its first reply."""
+        return self._sizes[-1] - self._sizes[0] if self._sizes else 0
 
     def send(self, *parts: str) -> Reply:
         self._messages.append({"role": "user", "content": "\n\n".join(filter(None, parts))})
@@ -78,15 +92,12 @@ class Chat(Generic[Reply]):
                 self._messages.append({"role": "user", "content": render("malformed")})
 
     def _spent(self) -> bool:
-        return bool(self._tools) and (self._steps >= MAX_STEPS - 1 or self._tokens >= MAX_LOOP_TOKENS)
+        return bool(self._tools) and (len(self._sizes) >= self._max_steps - 1 or sum(self._sizes) >= MAX_LOOP_TOKENS)
 
     def _next(self, must_finish: bool) -> "Message":
-        usage = self._run.usage
-        before = usage.input_tokens + usage.output_tokens
         choice = {"tool_choice": {"type": "none"}} if must_finish else {}
         message = self._run.call(self._role, messages=self._messages, **self._request, **choice)
-        self._steps += 1
-        self._tokens += usage.input_tokens + usage.output_tokens - before
+        self._sizes.append(tokens_read(message) + message.usage.output_tokens)
         if message.stop_reason in _UNUSABLE:
             raise ModelError(_UNUSABLE[message.stop_reason])
         self._messages.append(message.to_param())

@@ -4,15 +4,16 @@ import time
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any, Literal, get_args
 
 from data.errors import AskwellError
 
 if TYPE_CHECKING:
     import anthropic
 
-Role = Literal["router", "ranker", "writer", "researcher", "finder", "fixer", "qa", "summary", "describer"]
-STRONG_ROLES: tuple[Role, ...] = ("writer", "fixer", "qa")
+StrongRole = Literal["writer", "fixer", "qa", "linker", "explorer", "judge"]
+Role = Literal[StrongRole, "router", "ranker", "researcher", "finder", "summary", "describer", "profiler"]
+STRONG_ROLES = get_args(StrongRole)
 
 NO_KEY = "set ANTHROPIC_API_KEY in the environment or in .env, and start askwell again"
 MAX_OUTPUT_TOKENS = 16_000
@@ -22,6 +23,10 @@ LONGEST_WAIT_SECONDS = 20
 
 class ModelError(AskwellError):
     """The model gave nothing usable."""
+
+
+class ModelUnavailable(ModelError):
+    """The API did not take the request."""
 
 
 @dataclass(frozen=True)
@@ -46,12 +51,12 @@ class Model:
             except anthropic.APIError as error:
                 wait = _wait_before_retry(error, attempt)
                 if wait is None:
-                    raise ModelError(self._explain(error, name)) from error
+                    raise ModelUnavailable(self._explain(error, name)) from error
                 time.sleep(wait)
                 attempt += 1
                 continue
             if not isinstance(reply, anthropic.types.Message) or not reply.usage:
-                raise ModelError("What answered is not the Anthropic API. Check ANTHROPIC_BASE_URL.")
+                raise ModelUnavailable("What answered is not the Anthropic API. Check ANTHROPIC_BASE_URL.")
             return reply
 
     @cached_property
@@ -81,6 +86,11 @@ class Model:
             f"The Anthropic API refused the request: {reason.replace(self.key, '…')[:300]} "
             "Check the account's credit and its access to the model."
         )
+
+
+def tokens_read(reply: "anthropic.types.Message") -> int:
+    spent = reply.usage
+    return spent.input_tokens + (spent.cache_creation_input_tokens or 0) + (spent.cache_read_input_tokens or 0)
 
 
 def _wait_before_retry(error: "anthropic.APIError", attempt: int) -> float | None:

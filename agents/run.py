@@ -1,55 +1,135 @@
 """One question's share of everything: its view, its clock, one budget and one trace."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+import math
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import astuple, dataclass, field
+from typing import TYPE_CHECKING, Any, Literal
 
 from agents.answer import Usage
-from agents.model import NO_KEY, Model, ModelError, Role
+from agents.model import NO_KEY, Model, ModelError, Role, tokens_read
 from kg.semantic.periods import MONTHS, WEEKDAYS, Calendar
 from kg.view import View
 
 if TYPE_CHECKING:
     from anthropic.types import Message
 
+_SPENDABLE = ("model calls", "tokens", "queries", "time")
+
+
+class OverBudget(ModelError):
+    def __init__(self, what: str) -> None:
+        super().__init__(f"This question used up its budget of {what} before it had an answer. Ask for one part of it.")
+        self.what = what
+
+
+class Stopped(ModelError):
+    def __init__(self) -> None:
+        super().__init__("Stopped, before I had an answer.")
+
 
 @dataclass(frozen=True)
 class Budget:
-    calls: int = 30
-    tokens: int = 500_000
+    calls: float = 30
+    tokens: float = 500_000
+    queries: float = math.inf
+    seconds: float = math.inf
+
+
+@dataclass(frozen=True)
+class Depth:
+    """How far step 4 may go."""
+
+    budget: Budget = field(default_factory=Budget)
+    candidates: int = 3
+    selector: Literal["majority", "reward"] = "majority"
+
+
+@dataclass(frozen=True)
+class Watcher:
+    """Whoever waits for the answer."""
+
+    on_step: Callable[[str], None] = lambda _: None
+    on_explore: Callable[[], None] = lambda: None
+    """Step 4 begins, which is slow enough to be worth stopping."""
+    stop: threading.Event = field(default_factory=threading.Event)
 
 
 @dataclass(kw_only=True)
 class Caller:
-    """Calls to the model under one budget and one trace."""
+    """Calls to the model under one budget and one trace, from any thread."""
 
     model: Model | None
     dialect: str
     budget: Budget = field(default_factory=Budget)
     usage: Usage = field(default_factory=Usage)
     trace: list[str] = field(default_factory=list)
+    watcher: Watcher = field(default_factory=Watcher)
+    queries: int = 0
+    started: float = field(default_factory=time.monotonic)
+    _calls_begun: int = 0
+    _lock: threading.Lock = field(default_factory=threading.Lock)
 
     def call(self, role: Role, **request: Any) -> "Message":
-        usage = self.usage
         if not self.model:
             raise ModelError(f"This needs a model: {NO_KEY}.")
-        if usage.model_calls >= self.budget.calls or usage.input_tokens + usage.output_tokens >= self.budget.tokens:
-            raise ModelError("This question used up its budget before it had an answer. Ask for one part of it.")
+        with self._lock:
+            self._require("model calls", "tokens", "time")
+            self._calls_begun += 1
         reply = self.model.send(role, **request)
-        spent = reply.usage
-        read = spent.input_tokens + (spent.cache_creation_input_tokens or 0) + (spent.cache_read_input_tokens or 0)
-        usage.model_calls += 1
-        usage.input_tokens += read
-        usage.output_tokens += spent.output_tokens
-        self.trace.append(f"{role}: {read} tokens in, {spent.output_tokens} out, {reply.stop_reason}")
+        read, written = tokens_read(reply), reply.usage.output_tokens
+        with self._lock:
+            self.usage.model_calls += 1
+            self.usage.input_tokens += read
+            self.usage.output_tokens += written
+        self.trace.append(f"{role}: {read} tokens in, {written} out, {reply.stop_reason}")
         return reply
+
+    def count_query(self) -> None:
+        with self._lock:
+            self._require("queries", "time")
+            self.queries += 1
+
+    def scarcest(self) -> tuple[str, float]:
+        """The part of the budget that is nearest its end, and the share of it that is spent."""
+        return max(self._shares().items(), key=lambda pair: pair[1])
+
+    @contextmanager
+    def share(self, share: float) -> Iterator[None]:
+        """Let one stage spend only this share of what is left."""
+        whole = self.budget
+        self.budget = Budget(
+            *(it + (most - it) * share for it, most in zip(self._spent(), astuple(whole), strict=True))
+        )
+        try:
+            yield
+        finally:
+            self.budget = whole
+
+    def _spent(self) -> tuple[float, ...]:
+        tokens = self.usage.input_tokens + self.usage.output_tokens
+        return self._calls_begun, tokens, self.queries, time.monotonic() - self.started
+
+    def _shares(self) -> dict[str, float]:
+        parts = zip(_SPENDABLE, self._spent(), astuple(self.budget), strict=True)
+        return {what: spent / most if most > 0 else 1 for what, spent, most in parts}
+
+    def _require(self, *parts: str) -> None:
+        if self.watcher.stop.is_set():
+            raise Stopped
+        if what := next((part for part in parts if self._shares()[part] >= 1), None):
+            raise OverBudget(what)
 
 
 @dataclass(kw_only=True)
 class Run(Caller):
     view: View
     calendar: Calendar
-    on_step: Callable[[str], None] = lambda _: None
+    depth: Depth = field(default_factory=Depth)
+    repairs: int = 0
+    """Queries that went back to the model because they did not run."""
 
     @property
     def today(self) -> str:
@@ -61,4 +141,4 @@ class Run(Caller):
     def step(self, doing: str) -> None:
         """Tell the asker what is happening, in words that follow "askwell is"."""
         self.trace.append(doing)
-        self.on_step(doing)
+        self.watcher.on_step(doing)

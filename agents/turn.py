@@ -4,12 +4,14 @@ import time
 from dataclasses import replace
 
 from agents import finder, fixer, qa
-from agents.answer import Answer, Intent, Question, Suggestion
+from agents.answer import Answer, Intent, Question
+from agents.model import ModelUnavailable
 from agents.router import Route, RouteWithSlots, follows_own_answer, route, seems_addressed
 from agents.run import Run
 from agents.writer.ladder import Ladder
-from data.errors import AskwellError
-from kg.verified import related_questions
+from agents.writer.verified import related
+from data.errors import AskwellError, WarehouseUnreachable
+from kg.sql.issues import Issue
 
 MAX_CHARACTERS = 20_000
 ABOUT = "I answer questions about your team's data, find the right tables and fix SQL. I only read data."
@@ -21,7 +23,6 @@ class NotForMe(Exception):
 
 def take_turn(question: Question, run: Run) -> Answer:
     """Every failure that has a known cause comes back as an answer. Raises `NotForMe`."""
-    started = time.monotonic()
     question = replace(question, text=question.text.strip())
     if not question.text and not question.overheard and question.earlier and not question.earlier[-1].by_bot:
         question = replace(question, text=question.earlier[-1].text, earlier=question.earlier[:-1])  # "@askwell" alone.
@@ -29,10 +30,12 @@ def take_turn(question: Question, run: Run) -> Answer:
     try:
         answer = turn.answer()
     except AskwellError as error:
-        answer = Answer("failed", str(error))
+        answer = Answer("failed", str(error), interrupted=isinstance(error, ModelUnavailable | WarehouseUnreachable))
     answer.question, answer.intent = answer.question or turn.question.text, turn.question.intent or "other"
-    run.usage.seconds = round(time.monotonic() - started, 3)
-    answer.usage, answer.trace = run.usage, run.trace
+    run.usage.seconds = round(time.monotonic() - run.started, 3)
+    answer.usage, answer.trace, answer.repairs = run.usage, run.trace, run.repairs
+    if question.effort == "deep" and answer.trust in ("verified", "governed"):
+        answer.issues.append(Issue("note", "not_explored", "The team vouches for this query, so I did not dig deeper."))
     return answer
 
 
@@ -40,7 +43,8 @@ class _Turn:
     """Holds the question as it is understood so far, which even a failed answer reports."""
 
     def __init__(self, question: Question, run: Run) -> None:
-        self.question, self._run, self._ladder = question, run, Ladder(run)
+        self.question, self._run = question, run
+        self._ladder = Ladder(run, takes_drafts=not run.model or not (question.notes or question.effort == "deep"))
 
     def answer(self) -> Answer:
         asked, run = self.question, self._run
@@ -100,5 +104,4 @@ class _Turn:
         return Answer("declined", f"That message has {size}. Send just the question or the query.")
 
     def _decline(self, text: str) -> Answer:
-        examples = related_questions("", self._run.view)
-        return Answer("declined", text, suggestions=[Suggestion(example, example) for example in examples])
+        return Answer("declined", text, suggestions=related("", self._run.view))

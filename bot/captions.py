@@ -29,5 +29,9 @@ def extent(result: Result, rows: int, columns: int) -> str:
 def sections(answer: Answer) -> list[tuple[str, list[str]]]:
     """The titled lists that follow the SQL."""
     definitions = [f"{entry.term}: {entry.meaning} (from {entry.author})" for entry in answer.definitions]
-    listed = [("Assumptions", answer.assumptions), ("Definitions", definitions)]
+    listed = [
+        ("Assumptions", answer.assumptions),
+        ("Checked in the data", answer.checked),
+        ("Definitions", definitions),
+    ]
     return [(title, lines) for title, lines in listed if lines]

@@ -1,7 +1,7 @@
 """The conversation layer: what people say or press goes in, Block Kit comes out. It knows no transport."""
 
 import logging
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 
 from agents.answer import Answer, Intent, Question, Said
 from agents.router import follows_own_answer
@@ -12,6 +12,7 @@ from bot.blocks import definitions, kit
 from bot.blocks.kit import Block, Message
 from bot.person import Person
 from bot.service import Service
+from bot.watching import Display, Watches
 from kg.asker import Asker
 from kg.semantic.request import Request as MetricRequest
 from kg.team.inbox import Request
@@ -21,7 +22,7 @@ from kg.view import View
 log = logging.getLogger(__name__)
 
 UNEXPECTED = "Something went wrong on my side. Try again; if it repeats, ask whoever runs askwell to read its log."
-_INTENTS: dict[str, Intent] = {"click": "write", "fix": "fix"}
+_INTENTS: dict[str, Intent] = {"click": "write", "dig": "write", "fix": "fix"}
 
 
 def notice(text: str) -> Message:
@@ -31,16 +32,27 @@ def notice(text: str) -> Message:
 class Conversation:
     def __init__(self, service: Service) -> None:
         self._service, self.turns = service, Turns(service.home.team)
-        self._offers = answer_blocks.Offers(bool(service.settings.stewards), bool(service.settings.data_channel))
+        settings, self.watches = service.settings, Watches()
+        self._offers = answer_blocks.Offers(
+            *map(bool, (settings.stewards, settings.data_channel, settings.anthropic_api_key))
+        )
 
     def reply(
-        self, request: Request, person: Person, earlier: Mapping[str, list[Said]], on_step: Callable[[str], None]
+        self, request: Request, person: Person, earlier: Mapping[str, list[Said]], display: Display
     ) -> list[Message]:
         """The answer to a request; nothing if it was meant for someone else. `earlier` is keyed by `ts`."""
         thread = tuple(said for ts in sorted(earlier, key=float) for said in earlier[ts])
-        question = Question(request.text, person.id, thread, _INTENTS.get(request.kind), request.kind == "overheard")
+        question = Question(
+            request.text,
+            person.id,
+            thread,
+            _INTENTS.get(request.kind),
+            request.kind == "overheard",
+            "deep" if request.kind == "dig" else self._service.settings.effort,
+        )
         try:
-            answer = self._service.answer(question, self._asker(person, request.channel), on_step)
+            with self.watches.watch(request, display) as watcher:
+                answer = self._service.answer(question, self._asker(person, request.channel), watcher)
         except NotForMe:
             return []
         except Exception:
@@ -53,7 +65,7 @@ class Conversation:
         heading = (
             f"Read as: {answer.question}" if answer.question != request.text.strip() and not answer.request else ""
         )
-        if request.kind == "click":
+        if request.kind in ("click", "dig"):
             heading = f"{person.name} asked: {answer.question}"
         return answer_blocks.render(
             answer, self._record(request, person, answer), heading if answer.intent != "fix" else "", self._offers

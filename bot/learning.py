@@ -44,6 +44,10 @@ class Learning:
         text = f"{turn.question}\nYour earlier answer to this was wrong: {comment}"
         return Request(turn.channel, f"{time.time():.6f}", turn.thread, person.id, "ask", text)
 
+    def dig_deeper(self, place: str, ts: str, user: str) -> Request:
+        turn = self._find(place)[1]
+        return Request(turn.channel, ts, turn.thread, user, "dig", turn.question)
+
     def verify_form(self, place: str, person: Person) -> Block:
         _require_steward(person)
         return feedback.verify_form(self._find(place)[1], place)

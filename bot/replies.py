@@ -3,7 +3,8 @@
 from dataclasses import asdict, dataclass
 
 from agents import finder
-from agents.answer import Answer, Question
+from agents.answer import Answer, Effort, Question
+from agents.run import Watcher
 from bot.service import Service
 from kg.asker import Asker
 from kg.sql.issues import errors
@@ -16,8 +17,10 @@ class Reply:
     fields: dict[str, object]
 
 
-def ask(service: Service, question: str, asker: Asker) -> Reply:
-    answer = service.answer(Question(question), asker)
+def ask(
+    service: Service, question: str, asker: Asker, effort: Effort | None = None, watcher: Watcher | None = None
+) -> Reply:
+    answer = service.answer(Question(question, effort=effort or service.settings.effort), asker, watcher)
     result = answer.result
     fields = {
         "status": answer.status,
@@ -30,6 +33,7 @@ def ask(service: Service, question: str, asker: Asker) -> Reply:
         "tables": answer.tables,
         "trust": answer.trust,
         "assumptions": answer.assumptions,
+        "checked": answer.checked,
         "definitions": [{"term": it.term, "meaning": it.meaning, "author": it.author} for it in answer.definitions],
         "issues": _issues(answer),
         "usage": asdict(answer.usage),

@@ -12,13 +12,14 @@ from platformdirs import user_data_path
 from agents.answer import Answer, Question
 from agents.describer import describe
 from agents.model import STRONG_ROLES, Model, Role
-from agents.run import Caller, Run
+from agents.run import Budget, Caller, Depth, Run, Watcher
 from agents.turn import take_turn
 from bot.settings import Channel, Settings
 from data import sample
 from data.engines import open_engine, split_url
 from data.errors import AskwellError
 from data.policy import Policy
+from data.results import Result
 from data.warehouse import Warehouse
 from kg.asker import NOBODY, Asker
 from kg.embeddings import Embedder
@@ -36,14 +37,18 @@ SAMPLE_NOTE = Issue("note", "sample_warehouse", "This is the sample warehouse. S
 
 
 class Service:
-    def __init__(self, settings: Settings, progress: Callable[[str], None] = lambda _: None) -> None:
+    def __init__(
+        self, settings: Settings, progress: Callable[[str], None] = lambda _: None, bare: bool = False
+    ) -> None:
+        """A `bare` graph has no made-up history, and none of the sample's files."""
         self.settings, self.is_sample = settings, settings.warehouse is None
         url = settings.warehouse.get_secret_value() if settings.warehouse else ""
         identity = _identity(url) if url else "sample"
         folder = (settings.home or user_data_path("askwell") / identity).expanduser()
         engine = open_engine(url or f"duckdb:///{folder / sample.FILE_NAME}", settings.timezone)
         self._warehouse = Warehouse(engine, settings.query_timeout, settings.row_cap, settings.allowed_functions)
-        files = [*(sample.sources() if self.is_sample else []), *map(Path.expanduser, settings.sources)]
+        self.dialect = engine.dialect
+        files = [*(sample.sources() if self.is_sample and not bare else []), *map(Path.expanduser, settings.sources)]
         self._model = _model(settings)
         options = BuildOptions(
             source_files=files,
@@ -53,6 +58,7 @@ class Service:
             embed=Embedder(settings.embeddings) if settings.embeddings else None,
             calendar=self.calendar,
             progress=progress,
+            invents_history=not bare,
         )
         self.home = Home(folder, identity, self._connect, options)
 
@@ -66,23 +72,31 @@ class Service:
     def view(self, asker: Asker = NOBODY) -> View:
         return self.home.view(Policy(), asker)
 
+    def fetch(self, sql: str, row_cap: int) -> Result:
+        """Run a query without opening the graph."""
+        return self._connect().run(sql, Policy(), row_cap)
+
     def build(self, full: bool = False) -> "Report":
         """A build that was asked for. Unlike one that a question waits on, it has the model describe tables."""
-        new_caller = partial(Caller, model=self._model, dialect=self._warehouse.dialect)
+        new_caller = partial(Caller, model=self._model, dialect=self.dialect)
         return self.home.build(partial(describe, new_caller) if self._model else None, full)
 
-    def run(self, asker: Asker = NOBODY, on_step: Callable[[str], None] = lambda _: None) -> Run:
-        view = self.view(asker)
+    def run(self, asker: Asker = NOBODY, watcher: Watcher | None = None) -> Run:
+        settings, view = self.settings, self.view(asker)
+        budget = Budget(settings.deep_calls, settings.deep_tokens, settings.deep_queries, settings.deep_seconds)
         return Run(
-            model=self._model, dialect=view.warehouse.dialect, view=view, calendar=self.calendar(), on_step=on_step
+            model=self._model,
+            dialect=self.dialect,
+            view=view,
+            calendar=self.calendar(),
+            depth=Depth(budget, settings.deep_candidates, settings.deep_selector),
+            watcher=watcher or Watcher(),
         )
 
-    def answer(
-        self, question: Question, asker: Asker = NOBODY, on_step: Callable[[str], None] = lambda _: None
-    ) -> Answer:
+    def answer(self, question: Question, asker: Asker = NOBODY, watcher: Watcher | None = None) -> Answer:
         """Raises `NotForMe` for an overheard message that was meant for someone else."""
         try:
-            answer = take_turn(question, self.run(asker, on_step))
+            answer = take_turn(question, self.run(asker, watcher))
         except AskwellError as error:
             answer = Answer("failed", str(error), question.intent or "other", question.text)
         if self.is_sample:

@@ -84,9 +84,21 @@ class Settings(BaseSettings):
     qa_model: str | None = None
     summary_model: str | None = None
     describer_model: str | None = None
+    linker_model: str | None = None
+    profiler_model: str | None = None
+    explorer_model: str | None = None
+    judge_model: str | None = None
     model_timeout: PositiveFloat = 120
     anthropic_api_key: SecretStr | None = Field(default=None, validation_alias="anthropic_api_key")
     anthropic_base_url: str | None = Field(default=None, validation_alias="anthropic_base_url")
+
+    effort: Literal["quick", "auto", "deep"] = "auto"
+    deep_candidates: Annotated[int, Field(ge=1, le=8)] = 3
+    deep_selector: Literal["majority", "reward"] = "majority"
+    deep_calls: PositiveInt = 80
+    deep_tokens: PositiveInt = 1_000_000
+    deep_queries: PositiveInt = 120
+    deep_seconds: PositiveFloat = 300
 
     slack_bot_token: SecretStr | None = Field(default=None, validation_alias="slack_bot_token")
     slack_app_token: SecretStr | None = Field(default=None, validation_alias="slack_app_token")

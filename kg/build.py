@@ -82,7 +82,7 @@ def derive(
     report.name("Values not indexed, as beyond ASKWELL_VALUE_BUDGET or ASKWELL_SCAN_SECONDS:", values.left_out)
 
     progress("Clustering tables")
-    made_up, personas = synthesize(ranked, links, probes)
+    made_up, personas = synthesize(ranked if options.invents_history else [], links, probes)
     clusters = find_clusters(usage.recent_reads)
     clusters = clusters if clusters.tables else Clusters(find_clusters(personas).tables, synthetic=True)
     examples = [*usage.examples, *made_up]

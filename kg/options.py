@@ -18,3 +18,4 @@ class BuildOptions:
     embed: Embedder | None
     calendar: Callable[[], Calendar]
     progress: Progress
+    invents_history: bool = True

@@ -5,6 +5,8 @@ from functools import lru_cache
 
 from sqlglot import exp
 
+from data.errors import QueryError
+from data.parsing import tokenize
 from kg.words import fold
 
 _OPENING = re.compile(
@@ -32,6 +34,16 @@ def without_courtesies(question: str) -> str:
 def wording(question: str) -> tuple[str, ...]:
     """Every meaningful word and sign, in order. Nothing is stemmed: "top product" is not "top products"."""
     return tuple(word for word in _TOKEN.findall(without_courtesies(question)) if word not in ("the", "our"))
+
+
+@lru_cache(maxsize=20_000)
+def fingerprints(question: str, sql: str, dialect: str) -> frozenset[tuple[str, ...]]:
+    """Two past queries are the same if they share one of these: the wording, or the SQL apart from its layout."""
+    try:
+        tokens = tuple(token.text.lower() for token in tokenize(sql, dialect) if token.text != ";")
+    except QueryError:
+        tokens = ()
+    return frozenset(filter(None, [wording(question), tokens]))
 
 
 def frozen_period(question: str, tree: exp.Expr) -> str | None:

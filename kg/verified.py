@@ -36,7 +36,9 @@ def usable_queries(view: View) -> list[PastQuery]:
 
 
 def _usable(queries: Iterable[PastQuery], view: View) -> Iterator[PastQuery]:
-    for query in (it for it in queries if not view.graph.is_withdrawn(it.sql)):
+    for query in (
+        it for it in queries if not view.graph.is_withdrawn(it.sql) and not view.holds_out(it.question, it.sql)
+    ):
         try:
             tree = view.warehouse.parse(query.sql)
         except QueryError:

@@ -16,9 +16,10 @@ from kg.embeddings import Embedder
 from kg.graph.reader import Graph
 from kg.indexes.joins import Join
 from kg.indexes.tables import KnownTable
+from kg.questions import fingerprints
 from kg.semantic.model import Model, Named
 from kg.team.glossary import Definition, Glossary
-from kg.team.sources import Sources
+from kg.team.sources import PastQuery, Sources
 from kg.words import phrase
 
 
@@ -31,6 +32,12 @@ class View:
     policy: Policy
     asker: Asker
     embed: Embedder | None = None
+    held_out: PastQuery | None = None
+    """A query that is being tested, so that neither it nor its question may be looked up."""
+
+    def holds_out(self, question: str, sql: str) -> bool:
+        held, dialect = self.held_out, self.warehouse.dialect
+        return bool(held and fingerprints(held.question, held.sql, dialect) & fingerprints(question, sql, dialect))
 
     def definitions(self) -> list[Definition]:
         """Those in force for the asker's channel."""

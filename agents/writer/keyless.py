@@ -1,13 +1,13 @@
 """What can be said of a question that needs a model when there is none. It never holds a number."""
 
-from agents.answer import Answer, FoundTable, Suggestion
+from agents.answer import Answer, FoundTable
 from agents.model import NO_KEY
 from agents.run import Run
+from agents.writer.verified import related
 from kg.knowledge import definitions_in, unknown_words
 from kg.questions import NEGATION
 from kg.search.tables import search_tables
 from kg.values import values_in
-from kg.verified import related_questions
 from kg.words import words
 
 _TIME_WORDS = {"last", "this", "today", "yesterday", "day", "week", "month", "quarter", "year", "number", "top"}
@@ -32,5 +32,5 @@ def without_model(question: str, obstacle: str, run: Run) -> Answer:
         tables=[hit.table.label for hit in hits],
         found=[FoundTable(hit.table.label, hit.why) for hit in hits],
         definitions=definitions_in(question, view, depth=1),
-        suggestions=[Suggestion(other, other) for other in related_questions(question, view)],
+        suggestions=related(question, view),
     )

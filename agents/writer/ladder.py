@@ -6,7 +6,8 @@ from dataclasses import dataclass
 
 from agents.answer import Answer, Question, Suggestion
 from agents.run import Run
-from agents.writer.generated import answer_generated
+from agents.writer.explored import answer_explored
+from agents.writer.generated import answer_generated, ends_in_doubt
 from agents.writer.governed import answer_request, ask_which
 from agents.writer.keyless import without_model
 from agents.writer.verified import answer_verified
@@ -20,6 +21,8 @@ from kg.semantic.request import Ambiguous, Request, Unanswerable
 @dataclass
 class Ladder:
     run: Run
+    takes_drafts: bool = True
+    """A draft knows neither a question's notes nor a wish to dig deeper. What the team vouches for answers even so."""
     obstacle: str = ""
     """Why the semantic model could not answer, if it understood the question."""
 
@@ -57,15 +60,20 @@ class Ladder:
             readings = [Suggestion(it.meaning[:60], f"{question.text} {as_chosen(it)}") for it in rivals[:8]]
             text = f"Teams here mean different things by “{rivals[0].term}”. Which do you mean?"
             return Answer("clarify", text, suggestions=readings, definitions=rivals)
-        if self.run.model:
-            return answer_generated(question, self.run)
-        return without_model(question.text, self.obstacle, self.run)
+        if not self.run.model:
+            return without_model(question.text, self.obstacle, self.run)
+        if question.effort == "deep":
+            return answer_explored(question, self.run)
+        answer = answer_generated(question, self.run)
+        digs = question.effort == "auto" and ends_in_doubt(answer)
+        return answer_explored(question, self.run, answer) if digs else answer
 
     def _governed(self, text: str, reader: Callable[[], Reading | None]) -> Answer | None:
         try:
             try:
                 reading = reader()
-                return answer_request(text, reading, self.run) if reading else None
+                answer = answer_request(text, reading, self.run) if reading else None
+                return None if answer and answer.trust == "drafted" and not self.takes_drafts else answer
             except Ambiguous as ambiguous:
                 return ask_which(text, ambiguous, self.run)
         except Unanswerable as error:

@@ -28,25 +28,24 @@ class ColumnRanking(BaseModel):
     tables: list[Columns]
 
 
-def select(question: Question, run: Run) -> tuple[list[KnownTable], str]:
-    """The tables to write from, and their schemas."""
+def select(question: Question, run: Run) -> dict[str, set[str] | None]:
+    """The labels of the tables to write from, each with the columns to show; None stands for all."""
     run.step("finding tables")
-    view = run.view
-    hits = candidates(question.text, view, CANDIDATES)
-    earlier = _earlier_tables(question, run)
+    view, subject = run.view, question.subject
+    hits, earlier = candidates(subject, view, CANDIDATES), earlier_tables(question, run)
 
     def with_earlier(tables: list[KnownTable]) -> list[KnownTable]:
         return list({table.id: table for table in [*tables, *earlier]}.values())
 
     tables, keep = with_earlier([hit.table for hit in hits]), {}
     if sum(len(context.schema_of(table, view)) for table in tables) > SCHEMA_BUDGET:
-        ranked = (rank(question.text, hits, run, "ranker") if len(hits) > KEPT else []) or hits
+        ranked = (rank(subject, hits, run, "ranker") if len(hits) > KEPT else []) or hits
         tables = with_earlier([hit.table for hit in ranked[:KEPT]])
-        keep = _columns_to_keep(question.text, [table for table in tables if len(table.columns) > WIDE], run)
-    return tables, "\n\n".join(context.schema_of(table, view, keep.get(table.id)) for table in tables)
+        keep = _columns_to_keep(subject, [table for table in tables if len(table.columns) > WIDE], run)
+    return {table.label: keep.get(table.id) for table in tables}
 
 
-def _earlier_tables(question: Question, run: Run) -> list[KnownTable]:
+def earlier_tables(question: Question, run: Run) -> list[KnownTable]:
     """A follow-up edits the last query, so that query's tables come along."""
     sql = next((said.sql for said in reversed(question.earlier) if said.sql), "")
     try:

@@ -11,6 +11,7 @@ from kg.semantic.request import Request, Unanswerable
 from kg.sql.outline import outline
 from kg.team.sources import PastQuery
 from kg.verified import related_questions, verified_for
+from kg.view import View
 
 
 def answer_verified(question: str, run: Run) -> Answer | None:
@@ -35,10 +36,14 @@ def answer_verified(question: str, run: Run) -> Answer | None:
         trust="verified",
         verified_by=query.verified_by,
         explanation=outline(view.warehouse.parse(query.sql), view),
-        suggestions=[Suggestion(other, other) for other in related_questions(question, view)],
+        suggestions=related(question, view),
     )
     answer.issues += map(outdated_by, newer)
     return answer
+
+
+def related(question: str, view: View) -> list[Suggestion]:
+    return [Suggestion(other, other) for other in related_questions(question, view)]
 
 
 def _from_request(question: str, query: PastQuery, run: Run) -> Answer | None:

@@ -22,6 +22,7 @@ class Offers:
 
     verify: bool = False
     ask_the_team: bool = False
+    dig: bool = False
 
 
 def render(answer: Answer, turn: int, heading: str = "", offers: Offers | None = None) -> list[Message]:
@@ -81,6 +82,9 @@ def _suggestions(answer: Answer) -> list[Block]:
 
 def _standing_buttons(answer: Answer, turn: int, offers: Offers) -> list[Block]:
     elements = [kit.button("Explain", "explain", str(turn))] if answer.explanation else []
+    is_open = answer.trust in ("generated", "drafted") or answer.status in ("failed", "declined")
+    if offers.dig and answer.intent == "write" and is_open and not answer.candidates:
+        elements.append(kit.button("Dig deeper", "dig", str(turn)))
     if answer.status == "answered":
         elements += [kit.button("Helpful", "helpful", str(turn)), kit.button("Wrong", "wrong", str(turn))]
     if answer.intent in ("write", "find", "qa") and answer.status != "failed":

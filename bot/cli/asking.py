@@ -1,19 +1,21 @@
 """ask, find, check and fix: one input or a batch, for people or as JSON."""
 
 import sys
+import threading
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 import click
 
-from bot.cli.startup import login, open_service
+from bot.cli.startup import effort_option, json_option, login, open_service, progress
 
 if TYPE_CHECKING:
+    from agents.answer import Effort
+    from agents.run import Watcher
     from bot.replies import Reply
     from bot.service import Service
     from kg.asker import Asker
 
-_json = click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
 _batch = click.option("--batch", is_flag=True, help="Read JSON Lines from standard input, and reply line by line.")
 _as = click.option("--as", "user", metavar="LOGIN", help="Ask as this warehouse login or email address.")
 _channel = click.option("--channel", default="", help="Ask as if in this channel.")
@@ -22,11 +24,14 @@ _MAY_START_WITH_A_COMMENT = {"ignore_unknown_options": True}
 
 @click.command()
 @click.argument("question", nargs=-1)
+@effort_option
 @_as
 @_channel
-@_json
+@json_option
 @_batch
-def ask(question: tuple[str, ...], user: str | None, channel: str, as_json: bool, batch: bool) -> None:
+def ask(
+    question: tuple[str, ...], effort: "Effort | None", user: str | None, channel: str, as_json: bool, batch: bool
+) -> None:
     """Answer a question, as in Slack.
 
     \b
@@ -34,8 +39,11 @@ def ask(question: tuple[str, ...], user: str | None, channel: str, as_json: bool
     """
     from bot import replies
 
+    def handle(service: "Service", text: str, asker: "Asker") -> "Reply":
+        return replies.ask(service, text, asker, effort, _exploration_watcher())
+
     _serve(
-        replies.ask,
+        handle,
         "question",
         " ".join(question) if question else None,
         as_json,
@@ -51,7 +59,7 @@ def ask(question: tuple[str, ...], user: str | None, channel: str, as_json: bool
 @click.option("--limit", type=click.IntRange(1), default=7, show_default=True, help="The most tables to list.")
 @_as
 @_channel
-@_json
+@json_option
 @_batch
 def find(question: tuple[str, ...], user: str | None, channel: str, limit: int, as_json: bool, batch: bool) -> None:
     """List the tables for a question, best first.
@@ -69,7 +77,7 @@ def find(question: tuple[str, ...], user: str | None, channel: str, limit: int, 
 
 @click.command(context_settings=_MAY_START_WITH_A_COMMENT)
 @click.argument("sql", required=False)
-@_json
+@json_option
 @_batch
 def check(sql: str | None, as_json: bool, batch: bool) -> None:
     """List every fault of a query. With -, read it from standard input.
@@ -84,7 +92,7 @@ def check(sql: str | None, as_json: bool, batch: bool) -> None:
 
 @click.command(context_settings=_MAY_START_WITH_A_COMMENT)
 @click.argument("sql", required=False)
-@_json
+@json_option
 @_batch
 def fix(sql: str | None, as_json: bool, batch: bool) -> None:
     """Repair a query; its error message may follow it. With -, read it from standard input.
@@ -95,6 +103,14 @@ def fix(sql: str | None, as_json: bool, batch: bool) -> None:
     from bot import replies
 
     _serve(replies.fix, "sql", sql, as_json, batch, announces_itself=True)
+
+
+def _exploration_watcher() -> "Watcher":
+    """Only step 4 is slow enough for its steps to be worth printing."""
+    from agents.run import Watcher
+
+    exploring = threading.Event()
+    return Watcher(lambda doing: progress(f"{doing}…") if exploring.is_set() else None, exploring.set)
 
 
 def _serve(

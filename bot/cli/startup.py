@@ -8,6 +8,13 @@ import click
 if TYPE_CHECKING:
     from bot.service import Service
 
+json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
+effort_option = click.option(
+    "--effort",
+    type=click.Choice(["quick", "auto", "deep"]),
+    help="Explore the data never, when a first try ends in doubt (the default), or from the start.",
+)
+
 
 def open_service(announce_sample: bool = True) -> "Service":
     from bot.service import SAMPLE_NOTE, Service

@@ -60,6 +60,7 @@ class Buttons:
         app.action(re.compile(r"^ask:\d+$"))(self._ask)
         handlers = {"explain": self._explain, "define": self._open_form, "undefine": self._undefine}
         handlers |= {"helpful": self._helpful, "wrong": self._wrong, "verify": self._verify, "escalate": self._escalate}
+        handlers |= {"dig": self._dig, "stop": self._stop}
         for action, handler in handlers.items():
             app.action(action)(self._after_ack(handler))
 
@@ -68,6 +69,13 @@ class Buttons:
         thread, url = click.thread or click.ts, "" if click.thread else click.response_url
         self.workers.accept(Request(click.channel, click.ts, thread, click.user, "click", click.value, url))
         ack()
+
+    def _dig(self, click: Click, person: Person) -> None:
+        self.workers.accept(self.learning.dig_deeper(click.place, click.ts, person.id))
+
+    def _stop(self, click: Click, person: Person) -> None:
+        self.conversation.watches.stop(click.channel, click.value, person)
+        self._tell(click, notice("Stopping. If a query has run by now, you get the best one."))
 
     def _explain(self, click: Click, _: Person) -> None:
         messages = self.conversation.explain(int(click.value), click.channel)

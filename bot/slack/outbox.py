@@ -1,10 +1,9 @@
 """Sending to Slack."""
 
 import logging
-from contextlib import suppress
 
 from slack_sdk import WebClient, WebhookClient
-from slack_sdk.errors import SlackApiError, SlackClientError
+from slack_sdk.errors import SlackApiError
 
 from bot.blocks.kit import Message
 
@@ -40,13 +39,6 @@ class Outbox:
             if hook.send(text=message.text, blocks=message.blocks, replace_original=False).status_code != 200:
                 sent = hook.send(text=message.as_plain_text(), replace_original=False)
                 log.warning("Slack refused a response; as plain text it got status %s", sent.status_code)
-
-    def status(self, channel: str, thread: str, doing: str) -> None:
-        """Show the current step, or with "" none. An answer never fails for want of it."""
-        with suppress(SlackClientError, OSError):
-            self._client.assistant_threads_setStatus(
-                channel_id=channel, thread_ts=thread, status=doing and f"is {doing}…"
-            )
 
     def _post(self, channel: str, thread: str | None, text: str, message: Message | None) -> None:
         blocks = message.blocks if message else None

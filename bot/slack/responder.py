@@ -7,6 +7,7 @@ from slack_sdk import WebClient
 
 from bot.blocks.kit import Message
 from bot.conversation import UNEXPECTED, Conversation, notice
+from bot.slack.display import ThreadDisplay
 from bot.slack.history import earlier_messages
 from bot.slack.outbox import Outbox
 from bot.slack.people import NotAllowed, People
@@ -22,7 +23,7 @@ class Responder:
     conversation: Conversation
     people: People
     outbox: Outbox
-    glances: Outbox
+    glances: WebClient
     """For statuses, which are not worth a retry."""
     client: WebClient
     bot_user: str
@@ -46,9 +47,4 @@ class Responder:
             raise NotAllowed(SHARED)
         person = self.people.member(request.user)
         earlier = earlier_messages(request, self.conversation.turns, self.client, self.bot_user)
-
-        def on_step(doing: str) -> None:
-            if not request.response_url:
-                self.glances.status(request.channel, request.thread, doing)
-
-        return self.conversation.reply(request, person, earlier, on_step)
+        return self.conversation.reply(request, person, earlier, ThreadDisplay(self.glances, request))

@@ -93,7 +93,7 @@ def assemble(service: Service, client: WebClient, identity: SlackResponse, chore
         People(quick, identity["team_id"], identity.get("enterprise_id"), service.settings),
         Outbox(client),
     )
-    responder = Responder(conversation, people, outbox, Outbox(quick), client, bot_user)
+    responder = Responder(conversation, people, outbox, quick, client, bot_user)
     workers = Workers(inbox, responder, service.settings.workers)
     # Listeners run before the ack, so that a request is on disk by the time Slack is told it arrived.
     app = App(client=client, token=client.token, process_before_response=True, request_verification_enabled=False)

@@ -62,6 +62,11 @@ class SqliteEngine:
             cursor.execute(sql)
             return result_of([column[0] for column in cursor.description or []], cursor.fetchmany(cap + 1), cap)
 
+    def distinct_rows(self, sql: str, seconds: float) -> set[tuple[object, ...]]:
+        """Every row as it is stored, of any read that SQLite accepts. It serves to score a benchmark."""
+        with self._session(seconds) as cursor:
+            return set(cursor.execute(sql))
+
     def _connect(self) -> sqlite3.Connection:
         try:
             db = sqlite3.connect(f"{self._path.as_uri()}?mode=ro", uri=True)

@@ -117,6 +117,9 @@ class Graph:
     def example(self, number: int) -> Example:
         return Example(**json.loads(self._rows("SELECT json FROM examples WHERE id = ?", number)[0][0]))
 
+    def examples(self) -> list[Example]:
+        return [Example(**json.loads(text)) for (text,) in self._rows("SELECT json FROM examples")]
+
     @cached_property
     def real_examples(self) -> int:
         """How many examples come before those from templates."""

@@ -12,7 +12,7 @@ class Request:
     ts: str
     thread: str
     user: str
-    kind: Literal["ask", "overheard", "click", "fix", "shared"]
+    kind: Literal["ask", "overheard", "click", "dig", "fix", "shared"]
     """`overheard` may be meant for someone else; `shared` was asked where another company can read."""
     text: str
     response_url: str = ""

@@ -1,0 +1,84 @@
+"""Choosing among candidates: by the majority of their results, or by a reward model's scores."""
+
+from contextlib import suppress
+from dataclasses import dataclass, field
+
+from pydantic import BaseModel
+
+from agents import context
+from agents.agreement import agree
+from agents.answer import Suggestion
+from agents.explorer.candidate import Candidate
+from agents.explorer.lab import Lab, condensed, in_parallel
+from agents.loop import Chat
+from agents.model import ModelError
+from agents.prompts import as_data
+
+Camp = list[Candidate]
+"""Candidates with the same result."""
+
+
+class Comparison(BaseModel):
+    reasoning: str
+    best: int
+    readings: list[Suggestion]
+
+
+class Score(BaseModel):
+    reasoning: str
+    score: int
+
+
+@dataclass(frozen=True)
+class Vote:
+    winner: Candidate
+    agreeing: int
+    readings: list[Suggestion] = field(default_factory=list)
+    """Where the results differ because the question can be read in several ways."""
+
+
+def camps_of(candidates: list[Candidate]) -> list[Camp]:
+    """The largest first. Within a camp, and between equal ones, what is confirmed and free of warnings leads."""
+    camps: list[Camp] = []
+    for candidate in sorted(candidates, key=lambda it: (not it.confirmed, len(it.tried.warnings))):
+        if camp := next((it for it in camps if all(agree(other.result, candidate.result) for other in it)), None):
+            camp.append(candidate)
+        else:
+            camps.append([candidate])
+    return sorted(camps, key=len, reverse=True)
+
+
+def vote(lab: Lab, candidates: list[Candidate], schemas: str) -> Vote:
+    """If the judge fails or the budget is spent, the order of the camps decides."""
+    camps = camps_of(candidates)
+    winner, readings = camps[0][0], []
+    if len(camps) > 1:
+        lab.run.step("comparing queries that disagree")
+        with suppress(ModelError):
+            if lab.run.depth.selector == "reward":
+                ranked = [candidate for camp in camps for candidate in camp]
+                scores = in_parallel(lambda it: _score(lab, it, schemas), ranked)
+                winner = ranked[scores.index(max(scores))]
+            shown = (as_data(f"candidate {at}", _described(camp[0])) for at, camp in enumerate(camps, 1))
+            comparison = Chat(lab.run, "judge", "explorer/compare", Comparison).send(schemas, *shown, *lab.asked())
+            readings = comparison.readings[:4] if len(comparison.readings) > 1 else []
+            tied = [camp for camp in camps if len(camp) == len(camps[0])]
+            if lab.run.depth.selector == "majority" and 1 <= comparison.best <= len(tied):
+                winner = tied[comparison.best - 1][0]
+    return Vote(winner, next(len(camp) for camp in camps if any(it is winner for it in camp)), readings)
+
+
+def _score(lab: Lab, candidate: Candidate, schemas: str) -> int:
+    chat = Chat(lab.run, "judge", "explorer/reward", Score)
+    return chat.send(schemas, as_data("candidate", _described(candidate)), *lab.asked()).score
+
+
+def _described(candidate: Candidate) -> str:
+    lines = [
+        candidate.tried.sql,
+        *(f"Assumes: {it}" for it in candidate.draft.assumptions),
+        *(f"Verified: {it.claim}" for it in candidate.verified),
+        context.issues_text(candidate.tried.warnings),
+        condensed(candidate.result),
+    ]
+    return "\n".join(filter(None, lines))

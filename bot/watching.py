@@ -1,0 +1,72 @@
+"""Showing a thread how its question is coming along, and letting it be stopped."""
+
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Protocol
+
+from agents.run import Watcher
+from bot.blocks import progress
+from bot.blocks.kit import Message
+from bot.person import Person
+from data.errors import AskwellError
+from kg.team.inbox import Request
+
+REDRAW_SECONDS = 3.0
+"""Slack allows 50 updates a minute."""
+
+
+class Display(Protocol):
+    """One request's place in a chat. Neither method raises: an answer never fails for want of progress."""
+
+    def status(self, doing: str) -> None:
+        """Show the current step in passing."""
+
+    def progress(self, message: Message) -> None:
+        """Post a message, or replace the one that an earlier call posted."""
+
+
+class Watches:
+    def __init__(self) -> None:
+        self._running: dict[tuple[str, str], tuple[str, threading.Event]] = {}
+
+    @contextmanager
+    def watch(self, request: Request, display: Display) -> Iterator[Watcher]:
+        watch = _Watch(request, display)
+        watcher = Watcher(watch.on_step, watch.on_explore)
+        self._running[request.channel, request.ts] = request.user, watcher.stop
+        try:
+            yield watcher
+        finally:
+            del self._running[request.channel, request.ts]
+            if watch.steps is not None:
+                display.progress(progress.explored(watcher.stop.is_set()))
+
+    def stop(self, channel: str, ts: str, person: Person) -> None:
+        if not (found := self._running.get((channel, ts))):
+            raise AskwellError("I am no longer working on that.")
+        if person.id != found[0] and not person.is_steward:
+            raise AskwellError("Only the person who asked, or a steward, can stop this.")
+        found[1].set()
+
+
+class _Watch:
+    def __init__(self, request: Request, display: Display) -> None:
+        self._request, self._display = request, display
+        self.steps: list[str] | None = None
+        self._drawn, self._lock = 0.0, threading.Lock()
+
+    def on_explore(self) -> None:
+        self.steps = []
+        self._display.progress(progress.exploring([], self._request.ts))
+
+    def on_step(self, doing: str) -> None:
+        with self._lock:
+            if self.steps is None:
+                self._display.status(doing)
+            elif doing not in self.steps:
+                self.steps.append(doing)
+                if time.monotonic() - self._drawn >= REDRAW_SECONDS:
+                    self._drawn = time.monotonic()
+                    self._display.progress(progress.exploring(self.steps, self._request.ts))
