@@ -18,6 +18,7 @@ from kg.view import View
 
 MAX_JOINS = 12
 MAX_THREAD_MESSAGES = 20
+_QUOTES = "\"'“”‘’"
 
 
 def clip(text: str, limit: int) -> str:
@@ -66,7 +67,8 @@ def _about(column: Column, table: KnownTable) -> str:
         clip(column.description, 500),
         f"Values: {clip(to_json(seen.values), 250)}"
         if seen.values
-        else seen.top and f"Commonest: {clip(to_json(seen.top), 120)}",
+        else seen.top
+        and f"{'Such as' if table.is_unique(column.name) else 'Commonest'}: {clip(to_json(seen.top), 120)}",
         seen.span and column.name not in table.primary_key and f"From {seen.span[0]} to {seen.span[1]}",
         missing and f"NULL in {max(missing, 0.01):.0%}",
     ]
@@ -123,11 +125,12 @@ def _standing(example: Example) -> str:
 
 
 def values_text(found: Mapping[str, list[Match]], tables: Collection[str] | None = None) -> str:
-    return "\n".join(
-        f"{text}: {_place_of(it)} holds {to_json(list(it.values))}{'' if it.sure else ' (unsure)'}"
+    lines = (
+        f"{text.strip(_QUOTES)}: {_place_of(it)} holds {to_json(list(it.values))}{'' if it.sure else ' (unsure)'}"
         for text, matches in found.items()
         for it in [match for match in matches if tables is None or match.table in tables][:8]
     )
+    return "\n".join(dict.fromkeys(lines))
 
 
 def _place_of(match: Match) -> str:

@@ -7,10 +7,14 @@ def route(intent="write", question="", reply=""):
     return say({"intent": intent, "question": question, "reply": reply})
 
 
-def draft(sql="", outcome="query", suggestions=(), **fields):
+def draft(*arguments, **fields):
+    return say(draft_fields(*arguments, **fields))
+
+
+def draft_fields(sql="", outcome="query", suggestions=(), **fields):
     blank = {"message": "", "assumptions": [], "tables": [], "definitions_used": [], "explanation": ""}
     offered = [{"label": label, "question": question} for label, question in suggestions]
-    return say(blank | {"outcome": outcome, "sql": sql, "suggestions": offered} | fields)
+    return blank | {"outcome": outcome, "sql": sql, "suggestions": offered} | fields
 
 
 def ranking(*names):

@@ -27,7 +27,10 @@ def synthesize(
     unread = [table for table in tables if not table.queries and not table.deprecated and table.columns]
     examples, reads = [], Counter[tuple[str, int]]()
     for table in sorted(unread, key=lambda table: -len(outgoing[table.label]))[:MAX_TABLES]:
-        parents = [(link, by_label[link.right]) for link in outgoing[table.label][:3]]
+        roles = Counter(
+            link.right for link in outgoing[table.label]
+        )  # An example of one role would mislead for another.
+        parents = [(link, by_label[link.right]) for link in outgoing[table.label] if roles[link.right] == 1][:3]
         for question, query, read in _templates(table, parents, probes):
             if probes.works(query, max(it.rows or 0 for it in read)):
                 examples.append(Example(question, query.sql(probes.dialect), [it.label for it in read], synthetic=True))

@@ -11,7 +11,7 @@ INFLATED = "SELECT sum(o.total) AS total FROM orders o JOIN order_lines l ON l.o
 
 
 def write(service, text):
-    return service.answer(Question(text, intent="write"))
+    return service.answer(Question(text, intent="write", effort="quick"))
 
 
 def test_an_inflated_sum_is_sent_back_and_repaired(keyed, api):

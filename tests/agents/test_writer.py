@@ -18,7 +18,7 @@ def letters(number):
 
 
 def write(service, text="how many orders", **more):
-    return service.answer(Question(text, intent="write", **more))
+    return service.answer(Question(text, intent="write", effort="quick", **more))
 
 
 def test_a_verified_question_needs_no_model_and_no_build(keyed, jsonl):

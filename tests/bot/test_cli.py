@@ -49,6 +49,7 @@ def test_ask_as_json(shop_settings, key, api, askwell):
         "tables": ["orders"],
         "trust": "generated",
         "assumptions": ["All orders."],
+        "checked": [],
         "definitions": [],
         "issues": [],
     }

@@ -7,6 +7,7 @@ import pytest
 from slack_bolt import BoltRequest
 
 from bot.slack.text import as_typed
+from tests.crew import Crew, move
 from tests.replies import draft, route
 from tests.standins.block_kit import pings, visible_text
 from tests.standins.messages_api import fail, text_of
@@ -179,3 +180,27 @@ def test_a_failing_model_does_not_butt_into_peoples_talk(bot, slack, api):
 )
 def test_delivered_text_is_read_as_typed(delivered, typed):
     assert as_typed(delivered, "UBOT") == typed
+
+
+@pytest.mark.parametrize("bot_settings", [{"deep_candidates": 1}])
+def test_digging_deeper_shows_its_checks_and_can_be_stopped(bot, slack, api, monkeypatch):
+    monkeypatch.setattr("bot.watching.REDRAW_SECONDS", 0)
+    probing, stopped = threading.Event(), threading.Event()
+    found = [{"claim": "1 order is a test.", "probe": 1}]
+    api.script(route(), draft(COUNT))
+    thread = slack.say("<@UBOT> order count")
+    first = slack.wait_reply(thread)
+    moves = [move("sql", f"{COUNT} WHERE NOT is_test", verified=found)]
+    Crew(api, [*moves, lambda _: probing.set() or (stopped.wait(30) and move("explore", probes=[COUNT]))])
+    slack.click(first, "Dig deeper")
+    progress = slack.wait_reply(thread)
+    assert probing.wait(30)
+    assert "Checking the rows of orders" in visible_text(progress)
+    for count, user in enumerate(("U2", "U1"), 1):
+        slack.click(progress, "Stop", user=user)
+        wait_until(lambda count=count: len(slack.ephemerals) == count)
+    assert [visible_text(it)[:8] for it in slack.ephemerals] == ["Only the", "Stopping"]
+    stopped.set()
+    answer = visible_text(slack.wait_reply(thread))
+    assert all(part in answer for part in ("Orders: 3", "I was stopped", "Checked in the data\n1 order is a test."))
+    assert (visible_text(progress), "Dig deeper" in answer) == ("Stopped digging.", False)

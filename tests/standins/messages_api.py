@@ -88,6 +88,8 @@ class MessagesApi:
         self.key = "sk-ant-stand-in"
         self.requests = []
         self.refused = []
+        self.otherwise = None
+        """The step for requests beyond the script, as when they come in no fixed order."""
         self._steps = deque()
         self._lock = threading.Lock()
         self._closed = threading.Event()
@@ -131,9 +133,9 @@ class MessagesApi:
             return self._refuse(f"model: {request['model']}", 404)
         with self._lock:
             self.requests.append(request)
-            if not self._steps:
+            if not self._steps and not self.otherwise:
                 return self._refuse(f"no step is scripted for the request ending {text_of(request)[-200:]!r}")
-            step = self._steps.popleft()
+            step = self._steps.popleft() if self._steps else self.otherwise
         try:
             return self._play(step, request)
         except BaseException:  # pytest.fail raises outside Exception.

@@ -121,6 +121,7 @@ class WebApi(Workspace):
             "auth.test": (self._auth_test, None),
             "apps.connections.open": (self._open_connection, None),
             "chat.postMessage": (self._post_message, "chat:write", "channel"),
+            "chat.update": (self._update_message, "chat:write", "channel", "ts"),
             "chat.postEphemeral": (self._post_ephemeral, "chat:write", "channel", "user"),
             "conversations.replies": (self._read_thread, None, "channel", "ts"),
             "users.info": (self._user_info, "users:read", "user"),
@@ -202,6 +203,18 @@ class WebApi(Workspace):
         post["ts"] = message["ts"]
         self._posts.append(post)
         return {"channel": channel, "ts": message["ts"], "message": message}
+
+    def _update_message(self, params):
+        """The post changes in place, so a test that holds it sees what people see."""
+        check_message(params)
+        if len(params.get("text", "").encode()) > 4000:
+            raise Malformed("msg_too_long")
+        for post, channel, message in self._shown:
+            if (channel, message["ts"]) == (params["channel"], params["ts"]) and "is_ephemeral" not in message:
+                post |= {"text": params.get("text", ""), "blocks": params.get("blocks") or []}
+                message |= {"text": post["text"], "blocks": _with_ids(post["blocks"])}
+                return {"channel": channel, "ts": message["ts"]}
+        raise Declined("message_not_found")
 
     def _post_ephemeral(self, params):
         channel = self._joined(params["channel"])
