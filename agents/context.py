@@ -72,7 +72,7 @@ def _about(column: Column, table: KnownTable) -> str:
         seen.span and column.name not in table.primary_key and f"From {seen.span[0]} to {seen.span[1]}",
         missing and f"NULL in {max(missing, 0.01):.0%}",
     ]
-    return " ".join(str(fact) for fact in facts if fact)
+    return " | ".join(str(fact) for fact in facts if fact)
 
 
 def description_of(table: KnownTable, view: View) -> str:

@@ -5,6 +5,7 @@ import io
 import math
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from itertools import takewhile
 from pathlib import Path
 
 from pydantic import BaseModel
@@ -35,11 +36,14 @@ class _Rule(BaseModel):
     condition_cols: list[int] | list[list[int] | None] | None = None
     ignore_order: bool = False
 
-    def columns_of(self, alternative: int) -> list[int]:
-        """The positions that count in one of a case's gold results; none stands for all."""
+    def positions(self, files: list[Path]) -> list[list[int]]:
+        """The columns that count in each of a case's gold results; none stands for all."""
         listed = self.condition_cols or []
-        own = listed[alternative] if alternative < len(listed) else None
-        return own if isinstance(own, list) else [at for at in listed if isinstance(at, int)]
+        flat = [at for at in listed if isinstance(at, int)]
+        if listed and not flat:
+            return [it if isinstance(it, list) else [] for it in listed] + [[]] * (len(files) - len(listed))
+        is_lone_alternative = len(files) == 1 and files[0].stem != self.instance_id
+        return [flat[:1] if is_lone_alternative else flat] * len(files)  # There the scorer reads only the first.
 
 
 class _Table(BaseModel):
@@ -74,7 +78,7 @@ class Spider:
         paths = [*folder.glob(f"{case.id}.csv")] or sorted(folder.glob(f"{case.id}_[a-z].csv"))
         if not paths or not rule:
             raise QueryError("It has no gold result file.")
-        golds = [_gold_columns(path, rule.columns_of(at)) for at, path in enumerate(paths)]
+        golds = list(takewhile(bool, map(_gold_columns, paths, rule.positions(paths))))
 
         def is_right(sql: str) -> bool:
             given = columns_of(fetch(sql).rows)
@@ -110,7 +114,9 @@ def covers(given: list[Column], gold: list[Column], ignore_order: bool) -> bool:
 def _gold_columns(path: Path, positions: list[int]) -> list[Column]:
     with reading(path):
         columns = columns_of([row for row in csv.reader(io.StringIO(read_text(path), newline="")) if row][1:])
-    return [columns[at] for at in positions if at < len(columns)] or columns
+    if any(at >= len(columns) for at in positions):
+        return []  # The scorer gives up here.
+    return [columns[at] for at in positions] or columns
 
 
 def _typed(texts: list[str]) -> Column:

@@ -16,6 +16,7 @@ class Tip(BaseModel, extra="forbid"):
     when: list[list[str]] = []
     dialects: list[str] = []
     min_steps: int = 0
+    question_only: bool = False
 
     def applies_to(self, text: str) -> bool:
         said = phrase(text)
@@ -26,14 +27,9 @@ class Tip(BaseModel, extra="forbid"):
 
 def tips_for(question: str, plan: Plan, dialect: str) -> list[str]:
     """A tip applies if the question, or one step of the plan, meets all its conditions."""
-    places = {"": question} | {
-        f"(step {at}) ": "\n".join([step.action, *step.routes, *step.keywords]) for at, step in enumerate(plan.steps, 1)
-    }
-    found = []
-    for tip in library():
-        if dialect in (tip.dialects or [dialect]) and len(plan.steps) >= tip.min_steps:
-            found += [place + tip.text for place, text in places.items() if tip.applies_to(text)][:1]
-    return found
+    steps = ["\n".join([step.action, *step.routes, *step.keywords]) for step in plan.steps]
+    fitting = (tip for tip in library() if dialect in (tip.dialects or [dialect]) and len(steps) >= tip.min_steps)
+    return [tip.text for tip in fitting if any(map(tip.applies_to, [question, *([] if tip.question_only else steps)]))]
 
 
 @cache

@@ -56,7 +56,7 @@ def test_every_stage_hands_on_to_the_next(dig, api):
     assert "- 1 order is a test. (probe 1)" in crew.seen["synthesize"][0]
     first, refused, probed, consolidated, mending, confirming = crew.seen["plain"]
     assert (first.count("CREATE TABLE"), "77 orders" in first, "placed_on" in first) == (1, False, False)
-    assert all(part in first for part in ("(step 1) Leave NULLs out", "Set aside: salaries", "Find the top total."))
+    assert all(part in first for part in ("- Leave NULLs out", "Set aside: salaries", "Find the top total."))
     assert "cannot be taken now" in refused
     assert "askwell only reads" in probed
     assert all(part in consolidated for part in ("[900]", "Leave out the test order."))
@@ -261,5 +261,5 @@ def test_tips_follow_whole_words_the_dialect_and_the_plan(question, steps, diale
 
 def test_every_tip_can_be_reached():
     for tip in library():
-        plan = Plan(steps=[Step(action=" ".join(it[-1] for it in tip.when), routes=[], keywords=[])] * 5)
-        assert any(it.endswith(tip.text) for it in tips_for("", plan, (tip.dialects or ["sqlite"])[0]))
+        question, plan = " ".join(it[-1] for it in tip.when), Plan(steps=[Step(action="", routes=[], keywords=[])] * 5)
+        assert tip.text in tips_for(question, plan, (tip.dialects or ["sqlite"])[0])

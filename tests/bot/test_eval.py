@@ -112,7 +112,7 @@ def test_a_seed_draws_a_sample_and_skip_draws_the_rest(bird, askwell, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("graph", "shown", "overlap"), [("schema", [], 0), ("synthetic", [0, 1, 2], 0), ("mined", [0, 1, 3], 2)]
+    ("graph", "shown", "overlap"), [("schema", [], 0), ("synthetic", [0, 1, 2], 0), ("mined", [0, 1, 2, 3], 2)]
 )
 def test_each_graph_knows_what_it_says(bird, report, writer, graph, shown, overlap):
     prompts = writer(real=draft(COUNT))
@@ -174,7 +174,7 @@ def test_a_verified_query_is_hidden_while_it_is_asked(service, report, writer, j
     assert (figures["cases"], figures["correct"], figures["graph"]) == (2, 1, "team")
     small, big = sorted(prompts, key=lambda text: "big orders?\n</question>" in text)
     assert ("real big orders" in small, "Count real orders" in small, f"{real}\n" in small) == (True, False, False)
-    assert ("Count real orders" in big or f"{real}\n" in big, "AND total > 20" in big) == (True, False)
+    assert (real.lower() in big.lower(), "AND total > 20" in big) == (True, False)
 
 
 @pytest.mark.parametrize(
