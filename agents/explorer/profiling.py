@@ -40,7 +40,7 @@ class Profiled:
     report: Report | None
 
     def __str__(self) -> str:
-        verdict = "not tested" if not self.report else "borne out" if self.report.fits else "not borne out"
+        verdict = "not tested" if not self.report else "it can play this role" if self.report.fits else "it cannot"
         findings = (f"- {it.claim} (probe {it.probe})" for it in (self.report.findings if self.report else []))
         return "\n".join([f"{self.guess.table} as {self.guess.role}: {self.guess.hypothesis} ({verdict})", *findings])
 

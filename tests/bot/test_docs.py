@@ -19,8 +19,9 @@ def test_the_reference_lists_every_setting_and_no_other():
 
 def test_the_reference_lists_every_command_and_option():
     assert set(re.findall(r"^\| `askwell (\w+)", REFERENCE, re.MULTILINE)) == main.commands.keys()
-    options = {name for command in main.commands.values() for it in command.params for name in it.opts if "--" in name}
-    assert set(re.findall(r"--[a-z]+", REFERENCE)) == options
+    params = [it for command in main.commands.values() for it in command.params]
+    options = {name for it in params for name in (*it.opts, *it.secondary_opts) if "--" in name}
+    assert set(re.findall(r"--[a-z][a-z-]+", REFERENCE)) == options
 
 
 def test_the_readmes_first_command_is_governed_and_needs_no_key(askwell):
