@@ -1,6 +1,5 @@
 """Settings turned into the parts that answer. Every way in goes through here."""
 
-import hashlib
 from collections.abc import Callable
 from datetime import datetime
 from functools import partial
@@ -16,7 +15,7 @@ from agents.run import Budget, Caller, Depth, Run, Watcher
 from agents.turn import take_turn
 from bot.settings import Channel, Settings
 from data import sample
-from data.engines import open_engine, split_url
+from data.engines import identity_of, open_engine
 from data.errors import AskwellError
 from data.policy import Policy
 from data.results import Result
@@ -43,7 +42,7 @@ class Service:
         """A `bare` graph has no made-up history, and none of the sample's files."""
         self.settings, self.is_sample = settings, settings.warehouse is None
         url = settings.warehouse.get_secret_value() if settings.warehouse else ""
-        identity = _identity(url) if url else "sample"
+        identity = identity_of(url) if url else "sample"
         folder = (settings.home or user_data_path("askwell") / identity).expanduser()
         engine = open_engine(url or f"duckdb:///{folder / sample.FILE_NAME}", settings.timezone)
         self._warehouse = Warehouse(engine, settings.query_timeout, settings.row_cap, settings.allowed_functions)
@@ -113,12 +112,6 @@ class Service:
         if self.is_sample:
             sample.ensure(self.home.folder, self.calendar().now.date())
         return self._warehouse
-
-
-def _identity(url: str) -> str:
-    """A name for the warehouse that is fit for a folder and holds no secret."""
-    scheme, path = split_url(url)
-    return f"{path.stem}-{hashlib.sha256(f'{scheme}:{path}'.encode()).hexdigest()[:10]}"
 
 
 def _model(settings: Settings) -> Model | None:

@@ -1,6 +1,8 @@
 """What a warehouse says about its own tables."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
 
 
 @dataclass
@@ -36,3 +38,26 @@ class Table:
 
 def label_of(schema: str, name: str, default_schema: str) -> str:
     return name if schema.lower() in ("", default_schema.lower()) else f"{schema}.{name}"
+
+
+@dataclass(frozen=True)
+class Schemas:
+    """Which schemas count as the warehouse, as shell patterns in any letter case."""
+
+    include: tuple[str, ...] = ("*",)
+    exclude: tuple[str, ...] = ()
+
+    def __contains__(self, schema: str) -> bool:
+        return matches(schema, self.include) and not matches(schema, self.exclude)
+
+
+@dataclass(frozen=True)
+class LoggedQuery:
+    sql: str
+    user: str
+    time: str
+    """ISO text in UTC, or empty where the engine keeps none."""
+
+
+def matches(name: str, patterns: Iterable[str]) -> bool:
+    return any(fnmatchcase(name.lower(), pattern.lower()) for pattern in patterns)

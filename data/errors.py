@@ -29,3 +29,10 @@ class QueryTimeout(AskwellError):
             f"The query was stopped after {seconds:g} s. Narrow it, for example to a shorter period, "
             "or raise ASKWELL_QUERY_TIMEOUT."
         )
+
+
+class QueryCancelled(AskwellError):
+    """The query was stopped because the asker no longer wants it."""
+
+    def __init__(self) -> None:
+        super().__init__("Stopped, before I had an answer.")

@@ -7,7 +7,7 @@ from functools import cached_property, lru_cache
 from sqlglot import exp
 
 from data import guard
-from data.catalog import Table, label_of
+from data.catalog import Schemas, Table, label_of
 from data.engines import Engine
 from data.errors import QueryError
 from data.parsing import parse, table_references
@@ -23,7 +23,7 @@ class Warehouse:
         self.dialect, self.default_schema = engine.dialect, engine.default_schema
 
     def tables(self) -> list[Table]:
-        return self._engine.tables()
+        return self._engine.tables(Schemas())
 
     def version(self) -> str:
         return self._engine.version()

@@ -1,10 +1,13 @@
 """One file per engine, behind the `Engine` protocol."""
 
+import hashlib
+import threading
+from datetime import datetime
 from pathlib import Path
 from typing import Protocol
 from zoneinfo import ZoneInfo
 
-from data.catalog import Table
+from data.catalog import LoggedQuery, Schemas, Table
 from data.errors import SetupError
 from data.results import Result
 
@@ -18,9 +21,11 @@ class Engine(Protocol):
     dialect: str
     """sqlglot's name for the engine's SQL."""
     default_schema: str
+    database: str
+    """The database or catalog whose schemas these are. A query may name no other."""
 
-    def tables(self) -> list[Table]:
-        """All tables and views. One that cannot be read has no columns."""
+    def tables(self, schemas: Schemas) -> list[Table]:
+        """The tables and views of these schemas, without the engine's own. One that cannot be read has no columns."""
 
     def version(self) -> str:
         """Text that changes whenever any row may have."""
@@ -31,12 +36,21 @@ class Engine(Protocol):
     def explain(self, sql: str, seconds: float) -> None:
         """Plan the query without running it. Raises `QueryError` with the engine's message."""
 
-    def run(self, sql: str, seconds: float, cap: int) -> Result:
-        """Fetch at most `cap` rows. Raises `QueryError`, or `QueryTimeout` once the query has stopped."""
+    def estimate(self, sql: str, seconds: float) -> int | None:
+        """The bytes that the query would read, where the engine can tell."""
+
+    def run(self, sql: str, seconds: float, cap: int, stop: threading.Event | None = None) -> Result:
+        """Fetch at most `cap` rows. Raises `QueryError`, or `QueryTimeout` or `QueryCancelled` once it has stopped."""
+
+    def history(self, since: datetime, limit: int) -> list[LoggedQuery]:
+        """Other people's latest reads. Raises `QueryError`, with how to mend it, if the log exists and is closed."""
+
+    def write_rights(self) -> list[str]:
+        """What the warehouse's grants would let this login change, as phrases that follow "it may"."""
 
 
 def open_engine(url: str, zone: ZoneInfo) -> Engine:
-    """The engine for a URL as SQLAlchemy spells it. CURRENT_DATE is the date in `zone`."""
+    """The engine for a URL as SQLAlchemy spells it. CURRENT_DATE is the date in `zone`. It connects when first used."""
     scheme, path = split_url(url)
     if scheme == "sqlite":
         from data.engines.sqlite import SqliteEngine
@@ -45,6 +59,12 @@ def open_engine(url: str, zone: ZoneInfo) -> Engine:
     from data.engines.duckdb import DuckdbEngine
 
     return DuckdbEngine(path, zone)
+
+
+def identity_of(url: str) -> str:
+    """A name for the warehouse as this URL's login sees it. It is fit for a folder, and holds no secret."""
+    scheme, path = split_url(url)
+    return f"{path.stem}-{hashlib.sha256(f'{scheme}:{path}'.encode()).hexdigest()[:10]}"
 
 
 def split_url(url: str) -> tuple[str, Path]:

@@ -3,13 +3,14 @@
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
+from datetime import datetime
 from pathlib import Path
 from typing import Any
 from zoneinfo import ZoneInfo
 
 import duckdb
 
-from data.catalog import Column, ForeignKey, Table, label_of
+from data.catalog import Column, ForeignKey, LoggedQuery, Schemas, Table, label_of
 from data.engines import file_version
 from data.errors import QueryError, QueryTimeout, WarehouseUnreachable
 from data.parsing import tokenize
@@ -63,13 +64,13 @@ class DuckdbEngine:
     default_schema = "main"
 
     def __init__(self, path: Path, zone: ZoneInfo) -> None:
-        self._path, self._zone = path, zone
+        self._path, self._zone, self.database = path, zone, path.stem
         self._lock = threading.Lock()
         self._db: duckdb.DuckDBPyConnection | None = None
         self._readers = 0
         self._closer: threading.Timer | None = None
 
-    def tables(self) -> list[Table]:
+    def tables(self, schemas: Schemas) -> list[Table]:
         with self._cursor() as cursor:
             tables = {
                 (schema, name): Table(schema, name, label_of(schema, name, "main"), is_view, comment or "")
@@ -83,7 +84,7 @@ class DuckdbEngine:
                     tables[schema, name].foreign_keys.append(ForeignKey(columns, schema, target, references))
                 else:
                     tables[schema, name].primary_key = columns
-        return list(tables.values())
+        return [table for table in tables.values() if table.schema in schemas]
 
     def version(self) -> str:
         return file_version(self._path, ".wal")
@@ -96,7 +97,16 @@ class DuckdbEngine:
         with self._session(sql, seconds) as cursor:
             cursor.execute("EXPLAIN " + sql)
 
-    def run(self, sql: str, seconds: float, cap: int) -> Result:
+    def estimate(self, sql: str, seconds: float) -> int | None:
+        return None
+
+    def history(self, since: datetime, limit: int) -> list[LoggedQuery]:
+        return []
+
+    def write_rights(self) -> list[str]:
+        return []
+
+    def run(self, sql: str, seconds: float, cap: int, stop: threading.Event | None = None) -> Result:
         with self._session(sql, seconds) as cursor:
             columns = cursor.execute(sql).description
             names, spans = [column[0] for column in columns], [str(column[1]) == "INTERVAL" for column in columns]

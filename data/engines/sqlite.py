@@ -13,7 +13,7 @@ from zoneinfo import ZoneInfo
 
 from sqlglot.tokenizer_core import TokenType
 
-from data.catalog import Column, ForeignKey, Table
+from data.catalog import Column, ForeignKey, LoggedQuery, Schemas, Table
 from data.engines import file_version
 from data.errors import QueryError, QueryTimeout, WarehouseUnreachable
 from data.parsing import tokenize
@@ -27,11 +27,12 @@ _DIRECT_ONLY = 0x80000
 class SqliteEngine:
     dialect = "sqlite"
     default_schema = "main"
+    database = ""
 
     def __init__(self, path: Path, zone: ZoneInfo) -> None:
         self._path, self._zone, self._local = path, zone, threading.local()
 
-    def tables(self) -> list[Table]:
+    def tables(self, schemas: Schemas) -> list[Table]:
         db = self._kept_connection()
         db.set_progress_handler(None, 0)
         db.set_authorizer(None)  # It would refuse the pragmas that describe a table.
@@ -40,7 +41,7 @@ class SqliteEngine:
                 "SELECT name, type FROM sqlite_master "
                 "WHERE type IN ('table', 'view') AND name NOT GLOB 'sqlite_*' ORDER BY name"
             ).fetchall()
-            return [_describe(db, name, kind == "view") for name, kind in listed]
+            return [_describe(db, name, kind == "view") for name, kind in listed if "main" in schemas]
         finally:
             db.set_authorizer(_authorize)
 
@@ -56,7 +57,16 @@ class SqliteEngine:
         with self._session(seconds) as cursor:
             cursor.execute("EXPLAIN " + _strict_names(sql))
 
-    def run(self, sql: str, seconds: float, cap: int) -> Result:
+    def estimate(self, sql: str, seconds: float) -> int | None:
+        return None
+
+    def history(self, since: datetime, limit: int) -> list[LoggedQuery]:
+        return []
+
+    def write_rights(self) -> list[str]:
+        return []
+
+    def run(self, sql: str, seconds: float, cap: int, stop: threading.Event | None = None) -> Result:
         with self._session(seconds) as cursor:
             cursor.execute("EXPLAIN " + _strict_names(sql))
             cursor.execute(sql)

@@ -10,7 +10,7 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
-from data.catalog import ForeignKey
+from data.catalog import ForeignKey, Schemas
 from data.engines import open_engine
 from data.errors import QueryError, QueryTimeout, SetupError, WarehouseUnreachable
 from data.results import to_json
@@ -26,7 +26,7 @@ def engine_of(folder, kind, script):
 
 
 def test_lists_tables_views_columns_and_keys(engine):
-    tables = {table.label: table for table in engine.tables()}
+    tables = {table.label: table for table in engine.tables(Schemas())}
     assert len(tables) == 7
     assert [name for name, table in tables.items() if table.is_view] == ["big_orders"]
     assert [column.name for column in tables["big_orders"].columns] == ["id", "total"]
@@ -38,7 +38,7 @@ def test_lists_tables_views_columns_and_keys(engine):
 def test_duckdb_comments_and_schemas(tmp_path):
     script = """CREATE SCHEMA eu; CREATE TABLE eu."注文" ("geo.city" TEXT);
         COMMENT ON TABLE eu."注文" IS 'Заказы'; COMMENT ON COLUMN eu."注文"."geo.city" IS 'Город'"""
-    [table] = engine_of(tmp_path, "duckdb", script).tables()
+    [table] = engine_of(tmp_path, "duckdb", script).tables(Schemas())
     assert (table.label, table.description) == ("eu.注文", "Заказы")
     assert [(column.name, column.description) for column in table.columns] == [("geo.city", "Город")]
 
@@ -46,7 +46,7 @@ def test_duckdb_comments_and_schemas(tmp_path):
 def test_sqlite_broken_view_and_implicit_key(tmp_path):
     script = """CREATE TABLE a (x, y, PRIMARY KEY (y, x)); CREATE TABLE b (p, q, FOREIGN KEY (p, q) REFERENCES a);
         CREATE TABLE gone (z); CREATE VIEW v AS SELECT z FROM gone; DROP TABLE gone"""
-    _, b, view = engine_of(tmp_path, "sqlite", script).tables()
+    _, b, view = engine_of(tmp_path, "sqlite", script).tables(Schemas())
     assert b.foreign_keys == [ForeignKey(["p", "q"], "main", "a", ["y", "x"])]
     assert view.columns == []
 
@@ -178,7 +178,7 @@ def test_a_missing_or_foreign_file_is_unreachable(tmp_path, kind, content):
     if content:
         path.write_bytes(content)
     with pytest.raises(WarehouseUnreachable, match="ASKWELL_WAREHOUSE"):
-        open_engine(f"{kind}:///{path}", UTC).tables()
+        open_engine(f"{kind}:///{path}", UTC).tables(Schemas())
     assert path.exists() == bool(content)
 
 
