@@ -24,11 +24,15 @@ oauth_config:
     bot:
       - app_mentions:read
       - channels:history
+      - channels:read
       - chat:write
       - commands
       - groups:history
+      - groups:read
       - im:history
+      - im:write
       - mpim:history
+      - mpim:read
       - usergroups:read
       - users:read
       - users:read.email

@@ -26,6 +26,17 @@ class Said:
 
 
 @dataclass(frozen=True)
+class Stored:
+    """An earlier answer's query."""
+
+    sql: str
+    request: Request | None
+    trust: str
+    assumptions: tuple[str, ...]
+    time: str
+
+
+@dataclass(frozen=True)
 class Question:
     text: str
     asker: str = "asker"
@@ -38,6 +49,10 @@ class Question:
     """Whether step 4 is never taken, taken when step 3 ends in doubt, or taken in its place."""
     notes: str = ""
     """Knowledge that holds for this question alone, such as a benchmark's evidence."""
+
+    stored: Stored | None = None
+    """What answers it, with no need to read it."""
+    may_scan: bool = False
 
     @property
     def subject(self) -> str:
@@ -92,6 +107,8 @@ class Answer:
     """What exploring verified in the data."""
     candidates: list[str] = field(default_factory=list)
     """The queries among which exploring chose."""
+    private: bool = False
+    """The asker may see it, and those who read along may not."""
     repairs: int = 0
     interrupted: bool = False
     """It failed for a cause outside the question, such as a model that could not be reached."""

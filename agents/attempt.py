@@ -12,6 +12,8 @@ from kg.sql.issues import Issue, errors
 from kg.sql.rules import warnings_for
 from kg.sql.rules.inspection import Inspection
 
+TOO_HEAVY = ("timeout", "expensive")
+
 
 @dataclass(frozen=True)
 class Attempt:
@@ -24,6 +26,16 @@ class Attempt:
     @property
     def warnings(self) -> list[Issue]:
         return [issue for issue in self.issues if issue.severity == "warning"]
+
+    @property
+    def is_too_heavy(self) -> bool:
+        """Another try would only load the warehouse more."""
+        return any(issue.code in TOO_HEAVY for issue in self.issues)
+
+    def too_heavy(self, **more: Any) -> Answer:
+        if self.issues[0].code == "expensive":
+            return Answer("clarify", self.issues[0].message, sql=self.sql, issues=self.issues, **more)
+        return Answer("failed", "The query took too long, so I have no number.", sql=self.sql, issues=self.issues)
 
     def answer(self, text: str, **more: Any) -> Answer:
         return Answer(
@@ -39,9 +51,9 @@ def attempt(sql: str, run: Run, question: str = "", compiled: bool = False) -> A
         return Attempt(sql, issues)
     run.step("running the query")
     try:
-        result = view.run(sql)
+        result = view.run(sql, may_scan=run.may_scan)
     except QueryError as error:
-        return Attempt(sql, [Issue("error", error.code, str(error)), *issues], True)
+        return Attempt(sql, [Issue("error", error.code, str(error), error.may_quote_rows), *issues], True)
     except QueryTimeout as error:
         return Attempt(sql, [Issue("error", "timeout", str(error)), *issues], True)
     inspection = Inspection(sql, view, run.calendar, question, result)

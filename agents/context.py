@@ -1,11 +1,11 @@
-"""How the graph's contents and a thread are written out for a model."""
+"""How the graph's contents, results and a thread are written out for a model. Row values pass only through here."""
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
 
 from agents.answer import Said
 from agents.prompts import as_data
 from data.catalog import Column
-from data.policy import Policy
+from data.errors import QueryError
 from data.results import Result, to_json
 from kg.indexes.descriptions import from_template
 from kg.indexes.tables import KnownTable
@@ -18,6 +18,7 @@ from kg.view import View
 
 MAX_JOINS = 12
 MAX_THREAD_MESSAGES = 20
+NO_VALUES = "(What rows hold is kept from you.)"
 _QUOTES = "\"'“”‘’"
 
 
@@ -42,7 +43,7 @@ def schema_of(table: KnownTable, view: View, keep: Collection[str] | None = None
     )
     target = table_of(table, dialect)
     lines = [f"CREATE {'VIEW' if table.is_view else 'TABLE'} {target.sql(dialect)} ({remark(about)}"]
-    lines += [f"  {name_of(it.name)} {it.type}".rstrip() + f",{remark(_about(it, table))}" for it in shown]
+    lines += [f"  {name_of(it.name)} {it.type}".rstrip() + f",{remark(_about(it, table, view))}" for it in shown]
     if len(shown) < len(table.columns):
         lines.append(f"  -- {len(table.columns) - len(shown)} columns that seem unrelated are left out")
     if table.primary_key:
@@ -57,10 +58,10 @@ def schemas_text(columns: Mapping[str, Collection[str] | None], view: View) -> s
     return "\n\n".join(schema_of(table, view, keep) for label, keep in columns.items() if (table := view.named(label)))
 
 
-def _about(column: Column, table: KnownTable) -> str:
+def _about(column: Column, table: KnownTable, view: View) -> str:
     """Its description, and what the last build saw in it."""
     seen = table.profiles.get(column.name)
-    if not seen:
+    if not seen or not view.shares_values:
         return clip(column.description, 500)
     missing = 1 - seen.filled / (table.rows or 1)
     facts = [
@@ -82,8 +83,7 @@ def description_of(table: KnownTable, view: View) -> str:
 
 
 def shards_of(table: KnownTable, view: View) -> str:
-    newest = view.graph.table(table.head)
-    shards = [label for label in newest.shards if view.sees(label)] if view.policy != Policy() else newest.shards
+    shards = view.numbered(table.head).shards
     listed = ", ".join(shards) if len(shards) <= MAX_JOINS else f"{shards[0]}, {shards[1]} … {shards[-1]}"
     return f"One of {len(shards)} tables with like columns: {listed}." if shards[1:] else ""
 
@@ -102,7 +102,7 @@ def metadata_of(table: KnownTable, view: View, with_template: bool = True) -> st
         shards_of(table, view),
         table.owner and f"Owner: {table.owner}.",
         table.rows is not None and f"Rows: {table.rows:,}.",
-        table.fresh_through and f"Data through {table.fresh_through}.",
+        view.shares_values and table.fresh_through and f"Data through {table.fresh_through}.",
         table.queries and f"Read by {table.queries} past queries.",
         built_from and f"Built from {', '.join(built_from)}.",
         partners and f"Joins {', '.join(partners)}.",
@@ -116,7 +116,9 @@ def definitions_text(definitions: Iterable[Definition]) -> str:
     )
 
 
-def examples_text(examples: Iterable[Example]) -> str:
+def examples_text(examples: Iterable[Example], view: View) -> str:
+    """A logged query may have been about one person's row."""
+    examples = [it for it in examples if view.shares_values or it.verified_by or it.synthetic]
     return "\n\n".join(f"-- {_standing(it)}: {it.question or 'a past query'}\n{clip(it.sql, 3000)}" for it in examples)
 
 
@@ -124,9 +126,12 @@ def _standing(example: Example) -> str:
     return "verified" if example.verified_by else "from a template" if example.synthetic else "unverified"
 
 
-def values_text(found: Mapping[str, list[Match]], tables: Collection[str] | None = None) -> str:
+def values_text(found: Mapping[str, list[Match]], view: View, tables: Collection[str] | None = None) -> str:
+    def held(match: Match) -> str:
+        return to_json(list(match.values)) if view.shares_values else "such a value"
+
     lines = (
-        f"{text.strip(_QUOTES)}: {_place_of(it)} holds {to_json(list(it.values))}{'' if it.sure else ' (unsure)'}"
+        f"{text.strip(_QUOTES)}: {_place_of(it)} holds {held(it)}{'' if it.sure else ' (unsure)'}"
         for text, matches in found.items()
         for it in [match for match in matches if tables is None or match.table in tables][:8]
     )
@@ -137,21 +142,35 @@ def _place_of(match: Match) -> str:
     return f"{match.table}.{match.source}" if match.source.isidentifier() else f"({match.source}) of {match.table}"
 
 
-def issues_text(issues: Iterable[Issue]) -> str:
-    return "\n".join(f"{issue.severity}: {issue.message}" for issue in issues)
+def issues_text(issues: Iterable[Issue], view: View) -> str:
+    def told(issue: Issue) -> str:
+        is_safe = view.shares_values or (issue.severity == "error" and not issue.may_quote_rows)
+        return issue.message if is_safe else f"{issue.code.replace('_', ' ')}. {NO_VALUES}"
+
+    return "\n".join(f"{issue.severity}: {told(issue)}" for issue in issues)
 
 
-def result_text(result: Result) -> str:
+def error_text(error: Exception, view: View) -> str:
+    is_safe = view.shares_values or not (isinstance(error, QueryError) and error.may_quote_rows)
+    return str(error) if is_safe else f"That failed on the data. {NO_VALUES}"
+
+
+def result_text(result: Result, view: View) -> str:
+    if not view.shares_values:
+        return f"{to_json(result.columns)}\nThe query ran. {NO_VALUES}"
     rows = [[clip(cell, 200) if isinstance(cell, str) else cell for cell in row] for row in result.rows]
     end = f"These are the first {len(rows)} rows; there are more." if result.truncated else f"Rows: {len(rows)}"
     return "\n".join([*(clip(to_json(row), 2000) for row in [result.columns, *rows]), end])
 
 
-def thread_data(earlier: Sequence[Said]) -> str:
+def thread_data(earlier: Sequence[Said], view: View) -> str:
     """The thread's first message, which sets its subject, and its latest ones."""
     kept = [*earlier[:1], *earlier[1:][-MAX_THREAD_MESSAGES:]]
     entries = (
-        {"from": "askwell" if said.by_bot else said.speaker, "text": clip(said.text, 3000)}
+        {
+            "from": "askwell" if said.by_bot else said.speaker,
+            "text": clip(said.text, 3000) if view.shares_values or not said.by_bot else NO_VALUES,
+        }
         | ({"sql": clip(said.sql, 6000)} if said.sql else {})
         | ({"request": said.request.model_dump(exclude_defaults=True)} if said.request else {})
         for said in kept

@@ -66,7 +66,7 @@ def rank(question: str, hits: list[Hit], run: Run, role: Role) -> list[Hit]:
     examples = search_examples(question, view, 5)
     ranking = Chat(run, role, "rank_tables", Ranking).send(
         as_data("tables", listing),
-        as_data("values", context.values_text(values_in(question, view), labels)),
+        as_data("values", context.values_text(values_in(question, view), view, labels)),
         as_data(
             "definitions",
             context.definitions_text([*definitions_in(question, view), *notes, *mined]),

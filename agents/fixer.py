@@ -41,6 +41,8 @@ def fix(message: str, run: Run) -> Answer:
     first = attempt(sql, run)
     if any(issue.code in _BEYOND_REPAIR for issue in first.issues):
         return Answer("declined", first.issues[0].message, issues=first.issues)
+    if first.is_too_heavy and first.issues[0].code == "expensive":
+        return first.too_heavy(changes=changes)
     # A remark beside a query that ran all along says that its result is wrong, which takes the model.
     if first.result and (changes or not (remark and run.model)):
         text = "The query runs now" if changes else "The query runs as it is"
@@ -61,7 +63,7 @@ def _repair(first: Attempt, remark: str, changes: list[str], run: Run) -> Answer
         run.today,
         as_data("query", first.sql),
         as_data("remark", remark),
-        as_data("findings", context.issues_text(first.issues) or "The query runs without an error."),
+        as_data("findings", context.issues_text(first.issues, run.view) or "The query runs without an error."),
         as_data("schemas", _schemas(first.sql, run)),
     ]
     for _ in range(ROUNDS):
@@ -72,9 +74,11 @@ def _repair(first: Attempt, remark: str, changes: list[str], run: Run) -> Answer
         if tried.result:
             changes += [f"{change.what.rstrip('.')}: {change.why}" for change in repair.changes]
             trust = "generated" if tried.sql != first.sql else None
-            seen = "\n".join([first.sql, remark, tried.sql, *chat.tool_results, context.result_text(tried.result)])
+            seen = "\n".join(
+                [first.sql, remark, tried.sql, *chat.tool_results, context.result_text(tried.result, run.view)]
+            )
             return tried.answer(grounded(repair.message, seen) or "The query runs now.", changes=changes, trust=trust)
-        parts = [as_data("findings", context.issues_text(tried.issues)), render("still_broken")]
+        parts = [as_data("findings", context.issues_text(tried.issues, run.view)), render("still_broken")]
     return _unmended("None of my repairs ran. Tell me what the query should return, and I will write it.", first)
 
 

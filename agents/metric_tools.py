@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from agents import context
-from agents.tools import MAX_ROWS, Tool
+from agents.tools import MAX_ROWS, Tool, run_for_a_model
 from kg.grammar.naming import reference
 from kg.grammar.wording import in_words
 from kg.grounding import grounded
@@ -49,17 +49,22 @@ class MetricTools:
 
     def resolve_value(self, text: str) -> str:
         """The stored values that a name, a synonym or a mistyped word may mean, with their tables and columns."""
-        return context.values_text({text: resolve(text, self._view)})
+        return context.values_text({text: resolve(text, self._view)}, self._view)
 
     def query_metrics(self, request: Request) -> str:
         """Compute metrics from the semantic model. Prefer this to writing SQL: it cannot count a row twice."""
         view = self._view
         try:
-            request, remarks = grounded(request, view)
-            compiled = compile_request(request, view.model, self._calendar)
+            stored, remarks = grounded(request, view)
+            compiled = compile_request(stored, view.model, self._calendar)
         except Ambiguous as error:
+            if not view.shares_values:
+                raise Unanswerable(f"{error} Ask the user.") from error
             readings = "\n".join(reading.model_dump_json(exclude_defaults=True) for reading in error.readings)
             raise Unanswerable(f"{error} Ask the user, then send one of:\n{readings}") from error
+        if not view.shares_values:  # The SQL and the remarks would spell out stored values.
+            return context.result_text(run_for_a_model(compiled.sql, 1, view), view)
+        request = stored
         words, period = in_words(request, view.model), compiled.period
         remarks.append(context.definitions_text(objections(words, (), request, compiled, view)))
         if period:
@@ -69,8 +74,10 @@ class MetricTools:
             if is_drafted(request, compiled, view)
             else "governed"
         )
-        result = view.run(compiled.sql, min(max(MAX_ROWS, request.limit), view.warehouse.row_cap))
-        return "\n".join(filter(None, [f"{words} ({trust})", *remarks, context.result_text(result), compiled.sql]))
+        result = run_for_a_model(compiled.sql, max(MAX_ROWS, request.limit), view)
+        return "\n".join(
+            filter(None, [f"{words} ({trust})", *remarks, context.result_text(result, self._view), compiled.sql])
+        )
 
     def definitions(self, parts: Iterable[Metric | Filter]) -> str:
         """Metrics and filters with their SQL, for a writer to reuse."""
@@ -98,7 +105,7 @@ class MetricTools:
             not attribute and f"one row for each {entity.noun.replace('_', ' ')}",
             attribute and attribute.type == "number" and "a number",
             attribute and context.clip(attribute.description, 100),
-            about and about.values and f"values: {', '.join(about.values)}",
+            self._view.shares_values and about and about.values and f"values: {', '.join(about.values)}",
         ]
         return f"- {reference(dimension, base, model)} {'; '.join(str(fact) for fact in facts if fact)}".rstrip()
 

@@ -13,12 +13,19 @@ if TYPE_CHECKING:
 
 StrongRole = Literal["writer", "fixer", "qa", "linker", "explorer", "judge"]
 Role = Literal[StrongRole, "router", "ranker", "researcher", "finder", "summary", "describer", "profiler"]
+Provider = Literal["anthropic", "bedrock", "vertex"]
 STRONG_ROLES = get_args(StrongRole)
 
 NO_KEY = "set ANTHROPIC_API_KEY in the environment or in .env, and start askwell again"
 MAX_OUTPUT_TOKENS = 16_000
 TRIES = 3
 LONGEST_WAIT_SECONDS = 20
+_CLOUD_SETUP = {
+    "bedrock": "Signing in to Bedrock failed ({}). Install the bedrock extra, and check AWS_REGION, "
+    "the AWS credentials and their access to the model.",
+    "vertex": "Signing in to Vertex AI failed ({}). Install the vertex extra, and check CLOUD_ML_REGION, "
+    "ANTHROPIC_VERTEX_PROJECT_ID and the Google credentials.",
+}
 
 
 class ModelError(AskwellError):
@@ -35,6 +42,7 @@ class Model:
     base_url: str | None
     names: Mapping[Role, str]
     timeout: float
+    provider: Provider = "anthropic"
 
     def send(self, role: Role, output_config: dict[str, Any], **request: Any) -> "anthropic.types.Message":
         """One reply. The SDK's own retries are off, as they obey any retry-after, however long."""
@@ -55,15 +63,22 @@ class Model:
                 time.sleep(wait)
                 attempt += 1
                 continue
+            except Exception as error:  # Each cloud's sign-in raises errors of its own.
+                if self.provider == "anthropic":
+                    raise
+                raise ModelUnavailable(_CLOUD_SETUP[self.provider].format(type(error).__name__)) from error
             if not isinstance(reply, anthropic.types.Message) or not reply.usage:
                 raise ModelUnavailable("What answered is not the Anthropic API. Check ANTHROPIC_BASE_URL.")
             return reply
 
     @cached_property
-    def _client(self) -> "anthropic.Anthropic":
+    def _client(self) -> "anthropic.Anthropic | anthropic.AnthropicBedrock | anthropic.AnthropicVertex":
         import anthropic
 
-        return anthropic.Anthropic(api_key=self.key, base_url=self.base_url, timeout=self.timeout, max_retries=0)
+        if self.provider == "anthropic":
+            return anthropic.Anthropic(api_key=self.key, base_url=self.base_url, timeout=self.timeout, max_retries=0)
+        cloud = anthropic.AnthropicBedrock if self.provider == "bedrock" else anthropic.AnthropicVertex
+        return cloud(timeout=self.timeout, max_retries=0)
 
     def _explain(self, error: "anthropic.APIError", name: str) -> str:
         import anthropic
@@ -72,6 +87,8 @@ class Model:
             return f"The model did not answer within {self.timeout:g} s. Ask again, or raise ASKWELL_MODEL_TIMEOUT."
         if not isinstance(error, anthropic.APIStatusError):
             return "The Anthropic API cannot be reached. Check the network and ANTHROPIC_BASE_URL, then ask again."
+        if error.status_code in (401, 403) and self.provider != "anthropic":
+            return _CLOUD_SETUP[self.provider].format(f"status {error.status_code}")
         if error.status_code == 401:
             return "The Anthropic API refused the key. Check ANTHROPIC_API_KEY, and start askwell again."
         if error.status_code == 404:
@@ -83,7 +100,7 @@ class Model:
         detail = error.body.get("error") if isinstance(error.body, dict) else None
         reason = str(detail.get("message") if isinstance(detail, dict) else error.status_code)
         return (
-            f"The Anthropic API refused the request: {reason.replace(self.key, '…')[:300]} "
+            f"The Anthropic API refused the request: {(reason.replace(self.key, '…') if self.key else reason)[:300]} "
             "Check the account's credit and its access to the model."
         )
 

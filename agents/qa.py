@@ -42,7 +42,7 @@ def answer(question: Question, run: Run) -> Answer:
     definitions = definitions_in(question.text, run.view)
     parts = [
         run.today,
-        context.thread_data(question.earlier),
+        context.thread_data(question.earlier, run.view),
         as_data("definitions", context.definitions_text(definitions)),
         as_question(question.text),
     ]
@@ -55,7 +55,7 @@ def answer(question: Question, run: Run) -> Answer:
         tried = attempt(reply.sql.strip(), run)
         if tried.result:
             result = tried.answer(result.text, trust="generated")
-            sources += [tried.sql, context.result_text(tried.result)]
+            sources += [tried.sql, context.result_text(tried.result, run.view)]
         else:
             result.issues.append(Issue("warning", "sql_withheld", "The query for this answer did not run."))
     seen = "\n".join(sources)

@@ -31,7 +31,7 @@ def research(question: str, failed: Attempt, run: Run) -> tuple[list[KnownTable]
     chat = Chat(run, "researcher", "researcher", Findings, Toolbox(view, run.calendar).graph_tools())
     findings = chat.send(
         as_data("query", failed.sql),
-        as_data("findings", context.issues_text(failed.issues)),
+        as_data("findings", context.issues_text(failed.issues, view)),
         as_question(question),
     )
     if doubtful := [it for it in findings.proposals if it.table and not (it.sure and _real(it, view))]:

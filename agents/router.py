@@ -47,7 +47,7 @@ def route(question: Question, run: Run) -> Route:
     if not run.model:
         return by_rules(question, run)
     mark = "The latest message is overheard: it does not mention askwell." if question.overheard else ""
-    parts = [thread_data(question.earlier), f"The latest message is from {question.asker}.", mark]
+    parts = [thread_data(question.earlier, run.view), f"The latest message is from {question.asker}.", mark]
     routed: Route
     if run.view.graph.governed:
         tools = MetricTools(run.view, run.calendar)
@@ -75,7 +75,7 @@ def _likely_slots(question: Question, tools: MetricTools, run: Run) -> list[str]
     return [
         as_data("metrics", "\n".join(map(line_of, shown))),
         as_data("get_metric", tools.get_metric(best.name) if best else ""),
-        as_data("values", values_text(values_in(question.text, view))),
+        as_data("values", values_text(values_in(question.text, view), view)),
         as_data("definitions", definitions_text(definitions_in(question.text, view, depth=1))),
         run.today,
     ]

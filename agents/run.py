@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from agents.answer import Usage
 from agents.model import NO_KEY, Model, ModelError, Role, tokens_read
+from data.errors import QueryCancelled
 from kg.semantic.periods import MONTHS, WEEKDAYS, Calendar
 from kg.view import View
 
@@ -25,9 +26,8 @@ class OverBudget(ModelError):
         self.what = what
 
 
-class Stopped(ModelError):
-    def __init__(self) -> None:
-        super().__init__("Stopped, before I had an answer.")
+class Stopped(QueryCancelled, ModelError):
+    """Raised in place of a call to the model."""
 
 
 @dataclass(frozen=True)
@@ -57,6 +57,15 @@ class Watcher:
     stop: threading.Event = field(default_factory=threading.Event)
 
 
+@dataclass(frozen=True)
+class Meter:
+    """What counts tokens beyond one question."""
+
+    require: Callable[[], None] = lambda: None
+    """Raises `ModelUnavailable` when no more may be spent."""
+    record: Callable[[int, int], None] = lambda read, written: None
+
+
 @dataclass(kw_only=True)
 class Caller:
     """Calls to the model under one budget and one trace, from any thread."""
@@ -67,6 +76,7 @@ class Caller:
     usage: Usage = field(default_factory=Usage)
     trace: list[str] = field(default_factory=list)
     watcher: Watcher = field(default_factory=Watcher)
+    meter: Meter = field(default_factory=Meter)
     queries: int = 0
     started: float = field(default_factory=time.monotonic)
     _calls_begun: int = 0
@@ -75,6 +85,7 @@ class Caller:
     def call(self, role: Role, **request: Any) -> "Message":
         if not self.model:
             raise ModelError(f"This needs a model: {NO_KEY}.")
+        self.meter.require()
         with self._lock:
             self._require("model calls", "tokens", "time")
             self._calls_begun += 1
@@ -84,6 +95,7 @@ class Caller:
             self.usage.model_calls += 1
             self.usage.input_tokens += read
             self.usage.output_tokens += written
+        self.meter.record(read, written)
         self.trace.append(f"{role}: {read} tokens in, {written} out, {reply.stop_reason}")
         return reply
 
@@ -128,6 +140,8 @@ class Run(Caller):
     view: View
     calendar: Calendar
     depth: Depth = field(default_factory=Depth)
+    may_scan: bool = False
+    """The asker has agreed to an answer's query beyond the scan limit. Probes stay within it."""
     repairs: int = 0
     """Queries that went back to the model because they did not run."""
 

@@ -25,9 +25,9 @@ class Summary(BaseModel):
 
 def in_words(question: str, sql: str, result: Result, assumptions: list[str], run: Run) -> str:
     """The model's sentence, if every number in it is in the result; otherwise a plain one."""
-    if 1 < len(result.rows) <= MAX_ROWS and not result.truncated:
+    if 1 < len(result.rows) <= MAX_ROWS and not result.truncated and run.view.shares_values:
         run.step("putting it in words")
-        table = result_text(result)
+        table = result_text(result, run.view)
         with suppress(ModelError):
             parts = [as_data("result", table), as_data("assumptions", "\n".join(assumptions)), as_question(question)]
             text = Chat(run, "summary", "summary", Summary).send(*parts).text

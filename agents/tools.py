@@ -8,6 +8,7 @@ from pydantic import create_model
 
 from agents import context
 from data.errors import QueryError
+from data.results import Result
 from kg.indexes.tables import KnownTable
 from kg.knowledge import definitions_in, meanings_of, mined_in, notes_for, notes_on
 from kg.search.examples import search_examples
@@ -71,20 +72,22 @@ class Toolbox:
         """Check a query without running it, and list all its faults."""
         issues = review(sql, self._view, self._calendar)
         if errors(issues):
-            return context.issues_text(issues)
-        return _joined("The query is valid.", context.issues_text(issues), self._notes(sql))
+            return context.issues_text(issues, self._view)
+        return _joined("The query is valid.", context.issues_text(issues, self._view), self._notes(sql))
 
     def run_sql(self, sql: str) -> str:
         """Run one read-only query, and see its first 30 rows. Aggregate in SQL to learn about more."""
         issues = review(sql, self._view, self._calendar)
         if errors(issues):
-            raise QueryError(context.issues_text(issues))
-        result = self._view.run(sql, min(MAX_ROWS, self._view.warehouse.row_cap))
-        return _joined(context.result_text(result), context.issues_text(issues), self._notes(sql))
+            raise QueryError(context.issues_text(issues, self._view))
+        result = run_for_a_model(sql, MAX_ROWS, self._view)
+        return _joined(
+            context.result_text(result, self._view), context.issues_text(issues, self._view), self._notes(sql)
+        )
 
     def search_examples(self, query: str) -> str:
         """Find past queries on a subject. Verified ones were checked by the data team."""
-        return context.examples_text(search_examples(query, self._view, 5))
+        return context.examples_text(search_examples(query, self._view, 5), self._view)
 
     def knowledge(self, query: str) -> str:
         """The team's definitions of the terms in a phrase, or its notes on a table or table.column."""
@@ -100,6 +103,13 @@ class Toolbox:
 
     def _notes(self, sql: str) -> str:
         return context.definitions_text(notes_for(sql, self._view))
+
+
+def run_for_a_model(sql: str, rows: int, view: View) -> Result:
+    try:
+        return view.run(sql, min(rows, view.warehouse.row_cap))
+    except QueryError as error:
+        raise QueryError(context.error_text(error, view), error.code) from error
 
 
 def _joined(*parts: str) -> str:

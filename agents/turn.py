@@ -9,6 +9,7 @@ from agents.model import ModelUnavailable
 from agents.router import Route, RouteWithSlots, follows_own_answer, route, seems_addressed
 from agents.run import Run
 from agents.writer.ladder import Ladder
+from agents.writer.stored import answer_stored
 from agents.writer.verified import related
 from data.errors import AskwellError, WarehouseUnreachable
 from kg.sql.issues import Issue
@@ -26,6 +27,7 @@ def take_turn(question: Question, run: Run) -> Answer:
     question = replace(question, text=question.text.strip())
     if not question.text and not question.overheard and question.earlier and not question.earlier[-1].by_bot:
         question = replace(question, text=question.earlier[-1].text, earlier=question.earlier[:-1])  # "@askwell" alone.
+    run.may_scan = question.may_scan
     turn = _Turn(question, run)
     try:
         answer = turn.answer()
@@ -50,6 +52,9 @@ class _Turn:
         asked, run = self.question, self._run
         if not asked.text or len(asked.text) > MAX_CHARACTERS:
             return self._refuse_size()
+        if asked.stored:
+            self._settle("write", asked.text)
+            return answer_stored(asked.text, asked.stored, run)
         # Within a thread, "how many orders?" may lean on what came before, which only the model can tell.
         stands_alone = not asked.earlier or asked.intent is not None or not run.model
         if asked.intent in (None, "write") and (answer := self._before_routing(stands_alone)):

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from kg.knowledge import history_of, meanings_of, subject_of
 from kg.sql.check import nearest
 from kg.team.glossary import Definition
-from kg.view import View
+from kg.view import WITHHELD, View
 from kg.words import phrase
 
 MAX_TERM, MAX_MEANING = 100, 2000
@@ -101,6 +101,8 @@ def lock(term: str, locked: bool, view: View, is_steward: bool = True) -> Outcom
     shown = show(term, view)
     if not shown.in_force:
         return shown
+    if shown.in_force.meaning == WITHHELD:
+        raise BadInput("term", f"“{term}” is defined with data that is not open to you.")
     entry = replace(shown.in_force, locked=locked, channel="", imported=False)
     view.glossary.record(entry)
     return Outcome(f"{'Locked' if locked else 'Unlocked'} {entry.term}: {entry.meaning}", [], entry)

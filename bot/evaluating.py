@@ -20,6 +20,7 @@ from agents.evaluation.suite import MAX_ROWS, Case, Suite
 from agents.turn import take_turn
 from bot.service import Service
 from bot.settings import Settings
+from data.results import Result
 from kg.team.sources import PastQuery
 
 GraphKind = Literal["schema", "synthetic", "mined", "team"]
@@ -48,7 +49,7 @@ class Evaluation:
         if self.predictions is not None:
             return "predictions"
         how = "one-prompt baseline" if self.baseline else f"effort {self.effort}"
-        model = (self.settings.writer_model or self.settings.model) if self.settings.anthropic_api_key else "no model"
+        model = (self.settings.writer_model or self.settings.model) if self.settings.has_model else "no model"
         return f"{how}, {model}, {self.graph} graph, evidence {'on' if self.evidence else 'off'}"
 
     def outcomes(self, cases: list[Case], is_done: Callable[[Case], bool], concurrency: int) -> Iterator[Outcome]:
@@ -67,11 +68,13 @@ class Evaluation:
                     pool.shutdown(cancel_futures=True)
 
     def _service(self, database: str, folder: Path) -> Service:
+        unhurried = {"questions_per_hour": 0}
         if self.graph == "team":
-            return Service(self.settings)
+            return Service(self.settings.model_copy(update=unhurried))
         configured = self.settings.warehouse
         url = self.suite.url(database, configured.get_secret_value() if configured else "")
-        changes: dict[str, object] = {"warehouse": SecretStr(url) if url else None, "home": folder}
+        changes: dict[str, object] = {"warehouse": SecretStr(url) if url else None, "home": folder, **unhurried}
+        changes |= {"policies": {}} if database else {}
         # A benchmark's database has nothing to do with the team's own files.
         changes |= {"sources": []} if database or self.graph == "schema" else {}
         changes |= {"scan_seconds": 0} if self.graph == "schema" else {}
@@ -96,7 +99,7 @@ class Evaluation:
             case,
             self.setup,
             service.dialect,
-            lambda: self.suite.judge(case, lambda sql: service.fetch(sql, MAX_ROWS)),
+            lambda: self.suite.judge(case, lambda sql: _fetch(sql, service)),
             lambda: self._ask(case, service),
         )
 
@@ -104,7 +107,13 @@ class Evaluation:
         if self.predictions is not None:
             sql = self.predictions.get(case.id)
             return Answer("answered", "", sql=sql) if sql else Answer("declined", "There is no prediction.")
-        run, question = service.run(), Question(case.question, effort=self.effort, notes=case.notes * self.evidence)
-        if self.graph == "team":
-            run.view = replace(run.view, held_out=PastQuery(case.sql, case.question))
-        return one_prompt(question, run) if self.baseline else take_turn(question, run)
+        question = Question(case.question, effort=self.effort, notes=case.notes * self.evidence)
+        with service.working(service.operator(user="eval"), case.question) as run:
+            if self.graph == "team":
+                run.view = replace(run.view, held_out=PastQuery(case.sql, case.question))
+            return one_prompt(question, run) if self.baseline else take_turn(question, run)
+
+
+def _fetch(sql: str, service: Service) -> Result:
+    with service.working(service.operator(user="eval"), "scoring") as run:
+        return run.view.run(sql, MAX_ROWS)

@@ -1,5 +1,6 @@
 """`askwell mcp`: the agents' own tools, and `ask`, for any MCP client."""
 
+import json
 from collections.abc import Callable
 from typing import Any
 
@@ -7,13 +8,17 @@ from mcp.server import MCPServer
 from mcp.server.mcpserver.exceptions import ToolError
 from mcp.types import ToolAnnotations
 
+from agents.answer import Question
 from agents.metric_tools import MetricTools
 from agents.prompts import as_data
 from agents.tools import Tool, Toolbox
 from bot import replies
+from bot.access import Visitor
 from bot.service import SAMPLE_NOTE, Service
 from data.errors import AskwellError
 from data.results import to_json
+from kg.semantic.periods import Calendar
+from kg.view import View
 
 INSTRUCTIONS = (
     "Answers questions about a data warehouse, read-only. Start with `ask`, or with `search_metrics` and "
@@ -25,32 +30,29 @@ def build_server(service: Service, login: str) -> MCPServer:
     server = MCPServer("askwell", instructions=f"{INSTRUCTIONS} {SAMPLE_NOTE.message if service.is_sample else ''}")
     register = server.tool(annotations=ToolAnnotations(read_only_hint=True), structured_output=False)
 
-    def tools() -> dict[str, Tool]:
-        """Made for each call, so that a new graph or definition counts at once."""
-        view = service.view(service.asker(login))
-        return {
-            it.name: it
-            for it in [
-                *Toolbox(view, service.calendar()).all_tools(),
-                *MetricTools(view, service.calendar()).all_tools(),
-            ]
-        }
+    visitor = service.operator("mcp", login)
+    for tool in _tools(service.view(visitor), service.calendar()).values():
+        register(_served(tool, service, visitor))
 
-    for tool in tools().values():
-        register(_served(tool, tools))
-
-    @register
     def ask(question: str) -> str:
         """Answer a data question. The JSON reply has the status, the text, the SQL, the rows and a trust label."""
-        return to_json(replies.ask(service, question, service.asker(login)).fields)
+        return to_json(replies.ask(service, Question(question, effort=service.settings.effort), visitor).fields)
 
+    if service.settings.share_values:  # The client is a model too.
+        register(ask)
     return server
 
 
-def _served(tool: Tool, current: Callable[[], dict[str, Tool]]) -> Callable[..., str]:
+def _tools(view: View, calendar: Calendar) -> dict[str, Tool]:
+    return {it.name: it for it in [*Toolbox(view, calendar).all_tools(), *MetricTools(view, calendar).all_tools()]}
+
+
+def _served(tool: Tool, service: Service, visitor: Visitor) -> Callable[..., str]:
     def call(**arguments: Any) -> str:
+        """The tool is made anew, so that a new graph or definition counts at once."""
         try:
-            return as_data(tool.name, current()[tool.name](arguments))
+            with service.working(visitor, f"{tool.name} {json.dumps(arguments, default=dict)}") as run:
+                return as_data(tool.name, _tools(run.view, run.calendar)[tool.name](arguments))
         except AskwellError as error:
             raise ToolError(str(error)) from error
 

@@ -3,10 +3,10 @@
 from dataclasses import asdict, dataclass
 
 from agents import finder
-from agents.answer import Answer, Effort, Question
+from agents.answer import Answer, Question
 from agents.run import Watcher
+from bot.access import Visitor
 from bot.service import Service
-from kg.asker import Asker
 from kg.sql.issues import errors
 from kg.sql.review import review
 
@@ -17,10 +17,8 @@ class Reply:
     fields: dict[str, object]
 
 
-def ask(
-    service: Service, question: str, asker: Asker, effort: Effort | None = None, watcher: Watcher | None = None
-) -> Reply:
-    answer = service.answer(Question(question, effort=effort or service.settings.effort), asker, watcher)
+def ask(service: Service, question: Question, visitor: Visitor, watcher: Watcher | None = None) -> Reply:
+    answer = service.answer(question, visitor, watcher)
     result = answer.result
     fields = {
         "status": answer.status,
@@ -41,13 +39,15 @@ def ask(
     return Reply(answer, {**fields})
 
 
-def find(service: Service, question: str, asker: Asker, limit: int) -> Reply:
-    answer = finder.find(question, service.run(asker), limit)
+def find(service: Service, question: str, visitor: Visitor, limit: int) -> Reply:
+    with service.working(visitor, question) as run:
+        answer = finder.find(question, run, limit)
     return Reply(answer, {"tables": [asdict(table) for table in answer.found]})
 
 
-def check(service: Service, sql: str, asker: Asker) -> Reply:
-    issues = review(sql, service.view(asker), service.calendar())
+def check(service: Service, sql: str, visitor: Visitor) -> Reply:
+    with service.working(visitor, sql) as run:
+        issues = review(sql, run.view, run.calendar)
     valid = not errors(issues)
     answer = Answer(
         "answered" if valid else "failed", f"The query is {'valid' if valid else 'not valid'}.", issues=issues
@@ -55,8 +55,8 @@ def check(service: Service, sql: str, asker: Asker) -> Reply:
     return Reply(answer, {"valid": valid, "issues": _issues(answer)})
 
 
-def fix(service: Service, sql: str, asker: Asker) -> Reply:
-    answer = service.answer(Question(sql, intent="fix"), asker)
+def fix(service: Service, sql: str, visitor: Visitor) -> Reply:
+    answer = service.answer(Question(sql, intent="fix"), visitor)
     return Reply(answer, {"sql": answer.sql, "changes": answer.changes, "issues": _issues(answer), "text": answer.text})
 
 

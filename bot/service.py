@@ -1,36 +1,49 @@
 """Settings turned into the parts that answer. Every way in goes through here."""
 
-from collections.abc import Callable
-from datetime import datetime
+import logging
+import math
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from datetime import datetime, timedelta
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, get_args
 
 from platformdirs import user_data_path
 
-from agents.answer import Answer, Question
+from agents.answer import Answer, Question, Status
+from agents.audience import answer_before
 from agents.describer import describe
 from agents.model import STRONG_ROLES, Model, Role
-from agents.run import Budget, Caller, Depth, Run, Watcher
-from agents.turn import take_turn
-from bot.settings import Channel, Settings
+from agents.run import Budget, Caller, Depth, Meter, Run, Watcher
+from agents.turn import NotForMe
+from bot.access import Access, Clearance, NotAllowed, Visitor, require_policies_once_used
+from bot.allowance import Allowance
+from bot.person import Person
+from bot.settings import Channel, Settings, Way
 from data import sample
+from data.catalog import Schemas
 from data.engines import identity_of, open_engine
-from data.errors import AskwellError
+from data.errors import AskwellError, SetupError
 from data.policy import Policy
-from data.results import Result
-from data.warehouse import Warehouse
-from kg.asker import NOBODY, Asker
+from data.warehouse import Limits, Visit, Warehouse
+from kg.asker import Asker
 from kg.embeddings import Embedder
 from kg.home import Home
 from kg.options import BuildOptions
 from kg.semantic.periods import WEEKDAYS, Calendar
 from kg.sql.issues import Issue
+from kg.team.audit import Audit, Entry
+from kg.team.store import TeamStore
 from kg.team.turns import Turns
 from kg.view import View
 
 if TYPE_CHECKING:
     from kg.build import Report
+
+log = logging.getLogger(__name__)
 
 SAMPLE_NOTE = Issue("note", "sample_warehouse", "This is the sample warehouse. Set ASKWELL_WAREHOUSE to use your own.")
 
@@ -39,65 +52,128 @@ class Service:
     def __init__(
         self, settings: Settings, progress: Callable[[str], None] = lambda _: None, bare: bool = False
     ) -> None:
-        """A `bare` graph has no made-up history, and none of the sample's files."""
-        self.settings, self.is_sample = settings, settings.warehouse is None
+        """A `bare` graph has no history, made up or real, and none of the sample's files."""
+        self.settings, self.is_sample, self.model = settings, settings.warehouse is None, _model(settings)
         url = settings.warehouse.get_secret_value() if settings.warehouse else ""
         identity = identity_of(url) if url else "sample"
-        folder = (settings.home or user_data_path("askwell") / identity).expanduser()
-        engine = open_engine(url or f"duckdb:///{folder / sample.FILE_NAME}", settings.timezone)
-        self._warehouse = Warehouse(engine, settings.query_timeout, settings.row_cap, settings.allowed_functions)
-        self.dialect = engine.dialect
-        files = [*(sample.sources() if self.is_sample and not bare else []), *map(Path.expanduser, settings.sources)]
-        self._model = _model(settings)
+        self.folder = (settings.home or user_data_path("askwell") / identity).expanduser()
+        own_urls = dict.fromkeys(policy.url for policy in settings.policies.values() if policy.url)
+        self._warehouses = {"": _warehouse(url or f"duckdb:///{self.folder / sample.FILE_NAME}", settings)}
+        self._warehouses |= {own: _warehouse(own, settings) for own in own_urls}
+        self.dialect = self._warehouses[""].dialect
+        if any(it.dialect != self.dialect for it in self._warehouses.values()):
+            raise SetupError("A policy's `warehouse` is another engine than ASKWELL_WAREHOUSE. Give it the same one.")
+
+        self.team = TeamStore(self.folder / "team.db")
+        require_policies_once_used(self.folder, bool(settings.policies))
+        self.access = Access(settings.policies, lambda url: self._warehouses[url].default_schema)
+        self.audit = Audit(self.team.for_logs())
+        self._allowance = Allowance(settings, self.audit)
         options = BuildOptions(
-            source_files=files,
+            source_files=[
+                *(sample.sources() if self.is_sample and not bare else []),
+                *map(Path.expanduser, settings.sources),
+            ],
             scan_seconds=settings.scan_seconds,
             value_budget=settings.value_budget,
             describe_limit=settings.describe_limit,
+            history_days=0 if bare else settings.history_days,
             embed=Embedder(settings.embeddings) if settings.embeddings else None,
             calendar=self.calendar,
             progress=progress,
             invents_history=not bare,
         )
-        self.home = Home(folder, identity, self._connect, options)
+        self.home = Home(self.folder / "graph.db", self.team, identity, partial(self.connect, ""), options)
+        self.homes = {"": self.home} | {
+            own: Home(self.folder / f"graph-{name}.db", self.team, name, partial(self.connect, own), options)
+            for own, name in zip(own_urls, map(identity_of, own_urls), strict=True)
+        }
+        """By a policy's own URL. Each has a graph that was built through that URL alone."""
+
+    def operator(self, way: Way = "terminal", user: str = "", login: str | None = None, channel: str = "") -> Visitor:
+        """Someone at this machine. `login` and `channel` shape search and definitions, and open nothing."""
+        clearance, login = self.access.of_way(way), user if login is None else login
+        return Visitor(
+            way,
+            Person(user, user, login, is_steward=True),
+            clearance,
+            clearance,
+            asker=self.asker(self.settings.logins.get(login, login), channel),
+        )
+
+    def in_slack(self, person: Person, channel: str, is_shared: bool | None) -> Visitor:
+        """`is_shared` is None where nobody else reads the reply. Raises `NotAllowed`."""
+        own, is_direct = self.access.of_person(person), channel.startswith("D")
+        audience = own if is_shared is None else self.access.in_channel(own, channel, is_shared)
+        asker = self.asker(person.login, "" if is_direct else channel)  # A DM is no team's channel.
+        return Visitor("slack", person, own, audience, channel, asker)
 
     def asker(self, login: str, channel: str = "") -> Asker:
         """A channel's people are those named in settings, and those who have asked there."""
         channel = channel.removeprefix("#")
         named = self.settings.channels.get(channel, Channel())
-        people = [*named.people, *(Turns(self.home.team).logins_in(channel) if channel else [])]
+        people = [*named.people, *(Turns(self.team).logins_in(channel) if channel else [])]
         return Asker(login, channel, tuple(dict.fromkeys(people)), tuple(named.tables))
 
-    def view(self, asker: Asker = NOBODY) -> View:
-        return self.home.view(Policy(), asker)
+    def view(self, visitor: Visitor | None = None, clearance: Clearance | None = None) -> View:
+        """By default, all that the visitor may see. To run statements, go through `working`, which logs them."""
+        visitor = visitor or self.operator()
+        clearance = clearance or visitor.own
+        view = self.homes[clearance.url].view(clearance.policy, visitor.asker)
+        return replace(view, shares_values=self.settings.share_values)
 
-    def fetch(self, sql: str, row_cap: int) -> Result:
-        """Run a query without opening the graph."""
-        return self._connect().run(sql, Policy(), row_cap)
+    def warm_up(self) -> None:
+        """Build each graph that is missing, and load what the first question would wait for."""
+        self.audit.forget(self.calendar().now - timedelta(days=self.settings.audit_days))
+        for home in self.homes.values():
+            home.view(Policy())
+        if self.model:
+            import anthropic  # noqa: F401
 
-    def build(self, full: bool = False) -> "Report":
-        """A build that was asked for. Unlike one that a question waits on, it has the model describe tables."""
-        new_caller = partial(Caller, model=self._model, dialect=self.dialect)
-        return self.home.build(partial(describe, new_caller) if self._model else None, full)
+    def build(self, full: bool = False, describes: bool = True) -> "Report":
+        """Rebuild every graph. With `describes`, the model describes the tables that have no description."""
+        self.audit.forget(self.calendar().now - timedelta(days=self.settings.audit_days))
+        with self._logged("build", "", "", "", "") as entry:
+            new_caller = partial(Caller, model=self.model, dialect=self.dialect, meter=self._meter(entry))
+            describer = partial(describe, new_caller) if self.model and describes else None
+            report = self.home.build(describer, full)
+            for url, home in list(self.homes.items())[1:]:
+                name = next(name for name, policy in self.settings.policies.items() if policy.url == url)
+                try:
+                    report.remarks.append(f"Through the policy “{name}”: {home.build(describer, full).summary}.")
+                except AskwellError as error:
+                    report.remarks.append(f"The graph of the policy “{name}” was not rebuilt: {error}")
+        return report
 
-    def run(self, asker: Asker = NOBODY, watcher: Watcher | None = None) -> Run:
-        settings, view = self.settings, self.view(asker)
-        budget = Budget(settings.deep_calls, settings.deep_tokens, settings.deep_queries, settings.deep_seconds)
-        return Run(
-            model=self._model,
-            dialect=self.dialect,
-            view=view,
-            calendar=self.calendar(),
-            depth=Depth(budget, settings.deep_candidates, settings.deep_selector),
-            watcher=watcher or Watcher(),
-        )
+    @contextmanager
+    def working(self, visitor: Visitor, text: str, watcher: Watcher | None = None) -> Iterator[Run]:
+        """One request's run, within the person's allowance and in the audit log."""
+        settings, watcher = self.settings, watcher or Watcher()
+        with self._logged(visitor.way, visitor.person.id, visitor.person.name, visitor.channel, text) as entry:
+            self._allowance.require_turn(visitor.person.id, entry)
+            budget = Budget(settings.deep_calls, settings.deep_tokens, settings.deep_queries, settings.deep_seconds)
+            yield Run(
+                model=self.model,
+                dialect=self.dialect,
+                view=replace(self.view(visitor), visit=Visit(record=entry.ran, stop=watcher.stop)),
+                calendar=self.calendar(),
+                depth=Depth(budget, settings.deep_candidates, settings.deep_selector),
+                watcher=watcher,
+                meter=self._meter(entry),
+            )
 
-    def answer(self, question: Question, asker: Asker = NOBODY, watcher: Watcher | None = None) -> Answer:
+    def answer(self, question: Question, visitor: Visitor | None = None, watcher: Watcher | None = None) -> Answer:
         """Raises `NotForMe` for an overheard message that was meant for someone else."""
+        visitor = visitor or self.operator()
         try:
-            answer = take_turn(question, self.run(asker, watcher))
+            with self.working(visitor, question.text, watcher) as run:
+                shared = visitor.audience
+                if shared and shared.url != visitor.own.url:  # The channel's own URL answers for all who ask there.
+                    run.view = replace(self.view(visitor, replace(visitor.own, url=shared.url)), visit=run.view.visit)
+                answer = answer_before(replace(run.view, policy=shared.policy) if shared else None, question, run)
         except AskwellError as error:
-            answer = Answer("failed", str(error), question.intent or "other", question.text)
+            status: Status = "declined" if isinstance(error, NotAllowed) else "failed"
+            answer = Answer(status, str(error), question.intent or "other", question.text, interrupted=True)
         if self.is_sample:
             answer.issues.append(SAMPLE_NOTE)
         return answer
@@ -108,18 +184,41 @@ class Service:
             datetime.now(settings.timezone), WEEKDAYS.index(settings.week_start), settings.fiscal_year_start
         )
 
-    def _connect(self) -> Warehouse:
-        if self.is_sample:
-            sample.ensure(self.home.folder, self.calendar().now.date())
-        return self._warehouse
+    def connect(self, url: str = "") -> Warehouse:
+        if self.is_sample and not url:
+            sample.ensure(self.folder, self.calendar().now.date())
+        return self._warehouses[url]
+
+    @contextmanager
+    def _logged(self, way: str, user: str, name: str, channel: str, text: str) -> Iterator[Entry]:
+        entry, started, status = self.audit.open(way, user, name, channel, text), time.monotonic(), "failed"
+        try:
+            yield entry
+            status = "done"
+        except (NotAllowed, NotForMe) as error:
+            status = "refused" if isinstance(error, NotAllowed) else "ignored"
+            raise
+        finally:
+            entry.close(status, seconds := round(time.monotonic() - started, 3))
+            fields = {"audit": entry.number, "way": way, "user": user, "channel": channel, "seconds": seconds}
+            log.info("A request ended", extra={"fields": fields | {"status": status}})
+
+    def _meter(self, entry: Entry) -> Meter:
+        return Meter(self._allowance.require_tokens, entry.called_model)
+
+
+def _warehouse(url: str, settings: Settings) -> Warehouse:
+    schemas = Schemas(tuple(settings.schemas or ["*"]), tuple(settings.exclude_schemas))
+    limits = Limits(settings.query_timeout, settings.row_cap, settings.scan_limit_gb * 1e9 or math.inf, schemas)
+    return Warehouse(open_engine(url, settings.timezone), limits, settings.allowed_functions)
 
 
 def _model(settings: Settings) -> Model | None:
-    if not settings.anthropic_api_key:
+    if not settings.has_model:
         return None
     names = {
         role: getattr(settings, f"{role}_model") or (settings.model if role in STRONG_ROLES else settings.fast_model)
         for role in get_args(Role)
     }
-    key = settings.anthropic_api_key.get_secret_value().strip()
-    return Model(key, settings.anthropic_base_url, names, settings.model_timeout)
+    key = settings.anthropic_api_key.get_secret_value().strip() if settings.anthropic_api_key else ""
+    return Model(key, settings.anthropic_base_url, names, settings.model_timeout, settings.provider)

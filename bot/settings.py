@@ -1,5 +1,6 @@
 """Settings, read once: the environment, then .env, then askwell.toml in the current folder."""
 
+import os
 import tomllib
 from datetime import time
 from pathlib import Path
@@ -7,6 +8,7 @@ from typing import Annotated, Any, Literal
 from zoneinfo import ZoneInfo
 
 from pydantic import (
+    AfterValidator,
     BaseModel,
     BeforeValidator,
     Field,
@@ -28,7 +30,8 @@ from pydantic_settings import (
 
 from data.errors import SetupError
 
-FILE = Path("askwell.toml")
+FILE, CONFIG_VARIABLE = Path("askwell.toml"), "ASKWELL_CONFIG"
+Way = Literal["terminal", "mcp", "chat"]
 Weekday = Literal["monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday"]
 
 
@@ -40,9 +43,33 @@ def _padded(value: object) -> object:
     return value.zfill(5) if isinstance(value, str) else value
 
 
+def _slack_id(text: str) -> str:
+    if text != "*" and not (text.isalnum() and text.isupper()):
+        raise ValueError(f"“{text}” is no Slack id. Names can change hands, so give the id, such as U024BE7LH")
+    return text
+
+
 class Channel(BaseModel, extra="forbid"):
     people: list[str] = []
     tables: list[str] = []
+
+
+_Ids = list[Annotated[str, AfterValidator(_slack_id)]]
+
+
+class PolicySettings(BaseModel, extra="forbid"):
+    users: _Ids = []
+    groups: _Ids = []
+    channels: _Ids = []
+    ways: list[Way] = []
+    schemas: list[str] | None = None
+    tables: list[str] | None = None
+    hidden_columns: list[str] = []
+    warehouse: SecretStr | None = None
+
+    @property
+    def url(self) -> str:
+        return self.warehouse.get_secret_value() if self.warehouse else ""
 
 
 class Settings(BaseSettings):
@@ -57,6 +84,10 @@ class Settings(BaseSettings):
     )
 
     warehouse: SecretStr | None = None
+    schemas: Annotated[list[str], NoDecode, BeforeValidator(_listed)] = []
+    exclude_schemas: Annotated[list[str], NoDecode, BeforeValidator(_listed)] = []
+    history_days: NonNegativeInt = 30
+    scan_limit_gb: NonNegativeFloat = 100
     home: Path | None = None
     sources: Annotated[list[Path], NoDecode, BeforeValidator(_listed)] = []
     timezone: ZoneInfo = ZoneInfo("UTC")
@@ -73,6 +104,13 @@ class Settings(BaseSettings):
     row_cap: PositiveInt = 1000
     allowed_functions: Annotated[list[str], NoDecode, BeforeValidator(_listed)] = []
 
+    policies: dict[str, PolicySettings] = {}
+    share_values: bool = True
+    audit_days: PositiveInt = 90
+    questions_per_hour: NonNegativeInt = 0
+    daily_tokens: NonNegativeInt = 0
+
+    provider: Literal["anthropic", "bedrock", "vertex"] = "anthropic"
     model: str = "claude-opus-5-6"
     fast_model: str = "claude-haiku-5-5"
     router_model: str | None = None
@@ -107,6 +145,10 @@ class Settings(BaseSettings):
     data_channel: str | None = None
     workers: PositiveInt = 8
 
+    @property
+    def has_model(self) -> bool:
+        return bool(self.anthropic_api_key) or self.provider != "anthropic"
+
     @classmethod
     def settings_customise_sources(
         cls,
@@ -128,20 +170,28 @@ def load_settings() -> Settings:
     try:
         return Settings()
     except ValidationError as error:
-        faults = [f"{variable_of(str(fault['loc'][0]))}: {fault['msg']}." for fault in error.errors()]
+        faults = [f"{_place(it['loc'])}: {it['msg'].removeprefix('Value error, ')}." for it in error.errors()]
         raise SetupError(" ".join([*faults, "Correct it in the environment, .env or askwell.toml."])) from None
     except SettingsError as error:
-        raise SetupError("ASKWELL_LOGINS and ASKWELL_CHANNELS are JSON in the environment. Check them.") from error
+        raise SetupError("In the environment, logins, channels and policies are JSON. Check them.") from error
     except UnicodeDecodeError as error:
         raise SetupError(f".env or {FILE} is not UTF-8 text. Save it as UTF-8.") from error
 
 
+def _place(location: tuple[int | str, ...]) -> str:
+    return ".".join([variable_of(str(location[0])), *(part for part in location[1:] if isinstance(part, str))])
+
+
 def _file_values() -> dict[str, Any]:
+    named = os.environ.get(CONFIG_VARIABLE)
+    path = Path(named).expanduser() if named else FILE
     try:
-        written = tomllib.loads(FILE.read_text("utf-8-sig")) if FILE.exists() else {}
+        written = tomllib.loads(path.read_text("utf-8-sig")) if named or path.exists() else {}
+    except OSError as error:
+        raise SetupError(f"{path}: {error.strerror}. Check {CONFIG_VARIABLE}.") from error
     except tomllib.TOMLDecodeError as error:
-        raise SetupError(f"{FILE} is not valid TOML: {error}.") from error
+        raise SetupError(f"{path} is not valid TOML: {error}.") from error
     values = {name.lower().removeprefix("askwell_"): value for name, value in written.items()}
     if unknown := sorted(values.keys() - Settings.model_fields.keys()):
-        raise SetupError(f"{FILE} has no setting “{unknown[0]}”. The settings are {', '.join(Settings.model_fields)}.")
+        raise SetupError(f"{path} has no setting “{unknown[0]}”. The settings are {', '.join(Settings.model_fields)}.")
     return values

@@ -19,6 +19,16 @@ class QueryError(AskwellError):
     def __init__(self, message: str, code: str = "engine_error") -> None:
         super().__init__(message)
         self.code = code
+        self.may_quote_rows = False
+
+
+class TooExpensive(QueryError):
+    def __init__(self, estimate: float, limit: float) -> None:
+        super().__init__(
+            f"This query would read about {_gigabytes(estimate)} GB, and I ask before one that reads over "
+            f"{_gigabytes(limit)} GB. Narrow it, or have it run anyway.",
+            "expensive",
+        )
 
 
 class QueryTimeout(AskwellError):
@@ -36,3 +46,7 @@ class QueryCancelled(AskwellError):
 
     def __init__(self) -> None:
         super().__init__("Stopped, before I had an answer.")
+
+
+def _gigabytes(size: float) -> str:
+    return f"{size / 1e9:,.0f}" if size >= 1e10 else f"{size / 1e9:.2g}"

@@ -1,14 +1,44 @@
-"""Which tables an asker may see."""
+"""Which tables and columns an asker may see."""
 
 from dataclasses import dataclass
-from fnmatch import fnmatchcase
+
+from data.catalog import matches
+
+
+@dataclass(frozen=True)
+class Grant:
+    tables: tuple[str, ...] = ("*",)
+    """Shell patterns over `schema.table`."""
+    hidden: tuple[str, ...] = ()
+    """Shell patterns over `column`, `table.column` or `schema.table.column`."""
+
+    def shows(self, table: str, column: str = "") -> bool:
+        return matches(table, self.tables) and not (column and _ends_like(f"{table}.{column}", self.hidden))
+
+    def shows_whole(self, table: str) -> bool:
+        """Whether no column of the table is hidden, whatever columns it may gain."""
+        owners = tuple(it[:at] for it in self.hidden for at, sign in enumerate(it) if sign == ".")
+        return self.shows(table) and all("." in it for it in self.hidden) and not _ends_like(table, owners)
 
 
 @dataclass(frozen=True)
 class Policy:
-    tables: tuple[str, ...] = ("*",)
-    """Shell patterns over `schema.table`."""
+    clauses: frozenset[frozenset[Grant]] = frozenset()
+    """Every clause must allow a thing, and does if one of its grants does. With none, there is no restriction."""
 
-    def allows(self, schema: str, table: str) -> bool:
-        name = f"{schema}.{table}".lower()
-        return any(fnmatchcase(name, pattern.lower()) for pattern in self.tables)
+    @classmethod
+    def of(cls, *grants: Grant) -> "Policy":
+        return cls(frozenset([frozenset(grants)]))
+
+    def __and__(self, other: "Policy") -> "Policy":
+        return Policy(self.clauses | other.clauses)
+
+    def allows(self, schema: str, table: str, column: str = "") -> bool:
+        return all(any(it.shows(f"{schema}.{table}", column) for it in clause) for clause in self.clauses)
+
+    def allows_whole(self, schema: str, table: str) -> bool:
+        return all(any(it.shows_whole(f"{schema}.{table}") for it in clause) for clause in self.clauses)
+
+
+def _ends_like(name: str, patterns: tuple[str, ...]) -> bool:
+    return matches(name, [*patterns, *(f"*.{it}" for it in patterns)])

@@ -2,7 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from datetime import timedelta
+from itertools import chain
 
+from data.errors import QueryError, QueryTimeout
+from data.warehouse import Warehouse
 from kg.graph.memo import Memo
 from kg.graph.writer import Contents
 from kg.indexes.clusters import Clusters, find_clusters, habits
@@ -22,17 +26,14 @@ from kg.indexes.values import read_values
 from kg.indexes.vectors import embed_all
 from kg.options import BuildOptions
 from kg.progress import tracked
-from kg.semantic.compiler import compile_request
 from kg.semantic.draft import confirmed_links, draft
-from kg.semantic.frame import Frame
 from kg.semantic.model import Model
 from kg.semantic.periods import Calendar
-from kg.semantic.request import Request
+from kg.semantic.reads import reads_of
 from kg.semantic.soundness import sound_part
-from kg.semantic.spec import Spec
-from kg.team.sources import Sources
+from kg.team.sources import PastQuery, Sources
 
-MAX_PROFILED = 10_000
+MAX_PROFILED, MAX_HISTORY = 10_000, 100_000
 
 
 @dataclass
@@ -60,7 +61,8 @@ def derive(
     _annotate(catalog, sources, probes, memo, calendar, report)
 
     withdrawn = {query.sql for query in broken}
-    log = (query for query in sources.queries() if query.sql not in withdrawn)
+    past = chain(sources.queries(), _engine_history(probes.warehouse, options, report))
+    log = (query for query in past if query.sql not in withdrawn)
     usage = mine(log, catalog, probes.warehouse.parse, memo, progress)
     joins = _apply_usage(catalog, usage, report)
     in_model = {entity.table for entity in governed.entities}
@@ -96,7 +98,7 @@ def derive(
         habits=habits(usage.recent_reads),
         examples=examples,
         model=spec,
-        reads=_tables_read(spec, model, calendar),
+        reads=reads_of(spec, model, calendar),
         values=values,
         jargon=mine_jargon(ranked, usage.examples),
         withdrawn=withdrawn,
@@ -118,6 +120,16 @@ def _annotate(
         "The warehouse does not bear out that", apply_facts(sources.facts(), catalog, probes, calendar.now.date())
     )
     fold_shards(catalog.tables)
+
+
+def _engine_history(warehouse: Warehouse, options: BuildOptions, report: Report) -> list[PastQuery]:
+    since = options.calendar().now - timedelta(days=options.history_days)
+    try:
+        logged = warehouse.history(since, MAX_HISTORY) if options.history_days else []
+    except (QueryError, QueryTimeout) as error:
+        report.remarks.append(f"The warehouse's query history was not read: {error}")
+        return []
+    return [PastQuery(it.sql, user=it.user, time=it.time) for it in logged]
 
 
 def _apply_usage(catalog: Catalog, usage: Usage, report: Report) -> list[Join]:
@@ -142,22 +154,6 @@ def _summary(contents: Contents) -> str:
         "values": sum(map(len, contents.values.stored.values())),
     }
     return ", ".join(f"{name}: {count:,}" for name, count in counts.items())
-
-
-def _tables_read(spec: Spec, model: Model, calendar: Calendar) -> dict[tuple[str, str], list[str]]:
-    """A policy hides a part of the model if it hides any of these."""
-    reads = {(entity.kind, entity.name): [entity.table] for entity in spec.entities}
-    for metric in spec.metrics:
-        if metric.drafted:
-            reads[metric.kind, metric.name] = reads["entity", metric.entity or ""]
-        else:
-            entities = compile_request(Request(metrics=[metric.name]), model, calendar).entities
-            reads[metric.kind, metric.name] = [entity.table for entity in entities]
-    for named in spec.filters:
-        frame = Frame(model, named.entity)
-        frame.sql(named.sql, named.entity)
-        reads[named.kind, named.name] = [entity.table for entity in frame.entities]
-    return reads
 
 
 def _joins(catalog: Catalog, usage: Usage) -> list[Join]:

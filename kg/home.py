@@ -1,7 +1,8 @@
-"""The folder that holds both stores of one warehouse."""
+"""The two stores behind one warehouse URL: its graph, and what the team gave."""
 
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -16,6 +17,7 @@ from kg.graph.memo import Memo
 from kg.graph.reader import Graph
 from kg.indexes.probes import Probes
 from kg.options import BuildOptions
+from kg.team.backup import taught_rows
 from kg.team.glossary import Glossary
 from kg.team.sources import Sources
 from kg.team.store import TeamStore
@@ -27,14 +29,16 @@ if TYPE_CHECKING:
 
 
 class Home:
-    def __init__(self, folder: Path, identity: str, connect: Callable[[], Warehouse], options: BuildOptions) -> None:
+    def __init__(
+        self, graph: Path, team: TeamStore, identity: str, connect: Callable[[], Warehouse], options: BuildOptions
+    ) -> None:
         """`identity` names the warehouse, so that another one's graph is never taken for its own."""
-        self.folder, self.team = folder, TeamStore(folder / "team.db")
+        self.folder, self.team = graph.parent, team
         self.glossary, self._sources = Glossary(self.team), Sources(self.team)
         self._connect, self._options = connect, options
         self._identity = f"{identity} {options.embed.name}" if options.embed else identity
-        self._path = folder / "graph.db"
-        self._building = FileLock(folder / "build.lock")
+        self._path = graph
+        self._building = FileLock(graph.with_suffix(".lock"))
         self._opening = threading.Lock()
         self._opened: tuple[tuple[int, int], Graph] | None = None
 
@@ -64,23 +68,31 @@ class Home:
             self._sources.replace([it.source for it in read], from_settings=True)
             contents, report = derive(self._identity, self._sources, probes, memo, options, describe)
             report.remarks.extend(f"{it.source.path.name}: {remark}" for it in read for remark in it.remarks)
-            draft = self.folder / "graph.draft"
-            for leftover in self.folder.glob("graph.draft*"):
+            draft = self._path.with_suffix(".draft")
+            for leftover in self.folder.glob(f"{draft.name}*"):
                 leftover.unlink()
             options.progress("Writing the graph")
-            write(draft, contents, memo)
-            draft.replace(self._path)
+            try:
+                write(draft, contents, memo)
+                draft.replace(self._path)
+            finally:
+                draft.unlink(missing_ok=True)  # On a full disk, it holds the room that questions need.
         return report
 
     def import_files(self, paths: Sequence[Path]) -> list[str]:
         from kg.importing import import_files
 
-        return import_files(
-            paths, self._sources, self.glossary, self._probes(Memo(None, FORMAT)), self._options.calendar()
-        )
+        return import_files(paths, self.team, self._probes(Memo(None, FORMAT)), self._options.calendar())
 
-    def has_graph(self) -> bool:
-        return self._current() is not None
+    def export(self, without: Collection[Path]) -> Iterator[str]:
+        from kg.importers.exports import write_export
+        from kg.importers.model_yaml import write_model
+
+        return write_export(write_model(self.view(Policy()).graph.whole_model()), taught_rows(self.team, without))
+
+    def built_at(self) -> datetime | None:
+        """None if there is no graph that can be used."""
+        return datetime.fromtimestamp(self._path.stat().st_mtime, UTC) if self._current() else None
 
     def _probes(self, memo: Memo) -> Probes:
         return Probes(self._connect(), self._options.scan_seconds, memo)

@@ -13,28 +13,29 @@ from kg.questions import frozen_period
 from kg.semantic.periods import Calendar
 from kg.semantic.soundness import Fault, sound_part
 from kg.semantic.spec import Spec
+from kg.team.backup import restore
 from kg.team.glossary import Glossary
 from kg.team.sources import Source, Sources
+from kg.team.store import TeamStore
 
 
-def import_files(
-    paths: Sequence[Path], sources: Sources, glossary: Glossary, probes: Probes, calendar: Calendar
-) -> list[str]:
+def import_files(paths: Sequence[Path], store: TeamStore, probes: Probes, calendar: Calendar) -> list[str]:
     """Store the files' rows, all or none, and say what each gave."""
+    sources, glossary = Sources(store), Glossary(store)
     read = [read_source(path, probes.dialect) for path in paths]
     faults = _model_faults(read, sources, probes, calendar) if any(it.source.model for it in read) else []
-    # A team mends its own YAML. Of dbt's, what cannot be used is listed, and the rest is kept.
-    written = [it for it in read if it.source.path.suffix.lower() != ".json"]
+    written = [it for it in read if it.is_by_hand]
     fatal = [fault for it in written for fault in (*it.faults, *_query_faults(it, probes.warehouse))]
     fatal += [str(fault) for it in written for fault in faults if fault.place.startswith(f"{it.source.path.name}:")]
     if fatal:
         raise SetupError("\n".join(["Nothing was imported. Mend these and import again:", *dict.fromkeys(fatal)]))
-    sources.replace([it.source for it in read])
+    with store.db.atomic():
+        sources.replace([it.source for it in read if it.source.rows or it.source.model])
+        lines = [_restore(it, store) for it in read if it.taught is not None]
 
     taught = {entry.key for entry in glossary.entries() if not entry.imported}
     outranked = [entry for entry in glossary.entries() if entry.imported and entry.key in taught]
-    lines = []
-    for it in read:
+    for it in (it for it in read if it.taught is None or it.is_by_hand):
         name = it.source.path.name
         remarks = [_counts(it.source), *it.remarks]
         remarks += [f"not carried over: {fault.subject}: {fault.message}" for fault in faults if fault.place == name]
@@ -42,6 +43,13 @@ def import_files(
         lines += [f"{name}: {remark}" for remark in remarks]
     names = {it.source.path.name for it in read}
     return lines + [f"Withdrawn: {fault}" for fault in faults if fault.place.partition(":")[0] not in names]
+
+
+def _restore(read: Read, store: TeamStore) -> str:
+    try:
+        return f"{read.source.path.name}: rows restored that were not here: {restore(store, read.taught or []):,}"
+    except ValueError as error:
+        raise SetupError(f"{read.source.path}: {error}") from error
 
 
 def _model_faults(read: list[Read], sources: Sources, probes: Probes, calendar: Calendar) -> list[Fault]:

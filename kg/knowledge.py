@@ -3,8 +3,9 @@
 from collections.abc import Collection, Sequence
 
 from data.catalog import Table
+from kg.search.metrics import search_metrics
 from kg.team.glossary import Definition, in_force, key_of
-from kg.view import View
+from kg.view import WITHHELD, View
 from kg.words import STOP_WORDS, contains, name_phrase, phrase, stem, terms, words
 
 MAX_DEFINITIONS, MAX_MINED = 30, 8
@@ -41,8 +42,13 @@ def mined_in(text: str, view: View, tables: Collection[str] | None = None) -> li
     """What documents say in passing of the terms in `text`. What the team has defined outranks it."""
     said, defined = phrase(text), {phrase(entry.term) for entry in view.definitions()}
     found = [it for it in view.graph.mined(said) if contains(said, phrase(it.term)) and phrase(it.term) not in defined]
-    usable = [it for it in found if view.sees(it.table) and (tables is None or it.table in tables)]
-    return [Definition(it.term, it.meaning, it.place, "", it.table, imported=True) for it in usable[:MAX_MINED]]
+    usable = [
+        it
+        for it in found
+        if (tables is None or it.table in tables) and view.sees_columns([it.table], it.place.split(".")[-1:])
+    ]
+    mined = view.screened(Definition(it.term, it.meaning, it.place, "", it.table, imported=True) for it in usable)
+    return [it for it in mined if it.meaning != WITHHELD][:MAX_MINED]
 
 
 def notes_on(tables: Sequence[Table], view: View) -> list[Definition]:
@@ -77,8 +83,8 @@ def unknown_words(question: str, view: View) -> list[str]:
         for word in dict.fromkeys(words(question))
         if word not in STOP_WORDS
         and stem(word) not in defined
-        and not (view.graph.scores("tables", {stem(word): 1}) * view.visible).any()
-        and not view.graph.scores("metrics", {stem(word): 1}).any()
+        and not (view.table_scores({stem(word): 1}) * view.visible).any()
+        and not search_metrics(word, view, 1)
     ]
 
 
@@ -105,7 +111,7 @@ def history_of(term: str, view: View) -> list[Definition]:
 
 
 def _recorded(term: str, view: View) -> list[Definition]:
-    return view.glossary.history(key_of(*subject_of(term, view))) or view.glossary.history(key_of(term))
+    return view.screened(view.glossary.history(key_of(*subject_of(term, view))) or view.glossary.history(key_of(term)))
 
 
 def _mentions(text: str, term: str) -> bool:

@@ -15,6 +15,7 @@ class BuildOptions:
     scan_seconds: float
     value_budget: int
     describe_limit: int
+    history_days: int
     embed: Embedder | None
     calendar: Callable[[], Calendar]
     progress: Progress

@@ -71,8 +71,11 @@ def _mixes_currencies(table: KnownTable, request: Request) -> bool:
 
 
 def _has_rules(table: str, view: View) -> bool:
-    metrics = (view.model.metric(name) for name in view.graph.metrics_on(table) if view.model.find(Metric, name))
-    return any(
-        (metric.filters or metric.where) and metric.entity and view.model.get(Entity, metric.entity).table == table
-        for metric in metrics
+    """A metric that the policy hides counts too: without its filters, the draft's number would be wrong."""
+    parts = (found.part for name in view.graph.metrics_on(table) if (found := view.graph.part(Metric.kind, name)))
+    owners = (
+        view.model.find(Entity, it.entity)
+        for it in parts
+        if isinstance(it, Metric) and it.entity and (it.filters or it.where)
     )
+    return any(owner and owner.table == table for owner in owners)

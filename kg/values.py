@@ -132,7 +132,7 @@ def values_in(question: str, view: View) -> dict[str, list[Match]]:
 def _stored_under(key: str, view: View) -> list[Match]:
     groups: dict[tuple[str, str, str], list[Value]] = {}
     for table, source, value, is_synonym in view.graph.values(key):
-        if view.sees(table):
+        if view.sees_columns([table], [source]) and view.sees_sql([table], source):
             groups.setdefault((table, source, "" if is_synonym else fold(str(value)).strip()), []).append(value)
     return [Match(table, source, tuple(dict.fromkeys(values))) for (table, source, _), values in groups.items()]
 

@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Iterator
 
 from data.errors import QueryError
-from data.parsing import table_references
 from kg.questions import frozen_period, wording
 from kg.team.sources import PastQuery
 from kg.view import View
@@ -43,7 +42,5 @@ def _usable(queries: Iterable[PastQuery], view: View) -> Iterator[PastQuery]:
             tree = view.warehouse.parse(query.sql)
         except QueryError:
             continue
-        default = view.warehouse.default_schema
-        allowed = all(view.policy.allows(table.db or default, table.name) for table in table_references(tree))
-        if allowed and (query.request or not frozen_period(query.question, tree)):
+        if view.may_show(query.sql) and (query.request or not frozen_period(query.question, tree)):
             yield query

@@ -1,26 +1,33 @@
 """The graph and the warehouse as one asker sees them. What the policy hides is absent."""
 
-from dataclasses import dataclass
+import math
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import compress
 
 import numpy as np
 from sqlglot import exp
 
-from data.parsing import table_references
+from data.errors import QueryError
+from data.parsing import table_references, tokenize
 from data.policy import Policy
 from data.results import Result
-from data.warehouse import Warehouse
+from data.warehouse import Visit, Warehouse
 from kg.asker import Asker
 from kg.embeddings import Embedder
+from kg.graph.mask import Mask
 from kg.graph.reader import Graph
 from kg.indexes.joins import Join
 from kg.indexes.tables import KnownTable
 from kg.questions import fingerprints
 from kg.semantic.model import Model, Named
+from kg.semantic.spec import Entity, Relationship
 from kg.team.glossary import Definition, Glossary
 from kg.team.sources import PastQuery, Sources
-from kg.words import phrase
+from kg.words import phrase, slug
+
+WITHHELD = "(This is defined with data that is not available here, so it cannot be applied.)"
 
 
 @dataclass(frozen=True)
@@ -32,6 +39,9 @@ class View:
     policy: Policy
     asker: Asker
     embed: Embedder | None = None
+    visit: Visit = field(default_factory=Visit)
+    shares_values: bool = True
+    """Whether a model may be shown what rows hold."""
     held_out: PastQuery | None = None
     """A query that is being tested, so that neither it nor its question may be looked up."""
 
@@ -41,15 +51,26 @@ class View:
 
     def definitions(self) -> list[Definition]:
         """Those in force for the asker's channel."""
-        return [it for it in self.glossary.current(self.asker.channel) if not it.table or self.sees(it.table)]
+        return self.screened(self.glossary.current(self.asker.channel))
+
+    def screened(self, entries: Iterable[Definition]) -> list[Definition]:
+        """Without those about what is hidden. A term that rests on it stays, so that nobody guesses its meaning."""
+        mask, known = self._mask, [it for it in entries if not it.table or self.sees(it.table)]
+        if not mask:
+            return known
+        return [
+            replace(it, meaning=WITHHELD) if mask.conceals(it.meaning) else it
+            for it in known
+            if not mask.conceals(it.term) and not mask.hides_table(it.term)
+        ]
 
     @property
     def visible(self) -> np.ndarray:
-        return self.graph.visible(self.policy)
+        return self._mask.visible if self._mask else self.graph.everything
 
     @cached_property
     def model(self) -> Model:
-        return Model(self._part, self.graph.steps, self.named, self.warehouse.dialect)
+        return Model(self._part, self._steps, self.named, self.warehouse.dialect)
 
     def called(self, kind: type[Named], text: str) -> list[str]:
         """The model's parts that have `text` as a name or a synonym."""
@@ -58,9 +79,12 @@ class View:
     def labels(self) -> list[str]:
         return list(compress(self.graph.labels, self.visible))
 
+    def numbered(self, number: int) -> KnownTable:
+        return self._mask.table(number) if self._mask else self.graph.table(number)
+
     def table(self, schema: str, name: str) -> KnownTable | None:
         number = self._id(f"{schema or self.warehouse.default_schema}.{name}")
-        return None if number is None else self.graph.table(number)
+        return None if number is None else self.numbered(number)
 
     def id_of(self, label: str) -> int | None:
         """The table that people or the model call `label`: with or without its schema, in any case."""
@@ -71,27 +95,107 @@ class View:
         number = self.id_of(label)
         if number is None:
             number = self.id_of(label.replace('"', "").replace("`", ""))
-        return None if number is None else self.graph.table(number)
+        return None if number is None else self.numbered(number)
 
     def tables_in(self, tree: exp.Expr) -> list[KnownTable]:
         found = (self.table(table.db, table.name) for table in table_references(tree))
         return list({table.id: table for table in found if table}.values())
 
     def joins(self, label: str) -> list[Join]:
-        return [join for join in self.graph.joins(label) if self.sees(join.link.left, join.link.right)]
+        ends = ((join, (join.link.left, join.link.right)) for join in self.graph.joins(label))
+        return [join for join, both in ends if all(self.sees_columns([it], join.link.columns_of(it)) for it in both)]
+
+    def table_scores(self, weights: Mapping[str, float]) -> np.ndarray:
+        """Each table's lexical score, to which hidden columns add nothing."""
+        mask = self._mask
+        if not mask or not mask.hidden_columns:
+            return self.graph.scores("tables", weights)
+        total = np.zeros(len(self.visible), dtype=np.float32)
+        for term, weight in weights.items():
+            scores = self.graph.scores("tables", {term: weight})
+            partly_hidden = mask.hidden_columns.keys() & np.flatnonzero(scores).tolist()
+            scores[[number for number in partly_hidden if term not in mask.terms_of(number)]] = 0
+            total += scores
+        return total
 
     def sees(self, *labels: str) -> bool:
         return all(self.id_of(label) is not None for label in labels)
 
-    def validate(self, sql: str) -> None:
-        self.warehouse.validate(sql, self.policy)
+    def hidden_columns(self, label: str) -> set[str]:
+        number = self.id_of(label)
+        return self._mask.hidden_columns.get(number, set()) if self._mask and number is not None else set()
 
-    def run(self, sql: str, row_cap: int | None = None) -> Result:
-        return self.warehouse.run(sql, self.policy, row_cap)
+    def sees_columns(self, labels: list[str], names: Iterable[str]) -> bool:
+        """Whether the tables are visible, and none of them hides a column of one of these names."""
+        hidden = set().union(*map(self.hidden_columns, labels))
+        return self.sees(*labels) and not (hidden and any(name.lower() in hidden for name in names))
+
+    def sees_sql(self, labels: list[str], sql: str) -> bool:
+        """The same for every word of a query or an expression, and for the names that its comments spell out."""
+        if not self._mask:
+            return self.sees(*labels)
+        try:
+            tokens = tokenize(sql, self.warehouse.dialect)
+        except QueryError:
+            return False
+        comments = " ".join(comment for token in tokens for comment in token.comments)
+        return self.sees_columns(labels, (token.text for token in tokens)) and not self._mask.conceals(comments)
+
+    def may_show(self, sql: str) -> bool:
+        """Whether someone else's query names nothing that is hidden. Raises `QueryError` if it is no query."""
+        references = [it for it in table_references(self.warehouse.parse(sql)) if it.parent]
+        labels = [f"{it.db or self.warehouse.default_schema}.{it.name}" for it in references]
+        return not self._mask or self.sees_sql(labels, sql)
+
+    def validate(self, sql: str) -> None:
+        self.warehouse.validate(sql, self.policy, self._visit)
+
+    def run(self, sql: str, row_cap: int | None = None, seconds: float = math.inf, may_scan: bool = False) -> Result:
+        return self.warehouse.run(sql, self.policy, row_cap, seconds, self._visit, may_scan)
+
+    @cached_property
+    def _visit(self) -> Visit:
+        return replace(self.visit, catalog=self.table)
+
+    @cached_property
+    def _mask(self) -> Mask | None:
+        return self.graph.mask(self.policy) if self.policy.clauses else None
 
     def _part(self, kind: str, name: str) -> object:
         found = self.graph.part(kind, name)
-        return found[0] if found and self.sees(*found[1]) else None
+        if not found or not self.sees_columns(found.tables, found.columns):
+            return None
+        part = found.part
+        if self._mask and self._mask.conceals(part.description):
+            part = part.model_copy(update={"description": ""})
+        return self._narrowed(part) if isinstance(part, Entity) and self.hidden_columns(part.table) else part
+
+    def _narrowed(self, entity: Entity) -> Entity:
+        hidden = set(map(slug, self.hidden_columns(entity.table)))
+        kept = [
+            it
+            for it in entity.attributes
+            if (self.sees_sql([entity.table], it.sql) if it.sql else it.name not in hidden)
+        ]
+        names = {attribute.name for attribute in kept}
+        return entity.model_copy(
+            update={
+                "attributes": kept,
+                "key": entity.key if self.sees_columns([entity.table], entity.key) else [],
+                "label": entity.label if names.issuperset(entity.label) else [],
+                "time": entity.time if entity.time in names else None,
+            }
+        )
+
+    def _steps(self, entity: str) -> list[Relationship]:
+        def is_open(name: str, columns: Iterable[str]) -> bool:
+            found = self.graph.part(Entity.kind, name)
+            return bool(found and self.sees_columns(found.tables, columns))
+
+        steps = self.graph.steps(entity)
+        if not self._mask:
+            return steps
+        return [it for it in steps if is_open(it.source, it.columns) and is_open(it.target, it.columns.values())]
 
     def _id(self, qualified_name: str) -> int | None:
         number = self.graph.id_of(qualified_name)

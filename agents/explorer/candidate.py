@@ -13,6 +13,7 @@ from agents.loop import Chat
 from agents.model import ModelError
 from agents.prompts import as_data, render
 from agents.writer.drafts import Draft
+from data.errors import AskwellError, QueryCancelled
 from data.results import Result
 from kg.knowledge import notes_for
 
@@ -51,14 +52,14 @@ class Explorer:
         self._may_confirm = False
         self.candidate: Candidate | None = None
         self.refusal: Draft | None = None
-        self.failure: ModelError | None = None
+        self.failure: AskwellError | None = None
         self.hurried_by = ""
         """The part of the budget whose end cut the probing short."""
 
     def work(self) -> None:
         try:
             self._loop()
-        except ModelError as error:
+        except (ModelError, QueryCancelled) as error:
             self.failure = error
 
     def _loop(self) -> None:
@@ -107,11 +108,11 @@ class Explorer:
 
     def _try(self, draft: Draft, verified: list[Finding]) -> list[str]:
         tried = attempt(draft.sql.strip(), self._run, self._lab.question.text)
-        findings = as_data("findings", context.issues_text(tried.issues))
+        findings = as_data("findings", context.issues_text(tried.issues, self._lab.view))
         self._last_sql, self._may_confirm = tried.sql, tried.result is not None
         if not tried.result:
             self._run.repairs += 1
             return [findings, render("repair", ran=tried.reached_warehouse)]
         self.candidate = Candidate(draft, tried, tried.result, self._lab.borne_out(verified))
         notes = as_data("definitions", context.definitions_text(notes_for(tried.sql, self._lab.view)))
-        return [as_data("result", condensed(tried.result)), findings, notes, render("explorer/confirm")]
+        return [as_data("result", condensed(tried.result, self._lab.view)), findings, notes, render("explorer/confirm")]

@@ -19,6 +19,7 @@ from data.results import Result, to_json
 from kg.knowledge import definitions_in
 from kg.sql.check import check
 from kg.sql.issues import errors
+from kg.view import View
 
 Item = TypeVar("Item")
 Made = TypeVar("Made")
@@ -74,19 +75,19 @@ class Lab:
         try:
             self.run.count_query()
             if faults := errors(check(sql, self.view)):
-                return context.issues_text(faults), False
-            return condensed(self.view.run(sql)), True
+                return context.issues_text(faults, self.view), False
+            return condensed(self.view.run(sql), self.view), True
         except OverBudget:
             return "Not run: no more probes are allowed.", False
         except (QueryError, QueryTimeout) as error:
             return f"error: {error}", False
 
 
-def condensed(result: Result) -> str:
+def condensed(result: Result, view: View) -> str:
     """A short result whole; of a long one, the first rows and each column's statistics."""
     if len(result.rows) <= WHOLE_ROWS:
-        return context.result_text(result)
-    lines = [context.result_text(Result(result.columns, result.rows[:SAMPLE_ROWS], truncated=True))]
+        return context.result_text(result, view)
+    lines = [context.result_text(Result(result.columns, result.rows[:SAMPLE_ROWS], truncated=True), view)]
     lines.append(f"Over {'the first' if result.truncated else 'all'} {len(result.rows)} rows:")
     for name, cells in zip(result.columns, zip(*result.rows, strict=True), strict=True):
         filled = [cell for cell in cells if cell is not None]

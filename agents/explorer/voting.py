@@ -13,6 +13,7 @@ from agents.explorer.lab import Lab, condensed, in_parallel
 from agents.loop import Chat
 from agents.model import ModelError
 from agents.prompts import as_data
+from kg.view import View
 
 Camp = list[Candidate]
 """Candidates with the same result."""
@@ -59,7 +60,7 @@ def vote(lab: Lab, candidates: list[Candidate], schemas: str) -> Vote:
                 ranked = [candidate for camp in camps for candidate in camp]
                 scores = in_parallel(lambda it: _score(lab, it, schemas), ranked)
                 winner = ranked[scores.index(max(scores))]
-            shown = (as_data(f"candidate {at}", _described(camp[0])) for at, camp in enumerate(camps, 1))
+            shown = (as_data(f"candidate {at}", _described(camp[0], lab.view)) for at, camp in enumerate(camps, 1))
             comparison = Chat(lab.run, "judge", "explorer/compare", Comparison).send(schemas, *shown, *lab.asked())
             readings = comparison.readings[:4] if len(comparison.readings) > 1 else []
             tied = [camp for camp in camps if len(camp) == len(camps[0])]
@@ -70,15 +71,15 @@ def vote(lab: Lab, candidates: list[Candidate], schemas: str) -> Vote:
 
 def _score(lab: Lab, candidate: Candidate, schemas: str) -> int:
     chat = Chat(lab.run, "judge", "explorer/reward", Score)
-    return chat.send(schemas, as_data("candidate", _described(candidate)), *lab.asked()).score
+    return chat.send(schemas, as_data("candidate", _described(candidate, lab.view)), *lab.asked()).score
 
 
-def _described(candidate: Candidate) -> str:
+def _described(candidate: Candidate, view: View) -> str:
     lines = [
         candidate.tried.sql,
         *(f"Assumes: {it}" for it in candidate.draft.assumptions),
         *(f"Verified: {it.claim}" for it in candidate.verified),
-        context.issues_text(candidate.tried.warnings),
-        condensed(candidate.result),
+        context.issues_text(candidate.tried.warnings, view),
+        condensed(candidate.result, view),
     ]
     return "\n".join(filter(None, lines))

@@ -40,11 +40,11 @@ def briefing(
     known = [*definitions_in(text, view), *notes_on(tables, view), *mined_in(text, view, labels)]
     parts = [
         as_data("schemas", context.schemas_text(columns, view)),
-        as_data("examples", context.examples_text(search_examples(text, view, 4, labels))),
+        as_data("examples", context.examples_text(search_examples(text, view, 4, labels), view)),
         as_data("metrics", MetricTools(view, run.calendar).definitions(search_metrics(text, view, 5))),
         as_data("definitions", context.definitions_text(known)),
-        as_data("values", context.values_text(values_in(question.subject, view), labels)),
-        context.thread_data(question.earlier),
+        as_data("values", context.values_text(values_in(question.subject, view), view, labels)),
+        context.thread_data(question.earlier, view),
     ]
     return parts, known
 

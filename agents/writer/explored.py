@@ -12,8 +12,9 @@ from agents.explorer.linking import Linked, link
 from agents.explorer.voting import Vote, camps_of, vote
 from agents.model import ModelError
 from agents.prompts import as_data, render
-from agents.run import OverBudget, Run, Stopped
+from agents.run import OverBudget, Run
 from agents.writer.drafts import briefing, with_query, without_query
+from data.errors import QueryCancelled
 from kg.sql.issues import Issue
 from kg.team.glossary import Definition
 
@@ -28,7 +29,7 @@ def answer_explored(question: Question, run: Run, first_try: Answer | None = Non
     run.watcher.on_explore()
     try:
         return _explore(Lab(question, run), first_try)
-    except ModelError as error:
+    except (ModelError, QueryCancelled) as error:
         if not first_try:
             raise
         first_try.issues.append(Issue("warning", "exploration_failed", f"I dug deeper, to no end. {error}"))
@@ -81,7 +82,7 @@ def _explorer(
     if not is_fresh:
         parts += [as_data("profiles", linked.profiles), as_data("joins", linked.joins)]
     if first_try and first_try.sql and not is_fresh:
-        parts.append(as_data("first_try", f"{first_try.sql}\n{context.issues_text(first_try.issues)}"))
+        parts.append(as_data("first_try", f"{first_try.sql}\n{context.issues_text(first_try.issues, run.view)}"))
     tips = tips_for(f"{question.text}\n{question.notes}", linked.plan, run.dialect)
     parts += [render("explorer/tips", tips=tips), render("explorer/stance", stance=stance)]
     known += definitions
@@ -105,7 +106,7 @@ def _agreement(chosen: Vote, tries: int, no_rival: bool) -> Iterator[Issue]:
 def _cut_short(explorers: list[Explorer]) -> list[Issue]:
     failures = [it.failure for it in explorers if it.failure]
     limits = [*(it.what for it in failures if isinstance(it, OverBudget)), *(it.hurried_by for it in explorers)]
-    if any(isinstance(it, Stopped) for it in failures):
+    if any(isinstance(it, QueryCancelled) for it in failures):
         cause = "I was stopped"
     elif limit := next(filter(None, limits), ""):
         cause = f"I reached the budget of {limit}"

@@ -2,7 +2,7 @@
 
 from agents import context
 from agents.answer import Answer, Question
-from agents.attempt import Attempt, attempt
+from agents.attempt import TOO_HEAVY, Attempt, attempt
 from agents.loop import Chat
 from agents.model import ModelError
 from agents.prompts import as_data, as_question, render
@@ -21,9 +21,9 @@ _ABOUT_THE_DATA = ("cut_tie", "stale_table", "beyond_the_data")
 
 
 def ends_in_doubt(answer: Answer) -> bool:
-    """Whether looking at the data might settle what is left. A query that timed out would only load it more."""
+    """Whether looking at the data might settle what is left."""
     left = [it for it in answer.issues if it.severity != "note" and it.code not in _ABOUT_THE_DATA]
-    return bool(left) and not any(issue.code == "timeout" for issue in left)
+    return bool(left) and not any(issue.code in TOO_HEAVY for issue in left)
 
 
 def answer_generated(question: Question, run: Run) -> Answer:
@@ -50,24 +50,28 @@ def answer_generated(question: Question, run: Run) -> Answer:
             known += unseen
             doubted = None if unseen else (draft, tried, tried.result)
             parts = [as_data("definitions", context.definitions_text(unseen)), render("apply_notes")] if unseen else []
-            parts += [as_data("findings", context.issues_text(tried.warnings)), render("reconsider")] if doubts else []
+            parts += (
+                [as_data("findings", context.issues_text(tried.warnings, run.view)), render("reconsider")]
+                if doubts
+                else []
+            )
             continue
         fixes += not tried.reached_warehouse
-        if doubted or fixes > MAX_FIXES or number == MAX_TRIES or tried.issues[0].code == "timeout":
+        if tried.is_too_heavy and not doubted:
+            return tried.too_heavy(trust="generated", assumptions=draft.assumptions)
+        if doubted or fixes > MAX_FIXES or number == MAX_TRIES:
             break
         run.repairs += 1
         parts = _feedback(question.text, tried, known, run)
     if doubted:  # Reconsidering led nowhere, so the query that ran stands, with its warnings.
         return with_query(question.text, *doubted, known, run)
     text = "I could not get a query to run for this, so I have no number. Try other words, or name the table."
-    if tried.issues and tried.issues[0].code == "timeout":
-        text = "The query took too long, so I have no number."
     return Answer("failed", text, sql=tried.sql or None, issues=tried.issues)
 
 
 def _feedback(question: str, failed: Attempt, known: list[Definition], run: Run) -> list[str]:
     """What the writer needs for its next try. Notes on the tables found are added to `known`."""
-    parts = [as_data("findings", context.issues_text(failed.issues))]
+    parts = [as_data("findings", context.issues_text(failed.issues, run.view))]
     if any(issue.code in INVENTED_NAMES for issue in failed.issues):
         tables, advice = research(question, failed, run)
         notes = notes_on(tables, run.view)

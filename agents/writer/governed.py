@@ -32,8 +32,8 @@ def answer_request(said: str, reading: Reading, run: Run) -> Answer:
         raise Ambiguous("That is not stored just so. Did you mean this?", [request])
     tried = attempt(compiled.sql, run, compiled=True)
     if not tried.result:
-        if tried.issues[0].code == "timeout":
-            return Answer("failed", "The query took too long, so I have no number.", sql=tried.sql, issues=tried.issues)
+        if tried.is_too_heavy:
+            return tried.too_heavy(question=words, request=request)
         raise Unanswerable(f"The metric's query does not run. {tried.issues[0].message}")
     if compiled.filters_twice and _is_blank(tried.result):
         raise Unanswerable("The metric has a filter of its own that may leave out just those rows.")

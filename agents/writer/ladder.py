@@ -16,6 +16,7 @@ from kg.grounding import grounded
 from kg.knowledge import as_chosen, rival_meanings
 from kg.questions import NEGATION
 from kg.semantic.request import Ambiguous, Request, Unanswerable
+from kg.sql.issues import Issue
 
 
 @dataclass
@@ -62,10 +63,13 @@ class Ladder:
             return Answer("clarify", text, suggestions=readings, definitions=rivals)
         if not self.run.model:
             return without_model(question.text, self.obstacle, self.run)
-        if question.effort == "deep":
+        may_explore = self.run.view.shares_values
+        if question.effort == "deep" and may_explore:
             return answer_explored(question, self.run)
         answer = answer_generated(question, self.run)
-        digs = question.effort == "auto" and ends_in_doubt(answer)
+        if question.effort == "deep":
+            answer.issues.append(Issue("note", "not_explored", "I did not dig deeper, as the model may see no rows."))
+        digs = question.effort == "auto" and may_explore and ends_in_doubt(answer)
         return answer_explored(question, self.run, answer) if digs else answer
 
     def _governed(self, text: str, reader: Callable[[], Reading | None]) -> Answer | None:

@@ -9,6 +9,7 @@ from kg.grammar.reader import Reading
 from kg.knowledge import definitions_in, notes_for
 from kg.semantic.request import Request, Unanswerable
 from kg.sql.outline import outline
+from kg.team.glossary import Definition
 from kg.team.sources import PastQuery
 from kg.verified import related_questions, verified_for
 from kg.view import View
@@ -19,13 +20,14 @@ def answer_verified(question: str, run: Run) -> Answer | None:
     view = run.view
     if not (query := verified_for(question, view)):
         return None
-    bearing = [*definitions_in(question, view), *notes_for(query.sql, view)]
-    newer = [entry for entry in dict.fromkeys(bearing) if not entry.imported and entry.time > query.time]
+    newer = taught_since(query.time, question, query.sql, view)
     if newer and run.model:
         return None
     if query.request:
         return _from_request(question, query, run)
     tried = attempt(query.sql, run)
+    if tried.is_too_heavy:
+        return tried.too_heavy(trust="verified", verified_by=query.verified_by)
     if not tried.result:
         if run.model and not tried.reached_warehouse:
             return None
@@ -40,6 +42,11 @@ def answer_verified(question: str, run: Run) -> Answer | None:
     )
     answer.issues += map(outdated_by, newer)
     return answer
+
+
+def taught_since(time: str, question: str, sql: str, view: View) -> list[Definition]:
+    bearing = [*definitions_in(question, view), *notes_for(sql, view)]
+    return [entry for entry in dict.fromkeys(bearing) if not entry.imported and entry.time > time]
 
 
 def related(question: str, view: View) -> list[Suggestion]:

@@ -40,7 +40,7 @@ def render(answer: Answer, turn: int, heading: str = "", offers: Offers | None =
     for title, lines in captions.sections(answer):
         blocks += kit.bullets(title, lines)
     blocks += kit.small_print(
-        f"{_TRUST_MARKS[answer.trust]} {captions.trust(answer)}" if answer.trust else "",
+        f"{_TRUST_MARKS[answer.trust]} {captions.trust(answer)}" if answer.trust and answer.result else "",
         f"Tables: {', '.join(answer.tables)}" if answer.sql and answer.tables else "",
         *(issue.message for issue in answer.issues if issue.severity == "note"),
     )
@@ -82,6 +82,8 @@ def _suggestions(answer: Answer) -> list[Block]:
 
 def _standing_buttons(answer: Answer, turn: int, offers: Offers) -> list[Block]:
     elements = [kit.button("Explain", "explain", str(turn))] if answer.explanation else []
+    if any(issue.code == "expensive" for issue in answer.issues):
+        return kit.buttons([kit.button("Run it anyway", "scan", str(turn))])
     is_open = answer.trust in ("generated", "drafted") or answer.status in ("failed", "declined")
     if offers.dig and answer.intent == "write" and is_open and not answer.candidates:
         elements.append(kit.button("Dig deeper", "dig", str(turn)))

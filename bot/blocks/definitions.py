@@ -17,18 +17,14 @@ def render(outcome: Outcome, term: str) -> Message:
     return kit.messages(outcome.text, [*_blocks(outcome), *kit.buttons(elements)])[0]
 
 
-def form(term: str, meaning: str, channel: str) -> Block:
+def form(term: str, meaning: str) -> Block:
     inputs = [
         kit.text_input("term", "Term, table or table.column", "active customer", term, MAX_TERM),
         kit.text_input(
             "meaning", "What it means", "Ordered in the last 90 days, without test orders", meaning, MAX_MEANING
         ),
     ]
-    return kit.modal("Define a term", inputs) | {
-        "callback_id": FORM,
-        "private_metadata": channel,
-        "submit": kit.plain("Save", 24),
-    }
+    return kit.form(FORM, "Define a term", inputs, "Save")
 
 
 def saved(outcome: Outcome) -> Block:

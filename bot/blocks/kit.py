@@ -73,6 +73,10 @@ def modal(title: str, blocks: list[Block]) -> Block:
     return {"type": "modal", "title": plain(title, 24), "close": plain("Close", 24), "blocks": blocks}
 
 
+def form(name: str, title: str, blocks: list[Block], submit: str) -> Block:
+    return modal(title, blocks) | {"callback_id": name, "submit": plain(submit, 24)}
+
+
 def text_input(name: str, label: str, example: str, value: str, limit: int) -> Block:
     element = {
         "type": "plain_text_input",

@@ -12,9 +12,9 @@ from bot.cli.startup import effort_option, json_option, login, open_service, pro
 if TYPE_CHECKING:
     from agents.answer import Effort
     from agents.run import Watcher
+    from bot.access import Visitor
     from bot.replies import Reply
     from bot.service import Service
-    from kg.asker import Asker
 
 _batch = click.option("--batch", is_flag=True, help="Read JSON Lines from standard input, and reply line by line.")
 _as = click.option("--as", "user", metavar="LOGIN", help="Ask as this warehouse login or email address.")
@@ -25,22 +25,31 @@ _MAY_START_WITH_A_COMMENT = {"ignore_unknown_options": True}
 @click.command()
 @click.argument("question", nargs=-1)
 @effort_option
+@click.option("--yes", is_flag=True, help="Run the query even if it reads more than the scan limit.")
 @_as
 @_channel
 @json_option
 @_batch
 def ask(
-    question: tuple[str, ...], effort: "Effort | None", user: str | None, channel: str, as_json: bool, batch: bool
+    question: tuple[str, ...],
+    effort: "Effort | None",
+    yes: bool,
+    user: str | None,
+    channel: str,
+    as_json: bool,
+    batch: bool,
 ) -> None:
     """Answer a question, as in Slack.
 
     \b
     askwell ask "What was revenue by region last month?"
     """
+    from agents.answer import Question
     from bot import replies
 
-    def handle(service: "Service", text: str, asker: "Asker") -> "Reply":
-        return replies.ask(service, text, asker, effort, _exploration_watcher())
+    def handle(service: "Service", text: str, visitor: "Visitor") -> "Reply":
+        asked = Question(text, effort=effort or service.settings.effort, may_scan=yes)
+        return replies.ask(service, asked, visitor, _exploration_watcher())
 
     _serve(
         handle,
@@ -69,8 +78,8 @@ def find(question: tuple[str, ...], user: str | None, channel: str, limit: int, 
     """
     from bot import replies
 
-    def handle(service: "Service", text: str, asker: "Asker") -> "Reply":
-        return replies.find(service, text, asker, limit)
+    def handle(service: "Service", text: str, visitor: "Visitor") -> "Reply":
+        return replies.find(service, text, visitor, limit)
 
     _serve(handle, "question", " ".join(question) if question else None, as_json, batch, user=user, channel=channel)
 
@@ -114,7 +123,7 @@ def _exploration_watcher() -> "Watcher":
 
 
 def _serve(
-    handle: Callable[["Service", str, "Asker"], "Reply"],
+    handle: Callable[["Service", str, "Visitor"], "Reply"],
     field: str,
     text: str | None,
     as_json: bool,
@@ -130,12 +139,11 @@ def _serve(
     if batch == (text is not None):
         raise click.UsageError(f"Give either {field.upper()} or --batch.")
     service = open_service(announce_sample=as_json or batch or not announces_itself)
-    who = login() if user is None else user
-    asker = service.asker(service.settings.logins.get(who, who), channel)
+    visitor = service.operator("terminal", login(), user, channel)
     if text is None:
-        serve_lines(sys.stdin.buffer, field, lambda line: handle(service, line, asker).fields)
+        serve_lines(sys.stdin.buffer, field, lambda line: handle(service, line, visitor).fields)
         return
-    reply = handle(service, sys.stdin.buffer.read().decode("utf-8-sig") if text == "-" else text, asker)
+    reply = handle(service, sys.stdin.buffer.read().decode("utf-8-sig") if text == "-" else text, visitor)
     if as_json:
         click.echo(to_json(reply.fields).encode(errors="replace"))
     else:

@@ -77,7 +77,7 @@ def evaluate(
     if write_predictions and not write_predictions.parent.is_dir():
         raise click.UsageError(f"There is no folder {write_predictions.parent} for --write-predictions.")
     settings = load_settings()
-    if baseline and not settings.anthropic_api_key:
+    if baseline and not settings.has_model:
         raise click.UsageError(f"The baseline needs a model: {NO_KEY}.")
     suite = open_suite(path, settings.query_timeout) if path else TeamSuite.from_verified(open_service().view())
     cases = choose(suite.cases, difficulty, seed, skip, sample)

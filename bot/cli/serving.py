@@ -10,11 +10,17 @@ from bot.cli.startup import login, open_service
 @click.command()
 def slack() -> None:
     """Run the Slack bot, and rebuild the graph each night."""
+    from bot.logs import start_logging
+    from bot.service import SAMPLE_NOTE, Service
+    from bot.settings import load_settings
     from bot.slack.server import serve
 
-    logging.basicConfig(format="%(asctime)s %(levelname)s %(name)s: %(message)s")
-    logging.getLogger("bot").setLevel(logging.INFO)
-    serve(open_service())
+    start_logging(settings := load_settings())
+    log = logging.getLogger(__name__)
+    service = Service(settings, log.info)
+    if service.is_sample:
+        log.warning(SAMPLE_NOTE.message)
+    serve(service)
 
 
 @click.command()

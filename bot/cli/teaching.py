@@ -30,7 +30,7 @@ def define_term(term: str, meaning: str | None, remove: bool, channel: str) -> N
     if remove and meaning is not None:
         raise click.UsageError("Give either MEANING or --remove.")
     service = open_service()
-    view = service.view(service.asker(login(), channel))
+    view = service.view(service.operator("terminal", login(), channel=channel))
     try:
         if meaning is not None:
             outcome = define.teach(term, meaning, login(), "", view)
@@ -51,25 +51,21 @@ def import_files(files: tuple[Path, ...]) -> None:
     """
     service = open_service()
     click.echo("\n".join(service.home.import_files(files)))
-    if service.home.has_graph():
-        _report(service.home.build())
+    if service.home.built_at():
+        _report(service.build(describes=False))
 
 
 @click.command()
 def export() -> None:
-    """Print the semantic model as YAML, with what the build drafted, for the team to edit and import.
+    """Print the semantic model to edit, with what the build drafted, and all else that people taught.
 
     \b
-    askwell export > metrics.yml
+    askwell export > askwell.yml
     """
-    from kg.importers.model_yaml import VerifiedQuery, write_model
-    from kg.verified import usable_queries
+    from data import sample
 
-    view = open_service().view()
-    verified = [
-        VerifiedQuery(question=it.question, sql=it.sql, verified_by=it.verified_by) for it in usable_queries(view)
-    ]
-    click.echo(write_model(view.graph.whole_model(), verified).encode(), nl=False)
+    lines = open_service().home.export(without=[path.resolve() for path in sample.sources()])
+    sys.stdout.buffer.writelines(map(str.encode, lines))
 
 
 @click.command()

@@ -43,7 +43,8 @@ def show(answer: Answer) -> None:
         listed(title, lines)
     listed("Readings" if answer.status == "clarify" else "You could ask", [it.question for it in answer.suggestions])
     tables = f"Tables: {', '.join(answer.tables)}" if answer.sql and answer.tables else ""
-    footer = [captions.trust(answer), tables, *(it.message for it in answer.issues if it.severity == "note")]
+    way_on = "Add --yes to run it." if any(it.code == "expensive" for it in answer.issues) else ""
+    footer = [way_on or captions.trust(answer), tables, *(it.message for it in answer.issues if it.severity == "note")]
     if any(footer):
         line("\n" + "\n".join(filter(None, footer)), "dim")
 

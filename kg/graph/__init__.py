@@ -1,6 +1,6 @@
 """graph.db: all that a build derives."""
 
-FORMAT = 4
+FORMAT = 5
 """Raise it with any change to what is stored; a graph of another format is built again."""
 
 TRAITS = [("group", "i4"), ("family", "i4"), ("queries", "i4"), ("deprecated", "?"), ("certified", "?")]

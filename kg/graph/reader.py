@@ -6,12 +6,13 @@ import threading
 from collections.abc import Iterable, Mapping
 from functools import cached_property, lru_cache
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from data.policy import Policy
 from kg.graph import FORMAT, TRAITS
+from kg.graph.mask import Mask
 from kg.indexes.jargon import Mined
 from kg.indexes.joins import Join, Link
 from kg.indexes.tables import KnownTable
@@ -21,17 +22,25 @@ from kg.semantic.spec import Entity, Filter, Metric, Relationship, Spec, Value
 _PARTS: dict[str, type[Entity | Metric | Filter]] = {kind.kind: kind for kind in (Entity, Metric, Filter)}
 
 
+class StoredPart(NamedTuple):
+    """A part of the semantic model, with the tables and the names of the columns that it reads."""
+
+    part: Entity | Metric | Filter
+    tables: list[str]
+    columns: list[str]
+
+
 class Graph:
     """One build. It holds its file open, so a swap does not disturb a question under way."""
 
     def __init__(self, path: Path) -> None:
         self._db = sqlite3.connect(f"{path.resolve().as_uri()}?immutable=1", uri=True, check_same_thread=False)
         self._lock = threading.Lock()
-        self._visible: dict[Policy, np.ndarray] = {}
         self._vectors: dict[str, tuple[list[Any], np.ndarray]] = {}
         self._value_keys: dict[int, list[str]] = {}
         self.id_of = lru_cache(4096)(self._id_of)
         self.table = lru_cache(4096)(self._table)
+        self.mask = lru_cache(64)(self._mask)
         self.part = lru_cache(4096)(self._part)
 
     def __del__(self) -> None:
@@ -51,13 +60,12 @@ class Graph:
     def traits(self) -> np.ndarray:
         return np.frombuffer(self._rows("SELECT rows FROM traits")[0][0], dtype=TRAITS)
 
-    def visible(self, policy: Policy) -> np.ndarray:
-        if policy == Policy():
-            self._visible.setdefault(policy, np.ones(len(self.traits), dtype=bool))
-        if policy not in self._visible:
-            names = self._rows("SELECT schema, name FROM tables ORDER BY id")
-            self._visible[policy] = np.array([policy.allows(*name) for name in names], dtype=bool)
-        return self._visible[policy]
+    @cached_property
+    def everything(self) -> np.ndarray:
+        return np.ones(len(self.traits), dtype=bool)
+
+    def _mask(self, policy: Policy) -> Mask:
+        return Mask(policy, self._rows("SELECT schema, name FROM tables ORDER BY id"), self.table)
 
     def _id_of(self, qualified_name: str) -> int | None:
         rows = self._rows("SELECT id FROM tables WHERE key = ?", qualified_name.lower())
@@ -138,10 +146,9 @@ class Graph:
                 scores[np.frombuffer(ids, np.int32)] += weight * np.frombuffer(gains, np.float32)
         return scores
 
-    def _part(self, kind: str, name: str) -> tuple[Entity | Metric | Filter, list[str]] | None:
-        """A part of the semantic model, and the tables that it reads."""
-        rows = self._rows("SELECT json, tables FROM parts WHERE name = ? AND kind = ?", name, kind)
-        return (_PARTS[kind].model_validate_json(rows[0][0]), json.loads(rows[0][1])) if rows else None
+    def _part(self, kind: str, name: str) -> StoredPart | None:
+        rows = self._rows("SELECT json, tables, columns FROM parts WHERE name = ? AND kind = ?", name, kind)
+        return StoredPart(_PARTS[kind].model_validate_json(rows[0][0]), *map(json.loads, rows[0][1:])) if rows else None
 
     def called(self, kind: str, phrase: tuple[str, ...]) -> list[str]:
         query = "SELECT DISTINCT name FROM phrases WHERE phrase = ? AND kind = ?"

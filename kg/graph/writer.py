@@ -36,8 +36,8 @@ class Contents:
     habits: dict[str, list[int]]
     examples: list[Example]
     model: Spec
-    reads: dict[tuple[str, str], list[str]]
-    """The tables behind each part of the model, by its kind and name."""
+    reads: dict[tuple[str, str], tuple[list[str], list[str]]]
+    """The tables and the names of the columns behind each part of the model, by its kind and name."""
     values: Values
     jargon: list[Mined]
     withdrawn: set[str]
@@ -120,10 +120,10 @@ def _write_model(db: Database, contents: Contents) -> None:
         return part.model_dump_json(by_alias=True, exclude_defaults=True)
 
     parts = (
-        (it.kind, it.name, as_json(it), json.dumps(contents.reads[it.kind, it.name]))
+        (it.kind, it.name, as_json(it), *map(json.dumps, contents.reads[it.kind, it.name]))
         for it in contents.model.named_parts()
     )
-    _fill(db, "parts (kind, name, json, tables)", parts, "name")
+    _fill(db, "parts (kind, name, json, tables, columns)", parts, "name")
     links = (
         (it.source, it.target, it.cardinality != "many_to_one", as_json(it)) for it in contents.model.relationships
     )

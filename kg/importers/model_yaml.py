@@ -27,8 +27,8 @@ _SECTIONS: dict[str, type[Strict]] = {
     "verified_queries": VerifiedQuery,
 }
 _HEADER = """\
-# A semantic model for askwell. What the build drafted from names and keys is a guess: once you import
-# this file, its answers are labelled as governed, so check each part or delete it.
+# A semantic model for askwell. A part with `drafted: true` is the build's guess from names and keys, and import
+# leaves it out. Check it and delete that line, and its answers are labelled as governed.
 """
 
 
@@ -54,6 +54,8 @@ def read_model(text: str, file: str) -> tuple[Spec, list[VerifiedQuery], list[st
                 faults.append(f"{place}: `{key}` must be a list, each item starting with “- ”.")
             else:
                 for at, item in enumerate(items or []):
+                    if isinstance(item, dict) and item.pop("drafted", False):
+                        continue
                     try:
                         parts[section].append(_SECTIONS[section].model_validate(_plain(item, file, section)))
                     except ValidationError as error:
@@ -66,11 +68,13 @@ def read_model(text: str, file: str) -> tuple[Spec, list[VerifiedQuery], list[st
     return Spec(**parts), queries, faults
 
 
-def write_model(spec: Spec, queries: list[VerifiedQuery]) -> str:
-    sections = {**dict(spec), "verified_queries": queries}
+def write_model(spec: Spec) -> str:
     document = {
-        name: [_written(it.model_dump(by_alias=True, exclude_defaults=True)) for it in parts]
-        for name, parts in sections.items()
+        name: [
+            _written(it.model_dump(by_alias=True, exclude_defaults=True) | ({"drafted": True} if it.drafted else {}))
+            for it in parts
+        ]
+        for name, parts in spec
         if parts
     }
     writer, text = YAML(), io.StringIO()
@@ -94,11 +98,7 @@ def _plain(node: object, file: str, key: str) -> object:
 
 def _written(value: object) -> object:
     if isinstance(value, dict):
-        return {
-            key: _written(item)
-            for key, item in value.items()
-            if key != "place" or ("name" not in value and "question" not in value)
-        }
+        return {key: _written(item) for key, item in value.items() if key != "place" or "name" not in value}
     if isinstance(value, list):
         items = CommentedSeq(map(_written, value))
         if not any(isinstance(item, dict) for item in value):

@@ -26,7 +26,11 @@ def alike_examples(question: str, view: View) -> list[tuple[Example, float]]:
     found = [(number, float(real[number])) for number in best(real, CONSIDERED)]
     found += [(graph.real_examples + at, float(made_up[at])) for at in best(made_up, 5)]
     examples = ((graph.example(number), likeness) for number, likeness in found)
-    seen = [(it, score) for it, score in examples if view.sees(*it.tables) and not view.holds_out(it.question, it.sql)]
+    seen = [
+        (it, score)
+        for it, score in examples
+        if view.sees_sql(it.tables, it.sql) and not view.holds_out(it.question, it.sql)
+    ]
     top = max((score for it, score in seen if not it.synthetic), default=1)  # A hidden example sets no standard.
     return [(it, score if it.synthetic else score / top) for it, score in seen]
 

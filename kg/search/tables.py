@@ -49,7 +49,7 @@ class Hit:
 def search_tables(question: str, view: View, limit: int, weights: Weights = WEIGHTS) -> list[Hit]:
     """The tables that something ties to the question, best first. A family of shards is one of them."""
     search = _Search(question, view, weights)
-    heads = [view.graph.table(number) for number in best(search.scores(), limit)]
+    heads = [view.numbered(number) for number in best(search.scores(), limit)]
     return [Hit(_shard_for(question, it, view), _why(it, question, search.reasons.get(it.id, ""))) for it in heads]
 
 
@@ -58,7 +58,7 @@ def candidates(question: str, view: View, limit: int) -> list[Hit]:
     hits = search_tables(question, view, limit)
     rest = (view.graph.traits["queries"] + 1.0) * _searchable(view)
     rest[[hit.table.head for hit in hits]] = 0
-    return hits + [Hit(_shard_for("", view.graph.table(it), view), "") for it in best(rest, limit - len(hits))]
+    return hits + [Hit(_shard_for("", view.numbered(it), view), "") for it in best(rest, limit - len(hits))]
 
 
 class _Search:
@@ -70,7 +70,7 @@ class _Search:
     def scores(self) -> np.ndarray:
         weights, traits, asked = self._weights, self._traits, weighted(self._question)
         crowding = np.bincount(traits["group"], self._searchable)[traits["group"]].clip(1) ** -CROWDING
-        own = scaled(self._graph.scores("tables", asked) * crowding * self._searchable)
+        own = scaled(self._view.table_scores(asked) * crowding * self._searchable)
         own = (
             own + weights.jargon * self._jargon() + weights.values * self._values() + weights.meaning * self._meaning()
         )
@@ -98,7 +98,7 @@ class _Search:
     def _jargon(self) -> np.ndarray:
         found = self._zeros()
         for definition in definitions_in(self._question, self._view)[:LEADERS]:
-            gains = scaled(self._graph.scores("tables", weighted(definition.meaning)) * self._searchable)
+            gains = scaled(self._view.table_scores(weighted(definition.meaning)) * self._searchable)
             found += gains
             self._explain(best(gains, 1), f"fits the definition of “{definition.term}”")
         for mined in mined_in(self._question, self._view):
@@ -107,11 +107,11 @@ class _Search:
 
     def _values(self) -> np.ndarray:
         found = self._zeros()
-        for matches in values_in(self._question, self._view).values():
+        for said, matches in values_in(self._question, self._view).items():
             holders = {number: match for match in matches if match.sure for number in self._heads([match.table])}
             for number, match in holders.items():
                 found[number] = max(found[number], 1 / len(holders))
-                self._explain([number], f"holds “{match.values[0]}”")
+                self._explain([number], f"holds “{match.values[0] if self._view.shares_values else said}”")
         return found
 
     def _meaning(self) -> np.ndarray:
@@ -142,7 +142,7 @@ class _Search:
         """A bridge table matches no word, but is a neighbour of the tables that do."""
         joined, clustered = self._zeros(), self._zeros()
         for leader in (leader for leader in leaders if own[leader]):
-            label = self._graph.table(leader).label
+            label = _shard_for("", self._view.numbered(leader), self._view).label
             for number, weight, reason in self._graph.neighbours(leader):
                 joined[number] += own[leader] * weight
                 self._explain([number], f"{reason} {label}")

@@ -10,6 +10,8 @@ class Issue:
     severity: Literal["error", "warning", "note"]
     code: str
     message: str
+    may_quote_rows: bool = False
+    """Said of errors. Warnings and notes always may."""
 
     def as_json(self) -> dict[str, str]:
         return {"severity": self.severity, "code": self.code, "message": self.message}

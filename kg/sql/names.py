@@ -1,16 +1,13 @@
 """What each name in a query refers to, through CTEs, subqueries, aliases and stars."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from sqlglot import exp
 from sqlglot.optimizer.scope import Scope
 
-from data.catalog import Table
 from data.parsing import scopes_of
-
-Lookup = Callable[[str, str], Table | None]
-"""Finds a table by schema ("" for the default) and name."""
+from data.screening import Lookup
 
 _ROW_IDS = ("rowid", "oid", "_rowid_")
 

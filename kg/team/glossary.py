@@ -1,6 +1,5 @@
 """Jargon and notes on tables, with their history."""
 
-import threading
 from dataclasses import asdict, dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -39,7 +38,8 @@ def key_of(term: str, table: str = "") -> tuple[str, ...]:
 
 class Glossary:
     def __init__(self, store: TeamStore) -> None:
-        self._store, self._local = store, threading.local()
+        self._store = store
+        self._known: tuple[int, dict[tuple[str, ...], list[Definition]]] = (-1, {})
 
     def record(self, definition: Definition) -> None:
         row = asdict(definition)
@@ -58,15 +58,14 @@ class Glossary:
         return [entry for history in self._histories().values() for entry in history]
 
     def _histories(self) -> dict[tuple[str, ...], list[Definition]]:
-        """Read again whenever any process has written to the store."""
-        db = self._store.db
-        version = (db.execute("PRAGMA data_version").fetchone(), db.conn.total_changes)
-        if getattr(self._local, "version", None) != version:
-            self._local.version, self._local.histories = version, {}
+        """Read again whenever any process has changed a definition."""
+        [(version,)] = self._store.db.execute("SELECT number FROM glossary_version").fetchall()
+        if self._known[0] != version:
+            histories: dict[tuple[str, ...], list[Definition]] = {}
             for entry in self._read():
-                self._local.histories.setdefault(entry.key, []).append(entry)
-        histories: dict[tuple[str, ...], list[Definition]] = self._local.histories
-        return histories
+                histories.setdefault(entry.key, []).append(entry)
+            self._known = version, histories
+        return self._known[1]
 
     def _read(self) -> list[Definition]:
         db = self._store.db

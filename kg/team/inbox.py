@@ -1,9 +1,12 @@
 """Requests that were accepted, so that each is answered once, even after a restart."""
 
 from dataclasses import asdict, dataclass
+from datetime import UTC, datetime, timedelta
 from typing import Literal
 
 from kg.team.store import TeamStore, now
+
+_FIELDS = "channel, ts, thread, user, kind, text, response_url, lane, shared"
 
 
 @dataclass(frozen=True)
@@ -12,12 +15,23 @@ class Request:
     ts: str
     thread: str
     user: str
-    kind: Literal["ask", "overheard", "click", "dig", "fix", "shared"]
-    """`overheard` may be meant for someone else; `shared` was asked where another company can read."""
+    kind: Literal["ask", "overheard", "click", "dig", "fix", "scan"]
+    """`overheard` may be meant for someone else. The text of a `dig` or a `scan` is a turn's number."""
     text: str
     response_url: str = ""
     lane: str = ""
     """Within a channel, requests of one lane are answered in turn. By default it is the thread."""
+    shared: bool = False
+    """The event said that another company can read the channel."""
+
+
+@dataclass(frozen=True)
+class Taken:
+    request: Request
+    tries: int
+    """With this one."""
+    reply: str
+    """What an earlier try meant to post."""
 
 
 class Inbox:
@@ -27,33 +41,45 @@ class Inbox:
     def add(self, request: Request) -> None:
         """Record a request, unless its channel and `ts` are known already."""
         row = asdict(request) | {"lane": request.lane or request.thread, "state": "waiting", "time": now()}
-        self._store.db.table("inbox").insert(row, ignore=True)
+        self._store.insert("inbox", row, ignore=True)
 
-    def take(self) -> Request | None:
-        """The oldest waiting request whose lane is free: a follow-up needs the answer before it."""
-        db = self._store.db
-        with db.atomic():
-            rows = db.execute(
-                """UPDATE inbox SET state = 'working' WHERE id = (
-                    SELECT min(id) FROM inbox WHERE state = 'waiting'
-                    AND (channel, lane) NOT IN (SELECT channel, lane FROM inbox WHERE state = 'working'))
-                RETURNING channel, ts, thread, user, kind, text, response_url, lane"""
-            ).fetchall()
-        return Request(*rows[0]) if rows else None
+    def take(self) -> Taken | None:
+        """The oldest request that is due and heads its lane: a follow-up needs the answer before it."""
+        rows = self._store.write(
+            f"""UPDATE inbox SET state = 'working', tries = tries + 1 WHERE id = (
+                SELECT min(id) FROM inbox WHERE state = 'waiting' AND not_before <= ? AND id IN (
+                    SELECT min(id) FROM inbox WHERE state IN ('waiting', 'working') GROUP BY channel, lane))
+            RETURNING {_FIELDS}, tries, reply""",
+            [now()],
+        )
+        return Taken(Request(*rows[0][:-2]), *rows[0][-2:]) if rows else None
+
+    def waiting(self) -> list[Request]:
+        return [Request(*row) for row in self._store.db.execute(f"SELECT {_FIELDS} FROM inbox WHERE state = 'waiting'")]
+
+    def keep_reply(self, request: Request, reply: str) -> None:
+        self._change(request, "UPDATE inbox SET reply = ?", reply)
+
+    def postpone(self, request: Request, seconds: float) -> None:
+        due = (datetime.now(UTC) + timedelta(seconds=seconds)).isoformat(timespec="microseconds")
+        self._change(request, "UPDATE inbox SET state = 'waiting', not_before = ?", due)
 
     def finish(self, request: Request) -> None:
-        self._store.db.execute(
-            "UPDATE inbox SET state = 'done', response_url = '' WHERE channel = ? AND ts = ?",
-            [request.channel, request.ts],
-        )
+        """Only its key stays, by which a repeated event is known."""
+        self._change(request, "UPDATE inbox SET state = 'done', response_url = '', text = '', reply = ''")
 
     def forget(self, request: Request) -> None:
         """Drop a message that was not for the bot. An edit that adds a mention is then answered."""
-        self._store.db.table("inbox").delete_where("channel = ? AND ts = ?", [request.channel, request.ts])
+        self._change(request, "DELETE FROM inbox")
 
     def resume(self) -> None:
         """Put back what an earlier process took and never finished."""
-        self._store.db.execute("UPDATE inbox SET state = 'waiting' WHERE state = 'working'")
+        self._store.write("UPDATE inbox SET state = 'waiting' WHERE state = 'working'")
 
     def has_thread(self, channel: str, thread: str) -> bool:
-        return self._store.db.table("inbox").count_where("channel = ? AND thread = ?", [channel, thread]) > 0
+        here = "WHERE channel = ?1 AND thread = ?2"
+        query = f"SELECT 1 FROM inbox {here} UNION ALL SELECT 1 FROM turns {here}"
+        return self._store.db.execute(query, [channel, thread]).fetchone() is not None
+
+    def _change(self, request: Request, statement: str, *values: object) -> None:
+        self._store.write(f"{statement} WHERE channel = ? AND ts = ?", [*values, request.channel, request.ts])

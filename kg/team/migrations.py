@@ -43,3 +43,35 @@ def first_tables(db: Database) -> None:
             time TEXT NOT NULL, verified_by TEXT NOT NULL, request TEXT NOT NULL)""",
     ]:
         db.execute(statement)
+
+
+@migrations()
+def audit_and_delivery(db: Database) -> None:
+    changes = [("definitions", "INSERT"), ("jargon", "INSERT"), ("jargon", "DELETE"), ("sources", "UPDATE")]
+    for statement in [
+        """CREATE TABLE audit (
+            id INTEGER PRIMARY KEY AUTOINCREMENT, time TEXT NOT NULL, way TEXT NOT NULL, user TEXT NOT NULL,
+            name TEXT NOT NULL, channel TEXT NOT NULL, text TEXT NOT NULL, status TEXT NOT NULL DEFAULT 'unfinished',
+            model_calls INTEGER NOT NULL DEFAULT 0, input_tokens INTEGER NOT NULL DEFAULT 0,
+            output_tokens INTEGER NOT NULL DEFAULT 0, seconds REAL)""",
+        "CREATE INDEX audit_by_time ON audit (time)",
+        """CREATE TABLE statements (
+            entry INTEGER NOT NULL REFERENCES audit ON DELETE CASCADE, sql TEXT NOT NULL, estimated_bytes INTEGER,
+            seconds REAL NOT NULL, rows INTEGER, error TEXT NOT NULL)""",
+        "CREATE INDEX statements_by_entry ON statements (entry)",
+        "ALTER TABLE inbox ADD COLUMN tries INTEGER NOT NULL DEFAULT 0",
+        "ALTER TABLE inbox ADD COLUMN reply TEXT NOT NULL DEFAULT ''",
+        "ALTER TABLE inbox ADD COLUMN not_before TEXT NOT NULL DEFAULT ''",
+        "ALTER TABLE inbox ADD COLUMN shared INTEGER NOT NULL DEFAULT 0",
+        "UPDATE inbox SET kind = 'ask', shared = 1 WHERE kind = 'shared'",
+        "ALTER TABLE turns ADD COLUMN trust TEXT NOT NULL DEFAULT ''",
+        "ALTER TABLE turns ADD COLUMN tables TEXT NOT NULL DEFAULT '[]'",
+        "ALTER TABLE turns ADD COLUMN assumptions TEXT NOT NULL DEFAULT '[]'",
+        "CREATE TABLE glossary_version AS SELECT 0 AS number",
+        *(
+            f"CREATE TRIGGER {table}_{event.lower()} AFTER {event} ON {table} "
+            "BEGIN UPDATE glossary_version SET number = number + 1; END"
+            for table, event in changes
+        ),
+    ]:
+        db.execute(statement)

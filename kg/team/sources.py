@@ -12,6 +12,9 @@ from kg.team.store import TeamStore, now
 _LATEST_VERIFIED = (
     "SELECT * FROM verified WHERE request = '' AND id IN (SELECT max(id) FROM verified GROUP BY question)"
 )
+HELPFUL = """SELECT sql, question, login AS user, time, '' AS verified_by FROM turns
+    WHERE status = 'answered' AND sql <> ''
+    AND id IN (SELECT turn FROM feedback GROUP BY turn HAVING sum(verdict <> 'helpful') = 0)"""
 KINDS = ("descriptions", "jargon", "queries", "facts", "models")
 
 
@@ -79,9 +82,7 @@ class Sources:
         rows = self._store.db.execute(
             f"""SELECT sql, question, user, time, verified_by FROM queries
             UNION ALL SELECT sql, question, user, time, verified_by FROM ({_LATEST_VERIFIED})
-            UNION ALL
-            SELECT sql, question, login, time, '' FROM turns WHERE status = 'answered' AND sql <> '' AND id IN (
-                SELECT turn FROM feedback GROUP BY turn HAVING sum(verdict <> 'helpful') = 0)"""
+            UNION ALL {HELPFUL}"""
         )
         return (PastQuery(*row) for row in rows)
 

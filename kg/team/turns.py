@@ -1,9 +1,12 @@
 """The bot's answers, by thread, and what people thought of them."""
 
+import json
 from dataclasses import asdict, dataclass, field
-from typing import Literal
+from typing import Any, Literal
 
 from kg.team.store import TeamStore, now
+
+_LISTS = ("tables", "assumptions")
 
 
 @dataclass(frozen=True)
@@ -23,6 +26,9 @@ class Turn:
     """Of a governed or drafted answer, as JSON. Its period stays as it was said."""
     login: str
     time: str = field(default_factory=now)
+    trust: str = ""
+    tables: list[str] = field(default_factory=list)
+    assumptions: list[str] = field(default_factory=list)
 
 
 class Turns:
@@ -30,7 +36,11 @@ class Turns:
         self._store = store
 
     def add(self, turn: Turn) -> int:
-        return int(self._store.db.table("turns").insert(asdict(turn)).last_pk or 0)
+        return self._store.insert("turns", asdict(turn) | {name: json.dumps(getattr(turn, name)) for name in _LISTS})
+
+    def move(self, number: int, thread: str) -> None:
+        """An answer that was posted outside any thread starts its own."""
+        self._store.write("UPDATE turns SET thread = ? WHERE id = ?", [thread, number])
 
     def get(self, number: int, channel: str) -> Turn | None:
         return next(iter(self._latest("id = ? AND channel = ?", [number, channel])), None)
@@ -52,4 +62,8 @@ class Turns:
 
     def _latest(self, where: str, values: list[object]) -> list[Turn]:
         rows = self._store.db.table("turns").rows_where(where, values, order_by="id DESC", limit=20)
-        return [Turn(**{name: row[name] for name in row if name != "id"}) for row in rows][::-1]
+        return [_turn(row) for row in rows][::-1]
+
+
+def _turn(row: dict[str, Any]) -> Turn:
+    return Turn(**{name: json.loads(it) if name in _LISTS else it for name, it in row.items() if name != "id"})

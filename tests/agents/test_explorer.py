@@ -230,8 +230,10 @@ def test_stopping_gives_the_query_that_has_run(dig, api):
     assert (answer.result.rows, warnings_of(answer)["exploration_cut_short"][:13]) == ([[100]], "I was stopped")
 
 
-def test_a_long_result_is_shown_as_ten_rows_and_statistics():
-    lines = condensed(Result(["n", "t"], [[at, None if at % 2 else f"v{at:02}"] for at in range(31)])).splitlines()
+def test_a_long_result_is_shown_as_ten_rows_and_statistics(service):
+    lines = condensed(
+        Result(["n", "t"], [[at, None if at % 2 else f"v{at:02}"] for at in range(31)]), service.view()
+    ).splitlines()
     assert lines[10:] == [
         "[9, null]",
         "These are the first 10 rows; there are more.",

@@ -1,6 +1,7 @@
 """The client and the loop, through the real SDK."""
 
 import socket
+from types import SimpleNamespace
 
 import pytest
 
@@ -90,9 +91,9 @@ def test_a_loop_must_finish_at_its_token_budget(keyed, api):
 @pytest.mark.parametrize("budget", [Budget(calls=2), Budget(tokens=200)])
 def test_one_budget_covers_every_agent_of_a_question(keyed, api, budget):
     api.script(draft("SELECT 1 FROM purchases"), call("search_tables", query="orders"))
-    run = keyed.run()
-    run.budget = budget
-    assert "used up its budget" in take_turn(WRITE, run).text
+    with keyed.working(keyed.operator(), "") as run:
+        run.budget = budget
+        assert "used up its budget" in take_turn(WRITE, run).text
 
 
 def test_the_seven_tools(keyed, api, jsonl):
@@ -121,3 +122,31 @@ def test_the_seven_tools(keyed, api, jsonl):
         assert expected in result["content"]
     assert [result["is_error"] for result in results] == [False] * 7 + [True] * 2
     assert "Did you mean `orders`?" in text_of(api.requests[1])
+
+
+@pytest.fixture(params=["bedrock", "vertex"])
+def cloud(request, api, monkeypatch, shop_settings):
+    """Each cloud's own client, with credentials that need no lookup."""
+    names = {"ANTHROPIC_BEDROCK_BASE_URL": api.url, "AWS_ACCESS_KEY_ID": api.key, "AWS_SECRET_ACCESS_KEY": "secret"}
+    names |= {"ANTHROPIC_VERTEX_BASE_URL": f"{api.url}/v1", "ANTHROPIC_VERTEX_PROJECT_ID": "shop"}
+    for name, value in (names | {"AWS_REGION": "eu-west-1", "CLOUD_ML_REGION": "europe-west1"}).items():
+        monkeypatch.setenv(name, value)
+    pytest.importorskip("boto3")
+    pytest.importorskip("google.auth")
+    signed_in = SimpleNamespace(token=api.key, expired=False, refresh=lambda request: None)
+    monkeypatch.setattr("google.auth.default", lambda **_: (signed_in, "shop"))
+    return request.param
+
+
+def test_a_cloud_answers_with_no_anthropic_key(cloud, api):
+    api.script(fail(429, retry_after=0), draft("SELECT count(*) FROM orders"))
+    assert Service(Settings(provider=cloud)).answer(WRITE).result.rows == [[4]]
+
+
+def test_a_cloud_that_refuses_or_is_not_set_up_says_what_to_check(cloud, api, monkeypatch):
+    api.key = "another"
+    assert "status 403" in Service(Settings(provider=cloud)).answer(WRITE).text
+    monkeypatch.delenv("AWS_REGION")
+    monkeypatch.delenv("CLOUD_ML_REGION")
+    monkeypatch.setenv("AWS_CONFIG_FILE", "absent")
+    assert "_REGION" in Service(Settings(provider=cloud)).answer(WRITE).text

@@ -74,7 +74,7 @@ def test_a_small_warehouse_and_a_single_number_take_two_calls(keyed, api):
     router, writer = api.requests
     assert (router["model"], writer["model"]) == ("claude-haiku-5-5", "claude-opus-5-6")
     assert "CREATE TABLE orders" in text_of(writer)
-    assert keyed.run().today in text_of(writer)
+    assert f"Today is {keyed.calendar().now:%A, %Y-%m-%d}" in text_of(writer)
 
 
 def test_the_cached_prefix_is_the_same_for_every_question(keyed, api):

@@ -39,7 +39,7 @@ def found_within(ranks):
 def askwell_search(title, service, questions, weights):
     seconds, ranks = [], []
     for user, question, table in questions:
-        took, hits = timed(lambda: search_tables(question, service.view(service.asker(user)), 20, weights))  # noqa: B023
+        took, hits = timed(lambda: search_tables(question, service.view(service.operator(login=user)), 20, weights))  # noqa: B023
         seconds.append(took)
         ranks.append(next((at for at, hit in enumerate(hits) if hit.table.label == table), 20))
     report(title, seconds, found_within(ranks))

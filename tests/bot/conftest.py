@@ -1,7 +1,7 @@
+import json
 import os
 import subprocess
 import sys
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -11,7 +11,8 @@ from slack_bolt.adapter.socket_mode import SocketModeHandler
 
 from bot.service import Service
 from bot.settings import Settings
-from bot.slack.server import assemble, web_client
+from bot.slack.server import assemble
+from bot.slack.signing_in import sign_in
 from tests.standins.slack import Slack
 
 ROOT = Path(__file__).parents[2]
@@ -50,6 +51,7 @@ def start_bot(slack, tmp_path):
         process.wait()
     for unwanted in ("Traceback", slack.bot_token, slack.app_token):
         assert unwanted not in log.read_text()
+    assert all(json.loads(line).keys() >= {"time", "level", "message"} for line in log.read_text().splitlines())
 
 
 @pytest.fixture
@@ -68,12 +70,10 @@ def bot(shop_settings, key, slack, jsonl, bot_settings):
             )
         ]
     )
-    service.view()
-    client = web_client(slack.bot_token, slack.api_url)
+    service.warm_up()
     with ExitStack() as running:
-        app, workers = assemble(service, client, client.auth_test(), running.enter_context(ThreadPoolExecutor(2)))
-        workers.start()
-        running.callback(workers.stop)
+        app, desk = assemble(service, *sign_in(service.settings))
+        running.enter_context(desk.open())
         socket = SocketModeHandler(app, slack.app_token)
         running.callback(socket.close)
         socket.connect()

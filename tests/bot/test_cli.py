@@ -182,4 +182,6 @@ def test_the_nightly_build_runs_at_the_set_time_and_zone(shop_settings):
     job.modify(next_run_time=datetime.now(UTC) - timedelta(hours=1))
     assert ran.wait(60)
     scheduler.shutdown()
-    assert service.home.has_graph()
+    for build in [thread for thread in threading.enumerate() if thread.name == "build"]:
+        build.join()
+    assert service.home.built_at()

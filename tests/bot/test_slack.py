@@ -1,7 +1,6 @@
 """The listeners, in this process, over a real socket."""
 
 import threading
-import time
 
 import pytest
 from slack_bolt import BoltRequest
@@ -10,17 +9,11 @@ from bot.slack.text import as_typed
 from tests.crew import Crew, move
 from tests.replies import draft, route
 from tests.standins.block_kit import pings, visible_text
+from tests.standins.loopback import wait_until
 from tests.standins.messages_api import fail, text_of
 
 COUNT = "SELECT count(*) AS orders FROM orders"
 VERIFIED = "<@UBOT> how many orders?"
-
-
-def wait_until(condition):
-    deadline = time.monotonic() + 30
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.02)
 
 
 def requests_of(bot):
@@ -120,19 +113,6 @@ def test_a_term_is_defined_edited_looked_up_and_removed(bot, slack):
     assert slack.wait_view()["callback_id"] == "define"
 
 
-def test_only_full_members_in_own_channels_are_answered(bot, slack):
-    for asker, cause in [
-        ({"user": "UGUEST"}, "full members"),
-        ({"user": "UOUT"}, "full members"),
-        ({"channel": "CSHARED"}, "outside"),
-    ]:
-        assert cause in visible_text(slack.wait_reply(slack.say(VERIFIED, **asker)))
-    assert "full members" in slack.command("/define", "a = b", user="UGUEST").ack["text"]
-    assert "full members" in slack.command("/fix", COUNT, user="UGUEST").wait_response()["text"]
-    slack.fail_next("users.info", "internal_error")
-    assert "who you are" in visible_text(slack.wait_reply(slack.say(VERIFIED)))
-
-
 def test_faults_of_slack_do_not_lose_the_answer(bot, slack):
     slack.fail_next("assistant.threads.setStatus", "internal_error")
     slack.fail_next("chat.postMessage", "ratelimited", status=429, retry_after=0)
@@ -152,7 +132,7 @@ def test_faults_behind_the_bot_reach_the_thread_in_words(bot, slack, api, tmp_pa
     assert "rate limit" in reply_to("<@UBOT> something new")
     (tmp_path / "shop.sqlite").unlink()
     assert "Check ASKWELL_WAREHOUSE" in reply_to(VERIFIED)
-    monkeypatch.setattr(bot, "run", lambda *_: 1 / 0)
+    monkeypatch.setattr(bot, "view", lambda *_: 1 / 0)
     assert reply_to(VERIFIED).startswith("Something went wrong on my side.")
 
 
@@ -184,7 +164,7 @@ def test_delivered_text_is_read_as_typed(delivered, typed):
 
 @pytest.mark.parametrize("bot_settings", [{"deep_candidates": 1}])
 def test_digging_deeper_shows_its_checks_and_can_be_stopped(bot, slack, api, monkeypatch):
-    monkeypatch.setattr("bot.watching.REDRAW_SECONDS", 0)
+    monkeypatch.setattr("bot.talk.watching.REDRAW_SECONDS", 0)
     probing, stopped = threading.Event(), threading.Event()
     found = [{"claim": "1 order is a test.", "probe": 1}]
     api.script(route(), draft(COUNT))

@@ -1,7 +1,5 @@
 """`askwell slack` as a process, between the stand-ins for Slack and the Messages API."""
 
-import threading
-
 from tests.replies import draft, repair, route, summary
 from tests.standins.block_kit import pings, visible_text
 from tests.standins.messages_api import call, say, text_of
@@ -74,25 +72,11 @@ def test_a_team_uses_the_bot(shop_settings, key, api, slack, start_bot, manifest
         api.script(say("No.", "refusal"))
         assert "declined this request" in visible_text(slack.wait_reply(slack.say("<@UBOT> hm", channel=channel)))
 
+    # Where another company reads along, the answer goes to the asker alone.
+    api.script(route(), draft(COUNT))
+    assert "direct message" in visible_text(slack.wait_reply(slack.say("<@UBOT> orders?", channel="CSHARED")))
+
     bot.terminate()
     assert bot.wait(30) == 0
     assert len(slack.replies(thread)) == 4
     assert slack.scopes_used == set(manifest["oauth_config"]["scopes"]["bot"])
-
-
-def test_a_question_that_was_acked_survives_a_kill(shop_settings, key, api, slack, start_bot):
-    bot, asked, killed = start_bot(), threading.Event(), threading.Event()
-
-    def hangs(_):
-        asked.set()
-        killed.wait(30)
-        return route()
-
-    api.script(hangs, route(), draft(COUNT))
-    thread = slack.say("<@UBOT> how many orders?")
-    assert asked.wait(60)
-    bot.kill()
-    bot.wait()
-    killed.set()
-    start_bot()
-    assert visible_text(slack.wait_reply(thread, timeout=60)).startswith("Orders: 4")

@@ -8,7 +8,7 @@ import pytest
 from bot.service import Service
 from bot.settings import Settings
 from data.errors import SetupError, WarehouseUnreachable
-from data.policy import Policy
+from data.policy import Grant, Policy
 from kg.indexes.clusters import find_clusters
 from kg.search.examples import search_examples
 from kg.search.tables import search_tables
@@ -72,7 +72,7 @@ def test_each_team_finds_its_own_twin(serve, jsonl):
         for person in range(3)
     ]
     service.home.import_files([jsonl("log", *log)])
-    assert [found("events", service.view(service.asker(f"{team}1")))[0] for team in teams] == [
+    assert [found("events", service.view(service.operator(login=f"{team}1")))[0] for team in teams] == [
         f"{team}_events" for team in teams
     ]
 
@@ -103,7 +103,7 @@ def test_names_in_other_scripts_are_found_unchanged(serve):
 def test_what_a_policy_hides_is_absent(service, jsonl):
     pay = {"question": "total pay", "sql": "SELECT sum(amount) FROM salaries", "verified_by": "ana"}
     service.home.import_files([jsonl("log", pay)])
-    whole, narrow = service.view(), service.home.view(Policy(("main.order*",)))
+    whole, narrow = service.view(), service.home.view(Policy.of(Grant(("main.order*",))))
     assert verified_for("total pay", whole)
     assert search_examples("total pay", whole, 3)
     assert not verified_for("total pay", narrow)

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from bot.service import Service
 from bot.settings import Settings
-from data.policy import Policy
+from data.policy import Grant, Policy
 from kg.sql.check import check
 from kg.sql.names import Names
 from kg.sql.quoting import identifier
@@ -86,7 +86,7 @@ def test_ambiguous_columns_come_with_the_other_faults(view):
 
 
 def test_a_hidden_table_is_as_absent_as_an_unknown_one(home):
-    view = home.view(Policy(("main.orders",)))
+    view = home.view(Policy.of(Grant(("main.orders",))))
     assert [issue.message for issue in check("SELECT * FROM salaries", view)] == ["There is no table `salaries`."]
     assert [issue.message for issue in check("SELECT * FROM salarie", view)] == ["There is no table `salarie`."]
 

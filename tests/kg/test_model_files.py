@@ -9,7 +9,7 @@ from agents.answer import Question
 from bot.service import Service
 from bot.settings import Settings
 from data.errors import SetupError
-from data.policy import Policy
+from data.policy import Grant, Policy
 from kg.search.metrics import search_metrics
 from kg.semantic.spec import Metric
 from kg.values import resolve
@@ -109,7 +109,7 @@ def test_what_the_warehouse_no_longer_bears_out_is_withdrawn(own_store, tmp_path
 
 
 def test_a_policy_hides_metrics_and_values(governed):
-    view = governed.home.view(Policy(("main.sales",)))
+    view = governed.home.view(Policy.of(Grant(("main.sales",))))
     assert [it.name for it in search_metrics("net revenue returns", view, 5)] == ["revenue"]
     assert (view.called(Metric, "net revenue"), resolve("Germany", view), resolve("germny", view)) == ([], [], [])
 
@@ -145,14 +145,13 @@ def test_a_declared_key_to_a_column_with_twins_is_not_followed(serve):
     assert relationships(serve(script)) == set()
 
 
-def test_the_exported_draft_imports_as_governed(shop_settings, askwell, tmp_path):
-    question = Question("how many order lines per product in 2024")
-    before = Service(Settings()).answer(question)
-    exported = askwell("export").stdout
-    assert askwell("import", store.write(tmp_path, exported)).exit_code == 0
-    after = Service(Settings()).answer(Question("how many order lines per product"))
-    assert (before.status, after.trust, after.result.rows) == ("declined", "governed", [["Tent", 2], ["up;down", 2]])
-    assert askwell("export").stdout == exported
+def test_an_exported_draft_is_governed_once_its_mark_is_deleted(shop_settings, askwell, tmp_path):
+    exported, answers = askwell("export").stdout, []
+    for text in (exported, exported.replace("    drafted: true\n", "")):
+        assert askwell("import", store.write(tmp_path, text)).exit_code == 0
+        answers.append(Service(Settings()).answer(Question("how many order lines per product")))
+    assert [it.trust for it in answers] == ["drafted", "governed"]
+    assert answers[0].result.rows == answers[1].result.rows == [["Tent", 2], ["up;down", 2]]
 
 
 def test_a_teams_model_survives_export_and_import(own_store, askwell, tmp_path, monkeypatch):

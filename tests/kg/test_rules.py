@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from bot.service import Service
 from bot.settings import Settings
-from data.policy import Policy
+from data.policy import Grant, Policy
 from kg.sql.repairs import sure_repair
 from kg.sql.review import review
 from kg.sql.rules import inspection, warnings_for
@@ -118,7 +118,9 @@ def test_a_repair_says_what_changed_and_keeps_its_meaning(services):
 
 
 def test_a_repair_never_reaches_a_hidden_table(services):
-    assert sure_repair("SELECT * FROM salarie", services["sqlite"].home.view(Policy(("main.orders",)))) is None
+    assert (
+        sure_repair("SELECT * FROM salarie", services["sqlite"].home.view(Policy.of(Grant(("main.orders",))))) is None
+    )
 
 
 OUTPUTS = [

@@ -10,7 +10,7 @@ from bot import define
 from bot.service import Service
 from bot.settings import Settings
 from data.errors import SetupError
-from data.policy import Policy
+from data.policy import Grant, Policy
 from kg.knowledge import mined_in
 from kg.search.columns import likely_columns
 from kg.search.examples import search_examples
@@ -51,12 +51,15 @@ def teams(serve, jsonl):
 
 def test_the_asker_or_else_the_channel_picks_between_twins(teams):
     def first(question, login, channel=""):
-        return found(question, teams.view(teams.asker(login, channel)))[0]
+        return found(question, teams.view(teams.operator(login=login, channel=channel)))[0]
 
     answered(teams, "", "red2", "C5")
     assert first("events", "Green1@example.com") == "green_events"
     assert (first("events", "stranger", "#ops"), first("events", "stranger", "C5")) == ("green_events", "red_events")
-    assert set(found("events", teams.view(teams.asker("stranger", "C9")), 2)) == {"blue_events", "red_events"}
+    assert set(found("events", teams.view(teams.operator(login="stranger", channel="C9")), 2)) == {
+        "blue_events",
+        "red_events",
+    }
     assert first("onlyblue", "red1") == "blue_onlyblue"
 
 
@@ -80,7 +83,7 @@ def test_shards_are_one_hit_and_each_can_be_queried(serve, jsonl):
     assert "One of 4 tables with like columns: events_20221231," in context.schema_of(
         view.named("events_20230101"), view
     )
-    narrow = service.home.view(Policy(("main.events_2022*",)))
+    narrow = service.home.view(Policy.of(Grant(("main.events_2022*",))))
     assert found("events", narrow) == ["events_20221231"]
     assert "2024" not in context.metadata_of(narrow.named("events_20221231"), narrow)
 
@@ -119,7 +122,7 @@ def test_profiles_reach_the_writer(governed):
     view = governed.view()
     schema = context.schema_of(view.named("sales"), view)
     assert all(
-        part in schema for part in ("From 25 to 16000", '["A+", "A-"] NULL in 50%', "From 2024-01-31 to 2024-04-01")
+        part in schema for part in ("From 25 to 16000", '["A+", "A-"] | NULL in 50%', "From 2024-01-31 to 2024-04-01")
     )
     assert "Rows: 6. Data through 2024-04-01." in context.metadata_of(view.named("sales"), view)
     assert view.named("sales").profiles["ship_to"].top[0] == "DE"
@@ -187,17 +190,24 @@ def test_jargon_is_mined_from_docs_and_yields_to_the_teams_own(keyed, api, jsonl
 
 def test_two_teams_define_one_term_and_the_channel_decides_or_the_bot_asks(keyed, api):
     def teach(meaning, author, channel):
-        return define.teach("whale", meaning, author, "", keyed.view(keyed.asker("", channel))).details[1:]
+        return define.teach(
+            "whale", meaning, author, "", keyed.view(keyed.operator(login="", channel=channel))
+        ).details[1:]
 
     def sent(text, channel):
         api.script(draft("SELECT 1"))
-        return [it.meaning for it in keyed.answer(Question(text, intent="write"), keyed.asker("", channel)).definitions]
+        return [
+            it.meaning
+            for it in keyed.answer(
+                Question(text, intent="write"), keyed.operator(login="", channel=channel)
+            ).definitions
+        ]
 
     teach("spends most", "Bo", "C1")
     assert sent("list whales", "C2") == ["spends most"]
     assert teach("complains most", "Cy", "C2")[0].startswith("Another channel keeps")
     assert (sent("list whales", "C1"), sent("list whales", "C2")) == (["spends most"], ["complains most"])
-    asked = keyed.answer(Question("list whales", intent="write"), keyed.asker("", "C3"))
+    asked = keyed.answer(Question("list whales", intent="write"), keyed.operator(login="", channel="C3"))
     assert asked.status == "clarify"
     assert [sent(it.question, "C3") for it in asked.suggestions] == [["spends most"], ["complains most"]]
     assert len(teach("one meaning for all", "Di", "")) == 2

@@ -1,6 +1,7 @@
-"""A scripted stand-in for Anthropic's Messages API: unstreamed POST /v1/messages."""
+"""A scripted stand-in for Anthropic's Messages API: unstreamed POST /v1/messages, and its paths on the clouds."""
 
 import json
+import re
 import threading
 import traceback
 from collections import deque
@@ -14,6 +15,9 @@ from tests.standins import messages_rules as rules
 from tests.standins.loopback import serve_http
 from tests.standins.shapes import mismatches
 
+_CLOUD_PATH = re.compile(
+    r"/model/(.+)/invoke|/v1/projects/[\w-]+/locations/[\w-]+/publishers/anthropic/models/(.+):rawPredict"
+)
 THINKING = "Private reasoning."
 USAGE = {
     "input_tokens": 100,
@@ -116,17 +120,24 @@ class MessagesApi:
         return fail(status, message=reason)
 
     def _answer(self, verb, path, headers, body):
-        if (verb, path) != ("POST", "/v1/messages"):
-            return self._refuse(f"no such endpoint: {verb} {path}", 404)
-        if headers["Authorization"] != f"Bearer {self.key}":
-            return fail(401, message="Invalid API key")
-        for name, value in {"anthropic-version": rules.VERSION, "content-type": "application/json"}.items():
-            if headers[name] != value:
-                return self._refuse(f"the {name} header must be {value}")
         try:
             request = json.loads(body)
         except ValueError:
             return self._refuse("the body is not valid JSON")
+        if cloud := _CLOUD_PATH.fullmatch(path):
+            if self.key not in headers["Authorization"]:
+                return fail(403)
+            if "model" in request or not request.pop("anthropic_version", None):
+                return self._refuse("a cloud takes the version in the body, and the model in the path")
+            request["model"] = cloud[1] or cloud[2]
+        elif (verb, path) != ("POST", "/v1/messages"):
+            return self._refuse(f"no such endpoint: {verb} {path}", 404)
+        elif headers["Authorization"] != f"Bearer {self.key}":
+            return fail(401, message="Invalid API key")
+        elif headers["anthropic-version"] != rules.VERSION:
+            return self._refuse(f"the anthropic-version header must be {rules.VERSION}")
+        if headers["content-type"] != "application/json":
+            return self._refuse("the content-type header must be application/json")
         if faults := rules.faults(request):
             return self._refuse("; ".join(faults))
         if request["model"] not in rules.MODELS:

@@ -12,6 +12,8 @@ from collections.abc import Callable
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 
+from websockets.exceptions import ConnectionClosed
+
 from tests.standins.loopback import serve_http
 from tests.standins.shapes import nodes
 from tests.standins.slack_web_api import Malformed, ResponseUrl, WebApi, check_message, check_view
@@ -46,18 +48,39 @@ class Slack(WebApi):
     def wait_connected(self, timeout=60):
         self._socket.wait_connected(timeout)
 
+    def is_connected(self):
+        return self._socket.is_connected()
+
     def disconnect(self):
         """Ask the app to move to a new socket, and wait until it has."""
         self._socket.refresh()
 
-    def say(self, text, user="U1", channel="C1", thread=None, **event_fields):
+    @property
+    def ack_seconds(self):
+        return self._socket.ack_seconds
+
+    def say(self, *arguments, **fields):
         """Post as a person, with the text as Slack would deliver it. Return the message's ts."""
+        ts = self.write(*arguments, **fields)
+        self._deliver(self._delivered[ts], retry_attempt=0, retry_reason="")
+        return ts
+
+    def try_delivering(self, ts):
+        """Whether the message's events were acked. An app that is down is no fault."""
+        try:
+            waits = [self._socket.send("events_api", payload) for payload in self._delivered[ts]]
+        except (AssertionError, ConnectionClosed):
+            return False
+        return all([wait(excuse_hangup=True, missing=False) is not False for wait in waits])  # noqa: C419
+
+    def write(self, text, user="U1", channel="C1", thread=None, **event_fields):
+        """The same as `say`, but the app is not told yet."""
         if channel.startswith("D"):
             home = self._setting("features", "app_home")
             writable = home.get("messages_tab_enabled") and not home.get("messages_tab_read_only_enabled", 1)
             assert writable, "the manifest does not let people send the app DMs"
         fields = {"user": user, "text": text}
-        if channel == "CSHARED" or self._team_of(user) != self.team:
+        if channel in self.shared or self._team_of(user) != self.team:
             fields |= dict.fromkeys(("team", "user_team", "source_team"), self._team_of(user))
         with self._changed:
             message = self._store(channel, thread, **fields | event_fields)
@@ -65,7 +88,6 @@ class Slack(WebApi):
             if len(payloads) > 1:
                 payloads = payloads[:: next(self._mention_order)]
             self._delivered[message["ts"]] = payloads
-        self._deliver(payloads, retry_attempt=0, retry_reason="")
         return message["ts"]
 
     def redeliver(self, ts):

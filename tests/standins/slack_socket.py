@@ -22,6 +22,7 @@ class SocketMode:
         self._refused = refused
         self._sockets = []
         self._acks = {}
+        self.ack_seconds = []
         self._connected = threading.Condition()
 
     def __enter__(self):
@@ -52,7 +53,9 @@ class SocketMode:
             try:
                 for frame in socket:
                     ack = json.loads(frame)
-                    if inbox := self._acks.pop(ack.get("envelope_id"), None):
+                    inbox, sent = self._acks.pop(ack.get("envelope_id"), (None, 0))
+                    if inbox:
+                        self.ack_seconds.append(time.monotonic() - sent)
                         inbox.put(ack.get("payload"))
             finally:
                 with self._connected:
@@ -65,6 +68,9 @@ class SocketMode:
                 raise AssertionError(f"no Socket Mode connection within {timeout} s; {self._refused=}")
             return self._sockets[-1]
 
+    def is_connected(self):
+        return bool(self._sockets)
+
     def refresh(self):
         old = self.wait_connected(0)
         old.send(json.dumps({"type": "disconnect", "reason": "refresh_requested"}))
@@ -74,19 +80,20 @@ class SocketMode:
         """Send an envelope. Return a function that waits for its ack and gives the ack's payload."""
         socket = self.wait_connected(0)
         envelope_id = str(uuid4())
-        inbox = self._acks[envelope_id] = queue.SimpleQueue()
+        inbox = queue.SimpleQueue()
+        self._acks[envelope_id] = inbox, time.monotonic()
         envelope = {"type": kind, "envelope_id": envelope_id, "payload": payload, **fields}
         socket.send(json.dumps(envelope | {"accepts_response_payload": kind != "events_api"}))
         deadline = time.monotonic() + ACK_SECONDS
 
-        def wait(excuse_hangup=False):
+        def wait(excuse_hangup=False, missing=None):
             try:
                 return inbox.get(timeout=max(0, deadline - time.monotonic()))
             except queue.Empty:
                 if not excuse_hangup or socket in self._sockets:
                     what = payload.get("command") or payload.get("event", payload)["type"]
                     self._refused.append(f"{kind} {what}: not acked within {ACK_SECONDS} s")
-                return None
+                return missing
 
         return wait
 

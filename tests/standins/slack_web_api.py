@@ -55,6 +55,13 @@ def _with_ids(blocks):
     return blocks
 
 
+def _as_read(messages, params):
+    """A message's metadata has its payload only for those who ask for it."""
+    if params.get("include_all_metadata") in (True, "1", "true"):
+        return messages
+    return [m | {"metadata": {"event_type": m["metadata"]["event_type"]}} if "metadata" in m else m for m in messages]
+
+
 def _params(query, headers, body):
     params = dict(parse_qsl(query, keep_blank_values=True))
     try:
@@ -86,11 +93,11 @@ class WebApi(Workspace):
         self._response_urls = {}
         self._shown = []  # (what the app sent, its channel, the message that Slack made of it)
 
-    def fail_next(self, method, error=None, status=200, retry_after=None):
+    def fail_next(self, method, error=None, status=200, retry_after=None, takes_effect=False):
         """Make the next call of this method fail, without recording it in `refused`."""
         error = error or ("ratelimited" if status == 429 else "internal_error")
         headers = {} if retry_after is None else {"Retry-After": retry_after}
-        self._failures[method].append((status, {"ok": False, "error": error}, headers))
+        self._failures[method].append((takes_effect, (status, {"ok": False, "error": error}, headers)))
 
     def _answer(self, verb, path, headers, body):
         url = urlsplit(path)
@@ -104,11 +111,15 @@ class WebApi(Workspace):
                 token = params.pop("token", None) or token
                 self.calls.append((method, params))
                 if self._failures[method]:
-                    return self._failures[method].popleft()
+                    takes_effect, failure = self._failures[method].popleft()
+                    if takes_effect:
+                        self._call(method, token, params)
+                    return failure
                 if hook:
                     self._respond(hook, params)
                     return 200, "ok", {}
-                return 200, {"ok": True, **self._call(method, token, params)}, {}
+                scopes = ",".join(self._setting("oauth_config", "scopes", "bot"))
+                return 200, {"ok": True, **self._call(method, token, params)}, {"X-OAuth-Scopes": scopes}
             except Declined as error:
                 if isinstance(error, Malformed):
                     self.refused.append(": ".join([method, *error.args]))
@@ -124,6 +135,9 @@ class WebApi(Workspace):
             "chat.update": (self._update_message, "chat:write", "channel", "ts"),
             "chat.postEphemeral": (self._post_ephemeral, "chat:write", "channel", "user"),
             "conversations.replies": (self._read_thread, None, "channel", "ts"),
+            "conversations.history": (self._read_channel, None, "channel"),
+            "conversations.info": (self._channel_info, None, "channel"),
+            "conversations.open": (self._open_direct, "im:write", "users"),
             "users.info": (self._user_info, "users:read", "user"),
             "usergroups.users.list": (self._group_members, "usergroups:read", "usergroup"),
             "views.open": (self._open_view, None, "trigger_id", "view"),
@@ -160,6 +174,10 @@ class WebApi(Workspace):
         content = {"text": sent.get("text") or ""}
         if sent.get("blocks"):
             content["blocks"] = _with_ids(sent["blocks"])
+        if sent.get("metadata"):
+            if sent["metadata"].keys() != {"event_type", "event_payload"}:
+                raise Malformed("invalid_metadata_format")
+            content["metadata"] = sent["metadata"]
         if public:
             thread = sent.get("thread_ts")
             message = self._store(channel, thread, user=self.bot_user, bot_id=self.bot_id, **content)
@@ -242,8 +260,29 @@ class WebApi(Workspace):
             raise Malformed("invalid_arguments", str(error)) from error
         edges = (oldest, latest) if params.get("inclusive") in (True, "1", "true") else ()
         replies = [m for m in replies if oldest < float(m["ts"]) < latest or float(m["ts"]) in edges]
-        page = {"messages": parent + replies[start:end], "has_more": end < len(replies)}
+        page = {"messages": _as_read(parent + replies[start:end], params), "has_more": end < len(replies)}
         return page | ({"response_metadata": {"next_cursor": str(end)}} if page["has_more"] else {})
+
+    def _read_channel(self, params):
+        """Newest first, without replies."""
+        channel = self._joined(params["channel"])
+        self._need(f"{CHANNEL_KINDS[channel[0]][1]}:history")
+        found = [
+            m for m in self.history[channel] if "thread_ts" not in m and float(m["ts"]) > float(params.get("oldest", 0))
+        ]
+        return {"messages": _as_read(found[::-1], params), "has_more": False}
+
+    def _channel_info(self, params):
+        channel = params["channel"]
+        if channel[0] not in CHANNEL_KINDS:
+            raise Declined("channel_not_found")
+        self._need(f"{CHANNEL_KINDS[channel[0]][1]}:read")
+        return {"channel": {"id": channel, "is_ext_shared": channel in self.shared}}
+
+    def _open_direct(self, params):
+        if params["users"] not in self.users:
+            raise Declined("user_not_found")
+        return {"channel": {"id": f"D{params['users']}"}}
 
     def _user_info(self, params):
         if params["user"] not in self.users:

@@ -47,6 +47,7 @@ class Workspace:
         ]
         self.users = {person["id"]: person for person in people}
         self.history = defaultdict(list)
+        self.shared = {"CSHARED"}
         self.scopes_used = set()
         self.refused = []
         self._socket = SocketMode(self.refused)
@@ -102,7 +103,7 @@ class Workspace:
                     "event_id": f"Ev{next(self._serial)}",
                     "event_time": int(time.time()),
                     "authorizations": [{"team_id": self.team, "user_id": self.bot_user, "is_bot": True}],
-                    "is_ext_shared_channel": channel == "CSHARED",
+                    "is_ext_shared_channel": channel in self.shared,
                 }
             )
         return payloads

@@ -9,7 +9,7 @@ from typing import TypeVar
 from sqlglot import exp
 from sqlglot.optimizer.scope import Scope
 
-from data.errors import QueryError, QueryTimeout
+from data.errors import QueryError, QueryTimeout, TooExpensive
 from data.results import Cell, Result
 from kg.indexes.profiles import kind_of
 from kg.indexes.tables import KnownTable, Profile
@@ -71,11 +71,11 @@ class Inspection:
         seconds, self._probes_left = self._deadline - time.monotonic(), self._probes_left - 1
         try:
             if seconds > 0 and self._probes_left >= 0:
-                return self.view.warehouse.run(query.sql(self.dialect), self.view.policy, cap, seconds).rows
+                return self.view.run(query.sql(self.dialect), cap, seconds).rows
+        except (QueryTimeout, TooExpensive):
+            pass
         except QueryError:  # A part of a query may not stand on its own, as a correlated subquery does not.
             return None
-        except QueryTimeout:
-            pass
         self.gave_up = True
         return None
 

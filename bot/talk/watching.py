@@ -4,27 +4,16 @@ import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Protocol
 
 from agents.run import Watcher
 from bot.blocks import progress
-from bot.blocks.kit import Message
 from bot.person import Person
+from bot.talk.transport import Display
 from data.errors import AskwellError
 from kg.team.inbox import Request
 
 REDRAW_SECONDS = 3.0
 """Slack allows 50 updates a minute."""
-
-
-class Display(Protocol):
-    """One request's place in a chat. Neither method raises: an answer never fails for want of progress."""
-
-    def status(self, doing: str) -> None:
-        """Show the current step in passing."""
-
-    def progress(self, message: Message) -> None:
-        """Post a message, or replace the one that an earlier call posted."""
 
 
 class Watches:
@@ -49,6 +38,10 @@ class Watches:
         if person.id != found[0] and not person.is_steward:
             raise AskwellError("Only the person who asked, or a steward, can stop this.")
         found[1].set()
+
+    def stop_all(self) -> None:
+        for _, stop in list(self._running.values()):
+            stop.set()
 
 
 class _Watch:

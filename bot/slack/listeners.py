@@ -1,0 +1,69 @@
+"""Slack's payloads, handed to the desk. Bolt acks when a listener returns, so a request is on disk by then."""
+
+import re
+from typing import Any, Literal
+
+from slack_bolt import Ack, App
+
+from bot.slack.text import addressees, as_typed
+from bot.talk.buttons import Click
+from bot.talk.desk import Desk
+from kg.team.inbox import Request
+
+_FROM_PEOPLE = (None, "file_share", "thread_broadcast")
+_ANY = re.compile("")
+
+
+def register(app: App, desk: Desk, bot_user: str) -> None:
+    # A mention arrives as both events, in either order. Both give the same request, which is recorded once.
+    @app.event("app_mention")
+    @app.event("message")
+    def on_message(event: dict[str, Any], body: dict[str, Any]) -> None:
+        if event.get("bot_id") or event.get("subtype") not in _FROM_PEOPLE or not event.get("user"):
+            return
+        channel, text, thread = event["channel"], event.get("text") or "", event.get("thread_ts") or event["ts"]
+        mentioned, shared = addressees(text), bool(body.get("is_ext_shared_channel"))
+        kind: Literal["ask", "overheard"]
+        if event["type"] == "app_mention" or bot_user in mentioned or event.get("channel_type") == "im":
+            kind = "ask"
+        elif not mentioned and not shared and desk.inbox.has_thread(channel, thread):
+            kind = "overheard"
+        else:
+            return
+        lane = channel if channel.startswith("D") else thread  # In a DM, people follow up outside the thread.
+        typed = as_typed(text, bot_user)
+        desk.workers.accept(Request(channel, event["ts"], thread, event["user"], kind, typed, lane=lane, shared=shared))
+
+    @app.command("/define")
+    @app.command("/fix")
+    def on_command(ack: Ack, command: dict[str, Any]) -> None:
+        asker = (command["user_id"], command["channel_id"], command.get("trigger_id", ""), command["response_url"])
+        message = desk.command(command["command"], as_typed(command.get("text", ""), ""), *asker)
+        ack(text=message.text if message else "", blocks=message.blocks if message else None)
+
+    @app.action(_ANY)
+    def on_click(ack: Ack, body: dict[str, Any]) -> None:
+        action, message = body["actions"][0], body.get("message") or {}
+        desk.buttons.press(
+            Click(
+                action["action_id"],
+                action.get("value", ""),
+                user=body["user"]["id"],
+                channel=body["container"]["channel_id"],
+                thread=message.get("thread_ts") or message.get("ts", ""),
+                ts=action["action_ts"],
+                trigger=body["trigger_id"],
+                response_url=body["response_url"],
+            )
+        )
+        ack()
+
+    @app.view(_ANY)
+    def on_form(ack: Ack, body: dict[str, Any]) -> None:
+        view = body["view"]
+        inputs = {name: block[name].get("value") or "" for name, block in view["state"]["values"].items()}
+        outcome = desk.forms.submit(view["callback_id"], inputs, view["private_metadata"], body["user"]["id"])
+        if outcome.errors:
+            ack(response_action="errors", errors=outcome.errors)
+        else:
+            ack(response_action="update" if outcome.replacement else None, view=outcome.replacement)

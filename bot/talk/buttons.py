@@ -1,0 +1,106 @@
+"""What each button does. One that asks for an answer is recorded for the workers; the rest are chores."""
+
+from collections.abc import Callable
+from concurrent.futures import Executor
+from dataclasses import dataclass
+from typing import Literal
+
+from bot.access import Visitor
+from bot.blocks import kit
+from bot.blocks.kit import Block, Message
+from bot.service import Service
+from bot.talk.defining import Defining
+from bot.talk.forms import Origin
+from bot.talk.learning import Learning
+from bot.talk.notices import explain, notice
+from bot.talk.past import Past
+from bot.talk.transport import Post, Transport, Unwelcome
+from bot.talk.watching import Watches
+from bot.talk.workers import Workers
+from data.errors import AskwellError
+from kg.team.inbox import Request
+
+_REQUESTS: dict[str, Literal["click", "dig", "scan"]] = {"ask": "click", "dig": "dig", "scan": "scan"}
+
+
+@dataclass(frozen=True)
+class Click:
+    action: str
+    value: str
+    user: str
+    channel: str
+    thread: str
+    """Empty on a message that only the clicker sees."""
+    ts: str
+    trigger: str
+    response_url: str
+
+
+@dataclass(frozen=True)
+class Buttons:
+    service: Service
+    transport: Transport
+    workers: Workers
+    watches: Watches
+    chores: Executor
+
+    def press(self, click: Click) -> None:
+        """Once this returns, it is safe to ack."""
+        action = click.action.partition(":")[0]
+        if kind := _REQUESTS.get(action):
+            thread, url = click.thread or click.ts, "" if click.thread else click.response_url
+            self.workers.accept(Request(click.channel, click.ts, thread, click.user, kind, click.value, url))
+        else:
+            self.chores.submit(self._handle, self._handlers()[action], click)
+
+    def _handlers(self) -> dict[str, Callable[[Click, Visitor], Message | None]]:
+        """Each gives what to tell the clicker."""
+        learning, defining = Learning(self.service), Defining(self.service)
+        return {
+            "explain": self._explain,
+            "stop": self._stop,
+            "escalate": self._escalate,
+            "helpful": lambda click, visitor: learning.helpful(int(click.value), visitor),
+            "undefine": lambda click, visitor: defining.remove(click.value, visitor),
+            "define": lambda click, visitor: self._open(click, defining.form(click.value, visitor)),
+            "wrong": lambda click, visitor: self._open(click, learning.wrong_form(int(click.value), visitor)),
+            "verify": lambda click, visitor: self._open(click, learning.verify_form(int(click.value), visitor)),
+        }
+
+    def _handle(self, handler: Callable[[Click, Visitor], Message | None], click: Click) -> None:
+        try:
+            message = handler(click, self.transport.identify(click.user, click.channel, bool(click.thread)))
+        except Exception as error:
+            message = notice(explain(error))
+        if message and click.thread:
+            self.transport.whisper(click.channel, click.thread, click.user, message)
+        elif message:
+            self.transport.respond(click.response_url, [message])
+
+    def _open(self, click: Click, form: Block) -> None:
+        origin = Origin(click.channel, click.value, "" if click.thread else click.response_url)
+        self.transport.open_form(click.trigger, origin.attached_to(form))
+
+    def _explain(self, click: Click, visitor: Visitor) -> None:
+        turn = Past(self.service).turn(int(click.value), visitor)
+        lines = kit.bullets("How I got this", turn.explanation.splitlines())
+        messages = kit.messages("How I got this", [*lines, *kit.small_print(turn.question)])
+        if not click.thread:
+            self.transport.respond(click.response_url, messages)
+        for message in messages if click.thread else []:
+            self.transport.post(Post(click.channel, click.thread, message))
+
+    def _stop(self, click: Click, visitor: Visitor) -> Message:
+        self.watches.stop(click.channel, click.value, visitor.person)
+        return notice("Stopping. If a query has run by now, you get the best one.")
+
+    def _escalate(self, click: Click, visitor: Visitor) -> Message:
+        if not (channel := self.service.settings.data_channel):
+            raise AskwellError("No channel is set for the data team. Set ASKWELL_DATA_CHANNEL.")
+        at_the_team = self.transport.identify(click.user, channel, public=True)
+        try:
+            for post in Learning(self.service).escalate(int(click.value), visitor, at_the_team):
+                self.transport.post(post)
+        except Unwelcome as error:
+            raise AskwellError("I cannot post in the data team's channel. Invite me to it, and press again.") from error
+        return notice("I have passed it on to the data team.")

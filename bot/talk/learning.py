@@ -1,0 +1,76 @@
+"""What people say of an answer: helpful, wrong, verified, or one for the data team."""
+
+import time
+
+from agents.paste import straighten
+from bot.access import NotAllowed, Visitor
+from bot.blocks import feedback
+from bot.blocks.kit import Block, Message
+from bot.define import BadInput
+from bot.service import Service
+from bot.talk.notices import notice
+from bot.talk.past import Past
+from bot.talk.transport import Post
+from kg.questions import frozen_period
+from kg.sql.check import check
+from kg.sql.issues import errors
+from kg.team.inbox import Request
+from kg.team.sources import PastQuery
+from kg.team.store import now
+from kg.team.turns import Turns
+
+
+class Learning:
+    """An answer is named by its turn's number."""
+
+    def __init__(self, service: Service) -> None:
+        self._service, self._turns, self._past = service, Turns(service.team), Past(service)
+
+    def helpful(self, number: int, visitor: Visitor) -> Message:
+        self._past.turn(number, visitor)
+        self._turns.rate(number, visitor.person.id, "helpful")
+        return notice("Thanks, noted.")
+
+    def wrong_form(self, number: int, visitor: Visitor) -> Block:
+        """The verdict counts even if the form is closed."""
+        self._past.turn(number, visitor)
+        self._turns.rate(number, visitor.person.id, "wrong")
+        return feedback.wrong_form()
+
+    def try_again(self, number: int, comment: str, visitor: Visitor, response_url: str) -> Request:
+        """The complaint as a request in the answer's thread. An answer to /fix has only its `response_url`."""
+        turn = self._past.turn(number, visitor)
+        self._turns.rate(number, visitor.person.id, "wrong", comment)
+        place = (turn.channel, f"{time.time():.6f}", turn.thread, visitor.person.id)
+        if response_url:
+            return Request(*place, "fix", f"```{turn.sql}``` {comment}", response_url)
+        return Request(*place, "ask", f"{turn.question}\nYour earlier answer to this was wrong: {comment}")
+
+    def verify_form(self, number: int, visitor: Visitor) -> Block:
+        _require_steward(visitor)
+        return feedback.verify_form(self._past.turn(number, visitor))
+
+    def verify(self, number: int, question: str, sql: str | None, visitor: Visitor) -> Post:
+        """What to tell the answer's thread. Raises `BadInput` for SQL that cannot be trusted."""
+        _require_steward(visitor)
+        turn, view, person = self._past.turn(number, visitor), self._service.view(visitor), visitor.person
+        part, sql = ("question", turn.sql) if sql is None else ("sql", straighten(sql.strip()))
+        request = turn.request if sql.split() == turn.sql.split() else ""
+        if faults := errors(check(sql, view)):
+            raise BadInput(part, " ".join(fault.message for fault in faults))
+        if not request and (period := frozen_period(question, view.warehouse.parse(sql))):
+            raise BadInput(part, f"The SQL has fixed dates for “{period}”. Use CURRENT_DATE, so that it moves on.")
+        view.sources.verify(PastQuery(sql, question.strip(), person.login, now(), person.name, request))
+        corrected = " with corrected SQL. Ask again for the right figures" if sql.split() != turn.sql.split() else ""
+        return Post(turn.channel, turn.thread, notice(f"{person.name} verified “{question.strip()}”{corrected}."))
+
+    def escalate(self, number: int, visitor: Visitor, at_the_team: Visitor) -> list[Post]:
+        """The attempt goes along only if the data team's channel may see it."""
+        turn, here, there = self._past.turn(number, visitor), visitor.audience, at_the_team.audience
+        is_open = bool(here and there and here.url == there.url) and self._past.is_open_to(at_the_team, turn)
+        return [Post(at_the_team.channel, None, it) for it in feedback.for_the_team(turn, visitor.person.name, is_open)]
+
+
+def _require_steward(visitor: Visitor) -> None:
+    if not visitor.person.is_steward:
+        raise NotAllowed("Only a steward can verify an answer. If it looks right to you, press Helpful.")

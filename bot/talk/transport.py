@@ -1,0 +1,64 @@
+"""What the conversation layer needs of a chat."""
+
+from dataclasses import dataclass
+from typing import Protocol
+
+from agents.answer import Said
+from bot.access import Visitor
+from bot.blocks.kit import Block, Message
+from data.errors import AskwellError
+from kg.team.inbox import Request
+
+
+class Undelivered(AskwellError):
+    """The chat failed, and may or may not have taken the message. A later try can succeed."""
+
+
+class Unwelcome(AskwellError):
+    """The bot cannot post there, and trying again will not help."""
+
+
+@dataclass(frozen=True)
+class Post:
+    channel: str
+    thread: str | None
+    message: Message
+    turn: int = 0
+    """The answer that it opens, if that starts a thread of its own."""
+
+
+class Display(Protocol):
+    """One request's place in a chat. Neither method raises: an answer never fails for want of progress."""
+
+    def status(self, doing: str) -> None:
+        """Show the current step in passing."""
+
+    def progress(self, message: Message) -> None:
+        """Post a message, or replace the one that an earlier call posted."""
+
+
+class Transport(Protocol):
+    def identify(self, user: str, channel: str, public: bool, shared: bool = False) -> Visitor:
+        """`public` if the whole channel reads the reply. Raises `NotAllowed`, also when it cannot be told."""
+
+    def direct_channel(self, user: str) -> str:
+        """The DM with a person. Raises `Undelivered` or `Unwelcome`, as do the two that follow."""
+
+    def post(self, post: Post, key: str = "") -> str:
+        """The new message's `ts`."""
+
+    def posted(self, channel: str, thread: str | None, since: str) -> dict[str, str]:
+        """The `ts` of the bot's messages there, by the key that each was posted with."""
+
+    def talk_before(self, request: Request) -> dict[str, list[Said]]:
+        """People's earlier messages in the thread, by `ts`."""
+
+    def display(self, request: Request) -> Display: ...
+
+    def whisper(self, channel: str, thread: str, user: str, message: Message) -> None:
+        """Show a message to one person."""
+
+    def respond(self, response_url: str, messages: list[Message]) -> None:
+        """The same in reply to a command, which works even where the bot cannot post."""
+
+    def open_form(self, trigger: str, form: Block) -> None: ...
