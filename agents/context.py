@@ -1,6 +1,7 @@
 """How the graph's contents, results and a thread are written out for a model. Row values pass only through here."""
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from functools import lru_cache, partial
 
 from agents.answer import Said
 from agents.prompts import as_data
@@ -32,8 +33,7 @@ def schema_of(table: KnownTable, view: View, keep: Collection[str] | None = None
     keys = {*table.primary_key, *(name for join in joins for name in join.link.columns_of(table.label))}
     shown = [it for it in table.columns if keep is None or it.name.lower() in keep or it.name in keys]
 
-    def name_of(name: str) -> str:
-        return identifier(name, dialect).sql(dialect)
+    name_of = partial(_spelled, dialect)
 
     def remark(text: str) -> str:
         return text and " -- " + clip(" ".join(text.split()), 800)
@@ -51,6 +51,11 @@ def schema_of(table: KnownTable, view: View, keep: Collection[str] | None = None
     # A declared key is shown at the table that holds it, and so once.
     own = [join for join in joins if not join.declared or join.link.left == table.label][:MAX_JOINS]
     return "\n".join([*lines, ")", *(f"-- {'key' if j.declared else 'past queries join'}: {j}" for j in own)])
+
+
+@lru_cache(20_000)
+def _spelled(dialect: str, name: str) -> str:
+    return identifier(name, dialect).sql(dialect)
 
 
 def schemas_text(columns: Mapping[str, Collection[str] | None], view: View) -> str:

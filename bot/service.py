@@ -67,7 +67,7 @@ class Service:
         self.team = TeamStore(self.folder / "team.db")
         require_policies_once_used(self.folder, bool(settings.policies))
         self.access = Access(settings.policies, lambda url: self._warehouses[url].default_schema)
-        self.audit = Audit(self.team.for_logs())
+        self.audit = Audit(self.team.unhurried)
         self._allowance = Allowance(settings, self.audit)
         options = BuildOptions(
             source_files=[

@@ -38,12 +38,12 @@ class Workers:
     def accept(self, request: Request) -> None:
         """Record the request. Once this returns, it is safe to ack."""
         try:
-            self._inbox.add(request)
+            if self._inbox.add(request):
+                self._work.release()
         except sqlite3.OperationalError:
             text = f"{CANNOT_WRITE} Ask again if I have not answered within a few minutes of that."
             threading.Thread(target=self._tell_once, args=(request, text)).start()
             raise
-        self._work.release()
 
     def drain(self, seconds: float) -> bool:
         """Whether all that was accepted and due got done in time. The rest stays in the inbox for the next start."""

@@ -36,12 +36,15 @@ class Taken:
 
 class Inbox:
     def __init__(self, store: TeamStore) -> None:
-        self._store = store
+        """Only a new request waits for the disk. If a power cut undoes a later step, that step is taken again."""
+        self._durable, self._store = store, store.unhurried
 
-    def add(self, request: Request) -> None:
+    def add(self, request: Request) -> bool:
         """Record a request, unless its channel and `ts` are known already."""
         row = asdict(request) | {"lane": request.lane or request.thread, "state": "waiting", "time": now()}
-        self._store.insert("inbox", row, ignore=True)
+        known = "SELECT 1 FROM inbox WHERE channel = ? AND ts = ?"  # A read does not queue behind the writers.
+        is_known = self._durable.db.execute(known, [request.channel, request.ts]).fetchone()
+        return not is_known and bool(self._durable.insert("inbox", row, ignore=True))
 
     def take(self) -> Taken | None:
         """The oldest request that is due and heads its lane: a follow-up needs the answer before it."""

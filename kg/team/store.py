@@ -5,6 +5,7 @@ import sqlite3
 import threading
 from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -54,7 +55,8 @@ class TeamStore:
         added = self.write(f"{into} ({names}) VALUES ({marks}) RETURNING rowid", list(row.values()))
         return int(added[0][0]) if added else 0
 
-    def for_logs(self) -> "TeamStore":
+    @cached_property
+    def unhurried(self) -> "TeamStore":
         """The same store, with writes that survive a crash but do not wait for the disk."""
         twin = copy.copy(self)
         twin._local, twin._sync = threading.local(), "NORMAL"

@@ -108,7 +108,8 @@ def watch(load, command, done):
 def acks(slack):
     seconds = np.array(slack.ack_seconds) * 1000
     slack.ack_seconds.clear()
-    return f"{len(seconds):,} acks: median {np.median(seconds):.0f} ms, p99 {np.percentile(seconds, 99):.0f}, most {seconds.max():.0f}"
+    median, p99, most = np.percentile(seconds, [50, 99, 100])
+    return f"{len(seconds):,} acks: median {median:.0f} ms, p99 {p99:.0f}, most {most:.0f}"
 
 
 def main():
@@ -158,9 +159,7 @@ def report(load, took):
     }
     counts = Counter(sum(line == f"N: {number:,}" for line in firsts[thread]) for number, thread in load.asked.items())
     others = Counter(line for lines in firsts.values() for line in lines if not line.startswith("N: "))
-    print(
-        f"{len(load.asked):,} questions in {took:.0f} s; by times answered: {dict(counts)}; other replies: {dict(others)}"
-    )
+    print(f"{len(load.asked):,} questions in {took:.0f} s; by times answered: {dict(counts)}; else: {dict(others)}")
     print("askwell:", acks(load.slack), f"; late or refused: {load.slack.refused}")
     marks = {
         mark: max(size for count, size in load.memory if mark - 100 < count <= mark) for mark in (400, 600, 800, 1000)

@@ -4,7 +4,7 @@ from datetime import date
 from pathlib import Path
 
 from bot.cli import main
-from bot.settings import Settings, variable_of
+from bot.settings import CONFIG_VARIABLE, Settings, variable_of
 from data import sample
 from tests import store
 
@@ -14,7 +14,7 @@ REFERENCE = (ROOT / "docs/reference.md").read_text(encoding="utf-8")
 
 def test_the_reference_lists_every_setting_and_no_other():
     documented = set(re.findall(r"`((?:ASKWELL|ANTHROPIC|SLACK)_\w+)`", REFERENCE))
-    assert documented == set(map(variable_of, Settings.model_fields))
+    assert documented == {CONFIG_VARIABLE, *map(variable_of, Settings.model_fields)}
 
 
 def test_the_reference_lists_every_command_and_option():
