@@ -10,6 +10,7 @@ from agents.turn import take_turn
 from data.errors import QueryError
 from kg.search.metrics import search_metrics
 from kg.search.tables import search_tables
+from kg.semantic.spec import Metric
 from kg.view import View
 from kg.words import terms
 
@@ -49,7 +50,7 @@ def _privately(question: Question, own: View, run: Run) -> Answer:
 
 def _reaches_further(text: str, own: View, audience: View) -> bool:
     """A cheap guess, which saves a pass and keeps a look-alike table from standing in for a hidden one."""
-    if any(it.name not in audience.called(type(it), it.name) for it in search_metrics(text, own, 1)):
+    if any(isinstance(it, Metric) and not audience.model.find(Metric, it.name) for it in search_metrics(text, own, 1)):
         return True
     asked = set(terms(text))
     for table in (hit.table for hit in search_tables(text, own, LIKELY_TABLES)):

@@ -8,6 +8,9 @@ import pytest
 from agents.answer import Question
 from bot.service import Service
 from bot.settings import Settings
+from data.catalog import LoggedQuery
+from data.engines.sqlite import SqliteEngine
+from data.errors import QueryError
 from kg.indexes import usage
 from kg.search.tables import search_tables
 from kg.values import resolve
@@ -86,3 +89,24 @@ def test_the_fast_model_describes_each_schema_once(keyed, api, jsonl, tmp_path):
     api.script(fail(400))
     assert keyed.build().remarks[0].startswith("Not all tables were described")
     assert text_of(api.requests[1]).split('"tables">\n')[1].count("\n") == 1
+
+
+def test_the_engines_history_feeds_the_build_and_a_closed_log_does_not_stop_it(service, monkeypatch):
+    logged = [LoggedQuery("SELECT kind FROM tickets", user, "2026-01-01T00:00:00+00:00") for user in ("ana", "bo")]
+    monkeypatch.setattr(SqliteEngine, "history", lambda *_: logged)
+    service.build()
+    assert service.view().named("tickets").queries == 2
+
+    def closed(*_):
+        raise QueryError("Grant it.")
+
+    monkeypatch.setattr(SqliteEngine, "history", closed)
+    assert "The warehouse's query history was not read: Grant it." in service.build().remarks
+
+
+def test_an_excluded_schema_is_neither_listed_nor_read(serve):
+    script = "CREATE SCHEMA raw; CREATE TABLE raw.dump (a INT); CREATE TABLE kept (a INT)"
+    view = serve(script, "duckdb", exclude_schemas="RAW*").view()
+    assert view.labels() == ["kept"]
+    with pytest.raises(QueryError, match=r"no table `raw\.dump`"):
+        view.run("FROM raw.dump")
