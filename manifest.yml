@@ -7,9 +7,14 @@ features:
     display_name: askwell
     always_online: true
   app_home:
-    home_tab_enabled: false
+    home_tab_enabled: true
     messages_tab_enabled: true
     messages_tab_read_only_enabled: false
+  shortcuts:
+    - name: Fix this SQL
+      type: message
+      callback_id: fix
+      description: Repair the query in this message
   slash_commands:
     - command: /define
       description: Teach askwell a term, or look one up
@@ -27,6 +32,7 @@ oauth_config:
       - channels:read
       - chat:write
       - commands
+      - files:write
       - groups:history
       - groups:read
       - im:history
@@ -42,6 +48,7 @@ settings:
     is_enabled: true
   event_subscriptions:
     bot_events:
+      - app_home_opened
       - app_mention
       - message.channels
       - message.groups

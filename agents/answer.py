@@ -53,6 +53,7 @@ class Question:
     stored: Stored | None = None
     """What answers it, with no need to read it."""
     may_scan: bool = False
+    row_cap: int | None = None
 
     @property
     def subject(self) -> str:
@@ -93,6 +94,12 @@ class Answer:
     request: Request | None = None
     """What a governed or drafted answer computed, for a follow-up to edit."""
     result: Result | None = None
+    units: dict[str, str] = field(default_factory=dict)
+    """By column."""
+    subject: str = ""
+    """What a governed answer's figures are of, with its dates."""
+    is_breakdown: bool = False
+    """Its rows are contributions to a change, and the last is their total."""
     tables: list[str] = field(default_factory=list)
     trust: Trust | None = None
     verified_by: str = ""

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from agents.answer import Answer
+from agents.formats import units_in
 from agents.run import Run
 from data.errors import QueryError, QueryTimeout
 from data.results import Result
@@ -22,6 +23,7 @@ class Attempt:
     reached_warehouse: bool = False
     result: Result | None = None
     tables: list[str] = field(default_factory=list)
+    units: dict[str, str] = field(default_factory=dict)
 
     @property
     def warnings(self) -> list[Issue]:
@@ -39,7 +41,14 @@ class Attempt:
 
     def answer(self, text: str, **more: Any) -> Answer:
         return Answer(
-            "answered", text, sql=self.sql, result=self.result, tables=self.tables, issues=[*self.issues], **more
+            "answered",
+            text,
+            sql=self.sql,
+            result=self.result,
+            tables=self.tables,
+            units=self.units,
+            issues=[*self.issues],
+            **more,
         )
 
 
@@ -51,11 +60,18 @@ def attempt(sql: str, run: Run, question: str = "", compiled: bool = False) -> A
         return Attempt(sql, issues)
     run.step("running the query")
     try:
-        result = view.run(sql, may_scan=run.may_scan)
+        result = view.run(sql, run.row_cap, may_scan=run.may_scan)
     except QueryError as error:
         return Attempt(sql, [Issue("error", error.code, str(error), error.may_quote_rows), *issues], True)
     except QueryTimeout as error:
         return Attempt(sql, [Issue("error", "timeout", str(error)), *issues], True)
     inspection = Inspection(sql, view, run.calendar, question, result)
     issues += warnings_for(inspection, compiled)
-    return Attempt(sql, issues, True, result, [table.label for table in inspection.tables])
+    return Attempt(
+        sql,
+        issues,
+        True,
+        result,
+        [table.label for table in inspection.tables],
+        units_in(result.columns, inspection.tree),
+    )

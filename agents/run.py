@@ -142,6 +142,7 @@ class Run(Caller):
     depth: Depth = field(default_factory=Depth)
     may_scan: bool = False
     """The asker has agreed to an answer's query beyond the scan limit. Probes stay within it."""
+    row_cap: int | None = None
     repairs: int = 0
     """Queries that went back to the model because they did not run."""
 

@@ -6,7 +6,8 @@ from pydantic import BaseModel
 from sqlglot import exp
 
 from agents.context import clip, result_text
-from agents.figures import show, unsupported
+from agents.figures import unsupported
+from agents.formats import show, units_in
 from agents.loop import Chat
 from agents.model import ModelError
 from agents.prompts import as_data, as_question
@@ -38,30 +39,30 @@ def in_words(question: str, sql: str, result: Result, assumptions: list[str], ru
 
 def plainly(sql: str, result: Result, view: View) -> str:
     columns, rows = result.columns, result.rows
-    if not rows or (len(rows) == 1 and all(cell is None for cell in rows[0])):
+    units = units_in(columns, view.warehouse.parse(sql))
+
+    def cell(value: Cell, column: str) -> str:
+        return clip(show(value, column, units.get(column, "")), 100)
+
+    def listed(row: list[Cell]) -> str:
+        shown = "; ".join(f"{_heading(name)}: {cell(it, name)}" for name, it in zip(columns[:6], row, strict=False))
+        return shown + ("; …" if len(columns) > 6 else "")
+
+    if not rows or (len(rows) == 1 and all(it is None for it in rows[0])):
         filters = [where.this.sql(view.warehouse.dialect) for where in view.warehouse.parse(sql).find_all(exp.Where)]
-        lead = "The result is NULL: nothing matched, or no value is stored." if rows else "Nothing matched."
+        lead = "There is no figure: nothing matched, or no value is stored." if rows else "Nothing matched."
         return lead + (f" The filter was `{clip('`, `'.join(filters), 500)}`." if filters else "")
     if result.truncated:
         return f"There are more than {len(rows):,} rows, and only the first {len(rows):,} were fetched."
     if len(rows) == 1:
-        text = _row(columns, rows[0])
+        text = listed(rows[0])
     elif len(columns) == 2 and len(rows) <= FEW_ROWS:
-        pairs = "; ".join(f"{_cell(label, columns[0])}: {_cell(value, columns[1])}" for label, value in rows)
+        pairs = "; ".join(f"{cell(label, columns[0])}: {cell(value, columns[1])}" for label, value in rows)
         text = f"{_heading(columns[1])} by {_heading(columns[0])} — {pairs}"
     else:
-        return f"{len(rows):,} rows. The first has {_row(columns, rows[0])}."
+        return f"{len(rows):,} rows. The first has {listed(rows[0])}."
     return text[:1].upper() + text[1:]
-
-
-def _row(columns: list[str], row: list[Cell]) -> str:
-    shown = "; ".join(f"{_heading(name)}: {_cell(cell, name)}" for name, cell in zip(columns[:6], row, strict=False))
-    return shown + ("; …" if len(columns) > 6 else "")
 
 
 def _heading(name: str) -> str:
     return clip(name.replace("_", " "), 60)
-
-
-def _cell(value: Cell, column: str) -> str:
-    return clip(show(value, column), 100)

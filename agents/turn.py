@@ -4,13 +4,13 @@ import time
 from dataclasses import replace
 
 from agents import finder, fixer, qa
-from agents.answer import Answer, Intent, Question
+from agents.answer import Answer, Intent, Question, Suggestion
 from agents.model import ModelUnavailable
 from agents.router import Route, RouteWithSlots, follows_own_answer, route, seems_addressed
 from agents.run import Run
+from agents.starters import starter_questions
 from agents.writer.ladder import Ladder
 from agents.writer.stored import answer_stored
-from agents.writer.verified import related
 from data.errors import AskwellError, WarehouseUnreachable
 from kg.sql.issues import Issue
 
@@ -27,7 +27,7 @@ def take_turn(question: Question, run: Run) -> Answer:
     question = replace(question, text=question.text.strip())
     if not question.text and not question.overheard and question.earlier and not question.earlier[-1].by_bot:
         question = replace(question, text=question.earlier[-1].text, earlier=question.earlier[:-1])  # "@askwell" alone.
-    run.may_scan = question.may_scan
+    run.may_scan, run.row_cap = question.may_scan, question.row_cap
     turn = _Turn(question, run)
     try:
         answer = turn.answer()
@@ -109,4 +109,8 @@ class _Turn:
         return Answer("declined", f"That message has {size}. Send just the question or the query.")
 
     def _decline(self, text: str) -> Answer:
-        return Answer("declined", text, suggestions=related("", self._run.view))
+        return Answer(
+            "declined",
+            text,
+            suggestions=[Suggestion(it, it) for it in starter_questions(self._run.view, self._run.calendar, 3)],
+        )

@@ -14,7 +14,11 @@ EVERYONE = "*"
 
 
 class NotAllowed(AskwellError):
-    """The asker gets nothing, or it cannot be told what they may get."""
+    """The asker gets nothing."""
+
+
+class Unidentified(NotAllowed):
+    """For now it cannot be told what they may get."""
 
 
 @dataclass(frozen=True)

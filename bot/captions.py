@@ -1,7 +1,6 @@
 """The words around an answer, the same in Slack and in the terminal."""
 
 from agents.answer import Answer
-from data.results import Result
 
 _TRUST = {
     "governed": "Governed: computed from the team's semantic model",
@@ -14,16 +13,6 @@ def trust(answer: Answer) -> str:
     if answer.trust == "verified":
         return f"Verified by {answer.verified_by}"
     return _TRUST.get(answer.trust or "", "")
-
-
-def extent(result: Result, rows: int, columns: int) -> str:
-    """How much of a result a preview shows."""
-    total = len(result.rows)
-    if result.truncated:
-        text = f"Showing {rows:,} of more than {total:,} rows"
-    else:
-        text = f"Showing {rows:,} of {total:,} rows" if rows < total else f"{total:,} row{'s' * (total != 1)}"
-    return text + (f", {columns} of {len(result.columns)} columns" if columns < len(result.columns) else "")
 
 
 def sections(answer: Answer) -> list[tuple[str, list[str]]]:

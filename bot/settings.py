@@ -102,6 +102,7 @@ class Settings(BaseSettings):
     rebuild_at: Annotated[time, BeforeValidator(_padded)] = time(3, 30)
     query_timeout: PositiveFloat = 30
     row_cap: PositiveInt = 1000
+    csv_rows: PositiveInt = 50_000
     allowed_functions: Annotated[list[str], NoDecode, BeforeValidator(_listed)] = []
 
     policies: dict[str, PolicySettings] = {}

@@ -34,6 +34,19 @@ def usable_queries(view: View) -> list[PastQuery]:
     return [it for it in reversed(newest.values()) if not frozen_period(it.question, view.warehouse.parse(it.sql))]
 
 
+def broken_queries(view: View) -> list[PastQuery]:
+    """The questions whose newest query the last build withdrew."""
+    newest = {wording(it.question): it for it in reversed(view.sources.verified())}
+    return [it for it in newest.values() if view.graph.is_withdrawn(it.sql) and _may_show(it.sql, view)]
+
+
+def _may_show(sql: str, view: View) -> bool:
+    try:
+        return view.may_show(sql)
+    except QueryError:
+        return not view.policy.clauses
+
+
 def _usable(queries: Iterable[PastQuery], view: View) -> Iterator[PastQuery]:
     for query in (
         it for it in queries if not view.graph.is_withdrawn(it.sql) and not view.holds_out(it.question, it.sql)

@@ -11,7 +11,8 @@ from pydantic import BaseModel
 
 from agents import context
 from agents.answer import Question
-from agents.figures import is_number, unsupported
+from agents.figures import unsupported
+from agents.formats import is_number
 from agents.prompts import as_data, as_question
 from agents.run import OverBudget, Run
 from data.errors import QueryError, QueryTimeout

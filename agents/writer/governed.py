@@ -1,23 +1,29 @@
 """Step 2: a request compiled from the semantic model. The same request always gives the same SQL."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from itertools import islice
 
 from agents.answer import Answer, Suggestion
 from agents.attempt import attempt
 from agents.run import Run
-from agents.writer.telling import conventions, dates, figures, time_column
+from agents.writer.telling import conventions, dates, figures, time_column, units_of
 from data.results import Result
 from kg.grammar.reader import Reading
-from kg.grammar.wording import in_words
+from kg.grammar.why import as_why
+from kg.grammar.wording import dimension_in_words, in_words
 from kg.knowledge import meanings_of
 from kg.semantic.compiler import Compiled, compile_request
+from kg.semantic.cuts import categories_of
+from kg.semantic.model import Model
 from kg.semantic.request import Ambiguous, Request, Unanswerable
-from kg.semantic.spec import Entity, Filter
+from kg.semantic.spec import Filter
 from kg.sql.issues import Issue
 from kg.sql.outline import outline
 from kg.standing import is_drafted, objections
 from kg.team.glossary import Definition
 from kg.view import View
+
+Wording = Callable[[Request, Model], str]
 
 
 def answer_request(said: str, reading: Reading, run: Run) -> Answer:
@@ -42,9 +48,10 @@ def answer_request(said: str, reading: Reading, run: Run) -> Answer:
         return Answer(
             "declined", f"{subject}: there are no rows for that period. {gap}", sql=tried.sql, request=request
         )
-    drafted = is_drafted(request, compiled, view)
+    drafted, units = is_drafted(request, compiled, view), units_of(request, tried.result, view.model)
     answer = tried.answer(
-        f"{subject}: {figures(request, tried.result)}",
+        f"{subject}: {figures(request, tried.result, units)}",
+        subject=subject,
         question=words,
         request=request,
         trust="drafted" if drafted else "governed",
@@ -53,11 +60,14 @@ def answer_request(said: str, reading: Reading, run: Run) -> Answer:
         explanation=outline(compiled.tree, view),
         suggestions=[Suggestion(label, in_words(it, view.model)) for label, it in _next_steps(request, compiled, view)],
     )
+    answer.units = units
     answer.issues += map(outdated_by, newer)
+    if request.compare and not request.metrics[1:] and not request.dimensions[1:]:
+        answer.suggestions.append(Suggestion("Why did it change?", as_why(request, view.model)))
     return answer
 
 
-def ask_which(said: str, ambiguous: Ambiguous, run: Run) -> Answer:
+def ask_which(said: str, ambiguous: Ambiguous, word: Wording, run: Run) -> Answer:
     """The readings as buttons. Raises `Unanswerable` if one of them could not be answered anyway."""
     view, requests = run.view, []
     for request in ambiguous.readings:
@@ -66,7 +76,7 @@ def ask_which(said: str, ambiguous: Ambiguous, run: Run) -> Answer:
             requests.append(request)
         except Ambiguous as further:
             requests += further.readings
-    texts = list(dict.fromkeys(in_words(request, view.model) for request in requests))
+    texts = list(dict.fromkeys(word(request, view.model) for request in requests))
     return Answer("clarify", str(ambiguous), suggestions=[Suggestion(text, text) for text in texts[:8]])
 
 
@@ -104,7 +114,7 @@ def _meanings(request: Request, view: View) -> Iterator[Definition]:
 def _next_steps(request: Request, compiled: Compiled, view: View) -> Iterator[tuple[str, Request]]:
     if request.limit or request.compare or any(it.operator != "is" for it in request.conditions):
         return
-    bases = {measure.rows.entity for measure in compiled.measures}
+    bases = [measure.rows.entity for measure in compiled.measures]
     if not request.grain and all(measure.rows.time for measure in compiled.measures):
         period = compiled.period
         if period and period.previous():
@@ -113,12 +123,6 @@ def _next_steps(request: Request, compiled: Compiled, view: View) -> Iterator[tu
         if days > 1:
             grain = "month" if days > 62 else "day"
             yield f"By {grain}", request.model_copy(update={"grain": grain})
-    if len(bases) == 1 and not request.dimensions:
-        entity = view.model.get(Entity, bases.pop())
-        table, filtered = view.named(entity.table), {condition.dimension for condition in request.conditions}
-        for attribute in entity.attributes:
-            about = table and table.profiles.get(view.model.column_of(entity, attribute) or "")
-            name = f"{entity.name}.{attribute.name}"
-            if about and len(about.values) > 1 and attribute.name not in entity.label and name not in filtered:
-                yield f"By {attribute.name.replace('_', ' ')}", request.model_copy(update={"dimensions": [name]})
-                return
+    for name in [] if request.dimensions else islice(categories_of(request, view), 1):
+        cut = request.model_copy(update={"dimensions": [name]})
+        yield f"By {dimension_in_words(name, bases[0], view.model)}", cut

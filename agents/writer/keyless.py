@@ -7,7 +7,9 @@ from agents.writer.verified import related
 from kg.knowledge import definitions_in, unknown_words
 from kg.questions import NEGATION
 from kg.search.tables import search_tables
+from kg.semantic.periods import Calendar
 from kg.values import values_in
+from kg.view import View
 from kg.words import words
 
 _TIME_WORDS = {"last", "this", "today", "yesterday", "day", "week", "month", "quarter", "year", "number", "top"}
@@ -16,9 +18,7 @@ _TIME_WORDS = {"last", "this", "today", "yesterday", "day", "week", "month", "qu
 def without_model(question: str, obstacle: str, run: Run) -> Answer:
     view = run.view
     hits = search_tables(question, view, 5)
-    values = [text for text, matches in values_in(question, view).items() if matches[0].sure]
-    placed = {*words(" ".join(values)), *_TIME_WORDS}
-    unplaced = [word for word in unknown_words(question, view) if word not in placed and not run.calendar.period(word)]
+    unplaced = unplaced_words(question, view, run.calendar)
     unplaced += [word for word in NEGATION.findall(question) if word.lower() not in unplaced]
     sentences = [
         "I cannot answer that without a model, and I will not guess.",
@@ -34,3 +34,9 @@ def without_model(question: str, obstacle: str, run: Run) -> Answer:
         definitions=definitions_in(question, view, depth=1),
         suggestions=related(question, view),
     )
+
+
+def unplaced_words(question: str, view: View, calendar: Calendar) -> list[str]:
+    values = [text for text, matches in values_in(question, view).items() if matches[0].sure]
+    placed = {*words(" ".join(values)), *_TIME_WORDS}
+    return [word for word in unknown_words(question, view) if word not in placed and not calendar.period(word)]

@@ -6,12 +6,15 @@ from dataclasses import dataclass
 
 from agents.answer import Answer, Question, Suggestion
 from agents.run import Run
+from agents.writer.change import answer_why
 from agents.writer.explored import answer_explored
 from agents.writer.generated import answer_generated, ends_in_doubt
-from agents.writer.governed import answer_request, ask_which
+from agents.writer.governed import Wording, answer_request, ask_which
 from agents.writer.keyless import without_model
 from agents.writer.verified import answer_verified
 from kg.grammar.reader import Reading, read, read_follow_up
+from kg.grammar.why import as_why, read_why
+from kg.grammar.wording import in_words
 from kg.grounding import grounded
 from kg.knowledge import as_chosen, rival_meanings
 from kg.questions import NEGATION
@@ -32,14 +35,18 @@ class Ladder:
         last = question.earlier[-1].request if question.earlier else None
         if not last:
             return None
-        return self._governed(
+        return self._why(question.text, last) or self._governed(
             question.text, lambda: read_follow_up(question.text, last, self.run.view, self.run.calendar)
         )
 
     def without_a_call(self, text: str) -> Answer | None:
         """Steps 1 and 2, for a question that stands on its own."""
         run = self.run
-        return answer_verified(text, run) or self._governed(text, lambda: read(text, run.view, run.calendar))
+        return (
+            answer_verified(text, run)
+            or self._why(text, None)
+            or self._governed(text, lambda: read(text, run.view, run.calendar))
+        )
 
     def from_slots(self, text: str, request: Request, assumptions: list[str]) -> Answer | None:
         """Step 2 for a request that the model filled in, unless it visibly dropped part of the question."""
@@ -72,14 +79,23 @@ class Ladder:
         digs = question.effort == "auto" and may_explore and ends_in_doubt(answer)
         return answer_explored(question, self.run, answer) if digs else answer
 
+    def _why(self, text: str, last: Request | None) -> Answer | None:
+        def answer() -> Answer | None:
+            why = read_why(text, last, self.run.view, self.run.calendar)
+            return answer_why(why, self.run) if why else None
+
+        return self._compiled(text, answer, as_why)
+
     def _governed(self, text: str, reader: Callable[[], Reading | None]) -> Answer | None:
+        return self._compiled(text, lambda: answer_request(text, it, self.run) if (it := reader()) else None, in_words)
+
+    def _compiled(self, text: str, answering: Callable[[], Answer | None], word: Wording) -> Answer | None:
         try:
             try:
-                reading = reader()
-                answer = answer_request(text, reading, self.run) if reading else None
+                answer = answering()
                 return None if answer and answer.trust == "drafted" and not self.takes_drafts else answer
             except Ambiguous as ambiguous:
-                return ask_which(text, ambiguous, self.run)
+                return ask_which(text, ambiguous, word, self.run)
         except Unanswerable as error:
             self.obstacle = str(error)
             self.run.trace.append(f"not governed: {error}")

@@ -6,9 +6,11 @@ from agents.answer import Answer, Stored
 from agents.attempt import attempt
 from agents.run import Run
 from agents.summary import plainly
+from agents.writer.change import answer_why
 from agents.writer.governed import answer_request, outdated_by
 from agents.writer.verified import answer_verified, taught_since
 from kg.grammar.reader import Reading
+from kg.grammar.why import read_why
 from kg.sql.outline import outline
 
 
@@ -17,6 +19,8 @@ def answer_stored(question: str, stored: Stored, run: Run) -> Answer:
     run, view = replace(run, model=None), run.view
     if stored.trust == "verified" and (answer := answer_verified(question, run)):
         return answer
+    if stored.request and (why := read_why(question, None, view, run.calendar)):
+        return answer_why(why, run)
     if stored.request:
         return answer_request("", Reading(stored.request), run)
     trust = "generated" if stored.trust == "generated" else None

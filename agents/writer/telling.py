@@ -3,12 +3,13 @@
 from collections.abc import Iterator
 
 from agents.context import clip
-from agents.figures import show
+from agents.formats import PERCENT, show
 from agents.run import Run
 from agents.summary import FEW_ROWS
 from data.results import Cell, Result
 from kg.semantic.compiler import Compiled
 from kg.semantic.measures import Rows
+from kg.semantic.model import Model
 from kg.semantic.periods import Calendar, Period
 from kg.semantic.request import Request
 from kg.semantic.spec import Entity
@@ -25,19 +26,24 @@ def dates(request: Request, period: Period | None, calendar: Calendar) -> str:
     return f" ({', '.join(parts)})" if parts else ""
 
 
-def figures(request: Request, result: Result) -> str:
+def units_of(request: Request, result: Result, model: Model) -> dict[str, str]:
+    units = [model.metric(name).unit for name in dict.fromkeys(request.metrics)]
+    per_column = [it for unit in units for it in ([unit, unit, unit, PERCENT] if request.compare else [unit])]
+    return dict(zip(result.columns[-len(per_column) :], per_column, strict=True))
+
+
+def figures(request: Request, result: Result, units: dict[str, str]) -> str:
     """All the figures where they are few; otherwise the ends of a series, or the head of a ranking."""
     rows, per_metric = result.rows, 4 if request.compare else 1
     width = len(result.columns) - per_metric * len(set(request.metrics))
 
     def amounts(row: list[Cell]) -> str:
-        return " and ".join(_amount(row[at : at + per_metric]) for at in range(width, len(row), per_metric))
+        return " and ".join(
+            _amount(row[at : at + per_metric], units[result.columns[at]]) for at in range(width, len(row), per_metric)
+        )
 
     def entry(row: list[Cell]) -> str:
-        labels = (
-            "(none)" if cell is None else show(cell, name)
-            for cell, name in zip(row[:width], result.columns, strict=False)
-        )
+        labels = map(show, row[:width], result.columns)
         return f"{clip(' / '.join(labels), 100)}: {amounts(row)}"
 
     if not rows:
@@ -90,9 +96,9 @@ def time_column(rows: Rows, view: View) -> tuple[str, str]:
     return time.entity.table, (view.model.column_of(time.entity, attribute) or attribute.sql) if attribute else ""
 
 
-def _amount(cells: list[Cell]) -> str:
+def _amount(cells: list[Cell], unit: str) -> str:
     """One metric's value, or with a comparison its value, the one before, the change and its percentage."""
-    texts = ["no value" if cell is None else show(cell, "") for cell in cells]
+    texts = ["no value" if cell is None else show(cell, "", unit) for cell in cells]
     if len(cells) == 1:
         return texts[0]
     return f"{texts[0]}, against {texts[1]}" + ("" if cells[3] is None else f" ({float(cells[3]):+.1f}%)")

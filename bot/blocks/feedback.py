@@ -4,8 +4,7 @@ from bot.blocks import kit
 from bot.blocks.kit import Block, Message
 from kg.team.turns import Turn
 
-WRONG_FORM, VERIFY_FORM = "wrong", "verify"
-MAX_INPUT = 3000
+WRONG_FORM, VERIFY_FORM, REPAIR_FORM = "wrong", "verify", "repair"
 
 
 def wrong_form() -> Block:
@@ -13,15 +12,13 @@ def wrong_form() -> Block:
     return kit.form(WRONG_FORM, "What was wrong?", inputs, "Try again")
 
 
-def verify_form(turn: Turn) -> Block:
+def verify_form(question: str, sql: str, name: str = VERIFY_FORM) -> Block:
     """SQL that is too long for Slack's input can be verified, but not edited."""
-    blocks = [
-        kit.text_input("question", "The question, as people will ask it", "Revenue last month", turn.question, 500)
-    ]
-    if len(turn.sql) <= MAX_INPUT:
-        blocks.append(kit.text_input("sql", "The SQL that answers it", "SELECT …", turn.sql, MAX_INPUT))
+    blocks = [kit.text_input("question", "The question, as people will ask it", "Revenue last month", question, 500)]
+    if len(sql) <= kit.MAX_INPUT:
+        blocks.append(kit.text_input("sql", "The SQL that answers it", "SELECT …", sql, kit.MAX_INPUT))
     blocks += kit.small_print("From now on, this question is answered with this query, under your name.")
-    return kit.form(VERIFY_FORM, "Verify this answer", blocks, "Verify")
+    return kit.form(name, "Verify this answer", blocks, "Verify")
 
 
 def for_the_team(turn: Turn, asker: str, with_attempt: bool) -> list[Message]:

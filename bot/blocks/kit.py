@@ -13,7 +13,7 @@ MAX_BLOCKS = 50
 MAX_MESSAGE_SIZE = 12_000
 """Characters of JSON. Slack refuses a message's blocks from about 13,200."""
 MAX_TEXT = 2_900
-MAX_BUTTON_VALUE = 2_000
+MAX_BUTTON_VALUE, MAX_INPUT = 2_000, 3_000
 
 
 @dataclass(frozen=True)
@@ -34,6 +34,14 @@ def escape(text: str) -> str:
 
 def plain(text: str, limit: int) -> Block:
     return {"type": "plain_text", "text": clip(text, limit), "emoji": False}
+
+
+def header(text: str) -> Block:
+    return {"type": "header", "text": plain(text, 150)}
+
+
+def row(text: str, accessory: Block) -> Block:
+    return {"type": "section", "text": plain(text, 300), "accessory": accessory}
 
 
 def paragraph(text: str, bold: bool = False) -> list[Block]:

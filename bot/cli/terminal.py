@@ -7,12 +7,11 @@ from rich.text import Text
 
 from agents.answer import Answer
 from agents.context import clip
-from agents.figures import is_number
-from agents.figures import show as show_cell
 from bot import captions
+from bot.results.preview import extent, preview, single_number
 from data.results import Result
 
-PREVIEW_ROWS, PREVIEW_COLUMNS = 20, 8
+PREVIEW_ROWS = 20
 _STYLES = {"error": "red", "warning": "yellow", "note": "dim"}
 _CONTROLS = {code: "\ufffd" for code in [*range(32), *range(127, 160), *range(0xD800, 0xE000)] if code not in (9, 10)}
 
@@ -35,8 +34,8 @@ def show(answer: Answer) -> None:
             line(f"{issue.severity}: {issue.message}", _STYLES[issue.severity])
     listed("", [f"{table.name}: {table.why}" for table in answer.found])
     listed("Changes", answer.changes)
-    if answer.result and answer.result.rows:
-        console.print(_table(answer.result), soft_wrap=False)
+    if answer.result and answer.result.rows and not answer.text.endswith(f": {single_number(answer)}"):
+        console.print(_table(answer.result, answer.units), soft_wrap=False)
     if answer.sql:
         line(f"\n{answer.sql}", "cyan")
     for title, lines in captions.sections(answer):
@@ -49,15 +48,14 @@ def show(answer: Answer) -> None:
         line("\n" + "\n".join(filter(None, footer)), "dim")
 
 
-def _table(result: Result) -> Table:
-    rows, columns = result.rows[:PREVIEW_ROWS], result.columns[:PREVIEW_COLUMNS]
-    caption = Text(captions.extent(result, len(rows), len(columns)), no_wrap=True, overflow="ignore")
+def _table(result: Result, units: dict[str, str]) -> Table:
+    shown = preview(result, units, PREVIEW_ROWS)
+    caption = Text(extent(result, len(shown.rows)), no_wrap=True, overflow="ignore")
     table = Table(box=box.SIMPLE_HEAD, caption=caption, caption_justify="left", min_width=len(caption))
-    for at, name in enumerate(columns):
-        numeric = any(is_number(row[at]) for row in rows)
-        table.add_column(_literal(name), justify="right" if numeric else "left", overflow="fold")
-    for row in rows:
-        table.add_row(*(_literal(clip(show_cell(cell, name), 200)) for name, cell in zip(columns, row, strict=False)))
+    for name, is_numeric in zip(shown.headings, shown.numeric, strict=True):
+        table.add_column(_literal(name), justify="right" if is_numeric else "left", overflow="fold")
+    for row in shown.rows:
+        table.add_row(*(_literal(clip(text, 200)) for text in row))
     return table
 
 

@@ -18,7 +18,7 @@ class ThreadDisplay:
 
     def status(self, doing: str) -> None:
         with suppress(SlackClientError, OSError):
-            if not self.request.response_url:
+            if self.request.thread and not self.request.response_url:
                 self.client.assistant_threads_setStatus(
                     channel_id=self.request.channel, thread_ts=self.request.thread, status=f"is {doing}…"
                 )
@@ -30,6 +30,6 @@ class ThreadDisplay:
                 self.client.chat_update(channel=channel, ts=self.posted, text=text, blocks=blocks)
             elif not self.request.response_url:
                 sent = self.client.chat_postMessage(
-                    channel=channel, thread_ts=self.request.thread, text=text, blocks=blocks
+                    channel=channel, thread_ts=self.request.thread or None, text=text, blocks=blocks
                 )
                 self.posted = sent["ts"]

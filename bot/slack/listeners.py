@@ -5,16 +5,17 @@ from typing import Any, Literal
 
 from slack_bolt import Ack, App
 
-from bot.slack.text import addressees, as_typed
+from bot.slack.text import addressees, as_typed, sql_or_text
 from bot.talk.buttons import Click
 from bot.talk.desk import Desk
+from bot.talk.transport import Transport
 from kg.team.inbox import Request
 
 _FROM_PEOPLE = (None, "file_share", "thread_broadcast")
 _ANY = re.compile("")
 
 
-def register(app: App, desk: Desk, bot_user: str) -> None:
+def register(app: App, desk: Desk, transport: Transport, bot_user: str) -> None:
     # A mention arrives as both events, in either order. Both give the same request, which is recorded once.
     @app.event("app_mention")
     @app.event("message")
@@ -34,6 +35,18 @@ def register(app: App, desk: Desk, bot_user: str) -> None:
         typed = as_typed(text, bot_user)
         desk.workers.accept(Request(channel, event["ts"], thread, event["user"], kind, typed, lane=lane, shared=shared))
 
+    @app.event("app_home_opened")
+    def on_open(event: dict[str, Any]) -> None:
+        if event.get("tab") == "messages":
+            desk.opened_messages(event["user"], event["channel"])
+        else:
+            desk.opened_home(event["user"])
+
+    @app.message_shortcut("fix")
+    def on_shortcut(ack: Ack, body: dict[str, Any]) -> None:
+        desk.fix_message(sql_or_text(body["message"]), body["user"]["id"], body["channel"]["id"], body["response_url"])
+        ack()
+
     @app.command("/define")
     @app.command("/fix")
     def on_command(ack: Ack, command: dict[str, Any]) -> None:
@@ -49,11 +62,11 @@ def register(app: App, desk: Desk, bot_user: str) -> None:
                 action["action_id"],
                 action.get("value", ""),
                 user=body["user"]["id"],
-                channel=body["container"]["channel_id"],
+                channel=body["container"].get("channel_id") or transport.direct_channel(body["user"]["id"]),
                 thread=message.get("thread_ts") or message.get("ts", ""),
                 ts=action["action_ts"],
                 trigger=body["trigger_id"],
-                response_url=body["response_url"],
+                response_url=body.get("response_url", ""),
             )
         )
         ack()

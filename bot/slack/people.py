@@ -2,18 +2,20 @@
 
 import time
 from collections.abc import Callable
-from functools import lru_cache
+from functools import cache, lru_cache
 from http.client import HTTPException
 from typing import Any
+from zoneinfo import available_timezones
 
 from slack_sdk import WebClient
 from slack_sdk.errors import SlackClientError
 
-from bot.access import NotAllowed
+from bot.access import NotAllowed, Unidentified
 from bot.person import Person
 from bot.settings import Settings
 
 REMEMBER_SECONDS = 60
+_zones = cache(available_timezones)
 
 
 class Directory:
@@ -34,10 +36,11 @@ class Directory:
             raise NotAllowed("That account has been deactivated.")
         name, email = info.get("name", user), info.get("profile", {}).get("email")
         login = next((logins[key] for key in (user, email, name) if key in logins), email or name)
+        zone = info["tz"] if info.get("tz") in _zones() else ""
         named = {group for policy in self._settings.policies.values() for group in policy.groups}
         groups = frozenset(group for group in named if user in self._group(group))
         return Person(
-            user, info.get("real_name") or name, login, is_member and self._is_steward(user), is_member, groups
+            user, info.get("real_name") or name, login, is_member and self._is_steward(user), is_member, groups, zone
         )
 
     def is_shared(self, channel: str) -> bool:
@@ -62,6 +65,6 @@ def _remembered(fetch: Callable[[str], Any], what: str) -> Callable[[str], Any]:
         try:
             return fetch(key)
         except (SlackClientError, OSError, HTTPException) as error:
-            raise NotAllowed(f"Slack could not tell me {what}, so I cannot answer. Try again in a minute.") from error
+            raise Unidentified(f"Slack could not tell me {what}, so I cannot answer. Try again in a minute.") from error
 
     return lambda key: within(int(time.monotonic() // REMEMBER_SECONDS), key)

@@ -58,7 +58,8 @@ def serve(service: Service) -> None:
 
 
 def assemble(service: Service, client: WebClient, identity: SlackResponse) -> tuple[App, Desk]:
-    desk = Desk(service, SlackTransport(service, client, identity))
+    transport = SlackTransport(service, client, identity)
+    desk = Desk(service, transport)
     app = App(client=client, token=client.token, process_before_response=True, request_verification_enabled=False)
-    listeners.register(app, desk, identity["user_id"])
+    listeners.register(app, desk, transport, identity["user_id"])
     return app, desk

@@ -14,6 +14,7 @@ from data.errors import AskwellError, SetupError
 SCOPES = frozenset(
     {"app_mentions:read", "chat:write", "commands", "im:write", "usergroups:read", "users:read", "users:read.email"}
     | {"channels:history", "groups:history", "im:history", "mpim:history", "channels:read", "groups:read", "mpim:read"}
+    | {"files:write"}
 )
 """Those of manifest.yml."""
 _WHERE = {

@@ -1,6 +1,7 @@
 """Text as Slack delivers it, back to what was typed."""
 
 import re
+from typing import Any
 
 _MARKUP = re.compile(r"<((?:[@#!]|[a-z]+:)[^<>|\s]+)(?:\|([^<>]*))?>")
 _ADDRESSEE = re.compile(r"<(?:@(\w+)|!(subteam|here|channel|everyone))")
@@ -24,3 +25,13 @@ def as_typed(text: str, bot_user: str) -> str:
 def addressees(text: str) -> set[str]:
     """The users that a message mentions, and "subteam", "here" and the like."""
     return {user or group for user, group in _ADDRESSEE.findall(text)}
+
+
+def sql_or_text(message: dict[str, Any]) -> str:
+    """An app's message has its code in blocks, and only a notification in its text."""
+    text = as_typed(message.get("text") or "", "")
+    parts = (part for block in message.get("blocks") or [] for part in block.get("elements", []))
+    code = "".join(
+        it.get("text", "") for part in parts if part.get("type") == "rich_text_preformatted" for it in part["elements"]
+    )
+    return f"```{code}```" if code and "```" not in text else text

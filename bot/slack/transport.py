@@ -14,29 +14,32 @@ from slack_sdk.web import SlackResponse
 
 from agents.answer import Said
 from bot.access import Visitor
-from bot.blocks.kit import Block, Message
+from bot.blocks.kit import Block, Message, escape
 from bot.service import Service
 from bot.slack.display import ThreadDisplay
 from bot.slack.people import Directory
 from bot.slack.text import as_typed
-from bot.talk.transport import Post, Undelivered, Unwelcome
+from bot.talk.transport import File, Post, Undelivered, Unwelcome
 from kg.team.inbox import Request
 
 log = logging.getLogger(__name__)
 
 QUICK_SECONDS = 2
 """For calls that are made before an ack, or are not worth a wait. Slack allows an ack 3 s."""
-RESPONSE_URL_USES, MAX_PAGES = 5, 5
+MAX_PAGES = 5
 CLOCK_SLACK_SECONDS = 300
 _PASSING = {"ratelimited", "internal_error", "fatal_error", "service_unavailable", "request_timeout"}
 
 
 class SlackTransport:
+    way = "slack"
+
     def __init__(self, service: Service, client: WebClient, identity: SlackResponse) -> None:
         self._service, self._client, self._bot_user = service, client, identity["user_id"]
         self._quick = WebClient(client.token, base_url=client.base_url, timeout=QUICK_SECONDS, retry_handlers=[])
         # After any other failure a post may have gone through, so it is looked for before it is sent again.
         self._poster = WebClient(client.token, base_url=client.base_url, retry_handlers=[RateLimitErrorRetryHandler(2)])
+        self._direct_channels: dict[str, str] = {}
         self._directory = Directory(self._quick, identity["team_id"], identity.get("enterprise_id"), service.settings)
 
     def identify(self, user: str, channel: str, public: bool, shared: bool = False) -> Visitor:
@@ -47,37 +50,27 @@ class SlackTransport:
         )
 
     def direct_channel(self, user: str) -> str:
-        with _translated():
-            return str(self._client.conversations_open(users=user)["channel"]["id"])
+        if user not in self._direct_channels:
+            with _translated():
+                self._direct_channels[user] = self._quick.conversations_open(users=user)["channel"]["id"]
+        return self._direct_channels[user]
 
     def post(self, post: Post, key: str = "") -> str:
-        """Blocks that Slack refuses go again as plain text."""
-
-        def send(text: str, blocks: list[Block] | None) -> str:
-            sent = self._poster.chat_postMessage(
-                channel=post.channel,
-                thread_ts=post.thread,
-                text=text,
-                blocks=blocks,
-                metadata={"event_type": "askwell_reply", "event_payload": {"key": key}} if key else None,
-                unfurl_links=False,
-                unfurl_media=False,
-            )
-            return str(sent["ts"])
-
         with _translated():
-            try:
-                return send(post.message.text, post.message.blocks)
-            except SlackApiError as error:
-                if "blocks" not in _code(error):
-                    raise
-                log.warning("Slack refused a message's blocks: %s", _code(error))
-                return send(post.message.as_plain_text(), None)
+            if isinstance(post.content, File):
+                self._upload(post, post.content, key)
+            elif post.response_url:
+                self._respond(post.response_url, post.content)
+            else:
+                return self._send(post, post.content, key)
+        return ""
 
     def posted(self, channel: str, thread: str | None, since: str) -> dict[str, str]:
-        oldest = f"{float(since) - CLOCK_SLACK_SECONDS:.6f}"
+        oldest = f"{max(float(since) - CLOCK_SLACK_SECONDS, 0):.6f}"
         own = [it for it in self._read(channel, thread, oldest=oldest) if it.get("user") == self._bot_user]
-        return {it.get("metadata", {}).get("event_payload", {}).get("key", ""): it["ts"] for it in own}
+        keys = {it.get("metadata", {}).get("event_payload", {}).get("key", ""): it["ts"] for it in own}
+        names = ((file.get("name", ""), it["ts"]) for it in own for file in it.get("files", []))
+        return keys | {name.rpartition(".")[0].rpartition("-")[2]: ts for name, ts in names}
 
     def talk_before(self, request: Request) -> dict[str, list[Said]]:
         try:
@@ -100,20 +93,51 @@ class SlackTransport:
                 channel=channel, thread_ts=thread, user=user, text=message.text, blocks=message.blocks
             )
 
-    def respond(self, response_url: str, messages: list[Message]) -> None:
-        hook = WebhookClient(response_url, retry_handlers=self._client.retry_handlers)
-        with _translated():
-            for message in messages[:RESPONSE_URL_USES]:
-                status = hook.send(text=message.text, blocks=message.blocks, replace_original=False).status_code
-                if status >= 500 or status == 429:
-                    raise Undelivered(f"Slack answered with status {status}.")
-                if status != 200:
-                    sent = hook.send(text=message.as_plain_text(), replace_original=False)
-                    log.warning("Slack refused a response; as plain text it got status %s", sent.status_code)
-
     def open_form(self, trigger: str, form: Block) -> None:
         with _translated():
             self._quick.views_open(trigger_id=trigger, view=form)
+
+    def show_home(self, user: str, view: Block) -> None:
+        with _translated():
+            self._client.views_publish(user_id=user, view=view)
+
+    def _send(self, post: Post, message: Message, key: str) -> str:
+        """Blocks that Slack refuses go again as plain text."""
+        fields: dict[str, Any] = {
+            "channel": post.channel,
+            "thread_ts": post.thread,
+            "unfurl_links": False,
+            "unfurl_media": False,
+        }
+        fields |= {"metadata": {"event_type": "askwell_reply", "event_payload": {"key": key}}} if key else {}
+        try:
+            return str(self._poster.chat_postMessage(text=message.text, blocks=message.blocks, **fields)["ts"])
+        except SlackApiError as error:
+            if "blocks" not in _code(error):
+                raise
+            log.warning("Slack refused a message's blocks: %s", _code(error))
+            return str(self._poster.chat_postMessage(text=message.as_plain_text(), **fields)["ts"])
+
+    def _respond(self, response_url: str, message: Message) -> None:
+        hook = WebhookClient(response_url, retry_handlers=self._client.retry_handlers)
+        status = hook.send(text=message.text, blocks=message.blocks, replace_original=False).status_code
+        if status >= 500 or status == 429:
+            raise Undelivered(f"Slack answered with status {status}.")
+        if status != 200:
+            sent = hook.send(text=message.as_plain_text(), replace_original=False)
+            log.warning("Slack refused a response; as plain text it got status %s", sent.status_code)
+
+    def _upload(self, post: Post, file: File, key: str) -> None:
+        """A file takes no metadata, so its key is in its name."""
+        stem, _, suffix = file.name.rpartition(".")
+        self._poster.files_upload_v2(
+            channel=post.channel,
+            thread_ts=post.thread,
+            filename=f"{stem}-{key}.{suffix}",
+            content=file.content,
+            title=escape(file.title),
+            alt_txt=file.title if suffix == "png" else None,
+        )
 
     def _read(self, channel: str, thread: str | None, **bounds: Any) -> list[dict[str, Any]]:
         asked: dict[str, Any] = {"channel": channel, "limit": 200, "include_all_metadata": True, **bounds}

@@ -6,21 +6,26 @@ from dataclasses import dataclass
 from typing import Literal
 
 from bot.access import Visitor
-from bot.blocks import kit
+from bot.blocks import kit, sql
 from bot.blocks.kit import Block, Message
 from bot.service import Service
+from bot.talk.conversation import Conversation
 from bot.talk.defining import Defining
 from bot.talk.forms import Origin
 from bot.talk.learning import Learning
 from bot.talk.notices import explain, notice
 from bot.talk.past import Past
 from bot.talk.transport import Post, Transport, Unwelcome
-from bot.talk.watching import Watches
 from bot.talk.workers import Workers
 from data.errors import AskwellError
 from kg.team.inbox import Request
 
-_REQUESTS: dict[str, Literal["click", "dig", "scan"]] = {"ask": "click", "dig": "dig", "scan": "scan"}
+_REQUESTS: dict[str, Literal["click", "dig", "scan", "csv"]] = {
+    "ask": "click",
+    "dig": "dig",
+    "scan": "scan",
+    "csv": "csv",
+}
 
 
 @dataclass(frozen=True)
@@ -34,6 +39,7 @@ class Click:
     ts: str
     trigger: str
     response_url: str
+    """Empty on the Home tab, whose channel is the person's DM."""
 
 
 @dataclass(frozen=True)
@@ -41,21 +47,22 @@ class Buttons:
     service: Service
     transport: Transport
     workers: Workers
-    watches: Watches
+    conversation: Conversation
     chores: Executor
+    show_home: Callable[[str], None]
 
     def press(self, click: Click) -> None:
         """Once this returns, it is safe to ack."""
         action = click.action.partition(":")[0]
         if kind := _REQUESTS.get(action):
-            thread, url = click.thread or click.ts, "" if click.thread else click.response_url
-            self.workers.accept(Request(click.channel, click.ts, thread, click.user, kind, click.value, url))
+            url = "" if click.thread else click.response_url
+            self.workers.accept(Request(click.channel, click.ts, click.thread, click.user, kind, click.value, url))
         else:
             self.chores.submit(self._handle, self._handlers()[action], click)
 
     def _handlers(self) -> dict[str, Callable[[Click, Visitor], Message | None]]:
         """Each gives what to tell the clicker."""
-        learning, defining = Learning(self.service), Defining(self.service)
+        learning, defining, past = Learning(self.service), Defining(self.service), Past(self.service)
         return {
             "explain": self._explain,
             "stop": self._stop,
@@ -65,6 +72,9 @@ class Buttons:
             "define": lambda click, visitor: self._open(click, defining.form(click.value, visitor)),
             "wrong": lambda click, visitor: self._open(click, learning.wrong_form(int(click.value), visitor)),
             "verify": lambda click, visitor: self._open(click, learning.verify_form(int(click.value), visitor)),
+            "repair": lambda click, visitor: self._open(click, learning.repair_form(click.value, visitor)),
+            "sql": lambda click, visitor: self._open(click, sql.form(past.turn(int(click.value), visitor).sql)),
+            "unschedule": lambda click, visitor: self.conversation.scheduling.stop(int(click.value), visitor),
         }
 
     def _handle(self, handler: Callable[[Click, Visitor], Message | None], click: Click) -> None:
@@ -75,23 +85,24 @@ class Buttons:
         if message and click.thread:
             self.transport.whisper(click.channel, click.thread, click.user, message)
         elif message:
-            self.transport.respond(click.response_url, [message])
+            self.transport.post(Post(click.channel, None, message, response_url=click.response_url))
+            if not click.response_url:
+                self.show_home(click.user)
 
     def _open(self, click: Click, form: Block) -> None:
-        origin = Origin(click.channel, click.value, "" if click.thread else click.response_url)
+        origin = Origin(click.channel, click.value, "" if click.thread else click.response_url, not click.response_url)
         self.transport.open_form(click.trigger, origin.attached_to(form))
 
     def _explain(self, click: Click, visitor: Visitor) -> None:
         turn = Past(self.service).turn(int(click.value), visitor)
         lines = kit.bullets("How I got this", turn.explanation.splitlines())
         messages = kit.messages("How I got this", [*lines, *kit.small_print(turn.question)])
-        if not click.thread:
-            self.transport.respond(click.response_url, messages)
-        for message in messages if click.thread else []:
-            self.transport.post(Post(click.channel, click.thread, message))
+        for message in messages:
+            url = "" if click.thread else click.response_url
+            self.transport.post(Post(click.channel, click.thread or None, message, response_url=url))
 
     def _stop(self, click: Click, visitor: Visitor) -> Message:
-        self.watches.stop(click.channel, click.value, visitor.person)
+        self.conversation.watches.stop(click.channel, click.value, visitor.person)
         return notice("Stopping. If a query has run by now, you get the best one.")
 
     def _escalate(self, click: Click, visitor: Visitor) -> Message:

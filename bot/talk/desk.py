@@ -1,10 +1,15 @@
 """The conversation layer put together, as a transport uses it."""
 
-import time
+import sqlite3
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from datetime import UTC, datetime
 
+from apscheduler.schedulers.background import BackgroundScheduler
+
+from agents.paste import holds_sql
+from bot.blocks import home
 from bot.blocks.kit import Message
 from bot.service import Service
 from bot.talk.buttons import Buttons
@@ -13,35 +18,59 @@ from bot.talk.defining import Defining
 from bot.talk.forms import Forms, Origin
 from bot.talk.notices import explain, notice
 from bot.talk.responder import Responder
-from bot.talk.transport import Transport
+from bot.talk.transport import Post, Transport
 from bot.talk.workers import Workers
-from kg.team.inbox import Inbox, Request
+from kg.team.inbox import Inbox, Request, new_ts
 from kg.team.turns import Turns
 
 FIX_USAGE = "Paste the query after /fix. If you got an error message, put it on the line below."
-DRAIN_SECONDS = 30
+DRAIN_SECONDS, TICK_SECONDS = 30, 10
 
 
 class Desk:
     def __init__(self, service: Service, transport: Transport) -> None:
         self._service, self._transport, self._chores = service, transport, ThreadPoolExecutor(4)
-        self._conversation, self.inbox = Conversation(service, transport), Inbox(service.team)
+        self._conversation, self.inbox = Conversation(service, transport), Inbox(service.team, transport.way)
         responder = Responder(self._conversation, transport, self.inbox, Turns(service.team))
         self.workers = Workers(self.inbox, responder, service.settings.workers)
-        self.buttons = Buttons(service, transport, self.workers, self._conversation.watches, self._chores)
-        self.forms = Forms(service, transport, self.workers, self._chores)
+        self.buttons = Buttons(service, transport, self.workers, self._conversation, self._chores, self._show_home)
+        self.forms = Forms(service, transport, self.workers, self._chores, self._show_home)
 
     @contextmanager
     def open(self) -> Iterator[None]:
         """At the end, what was accepted is answered. Explorations that outlast the first wait are stopped."""
         self.workers.start()
+        clock = BackgroundScheduler(timezone=UTC)
+        clock.add_job(self.send_what_is_due, "interval", seconds=TICK_SECONDS, misfire_grace_time=None)
+        clock.start()
         try:
             yield
         finally:
+            clock.shutdown()
             if not self.workers.drain(DRAIN_SECONDS):
                 self._conversation.watches.stop_all()
                 self.workers.drain(DRAIN_SECONDS)
             self._chores.shutdown()
+
+    def send_what_is_due(self, now: datetime | None = None) -> None:
+        with suppress(sqlite3.OperationalError):  # On a full disk it stays due.
+            self._conversation.scheduling.hand_over(self.workers.accept, now or datetime.now(UTC))
+
+    def opened_home(self, user: str) -> None:
+        self._chores.submit(self._show_home, user)
+
+    def opened_messages(self, user: str, channel: str) -> None:
+        """Someone who has never asked is welcomed, and by the request's fixed key only once."""
+        if not Turns(self._service.team).any_in(channel):
+            self.workers.accept(Request(channel, "0.000000", "", user, "click", "What can I ask?"))
+
+    def fix_message(self, text: str, user: str, channel: str, response_url: str) -> None:
+        """The shortcut on a message."""
+        if holds_sql(text):
+            self._fix(text, user, channel, response_url)
+        else:
+            told = notice("I see no SQL in that message. Use this on one that holds a query, or paste it after /fix.")
+            self._chores.submit(self._transport.post, Post(channel, None, told, response_url=response_url))
 
     def command(self, name: str, text: str, user: str, channel: str, trigger: str, response_url: str) -> Message | None:
         """What to show the person at once."""
@@ -59,6 +88,13 @@ class Desk:
     def _fix(self, text: str, user: str, channel: str, response_url: str) -> Message:
         if not text:
             return notice(FIX_USAGE)
-        ts = f"{time.time():.6f}"  # A command has none.
-        self.workers.accept(Request(channel, ts, ts, user, "fix", text, response_url))
+        self.workers.accept(Request(channel, new_ts(), "", user, "fix", text, response_url))
         return notice("Looking at the query…")
+
+    def _show_home(self, user: str) -> None:
+        try:
+            visitor = self._transport.identify(user, self._transport.direct_channel(user), public=False)
+            view = self._conversation.welcoming.home(visitor)
+        except Exception as error:
+            view = home.closed(explain(error))
+        self._transport.show_home(user, view)

@@ -1,19 +1,24 @@
 """What each submitted form does. After a fault the form stays open, so nothing typed is lost."""
 
 import json
+from collections.abc import Callable
 from concurrent.futures import Executor
 from dataclasses import astuple, dataclass, field
 
+from agents.paste import straighten
+from bot.blocks import sql
 from bot.blocks.definitions import FORM as DEFINE_FORM
-from bot.blocks.feedback import WRONG_FORM
+from bot.blocks.feedback import REPAIR_FORM, WRONG_FORM
 from bot.blocks.kit import Block
 from bot.define import BadInput
 from bot.service import Service
 from bot.talk.defining import Defining
 from bot.talk.learning import Learning
 from bot.talk.notices import explain
+from bot.talk.past import Past
 from bot.talk.transport import Transport
 from bot.talk.workers import Workers
+from kg.team.inbox import Request, new_ts
 
 
 @dataclass(frozen=True)
@@ -24,6 +29,7 @@ class Origin:
     value: str = ""
     response_url: str = ""
     """Set if that was a message that only one person sees."""
+    is_home: bool = False
 
     def attached_to(self, form: Block) -> Block:
         return form | {"private_metadata": json.dumps(astuple(self), ensure_ascii=False)}
@@ -42,10 +48,15 @@ class Forms:
     transport: Transport
     workers: Workers
     chores: Executor
+    show_home: Callable[[str], None]
 
     def submit(self, form: str, inputs: dict[str, str], metadata: str, user: str) -> Outcome:
         try:
-            return Outcome(self._handle(form, inputs, Origin(*json.loads(metadata)), user))
+            origin = Origin(*json.loads(metadata))
+            replacement = self._handle(form, inputs, origin, user)
+            if origin.is_home:
+                self.chores.submit(self.show_home, user)
+            return Outcome(replacement)
         except Exception as error:
             return Outcome(errors={error.part if isinstance(error, BadInput) else next(iter(inputs)): explain(error)})
 
@@ -53,11 +64,18 @@ class Forms:
         visitor = self.transport.identify(user, origin.channel, public=form != DEFINE_FORM and not origin.response_url)
         if form == DEFINE_FORM:
             return Defining(self.service).submit(inputs["term"], inputs["meaning"], visitor)
-        learning, number = Learning(self.service), int(origin.value)
-        if form == WRONG_FORM:
-            self.workers.accept(learning.try_again(number, inputs["comment"], visitor, origin.response_url))
-        else:
-            self.chores.submit(
-                self.transport.post, learning.verify(number, inputs["question"], inputs.get("sql"), visitor)
+        learning = Learning(self.service)
+        if form == REPAIR_FORM:
+            learning.repair(origin.value, inputs["question"], inputs.get("sql"), visitor)
+        elif form == WRONG_FORM:
+            self.workers.accept(learning.try_again(int(origin.value), inputs["comment"], visitor, origin.response_url))
+        elif form == sql.FORM:
+            turn, typed = Past(self.service).turn(int(origin.value), visitor), straighten(inputs["sql"].strip())
+            self.service.connect().parse(typed)
+            self.workers.accept(
+                Request(turn.channel, new_ts(), turn.thread, user, "sql", f"{turn.id}\n{typed}", origin.response_url)
             )
+        else:
+            told = learning.verify(int(origin.value), inputs["question"], inputs.get("sql"), visitor)
+            self.chores.submit(self.transport.post, told)
         return None

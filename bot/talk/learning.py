@@ -1,7 +1,5 @@
 """What people say of an answer: helpful, wrong, verified, or one for the data team."""
 
-import time
-
 from agents.paste import straighten
 from bot.access import NotAllowed, Visitor
 from bot.blocks import feedback
@@ -11,13 +9,16 @@ from bot.service import Service
 from bot.talk.notices import notice
 from bot.talk.past import Past
 from bot.talk.transport import Post
+from data.errors import AskwellError
+from kg.graph.memo import digest
 from kg.questions import frozen_period
 from kg.sql.check import check
 from kg.sql.issues import errors
-from kg.team.inbox import Request
+from kg.team.inbox import Request, new_ts
 from kg.team.sources import PastQuery
 from kg.team.store import now
 from kg.team.turns import Turns
+from kg.verified import broken_queries
 
 
 class Learning:
@@ -41,28 +42,49 @@ class Learning:
         """The complaint as a request in the answer's thread. An answer to /fix has only its `response_url`."""
         turn = self._past.turn(number, visitor)
         self._turns.rate(number, visitor.person.id, "wrong", comment)
-        place = (turn.channel, f"{time.time():.6f}", turn.thread, visitor.person.id)
+        place = (turn.channel, new_ts(), turn.thread, visitor.person.id)
         if response_url:
             return Request(*place, "fix", f"```{turn.sql}``` {comment}", response_url)
         return Request(*place, "ask", f"{turn.question}\nYour earlier answer to this was wrong: {comment}")
 
     def verify_form(self, number: int, visitor: Visitor) -> Block:
         _require_steward(visitor)
-        return feedback.verify_form(self._past.turn(number, visitor))
+        turn = self._past.turn(number, visitor)
+        return feedback.verify_form(turn.question, turn.sql)
 
     def verify(self, number: int, question: str, sql: str | None, visitor: Visitor) -> Post:
         """What to tell the answer's thread. Raises `BadInput` for SQL that cannot be trusted."""
+        turn = self._past.turn(number, visitor)
+        is_corrected = sql is not None and sql.split() != turn.sql.split()
+        self._vouch(PastQuery(turn.sql, question, request="" if is_corrected else turn.request), sql, visitor)
+        corrected = " with corrected SQL. Ask again for the right figures" * is_corrected
+        return Post(
+            turn.channel, turn.thread, notice(f"{visitor.person.name} verified “{question.strip()}”{corrected}.")
+        )
+
+    def repair_form(self, key: str, visitor: Visitor) -> Block:
+        broken = self._broken(key, visitor)
+        return feedback.verify_form(broken.question, broken.sql, feedback.REPAIR_FORM)
+
+    def repair(self, key: str, question: str, sql: str | None, visitor: Visitor) -> None:
+        self._vouch(PastQuery(self._broken(key, visitor).sql, question), sql, visitor)
+
+    def _broken(self, key: str, visitor: Visitor) -> PastQuery:
         _require_steward(visitor)
-        turn, view, person = self._past.turn(number, visitor), self._service.view(visitor), visitor.person
-        part, sql = ("question", turn.sql) if sql is None else ("sql", straighten(sql.strip()))
-        request = turn.request if sql.split() == turn.sql.split() else ""
+        for query in broken_queries(self._service.view(visitor)):
+            if digest(query.question) == key:
+                return query
+        raise AskwellError("That query has been repaired already.")
+
+    def _vouch(self, query: PastQuery, typed_sql: str | None, visitor: Visitor) -> None:
+        _require_steward(visitor)
+        view, person = self._service.view(visitor), visitor.person
+        part, sql = ("question", query.sql) if typed_sql is None else ("sql", straighten(typed_sql.strip()))
         if faults := errors(check(sql, view)):
             raise BadInput(part, " ".join(fault.message for fault in faults))
-        if not request and (period := frozen_period(question, view.warehouse.parse(sql))):
+        if not query.request and (period := frozen_period(query.question, view.warehouse.parse(sql))):
             raise BadInput(part, f"The SQL has fixed dates for “{period}”. Use CURRENT_DATE, so that it moves on.")
-        view.sources.verify(PastQuery(sql, question.strip(), person.login, now(), person.name, request))
-        corrected = " with corrected SQL. Ask again for the right figures" if sql.split() != turn.sql.split() else ""
-        return Post(turn.channel, turn.thread, notice(f"{person.name} verified “{question.strip()}”{corrected}."))
+        view.sources.verify(PastQuery(sql, query.question.strip(), person.login, now(), person.name, query.request))
 
     def escalate(self, number: int, visitor: Visitor, at_the_team: Visitor) -> list[Post]:
         """The attempt goes along only if the data team's channel may see it."""

@@ -1,8 +1,11 @@
-"""Earlier answers, for whoever presses their buttons."""
+"""Answers as they are kept, and who may use their buttons."""
 
+from agents.answer import Answer
 from bot.access import NotAllowed, Visitor
 from bot.service import Service
 from data.errors import AskwellError, QueryError
+from kg.semantic.request import Request as MetricRequest
+from kg.team.inbox import Request
 from kg.team.turns import Turn, Turns
 
 
@@ -11,8 +14,9 @@ class Past:
         self._service, self._turns = service, Turns(service.team)
 
     def turn(self, number: int, visitor: Visitor) -> Turn:
-        """A button opens no more than the policies that hold now would."""
-        if not (turn := self._turns.get(number, visitor.channel)):
+        """A button opens no more than the policies that hold now would. Only a steward reaches other channels."""
+        turn = self._turns.get(number)
+        if not turn or (turn.channel != visitor.channel and not visitor.person.is_steward):
             raise AskwellError("I no longer have that answer. Ask the question again.")
         is_own_attempt = visitor.audience and turn.user == visitor.person.id and turn.status != "answered"
         if not is_own_attempt and not self.is_open_to(visitor, turn):
@@ -27,3 +31,29 @@ class Past:
             return view.sees(*turn.tables) and (not turn.sql or view.may_show(turn.sql))
         except QueryError:
             return False
+
+
+def as_turn(request: Request, visitor: Visitor, answer: Answer) -> Turn:
+    readings = [it.question for it in answer.suggestions] if answer.status == "clarify" else []
+    return Turn(
+        request.channel,
+        request.thread,
+        request.ts,
+        request.user,
+        question=answer.question,
+        status=answer.status,
+        text="\n".join([answer.text, *answer.assumptions, *(table.name for table in answer.found), *readings]),
+        sql=answer.sql or "",
+        explanation=answer.explanation,
+        trace="\n".join(answer.trace),
+        request=answer.request.model_dump_json() if answer.request else "",
+        login=visitor.person.login,
+        trust=answer.trust or "",
+        tables=answer.tables,
+        assumptions=answer.assumptions,
+        intent=answer.intent,
+    )
+
+
+def request_of(turn: Turn) -> MetricRequest | None:
+    return MetricRequest.model_validate_json(turn.request) if turn.request else None

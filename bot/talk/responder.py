@@ -8,11 +8,12 @@ import sqlite3
 from contextlib import suppress
 from dataclasses import dataclass
 
-from pydantic import TypeAdapter
+from pydantic import ConfigDict, TypeAdapter
 
 from bot.talk.conversation import Conversation
 from bot.talk.notices import explain, notice
 from bot.talk.transport import Post, Transport, Undelivered, Unwelcome
+from kg.graph.memo import digest
 from kg.team.inbox import Inbox, Request, Taken
 from kg.team.turns import Turns
 
@@ -21,7 +22,7 @@ log = logging.getLogger(__name__)
 MAX_TRIES = 3
 """A question that has gone down with the bot this often may be what brings it down."""
 INTERRUPTED = "I was interrupted while I worked on this, and have no answer. Please ask again."
-_POSTS = TypeAdapter(list[Post])
+_POSTS = TypeAdapter(list[Post], config=ConfigDict(ser_json_bytes="base64", val_json_bytes="base64"))
 
 
 @dataclass(frozen=True)
@@ -34,9 +35,6 @@ class Responder:
     def __call__(self, taken: Taken) -> bool:
         """Whether the request was one for the bot. Raises `Undelivered`."""
         request, posts = taken.request, self._reply(taken)
-        if request.response_url:
-            self.transport.respond(request.response_url, [post.message for post in posts])
-            return True
         try:
             self._deliver(request, posts, is_repeat=taken.tries > 1)
         except Unwelcome as error:
@@ -44,15 +42,13 @@ class Responder:
             with suppress(Undelivered, Unwelcome):
                 direct = self.transport.direct_channel(request.user)
                 self.transport.post(Post(direct, None, notice(f"I could not reply where you asked. {error}")))
-        return bool(posts)
+        return bool(posts) or request.kind != "overheard"
 
     def tell(self, request: Request, text: str) -> None:
         """A word in passing, which may be lost."""
         with suppress(Undelivered, Unwelcome):
-            if request.response_url:
-                self.transport.respond(request.response_url, [notice(text)])
-            elif request.kind != "overheard":
-                self.transport.post(Post(request.channel, request.thread or None, notice(text)))
+            for post in _notice(request, text):
+                self.transport.post(post)
 
     def _reply(self, taken: Taken) -> list[Post]:
         request = taken.request
@@ -69,14 +65,14 @@ class Responder:
         return posts
 
     def _deliver(self, request: Request, posts: list[Post], is_repeat: bool) -> None:
-        places = {(post.channel, post.thread) for post in posts} if is_repeat else set()
+        places = {(post.channel, post.thread) for post in posts if is_repeat and not post.response_url}
         found = {key: ts for place in places for key, ts in self.transport.posted(*place, request.ts).items()}
         for at, post in enumerate(posts):
-            key = f"{request.ts}:{at}"
+            key = digest(request.ts, at)[:10]
             ts = found.get(key) or self.transport.post(post, key)
             if post.turn:
                 self.turns.move(post.turn, ts)
 
 
 def _notice(request: Request, text: str) -> list[Post]:
-    return [] if request.kind == "overheard" else [Post(request.channel, request.thread or None, notice(text))]
+    return [] if request.kind == "overheard" else [Post.replying(request, notice(text))]

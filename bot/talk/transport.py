@@ -19,12 +19,25 @@ class Unwelcome(AskwellError):
 
 
 @dataclass(frozen=True)
+class File:
+    name: str
+    title: str
+    content: bytes
+
+
+@dataclass(frozen=True)
 class Post:
     channel: str
     thread: str | None
-    message: Message
+    content: Message | File
     turn: int = 0
     """The answer that it opens, if that starts a thread of its own."""
+    response_url: str = ""
+    """Set for a message that only the asker sees."""
+
+    @classmethod
+    def replying(cls, request: Request, content: Message | File) -> "Post":
+        return cls(request.channel, request.thread or None, content, response_url=request.response_url)
 
 
 class Display(Protocol):
@@ -38,6 +51,9 @@ class Display(Protocol):
 
 
 class Transport(Protocol):
+    way: str
+    """Its name in the stores, by which two chats on one home keep their requests apart."""
+
     def identify(self, user: str, channel: str, public: bool, shared: bool = False) -> Visitor:
         """`public` if the whole channel reads the reply. Raises `NotAllowed`, also when it cannot be told."""
 
@@ -45,7 +61,7 @@ class Transport(Protocol):
         """The DM with a person. Raises `Undelivered` or `Unwelcome`, as do the two that follow."""
 
     def post(self, post: Post, key: str = "") -> str:
-        """The new message's `ts`."""
+        """The new message's `ts`; a file has none."""
 
     def posted(self, channel: str, thread: str | None, since: str) -> dict[str, str]:
         """The `ts` of the bot's messages there, by the key that each was posted with."""
@@ -58,7 +74,6 @@ class Transport(Protocol):
     def whisper(self, channel: str, thread: str, user: str, message: Message) -> None:
         """Show a message to one person."""
 
-    def respond(self, response_url: str, messages: list[Message]) -> None:
-        """The same in reply to a command, which works even where the bot cannot post."""
-
     def open_form(self, trigger: str, form: Block) -> None: ...
+
+    def show_home(self, user: str, view: Block) -> None: ...

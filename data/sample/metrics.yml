@@ -111,6 +111,7 @@ filters:
 metrics:
   - name: revenue
     description: Sales in US dollars after discounts, without shipping, tests or cancelled orders.
+    unit: USD
     synonyms: [sales]
     entity: order_items
     sql: SUM(line_total_cents) / 100
@@ -124,6 +125,7 @@ metrics:
     time: orders.ordered_at
   - name: cost of goods
     description: What the items sold cost the shop, in US dollars.
+    unit: USD
     entity: order_items
     sql: SUM(quantity * products.unit_cost_cents) / 100
     filters: [real orders]
@@ -135,11 +137,13 @@ metrics:
     filters: [real orders]
   - name: shipping fees
     description: Shipping charged to customers, in US dollars.
+    unit: USD
     entity: orders
     sql: SUM(shipping_fee_cents) / 100
     filters: [real orders]
   - name: refunded amount
     description: Money paid back, in US dollars, by the day of the refund.
+    unit: USD
     synonyms: [refunds]
     entity: refunds
     sql: SUM(amount_cents) / 100
@@ -147,16 +151,20 @@ metrics:
   - {name: ticket count, entity: support_tickets, sql: COUNT(*)}
   - name: ad spend
     description: What campaigns cost, in US dollars.
+    unit: USD
     entity: ad_spend
     sql: SUM(spend_cents) / 100
   - name: AOV
     description: Revenue per order, in US dollars.
+    unit: USD
     synonyms: [average order value]
     numerator: revenue
     denominator: order count
   - name: net revenue
     description: Revenue less refunds, in US dollars.
+    unit: USD
     formula: revenue - refunded_amount
   - name: gross margin
     description: The percentage of revenue left after cost of goods.
+    unit: percent
     formula: 100 * (revenue - cost_of_goods) / revenue

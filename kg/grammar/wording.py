@@ -15,7 +15,7 @@ _OPERATORS = {"is": "is", "is_not": "is not", ">": "is over", ">=": "is at least
 def in_words(request: Request, model: Model) -> str:
     base = bases_of(request.metrics, model)[0]
     metrics = " and ".join(_metric(name, model) for name in request.metrics)
-    cuts = [*filter(None, [request.grain]), *(_dimension(name, base, model) for name in request.dimensions)]
+    cuts = [*filter(None, [request.grain]), *(dimension_in_words(name, base, model) for name in request.dimensions)]
     conditions = [it for it in request.conditions if it.operator != "is_set" or not request.limit]
     if request.limit and cuts:
         end = "bottom" if request.order == "lowest" else "top"
@@ -40,7 +40,7 @@ def _metric(name: str, model: Model) -> str:
     return f"{how} of {_spaced(model.get(Entity, entity).noun)} {_spaced(attribute)}"
 
 
-def _dimension(name: str, base: str, model: Model) -> str:
+def dimension_in_words(name: str, base: str, model: Model) -> str:
     dimension = model.readings(base, name)[0]
     has_one_way = len(model.readings(base, dimension.name)) == 1
     steps = [step.name for step in dimension.path[-1 if has_one_way else 0 :]]
@@ -52,7 +52,7 @@ def _dimension(name: str, base: str, model: Model) -> str:
 
 
 def _condition(condition: Condition, base: str, model: Model) -> str:
-    subject = _dimension(condition.dimension, base, model)
+    subject = dimension_in_words(condition.dimension, base, model)
     if condition.operator == "is_set":
         return f"{subject} is known"
     return f"{subject} {_OPERATORS[condition.operator]} {' or '.join(map(str, condition.values))}"

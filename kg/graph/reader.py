@@ -165,6 +165,10 @@ class Graph:
         )
         return [name for (name,) in self._rows(query, Metric.kind, table)]
 
+    def drafts_on(self, table: str) -> list[str]:
+        query = "SELECT name FROM parts WHERE kind = ? AND tables = ? AND name NOT IN (SELECT name FROM governed)"
+        return [name for (name,) in self._rows(query, Metric.kind, json.dumps([table]))]
+
     def whole_model(self) -> Spec:
         parts = [_PARTS[kind].model_validate_json(text) for kind, text in self._rows("SELECT kind, json FROM parts")]
         return Spec(

@@ -18,7 +18,7 @@ _ALIASES = {"today": "this day", "yesterday": "last day"} | {
 }
 
 
-def _span(unit: str, count: int) -> relativedelta:
+def span(unit: str, count: int) -> relativedelta:
     if unit in MONTHS_IN:
         return relativedelta(months=count * MONTHS_IN[unit])
     return relativedelta(days=count * (7 if unit == "week" else 1))
@@ -37,7 +37,7 @@ class Period:
         """The period before. For one to date, the same days of the unit before."""
         if not self.start or not self.end:
             return None
-        shift = _span(self.unit, self.count)
+        shift = span(self.unit, self.count)
         whole = self.start + shift == self.end
         return replace(self, start=self.start - shift, end=self.start if whole else self.end - _DAY - shift + _DAY)
 
@@ -118,7 +118,7 @@ class Calendar:
             return _starting(self._fiscal_year(int(found["year"])), "year")
         if found := re.fullmatch(rf"q(?P<quarter>[1-4])(?: (?:of )?(?:fy ?)?{_YEAR})?", text):
             year = self._fiscal_year(int(found["year"])) if found["year"] else self.start_of(self.now.date(), "year")
-            start = year + _span("quarter", int(found["quarter"]) - 1)
+            start = year + span("quarter", int(found["quarter"]) - 1)
             return _starting(start if found["year"] else self._latest(start), "quarter")
         found = re.fullmatch(rf"(?P<month>[a-z]+)(?: {_YEAR})?", text)
         number = found and next((at for at, name in enumerate(MONTHS, 1) if found["month"] in (name, name[:3])), None)
@@ -129,8 +129,8 @@ class Calendar:
 
     def _whole(self, unit: str, count: int, current: bool) -> Period:
         """The current unit, or the `count` finished ones before it."""
-        end = self.start_of(self.now.date(), unit) + _span(unit, int(current))
-        return Period(end - _span(unit, count), end, unit, count)
+        end = self.start_of(self.now.date(), unit) + span(unit, int(current))
+        return Period(end - span(unit, count), end, unit, count)
 
     def _latest(self, start: date) -> date:
         return start if start <= self.now.date() else start - relativedelta(years=1)
@@ -146,4 +146,4 @@ class Calendar:
 
 
 def _starting(start: date, unit: str) -> Period:
-    return Period(start, start + _span(unit, 1), unit)
+    return Period(start, start + span(unit, 1), unit)

@@ -133,6 +133,7 @@ class Metric(Part):
     time: str = ""
     if_empty: int | Literal["auto"] | None = "auto"
     hidden: bool = False
+    unit: str = ""
 
     @model_validator(mode="before")
     @classmethod

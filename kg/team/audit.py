@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from datetime import UTC, datetime
-from typing import Any
+from datetime import datetime
+from typing import Any, NamedTuple
 
 from data.warehouse import Statement
-from kg.team.store import TeamStore, now
+from kg.team.store import TeamStore, now, stamp
 
 
 @dataclass(frozen=True)
@@ -34,6 +34,15 @@ class Entry:
         )
 
 
+class Totals(NamedTuple):
+    requests: int
+    people: int
+    calls: int
+    tokens: int
+    statements: int
+    seconds: float
+
+
 class Audit:
     def __init__(self, store: TeamStore) -> None:
         self._store = store
@@ -47,25 +56,27 @@ class Audit:
         rows = self._store.db.execute(
             "SELECT time FROM audit WHERE time >= ? AND user = ? AND id < ? AND status NOT IN ('ignored', 'refused') "
             "ORDER BY time",
-            [_stamp(since), user, before.number],
+            [stamp(since), user, before.number],
         )
         return [datetime.fromisoformat(time) for (time,) in rows]
 
     def tokens(self, since: datetime) -> int:
         query = "SELECT total(input_tokens + output_tokens) FROM audit WHERE time >= ?"
-        return int(self._store.db.execute(query, [_stamp(since)]).fetchone()[0])
+        return int(self._store.db.execute(query, [stamp(since)]).fetchone()[0])
+
+    def totals(self, since: datetime) -> Totals:
+        query = """SELECT count(*) FILTER (way <> 'build' AND status <> 'ignored'), count(DISTINCT nullif(user, '')),
+            coalesce(sum(model_calls), 0), coalesce(sum(input_tokens + output_tokens), 0) FROM audit WHERE time >= ?"""
+        ran = "SELECT count(*), total(s.seconds) FROM statements s JOIN audit ON id = entry WHERE time >= ?"
+        return Totals(*(it for sql in (query, ran) for it in self._store.db.execute(sql, [stamp(since)]).fetchone()))
 
     def entries(self, since: datetime, user: str | None = None) -> Iterator[dict[str, Any]]:
         db = self._store.db
         for row in db.query(
-            "SELECT * FROM audit WHERE time >= ?1 AND coalesce(?2 IN (user, name), 1)", [_stamp(since), user]
+            "SELECT * FROM audit WHERE time >= ?1 AND coalesce(?2 IN (user, name), 1)", [stamp(since), user]
         ):
             query = "SELECT sql, seconds, rows, estimated_bytes, error FROM statements WHERE entry = ?"
             yield row | {"statements": list(db.query(query, [row["id"]]))}
 
     def forget(self, before: datetime) -> None:
-        self._store.write("DELETE FROM audit WHERE time < ?", [_stamp(before)])
-
-
-def _stamp(moment: datetime) -> str:
-    return moment.astimezone(UTC).isoformat(timespec="microseconds")
+        self._store.write("DELETE FROM audit WHERE time < ?", [stamp(before)])

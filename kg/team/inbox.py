@@ -4,7 +4,7 @@ from dataclasses import asdict, dataclass
 from datetime import UTC, datetime, timedelta
 from typing import Literal
 
-from kg.team.store import TeamStore, now
+from kg.team.store import TeamStore, now, stamp
 
 _FIELDS = "channel, ts, thread, user, kind, text, response_url, lane, shared"
 
@@ -14,9 +14,10 @@ class Request:
     channel: str
     ts: str
     thread: str
+    """Empty where the reply starts one."""
     user: str
-    kind: Literal["ask", "overheard", "click", "dig", "fix", "scan"]
-    """`overheard` may be meant for someone else. The text of a `dig` or a `scan` is a turn's number."""
+    kind: Literal["ask", "overheard", "click", "fix", "dig", "scan", "csv", "sql", "schedule"]
+    """`overheard` may be for someone else. From `dig` on, the text starts with a turn's or a schedule's number."""
     text: str
     response_url: str = ""
     lane: str = ""
@@ -35,13 +36,18 @@ class Taken:
 
 
 class Inbox:
-    def __init__(self, store: TeamStore) -> None:
+    def __init__(self, store: TeamStore, way: str) -> None:
         """Only a new request waits for the disk. If a power cut undoes a later step, that step is taken again."""
-        self._durable, self._store = store, store.unhurried
+        self._durable, self._store, self._way = store, store.unhurried, way
 
     def add(self, request: Request) -> bool:
         """Record a request, unless its channel and `ts` are known already."""
-        row = asdict(request) | {"lane": request.lane or request.thread, "state": "waiting", "time": now()}
+        row = asdict(request) | {
+            "lane": request.lane or request.thread or request.ts,
+            "state": "waiting",
+            "time": now(),
+            "way": self._way,
+        }
         known = "SELECT 1 FROM inbox WHERE channel = ? AND ts = ?"  # A read does not queue behind the writers.
         is_known = self._durable.db.execute(known, [request.channel, request.ts]).fetchone()
         return not is_known and bool(self._durable.insert("inbox", row, ignore=True))
@@ -50,21 +56,22 @@ class Inbox:
         """The oldest request that is due and heads its lane: a follow-up needs the answer before it."""
         rows = self._store.write(
             f"""UPDATE inbox SET state = 'working', tries = tries + 1 WHERE id = (
-                SELECT min(id) FROM inbox WHERE state = 'waiting' AND not_before <= ? AND id IN (
+                SELECT min(id) FROM inbox WHERE state = 'waiting' AND way = ? AND not_before <= ? AND id IN (
                     SELECT min(id) FROM inbox WHERE state IN ('waiting', 'working') GROUP BY channel, lane))
             RETURNING {_FIELDS}, tries, reply""",
-            [now()],
+            [self._way, now()],
         )
         return Taken(Request(*rows[0][:-2]), *rows[0][-2:]) if rows else None
 
     def waiting(self) -> list[Request]:
-        return [Request(*row) for row in self._store.db.execute(f"SELECT {_FIELDS} FROM inbox WHERE state = 'waiting'")]
+        query = f"SELECT {_FIELDS} FROM inbox WHERE state = 'waiting' AND way = ?"
+        return [Request(*row) for row in self._store.db.execute(query, [self._way])]
 
     def keep_reply(self, request: Request, reply: str) -> None:
         self._change(request, "UPDATE inbox SET reply = ?", reply)
 
     def postpone(self, request: Request, seconds: float) -> None:
-        due = (datetime.now(UTC) + timedelta(seconds=seconds)).isoformat(timespec="microseconds")
+        due = stamp(datetime.now(UTC) + timedelta(seconds=seconds))
         self._change(request, "UPDATE inbox SET state = 'waiting', not_before = ?", due)
 
     def finish(self, request: Request) -> None:
@@ -77,7 +84,7 @@ class Inbox:
 
     def resume(self) -> None:
         """Put back what an earlier process took and never finished."""
-        self._store.write("UPDATE inbox SET state = 'waiting' WHERE state = 'working'")
+        self._store.write("UPDATE inbox SET state = 'waiting' WHERE state = 'working' AND way = ?", [self._way])
 
     def has_thread(self, channel: str, thread: str) -> bool:
         here = "WHERE channel = ?1 AND thread = ?2"
@@ -86,3 +93,8 @@ class Inbox:
 
     def _change(self, request: Request, statement: str, *values: object) -> None:
         self._store.write(f"{statement} WHERE channel = ? AND ts = ?", [*values, request.channel, request.ts])
+
+
+def new_ts() -> str:
+    """For a request that came with none, as a command or a form does."""
+    return f"{datetime.now(UTC).timestamp():.6f}"

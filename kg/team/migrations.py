@@ -75,3 +75,17 @@ def audit_and_delivery(db: Database) -> None:
         ),
     ]:
         db.execute(statement)
+
+
+@migrations()
+def schedules(db: Database) -> None:
+    for statement in [
+        """CREATE TABLE schedules (
+            id INTEGER PRIMARY KEY AUTOINCREMENT, way TEXT NOT NULL, turn INTEGER NOT NULL REFERENCES turns,
+            user TEXT NOT NULL, timing TEXT NOT NULL, due TEXT NOT NULL, UNIQUE (turn, user, timing))""",
+        "ALTER TABLE inbox ADD COLUMN way TEXT NOT NULL DEFAULT 'slack'",
+        "ALTER TABLE turns ADD COLUMN intent TEXT NOT NULL DEFAULT ''",
+        "CREATE INDEX turns_by_user ON turns (user)",
+        "CREATE INDEX turns_by_time ON turns (time)",
+    ]:
+        db.execute(statement)

@@ -73,5 +73,9 @@ class TeamStore:
 
 
 def now() -> str:
-    """The time as team.db holds it, which sorts as text."""
-    return datetime.now(UTC).isoformat(timespec="microseconds")
+    return stamp(datetime.now(UTC))
+
+
+def stamp(moment: datetime) -> str:
+    """A time as team.db holds it, which sorts as text."""
+    return moment.astimezone(UTC).isoformat(timespec="microseconds")

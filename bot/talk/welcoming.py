@@ -1,0 +1,58 @@
+"""What can be asked, for one person or one channel."""
+
+import re
+
+from agents.starters import starter_questions, team_metrics
+from bot.access import Visitor
+from bot.blocks import home
+from bot.blocks.home import Offer
+from bot.blocks.kit import Block, Message
+from bot.service import Service
+from bot.talk.notices import notice
+from bot.talk.scheduling import Scheduling, described
+from bot.talk.stewarding import stewardship
+from kg.grammar.wording import in_words
+from kg.semantic.request import Request
+from kg.team.turns import Turns
+from kg.view import View
+
+QUESTIONS = 6
+_WANTS_HELP = re.compile(
+    r"(?:(?:hi|hello|hey)(?: there)?\b\W*)?(?:help|what can (?:i ask|you do)(?: you)?)?\W*", re.IGNORECASE
+)
+
+
+def wants_welcome(text: str) -> bool:
+    return any(map(str.isalpha, text)) and bool(_WANTS_HELP.fullmatch(text.strip()))
+
+
+class Welcoming:
+    def __init__(self, service: Service, scheduling: Scheduling) -> None:
+        self._service, self._schedules = service, scheduling.schedules
+
+    def welcome(self, visitor: Visitor) -> list[Message]:
+        """In a channel it holds only what all there may see."""
+        if not visitor.audience:
+            return [notice("No data is open to this channel. Send me a direct message to see what you can ask.")]
+        offer = self._offer(self._service.view(visitor, visitor.audience))
+        return home.welcome(offer, *(self._own(visitor) if visitor.channel.startswith("D") else ({}, [])))
+
+    def home(self, visitor: Visitor) -> Block:
+        duties = stewardship(self._service, visitor) if visitor.person.is_steward else []
+        return home.home(self._offer(self._service.view(visitor)), *self._own(visitor), duties)
+
+    def _own(self, visitor: Visitor) -> tuple[dict[int, str], list[str]]:
+        user = visitor.person.id
+        return described(self._schedules.of_user(user)), Turns(self._service.team).answered_for(user)
+
+    def _offer(self, view: View) -> Offer:
+        named = ((in_words(Request(metrics=[it.name]), view.model), it.description) for it in team_metrics(view))
+        return Offer(
+            starter_questions(view, self._service.calendar(), QUESTIONS),
+            [": ".join(filter(None, pair)) for pair in named],
+            [
+                f"{it.term}: {it.meaning}"
+                for it in sorted(view.definitions(), key=lambda it: it.imported)
+                if not it.table
+            ],
+        )
