@@ -20,12 +20,14 @@ def require_read(tree: exp.Expr) -> None:
     """Refuse a statement unless it, and every statement inside it, only selects."""
     bodies = [node.this for node in tree.find_all(exp.CTE, exp.Subquery, exp.Exists)]
     if not isinstance(tree, _READS) or not all(isinstance(body, (*_READS, exp.Table)) for body in bodies):
-        raise _refusal("this is not a plain SELECT")
+        raise refusal("this is not a plain SELECT")
+    if any(clause.args.get("udfs") for clause in tree.find_all(exp.With)):
+        raise refusal("this query defines a function")
     for select in tree.find_all(exp.Select, exp.SetOperation):
         if select.args.get("into"):
-            raise _refusal("SELECT INTO creates a table")
+            raise refusal("SELECT INTO creates a table")
         if select.args.get("locks"):
-            raise _refusal("this query locks rows")
+            raise refusal("this query locks rows")
 
 
 def faults(tree: exp.Expr, sql: str, functions: Collection[str]) -> Iterator[QueryError]:
@@ -42,7 +44,7 @@ def faults(tree: exp.Expr, sql: str, functions: Collection[str]) -> Iterator[Que
                     "unknown_function",
                 )
         elif isinstance(node, exp.Table) and node.this and _names_file(_as_typed(node.this, sql)):
-            yield _refusal("this query reads a file")
+            yield refusal("this query reads a file")
         elif isinstance(node, exp.Placeholder | exp.Parameter):
             yield QueryError("The query has a parameter. Write its value into the SQL.", "parameter")
 
@@ -56,5 +58,5 @@ def _names_file(name: str) -> bool:
     return name.startswith("'") and any(mark in name for mark in "./")
 
 
-def _refusal(reason: str) -> QueryError:
+def refusal(reason: str) -> QueryError:
     return QueryError(f"askwell only reads the warehouse, and {reason}. Send one SELECT.", "not_read_only")

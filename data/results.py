@@ -1,6 +1,5 @@
 """Query results as plain values that JSON, Slack and a prompt can all carry."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from decimal import Decimal
@@ -29,11 +28,11 @@ def to_json(value: object) -> str:
 
 
 def _cell(value: object) -> Cell:
-    if isinstance(value, float) and not math.isfinite(value):
+    if isinstance(value, float | Decimal) and not Decimal(value).is_finite():
         return str(Decimal(value))
     if value is None or isinstance(value, bool | int | float | Decimal | str):
         return value
-    if isinstance(value, bytes):
+    if isinstance(value, bytes | bytearray):
         return f"({len(value)} bytes)"
     if isinstance(value, list | tuple | dict):
         return to_json(_nested(value))

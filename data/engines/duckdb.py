@@ -12,7 +12,8 @@ import duckdb
 
 from data.catalog import Column, ForeignKey, LoggedQuery, Schemas, Table, label_of
 from data.engines import file_version
-from data.errors import QueryError, QueryTimeout, WarehouseUnreachable
+from data.engines.limit import Limit
+from data.errors import QueryError, WarehouseUnreachable
 from data.parsing import tokenize
 from data.results import Result, result_of
 
@@ -107,7 +108,7 @@ class DuckdbEngine:
         return []
 
     def run(self, sql: str, seconds: float, cap: int, stop: threading.Event | None = None) -> Result:
-        with self._session(sql, seconds) as cursor:
+        with self._session(sql, seconds, stop) as cursor:
             columns = cursor.execute(sql).description
             names, spans = [column[0] for column in columns], [str(column[1]) == "INTERVAL" for column in columns]
             if any(spans):  # The driver would turn each month of an interval into 30 days.
@@ -120,31 +121,22 @@ class DuckdbEngine:
             return result_of(names, cursor.fetchmany(cap + 1), cap)
 
     @contextmanager
-    def _session(self, sql: str, seconds: float) -> Iterator[duckdb.DuckDBPyConnection]:
+    def _session(
+        self, sql: str, seconds: float, stop: threading.Event | None = None
+    ) -> Iterator[duckdb.DuckDBPyConnection]:
         with self._cursor() as cursor:
-            expired = threading.Event()
-
-            def stop() -> None:
-                expired.set()
-                cursor.interrupt()
-
-            timer = threading.Timer(seconds, stop)
             try:
                 # DuckDB runs several statements in one call, and even read-only some of them write.
                 kinds = [statement.type.name for statement in cursor.extract_statements(sql)]
                 if kinds not in (["SELECT"], ["MULTI"]):  # MULTI is a PIVOT.
                     raise QueryError("DuckDB does not read this as one SELECT.", "not_read_only")
                 cursor.execute("SET TimeZone = ?", [self._zone.key])
-                timer.start()
-                yield cursor
+                with Limit(seconds, stop).enforced(cursor.interrupt):
+                    yield cursor
             except (duckdb.Error, OverflowError) as error:
-                if expired.is_set():
-                    raise QueryTimeout(seconds) from error
                 # What follows the message repeats the SQL, or suggests names that a policy may hide.
                 message = str(error).partition("\n")[0].partition(" Did you mean")[0]
                 raise QueryError(f"DuckDB says: {message}") from error
-            finally:
-                timer.cancel()
 
     @contextmanager
     def _cursor(self) -> Iterator[duckdb.DuckDBPyConnection]:

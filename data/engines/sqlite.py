@@ -2,7 +2,6 @@
 
 import sqlite3
 import threading
-import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from datetime import datetime
@@ -15,7 +14,8 @@ from sqlglot.tokenizer_core import TokenType
 
 from data.catalog import Column, ForeignKey, LoggedQuery, Schemas, Table
 from data.engines import file_version
-from data.errors import QueryError, QueryTimeout, WarehouseUnreachable
+from data.engines.limit import Limit
+from data.errors import QueryError, WarehouseUnreachable
 from data.parsing import tokenize
 from data.results import Result, result_of
 
@@ -54,7 +54,7 @@ class SqliteEngine:
             return frozenset({name for (name,) in rows} - {"optimize", "sqlite_log"} | {"json_each", "json_tree"})
 
     def explain(self, sql: str, seconds: float) -> None:
-        with self._session(seconds) as cursor:
+        with self._session(Limit(seconds)) as cursor:
             cursor.execute("EXPLAIN " + _strict_names(sql))
 
     def estimate(self, sql: str, seconds: float) -> int | None:
@@ -67,14 +67,14 @@ class SqliteEngine:
         return []
 
     def run(self, sql: str, seconds: float, cap: int, stop: threading.Event | None = None) -> Result:
-        with self._session(seconds) as cursor:
+        with self._session(Limit(seconds, stop)) as cursor:
             cursor.execute("EXPLAIN " + _strict_names(sql))
             cursor.execute(sql)
             return result_of([column[0] for column in cursor.description or []], cursor.fetchmany(cap + 1), cap)
 
     def distinct_rows(self, sql: str, seconds: float) -> set[tuple[object, ...]]:
         """Every row as it is stored, of any read that SQLite accepts. It serves to score a benchmark."""
-        with self._session(seconds) as cursor:
+        with self._session(Limit(seconds)) as cursor:
             return set(cursor.execute(sql))
 
     def _connect(self) -> sqlite3.Connection:
@@ -104,15 +104,16 @@ class SqliteEngine:
         return datetime.now(self._zone).strftime(spelling)
 
     @contextmanager
-    def _session(self, seconds: float) -> Iterator[sqlite3.Cursor]:
-        db, deadline = self._kept_connection(), time.monotonic() + seconds
-        db.set_progress_handler(lambda: time.monotonic() > deadline, 10_000)
+    def _session(self, limit: Limit) -> Iterator[sqlite3.Cursor]:
+        db = self._kept_connection()
+        limit.check()
+        db.set_progress_handler(limit.is_reached, 10_000)
         with closing(db.cursor()) as cursor:  # An unfinished statement would hold a lock against the loader.
             try:
                 yield cursor
             except (sqlite3.Error, ValueError) as error:
                 if getattr(error, "sqlite_errorcode", None) == sqlite3.SQLITE_INTERRUPT:
-                    raise QueryTimeout(seconds) from error
+                    raise limit.error() from error
                 raise QueryError(f"SQLite says: {error}") from error
 
 
