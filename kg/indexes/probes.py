@@ -12,6 +12,7 @@ from data.policy import Policy
 from data.results import Cell, Result
 from data.warehouse import Warehouse
 from kg.graph.memo import Kept, Memo, digest
+from kg.sql.conditions import is_set
 from kg.sql.quoting import column_named, table_of
 
 MIN_FOUND_SHARE = 0.9
@@ -23,6 +24,7 @@ class Probes:
         self.warehouse, self._seconds_left = warehouse, seconds
         self._memo, self._version = memo, warehouse.version()
         self.dialect = warehouse.dialect
+        self.enforces_keys = self.dialect != "snowflake"
         self._unique: dict[tuple[str, ...], bool | None] = {}
 
     @contextmanager
@@ -76,7 +78,7 @@ class Probes:
 
     def is_unique(self, table: Table, columns: Sequence[str]) -> bool | None:
         """Whether no two rows share these columns' values, NULLs aside."""
-        if table.primary_key and set(table.primary_key) <= set(columns):
+        if self.enforces_keys and table.primary_key and set(table.primary_key) <= set(columns):
             return True
         key = (table.label, *columns)
         if key not in self._unique:
@@ -92,8 +94,8 @@ class Probes:
             return False
         ends = [(column_named(a, self.dialect, "a"), column_named(b, self.dialect, "b")) for a, b in pairs]
         query = exp.select(exp.Count(this=ends[0][0].copy()), exp.Count(this=ends[0][1].copy()))
-        query = query.from_(exp.alias_(table_of(table, self.dialect), "a", table=True))
-        joined = exp.alias_(table_of(target, self.dialect), "b", table=True)
+        query = query.from_(table_of(table, self.dialect, "a"))
+        joined = table_of(target, self.dialect, "b")
         result = self.run(query.join(joined, on=[ours.eq(theirs) for ours, theirs in ends], join_type="left"))
         filled, found = result.rows[0] if result else (0, 0)
         return isinstance(filled, int) and isinstance(found, int) and 0 < filled * MIN_FOUND_SHARE <= found
@@ -114,10 +116,6 @@ class Probes:
         except QueryError:
             return "another type"
         return None
-
-
-def is_set(value: exp.Expr) -> exp.Expr:
-    return value.is_(exp.null()).not_()
 
 
 def sqlite_misfit(value: exp.Expr, kind: str) -> exp.Expr:

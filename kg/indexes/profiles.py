@@ -11,7 +11,7 @@ from kg.words import words
 
 COLUMNS_AT_ONCE = 40
 _KINDS = {
-    "other": ("[", "STRUCT", "MAP", "BLOB", "BINARY", "JSON", "INTERVAL", "POINT", "UNION"),
+    "other": ("[", "STRUCT", "MAP", "BLOB", "BINARY", "JSON", "INTERVAL", "POINT", "UNION", "ARRAY", "ROW(", "RANGE"),
     "time": ("DATE", "TIMESTAMP"),
     "flag": ("BOOL",),
     "text": ("CHAR", "TEXT", "CLOB", "STRING", "ENUM", "UUID"),
@@ -34,6 +34,8 @@ def profile(table: KnownTable, probes: Probes) -> None:
     if not counted:
         return
     table.rows = int(str(counted.rows[0][0]))
+    if table.primary_key and not probes.is_unique(table, table.primary_key):
+        table.primary_key = []  # Snowflake takes a declared key on trust.
     columns = [column for column in table.columns if kind_of(column) != "other"] if table.rows else []
     for start in range(0, len(columns), COLUMNS_AT_ONCE):
         asked = {

@@ -46,7 +46,7 @@ def _templates(
     count = exp.Alias(this=exp.Count(this=exp.Star()), alias=identifier("row_count", dialect))
 
     def by(column: exp.Column) -> exp.Select:
-        source = exp.alias_(table_of(table, dialect), "a", table=True)
+        source = table_of(table, dialect, "a")
         return exp.select(column, count.copy()).from_(source).group_by(column.copy())
 
     if category := _category(table):
@@ -54,7 +54,7 @@ def _templates(
     for link, parent in parents:
         shown = _category(parent) or link.pairs[0][1]
         on = [column_named(ours, dialect, "a").eq(column_named(theirs, dialect, "b")) for ours, theirs in link.pairs]
-        joined = exp.alias_(table_of(parent, dialect), "b", table=True)
+        joined = table_of(parent, dialect, "b")
         query = by(column_named(shown, dialect, "b")).join(joined, on=exp.and_(*on), join_type="left")
         yield f"How many {_said(table.name)} by {_said(parent.name)} {_said(shown)}?", query, [table, parent]
 

@@ -7,11 +7,12 @@ from dataclasses import dataclass, field
 from sqlglot import exp
 
 from kg.indexes.personal import is_personal, look_personal
-from kg.indexes.probes import Probes, is_set
+from kg.indexes.probes import Probes
 from kg.indexes.tables import KnownTable
 from kg.semantic.frame import Frame
 from kg.semantic.model import Dimension, Model
 from kg.semantic.spec import Attribute, Entity, Value
+from kg.sql.conditions import is_set
 from kg.sql.quoting import column_named
 from kg.words import fold
 

@@ -13,6 +13,7 @@ from kg.semantic.model import Dimension, Model
 from kg.semantic.periods import Calendar, Period
 from kg.semantic.request import Ambiguous, Condition, Request, Unanswerable
 from kg.semantic.spec import Attribute, Entity
+from kg.sql.conditions import is_set
 from kg.sql.quoting import identifier
 
 _COMPARISONS: dict[str, type[exp.Binary]] = {">": exp.GT, ">=": exp.GTE, "<": exp.LT, "<=": exp.LTE}
@@ -59,7 +60,7 @@ class _Compiler:
         groups = list(dict.fromkeys(measure.rows for measure in self._measures))
         query = self._combined(groups) if len(groups) > 1 or request.compare else self._single(groups[0])
         self._order(query)
-        use_true_division(query)
+        use_true_division(query, self._model.dialect)
         sql = query.sql(self._model.dialect, pretty=True)
         return Compiled(query, sql, self._period, self._measures, list(self._entities.values()), self._filters_twice)
 
@@ -127,11 +128,13 @@ class _Compiler:
             query.set("joins", [exp.Join(this=source, kind="CROSS") for source in sources[1:]])
             return query.from_(sources[0], copy=False)
         keys = [exp.Column(this=self._name(key)) for key in self._keys]
-        query.with_(_GROUPS, exp.union(*(exp.select(*keys).from_(source) for source in sources)), copy=False)
+        query.with_(
+            self._name(_GROUPS), exp.union(*(exp.select(*keys).from_(source) for source in sources)), copy=False
+        )
         for name, source in zip(totals, sources, strict=True):
             same = [exp.NullSafeEQ(this=self._column(name, k), expression=self._column(_GROUPS, k)) for k in self._keys]
             query.append("joins", exp.Join(this=source.copy(), side="LEFT", on=exp.and_(*same)))
-        return query.from_(_GROUPS, copy=False)
+        return query.from_(exp.Table(this=self._name(_GROUPS)), copy=False)
 
     def _aggregate(self, frame: Frame, rows: Rows, period: Period | None, outputs: dict[str, exp.Expr]) -> exp.Select:
         request, dialect = self._request, self._model.dialect
@@ -212,7 +215,7 @@ def _condition(frame: Frame, condition: Condition) -> exp.Expr:
         by_key = dimension.entity.key and not dimension.attribute
         subject = frame.column(dimension.path, dimension.entity.key[0]) if by_key else None
         if subject or attributes:
-            return (subject or frame.attribute(dimension, attributes[0])).is_(exp.null()).not_()
+            return is_set(subject or frame.attribute(dimension, attributes[0]))
     if len(attributes) != 1 or attributes[0].type == "time" or not values:
         raise Unanswerable(f"A condition on `{condition.dimension}` needs one attribute that is no time, and a value.")
     subject_sql = frame.attribute(dimension, attributes[0])

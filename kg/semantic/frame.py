@@ -50,7 +50,9 @@ class Frame:
         if not column:
             raise Unanswerable(f"There is no column `{name}` in `{entity.table}`.")
         dialect = self._model.dialect
-        return exp.Column(this=identifier(column.name, dialect), table=identifier(self._alias(path), dialect))
+        node = exp.Column(this=identifier(column.name, dialect), table=identifier(self._alias(path), dialect))
+        node.meta["declared"] = column.type.upper()
+        return node
 
     def _bind(self, sql: str, path: Path) -> exp.Expr:
         owner = self._entity_at(path)
@@ -81,9 +83,7 @@ class Frame:
             table, taken = self._model.table(entity), {alias.lower() for alias in self._aliases.values()}
             names = [table.name, route.replace(".", "_"), f"{table.name}_{len(taken)}"]
             alias = self._aliases[route] = next(name for name in names if name.lower() not in taken)
-            source = table_of(table, self._model.dialect)
-            if alias != table.name:
-                source.set("alias", exp.TableAlias(this=identifier(alias, self._model.dialect)))
+            source = table_of(table, self._model.dialect, alias if alias != table.name else "")
             on = [
                 self.column(path[:-1], ours).eq(self.column(path, theirs)) for ours, theirs in path[-1].columns.items()
             ]

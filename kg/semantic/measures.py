@@ -12,6 +12,9 @@ from kg.semantic.model import Model
 from kg.semantic.request import Unanswerable
 from kg.semantic.spec import Entity, Filter, Metric
 
+_ROUNDING = ("trino", "snowflake")
+"""These round a quotient or mean of decimals to about as many places as went in: on Trino, 1.0 / 3 is 0.3."""
+
 
 @dataclass(frozen=True)
 class Rows:
@@ -64,13 +67,21 @@ def wrapped(node: exp.Expr) -> exp.Expr:
     return exp.paren(node, copy=False) if isinstance(node, exp.Binary | exp.Predicate | exp.Not) else node
 
 
-def use_true_division(tree: exp.Expr) -> None:
+def use_true_division(tree: exp.Expr, dialect: str) -> None:
     """No division drops its fraction, and one by zero gives NULL."""
     for division in list(tree.find_all(exp.Div)):
         division.set("typed", False)
         division.set("safe", False)
         if not isinstance(division.right, exp.Literal | exp.Nullif):
             division.set("expression", exp.Nullif(this=division.right.unnest(), expression=exp.convert(0)))
+    if dialect in _ROUNDING:
+        for node in list(tree.find_all(exp.Div, exp.Avg)):
+            for operand in node.this.expressions if isinstance(node.this, exp.Distinct) else [node.this]:
+                double = operand.replace(exp.Cast(to=exp.DataType.build("double")))
+                double.set("this", operand)
+    for rounding in list(tree.find_all(exp.Round)) if dialect == "postgres" else []:
+        if rounding.args.get("decimals") and rounding.this.find(exp.Div):  # It rounds no double to a number of places.
+            rounding.set("this", exp.Cast(this=rounding.this, to=exp.DataType.build("decimal")))
 
 
 def adds_up(sql: str, dialect: str) -> bool:

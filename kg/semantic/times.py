@@ -18,19 +18,18 @@ def within(moment: exp.Expr, about: Attribute, period: Period, calendar: Calenda
         raise Unanswerable(f"`{about.name}` is kept by the {about.grain}, so it cannot be cut to {period}.")
     if about.timezone and dialect == "sqlite":
         moment = _call("datetime", moment)  # Text compares rightly only in one spelling.
-    return [kind(this=moment.copy(), expression=_midnight(day, about, calendar, dialect)) for kind, day in bounds]
+    return [
+        kind(this=moment.copy(), expression=_midnight(day, moment, about, calendar, dialect)) for kind, day in bounds
+    ]
 
 
 def bucket(moment: exp.Expr, about: Attribute, grain: str, calendar: Calendar, dialect: str) -> exp.Expr:
     """A month as 2024-03, a calendar year as 2024, and any other grain as its first day."""
     if _GRAINS.index(grain) < _GRAINS.index(about.grain) or about.grain == "week" != grain:
         raise Unanswerable(f"`{about.name}` is kept by the {about.grain}, so it cannot be shown by {grain}.")
-    if about.timezone and about.timezone.key != str(calendar.now.tzinfo):
-        if dialect == "sqlite":
-            raise Unanswerable(f"SQLite cannot move `{about.name}` from {about.timezone.key} to the team's time zone.")
-        zones = {"source_tz": exp.convert(about.timezone.key), "target_tz": exp.convert(str(calendar.now.tzinfo))}
-        moment = exp.ConvertTimezone(timestamp=moment, **zones)
+    moment = _in_zone(moment, about, str(calendar.now.tzinfo), dialect)
     if grain == "month" or (grain == "year" and calendar.year_start == 1):
+        moment = exp.cast(moment, "date") if dialect == "snowflake" else moment  # TO_CHAR takes numbers too.
         return exp.TimeToStr(this=moment, format=exp.convert("%Y-%m" if grain == "month" else "%Y"))
     if dialect == "sqlite":
         return _sqlite_start(moment, grain, calendar)
@@ -40,6 +39,26 @@ def bucket(moment: exp.Expr, about: Attribute, grain: str, calendar: Calendar, d
     interval = exp.Interval(this=exp.convert(str(lag)), unit=exp.var("DAY" if grain == "week" else "MONTH"))
     start: exp.Expr = exp.TimestampTrunc(this=moment - interval if lag else moment, unit=exp.var(grain.upper()))
     return exp.cast(start + interval if lag else start, "date")
+
+
+def _in_zone(moment: exp.Expr, about: Attribute, zone: str, dialect: str) -> exp.Expr:
+    if _is_instant(moment, dialect):
+        # These two give the date in the zone that each value was written in, and the others in the session's.
+        if dialect == "trino":
+            return _call("at_timezone", moment, zone)
+        return _call("convert_timezone", zone, moment) if dialect == "snowflake" else moment
+    if not about.timezone or about.timezone.key == zone:
+        return moment
+    if dialect == "sqlite":
+        raise Unanswerable(f"SQLite cannot move `{about.name}` from {about.timezone.key} to the team's time zone.")
+    if dialect == "trino":
+        return _call("at_timezone", _call("with_timezone", moment, about.timezone.key), zone)
+    return exp.ConvertTimezone(timestamp=moment, source_tz=exp.convert(about.timezone.key), target_tz=exp.convert(zone))
+
+
+def _is_instant(moment: exp.Expr, dialect: str) -> bool:
+    """Whether it is a column that keeps its own zone, so that one declared for it has nothing to add."""
+    return dialect != "sqlite" and bool(moment.meta.get("declared", "").endswith(("WITH TIME ZONE", "_TZ", "_LTZ")))
 
 
 def _sqlite_start(moment: exp.Expr, grain: str, calendar: Calendar) -> exp.Expr:
@@ -52,11 +71,13 @@ def _sqlite_start(moment: exp.Expr, grain: str, calendar: Calendar) -> exp.Expr:
     return _call("date", moment, "start of month", _call("printf", "-%d months", months_in.unnest()))
 
 
-def _midnight(day: date, about: Attribute, calendar: Calendar, dialect: str) -> exp.Expr:
+def _midnight(day: date, moment: exp.Expr, about: Attribute, calendar: Calendar, dialect: str) -> exp.Expr:
     text, kind = str(day), "date"
-    if about.timezone:
-        stored = datetime.combine(day, time(), calendar.now.tzinfo).astimezone(about.timezone)
-        text, kind = f"{stored:%Y-%m-%d %H:%M:%S}", "timestamp"
+    midnight = datetime.combine(day, time(), calendar.now.tzinfo)
+    if _is_instant(moment, dialect):
+        text, kind = str(midnight), "timestamptz"
+    elif about.timezone:
+        text, kind = f"{midnight.astimezone(about.timezone):%Y-%m-%d %H:%M:%S}", "timestamp"
     return exp.convert(text) if dialect == "sqlite" else exp.cast(exp.convert(text), kind)
 
 

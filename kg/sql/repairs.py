@@ -9,6 +9,7 @@ from sqlglot import exp
 from sqlglot.optimizer.scope import Scope
 from sqlglot.tokenizer_core import Token, TokenType
 
+from data.catalog import label_of
 from data.errors import QueryError
 from data.parsing import table_references, tokenize
 from kg.sql.check import check
@@ -100,7 +101,7 @@ def _tables(sql: str, view: View) -> Iterator[Edit]:
     ctes = [cte.alias for cte in tree.find_all(exp.CTE)]
     for table in table_references(tree):
         if table.parent and not view.table(table.db, table.name):
-            prefix = f"{table.db}.".lower() if table.db and table.db.lower() != view.warehouse.default_schema else ""
+            prefix = label_of(table.db, "", view.warehouse.default_schema).lower()
             real = [
                 it[len(prefix) :] for it in view.labels() if it.lower().startswith(prefix) and (prefix or "." not in it)
             ]
@@ -118,12 +119,8 @@ def _columns(sql: str, view: View) -> Iterator[Edit]:
         outputs = [] if column.table else [it.alias for it in scope.expression.expressions if it.alias]
         near, holders = _only_near(column.name, [*own, *outputs]), _holders(names, scope, column, view)
         if column.table and len(holders) == 1 and not near:
-            typed = (
-                next(it for it in scope.selected_sources if it.lower() == holders[0])
-                if holders[0] in names.relations(scope)
-                else holders[0]
-            )
-            yield _rename(column.args["table"], typed, dialect, f"that is the table with `{column.name}`")
+            wrong, typed = column.args["table"].meta, _alias_as_typed(scope, holders[0]).sql(dialect, comments=False)
+            yield Edit(wrong["start"], wrong["end"] + 1, typed, f"that is the table with `{column.name}`")
         elif near and not holders:
             yield _rename(column.this, near, dialect, "the only column with so close a name")
         elif (
@@ -164,6 +161,15 @@ def _holders(names: Names, scope: Scope, column: exp.Column, view: View) -> list
     if isinstance(other, exp.Column) and other.table and len(holders) > 1:  # A join is between two tables.
         holders = [alias for alias in holders if alias != other.table.lower()]
     return list(dict.fromkeys(holders))
+
+
+def _alias_as_typed(scope: Scope, alias: str) -> exp.Expr:
+    """With its own quotes or none, since they decide its letter case."""
+    for name, node in scope.references:
+        named = node.parent if isinstance(node.parent, exp.Subquery) and not isinstance(node, exp.Table) else node
+        if name.lower() == alias and isinstance(typed := (named.args.get("alias") or named).this, exp.Identifier):
+            return typed
+    return _alias_as_typed(scope.parent, alias) if scope.parent else exp.to_identifier(alias)
 
 
 def _only_near(typed: str, real: Collection[str], exact: bool = False) -> str | None:

@@ -22,6 +22,7 @@ RULES: Sequence[Rule] = (
     filters.last_day_dropped,
     joins.left_join_undone,
     aggregates.integer_division,
+    aggregates.rounded_quotient,
     aggregates.whole_share,
     aggregates.ungrouped_column,
     aggregates.total_of_text,

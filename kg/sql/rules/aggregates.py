@@ -7,14 +7,31 @@ from sqlglot import exp
 from kg.sql.issues import Issue
 from kg.sql.rules.inspection import Select, warning
 
+ENOUGH_PLACES = 4
+
 
 def integer_division(select: Select) -> Iterator[Issue]:
+    advice = "Cast one side to DOUBLE." if select.whole.dialect == "trino" else "Multiply by 1.0 first."
     for division in select.all(exp.Div):
         is_meant = isinstance(division.find_ancestor(exp.Func), exp.Floor) or _is_integer_cast(division.parent)
         if division.args.get("typed") and not is_meant and _is_integer(division, select):
             yield warning(
                 "integer_division",
-                f"{select.text(division)} divides whole numbers, so the fraction is dropped. Multiply by 1.0 first.",
+                f"{select.text(division)} divides whole numbers, so the fraction is dropped. {advice}",
+            )
+
+
+def rounded_quotient(select: Select) -> Iterator[Issue]:
+    """Trino gives a quotient or mean of decimals only as many places as went in."""
+    for node in select.all(exp.Div, exp.Avg) if select.whole.dialect == "trino" else []:
+        operands = [node.left, node.right] if isinstance(node, exp.Div) else [node.this]
+        places = [_places(operand, select) for operand in operands]
+        shown = node.parent.args.get("decimals") if isinstance(node.parent, exp.Round) else None
+        wanted = int(shown.name) if shown and shown.is_int else ENOUGH_PLACES if isinstance(node, exp.Div) else 2
+        if None not in places and 0 < (kept := max(filter(None, places), default=0)) < wanted:
+            yield warning(
+                "rounded_quotient",
+                f"Trino rounds {select.text(node)} to the nearest {10**-kept:g}. Cast what goes in to DOUBLE.",
             )
 
 
@@ -88,6 +105,24 @@ def total_of_text(select: Select) -> Iterator[Issue]:
 
 def _grouped_by(query: exp.Select, groups: list[exp.Expr], test: exp.Expr) -> exp.Select:
     return query.group_by(*groups).having(test).limit(1) if groups else query
+
+
+def _places(node: exp.Expr, select: Select) -> int | None:
+    """The decimal places of an exact number, or None for any other value."""
+    if _is_integer(node, select):
+        return 0
+    if isinstance(node, exp.Add | exp.Sub | exp.Mul | exp.Div):
+        left, right = _places(node.left, select), _places(node.right, select)
+        if left is None or right is None:
+            return None
+        return left + right if isinstance(node, exp.Mul) else max(left, right)
+    if isinstance(node, exp.Paren | exp.Sum | exp.Min | exp.Max | exp.Nullif | exp.Coalesce | exp.Filter | exp.Window):
+        return _places(node.this, select)
+    if isinstance(node, exp.Literal):
+        return len(node.name.partition(".")[2]) if node.is_number and "e" not in node.name.lower() else None
+    column = select.stored(node)
+    declared = node.to.sql() if isinstance(node, exp.Cast) else column.declared if column else ""
+    return int(declared.partition(",")[2].rstrip(")") or 0) if declared.startswith("DECIMAL") else None
 
 
 def _is_integer_cast(node: exp.Expr | None) -> bool:

@@ -72,10 +72,14 @@ def equals_null(select: Select) -> Iterator[Issue]:
 
 
 def not_in_nulls(select: Select) -> Iterator[Issue]:
-    for test in select.all(exp.In):
-        if not (test.args.get("negate") or isinstance(test.parent, exp.Not)):
+    for test in select.all(exp.In, exp.NEQ):
+        if isinstance(test.expression, exp.All):  # How Snowflake's NOT IN is parsed.
+            query = test.expression.this
+        elif isinstance(test, exp.In) and (test.args.get("negate") or isinstance(test.parent, exp.Not)):
+            query = test.args.get("query")
+        else:
             continue
-        has_null, query = any(isinstance(it, exp.Null) for it in test.expressions), test.args.get("query")
+        has_null = any(isinstance(it, exp.Null) for it in test.expressions)
         inner = next((it for it in select.whole.selects if query and it.node is query.unnest()), None)
         if inner and not inner.aggregates():
             value = inner.node.selects[0].unalias()
@@ -118,7 +122,8 @@ def last_day_dropped(select: Select) -> Iterator[Issue]:
         that_day = exp.Substring(this=exp.cast(value, "text"), start=exp.convert(1), length=exp.convert(10)).eq(
             day.name
         )
-        if whole.rows_where(column, exp.and_(value > exp.convert(day.name), that_day)):
+        midnight = exp.convert(day.name) if whole.dialect == "sqlite" else exp.cast(exp.convert(day.name), "date")
+        if whole.rows_where(column, exp.and_(value > midnight, that_day)):
             yield warning(
                 "last_day_dropped",
                 f"{column} has a time of day, so {select.text(test)} leaves out rows on {day.name}. "

@@ -5,8 +5,9 @@ from collections.abc import Iterator
 from sqlglot import exp
 
 from kg.indexes.tables import KnownTable
+from kg.sql.conditions import is_set
 from kg.sql.issues import Issue
-from kg.sql.quoting import column_named, table_of
+from kg.sql.quoting import identifier, table_of
 from kg.sql.rules.inspection import Select, Stored, conjuncts, count_all, warning
 
 
@@ -23,10 +24,10 @@ def inflated_total(select: Select) -> Iterator[Issue]:
         table = select.table(alias := aliases.pop()) if len(aliases) == 1 else None
         if not table or (table.is_view and not table.primary_key):
             continue
-        key = [column_named(name, select.whole.dialect, alias) for name in table.primary_key or ["rowid"]]
         if isinstance(aggregate, exp.Count) and _counts_joined_rows(select, values[0], table):
             continue
-        repeats = select.variant([count_all()]).where(values[0].is_(exp.null()).not_())
+        repeats = select.variant([count_all()]).where(is_set(values[0]), copy=False)
+        key = _row_key(repeats, alias, table, select.whole.dialect)
         if rows := select.whole.probe(repeats.group_by(*select.groups, *key).having(count_all() > 1).limit(1)):
             yield warning(
                 "inflated_total",
@@ -119,6 +120,20 @@ def idle_join(select: Select) -> Iterator[Issue]:
             )
 
 
+def _row_key(query: exp.Select, alias: str, table: KnownTable, dialect: str) -> list[exp.Expr]:
+    """What tells a table's rows apart in `query`. Where nothing does, they are numbered there."""
+    sources = [it for it in query.find_all(exp.Table) if it.parent_select is query]
+    source = next(it for it in sources if it.alias_or_name.lower() == alias)
+    typed = (source.args["alias"] if source.alias else source).this
+    names = table.primary_key or (["rowid"] if dialect in ("sqlite", "duckdb") else [])
+    if not names:
+        names = ["askwell_row"]
+        number = exp.Window(this=exp.RowNumber(), order=exp.Order(expressions=[exp.convert(1)]))
+        rows = exp.select("*", exp.Alias(this=number, alias=identifier(names[0], dialect)))
+        source.replace(rows.from_(table_of(table, dialect)).subquery(typed.copy()))
+    return [exp.Column(this=identifier(name, dialect), table=typed.copy()) for name in names]
+
+
 def _is_a_lookup(select: Select, join: exp.Join) -> bool:
     """A join to many rows is the usual way to ask "which have any", so only a join to one can be idle."""
     alias, on = join.alias_or_name.lower(), join.args.get("on")
@@ -139,7 +154,10 @@ def _is_spelled_out(select: Select) -> bool:
 
 def _counts_joined_rows(select: Select, counted: exp.Column, table: KnownTable) -> bool:
     """Only a count of a table's key claims to count its rows, and not when there is a group for each of them."""
-    is_key = [name.lower() for name in table.primary_key] == [counted.name.lower()]
+    key = table.primary_key
+    if select.whole.dialect == "trino":  # It declares no keys.
+        key = [column.name for column in table.columns[:1] if table.is_unique(column.name, filled=True)]
+    is_key = [name.lower() for name in key] == [counted.name.lower()]
     return not is_key or any(select.alias_of(counted) in select.aliases_in(group) for group in select.groups)
 
 
