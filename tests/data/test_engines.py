@@ -1,10 +1,8 @@
-"""The engines on their own, with no guard in front of them."""
+"""What is special to SQLite and DuckDB, with no guard in front of them."""
 
 import subprocess
 import sys
 import threading
-from concurrent.futures import ThreadPoolExecutor
-from datetime import datetime
 from decimal import Decimal
 from zoneinfo import ZoneInfo
 
@@ -12,12 +10,11 @@ import pytest
 
 from data.catalog import ForeignKey, Schemas
 from data.engines import open_engine
-from data.errors import QueryError, QueryTimeout, SetupError, WarehouseUnreachable
+from data.errors import QueryError, SetupError, WarehouseUnreachable
 from data.results import to_json
 from tests import shop
 
 UTC = ZoneInfo("UTC")
-ENDLESS = "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n) SELECT {} FROM n"
 COUNT_ORDERS = "SELECT count(*) FROM orders"
 
 
@@ -49,32 +46,6 @@ def test_sqlite_broken_view_and_implicit_key(tmp_path):
     _, b, view = engine_of(tmp_path, "sqlite", script).tables(Schemas())
     assert b.foreign_keys == [ForeignKey(["p", "q"], "main", "a", ["y", "x"])]
     assert view.columns == []
-
-
-def test_explain_keeps_the_engines_message_and_does_not_run(engine):
-    engine.explain(ENDLESS.format("count(*)"), 5)
-    with pytest.raises(QueryError, match="nope"):
-        engine.explain("SELECT nope FROM orders", 5)
-
-
-def test_time_limit_stops_the_query_and_only_that_one(engine):
-    with ThreadPoolExecutor() as pool:
-        endless = pool.submit(engine.run, ENDLESS.format("count(*)"), 0.3, 10)
-        while not endless.done():
-            assert engine.run(COUNT_ORDERS, 30, 10).rows == [[4]]
-    assert isinstance(endless.exception(), QueryTimeout)
-    assert "ASKWELL_QUERY_TIMEOUT" in str(endless.exception())
-
-
-@pytest.mark.parametrize(("cap", "truncated"), [(3, True), (4, False), (5, False)])
-def test_row_cap_is_reported_when_it_bites(engine, cap, truncated):
-    result = engine.run("SELECT id FROM orders", 5, cap)
-    assert (len(result.rows), result.truncated) == (min(cap, 4), truncated)
-
-
-def test_row_cap_applies_while_fetching(engine):
-    result = engine.run(ENDLESS.format("i"), 60, 3)
-    assert (result.rows, result.truncated) == ([[1], [2], [3]], True)
 
 
 @pytest.mark.parametrize(
@@ -113,13 +84,6 @@ def test_an_unknown_quoted_name_is_an_error_not_a_string(engine):
     with pytest.raises(QueryError, match="nope"):
         engine.run('SELECT "nope" FROM orders', 5, 10)
     assert engine.run("""SELECT "update", 'a "b"' FROM "tickets" """, 5, 10).rows == [["none", 'a "b"']]
-
-
-@pytest.mark.parametrize("zone", ["Pacific/Kiritimati", "Pacific/Pago_Pago"])
-def test_current_date_is_in_the_set_zone(url, zone):
-    before = datetime.now(ZoneInfo(zone)).date()
-    [[today]] = open_engine(url, ZoneInfo(zone)).run("SELECT CURRENT_DATE", 5, 1).rows
-    assert today in {str(before), str(datetime.now(ZoneInfo(zone)).date())}
 
 
 def test_twin_columns_get_distinct_headings(engine):

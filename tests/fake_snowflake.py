@@ -1,0 +1,156 @@
+"""fakesnow on loopback, for the real connector, with a model of what fakesnow lacks.
+
+The additions follow Snowflake's documentation as recalled. They show what askwell sends, not what Snowflake does.
+"""
+
+import gzip
+import json
+import logging
+import socket
+import threading
+from functools import cache
+
+import fakesnow.server as fake
+import jwt
+import pyarrow
+import sqlglot
+import uvicorn
+from cryptography.hazmat.primitives import serialization
+from cryptography.hazmat.primitives.asymmetric import rsa
+from starlette.applications import Starlette
+from starlette.requests import Request
+from starlette.responses import JSONResponse
+from starlette.routing import Route
+
+PLAN_BYTES = 123_456
+GRANTS = {
+    '"READER"': [("USAGE", "DATABASE", "SHOP"), ("SELECT", "TABLE", "SHOP.PUBLIC.ORDERS")],
+    '"LOADER"': [("USAGE", "ROLE", "WRITER")],
+    "WRITER": [("INSERT", "TABLE", "SHOP.PUBLIC.ORDERS"), ("USAGE", "ROLE", '"LOADER"')],
+}
+_IMPORTED_KEYS = """
+    SELECT database_name AS pk_database_name, schema_name AS pk_schema_name, referenced_table AS pk_table_name,
+        list_extract(referenced_column_names, 1) AS pk_column_name, schema_name AS fk_schema_name,
+        table_name AS fk_table_name, list_extract(constraint_column_names, 1) AS fk_column_name,
+        1 AS key_sequence, constraint_name AS fk_name
+    FROM duckdb_constraints() WHERE constraint_type = 'FOREIGN KEY' AND database_name = current_database()
+"""
+
+
+class FakeSnowflake:
+    def __init__(self):
+        self.key = rsa.generate_private_key(65537, 2048)
+        self.logins, self.statements, self._roles = [], [], {}
+        routes = [
+            Route("/session/v1/login-request", self._login, methods=["POST"]),
+            Route("/queries/v1/query-request", self._query, methods=["POST"]),
+        ]
+        fake.to_sf = _in_utc(fake.to_sf)
+        listener = socket.create_server(("127.0.0.1", 0))
+        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        self.port = listener.getsockname()[1]
+        config = uvicorn.Config(Starlette(routes=[*routes, *fake.routes]), log_config=None)
+        logging.getLogger("fakesnow.server").disabled = True
+        threading.Thread(target=uvicorn.Server(config).run, args=([listener],), daemon=True).start()
+
+    def url(self, folder, database, key=None, passphrase=""):
+        lock = (
+            serialization.BestAvailableEncryption(passphrase.encode()) if passphrase else serialization.NoEncryption()
+        )
+        file = folder / "snowflake.p8"
+        file.write_bytes(
+            (key or self.key).private_bytes(serialization.Encoding.PEM, serialization.PrivateFormat.PKCS8, lock)
+        )
+        options = f"account=fake&protocol=http&warehouse=small&role=reader&private_key_file={file}"
+        return f"snowflake://tests@127.0.0.1:{self.port}/{database}/public?{options}"
+
+    def execute(self, database, statements):
+        """As an administrator, without the connector."""
+        with fake.shared_fs.connect(database, "public").cursor() as cursor:
+            for statement in statements:
+                cursor.execute(statement)
+
+    def end_sessions(self):
+        fake.sessions.clear()
+
+    async def _login(self, request):
+        data = (await _body(request))["data"]
+        self.logins.append(data)
+        try:
+            jwt.decode(data.get("TOKEN", ""), self.key.public_key(), ["RS256"])
+        except jwt.InvalidTokenError:
+            return _failure("390144", "JWT token is invalid.")
+        response = await fake.login_request(request)
+        token = json.loads(response.body)["data"]["token"]
+        self._roles[token] = request.query_params.get("roleName", "PUBLIC").upper()
+        fake.sessions[token]._duck_conn.execute("SET TimeZone = ?", [data["SESSION_PARAMETERS"]["TIMEZONE"]])
+        return response
+
+    async def _query(self, request):
+        body, token = await _body(request), fake.to_token(request)
+        self.statements.append(sql := body["sqlText"])
+        if token not in fake.sessions:
+            return _failure("390111", "Session no longer exists. New login required to access the service.")
+        if sql.startswith("SELECT SYSTEM$CANCEL_ALL_QUERIES"):
+            fake.sessions[token]._duck_conn.interrupt()
+            return _text("1 queries canceled.")
+        if sql.startswith(("USE SECONDARY ROLES", "ALTER SESSION SET SEARCH_PATH")):
+            return _text("Statement executed successfully.")
+        if sql.startswith("EXPLAIN USING JSON"):
+            return _text(json.dumps({"GlobalStats": {"bytesAssigned": PLAN_BYTES}}))
+        if sql == "SELECT CURRENT_ROLE()":
+            return _text(self._roles[token])
+        if sql.startswith("SHOW GRANTS TO"):
+            return _table(["privilege", "granted_on", "name"], GRANTS.get(sql.split("'")[1].replace("\\", ""), []))
+        if sql.startswith("SHOW IMPORTED KEYS"):
+            sql = _IMPORTED_KEYS
+        sql = sql.removesuffix(" IN DATABASE")
+        if cap := body.get("parameters", {}).get("ROWS_PER_RESULTSET"):
+            query = sqlglot.parse_one(sql, "snowflake")
+            sql = sql if query.args.get("limit") else query.limit(cap).sql("snowflake")
+        return await _forward(request, body | {"sqlText": sql})
+
+
+@cache
+def server():
+    return FakeSnowflake()
+
+
+def _in_utc(encode):
+    """fakesnow sends instants in no other zone."""
+
+    def utc(field):
+        return field.with_type(pyarrow.timestamp("us", "UTC")) if getattr(field.type, "tz", None) else field
+
+    return lambda table, rowtype: encode(table.cast(pyarrow.schema(map(utc, table.schema))), rowtype)
+
+
+async def _body(request):
+    raw = await request.body()
+    return json.loads(gzip.decompress(raw) if request.headers.get("Content-Encoding") == "gzip" else raw)
+
+
+async def _forward(request, body):
+    """fakesnow answers some faults of a query with status 500, which the connector would take for an outage."""
+
+    async def receive():
+        return {"type": "http.request", "body": json.dumps(body).encode()}
+
+    headers = [header for header in request.scope["headers"] if header[0] != b"content-encoding"]
+    response = await fake.query_request(Request(request.scope | {"headers": headers}, receive))
+    return _failure("000603", "fakesnow could not run this.") if response.status_code == 500 else response
+
+
+def _failure(code, message):
+    return JSONResponse({"success": False, "code": code, "message": message, "data": {}})
+
+
+def _text(text):
+    return _table(["status"], [[text]])
+
+
+def _table(names, rows):
+    blank = dict.fromkeys(["length", "precision", "scale"])
+    rowtype = [{"name": name, "type": "text", "nullable": True, **blank} for name in names]
+    data = {"rowtype": rowtype, "rowset": rows, "total": len(rows), "queryResultFormat": "json", "queryId": "0"}
+    return JSONResponse({"success": True, "data": data})
