@@ -385,6 +385,17 @@ class TestSnowflake:
                 opened(wrong).run(COUNT_ORDERS, 30, 1)
             assert "hunter" not in str(caught.value)
 
+    def test_no_cloud_metadata_address_is_probed(self, url, monkeypatch):
+        waits = []
+
+        def detect(platform_detection_timeout_seconds, **_):
+            waits.append(platform_detection_timeout_seconds)
+            return []
+
+        monkeypatch.setattr("snowflake.connector.auth._auth.detect_platforms", detect)
+        opened(url).run(COUNT_ORDERS, 30, 1)
+        assert waits == [0]  # The connector skips every call over the network at 0.
+
     def test_another_key_is_turned_away(self, url, tmp_path):
         from cryptography.hazmat.primitives.asymmetric import rsa
 
