@@ -43,7 +43,11 @@ def schema_of(table: KnownTable, view: View, keep: Collection[str] | None = None
     )
     target = table_of(table, dialect)
     lines = [f"CREATE {'VIEW' if table.is_view else 'TABLE'} {target.sql(dialect)} ({remark(about)}"]
-    lines += [f"  {name_of(it.name)} {it.type}".rstrip() + f",{remark(_about(it, table, view))}" for it in shown]
+    lines += [
+        f"  {name_of(it.name)} {it.type if view.shares_values else bare_type(it)}".rstrip()
+        + f",{remark(_about(it, table, view))}"
+        for it in shown
+    ]
     if len(shown) < len(table.columns):
         lines.append(f"  -- {len(table.columns) - len(shown)} columns that seem unrelated are left out")
     if table.primary_key:
@@ -51,6 +55,11 @@ def schema_of(table: KnownTable, view: View, keep: Collection[str] | None = None
     # A declared key is shown at the table that holds it, and so once.
     own = [join for join in joins if not join.declared or join.link.left == table.label][:MAX_JOINS]
     return "\n".join([*lines, ")", *(f"-- {'key' if j.declared else 'past queries join'}: {j}" for j in own)])
+
+
+def bare_type(column: Column) -> str:
+    """An ENUM's type spells out its values."""
+    return column.type.partition("('")[0]
 
 
 @lru_cache(20_000)
@@ -162,7 +171,7 @@ def error_text(error: Exception, view: View) -> str:
 
 def result_text(result: Result, view: View) -> str:
     if not view.shares_values:
-        return f"{to_json(result.columns)}\nThe query ran. {NO_VALUES}"
+        return f"The query ran. {NO_VALUES}"  # Even its headings can be values, as a PIVOT's are.
     rows = [[clip(cell, 200) if isinstance(cell, str) else cell for cell in row] for row in result.rows]
     end = f"These are the first {len(rows)} rows; there are more." if result.truncated else f"Rows: {len(rows)}"
     return "\n".join([*(clip(to_json(row), 2000) for row in [result.columns, *rows]), end])

@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 from pydantic import BaseModel
 
+from agents.context import bare_type
 from agents.loop import Chat
 from agents.prompts import as_data
 from agents.run import Caller
@@ -23,7 +24,7 @@ class Descriptions(BaseModel):
 
 def describe(new_caller: Callable[[], Caller], tables: list[KnownTable]) -> dict[str, str]:
     lines = (
-        f"{table.label}: {', '.join(f'{column.name} {column.type}' for column in table.columns[:MAX_COLUMNS])}"
+        f"{table.label}: {', '.join(f'{column.name} {bare_type(column)}' for column in table.columns[:MAX_COLUMNS])}"
         for table in tables
     )
     reply = Chat(new_caller(), "describer", "describe", Descriptions).send(as_data("tables", "\n".join(lines)))

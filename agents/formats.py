@@ -32,9 +32,12 @@ def is_label(value: Cell, column: str) -> bool:
     return isinstance(value, int) and bool(is_date or _LABELS.intersection(said[-1:]))
 
 
-def heading(column: str) -> str:
-    text = column.replace("_", " ").strip() or column
-    return text.capitalize() if text.isupper() and "_" in column else text[:1].upper() + text[1:]
+def heading(column: str, question: str = "") -> str:
+    """A word that the question has in capitals, as AOV, keeps them."""
+    capitals = set(re.findall(r"\b[A-Z]{2,}\b", question))
+    parts = (column.lower() if column.isupper() and "_" in column else column).split("_")
+    text = " ".join(part.upper() if part.upper() in capitals else part for part in parts).strip() or column
+    return text[:1].upper() + text[1:]
 
 
 def show(value: Cell, column: str = "", unit: str = "") -> str:

@@ -31,6 +31,7 @@ from data.policy import Policy
 from data.warehouse import Limits, Visit, Warehouse
 from kg.asker import Asker
 from kg.embeddings import Embedder
+from kg.graph.memo import digest
 from kg.home import Home
 from kg.options import BuildOptions
 from kg.semantic.periods import WEEKDAYS, Calendar
@@ -57,9 +58,9 @@ class Service:
         url = settings.warehouse.get_secret_value() if settings.warehouse else ""
         identity = identity_of(url) if url else "sample"
         self.folder = (settings.home or user_data_path("askwell") / identity).expanduser()
-        own_urls = dict.fromkeys(policy.url for policy in settings.policies.values() if policy.url)
+        own_urls = {policy.url: name for name, policy in reversed(settings.policies.items()) if policy.url}
         self._warehouses = {"": _warehouse(url or f"duckdb:///{self.folder / sample.FILE_NAME}", settings)}
-        self._warehouses |= {own: _warehouse(own, settings) for own in own_urls}
+        self._warehouses |= {own: _warehouse(own, settings, lists_unreadable=False) for own in own_urls}
         self.dialect = self._warehouses[""].dialect
         if any(it.dialect != self.dialect for it in self._warehouses.values()):
             raise SetupError("A policy's `warehouse` is another engine than ASKWELL_WAREHOUSE. Give it the same one.")
@@ -85,8 +86,14 @@ class Service:
         )
         self.home = Home(self.folder / "graph.db", self.team, identity, partial(self.connect, ""), options)
         self.homes = {"": self.home} | {
-            own: Home(self.folder / f"graph-{name}.db", self.team, name, partial(self.connect, own), options)
-            for own, name in zip(own_urls, map(identity_of, own_urls), strict=True)
+            own: Home(
+                self.folder / f"graph-{digest(name)}.db",
+                self.team,
+                identity_of(own),
+                partial(self.connect, own),
+                options,
+            )
+            for own, name in own_urls.items()
         }
         """By a policy's own URL. Each has a graph that was built through that URL alone."""
 
@@ -207,9 +214,11 @@ class Service:
         return Meter(self._allowance.require_tokens, entry.called_model)
 
 
-def _warehouse(url: str, settings: Settings) -> Warehouse:
+def _warehouse(url: str, settings: Settings, lists_unreadable: bool = True) -> Warehouse:
     schemas = Schemas(tuple(settings.schemas or ["*"]), tuple(settings.exclude_schemas))
-    limits = Limits(settings.query_timeout, settings.row_cap, settings.scan_limit_gb * 1e9 or math.inf, schemas)
+    limits = Limits(
+        settings.query_timeout, settings.row_cap, settings.scan_limit_gb * 1e9 or math.inf, schemas, lists_unreadable
+    )
     return Warehouse(open_engine(url, settings.timezone), limits, settings.allowed_functions)
 
 

@@ -9,6 +9,7 @@ from sqlglot.tokenizer_core import Token, TokenType
 
 from data.errors import QueryError
 
+ROW_IDS = ("rowid", "oid", "_rowid_")
 MAX_CHARACTERS = 100_000
 MAX_TOKENS = 10_000
 MAX_NESTING = 30
@@ -60,30 +61,18 @@ def scopes_of(tree: exp.Expr) -> list[Scope]:
     return scopes
 
 
-def table_references(tree: exp.Expr, exact: bool = False) -> list[exp.Table]:
-    """The stored tables that a query reads: no CTEs and no table functions.
-
-    With `exact`, a name is taken for a CTE only where every engine would take it so.
-    """
-    places: list[tuple[exp.Table, exp.Expr]] = [
-        (table, table) for table in tree.find_all(exp.Table) if isinstance(table.this, exp.Identifier)
-    ]
+def table_references(tree: exp.Expr) -> list[exp.Table]:
+    """The stored tables that a query reads: no CTEs and no table functions."""
+    tables = [table for table in tree.find_all(exp.Table) if isinstance(table.this, exp.Identifier)]
     for membership in tree.find_all(exp.In):
         # SQLite reads `x IN name` as a table; DuckDB reads it as a list column.
-        if isinstance(name := membership.args.get("field"), exp.Column):
-            schema = name.args.get("table")
-            places.append((exp.Table(this=name.this.copy(), db=schema and schema.copy()), name))
-    return [table for table, place in places if table.db or not _is_cte(table.this, place, exact)]
+        name = membership.args.get("field")
+        if isinstance(name, exp.Column) and not _is_cte(name.name, name):
+            tables.append(exp.Table(this=name.this.copy(), db=name.table and exp.to_identifier(name.table)))
+    return [table for table in tables if table.db or not _is_cte(table.name, table)]
 
 
-def _same_name(one: exp.Identifier, other: exp.Identifier, exact: bool) -> bool:
-    one, other = exp.to_identifier(one), exp.to_identifier(other)
-    quoted = {bool(it.args.get("quoted")) for it in (one, other)}
-    ignores_case = not exact or (quoted == {False} and (one.name + other.name).isascii())
-    return one.name.lower() == other.name.lower() if ignores_case else len(quoted) == 1 and one.name == other.name
-
-
-def _is_cte(name: exp.Identifier, place: exp.Expr, exact: bool) -> bool:
+def _is_cte(name: str, place: exp.Expr) -> bool:
     """Whether a CTE of this name is visible at `place`. Within a WITH, only earlier CTEs are."""
     node: exp.Expr | None = place
     while node and (parent := node.parent):
@@ -93,7 +82,7 @@ def _is_cte(name: exp.Identifier, place: exp.Expr, exact: bool) -> bool:
             visible = parent.expressions[: (node.index or 0) + bool(recurs)]
         elif (clause := parent.args.get("with_")) and clause is not node:
             visible = clause.expressions
-        if any(_same_name(cte.args["alias"].this, name, exact) for cte in visible if cte.alias):
+        if any(cte.alias.lower() == name.lower() for cte in visible):
             return True
         node = parent
     return False

@@ -16,7 +16,7 @@ class Grant:
         return matches(table, self.tables) and not (column and _ends_like(f"{table}.{column}", self.hidden))
 
     def shows_whole(self, table: str) -> bool:
-        """Whether no column of the table is hidden, whatever columns it may gain."""
+        """Whether a column that the table gains is shown too, as far as a name without a dot goes."""
         owners = tuple(it[:at] for it in self.hidden for at, sign in enumerate(it) if sign == ".")
         return self.shows(table) and all("." in it for it in self.hidden) and not _ends_like(table, owners)
 
@@ -35,6 +35,10 @@ class Policy:
 
     def allows(self, schema: str, table: str, column: str = "") -> bool:
         return all(any(it.shows(f"{schema}.{table}", column) for it in clause) for clause in self.clauses)
+
+    @property
+    def hides_columns(self) -> bool:
+        return any(it.hidden for clause in self.clauses for it in clause)
 
     def allows_whole(self, schema: str, table: str) -> bool:
         return all(any(it.shows_whole(f"{schema}.{table}") for it in clause) for clause in self.clauses)

@@ -1,9 +1,10 @@
 """A query as a policy lets it run.
 
-A table with hidden columns is replaced by a subquery of the others. The engine then resolves stars, whole rows,
-positions and natural joins against a table that lacks them, so none of these forms needs a rule here.
+A table with hidden columns is replaced by a subquery of the others. The engine then resolves stars and whole rows
+against a table that lacks them, so those forms need no rule here. What would mean something else there is refused.
 """
 
+import secrets
 from collections.abc import Callable, Iterator
 from itertools import pairwise
 
@@ -11,31 +12,39 @@ from sqlglot import exp
 
 from data.catalog import Table
 from data.errors import QueryError
-from data.parsing import table_references, tokenize
+from data.parsing import ROW_IDS, table_references, tokenize
 from data.policy import Policy
 
 Lookup = Callable[[str, str], Table | None]
 """Finds a table by schema ("" for the default) and name."""
 Edit = tuple[int, int, str]
 
+_ROW_MAKERS = ("unnest", "generate_", "range", "sequence", "flatten", "json", "regexp_", "split_to", "string_to")
+"""How the names start of the functions that may stand in FROM. Others there can read a table that an argument names."""
+
 
 def screened(sql: str, tree: exp.Expr, dialect: str, policy: Policy, lookup: Lookup) -> str:
     """Only catalogued tables can be read, which leaves out the system's own. Raises `QueryError`."""
-    _refuse_indirect_names(tree)
-    edits = list(_without_comments(sql, dialect))
-    narrowed = set()
-    for reference in table_references(tree, exact=True):
-        if not reference.parent and dialect != "sqlite":  # Elsewhere, `x IN name` is about a list column.
-            continue
+    _refuse_indirect_names(tree, sql, dialect)
+    stored = [it for it in table_references(tree) if it.parent and not (dialect == "sqlite" and _has_namesake(it))]
+    edits = [*_without_comments(sql, dialect), *_with_fresh_cte_names(tree, stored, sql)]
+    shown: dict[int, set[str]] = {}
+    hidden: set[str] = set()
+    narrowed: list[exp.Table] = []
+    for reference in stored:
         table = lookup(reference.db, reference.name)
-        shown = [it.name for it in table.columns if policy.allows(table.schema, table.name, it.name)] if table else []
-        if not table or not shown:
+        names = [it.name for it in table.columns if policy.allows(table.schema, table.name, it.name)] if table else []
+        if not table or not names:
             raise no_table(reference)
-        if not policy.allows_whole(table.schema, table.name):
-            edits += _narrowed(reference, shown, sql, dialect)
-            narrowed.add((reference.db.lower(), reference.name.lower()))
+        shown[id(reference)] = set(map(str.lower, names))
+        if len(names) < len(table.columns) or not policy.allows_whole(table.schema, table.name):
+            edits += _narrowed(reference, names, sql, dialect)
+            hidden |= {it.name.lower() for it in table.columns} - shown[id(reference)]
+            narrowed.append(reference)
+    if narrowed:
+        _refuse_shifts(tree, narrowed, hidden, shown)
     for column in tree.find_all(exp.Column):
-        if column.db and (column.db.lower(), column.table.lower()) in narrowed:  # A subquery has no schema.
+        if column.db and any(column.table.lower() == it.name.lower() for it in narrowed):  # A subquery has no schema.
             start, end = _span(column.parts[0])[0], _span(column.args["table"])[0]
             edits = [it for it in edits if not start <= it[0] < end] + [(start, end, "")]
     for start, end, text in sorted(edits, reverse=True):
@@ -48,16 +57,65 @@ def no_table(reference: exp.Table) -> QueryError:
     return QueryError(f"There is no table `{'.'.join(part.name for part in reference.parts)}`.", "unknown_table")
 
 
-def _refuse_indirect_names(tree: exp.Expr) -> None:
+def _refuse_indirect_names(tree: exp.Expr, sql: str, dialect: str) -> None:
     for node in tree.walk():
-        names_a_type = isinstance(node, exp.ObjectIdentifier) or (
+        if isinstance(node, exp.ObjectIdentifier) or (
             isinstance(node, exp.DataType) and node.this == exp.DType.USERDEFINED
-        )
-        is_source = isinstance(node, exp.Table | exp.TableFromRows)
-        if names_a_type or (is_source and not isinstance(node.this, exp.Identifier | exp.Func)):
-            raise QueryError(
-                "Under an access policy, name tables plainly, and cast only to built-in types.", "not_allowed"
+        ):
+            raise _refusal("cast only to built-in types")
+        if isinstance(node, exp.In) and node.args.get("field") and dialect == "sqlite":
+            raise _refusal("put brackets after IN")
+        source = node.this if isinstance(node, exp.Table | exp.TableFromRows | exp.Lateral) else exp.Subquery()
+        if isinstance(source, exp.Func):
+            name = sql[slice(*_span(source))] if "start" in source.meta else source.sql(dialect)
+            is_plain = name.lower().startswith(_ROW_MAKERS)
+        else:
+            is_plain = isinstance(source, exp.Subquery | exp.Unnest) or (
+                isinstance(source, exp.Identifier) and isinstance(node, exp.Table)
             )
+        if not is_plain:
+            raise _refusal("name tables plainly in FROM")
+
+
+def _refuse_shifts(tree: exp.Expr, narrowed: list[exp.Table], hidden: set[str], shown: dict[int, set[str]]) -> None:
+    """Without a hidden column, its name or its position would fall on another one, and the result be quietly wrong."""
+    is_natural = any(join.method == "NATURAL" for join in tree.find_all(exp.Join))
+    if hidden and (is_natural or tree.find(exp.PositionalColumn) or any(it.alias_column_names for it in narrowed)):
+        raise _refusal("name each column, and do not match columns by position or with NATURAL")
+    for column in tree.find_all(exp.Column):
+        name, select = column.name.lower(), column.parent_select
+        if name in ROW_IDS and not any(name in names for names in shown.values()):
+            raise _refusal(f"use a key in place of `{column.name}`")
+        if name in hidden and not column.table and not isinstance(column.parent, exp.Ordered):
+            own = [it for it in select.find_all(exp.Table) if it.parent_select is select] if select else []
+            if not any(name in shown.get(id(table), ()) for table in own):
+                message = f"There is no column `{column.name}` here. If it is another table's, put that before it."
+                raise QueryError(message, "unknown_column")
+
+
+def _has_namesake(reference: exp.Table) -> bool:
+    """SQLite sees every CTE of a WITH from within any of them."""
+    node: exp.Expr | None = reference
+    while node and not reference.db:
+        clause = node.args.get("with_")
+        if clause and any(cte.alias.lower() == reference.name.lower() for cte in clause.expressions):
+            return True
+        node = node.parent
+    return False
+
+
+def _with_fresh_cte_names(tree: exp.Expr, stored: list[exp.Table], sql: str) -> Iterator[Edit]:
+    """Engines differ on when a name means a CTE. Under one that no table has, a difference is an error and no leak."""
+    mark, fresh = secrets.token_hex(4), dict[str, str]()
+
+    def renamed(name: exp.Expr) -> Edit:
+        return *_span(name), f" {fresh.setdefault(name.name.lower(), f'cte_{len(fresh)}_{mark}')} "
+
+    yield from (renamed(cte.args["alias"].this) for cte in tree.find_all(exp.CTE))
+    for table in tree.find_all(exp.Table):
+        if isinstance(table.this, exp.Identifier) and not any(table is it for it in stored):
+            start, end, name = renamed(table.this)
+            yield start, end, name if table.alias else f"{name}AS {sql[start:end]}"
 
 
 def _without_comments(sql: str, dialect: str) -> Iterator[Edit]:
@@ -71,11 +129,15 @@ def _without_comments(sql: str, dialect: str) -> Iterator[Edit]:
 def _narrowed(reference: exp.Table, columns: list[str], sql: str, dialect: str) -> list[Edit]:
     first, (name_start, end) = _span(reference.parts[0])[0], _span(reference.this)
     listed = ", ".join(exp.to_identifier(name, quoted=True).sql(dialect) for name in columns)
-    alias = f" AS {sql[name_start:end]}" if reference.parent and not reference.alias else ""
+    alias = "" if reference.alias else f" AS {sql[name_start:end]}"
     return [(first, first, f"(SELECT {listed} FROM "), (end, end, f"){alias}")]
 
 
 def _span(name: exp.Expr) -> tuple[int, int]:
-    if "start" not in name.meta:
-        raise QueryError("Under an access policy, name tables plainly.", "not_allowed")
+    if not isinstance(name, exp.Expr) or "start" not in name.meta:
+        raise _refusal("name tables plainly in FROM")
     return name.meta["start"], name.meta["end"] + 1
+
+
+def _refusal(advice: str) -> QueryError:
+    return QueryError(f"Under an access policy, {advice}.", "not_allowed")

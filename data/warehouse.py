@@ -47,6 +47,8 @@ class Limits:
     rows: int = 1000
     scan_bytes: float = math.inf
     schemas: Schemas = field(default_factory=Schemas)
+    lists_unreadable: bool = True
+    """Whether the catalog has the tables that the login may not read."""
 
 
 class Warehouse:
@@ -60,7 +62,7 @@ class Warehouse:
         return self._engine.default_schema
 
     def tables(self) -> list[Table]:
-        return self._engine.tables(self._limits.schemas)
+        return [it for it in self._engine.tables(self._limits.schemas) if it.columns or self._limits.lists_unreadable]
 
     def version(self) -> str:
         return self._engine.version()

@@ -142,10 +142,21 @@ class View:
         return self.sees_columns(labels, (token.text for token in tokens)) and not self._mask.conceals(comments)
 
     def may_show(self, sql: str) -> bool:
-        """Whether someone else's query names nothing that is hidden. Raises `QueryError` if it is no query."""
-        references = [it for it in table_references(self.warehouse.parse(sql)) if it.parent]
-        labels = [f"{it.db or self.warehouse.default_schema}.{it.name}" for it in references]
-        return not self._mask or self.sees_sql(labels, sql)
+        """Whether someone else's query names nothing hidden, and means the same without it. Raises `QueryError`."""
+        tree = self.warehouse.parse(sql)
+        if not self._mask:
+            return True
+        labels = [f"{it.db or self.warehouse.default_schema}.{it.name}" for it in table_references(tree) if it.parent]
+        compares_whole_rows = any(
+            it.args.get("distinct") and it.is_star for it in tree.find_all(exp.Select, exp.SetOperation)
+        )
+        return self.sees_sql(labels, sql) and not (compares_whole_rows and any(map(self.hidden_columns, labels)))
+
+    def covers(self, other: "View") -> bool:
+        """Whether all that the other view shows is shown here too."""
+        if self.graph is not other.graph:
+            return False
+        return not self._mask or self._mask.covers(self.graph.mask(other.policy))
 
     def validate(self, sql: str) -> None:
         self.warehouse.validate(sql, self.policy, self._visit)
@@ -155,7 +166,11 @@ class View:
 
     @cached_property
     def _visit(self) -> Visit:
-        return replace(self.visit, catalog=self.table)
+        def unmasked(schema: str, name: str) -> KnownTable | None:
+            table = self.table(schema, name)
+            return self.graph.table(table.id) if table else None
+
+        return replace(self.visit, catalog=unmasked)
 
     @cached_property
     def _mask(self) -> Mask | None:

@@ -13,7 +13,6 @@ from agents.writer.governed import answer_request
 from data.results import Cell, Result
 from kg.grammar.reader import Reading
 from kg.grammar.why import Why, as_why
-from kg.grammar.wording import in_words
 from kg.semantic.compiler import compile_request
 from kg.semantic.cuts import categories_of
 from kg.semantic.request import Request, Unanswerable
@@ -58,6 +57,7 @@ def answer_why(why: Why, run: Run) -> Answer:
     run.step("splitting the change")
     found = [it for name in names if (it := _breakdown(whole, name, before, now, bool(asked.dimensions), run))]
     if not found:
+        answer.suggestions = []
         answer.text += ". I cannot split that change: its parts would not add up to it by any dimension that I tried."
         return answer
     best = max(found, key=lambda it: it.unevenness)
@@ -70,6 +70,7 @@ def answer_why(why: Why, run: Run) -> Answer:
     )
     answer.units = dict.fromkeys(answer.result.columns[1:4], metric.unit) | {"share_of_change": PERCENT}
     answer.question, answer.is_breakdown = as_why(best.request, view.model), True
+    answer.subject = f"{answer.subject}: the change by {best.column.replace('_', ' ')}"
     answer.assumptions.append("This shows where the change sits, not what caused it.")
     if metric.denominator:
         answer.assumptions.append(
@@ -114,7 +115,7 @@ def _breakdown(whole: Request, name: str, before: float, now: float, was_named: 
         queried = request.model_copy(update=inputs)
     with suppress(Unanswerable):
         compiled = compile_request(queried, view.model, run.calendar)
-        objections(in_words(request, view.model), (), queried, compiled, view)
+        objections("", (), queried, compiled, view)
         if is_drafted(queried, compiled, view) and not is_drafted(
             whole, compile_request(whole, view.model, run.calendar), view
         ):

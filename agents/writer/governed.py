@@ -10,7 +10,7 @@ from agents.writer.telling import conventions, dates, figures, time_column, unit
 from data.results import Result
 from kg.grammar.reader import Reading
 from kg.grammar.why import as_why
-from kg.grammar.wording import dimension_in_words, in_words
+from kg.grammar.wording import as_written, dimension_in_words, in_words
 from kg.knowledge import meanings_of
 from kg.semantic.compiler import Compiled, compile_request
 from kg.semantic.cuts import categories_of
@@ -108,7 +108,7 @@ def _beyond_the_data(compiled: Compiled, result: Result, view: View) -> str:
 def _meanings(request: Request, view: View) -> Iterator[Definition]:
     for part in [*map(view.model.metric, request.metrics), *(view.model.get(Filter, it) for it in request.filters)]:
         if part.description:
-            yield Definition(part.name.replace("_", " "), part.description, part.place.partition(":")[0], imported=True)
+            yield Definition(as_written(part), part.description, part.place.partition(":")[0], imported=True)
 
 
 def _next_steps(request: Request, compiled: Compiled, view: View) -> Iterator[tuple[str, Request]]:

@@ -55,8 +55,8 @@ def figures(request: Request, result: Result, units: dict[str, str]) -> str:
     if len(rows) <= FEW_ROWS:
         return "; ".join(map(entry, rows))
     if request.grain and not (request.order or request.limit):
-        dated = [row for row in rows if row[0] is not None]
-        return f"{len(rows):,} rows" + (f", from {entry(dated[0])} to {entry(dated[-1])}" if width == 1 else "")
+        ends = [f"{amounts(row)} ({show(row[0], result.columns[0])})" for row in rows if row[0] is not None]
+        return f"from {ends[0]} to {ends[-1]}" if width == 1 else f"{len(rows):,} rows"
     return f"{len(rows):,} rows, the {request.order or 'highest'} being {entry(rows[0])}"
 
 

@@ -8,7 +8,7 @@ from agents.context import clip
 from bot import captions
 from bot.blocks import kit, schedules
 from bot.blocks.kit import Block, Message
-from bot.results.preview import extent, preview, single_number
+from bot.results.preview import preview, single_number
 from data.results import Result
 
 PREVIEW_ROWS, CELL_CHARACTERS = 10, 80
@@ -45,15 +45,15 @@ def render(answer: Answer, turn: int, heading: str = "", offers: Offers | None =
     blocks += kit.bullets("", (f"`{table.name}`: {table.why}" for table in answer.found))
     blocks += kit.bullets("Changes", answer.changes)
     if answer.result and answer.result.rows and not number:
-        blocks += _table(answer.result, answer.units)
+        blocks += _table(answer, answer.result)
     blocks += [] if _is_folded(answer) else kit.code(answer.sql or "")
     for title, lines in captions.sections(answer):
         blocks += kit.bullets(title, lines)
     blocks += kit.small_print(
         f"{_TRUST_MARKS[answer.trust]} {captions.trust(answer)}" if answer.trust and answer.result else "",
         f"Tables: {', '.join(answer.tables)}" if answer.sql and answer.tables else "",
-        *(issue.message for issue in answer.issues if issue.severity == "note"),
     )
+    blocks += kit.small_print(" ".join(issue.message for issue in answer.issues if issue.severity == "note"))
     standing = kit.buttons(list(_standing_buttons(answer, str(turn), offers or Offers())))
     return kit.messages(answer.text, [*blocks, *_suggestions(answer), *standing])
 
@@ -64,16 +64,16 @@ def _is_folded(answer: Answer) -> bool:
     return answer.intent == "write" and (sql.count("\n") >= SHORT_SQL_LINES or len(sql) > SHORT_SQL_CHARACTERS)
 
 
-def _table(result: Result, units: dict[str, str]) -> list[Block]:
-    shown = preview(result, units, PREVIEW_ROWS)
+def _table(answer: Answer, result: Result, rows: int = PREVIEW_ROWS) -> list[Block]:
+    shown = preview(answer, result, rows)
     table: Block = {
         "type": "table",
         "column_settings": [{"align": "right" if right else "left"} for right in shown.numeric],
         "rows": [[_cell(text) for text in row] for row in [shown.headings, *shown.rows]],
     }
-    while kit.size_of(table) > MAX_TABLE_SIZE and len(table["rows"]) > 2:
-        table["rows"].pop()
-    return [table, *kit.small_print(extent(result, len(table["rows"]) - 1))]
+    if kit.size_of(table) > MAX_TABLE_SIZE and rows > 1:
+        return _table(answer, result, rows - 1)
+    return [table, *kit.small_print(shown.extent)]
 
 
 def _cell(text: str) -> Block:

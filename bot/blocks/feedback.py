@@ -7,9 +7,16 @@ from kg.team.turns import Turn
 WRONG_FORM, VERIFY_FORM, REPAIR_FORM = "wrong", "verify", "repair"
 
 
-def wrong_form() -> Block:
+def wrong_form(can_retry: bool) -> Block:
     inputs = [kit.text_input("comment", "What was wrong?", "It should leave out refunds", "", 2000)]
-    return kit.form(WRONG_FORM, "What was wrong?", inputs, "Try again")
+    return kit.form(WRONG_FORM, "What was wrong?", inputs, "Try again" if can_retry else "Send")
+
+
+def noted() -> Block:
+    return kit.modal(
+        "What was wrong?",
+        kit.paragraph("Thanks. Stewards see this on my Home tab. With no model set, I cannot try again myself."),
+    )
 
 
 def verify_form(question: str, sql: str, name: str = VERIFY_FORM) -> Block:

@@ -1,12 +1,12 @@
 """The Home tab, and the welcome that says what can be asked."""
 
 from dataclasses import dataclass
+from textwrap import shorten
 
-from agents.context import clip
 from bot.blocks import kit, schedules
 from bot.blocks.kit import Block, Message
 
-SHOWN = 5
+SHOWN, SHOWN_TERMS = 5, 15
 ABOUT = (
     "Ask me about your team's data in plain words. I show my SQL and how far to trust it, and I only ever read. "
     "In an answer's thread you can say “by week”, “why did it change?” or “send this every Monday at 9”."
@@ -68,10 +68,8 @@ def _askable(questions: list[str], label: str) -> list[Block]:
 
 
 def _some(title: str, lines: list[str]) -> list[Block]:
-    most = 2 * SHOWN
-    return kit.bullets(
-        title + (f" ({most} of {len(lines):,})" if lines[most:] else ""), (clip(it, 160) for it in lines[:most])
-    )
+    counted = title + (f" ({SHOWN_TERMS} of {len(lines):,})" if lines[SHOWN_TERMS:] else "")
+    return kit.bullets(counted, (shorten(it, 100, placeholder=" …") for it in lines[:SHOWN_TERMS]))
 
 
 def _titled(title: str, blocks: list[Block]) -> list[Block]:

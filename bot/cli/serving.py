@@ -24,6 +24,19 @@ def slack() -> None:
 
 
 @click.command()
+@click.option("--port", type=click.IntRange(0, 65535), default=8642, show_default=True, help="With 0, any free one.")
+def chat(port: int) -> None:
+    """Try the bot in a browser on this machine, with no Slack app."""
+    from bot.chat.server import serving
+    from bot.running import running_alone, stop_signal
+
+    service = open_service()
+    with running_alone(service, "chat"), serving(service, login(), port) as address, stop_signal() as stopping:
+        click.echo(f"askwell is at {address} until you press Ctrl-C.")
+        stopping.wait()
+
+
+@click.command()
 def mcp() -> None:
     """Serve askwell's tools to an MCP client, over standard input and output."""
     from bot.mcp_server import build_server
@@ -31,4 +44,4 @@ def mcp() -> None:
     build_server(open_service(), login()).run()
 
 
-COMMANDS = [slack, mcp]
+COMMANDS = [slack, chat, mcp]

@@ -8,8 +8,7 @@ from rich.text import Text
 from agents.answer import Answer
 from agents.context import clip
 from bot import captions
-from bot.results.preview import extent, preview, single_number
-from data.results import Result
+from bot.results.preview import Preview, preview, single_number
 
 PREVIEW_ROWS = 20
 _STYLES = {"error": "red", "warning": "yellow", "note": "dim"}
@@ -35,7 +34,7 @@ def show(answer: Answer) -> None:
     listed("", [f"{table.name}: {table.why}" for table in answer.found])
     listed("Changes", answer.changes)
     if answer.result and answer.result.rows and not answer.text.endswith(f": {single_number(answer)}"):
-        console.print(_table(answer.result, answer.units), soft_wrap=False)
+        console.print(_table(preview(answer, answer.result, PREVIEW_ROWS)), soft_wrap=False)
     if answer.sql:
         line(f"\n{answer.sql}", "cyan")
     for title, lines in captions.sections(answer):
@@ -48,9 +47,8 @@ def show(answer: Answer) -> None:
         line("\n" + "\n".join(filter(None, footer)), "dim")
 
 
-def _table(result: Result, units: dict[str, str]) -> Table:
-    shown = preview(result, units, PREVIEW_ROWS)
-    caption = Text(extent(result, len(shown.rows)), no_wrap=True, overflow="ignore")
+def _table(shown: Preview) -> Table:
+    caption = Text(shown.extent, no_wrap=True, overflow="ignore")
     table = Table(box=box.SIMPLE_HEAD, caption=caption, caption_justify="left", min_width=len(caption))
     for name, is_numeric in zip(shown.headings, shown.numeric, strict=True):
         table.add_column(_literal(name), justify="right" if is_numeric else "left", overflow="fold")

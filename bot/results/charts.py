@@ -65,7 +65,10 @@ def _ranking(answer: Answer, labels: Columns, measures: Columns) -> Chart | None
     if len(labels) > 2 or len(set(names)) < len(names):
         return None
     bars = {name: list(map(_height, cells[:MAX_BARS])) for name, cells in measures.items()}
-    panels = [Panel(heading(name), answer.units.get(name, ""), {"": heights}) for name, heights in bars.items()]
+    panels = [
+        Panel(heading(name, answer.question), answer.units.get(name, ""), {"": heights})
+        for name, heights in bars.items()
+    ]
     if answer.request and answer.request.compare and len(panels) > 1:
         panels = [
             Panel(
@@ -95,7 +98,7 @@ def _series(
     for name, cells in list(measures.items())[:MAX_PANELS]:
         points = dict(zip(zip(groups, days, strict=True), cells, strict=True))
         lines = {group: [_height(points.get((group, day))) for day in axis] for group in shown}
-        panels.append(Panel(heading(name), answer.units.get(name, ""), lines))
+        panels.append(Panel(heading(name, answer.question), answer.units.get(name, ""), lines))
     period = calendar.period(answer.request.period) if answer.request else None
     start, end = (period and period.start) or date.min, min((period and period.end) or date.max, calendar.now.date())
     return Chart(

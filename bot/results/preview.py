@@ -1,4 +1,4 @@
-"""The first rows of a result as text, the same in a chat and in the terminal."""
+"""A few rows of a result as text, the same in a chat and in the terminal."""
 
 from dataclasses import dataclass
 
@@ -14,15 +14,22 @@ class Preview:
     headings: list[str]
     rows: list[list[str]]
     numeric: list[bool]
+    extent: str
+    """How much of the result this is."""
 
 
-def preview(result: Result, units: dict[str, str], rows: int) -> Preview:
-    columns = list(zip(result.columns[:COLUMNS], zip(*result.rows[:rows], strict=True), strict=False))
-    texts = [show_column(cells, name, units.get(name, "")) for name, cells in columns]
+def preview(answer: Answer, result: Result, most: int) -> Preview:
+    """Of a series, the latest rows."""
+    request = answer.request
+    is_series = bool(request and request.grain and not (request.order or request.limit or result.truncated))
+    rows = result.rows[-most:] if is_series else result.rows[:most]
+    columns = list(zip(result.columns[:COLUMNS], zip(*rows, strict=True), strict=False))
+    texts = [show_column(cells, name, answer.units.get(name, "")) for name, cells in columns]
     return Preview(
-        [heading(name) for name, _ in columns],
+        [heading(name, answer.question) for name, _ in columns],
         [list(row) for row in zip(*texts, strict=True)],
         [any(is_number(cell) and not is_label(cell, name) for cell in cells) for name, cells in columns],
+        _extent(result, len(rows), "the last " * is_series),
     )
 
 
@@ -34,11 +41,10 @@ def single_number(answer: Answer) -> str:
     return show(result.rows[0][0], result.columns[0], answer.units.get(result.columns[0], ""))
 
 
-def extent(result: Result, rows: int) -> str:
-    """How much of a result a preview shows."""
+def _extent(result: Result, rows: int, which: str) -> str:
     total, width = len(result.rows), len(result.columns)
     if result.truncated:
         text = f"Showing {rows:,} of more than {total:,} rows"
     else:
-        text = f"Showing {rows:,} of {total:,} rows" if rows < total else f"{total:,} row{'s' * (total != 1)}"
+        text = f"Showing {which}{rows:,} of {total:,} rows" if rows < total else f"{total:,} row{'s' * (total != 1)}"
     return text + (f", {COLUMNS} of {width} columns" if width > COLUMNS else "")

@@ -1,25 +1,22 @@
 """`askwell slack`: sign in, connect, and run until told to stop."""
 
 import logging
-import signal
 import sys
-import threading
 import warnings
-from contextlib import ExitStack
+from contextlib import closing
 
-from filelock import FileLock, Timeout
 from slack_bolt import App
 from slack_bolt.adapter.socket_mode import SocketModeHandler
 from slack_sdk import WebClient
 from slack_sdk.web import SlackResponse
 
-from bot.nightly import start_nightly
+from bot.running import running_alone, stop_signal
 from bot.service import Service
 from bot.slack import listeners
 from bot.slack.signing_in import app_token, require_scopes, sign_in
 from bot.slack.transport import SlackTransport
 from bot.talk.desk import Desk
-from data.errors import AskwellError, SetupError
+from data.errors import AskwellError
 
 log = logging.getLogger(__name__)
 
@@ -30,21 +27,13 @@ def serve(service: Service) -> None:
     require_scopes(identity)
     warnings.filterwarnings("ignore", ".*assistant.threads.setStatus")
     sys.setswitchinterval(0.001)  # An ack would otherwise wait 5 ms for each busy worker, many times over.
-    stopping = threading.Event()
-
-    with ExitStack() as running:
-        try:
-            running.enter_context(FileLock(service.folder / "slack.lock", timeout=0))
-        except Timeout as error:
-            raise SetupError("Another `askwell slack` uses this ASKWELL_HOME. Stop that one first.") from error
-        service.warm_up()
-        app, desk = assemble(service, client, identity)
-        running.enter_context(desk.open())
-        running.callback(start_nightly(service).shutdown, wait=False)
-        socket = SocketModeHandler(app, token)
-        running.callback(socket.close)
-        for number in (signal.SIGINT, signal.SIGTERM):
-            running.callback(signal.signal, number, signal.signal(number, lambda *_: stopping.set()))
+    app, desk = assemble(service, client, identity)
+    with (
+        running_alone(service, "slack"),
+        desk.open(),
+        closing(SocketModeHandler(app, token)) as socket,
+        stop_signal() as stopping,
+    ):
         socket.client.connect()
         if not socket.client.is_connected():
             raise AskwellError("Slack's WebSocket cannot be reached. Check the firewall and HTTPS_PROXY.")

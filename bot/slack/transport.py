@@ -156,7 +156,7 @@ def _translated() -> Iterator[None]:
     except SlackApiError as error:
         if _code(error) in _PASSING or error.response.status_code >= 429:
             raise Undelivered(f"Slack is failing ({_code(error)}). Try again in a minute.") from error
-        raise Unwelcome(f"Slack says {_code(error)}. Invite me to the channel, or ask me here.") from error
+        raise Unwelcome(f"Slack says {_code(error)}.") from error
     except (SlackClientError, OSError, HTTPException) as error:
         raise Undelivered("Slack cannot be reached. Try again in a minute.") from error
 

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from concurrent.futures import Executor
 from dataclasses import dataclass
+from functools import partial
 from typing import Literal
 
 from bot.access import Visitor
@@ -57,8 +58,8 @@ class Buttons:
         if kind := _REQUESTS.get(action):
             url = "" if click.thread else click.response_url
             self.workers.accept(Request(click.channel, click.ts, click.thread, click.user, kind, click.value, url))
-        else:
-            self.chores.submit(self._handle, self._handlers()[action], click)
+        elif handler := self._handlers().get(action):
+            self.chores.submit(self._handle, handler, click)
 
     def _handlers(self) -> dict[str, Callable[[Click, Visitor], Message | None]]:
         """Each gives what to tell the clicker."""
@@ -108,9 +109,9 @@ class Buttons:
     def _escalate(self, click: Click, visitor: Visitor) -> Message:
         if not (channel := self.service.settings.data_channel):
             raise AskwellError("No channel is set for the data team. Set ASKWELL_DATA_CHANNEL.")
-        at_the_team = self.transport.identify(click.user, channel, public=True)
+        identify = partial(self.transport.identify, public=True)
         try:
-            for post in Learning(self.service).escalate(int(click.value), visitor, at_the_team):
+            for post in Learning(self.service).escalate(int(click.value), visitor, channel, identify):
                 self.transport.post(post)
         except Unwelcome as error:
             raise AskwellError("I cannot post in the data team's channel. Invite me to it, and press again.") from error

@@ -1,6 +1,7 @@
 """One request, from its asker and thread to the posts that answer it."""
 
 import logging
+from contextlib import suppress
 from dataclasses import replace
 
 from agents.answer import Answer, Question
@@ -17,7 +18,7 @@ from bot.talk.past import as_turn
 from bot.talk.questions import again, earlier_turns, question_of
 from bot.talk.scheduling import Scheduling
 from bot.talk.timings import describe
-from bot.talk.transport import File, Post, Transport, Undelivered
+from bot.talk.transport import File, Post, Transport, Unwelcome
 from bot.talk.watching import Watches
 from bot.talk.welcoming import Welcoming, wants_welcome
 from kg.team.inbox import Request
@@ -42,6 +43,9 @@ class Conversation:
         if request.kind == "schedule":
             return self._scheduled(request)
         visitor = self._transport.identify(request.user, request.channel, not request.response_url, request.shared)
+        if visitor.audience != visitor.own:
+            with suppress(Unwelcome):  # If Slack is failing, that should show before an answer is paid for.
+                self._transport.direct_channel(request.user)
         earlier = earlier_turns(request, self._service)
         if request.kind in ("ask", "click") and wants_welcome(request.text):
             return _posts(request, *self.welcoming.welcome(visitor))
@@ -53,7 +57,7 @@ class Conversation:
         if not (answer := self._answer(request, question, visitor)):
             return []
         if request.kind in ("click", "dig", "scan", "sql"):
-            heading = f"{visitor.person.name} asked: {answer.question}"
+            heading = f"{'You' if visitor.way == 'chat' else visitor.person.name} asked: {answer.question}"
         else:
             is_rewritten = answer.question != request.text.strip() and not answer.request and answer.intent != "fix"
             heading = f"Read as: {answer.question}" if is_rewritten else ""
@@ -65,8 +69,8 @@ class Conversation:
             return []
         try:
             visitor = self._transport.identify(request.user, request.channel, public=True)
-        except Unidentified as error:
-            raise Undelivered(str(error)) from error
+        except Unidentified:
+            raise
         except NotAllowed:
             text = "A scheduled answer was not sent, as the person who set it no longer has access."
             return _posts(

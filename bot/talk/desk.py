@@ -35,18 +35,18 @@ class Desk:
         self.workers = Workers(self.inbox, responder, service.settings.workers)
         self.buttons = Buttons(service, transport, self.workers, self._conversation, self._chores, self._show_home)
         self.forms = Forms(service, transport, self.workers, self._chores, self._show_home)
+        self.clock = BackgroundScheduler(timezone=UTC)
+        self.clock.add_job(self.send_what_is_due, "interval", seconds=TICK_SECONDS, misfire_grace_time=None)
 
     @contextmanager
     def open(self) -> Iterator[None]:
         """At the end, what was accepted is answered. Explorations that outlast the first wait are stopped."""
         self.workers.start()
-        clock = BackgroundScheduler(timezone=UTC)
-        clock.add_job(self.send_what_is_due, "interval", seconds=TICK_SECONDS, misfire_grace_time=None)
-        clock.start()
+        self.clock.start()
         try:
             yield
         finally:
-            clock.shutdown()
+            self.clock.shutdown()
             if not self.workers.drain(DRAIN_SECONDS):
                 self._conversation.watches.stop_all()
                 self.workers.drain(DRAIN_SECONDS)

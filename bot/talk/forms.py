@@ -8,7 +8,7 @@ from dataclasses import astuple, dataclass, field
 from agents.paste import straighten
 from bot.blocks import sql
 from bot.blocks.definitions import FORM as DEFINE_FORM
-from bot.blocks.feedback import REPAIR_FORM, WRONG_FORM
+from bot.blocks.feedback import REPAIR_FORM, WRONG_FORM, noted
 from bot.blocks.kit import Block
 from bot.define import BadInput
 from bot.service import Service
@@ -68,9 +68,11 @@ class Forms:
         if form == REPAIR_FORM:
             learning.repair(origin.value, inputs["question"], inputs.get("sql"), visitor)
         elif form == WRONG_FORM:
-            self.workers.accept(learning.try_again(int(origin.value), inputs["comment"], visitor, origin.response_url))
+            if not (retry := learning.try_again(int(origin.value), inputs["comment"], visitor, origin.response_url)):
+                return noted()
+            self.workers.accept(retry)
         elif form == sql.FORM:
-            turn, typed = Past(self.service).turn(int(origin.value), visitor), straighten(inputs["sql"].strip())
+            turn, typed = Past(self.service).turn(int(origin.value), visitor), straighten(sql.typed_in(inputs))
             self.service.connect().parse(typed)
             self.workers.accept(
                 Request(turn.channel, new_ts(), turn.thread, user, "sql", f"{turn.id}\n{typed}", origin.response_url)

@@ -1,5 +1,7 @@
 """What people say of an answer: helpful, wrong, verified, or one for the data team."""
 
+from collections.abc import Callable
+
 from agents.paste import straighten
 from bot.access import NotAllowed, Visitor
 from bot.blocks import feedback
@@ -36,14 +38,16 @@ class Learning:
         """The verdict counts even if the form is closed."""
         self._past.turn(number, visitor)
         self._turns.rate(number, visitor.person.id, "wrong")
-        return feedback.wrong_form()
+        return feedback.wrong_form(can_retry=bool(self._service.model))
 
-    def try_again(self, number: int, comment: str, visitor: Visitor, response_url: str) -> Request:
-        """The complaint as a request in the answer's thread. An answer to /fix has only its `response_url`."""
+    def try_again(self, number: int, comment: str, visitor: Visitor, response_url: str) -> Request | None:
+        """The complaint as a request in the answer's thread, if there is a model to read it."""
         turn = self._past.turn(number, visitor)
         self._turns.rate(number, visitor.person.id, "wrong", comment)
+        if not self._service.model:
+            return None
         place = (turn.channel, new_ts(), turn.thread, visitor.person.id)
-        if response_url:
+        if response_url:  # An answer to /fix has no thread.
             return Request(*place, "fix", f"```{turn.sql}``` {comment}", response_url)
         return Request(*place, "ask", f"{turn.question}\nYour earlier answer to this was wrong: {comment}")
 
@@ -86,11 +90,18 @@ class Learning:
             raise BadInput(part, f"The SQL has fixed dates for “{period}”. Use CURRENT_DATE, so that it moves on.")
         view.sources.verify(PastQuery(sql, query.question.strip(), person.login, now(), person.name, query.request))
 
-    def escalate(self, number: int, visitor: Visitor, at_the_team: Visitor) -> list[Post]:
-        """The attempt goes along only if the data team's channel may see it."""
-        turn, here, there = self._past.turn(number, visitor), visitor.audience, at_the_team.audience
-        is_open = bool(here and there and here.url == there.url) and self._past.is_open_to(at_the_team, turn)
-        return [Post(at_the_team.channel, None, it) for it in feedback.for_the_team(turn, visitor.person.name, is_open)]
+    def escalate(
+        self, number: int, visitor: Visitor, channel: str, identify: Callable[[str, str], Visitor]
+    ) -> list[Post]:
+        """The attempt goes along only if the data team's channel may see all that its maker could."""
+        turn, view = self._past.turn(number, visitor), self._service.view
+        here, there = identify(turn.user, turn.channel), identify(turn.user, channel)
+        is_open = bool(here.audience and there.audience) and view(there, there.audience).covers(
+            view(here, here.audience)
+        )
+        if not is_open and not turn.is_as_typed:
+            raise NotAllowed("That rests on data that is not open to the data team's channel. Write to them yourself.")
+        return [Post(channel, None, it) for it in feedback.for_the_team(turn, visitor.person.name, is_open)]
 
 
 def _require_steward(visitor: Visitor) -> None:

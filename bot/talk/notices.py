@@ -22,7 +22,7 @@ def explain(error: Exception) -> str:
     """What to tell a person about a failure. One without a known cause is logged."""
     if isinstance(error, AskwellError | BadInput):
         return str(error)
-    if isinstance(error, sqlite3.OperationalError):
+    if isinstance(error, sqlite3.OperationalError) and error.sqlite_errorcode != sqlite3.SQLITE_ERROR:
         log.error("A store cannot be written: %s", error)
         return f"{CANNOT_WRITE} Then try again."
     log.error("A request failed", exc_info=error)

@@ -51,6 +51,7 @@ def as_turn(request: Request, visitor: Visitor, answer: Answer) -> Turn:
         trust=answer.trust or "",
         tables=answer.tables,
         assumptions=answer.assumptions,
+        is_as_typed=request.kind == "ask" and answer.question == request.text.strip(),
         intent=answer.intent,
     )
 

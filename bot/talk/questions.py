@@ -41,6 +41,8 @@ def question_of(
             edited = replace(turn, sql=sql, request="", trust="", assumptions=[], question="The SQL as edited")
             return again(edited if is_edited else turn)
         text = turn.question
+    own = replace(visitor, audience=visitor.own)
+    earlier = [it for it in earlier if it.user == request.user or Past(service).is_open_to(own, it)]
     in_a_thread = request.kind != "fix" and request.thread not in ("", request.ts)
     said = (transport.talk_before(request) if in_a_thread else {}) | {
         it.ts: [Said(it.user, it.question), Said("askwell", it.text, it.sql, True, request_of(it))] for it in earlier

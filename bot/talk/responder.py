@@ -10,16 +10,18 @@ from dataclasses import dataclass
 
 from pydantic import ConfigDict, TypeAdapter
 
+from bot.access import Unidentified
 from bot.talk.conversation import Conversation
 from bot.talk.notices import explain, notice
-from bot.talk.transport import Post, Transport, Undelivered, Unwelcome
+from bot.talk.transport import File, Post, Transport, Undelivered, Unwelcome
 from kg.graph.memo import digest
 from kg.team.inbox import Inbox, Request, Taken
 from kg.team.turns import Turns
 
 log = logging.getLogger(__name__)
 
-MAX_TRIES = 3
+IDENTIFYING_TRIES = 3
+MAX_CRASHES = 3
 """A question that has gone down with the bot this often may be what brings it down."""
 INTERRUPTED = "I was interrupted while I worked on this, and have no answer. Please ask again."
 _POSTS = TypeAdapter(list[Post], config=ConfigDict(ser_json_bytes="base64", val_json_bytes="base64"))
@@ -35,13 +37,20 @@ class Responder:
     def __call__(self, taken: Taken) -> bool:
         """Whether the request was one for the bot. Raises `Undelivered`."""
         request, posts = taken.request, self._reply(taken)
-        try:
-            self._deliver(request, posts, is_repeat=taken.tries > 1)
-        except Unwelcome as error:
-            log.warning("A reply could not be posted in %s: %s", request.channel, error)
-            with suppress(Undelivered, Unwelcome):
-                direct = self.transport.direct_channel(request.user)
-                self.transport.post(Post(direct, None, notice(f"I could not reply where you asked. {error}")))
+        places = {(post.channel, post.thread) for post in posts if taken.tries > 1 and not post.response_url}
+        found: dict[str, str] = {}
+        for place in places:
+            with suppress(Unwelcome):
+                found |= self.transport.posted(*place, request.ts)
+        for at, post in enumerate(posts):
+            key = digest(request.ts, at)[:10]
+            try:
+                ts = found.get(key) or self.transport.post(post, key)
+            except Unwelcome as error:
+                self._say_elsewhere(request, post, error)
+                break
+            if post.turn:
+                self.turns.move(post.turn, ts)
         return bool(posts) or request.kind != "overheard"
 
     def tell(self, request: Request, text: str) -> None:
@@ -55,23 +64,30 @@ class Responder:
         if taken.reply:
             return _POSTS.validate_json(taken.reply)
         try:
-            posts = self.conversation.reply(request) if taken.tries <= MAX_TRIES else _notice(request, INTERRUPTED)
+            posts = self.conversation.reply(request) if taken.crashes < MAX_CRASHES else _notice(request, INTERRUPTED)
         except Undelivered:
             raise
         except Exception as error:
+            if isinstance(error, Unidentified) and (taken.tries < IDENTIFYING_TRIES or request.kind == "schedule"):
+                raise Undelivered(str(error)) from error
             posts = _notice(request, explain(error))
         with suppress(sqlite3.OperationalError):  # On a full disk the keys still keep it from being posted twice.
             self.inbox.keep_reply(request, _POSTS.dump_json(posts).decode())
         return posts
 
-    def _deliver(self, request: Request, posts: list[Post], is_repeat: bool) -> None:
-        places = {(post.channel, post.thread) for post in posts if is_repeat and not post.response_url}
-        found = {key: ts for place in places for key, ts in self.transport.posted(*place, request.ts).items()}
-        for at, post in enumerate(posts):
-            key = digest(request.ts, at)[:10]
-            ts = found.get(key) or self.transport.post(post, key)
-            if post.turn:
-                self.turns.move(post.turn, ts)
+    def _say_elsewhere(self, request: Request, refused: Post, error: Unwelcome) -> None:
+        log.warning("A reply could not be posted in %s: %s", refused.channel, error)
+        with suppress(Undelivered, Unwelcome):
+            if isinstance(refused.content, File):
+                told = Post(
+                    refused.channel, refused.thread, notice(f"I could not attach {refused.content.name}. {error}")
+                )
+            elif refused.channel != request.channel:
+                told = Post.replying(request, notice(f"The reply is for you alone, and I cannot message you. {error}"))
+            else:
+                advice = f"I could not reply where you asked. {error} Invite me to that channel, or ask me here."
+                told = Post(self.transport.direct_channel(request.user), None, notice(advice))
+            self.transport.post(told)
 
 
 def _notice(request: Request, text: str) -> list[Post]:

@@ -10,6 +10,7 @@ from bot.blocks.home import Chore
 from bot.blocks.kit import Block
 from bot.service import Service
 from bot.talk.past import Past
+from data.policy import Policy
 from kg.graph.memo import digest
 from kg.questions import wording
 from kg.team.turns import Turn, Turns
@@ -20,10 +21,12 @@ WEEK, MONTH = timedelta(days=7), timedelta(days=30)
 
 def stewardship(service: Service, visitor: Visitor) -> list[Block]:
     view, calendar, turns = service.view(visitor), service.calendar(), Turns(service.team)
+    sees_all = view.covers(service.home.view(Policy()))
 
     def is_open(turn: Turn) -> bool:
         mended = verified_for(turn.question, view)
-        return not (mended and mended.time > turn.time) and Past(service).is_open_to(visitor, turn)
+        is_seen = sees_all or (turn.is_as_typed and Past(service).is_open_to(visitor, turn))
+        return is_seen and not (mended and mended.time > turn.time)
 
     unanswered = list(
         {wording(it.question): it for it in turns.unanswered(calendar.now - MONTH) if is_open(it)}.values()
@@ -31,7 +34,9 @@ def stewardship(service: Service, visitor: Visitor) -> list[Block]:
     wrong = [(turn, comment) for turn, comment in turns.marked_wrong(calendar.now - MONTH) if is_open(turn)]
     terms = Counter(word for turn in unanswered for word in unplaced_words(turn.question, view, calendar))
     chores = {
-        "Marked wrong": [Chore(f"“{it.question}” {said}", "Correct it", "verify", str(it.id)) for it, said in wrong],
+        "Marked wrong": [
+            Chore(f"“{it.question}”{said and f': {said}'}", "Correct it", "verify", str(it.id)) for it, said in wrong
+        ],
         "Unanswered": [Chore(f"“{it.question}”", "Write the SQL", "verify", str(it.id)) for it in unanswered],
         "Unknown terms": [
             Chore(f"“{term}”, in {count} of those", "Define it", "define", term) for term, count in terms.most_common()

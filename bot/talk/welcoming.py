@@ -11,8 +11,8 @@ from bot.service import Service
 from bot.talk.notices import notice
 from bot.talk.scheduling import Scheduling, described
 from bot.talk.stewarding import stewardship
-from kg.grammar.wording import in_words
-from kg.semantic.request import Request
+from kg.grammar.wording import as_written
+from kg.semantic.spec import Metric
 from kg.team.turns import Turns
 from kg.view import View
 
@@ -46,13 +46,11 @@ class Welcoming:
         return described(self._schedules.of_user(user)), Turns(self._service.team).answered_for(user)
 
     def _offer(self, view: View) -> Offer:
-        named = ((in_words(Request(metrics=[it.name]), view.model), it.description) for it in team_metrics(view))
+        jargon = [
+            it for it in view.definitions() if not it.table and not (it.imported and view.called(Metric, it.term))
+        ]
         return Offer(
             starter_questions(view, self._service.calendar(), QUESTIONS),
-            [": ".join(filter(None, pair)) for pair in named],
-            [
-                f"{it.term}: {it.meaning}"
-                for it in sorted(view.definitions(), key=lambda it: it.imported)
-                if not it.table
-            ],
+            [": ".join(filter(None, [as_written(it), it.description])) for it in team_metrics(view)],
+            [f"{it.term}: {it.meaning}" for it in sorted(jargon, key=lambda it: it.imported)],
         )

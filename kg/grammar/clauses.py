@@ -99,7 +99,7 @@ class Clauses:
             and self.calendar.period(found[1])
             and (found[1] != text or len(words) > 1 or not self._is_month(text))
         ):
-            return [Clause(period=found[1])]
+            return [Clause(period=found[1].strip(", "))]
         return [Clause(grain=GRAINS[text])] if text in GRAINS else []
 
     def modifier(self, words: Words, noun: Words = ()) -> list[Clause]:

@@ -6,7 +6,7 @@ from kg.semantic.measures import bases_of
 from kg.semantic.model import Model
 from kg.semantic.periods import MONTHS
 from kg.semantic.request import Condition, Request
-from kg.semantic.spec import Entity
+from kg.semantic.spec import Entity, Part
 from kg.words import slug
 
 _OPERATORS = {"is": "is", "is_not": "is not", ">": "is over", ">=": "is at least", "<": "is under", "<=": "is at most"}
@@ -31,11 +31,14 @@ def in_words(request: Request, model: Model) -> str:
     return text[0].upper() + text[1:] + (" vs the previous period" if request.compare else "")
 
 
+def as_written(part: Part) -> str:
+    return next((it for it in part.synonyms if slug(it) == part.name), _spaced(part.name))
+
+
 def _metric(name: str, model: Model) -> str:
     how, _, subject = name.partition(":")
     if not subject:
-        metric = model.metric(name)
-        return next((it for it in metric.synonyms if slug(it) == metric.name), _spaced(metric.name))
+        return as_written(model.metric(name))
     entity, _, attribute = subject.partition(".")
     return f"{how} of {_spaced(model.get(Entity, entity).noun)} {_spaced(attribute)}"
 

@@ -20,7 +20,7 @@ class Mask:
         """`names` are each table's schema and name, by its number."""
         self._policy, self._load = policy, load
         allowed = [number for number, name in enumerate(names) if policy.allows(*name)]
-        partly = (number for number in allowed if not policy.allows_whole(*names[number]))
+        partly = allowed if policy.hides_columns else []
         self.hidden_columns = {number: hidden for number in partly if (hidden := self._hidden_in(load(number)))}
         """Lower-case names, by table."""
         self.visible = np.zeros(len(names), dtype=bool)
@@ -31,6 +31,13 @@ class Mask:
         self._hidden_tables = set().union(*spellings) - self._seen_tables.keys()
         self.table = lru_cache(4096)(self._table)
         self.terms_of = lru_cache(4096)(self._terms_of)
+
+    def covers(self, other: "Mask") -> bool:
+        """Whether this shows all that the other does."""
+        partly = (it for it in self.hidden_columns if other.visible[it])
+        return bool((self.visible >= other.visible).all()) and all(
+            self.hidden_columns[it] <= other.hidden_columns.get(it, set()) for it in partly
+        )
 
     def hides_table(self, name: str) -> bool:
         return name.lower() in self._hidden_tables
@@ -63,7 +70,7 @@ class Mask:
         return replace(
             table,
             description=self._prose(table.description),
-            generated="" if hidden else table.generated,
+            generated="" if hidden else self._prose(table.generated),
             columns=[replace(it, description=self._prose(it.description)) for it in table.columns if shown([it.name])],
             primary_key=table.primary_key if shown(table.primary_key) == table.primary_key else [],
             profiles={name: table.profiles[name] for name in shown(table.profiles)},

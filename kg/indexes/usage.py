@@ -73,7 +73,7 @@ def mine(
         fresh = users.keys() - counted.setdefault(read["form"], set())
         counted[read["form"]] |= fresh
         _count(usage, read, tables, len(fresh), [user for user in fresh if user and (users[user] or since) >= since])
-        for question, verified_by in labels.get(sql, {"": ""} if is_new else {}).items():
+        for question, verified_by in labels.get(sql, {"": ""} if is_new and read["runs"] else {}).items():
             period = frozen_period(question, parse(sql)) if verified_by else None
             usage.frozen += [f"“{question}” has fixed dates for “{period}”; use CURRENT_DATE"] if period else []
             usage.examples.append(
@@ -115,6 +115,7 @@ def _read(sql: str, catalog: Catalog, parse: Callable[[str], exp.Expr], memo: Me
         "columns": sorted((origin.table, origin.column) for origin in origins if origin),
         "links": [(link.left, link.right, link.pairs) for link in sorted(links_in(names))],
         "form": digest(form),
+        "runs": not tree.find(exp.Parameter, exp.Placeholder),
     }
     memo.put("query", key, read)
     return read

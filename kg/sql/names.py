@@ -6,10 +6,8 @@ from dataclasses import dataclass, field
 from sqlglot import exp
 from sqlglot.optimizer.scope import Scope
 
-from data.parsing import scopes_of
+from data.parsing import ROW_IDS, scopes_of
 from data.screening import Lookup
-
-_ROW_IDS = ("rowid", "oid", "_rowid_")
 
 
 @dataclass(frozen=True)
@@ -79,7 +77,7 @@ class Names:
             return any(
                 alias in parts or not found.columns.keys().isdisjoint(parts) for alias, found in self.in_reach(scope)
             )
-        if column.is_star or name in _ROW_IDS or any(name in it.columns or not it.complete for it in candidates):
+        if column.is_star or name in ROW_IDS or any(name in it.columns or not it.complete for it in candidates):
             return True
         return not column.table and (name in dict(self.in_reach(scope)) or _is_alias(scope, column))
 

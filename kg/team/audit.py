@@ -65,8 +65,9 @@ class Audit:
         return int(self._store.db.execute(query, [stamp(since)]).fetchone()[0])
 
     def totals(self, since: datetime) -> Totals:
-        query = """SELECT count(*) FILTER (way <> 'build' AND status <> 'ignored'), count(DISTINCT nullif(user, '')),
-            coalesce(sum(model_calls), 0), coalesce(sum(input_tokens + output_tokens), 0) FROM audit WHERE time >= ?"""
+        query = """SELECT count(*) FILTER (WHERE way <> 'build' AND status <> 'ignored'),
+            count(DISTINCT nullif(user, '')), coalesce(sum(model_calls), 0),
+            coalesce(sum(input_tokens + output_tokens), 0) FROM audit WHERE time >= ?"""
         ran = "SELECT count(*), total(s.seconds) FROM statements s JOIN audit ON id = entry WHERE time >= ?"
         return Totals(*(it for sql in (query, ran) for it in self._store.db.execute(sql, [stamp(since)]).fetchone()))
 

@@ -31,6 +31,8 @@ class Taken:
     request: Request
     tries: int
     """With this one."""
+    crashes: int
+    """Tries that the process did not survive."""
     reply: str
     """What an earlier try meant to post."""
 
@@ -58,10 +60,10 @@ class Inbox:
             f"""UPDATE inbox SET state = 'working', tries = tries + 1 WHERE id = (
                 SELECT min(id) FROM inbox WHERE state = 'waiting' AND way = ? AND not_before <= ? AND id IN (
                     SELECT min(id) FROM inbox WHERE state IN ('waiting', 'working') GROUP BY channel, lane))
-            RETURNING {_FIELDS}, tries, reply""",
+            RETURNING {_FIELDS}, tries, crashes, reply""",
             [self._way, now()],
         )
-        return Taken(Request(*rows[0][:-2]), *rows[0][-2:]) if rows else None
+        return Taken(Request(*rows[0][:-3]), *rows[0][-3:]) if rows else None
 
     def waiting(self) -> list[Request]:
         query = f"SELECT {_FIELDS} FROM inbox WHERE state = 'waiting' AND way = ?"
@@ -84,7 +86,8 @@ class Inbox:
 
     def resume(self) -> None:
         """Put back what an earlier process took and never finished."""
-        self._store.write("UPDATE inbox SET state = 'waiting' WHERE state = 'working' AND way = ?", [self._way])
+        taken = "state = 'working' AND way = ?"
+        self._store.write(f"UPDATE inbox SET state = 'waiting', crashes = crashes + 1 WHERE {taken}", [self._way])
 
     def has_thread(self, channel: str, thread: str) -> bool:
         here = "WHERE channel = ?1 AND thread = ?2"

@@ -60,6 +60,7 @@ def audit_and_delivery(db: Database) -> None:
             seconds REAL NOT NULL, rows INTEGER, error TEXT NOT NULL)""",
         "CREATE INDEX statements_by_entry ON statements (entry)",
         "ALTER TABLE inbox ADD COLUMN tries INTEGER NOT NULL DEFAULT 0",
+        "ALTER TABLE inbox ADD COLUMN crashes INTEGER NOT NULL DEFAULT 0",
         "ALTER TABLE inbox ADD COLUMN reply TEXT NOT NULL DEFAULT ''",
         "ALTER TABLE inbox ADD COLUMN not_before TEXT NOT NULL DEFAULT ''",
         "ALTER TABLE inbox ADD COLUMN shared INTEGER NOT NULL DEFAULT 0",
@@ -67,6 +68,7 @@ def audit_and_delivery(db: Database) -> None:
         "ALTER TABLE turns ADD COLUMN trust TEXT NOT NULL DEFAULT ''",
         "ALTER TABLE turns ADD COLUMN tables TEXT NOT NULL DEFAULT '[]'",
         "ALTER TABLE turns ADD COLUMN assumptions TEXT NOT NULL DEFAULT '[]'",
+        "ALTER TABLE turns ADD COLUMN is_as_typed INTEGER NOT NULL DEFAULT 0",
         "CREATE TABLE glossary_version AS SELECT 0 AS number",
         *(
             f"CREATE TRIGGER {table}_{event.lower()} AFTER {event} ON {table} "

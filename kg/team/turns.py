@@ -30,6 +30,8 @@ class Turn:
     trust: str = ""
     tables: list[str] = field(default_factory=list)
     assumptions: list[str] = field(default_factory=list)
+    is_as_typed: bool = False
+    """A question that the bot worded may hold what it read in earlier answers."""
     intent: str = ""
     id: int = 0
 

@@ -13,6 +13,7 @@ from bot.service import Service
 from bot.settings import Settings
 from bot.slack.server import assemble
 from bot.slack.signing_in import sign_in
+from tests.standins.loopback import wait_until
 from tests.standins.slack import Slack
 
 ROOT = Path(__file__).parents[2]
@@ -39,6 +40,7 @@ def start_bot(slack, tmp_path):
     started, log = [], tmp_path / "bot.log"
 
     def start():
+        wait_until(lambda: not slack.is_connected())
         command = [Path(sys.executable).with_name("askwell"), "slack"]
         with log.open("a") as output:
             started.append(subprocess.Popen(command, stdout=output, stderr=output, env=os.environ))
@@ -78,5 +80,5 @@ def bot(shop_settings, key, slack, jsonl, bot_settings):
         running.callback(socket.close)
         socket.connect()
         slack.wait_connected()
-        service.app = app
+        service.app, service.desk = app, desk
         yield service

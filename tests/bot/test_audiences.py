@@ -3,7 +3,7 @@
 import pytest
 
 from bot.service import Service
-from tests import company, shop
+from tests import company, servers, shop
 from tests.company import NARROW, leaks
 from tests.replies import draft
 from tests.standins.block_kit import visible_text
@@ -96,7 +96,8 @@ def test_guests_outsiders_and_shared_channels_get_only_what_a_policy_names(ask, 
     [("users.info", "who you are"), ("usergroups.users.list", "your groups"), ("conversations.info", "who reads")],
 )
 def test_what_slack_cannot_tell_is_refused(ask, slack, method, cause):
-    slack.fail_next(method)
+    for _ in range(3):
+        slack.fail_next(method)
     assert cause in visible_text(ask("headcount")[0])
 
 
@@ -108,8 +109,25 @@ def test_another_persons_buttons_open_nothing_more(ask, slack):
     assert all("not open to you" in visible_text(it) for it in slack.ephemerals)
     slack.click(answer, "By dept", user="U1")
     assert leaks(visible_text(slack.wait_reply(answer["thread_ts"])), company.SECRET_VALUES) == []
-    slack.click(answer, "Ask the data team", user="U2")
-    assert leaks(visible_text(slack.wait_reply(None)), [*company.SECRET_VALUES, "base_pay"]) == []
+
+
+def test_the_data_teams_channel_gets_no_more_than_it_may_see(ask, slack):
+    for count, (question, user) in enumerate(
+        [("what does pay_band mean?", "U2"), ("payroll cost", "U2"), ("headcount", "U1")], 1
+    ):
+        slack.click(ask(question, user=user, channel=f"D{count}")[0], "Ask the data team", user=user)
+        wait_until(lambda count=count: len(slack.ephemerals) == count)
+    assert "Write to them yourself" in visible_text(slack.ephemerals[1])
+    withheld, passed = map(visible_text, slack.replies(None))
+    assert (leaks(withheld), "Headcount: 2" in passed) == (["pay_band"], True)
+
+
+def test_a_private_answer_outlasts_an_outage_and_a_closed_dm_is_told(ask, slack):
+    for _ in range(2):
+        slack.fail_next("conversations.open")
+    assert "166,665" in ask("payroll cost", user="U2")[1][0]["text"]
+    slack.fail_next("chat.postMessage", "cannot_dm_bot")
+    assert "cannot message you" in visible_text(ask("payroll cost", user="U2")[0])
 
 
 def test_a_button_in_a_channel_that_was_shared_since_posts_nothing_there(ask, slack, monkeypatch):
@@ -141,3 +159,24 @@ class TestAUrlOfItsOwn:
             assert "Legal" not in str(ask("headcount for Legl", **who)[0])
         reply, [direct] = ask("headcount", user="U2")
         assert ("Headcount" in visible_text(reply), "Headcount: 1" in visible_text(direct)) == (False, True)
+
+
+class TestRowSecurity:
+    @pytest.fixture
+    def bot_settings(self, tmp_path):
+        url = servers.create("postgres", tmp_path, company.SCRIPT)
+        own = servers.postgres_role(url, "SELECT (id, dept, hired_on) ON staff")
+        servers.execute(url, "ALTER TABLE staff ENABLE ROW LEVEL SECURITY", "CREATE POLICY p ON staff USING (id = 1)")
+        return {
+            "warehouse": url,
+            "policies": {"all": {"users": ["*"], "channels": ["*"]}, "a": {"warehouse": own, "channels": ["G1"]}},
+        }
+
+    def test_the_logins_grants_and_row_security_hold(self, ask):
+        assert "Headcount: 2" in visible_text(ask("headcount")[0])
+        assert ask("headcount by dept", channel="G1")[0]["text"] == "Headcount by dept: Design: 1"
+        said = [
+            ask(it, channel="G1")[0]
+            for it in ("which tables hold layoffs?", "headcount for Legl", "SELECT * FROM staff")
+        ]
+        assert leaks(str(said), [*company.SECRETS, "legal"]) == []

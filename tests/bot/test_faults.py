@@ -13,7 +13,7 @@ import pytest
 from sqlite_utils import Database
 
 from bot.nightly import start_nightly
-from bot.talk.responder import MAX_TRIES
+from bot.talk.responder import MAX_CRASHES
 from kg.team.inbox import Inbox, Request
 from kg.team.migrations import migrations
 from kg.team.store import TeamStore
@@ -105,7 +105,7 @@ def test_where_the_bot_cannot_post_the_asker_is_told(bot, slack):
 def test_a_question_that_keeps_going_down_with_the_bot_is_given_up(bot, slack):
     thread = slack.say("orders?")
     row = vars(Request("C1", thread, thread, "U1", "ask", "orders?", lane=thread))
-    bot.team.insert("inbox", row | {"state": "waiting", "time": "", "tries": MAX_TRIES})
+    bot.team.insert("inbox", row | {"state": "waiting", "time": "", "crashes": MAX_CRASHES})
     assert "I was interrupted" in visible_text(slack.wait_reply(thread))
 
 
@@ -175,5 +175,16 @@ def test_a_store_of_the_first_format_opens_whole(shop_settings, askwell, tmp_pat
         )
     assert "From Bo, 2026-01-01" in askwell("define", "whale").stdout
     store = TeamStore(tmp_path / "home/team.db")
-    assert Inbox(store).take().request == Request("C1", "1.1", "1.1", "U1", "ask", "hi", lane="1.1", shared=True)
-    assert Turns(store).get(1, "C1").tables == []
+    assert Inbox(store, "slack").take().request == Request(
+        "C1", "1.1", "1.1", "U1", "ask", "hi", lane="1.1", shared=True
+    )
+    assert Turns(store).get(1).tables == []
+
+
+def test_a_follow_up_outlasts_a_passing_failure_to_say_who_asked(bot, slack, monkeypatch):
+    thread = slack.say("<@UBOT> how many customers")
+    slack.wait_reply(thread)
+    monkeypatch.setattr("bot.slack.people.REMEMBER_SECONDS", 1e-6)
+    slack.fail_next("users.info", status=500)
+    slack.say("by country", thread=thread)
+    assert "Germany: 2" in slack.wait_reply(thread)["text"]

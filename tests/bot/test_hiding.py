@@ -125,11 +125,16 @@ def test_a_policys_url_must_be_the_same_engine(shop_settings):
 
 @pytest.mark.parametrize("shares", [True, False])
 def test_row_values_can_be_kept_from_the_model(serve, jsonl, key, api, shares):
-    service = serve(company.SCRIPT, "duckdb", share_values=shares, effort="quick")
+    service = serve(
+        company.SCRIPT.replace("dept TEXT", "dept ENUM('Design', 'Legal')"),
+        "duckdb",
+        share_values=shares,
+        effort="quick",
+    )
     service.home.import_files([jsonl("log", {"sql": "SELECT dept FROM staff WHERE base_pay = 88888"})])
     fails, whole = "SELECT motive::INT FROM layoff_plans", "SELECT pay_band, base_pay FROM staff"
     misspelt = "SELECT id FROM staff WHERE pay_band = 'Zirconum'"
-    tools = [("run_sql", {"sql": sql}) for sql in (fails, whole, misspelt)]
+    tools = [("run_sql", {"sql": sql}) for sql in (fails, whole, misspelt, "PIVOT layoff_plans ON motive")]
     tools += [("get_table_schema", {"table": "staff"}), ("get_table_metadata", {"table": "staff"})]
     tools += [("search_tables", {"query": "quagmir"}), ("search_examples", {"query": "staff dept"})]
     earlier = (Said("U1", "top pay?"), Said("askwell", "It is 88,888", whole, True))

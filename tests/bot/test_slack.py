@@ -27,8 +27,10 @@ def test_the_manifest_and_the_listeners_agree(bot, manifest):
 
     events = {name.partition(".")[0] for name in manifest["settings"]["event_subscriptions"]["bot_events"]}
     commands = {command["command"] for command in manifest["features"]["slash_commands"]}
-    assert (events, commands) == ({"app_mention", "message"}, {"/define", "/fix"})
-    assert all(is_heard({"type": "event_callback", "event": {"type": name}}) for name in events)
+    assert (events, commands) == ({"app_home_opened", "app_mention", "message"}, {"/define", "/fix"})
+    assert all(
+        is_heard({"type": "event_callback", "event": {"type": name, "user": "U1", "bot_id": "B9"}}) for name in events
+    )
     assert all(is_heard({"command": name, "text": "" if name == "/fix" else "x"}) for name in commands)
     assert not is_heard({"command": "/other"})
 
@@ -184,3 +186,48 @@ def test_digging_deeper_shows_its_checks_and_can_be_stopped(bot, slack, api, mon
     answer = visible_text(slack.wait_reply(thread))
     assert all(part in answer for part in ("Orders: 3", "I was stopped", "Checked in the data\n1 order is a test."))
     assert (visible_text(progress), "Dig deeper" in answer) == ("Stopped digging.", False)
+
+
+def test_the_shortcut_fixes_the_sql_of_any_message(bot, slack):
+    typed = {"text": "why does this fail? ```SELECT count(*) FROM orders WHERE totl &gt; 20```", "ts": "1.1"}
+    assert "WHERE total > 20" in visible_text(slack.shortcut("Fix this SQL", typed, channel="CABSENT").wait_response())
+    own = slack.wait_reply(slack.say(VERIFIED))
+    assert "runs as it is" in visible_text(slack.shortcut("Fix this SQL", own).wait_response())
+    assert "no SQL" in visible_text(slack.shortcut("Fix this SQL", {"text": "lunch?"}).wait_response())
+
+
+def test_long_sql_folds_away_and_can_be_edited_and_run(bot, slack, api):
+    long = "SELECT count(*) AS n\nFROM orders\nWHERE id > 0\n" + "  AND total <> 12345\n" * 200 + "  AND total > 0"
+    api.script(route(), draft(long))
+    thread = slack.say("<@UBOT> some count")
+    answer = slack.wait_reply(thread)
+    assert "SELECT" not in visible_text(answer)
+    slack.click(answer, "Show SQL")
+    form = slack.wait_view()
+    assert "\n".join(block["element"]["initial_value"] for block in form["blocks"]) == long
+    assert "only reads" in slack.submit(form, {"sql": "DELETE FROM orders WHERE id > 0"})["errors"]["sql"]
+    slack.submit(form, {"sql1": "AND total > 20"})
+    edited = visible_text(slack.wait_reply(thread))
+    assert (edited[:4], "The SQL as edited" in edited, "Generated" in edited) == ("N: 3", True, False)
+
+
+@pytest.mark.parametrize("bot_settings", [{"row_cap": 2, "csv_rows": 3}])
+def test_the_csv_goes_beyond_the_preview_up_to_its_stated_cap(bot, slack):
+    answer = slack.command("/fix", "SELECT id FROM orders ORDER BY 1").wait_response()
+    assert "direct message" in visible_text(slack.click(answer, "Get CSV").wait_response())
+    file = slack.wait_file()
+    assert (file["channel"], file["content"].decode("utf-8-sig").split()) == ("DU1", ["id", "1", "2", "3"])
+    assert file["title"].startswith("The first 3 rows, which is the most")
+
+
+def test_a_chart_follows_its_answer_once(bot, slack):
+    slack.fail_next("files.completeUploadExternal", status=500, takes_effect=True)
+    thread = slack.say("<@UBOT> how many customers by country")
+    file = slack.wait_file()
+    wait_until(lambda: requests_of(bot) == [("ask", "done")])
+    assert (file["thread_ts"], file["content"][1:4], file["title"]) == (
+        thread,
+        b"PNG",
+        "Bar chart: Customer count by country",
+    )
+    assert (len(slack.files), len(slack.replies(thread))) == (1, 1)

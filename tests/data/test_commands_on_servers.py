@@ -4,7 +4,6 @@ import json
 
 import pytest
 
-from data.catalog import Schemas
 from tests import servers, store
 
 
@@ -22,8 +21,8 @@ def command(askwell, monkeypatch, tmp_path):
 @pytest.fixture
 def tiny(monkeypatch):
     """The URL of a TPC catalog, without its schemas of up to 100 TB."""
-    server, engine = servers.server_url("trino"), pytest.importorskip("data.engines.trino").TrinoEngine
-    monkeypatch.setattr(engine, "tables", lambda self, _, tables=engine.tables: tables(self, Schemas(("tiny",))))
+    server = servers.server_url("trino")
+    monkeypatch.setenv("ASKWELL_SCHEMAS", "tiny")
     return lambda catalog: f"{server}/{catalog}/tiny"
 
 

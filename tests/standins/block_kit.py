@@ -189,7 +189,11 @@ def visible_text(message):
 
 def _read(node):
     if isinstance(node, list):
-        return "\n".join(filter(None, map(_read, node)))
+        text = ""
+        for part in node:  # A headline is read with the label above it.
+            is_labelled = isinstance(part, dict) and part["type"] == "header" and text.endswith(":")
+            text += (" " if is_labelled else "\n") + said if (said := _read(part)) else ""
+        return text[1:]
     match node["type"]:
         case "mrkdwn":
             return node["text"].replace("&lt;", "<").replace("&gt;", ">").replace("&amp;", "&")

@@ -135,6 +135,32 @@ class Slack(WebApi):
         }
         return self._interact("interactive", payload | ({} if ephemeral else {"message": shown}), channel)
 
+    def open_app(self, tab="home", user="U1"):
+        assert "app_home_opened" in self._setting("settings", "event_subscriptions", "bot_events")
+        event = {"type": "app_home_opened", "user": user, "channel": f"D{user}", "tab": tab}
+        self._deliver([{"type": "event_callback", "team_id": self.team, "event": event}])
+
+    def wait_home(self, user="U1", timeout=30):
+        return self._next(f"home of {user}", lambda: self.homes[user], timeout)
+
+    def click_at_home(self, beside, user="U1"):
+        """Press the button of the latest Home tab's row that holds this text."""
+        row = next(it for it in self.homes[user][-1]["blocks"] if "accessory" in it and beside in it["text"]["text"])
+        payload = self._interactive("block_actions", user) | {
+            "container": {"type": "view", "view_id": "V0"},
+            "actions": [row["accessory"] | {"block_id": row["block_id"], "action_ts": self._new_ts()}],
+            "trigger_id": self._new_trigger(),
+        }
+        self._socket.send("interactive", payload)()
+
+    def shortcut(self, name, message, user="U1", channel="C1"):
+        [declared] = [it for it in self._setting("features", "shortcuts") if it["name"] == name]
+        fields = {"callback_id": declared["callback_id"], "message": message, "channel": {"id": channel}}
+        return self._interact("interactive", self._interactive("message_action", user) | fields, channel)
+
+    def wait_file(self, timeout=60):
+        return self._next("file", lambda: self.files, timeout)
+
     def submit(self, view, values, user="U1"):
         """Submit a modal with {block_id: text}; other inputs keep their initial values. Return the ack."""
         inputs = {block["block_id"]: block for block in view["blocks"] if block["type"] == "input"}

@@ -85,6 +85,9 @@ class WebApi(Workspace):
         super().__init__(manifest)
         self.calls = []
         self.ephemerals = []
+        self.files = []
+        self.homes = defaultdict(list)
+        self._uploads = {}
         self._posts = []
         self._views = []
         self._statuses = defaultdict(list)
@@ -101,6 +104,9 @@ class WebApi(Workspace):
 
     def _answer(self, verb, path, headers, body):
         url = urlsplit(path)
+        if upload := self._uploads.get(url.path.removeprefix("/upload/")):
+            upload["content"] = body
+            return 200, "OK", {}
         hook = self._response_urls.get(url.path)
         method = "response_url" if hook else url.path.removeprefix("/api/")
         with self._changed:
@@ -138,6 +144,9 @@ class WebApi(Workspace):
             "conversations.history": (self._read_channel, None, "channel"),
             "conversations.info": (self._channel_info, None, "channel"),
             "conversations.open": (self._open_direct, "im:write", "users"),
+            "files.getUploadURLExternal": (self._upload_url, "files:write", "filename", "length"),
+            "files.completeUploadExternal": (self._complete_upload, "files:write", "files"),
+            "views.publish": (self._publish_home, None, "user_id", "view"),
             "users.info": (self._user_info, "users:read", "user"),
             "usergroups.users.list": (self._group_members, "usergroups:read", "usergroup"),
             "views.open": (self._open_view, None, "trigger_id", "view"),
@@ -283,6 +292,34 @@ class WebApi(Workspace):
         if params["users"] not in self.users:
             raise Declined("user_not_found")
         return {"channel": {"id": f"D{params['users']}"}}
+
+    def _upload_url(self, params):
+        name = f"F{next(self._serial)}"
+        self._uploads[name] = {"id": name, "name": params["filename"], "size": int(params["length"])}
+        return {"file_id": name, "upload_url": f"{self._url}/upload/{name}"}
+
+    def _complete_upload(self, params):
+        channel, thread = self._joined(params["channel_id"]), params.get("thread_ts")
+        files = [self._uploads.pop(it["id"]) | it for it in json.loads(params["files"])]
+        if any(len(it.get("content", b"")) != it["size"] for it in files):
+            raise Malformed("file_upload_size_mismatch")
+        listed = [{name: it[name] for name in ("id", "name", "title")} for it in files]
+        self._store(channel, thread, user=self.bot_user, text="", files=listed)
+        self.files += [it | {"channel": channel, "thread_ts": thread} for it in files]
+        return {"files": listed}
+
+    def _publish_home(self, params):
+        view = params["view"]
+        if not self._setting("features", "app_home", "home_tab_enabled"):
+            raise Malformed("not_enabled")
+        if (
+            found := ["not a home view"]
+            if view.keys() != {"type", "blocks"}
+            else block_kit.faults(view["blocks"], "modal")
+        ):
+            raise Malformed("invalid_arguments", *found)
+        self.homes[params["user_id"]].append(view | {"blocks": _with_ids(view["blocks"])})
+        return {"view": view}
 
     def _user_info(self, params):
         if params["user"] not in self.users:

@@ -1,0 +1,1 @@
+"""`askwell chat`: the same conversation layer under a page on loopback."""

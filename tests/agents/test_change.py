@@ -1,0 +1,94 @@
+import random
+from datetime import UTC, datetime
+
+import pytest
+
+from agents.answer import Question, Said
+from kg.semantic.periods import Calendar
+from tests import store
+
+SCRIPT = """
+CREATE TABLE sales (id INTEGER PRIMARY KEY, sold_on DATE, shop TEXT, till TEXT, buyer INTEGER, amount INTEGER);
+INSERT INTO sales VALUES {};
+"""
+ROWS = [
+    ("2024-02-05", "North", "a", 1, 100),
+    ("2024-02-06", "South", "b", 1, 100),
+    ("2024-02-07", "Gone", "a", 2, 10),
+    ("2024-03-05", "North", "b", 1, 20),
+    ("2024-03-05", "North", "a", 2, 20),
+    ("2024-03-06", "South", "a", 1, 55),
+    ("2024-03-06", "South", "b", 2, 55),
+    ("2024-03-07", None, "a", 1, 10),
+]
+MODEL = """
+entities:
+  - {name: sales, table: sales, time: sold_on, attributes: [{name: sold_on, type: time}, {name: till}, {name: shop}]}
+metrics:
+  - {name: revenue, unit: USD, entity: sales, sql: SUM(amount)}
+  - {name: sale count, entity: sales, sql: COUNT(*)}
+  - {name: buyers, entity: sales, sql: COUNT(DISTINCT buyer)}
+  - {name: basket, numerator: revenue, denominator: sale count}
+"""
+
+
+@pytest.fixture
+def ask(serve, tmp_path):
+    def make(rows=ROWS):
+        values = ", ".join(str((at, *row)).replace("None", "NULL") for at, row in enumerate(rows))
+        service = serve(SCRIPT.format(values))
+        service.home.import_files([store.write(tmp_path, MODEL)])
+        return lambda text, *earlier: service.answer(Question(text, earlier=earlier))
+
+    return make
+
+
+def test_the_change_is_split_by_the_most_uneven_dimension_and_adds_up(ask):
+    answer = ask()("Why did revenue drop in March 2024?")
+    assert answer.result.rows == [
+        ["North", 100, 40, -60, 120],
+        ["South", 100, 110, 10, -20],
+        ["(none)", 0, 10, 10, -20],
+        ["Gone", 10, 0, -10, 20],
+        ["Total", 210, 160, -50, 100],
+    ]
+    assert answer.text.endswith("North contributed most: -$60.00 of -$50.00, or 120.0%. Others moved the other way.")
+    assert (answer.trust, answer.usage.model_calls) == ("governed", 0)
+    assert "This shows where the change sits, not what caused it." in answer.assumptions
+
+
+def test_it_follows_an_answer_and_offers_the_other_dimensions(ask):
+    ask = ask()
+    first = ask("revenue in March 2024")
+    why = ask(
+        "why did it go up?", Said("U1", first.question), Said("askwell", first.text, first.sql, True, first.request)
+    )
+    assert why.text.startswith("It did not rise.")
+    [other] = why.suggestions
+    assert [row[0] for row in ask(other.question).result.rows] == ["a", "b", "Total"]
+
+
+def test_what_does_not_add_up_is_not_split(ask):
+    answer = ask()("why did buyers change in March 2024")
+    assert ("cannot split" in answer.text, answer.is_breakdown) == (True, False)
+
+
+def test_a_period_under_way_is_held_against_the_same_days(ask, monkeypatch):
+    monkeypatch.setattr("bot.service.Service.calendar", lambda _: Calendar(datetime(2024, 3, 5, tzinfo=UTC)))
+    assert ask()("why is revenue down this month?").result.rows[-1][:3] == ["Total", 100, 40]
+
+
+@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("metric", ["revenue", "basket"])
+def test_contributions_add_up_for_sums_and_ratios_with_many_values(ask, seed, metric):
+    dice = random.Random(seed)
+    rows = [
+        (f"2024-0{dice.randint(2, 3)}-09", f"s{dice.randrange(14)}", "a", 1, dice.randint(-20, 99)) for _ in range(40)
+    ]
+    *parts, total = ask(rows)(f"why did {metric} change by shop in March 2024").result.rows
+    before, now = ([row[-1] for row in rows if row[0][6] == month] for month in "23")
+    change = sum(now) - sum(before) if metric == "revenue" else sum(now) / len(now) - sum(before) / len(before)
+    assert [sum(row[3] for row in parts), total[3], sum(row[4] for row in parts)] == pytest.approx(
+        [change, change, 100]
+    )
+    assert (len(parts), parts[-1][0].endswith(" others")) == (9, True)
