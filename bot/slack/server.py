@@ -26,6 +26,7 @@ def serve(service: Service) -> None:
     token = app_token(service.settings, client)
     require_scopes(identity)
     warnings.filterwarnings("ignore", ".*assistant.threads.setStatus")
+    logging.getLogger("slack_bolt.App").addFilter(lambda record: "`token` will be unused" not in record.getMessage())
     sys.setswitchinterval(0.001)  # An ack would otherwise wait 5 ms for each busy worker, many times over.
     app, desk = assemble(service, client, identity)
     with (

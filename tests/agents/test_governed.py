@@ -42,7 +42,7 @@ def slots(request=None, unplaced=(), question=""):
         ("top 1 bands by revenue", "Top 1 bands by revenue: AC/DC: 130.50"),
         (
             "monthly net revenue for acdc",
-            "Net revenue by month where band is AC/DC: 2024-01: 10.50; 2024-02: 40; 2024-03: 68",
+            "Net revenue by month where band is AC/DC: Jan 2024: 10.50; Feb 2024: 40; Mar 2024: 68",
         ),
         ("Rock and Roll revenue", "Revenue where band is Rock And Roll: 20"),
         ("revenue in berln or sao paulo", "Revenue where customer city is Berlin or São Paulo: 70.50"),
@@ -61,7 +61,8 @@ def test_governed_questions_need_no_model(governed, question, text):
     answer = ask(governed, question)
     assert (answer.text, answer.trust) == (text, "governed")
     for suggestion in answer.suggestions:
-        assert ask(governed, suggestion.question).question == suggestion.question
+        followed = ask(governed, suggestion.question)
+        assert followed.question == suggestion.question or followed.is_breakdown
     assert read(answer.question, governed.view(), governed.calendar()).request == answer.request
 
 

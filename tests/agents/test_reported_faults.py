@@ -77,7 +77,4 @@ def test_exact_digits_reach_the_message_and_the_stored_turn(serve, key, api):
     answer = write(service, "list the price")
     assert (answer.result.rows, answer.text) == ([[Decimal("1234567890.10")]], "Price: 1,234,567,890.10")
     turns = Turns(service.home.team)
-    assert (
-        turns.get(turns.add(Turn("C1", "1", "1", "U1", "", "", answer.text, "", "", "", "", "")), "C1").text
-        == answer.text
-    )
+    assert turns.get(turns.add(Turn("C1", "1", "1", "U1", "", "", answer.text, "", "", "", "", ""))).text == answer.text

@@ -6,7 +6,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from agents.figures import show, unsupported
+from agents.figures import unsupported
+from agents.formats import show
 from agents.paste import split, straighten
 
 SQL = "SELECT a\nFROM t"
@@ -80,7 +81,7 @@ def test_a_quoted_value_is_never_touched(value):
         (45000, "orders_per_month", "45,000"),
         (3.0, "mean", "3"),
         (Decimal("1234567890.10"), "price", "1,234,567,890.10"),
-        (None, "x", "NULL"),
+        (None, "x", "(none)"),
     ],
 )
 def test_numbers_as_people_read_them(value, column, text):

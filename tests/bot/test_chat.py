@@ -17,7 +17,7 @@ from tests.crew import Crew, move
 from tests.replies import draft, route
 
 pytestmark = pytest.mark.xdist_group("chromium")
-expect.set_options(timeout=60_000)
+expect.set_options(timeout=30_000)
 
 
 @pytest.fixture
@@ -48,9 +48,10 @@ def page(browser, address):
         assert faults == []
 
 
-def type_in(page, text):
+def type_in(page, text, *keys):
     page.keyboard.type(text)
-    page.keyboard.press("Enter")
+    for key in keys or ["Enter"]:
+        page.keyboard.press(key)
 
 
 def tab_to(page, name, key="Shift+Tab"):
@@ -77,10 +78,10 @@ def test_a_thread_with_its_table_chart_csv_and_sql_by_keyboard_alone(page):
     page.keyboard.press("Enter")
     expect(page.get_by_role("dialog").get_by_role("textbox")).to_be_focused()
     page.keyboard.press("Control+a")
-    page.keyboard.type("DELETE FROM orders\t\n")
+    type_in(page, "DELETE FROM orders", "Tab", "Enter")
     expect(page.get_by_role("dialog")).to_contain_text("only reads")
     page.keyboard.press("Control+a")
-    page.keyboard.type("SELECT 41 + 1 AS answer\t\n")
+    type_in(page, "SELECT 41 + 1 AS answer", "Tab", "Enter")
     expect(page.get_by_role("heading", name="42")).to_be_visible()
 
     tab_to(page, "Reply in this thread", "Tab")
@@ -96,6 +97,7 @@ def test_commands_forms_the_shortcut_and_home_and_text_stays_text(page):
     page.get_by_role("button", name="Save").click()
     expect(page.get_by_role("dialog")).to_contain_text(f"Defined whale: {markup}")
     page.keyboard.press("Escape")
+    page.evaluate("new Promise(done => requestAnimationFrame(() => setTimeout(done)))")
 
     type_in(page, f"/fix SELECT '{markup}' AS a, totl FROM orders")
     expect(page.get_by_role("cell", name=markup)).to_have_count(4)

@@ -60,7 +60,8 @@ def test_home_shows_ones_own_questions_and_schedules(bot, slack):
     assert "Your schedules" not in visible_text(slack.wait_home())
     assert slack.wait_reply(None)["text"].startswith("Stopped.")
     slack.click_at_home("how many orders")
-    assert [slack.wait_reply(None)[name] for name in ("channel", "text")] == ["DU1", "Orders: 4"]
+    answer = slack.wait_reply(None)
+    assert (answer["channel"], answer["text"]) == ("DU1", "Orders: 4")
     slack.open_app(user="UGUEST")
     assert "full members" in visible_text(slack.wait_home("UGUEST"))
 

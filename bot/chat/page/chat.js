@@ -149,6 +149,12 @@ async function follow() {
   }
 }
 
+// Chromium gives the focus back when a dialog closes, but not always the caret.
+$("dialog").onclose = () => {
+  const focused = document.activeElement;
+  focused.blur();
+  focused.focus();
+};
 compose($("#composer"), "");
 $("#to-messages").onclick = () => turnTo("messages");
 $("#to-home").onclick = () => {
