@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal, get_args
@@ -70,6 +71,11 @@ class Model:
             if not isinstance(reply, anthropic.types.Message) or not reply.usage:
                 raise ModelUnavailable("What answered is not the Anthropic API. Check ANTHROPIC_BASE_URL.")
             return reply
+
+    def load(self) -> None:
+        """Import the SDK now, which takes seconds. A fault of a cloud's set-up shows at the first call."""
+        with suppress(Exception):
+            _ = self._client.messages
 
     @cached_property
     def _client(self) -> "anthropic.Anthropic | anthropic.AnthropicBedrock | anthropic.AnthropicVertex":

@@ -135,7 +135,7 @@ class Service:
         for home in self.homes.values():
             home.view(Policy())
         if self.model:
-            import anthropic  # noqa: F401
+            self.model.load()
 
     def build(self, full: bool = False, describes: bool = True) -> "Report":
         """Rebuild every graph. With `describes`, the model describes the tables that have no description."""

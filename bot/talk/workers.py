@@ -18,6 +18,7 @@ Made = TypeVar("Made")
 log = logging.getLogger(__name__)
 
 POLL_SECONDS = 1
+LULL_SECONDS, LULL_WAITS = 0.04, 8
 LONGEST_PAUSE_SECONDS = 60
 MAX_TRIES = 1500
 """About a day of pauses."""
@@ -28,6 +29,7 @@ class Workers:
         self._inbox, self._responder = inbox, responder
         self._work, self._draining = threading.Semaphore(0), threading.Event()
         self._threads = [threading.Thread(target=self._serve, name=f"worker-{at}", daemon=True) for at in range(count)]
+        self._last_arrival = 0.0
         self._told: dict[tuple[str, str], object] = {}
 
     def start(self) -> None:
@@ -37,6 +39,7 @@ class Workers:
 
     def accept(self, request: Request) -> None:
         """Record the request. Once this returns, it is safe to ack."""
+        self._last_arrival = time.monotonic()
         try:
             if self._inbox.add(request):
                 self._work.release()
@@ -57,11 +60,18 @@ class Workers:
     def _serve(self) -> None:
         while True:
             if taken := self._insist(self._inbox.take):
+                self._await_a_lull()
                 self._insist(self._settle(taken))
             elif self._draining.is_set():
                 return
             else:
                 self._work.acquire(timeout=POLL_SECONDS)
+
+    def _await_a_lull(self) -> None:
+        """In a burst, the acks get the processor first: they have a deadline, and an answer has none."""
+        for _ in range(LULL_WAITS):
+            if time.monotonic() - self._last_arrival < LULL_SECONDS:
+                time.sleep(LULL_SECONDS)
 
     def _settle(self, taken: Taken) -> Callable[[], None]:
         """Answer, and return what is then to be written to the inbox."""

@@ -38,6 +38,7 @@ class TeamStore:
         if not hasattr(self._local, "db"):
             self._local.db = Database(sqlite3.connect(self._path, timeout=BUSY_SECONDS, isolation_level=None))
             self._local.db.execute("PRAGMA foreign_keys = ON")
+            self._local.db.execute("PRAGMA cache_size = -256")  # In KB, for each of many threads.
             self._local.db.execute(f"PRAGMA synchronous = {self._sync}")
         db: Database = self._local.db
         return db
