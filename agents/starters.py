@@ -1,5 +1,6 @@
 """Questions that this asker gets answered with no model: verified ones, the team's metrics, then drafted counts."""
 
+import re
 from collections.abc import Iterator
 from contextlib import suppress
 from itertools import chain, islice, zip_longest
@@ -19,6 +20,13 @@ from kg.verified import related_questions
 from kg.view import View
 
 TABLES_TRIED = 20
+_WANTS_HELP = re.compile(
+    r"(?:(?:hi|hello|hey)(?: there)?\b\W*)?(?:help|what can (?:i ask|you do)(?: you)?)?\W*", re.IGNORECASE
+)
+
+
+def wants_welcome(text: str) -> bool:
+    return any(map(str.isalpha, text)) and bool(_WANTS_HELP.fullmatch(text.strip()))
 
 
 def starter_questions(view: View, calendar: Calendar, limit: int) -> list[str]:

@@ -8,7 +8,7 @@ from agents.answer import Answer, Intent, Question, Suggestion
 from agents.model import ModelUnavailable
 from agents.router import Route, RouteWithSlots, follows_own_answer, route, seems_addressed
 from agents.run import Run
-from agents.starters import starter_questions
+from agents.starters import starter_questions, wants_welcome
 from agents.writer.ladder import Ladder
 from agents.writer.stored import answer_stored
 from data.errors import AskwellError, WarehouseUnreachable
@@ -52,6 +52,8 @@ class _Turn:
         asked, run = self.question, self._run
         if not asked.text or len(asked.text) > MAX_CHARACTERS:
             return self._refuse_size()
+        if asked.intent is None and not asked.overheard and wants_welcome(asked.text):
+            return replace(self._decline(ABOUT), status="answered")
         if asked.stored:
             self._settle("write", asked.text)
             return answer_stored(asked.text, asked.stored, run)
@@ -112,5 +114,5 @@ class _Turn:
         return Answer(
             "declined",
             text,
-            suggestions=[Suggestion(it, it) for it in starter_questions(self._run.view, self._run.calendar, 3)],
+            suggestions=[Suggestion(it, it) for it in starter_questions(self._run.view, self._run.calendar, 4)],
         )

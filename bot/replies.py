@@ -66,6 +66,8 @@ def _issues(answer: Answer) -> list[dict[str, str]]:
 
 def _whole_text(answer: Answer) -> str:
     """The text, with the lists that have no field of their own."""
-    readings = [it.question for it in answer.suggestions] if answer.status == "clarify" else []
+    readings = (
+        [it.question for it in answer.suggestions] if answer.status == "clarify" or answer.intent == "other" else []
+    )
     lines = [*(f"{table.name}: {table.why}" for table in answer.found), *answer.changes, *readings]
     return "\n- ".join([answer.text, *lines])

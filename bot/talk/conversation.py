@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from agents.answer import Answer, Question
 from agents.router import follows_own_answer
+from agents.starters import wants_welcome
 from agents.turn import NotForMe
 from bot.access import NotAllowed, Unidentified, Visitor
 from bot.blocks import answer as answer_blocks
@@ -20,7 +21,7 @@ from bot.talk.scheduling import Scheduling
 from bot.talk.timings import describe
 from bot.talk.transport import File, Post, Transport, Unwelcome
 from bot.talk.watching import Watches
-from bot.talk.welcoming import Welcoming, wants_welcome
+from bot.talk.welcoming import Welcoming
 from kg.team.inbox import Request
 from kg.team.turns import Turns
 

@@ -1,6 +1,5 @@
 """What can be asked, for one person or one channel."""
 
-import re
 
 from agents.starters import starter_questions, team_metrics
 from bot.access import Visitor
@@ -17,13 +16,6 @@ from kg.team.turns import Turns
 from kg.view import View
 
 QUESTIONS = 6
-_WANTS_HELP = re.compile(
-    r"(?:(?:hi|hello|hey)(?: there)?\b\W*)?(?:help|what can (?:i ask|you do)(?: you)?)?\W*", re.IGNORECASE
-)
-
-
-def wants_welcome(text: str) -> bool:
-    return any(map(str.isalpha, text)) and bool(_WANTS_HELP.fullmatch(text.strip()))
 
 
 class Welcoming:

@@ -2,9 +2,13 @@
 
 import json
 import shutil
+import subprocess
+import sys
 import threading
 from http.client import HTTPConnection
+from pathlib import Path
 from urllib.parse import urlsplit
+from urllib.request import urlopen
 
 import psutil
 import pytest
@@ -149,3 +153,14 @@ def test_other_origins_and_hosts_are_refused(address, verb, path, headers, statu
     assert {it.laddr.ip for it in psutil.Process().net_connections() if it.laddr and it.laddr.port == port} == {
         "127.0.0.1"
     }
+
+
+def test_the_command_serves_until_it_is_stopped(shop_settings, askwell):
+    command = [Path(sys.executable).with_name("askwell"), "chat", "--port", "0"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
+        try:
+            assert b"<title>askwell" in urlopen(process.stdout.readline().split()[3]).read()
+            assert "Another `askwell chat`" in askwell("chat").stderr
+        finally:
+            process.terminate()
+    assert process.returncode == 0

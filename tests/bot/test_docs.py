@@ -1,12 +1,16 @@
 import json
 import re
+import shlex
+import tomllib
 from datetime import date
+from itertools import cycle, takewhile
 from pathlib import Path
 
 from bot.cli import main
 from bot.settings import CONFIG_VARIABLE, Settings, variable_of
 from data import sample
-from tests import store
+from tests import benchmark_folders, store
+from tests.benchmark_folders import put
 
 ROOT = Path(__file__).parents[2]
 REFERENCE = (ROOT / "docs/reference.md").read_text(encoding="utf-8")
@@ -50,3 +54,49 @@ def test_the_documented_model_imports(askwell, tmp_path, monkeypatch):
     model = re.search(r"```yaml(.+?)```", (ROOT / "docs/metrics.md").read_text(encoding="utf-8"), re.DOTALL)
     assert askwell("import", store.write(tmp_path, model[1])).exit_code == 0
     assert "Governed" in askwell("ask", "AOV by city for shipped").stdout
+
+
+def documented_commands():
+    for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]:
+        for block in re.findall(r"```sh\n(.+?)```", page.read_text(encoding="utf-8"), re.DOTALL):
+            lines = (shlex.split(line.removeprefix("uv run "), comments=True) for line in block.splitlines())
+            yield from (words[1:] for words in lines if words[:1] == ["askwell"])
+
+
+def test_every_documented_command_runs(askwell, tmp_path, monkeypatch):
+    """In a folder that has the files which they name. The two servers have tests of their own."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("ASKWELL_HOME", str(tmp_path / "home"))
+    benchmark_folders.bird(tmp_path / "bird/dev")
+    put(tmp_path / "other.json", "{}")
+    put(tmp_path / "questions.jsonl", json.dumps({"question": "refund count", "sql": "SELECT count(*) FROM refunds"}))
+    for name in ("manifest", "catalog"):
+        artifact = {"metadata": {"dbt_schema_version": f"/{name}/"}, "nodes": {}, "sources": {}}
+        put(tmp_path / f"target/{name}.json", json.dumps(artifact))
+    put(tmp_path / "target/semantic_manifest.json", '{"semantic_models": [], "metrics": []}')
+    commands = list(documented_commands())
+    for words in commands:
+        arguments = list(takewhile(lambda word: word != ">", words))
+        done = askwell(*arguments, *(["--help"] if words[0] in ("slack", "chat") else []))
+        assert done.exit_code == 0, (words, done.output)
+        if arguments != words:
+            put(tmp_path / words[-1], done.stdout)
+    assert {words[0] for words in commands} >= {"ask", "chat", "doctor", "eval", "export", "find", "import", "slack"}
+
+
+def test_the_documented_policies_are_valid_settings():
+    written = re.search(r"```toml(.+?)```", (ROOT / "docs/operation.md").read_text(encoding="utf-8"), re.DOTALL)
+    assert Settings(**tomllib.loads(written[1])).policies.keys() == {"everyone", "finance"}
+
+
+def test_the_references_defaults_are_the_codes():
+    defaults = {variable_of(name): field.default for name, field in Settings.model_fields.items()}
+    rows = [
+        (re.findall(r"`(\w+)`", names), re.findall(r"`(.+?)`", given))
+        for names, given in re.findall(r"^\| (`ASKWELL.+?) \|(.*?)\|", REFERENCE, re.MULTILINE)
+    ]
+    stated = {name: value for names, values in rows for name, value in zip(names, cycle(values), strict=False)}
+    assert len(stated) > 25
+    assert {name: str(defaults[name]).removesuffix(":00").lower() for name in stated} == {
+        name: it.lower() for name, it in stated.items()
+    }

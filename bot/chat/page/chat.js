@@ -64,10 +64,19 @@ function threadOf(id) {
   return threads.get(id);
 }
 
+// As much of a new chart as fits below the start of its answer.
+function reveal({ target }) {
+  const post = target.closest("article");
+  if (post !== [...drawn.values()].at(-1).post) return;
+  post.scrollIntoView({ block: "nearest" });
+  const answer = post.previousElementSibling;
+  if (answer?.getBoundingClientRect().top < $("main").offsetTop) answer.scrollIntoView();
+}
+
 function contentOf(entry) {
   if (entry.blocks) return render(entry.blocks, presser(entry.private ? "" : entry.thread || entry.ts, !!entry.private));
   const address = `/file/${entry.ts}`;
-  if (entry.file?.endsWith(".png")) return [element("a", { href: address, target: "_blank" }, element("img", { src: address, alt: entry.text }))];
+  if (entry.file?.endsWith(".png")) return [element("a", { href: address, target: "_blank" }, element("img", { src: address, alt: entry.text, onload: reveal }))];
   if (entry.file) return [element("a", { href: address, download: entry.file }, entry.file), element("p", { className: "small" }, entry.text)];
   const fix = element("button", { onclick: () => send({ do: "fix", text: entry.text }) }, "Fix this SQL");
   return [element("p", {}, entry.text), /\bselect\b/i.test(entry.text) && fix];

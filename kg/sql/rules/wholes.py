@@ -28,13 +28,12 @@ def stale_table(whole: Inspection) -> Iterator[Issue]:
 
 
 def recency(whole: Inspection) -> Iterator[Issue]:
+    ending: dict[str, list[str]] = {}
     for column in _times_used(whole) if whole.result else []:
         if column.profile and column.profile.span:
-            yield Issue(
-                "note",
-                "data_through",
-                f"At the last build, {column.table.label}.{column.name} ran through {column.profile.span[1]}.",
-            )
+            ending.setdefault(column.profile.span[1], []).append(f"{column.table.label}.{column.name}")
+    for day, names in ending.items():
+        yield Issue("note", "data_through", f"At the last build, {' and '.join(names)} ran through {day}.")
 
 
 def empty_result(whole: Inspection) -> Iterator[Issue]:
