@@ -1,42 +1,33 @@
-"""Settings turned into the parts that answer. Every way in goes through here."""
+"""The one door for every way in: who is asking, what they may see, and their answer."""
 
-import logging
-import math
-import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
-from datetime import datetime, timedelta
 from functools import partial
-from pathlib import Path
-from typing import TYPE_CHECKING, get_args
+from typing import TYPE_CHECKING
 
 from platformdirs import user_data_path
 
 from agents.answer import Answer, Question, Status
 from agents.audience import answer_before
 from agents.describer import describe
-from agents.model import STRONG_ROLES, Model, Role
-from agents.run import Budget, Caller, Depth, Meter, Run, Watcher
-from agents.turn import NotForMe
+from agents.run import Caller, Run, Watcher
+from bot import parts
 from bot.access import Access, Clearance, NotAllowed, Visitor, require_policies_once_used
-from bot.allowance import Allowance
+from bot.ledger import Ledger
 from bot.person import Person
 from bot.settings import Channel, Settings, Way
 from data import sample
-from data.catalog import Schemas
-from data.engines import identity_of, open_engine
+from data.engines import identity_of
 from data.errors import AskwellError, SetupError
 from data.policy import Policy
-from data.warehouse import Limits, Visit, Warehouse
+from data.warehouse import Visit, Warehouse
 from kg.asker import Asker
-from kg.embeddings import Embedder
 from kg.graph.memo import digest
 from kg.home import Home
-from kg.options import BuildOptions
-from kg.semantic.periods import WEEKDAYS, Calendar
+from kg.semantic.periods import Calendar
 from kg.sql.issues import Issue
-from kg.team.audit import Audit, Entry
+from kg.team.audit import Audit
 from kg.team.store import TeamStore
 from kg.team.turns import Turns
 from kg.view import View
@@ -44,7 +35,6 @@ from kg.view import View
 if TYPE_CHECKING:
     from kg.build import Report
 
-log = logging.getLogger(__name__)
 
 SAMPLE_NOTE = Issue("note", "sample_warehouse", "This is the sample warehouse. Set ASKWELL_WAREHOUSE to use your own.")
 
@@ -54,13 +44,13 @@ class Service:
         self, settings: Settings, progress: Callable[[str], None] = lambda _: None, bare: bool = False
     ) -> None:
         """A `bare` graph has no history, made up or real, and none of the sample's files."""
-        self.settings, self.is_sample, self.model = settings, settings.warehouse is None, _model(settings)
+        self.settings, self.is_sample, self.model = settings, settings.warehouse is None, parts.model_of(settings)
         url = settings.warehouse.get_secret_value() if settings.warehouse else ""
         identity = identity_of(url) if url else "sample"
         self.folder = (settings.home or user_data_path("askwell") / identity).expanduser()
         own_urls = {policy.url: name for name, policy in reversed(settings.policies.items()) if policy.url}
-        self._warehouses = {"": _warehouse(url or f"duckdb:///{self.folder / sample.FILE_NAME}", settings)}
-        self._warehouses |= {own: _warehouse(own, settings, lists_unreadable=False) for own in own_urls}
+        self._warehouses = {"": parts.warehouse_at(url or f"duckdb:///{self.folder / sample.FILE_NAME}", settings)}
+        self._warehouses |= {own: parts.warehouse_at(own, settings, lists_unreadable=False) for own in own_urls}
         self.dialect = self._warehouses[""].dialect
         if any(it.dialect != self.dialect for it in self._warehouses.values()):
             raise SetupError("A policy's `warehouse` is another engine than ASKWELL_WAREHOUSE. Give it the same one.")
@@ -69,21 +59,8 @@ class Service:
         require_policies_once_used(self.folder, bool(settings.policies))
         self.access = Access(settings.policies, lambda url: self._warehouses[url].default_schema)
         self.audit = Audit(self.team.unhurried)
-        self._allowance = Allowance(settings, self.audit)
-        options = BuildOptions(
-            source_files=[
-                *(sample.sources() if self.is_sample and not bare else []),
-                *map(Path.expanduser, settings.sources),
-            ],
-            scan_seconds=settings.scan_seconds,
-            value_budget=settings.value_budget,
-            describe_limit=settings.describe_limit,
-            history_days=0 if bare else settings.history_days,
-            embed=Embedder(settings.embeddings) if settings.embeddings else None,
-            calendar=self.calendar,
-            progress=progress,
-            invents_history=not bare,
-        )
+        self._ledger = Ledger(settings, self.audit)
+        options = parts.build_options(settings, self.calendar, progress, bare)
         self.home = Home(self.folder / "graph.db", self.team, identity, partial(self.connect, ""), options)
         self.homes = {"": self.home} | {
             own: Home(
@@ -131,7 +108,7 @@ class Service:
 
     def warm_up(self) -> None:
         """Build each graph that is missing, and load what the first question would wait for."""
-        self.audit.forget(self.calendar().now - timedelta(days=self.settings.audit_days))
+        self._ledger.forget_old_entries()
         for home in self.homes.values():
             home.view(Policy())
         if self.model:
@@ -139,9 +116,9 @@ class Service:
 
     def build(self, full: bool = False, describes: bool = True) -> "Report":
         """Rebuild every graph. With `describes`, the model describes the tables that have no description."""
-        self.audit.forget(self.calendar().now - timedelta(days=self.settings.audit_days))
-        with self._logged("build", "", "", "", "") as entry:
-            new_caller = partial(Caller, model=self.model, dialect=self.dialect, meter=self._meter(entry))
+        self._ledger.forget_old_entries()
+        with self._ledger.entry("build") as entry:
+            new_caller = partial(Caller, model=self.model, dialect=self.dialect, meter=self._ledger.meter(entry))
             describer = partial(describe, new_caller) if self.model and describes else None
             report = self.home.build(describer, full)
             for url, home in list(self.homes.items())[1:]:
@@ -155,18 +132,17 @@ class Service:
     @contextmanager
     def working(self, visitor: Visitor, text: str, watcher: Watcher | None = None) -> Iterator[Run]:
         """One request's run, within the person's allowance and in the audit log."""
-        settings, watcher = self.settings, watcher or Watcher()
-        with self._logged(visitor.way, visitor.person.id, visitor.person.name, visitor.channel, text) as entry:
-            self._allowance.require_turn(visitor.person.id, entry)
-            budget = Budget(settings.deep_calls, settings.deep_tokens, settings.deep_queries, settings.deep_seconds)
+        watcher = watcher or Watcher()
+        with self._ledger.entry(visitor.way, visitor.person.id, visitor.person.name, visitor.channel, text) as entry:
+            self._ledger.require_turn(visitor.person.id, entry)
             yield Run(
                 model=self.model,
                 dialect=self.dialect,
                 view=replace(self.view(visitor), visit=Visit(record=entry.ran, stop=watcher.stop)),
                 calendar=self.calendar(),
-                depth=Depth(budget, settings.deep_candidates, settings.deep_selector),
+                depth=parts.depth_of(self.settings),
                 watcher=watcher,
-                meter=self._meter(entry),
+                meter=self._ledger.meter(entry),
             )
 
     def answer(self, question: Question, visitor: Visitor | None = None, watcher: Watcher | None = None) -> Answer:
@@ -186,48 +162,9 @@ class Service:
         return answer
 
     def calendar(self) -> Calendar:
-        settings = self.settings
-        return Calendar(
-            datetime.now(settings.timezone), WEEKDAYS.index(settings.week_start), settings.fiscal_year_start
-        )
+        return parts.calendar_of(self.settings)
 
     def connect(self, url: str = "") -> Warehouse:
         if self.is_sample and not url:
             sample.ensure(self.folder, self.calendar().now.date())
         return self._warehouses[url]
-
-    @contextmanager
-    def _logged(self, way: str, user: str, name: str, channel: str, text: str) -> Iterator[Entry]:
-        entry, started, status = self.audit.open(way, user, name, channel, text), time.monotonic(), "failed"
-        try:
-            yield entry
-            status = "done"
-        except (NotAllowed, NotForMe) as error:
-            status = "refused" if isinstance(error, NotAllowed) else "ignored"
-            raise
-        finally:
-            entry.close(status, seconds := round(time.monotonic() - started, 3))
-            fields = {"audit": entry.number, "way": way, "user": user, "channel": channel, "seconds": seconds}
-            log.info("A request ended", extra={"fields": fields | {"status": status}})
-
-    def _meter(self, entry: Entry) -> Meter:
-        return Meter(self._allowance.require_tokens, entry.called_model)
-
-
-def _warehouse(url: str, settings: Settings, lists_unreadable: bool = True) -> Warehouse:
-    schemas = Schemas(tuple(settings.schemas or ["*"]), tuple(settings.exclude_schemas))
-    limits = Limits(
-        settings.query_timeout, settings.row_cap, settings.scan_limit_gb * 1e9 or math.inf, schemas, lists_unreadable
-    )
-    return Warehouse(open_engine(url, settings.timezone), limits, settings.allowed_functions)
-
-
-def _model(settings: Settings) -> Model | None:
-    if not settings.has_model:
-        return None
-    names = {
-        role: getattr(settings, f"{role}_model") or (settings.model if role in STRONG_ROLES else settings.fast_model)
-        for role in get_args(Role)
-    }
-    key = settings.anthropic_api_key.get_secret_value().strip() if settings.anthropic_api_key else ""
-    return Model(key, settings.anthropic_base_url, names, settings.model_timeout, settings.provider)

@@ -1,6 +1,5 @@
 """What can be asked, for one person or one channel."""
 
-
 from agents.starters import starter_questions, team_metrics
 from bot.access import Visitor
 from bot.blocks import home

@@ -107,9 +107,3 @@ def _kind_of(url: str) -> str:
 
 def _path_of(url: str) -> Path:
     return Path(url.partition(":///")[2].partition("?")[0]).expanduser().resolve()
-
-
-def file_version(path: Path, log_suffix: str) -> str:
-    """The version of a database that is one file and its write-ahead log."""
-    files = [file for file in (path, path.with_name(path.name + log_suffix)) if file.exists()]
-    return str([(stat.st_ino, stat.st_size, stat.st_mtime_ns) for stat in map(Path.stat, files) if stat.st_size])

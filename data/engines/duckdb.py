@@ -3,15 +3,14 @@
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
-from datetime import datetime
 from pathlib import Path
 from typing import Any
 from zoneinfo import ZoneInfo
 
 import duckdb
 
-from data.catalog import Column, ForeignKey, LoggedQuery, Schemas, Table, label_of
-from data.engines import file_version
+from data.catalog import Column, ForeignKey, Schemas, Table, label_of
+from data.engines.file import FileEngine
 from data.engines.limit import Limit
 from data.errors import QueryError, WarehouseUnreachable
 from data.parsing import tokenize
@@ -60,12 +59,13 @@ _KEYS = """
 """
 
 
-class DuckdbEngine:
+class DuckdbEngine(FileEngine):
     dialect = "duckdb"
-    default_schema = "main"
+    log_suffix = ".wal"
 
     def __init__(self, path: Path, zone: ZoneInfo) -> None:
-        self._path, self._zone, self.database = path, zone, path.stem
+        super().__init__(path, zone)
+        self.database = path.stem
         self._lock = threading.Lock()
         self._db: duckdb.DuckDBPyConnection | None = None
         self._readers = 0
@@ -87,9 +87,6 @@ class DuckdbEngine:
                     tables[schema, name].primary_key = columns
         return [table for table in tables.values() if table.schema in schemas]
 
-    def version(self) -> str:
-        return file_version(self._path, ".wal")
-
     def pure_functions(self) -> frozenset[str]:
         with self._cursor() as cursor:
             return frozenset(name for (name,) in cursor.execute(_PURE_FUNCTIONS).fetchall())
@@ -97,15 +94,6 @@ class DuckdbEngine:
     def explain(self, sql: str, seconds: float) -> None:
         with self._session(sql, seconds) as cursor:
             cursor.execute("EXPLAIN " + sql)
-
-    def estimate(self, sql: str, seconds: float) -> int | None:
-        return None
-
-    def history(self, since: datetime, limit: int) -> list[LoggedQuery]:
-        return []
-
-    def write_rights(self) -> list[str]:
-        return []
 
     def run(self, sql: str, seconds: float, cap: int, stop: threading.Event | None = None) -> Result:
         with self._session(sql, seconds, stop) as cursor:

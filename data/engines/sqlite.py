@@ -12,8 +12,8 @@ from zoneinfo import ZoneInfo
 
 from sqlglot.tokenizer_core import TokenType
 
-from data.catalog import Column, ForeignKey, LoggedQuery, Schemas, Table
-from data.engines import file_version
+from data.catalog import Column, ForeignKey, Schemas, Table
+from data.engines.file import FileEngine
 from data.engines.limit import Limit
 from data.errors import QueryError, WarehouseUnreachable
 from data.parsing import tokenize
@@ -24,13 +24,14 @@ _DIRECT_ONLY = 0x80000
 """The flag that SQLite puts on functions with side effects, such as load_extension."""
 
 
-class SqliteEngine:
+class SqliteEngine(FileEngine):
     dialect = "sqlite"
-    default_schema = "main"
+    log_suffix = "-wal"
     database = ""
 
     def __init__(self, path: Path, zone: ZoneInfo) -> None:
-        self._path, self._zone, self._local = path, zone, threading.local()
+        super().__init__(path, zone)
+        self._local = threading.local()
 
     def tables(self, schemas: Schemas) -> list[Table]:
         db = self._kept_connection()
@@ -45,9 +46,6 @@ class SqliteEngine:
         finally:
             db.set_authorizer(_authorize)
 
-    def version(self) -> str:
-        return file_version(self._path, "-wal")
-
     def pure_functions(self) -> frozenset[str]:
         with closing(sqlite3.connect(":memory:")) as db:
             rows = db.execute("SELECT name FROM pragma_function_list WHERE NOT flags & ?", [_DIRECT_ONLY])
@@ -56,15 +54,6 @@ class SqliteEngine:
     def explain(self, sql: str, seconds: float) -> None:
         with self._session(Limit(seconds)) as cursor:
             cursor.execute("EXPLAIN " + _strict_names(sql))
-
-    def estimate(self, sql: str, seconds: float) -> int | None:
-        return None
-
-    def history(self, since: datetime, limit: int) -> list[LoggedQuery]:
-        return []
-
-    def write_rights(self) -> list[str]:
-        return []
 
     def run(self, sql: str, seconds: float, cap: int, stop: threading.Event | None = None) -> Result:
         with self._session(Limit(seconds, stop)) as cursor:

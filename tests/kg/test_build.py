@@ -13,14 +13,11 @@ from kg.indexes.clusters import find_clusters
 from kg.search.examples import search_examples
 from kg.search.tables import search_tables
 from kg.verified import related_questions, verified_for
+from tests.kg.finding import found
 
 
 def joins_of(view, table):
     return [(str(join), join.declared, join.uses) for join in view.joins(table)]
-
-
-def found(question, view, limit=7):
-    return [hit.table.label for hit in search_tables(question, view, limit)]
 
 
 def test_usage_is_mined_through_ctes_and_repeats_count_once(service, jsonl):
@@ -58,23 +55,6 @@ def test_clusters_recover_planted_teams(seed):
 @pytest.mark.parametrize("reads", [{}, {("a", 1): 1}, {(user, table): 1 for user in "abc" for table in range(5)}])
 def test_too_little_history_gives_no_clusters(reads):
     assert find_clusters(reads).tables == []
-
-
-def test_each_team_finds_its_own_twin(serve, jsonl):
-    teams = {
-        team: [f"{team}_{name}" for name in ("events", "one", "two", "three")] for team in ("red", "blue", "green")
-    }
-    service = serve("".join(f"CREATE TABLE {table} (id);" for tables in teams.values() for table in tables))
-    log = [
-        {"sql": f"SELECT id FROM {table}", "user": f"{team}{person}"}
-        for team, tables in teams.items()
-        for table in tables
-        for person in range(3)
-    ]
-    service.home.import_files([jsonl("log", *log)])
-    assert [found("events", service.view(service.operator(login=f"{team}1")))[0] for team in teams] == [
-        f"{team}_events" for team in teams
-    ]
 
 
 def test_search_uses_names_descriptions_jargon_examples_and_joins(service, jsonl):

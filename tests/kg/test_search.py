@@ -14,17 +14,13 @@ from data.policy import Grant, Policy
 from kg.knowledge import mined_in
 from kg.search.columns import likely_columns
 from kg.search.examples import search_examples
-from kg.search.tables import search_tables
 from kg.team.turns import Turn, Turns
 from tests import store
+from tests.kg.finding import found
 from tests.replies import draft
 from tests.standins.messages_api import text_of
 
 TEAMS = {team: [f"{team}_{it}" for it in ("events", "one", "two", f"only{team}")] for team in ("red", "blue", "green")}
-
-
-def found(question, view, limit=7):
-    return [hit.table.label for hit in search_tables(question, view, limit)]
 
 
 def answered(service, sql, login="ana", channel="C1", votes=()):
@@ -54,6 +50,7 @@ def test_the_asker_or_else_the_channel_picks_between_twins(teams):
         return found(question, teams.view(teams.operator(login=login, channel=channel)))[0]
 
     answered(teams, "", "red2", "C5")
+    assert [first("events", f"{team}1") for team in TEAMS] == [f"{team}_events" for team in TEAMS]
     assert first("events", "Green1@example.com") == "green_events"
     assert (first("events", "stranger", "#ops"), first("events", "stranger", "C5")) == ("green_events", "red_events")
     assert set(found("events", teams.view(teams.operator(login="stranger", channel="C9")), 2)) == {
