@@ -1,12 +1,10 @@
 """Whether two results say the same, whatever their headings and the order of their rows and columns."""
 
+import math
 from collections import Counter
 from decimal import Decimal
-from itertools import islice, product
 
 from data.results import Cell, Result
-
-MAX_PAIRINGS = 1000
 
 
 def holds(result: Result, wanted: Result) -> bool:
@@ -16,10 +14,7 @@ def holds(result: Result, wanted: Result) -> bool:
     if not wanted.rows:
         return True
     given, needed = _columns(result), _columns(wanted)
-    bags, rows = [Counter(column) for column in given], Counter(zip(*needed, strict=True))
-    fitting = [[at for at, other in enumerate(bags) if other == bag] for bag in map(Counter, needed)]
-    pairings = (it for it in islice(product(*fitting), MAX_PAIRINGS) if len(set(it)) == len(it))
-    return any(Counter(zip(*(given[at] for at in pairing), strict=True)) == rows for pairing in pairings)
+    return _pairs_up(given, needed, [])
 
 
 def agree(one: Result, other: Result) -> bool:
@@ -27,9 +22,23 @@ def agree(one: Result, other: Result) -> bool:
     return holds(one, other) or holds(other, one)
 
 
+def _pairs_up(free: list[list[Cell]], needed: list[list[Cell]], taken: list[list[Cell]]) -> bool:
+    """Take a free column for each needed one in turn, as long as the rows so far are the same."""
+    if Counter(zip(*taken, strict=True)) != Counter(zip(*needed[: len(taken)], strict=True)):
+        return False
+    return len(taken) == len(needed) or any(
+        _pairs_up(free[:at] + free[at + 1 :], needed, [*taken, column])
+        for at, column in enumerate(free)
+        if column not in free[:at]
+    )
+
+
 def _columns(result: Result) -> list[list[Cell]]:
     return [[_rounded(cell) for cell in column] for column in zip(*result.rows, strict=True)]
 
 
 def _rounded(cell: Cell) -> Cell:
-    return float(f"{cell:.9g}") if isinstance(cell, float | Decimal) and cell != int(cell) else cell
+    """A whole number stays exact, also where adding floats has left it a hair off."""
+    if not isinstance(cell, float | Decimal) or cell == round(cell):
+        return cell
+    return round(cell) if math.isclose(cell, round(cell), rel_tol=1e-14) else float(f"{cell:.9g}")

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal, get_args
 
-from data.errors import AskwellError
+from data.errors import AskwellError, WarehouseUnreachable
 
 if TYPE_CHECKING:
     import anthropic
@@ -35,6 +35,10 @@ class ModelError(AskwellError):
 
 class ModelUnavailable(ModelError):
     """The API did not take the request."""
+
+
+OUTAGES = (ModelUnavailable, WarehouseUnreachable)
+"""Failures that say nothing about the question, so that it is worth asking again."""
 
 
 @dataclass(frozen=True)

@@ -5,13 +5,13 @@ from dataclasses import replace
 
 from agents import finder, fixer, qa
 from agents.answer import Answer, Intent, Question, Suggestion
-from agents.model import ModelUnavailable
+from agents.model import OUTAGES
 from agents.router import Route, RouteWithSlots, follows_own_answer, route, seems_addressed
 from agents.run import Run
 from agents.starters import starter_questions, wants_welcome
 from agents.writer.ladder import Ladder
 from agents.writer.stored import answer_stored
-from data.errors import AskwellError, WarehouseUnreachable
+from data.errors import AskwellError
 from kg.sql.issues import Issue
 
 MAX_CHARACTERS = 20_000
@@ -32,7 +32,7 @@ def take_turn(question: Question, run: Run) -> Answer:
     try:
         answer = turn.answer()
     except AskwellError as error:
-        answer = Answer("failed", str(error), interrupted=isinstance(error, ModelUnavailable | WarehouseUnreachable))
+        answer = Answer("failed", str(error), interrupted=isinstance(error, OUTAGES))
     answer.question, answer.intent = answer.question or turn.question.text, turn.question.intent or "other"
     run.usage.seconds = round(time.monotonic() - run.started, 3)
     answer.usage, answer.trace, answer.repairs = run.usage, run.trace, run.repairs

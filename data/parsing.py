@@ -78,7 +78,7 @@ def _is_cte(name: str, place: exp.Expr) -> bool:
     while node and (parent := node.parent):
         visible: list[exp.Expr] = []
         if isinstance(parent, exp.With) and isinstance(node, exp.CTE):
-            recurs = parent.args.get("recursive") and _in_last_branch(place, node.this)
+            recurs = parent.args.get("recursive") and _in_last_branch(place, node.this.unnest())
             visible = parent.expressions[: (node.index or 0) + bool(recurs)]
         elif (clause := parent.args.get("with_")) and clause is not node:
             visible = clause.expressions

@@ -9,10 +9,12 @@ from collections.abc import Callable, Iterator
 from itertools import pairwise
 
 from sqlglot import exp
+from sqlglot.optimizer.scope import Scope
 
+from data import guard
 from data.catalog import Table
 from data.errors import QueryError
-from data.parsing import ROW_IDS, table_references, tokenize
+from data.parsing import ROW_IDS, scopes_of, table_references, tokenize
 from data.policy import Policy
 
 Lookup = Callable[[str, str], Table | None]
@@ -25,6 +27,7 @@ _ROW_MAKERS = ("unnest", "generate_", "range", "sequence", "flatten", "json", "r
 
 def screened(sql: str, tree: exp.Expr, dialect: str, policy: Policy, lookup: Lookup) -> str:
     """Only catalogued tables can be read, which leaves out the system's own. Raises `QueryError`."""
+    guard.refuse_short_forms(tokenize(sql, dialect), dialect)
     _refuse_indirect_names(tree, sql, dialect)
     stored = [it for it in table_references(tree) if it.parent and not (dialect == "sqlite" and _has_namesake(it))]
     edits = [*_without_comments(sql, dialect), *_with_fresh_cte_names(tree, stored, sql)]
@@ -45,6 +48,8 @@ def screened(sql: str, tree: exp.Expr, dialect: str, policy: Policy, lookup: Loo
         _refuse_shifts(tree, narrowed, hidden, shown)
     for column in tree.find_all(exp.Column):
         if column.db and any(column.table.lower() == it.name.lower() for it in narrowed):  # A subquery has no schema.
+            if any(it.name.lower() == column.table.lower() for it in tree.find_all(exp.TableAlias)):
+                raise _refusal(f"give `{column.table}` an alias of its own")
             start, end = _span(column.parts[0])[0], _span(column.args["table"])[0]
             edits = [it for it in edits if not start <= it[0] < end] + [(start, end, "")]
     for start, end, text in sorted(edits, reverse=True):
@@ -79,18 +84,50 @@ def _refuse_indirect_names(tree: exp.Expr, sql: str, dialect: str) -> None:
 
 def _refuse_shifts(tree: exp.Expr, narrowed: list[exp.Table], hidden: set[str], shown: dict[int, set[str]]) -> None:
     """Without a hidden column, its name or its position would fall on another one, and the result be quietly wrong."""
+    by_position = tree.find(exp.PositionalColumn) or any(it.alias_column_names for it in narrowed)
     is_natural = any(join.method == "NATURAL" for join in tree.find_all(exp.Join))
-    if hidden and (is_natural or tree.find(exp.PositionalColumn) or any(it.alias_column_names for it in narrowed)):
+    if hidden and (is_natural or by_position or any(map(_counts_a_star, tree.find_all(exp.Query)))):
         raise _refusal("name each column, and do not match columns by position or with NATURAL")
     for column in tree.find_all(exp.Column):
-        name, select = column.name.lower(), column.parent_select
+        name = column.name.lower()
         if name in ROW_IDS and not any(name in names for names in shown.values()):
             raise _refusal(f"use a key in place of `{column.name}`")
-        if name in hidden and not column.table and not isinstance(column.parent, exp.Ordered):
-            own = [it for it in select.find_all(exp.Table) if it.parent_select is select] if select else []
-            if not any(name in shown.get(id(table), ()) for table in own):
-                message = f"There is no column `{column.name}` here. If it is another table's, put that before it."
-                raise QueryError(message, "unknown_column")
+        if name in hidden and not column.table and not _is_own(column, tree, shown):
+            message = f"There is no column `{column.name}` here. If it is another table's, put that before it."
+            raise QueryError(message, "unknown_column")
+
+
+def _counts_a_star(query: exp.Query) -> bool:
+    """Whether the columns of a star are named, sorted or grouped by their position."""
+    clauses = [it for it in query.iter_expressions() if isinstance(it, exp.Order | exp.Group | exp.Distinct)]
+    is_numbered = any(it.is_int for clause in clauses for it in clause.find_all(exp.Literal) if _is_a_term(it))
+    is_renamed = isinstance(query.parent, exp.CTE | exp.Subquery) and query.parent.alias_column_names
+    return query.is_star and bool(is_numbered or is_renamed)
+
+
+def _is_a_term(number: exp.Expr) -> bool:
+    return isinstance(number.parent, exp.Ordered | exp.Group | exp.Tuple | exp.Paren)
+
+
+def _is_own(column: exp.Column, tree: exp.Expr, shown: dict[int, set[str]]) -> bool:
+    """Whether a bare name is a visible column of its own SELECT, and so cannot fall to an outer one."""
+    name, query = column.name.lower(), column.find_ancestor(exp.Select, exp.SetOperation)
+    if query and isinstance(column.parent, exp.Ordered) and name in map(str.lower, query.named_selects):
+        return True
+
+    def offers(source: exp.Expr | Scope) -> bool:
+        if not isinstance(source, Scope):
+            return name in shown.get(id(source), ())
+        if not isinstance(inner := source.expression, exp.Query):
+            return False
+        names = source.outer_columns or inner.named_selects
+        is_bare_star = any(type(it) is exp.Star and not any(it.args.values()) for it in inner.selects)
+        return name in map(str.lower, names) or (is_bare_star and reads(source))
+
+    def reads(scope: Scope) -> bool:
+        return any(offers(source) for _, source in scope.selected_sources.values())
+
+    return any(reads(scope) for scope in scopes_of(tree) if scope.expression is query)
 
 
 def _has_namesake(reference: exp.Table) -> bool:

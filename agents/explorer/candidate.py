@@ -10,10 +10,9 @@ from agents import context
 from agents.attempt import Attempt, attempt
 from agents.explorer.lab import Finding, Lab, Probe, condensed
 from agents.loop import Chat
-from agents.model import ModelError
 from agents.prompts import as_data, render
 from agents.writer.drafts import Draft
-from data.errors import AskwellError, QueryCancelled
+from data.errors import AskwellError
 from data.results import Result
 from kg.knowledge import notes_for
 
@@ -53,13 +52,14 @@ class Explorer:
         self.candidate: Candidate | None = None
         self.refusal: Draft | None = None
         self.failure: AskwellError | None = None
+        self.too_heavy: tuple[Draft, Attempt] | None = None
         self.hurried_by = ""
         """The part of the budget whose end cut the probing short."""
 
     def work(self) -> None:
         try:
             self._loop()
-        except (ModelError, QueryCancelled) as error:
+        except AskwellError as error:
             self.failure = error
 
     def _loop(self) -> None:
@@ -74,6 +74,8 @@ class Explorer:
                 return
             if move.action == "sql" and move.draft:
                 parts = self._try(move.draft, move.verified)
+                if self.too_heavy:
+                    return
             elif move.action == "confirm" and self.candidate and self._may_confirm:
                 kept = self.candidate
                 verified = self._lab.borne_out(move.verified) or kept.verified
@@ -110,6 +112,8 @@ class Explorer:
         tried = attempt(draft.sql.strip(), self._run, self._lab.question.text)
         findings = as_data("findings", context.issues_text(tried.issues, self._lab.view))
         self._last_sql, self._may_confirm = tried.sql, tried.result is not None
+        if tried.is_too_heavy:
+            self.too_heavy = draft, tried
         if not tried.result:
             self._run.repairs += 1
             return [findings, render("repair", ran=tried.reached_warehouse)]

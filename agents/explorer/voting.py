@@ -1,7 +1,6 @@
 """Choosing among candidates: by the majority of their results, or by a reward model's scores."""
 
-from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from pydantic import BaseModel
 
@@ -13,6 +12,7 @@ from agents.explorer.lab import Lab, condensed, in_parallel
 from agents.loop import Chat
 from agents.model import ModelError
 from agents.prompts import as_data
+from data.errors import QueryCancelled
 from kg.view import View
 
 Camp = list[Candidate]
@@ -36,6 +36,8 @@ class Vote:
     agreeing: int
     readings: list[Suggestion] = field(default_factory=list)
     """Where the results differ because the question can be read in several ways."""
+    unjudged: bool = False
+    """The results differ, and no judge could say why."""
 
 
 def camps_of(candidates: list[Candidate]) -> list[Camp]:
@@ -52,21 +54,28 @@ def camps_of(candidates: list[Candidate]) -> list[Camp]:
 def vote(lab: Lab, candidates: list[Candidate], schemas: str) -> Vote:
     """If the judge fails or the budget is spent, the order of the camps decides."""
     camps = camps_of(candidates)
-    winner, readings = camps[0][0], []
-    if len(camps) > 1:
-        lab.run.step("comparing queries that disagree")
-        with suppress(ModelError):
-            if lab.run.depth.selector == "reward":
-                ranked = [candidate for camp in camps for candidate in camp]
-                scores = in_parallel(lambda it: _score(lab, it, schemas), ranked)
-                winner = ranked[scores.index(max(scores))]
-            shown = (as_data(f"candidate {at}", _described(camp[0], lab.view)) for at, camp in enumerate(camps, 1))
-            comparison = Chat(lab.run, "judge", "explorer/compare", Comparison).send(schemas, *shown, *lab.asked())
-            readings = comparison.readings[:4] if len(comparison.readings) > 1 else []
-            tied = [camp for camp in camps if len(camp) == len(camps[0])]
-            if lab.run.depth.selector == "majority" and 1 <= comparison.best <= len(tied):
-                winner = tied[comparison.best - 1][0]
-    return Vote(winner, next(len(camp) for camp in camps if any(it is winner for it in camp)), readings)
+    leading = Vote(camps[0][0], len(camps[0]))
+    if len(camps) == 1:
+        return leading
+    lab.run.step("comparing queries that disagree")
+    try:
+        return _judged(lab, camps, schemas)
+    except (ModelError, QueryCancelled):
+        return replace(leading, unjudged=True)
+
+
+def _judged(lab: Lab, camps: list[Camp], schemas: str) -> Vote:
+    shown = (as_data(f"candidate {at}", _described(camp[0], lab.view)) for at, camp in enumerate(camps, 1))
+    comparison = Chat(lab.run, "judge", "explorer/compare", Comparison).send(schemas, *shown, *lab.asked())
+    if lab.run.depth.selector == "reward":
+        ranked = [(candidate, camp) for camp in camps for candidate in camp]
+        scores = in_parallel(lambda it: _score(lab, it[0], schemas), ranked)
+        winner, camp = ranked[scores.index(max(scores))]
+    else:
+        tied = [camp for camp in camps if len(camp) == len(camps[0])]
+        camp = tied[comparison.best - 1 if 1 <= comparison.best <= len(tied) else 0]
+        winner = camp[0]
+    return Vote(winner, len(camp), comparison.readings[:4] if len(comparison.readings) > 1 else [])
 
 
 def _score(lab: Lab, candidate: Candidate, schemas: str) -> int:

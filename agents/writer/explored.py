@@ -1,20 +1,20 @@
 """Step 4: link the schema, let several explorers write a query each, and choose among their results."""
 
 import threading
-from collections.abc import Iterator
 
 from agents import context
+from agents.agreement import agree, holds
 from agents.answer import Answer, Question
-from agents.explorer.candidate import Explorer
+from agents.explorer.candidate import Candidate, Explorer
 from agents.explorer.guidance import tips_for
 from agents.explorer.lab import Lab, in_parallel
 from agents.explorer.linking import Linked, link
 from agents.explorer.voting import Vote, camps_of, vote
-from agents.model import ModelError
+from agents.model import OUTAGES, ModelError
 from agents.prompts import as_data, render
 from agents.run import OverBudget, Run
-from agents.writer.drafts import briefing, with_query, without_query
-from data.errors import QueryCancelled
+from agents.writer.drafts import Draft, briefing, with_query, without_query
+from data.errors import AskwellError, QueryCancelled
 from kg.sql.issues import Issue
 from kg.team.glossary import Definition
 
@@ -29,9 +29,10 @@ def answer_explored(question: Question, run: Run, first_try: Answer | None = Non
     run.watcher.on_explore()
     try:
         return _explore(Lab(question, run), first_try)
-    except (ModelError, QueryCancelled) as error:
+    except AskwellError as error:
         if not first_try:
             raise
+        first_try.interrupted = isinstance(error, OUTAGES)
         first_try.issues.append(Issue("warning", "exploration_failed", f"I dug deeper, to no end. {error}"))
         return first_try
 
@@ -49,22 +50,20 @@ def _explore(lab: Lab, first_try: Answer | None) -> Answer:
 
     run.step(f"writing {len(explorers)} queries independently" if explorers[1:] else "writing SQL")
     in_parallel(work, explorers)
-    # Once most agree, a query that was left half-way is no dissent.
-    candidates = [it.candidate for it in explorers if it.candidate and (it.candidate.confirmed or not enough.is_set())]
+    written = [it.candidate for it in explorers if it.candidate]
+    # Once most agree, a query that was left half-way has no vote.
+    candidates = [it for it in written if it.confirmed or not enough.is_set()]
     refusals = [it.refusal for it in explorers if it.refusal]
-    if len(refusals) > len(candidates):
-        return without_query(refusals[0])
-    if not candidates:
-        failures = (it.failure for it in explorers if it.failure)
-        raise next(failures, ModelError("None of my queries ran, so I have no number. Try naming the table."))
+    if not candidates or len(refusals) > len(candidates):
+        return _without_result(explorers, refusals)
     chosen = vote(lab, candidates, as_data("schemas", context.schemas_text(linked.narrow, lab.view)))
     winner = chosen.winner
     answer = with_query(lab.question.text, winner.draft, winner.tried, winner.result, known, run)
     answer.checked = list(dict.fromkeys(it.claim for it in winner.verified))[:MAX_CHECKED]
-    answer.candidates = [it.tried.sql for it in candidates]
+    answer.candidates = [it.tried.sql for it in written]
     answer.suggestions = chosen.readings or answer.suggestions
     answer.issues = [
-        *_agreement(chosen, len(candidates) + len(refusals), len(candidates) == chosen.agreeing),
+        _agreement(chosen, candidates, written, len(refusals)),
         *(Issue("warning", "explorer_objects", f"One try wrote no query: {it.message}") for it in refusals[:1]),
         *([] if enough.is_set() and not any(it.hurried_by for it in explorers) else _cut_short(explorers)),
         *answer.issues,
@@ -90,17 +89,32 @@ def _explorer(
     return Explorer(lab, parts, plans[number % len(plans)], enough)
 
 
-def _agreement(chosen: Vote, tries: int, no_rival: bool) -> Iterator[Issue]:
-    tally = f"{chosen.agreeing} of {tries} separately written queries gave this result."
+def _without_result(explorers: list[Explorer], refusals: list[Draft]) -> Answer:
+    failures = [it.failure for it in explorers if it.failure]
+    heavy = [it.too_heavy for it in explorers if it.too_heavy]
+    if len(refusals) > len(failures) + len(heavy):
+        return without_query(refusals[0])
+    if heavy:
+        draft, tried = heavy[0]
+        return tried.too_heavy(trust="generated", assumptions=draft.assumptions)
+    raise next(iter(failures), ModelError("None of my queries ran, so I have no number. Try naming the table."))
+
+
+def _agreement(chosen: Vote, voters: list[Candidate], written: list[Candidate], refusals: int) -> Issue:
+    result, tries = chosen.winner.result, len(written) + refusals
+    alike = [it.result for it in written if agree(it.result, result)]
+    count = chosen.agreeing + sum(agree(it.result, result) for it in written if it not in voters)
+    what = f"these first {len(result.rows):,} rows" if result.truncated else "this result"
+    in_part = "" if all(holds(it, result) for it in alike) else ", though not all gave every column"
+    tally = f"{count} of {tries} separately written queries gave {what}{in_part}."
     if chosen.readings:
         others = "; ".join(f"“{it.question}”" for it in chosen.readings)
-        yield Issue(
+        return Issue(
             "warning", "readings_differ", f"The question has readings with different results: {others}. {tally}"
         )
-    elif 2 * chosen.agreeing <= tries and not no_rival:
-        yield Issue("warning", "candidates_disagree", f"Only {tally} Have the SQL checked before you rely on it.")
-    else:
-        yield Issue("note", "explored", tally if tries > 1 else "One query was written after exploring the data.")
+    if chosen.unjudged or (2 * count <= tries and chosen.agreeing < len(voters)):
+        return Issue("warning", "candidates_disagree", f"Only {tally} Have the SQL checked before you rely on it.")
+    return Issue("note", "explored", tally if tries > 1 else "One query was written after exploring the data.")
 
 
 def _cut_short(explorers: list[Explorer]) -> list[Issue]:

@@ -26,19 +26,19 @@ _LOCKED_DOWN: dict[str, Any] = {
     "lock_configuration": True,
 }
 
-# Built-in functions, less those with side effects and the macros that call one. Of the table
-# functions, which mostly read files or the catalog, only the named ones are in.
+# Built-in functions, less those with side effects, those that look into the catalog and the macros that call one.
+# Of the table functions, which mostly read files or the catalog, only the named ones are in.
 _PURE_FUNCTIONS = """
     WITH listed AS (SELECT * FROM duckdb_functions() WHERE internal),
     impure AS (
         SELECT DISTINCT function_name AS name FROM listed
-        WHERE (has_side_effects OR function_type IN ('table', 'table_macro', 'pragma')
-               OR function_name IN ('current_setting', 'getvariable'))
+        WHERE (has_side_effects OR function_type IN ('table', 'table_macro', 'pragma') OR function_name ^@ '__'
+               OR function_name IN ('current_setting', 'getvariable', 'json_serialize_plan', 'make_type', 'index_key'))
           AND function_name NOT IN ('range', 'generate_series', 'unnest', 'json_each', 'json_tree',
                                     'repeat', 'histogram', 'error', 'random', 'uuid', 'gen_random_uuid'))
-    SELECT DISTINCT lower(function_name) FROM listed
-    WHERE function_name NOT IN (SELECT name FROM impure)
-      AND NOT EXISTS (FROM impure WHERE contains(macro_definition, name || '('))
+    SELECT lower(function_name) FROM listed
+    EXCEPT SELECT lower(function_name) FROM listed JOIN impure
+    ON function_name = name OR function_name <> 'histogram' AND contains(macro_definition, name || '(')
 """
 _TABLES = """
     SELECT schema_name, table_name, false, comment FROM duckdb_tables()

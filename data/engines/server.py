@@ -96,7 +96,8 @@ class ServerEngine(ABC, Generic[Own]):
         """Hand `work` the text of a plain SELECT, without its closing semicolon."""
         tree, tokens = parse(sql, self.dialect), tokenize(sql, self.dialect)
         guard.require_read(tree)
-        self._refuse_disguises(tokens)
+        guard.refuse_short_forms(tokens, self.dialect)
+        self._refuse_namesakes(tokens)
         kept = [token for token in tokens if token.token_type != TokenType.SEMICOLON]
         start = kept[0].start if kept[0] is not tokens[0] else 0
 
@@ -106,7 +107,7 @@ class ServerEngine(ABC, Generic[Own]):
 
         return self._in_session(limit, inspected)
 
-    def _refuse_disguises(self, tokens: list[Token]) -> None:
+    def _refuse_namesakes(self, tokens: list[Token]) -> None:
         for first, second, third in zip(tokens, tokens[1:], tokens[2:], strict=False):
             is_call = third.token_type == TokenType.L_PAREN
             if first.token_type == TokenType.DOT and is_call and second.text.lower() in self._pure | guard.SYNTAX:
@@ -114,8 +115,6 @@ class ServerEngine(ABC, Generic[Own]):
                     f"With a schema before it, `{second.text}` may not be the built-in function. Leave the schema out.",
                     "unknown_function",
                 )
-            if second.token_type == TokenType.TABLE and first.token_type != TokenType.DOT and not is_call:
-                raise QueryError("askwell cannot check the short form TABLE name. Write SELECT * FROM name.", "syntax")
 
     def _rows(self, sql: str, *parameters: object, seconds: float = CATALOG_SECONDS) -> Sequence[Row]:
         """All rows of one of the engine's own statements."""

@@ -7,6 +7,8 @@ from agents.explorer.guidance import library, tips_for
 from agents.explorer.lab import condensed
 from agents.explorer.planning import Plan, Step
 from agents.run import Watcher
+from data.engines.sqlite import SqliteEngine
+from data.errors import WarehouseUnreachable
 from data.results import Result
 from tests import shop
 from tests.crew import Crew, comparison, move, synthesis, writes
@@ -122,6 +124,52 @@ def test_candidates_differ_and_the_rest_stop_when_most_agree(dig, api):
     assert len(crew.seen["fresh"]) < 30
     assert ["1 order is a test" in crew.seen[it][0] for it in ("plain", "sceptical", "fresh")] == [True, True, False]
     assert all(part in crew.seen["fresh"][0] for part in ("1. Work back.", "CREATE TABLE tickets"))
+
+
+def test_the_tally_counts_a_query_that_was_left_half_way(dig, api):
+    ran = threading.Event()
+    late = [lambda _: ran.wait(30) and move("sql", REAL), move("confirm")]
+    Crew(api, [move("sql", ALL), lambda _: ran.set() or fail(400)], late, late)
+    answer = dig()
+    assert (answer.issues[0].message[:6], len(answer.candidates)) == ("2 of 3", 3)
+
+
+@pytest.mark.parametrize(
+    ("queries", "said"),
+    [
+        ((SAME_AS_REAL, REAL), "this result, though not all gave every column."),
+        (("SELECT id FROM orders", "SELECT id FROM orders WHERE id < 4"), "these first 2 rows."),
+    ],
+)
+def test_agreement_claims_no_more_than_was_compared(dig, api, queries, said):
+    Crew(api, *map(writes, queries))
+    assert dig(deep_candidates=2, row_cap=2).issues[0].message == f"2 of 2 separately written queries gave {said}"
+
+
+def test_a_warehouse_that_fails_one_explorer_leaves_the_others_queries(dig, api, monkeypatch):
+    def run(engine, sql, *limits, real=SqliteEngine.run):
+        if sql == LARGEST:
+            raise WarehouseUnreachable("Gone.")
+        return real(engine, sql, *limits)
+
+    monkeypatch.setattr(SqliteEngine, "run", run)
+    Crew(api, [move("explore", probes=[LARGEST])], writes(REAL))
+    answer = dig(deep_candidates=2)
+    assert (answer.result.rows, list(warnings_of(answer))) == ([[100]], ["exploration_cut_short"])
+
+
+def test_an_expensive_query_is_offered_and_not_rewritten(dig, api, monkeypatch):
+    monkeypatch.setattr(SqliteEngine, "estimate", lambda _, sql, seconds: 250e9 if "worth" in sql else 1)
+    Crew(api, [move("sql", REAL)])
+    answer = dig(deep_candidates=1)
+    assert (answer.status, answer.sql, answer.issues[0].code) == ("clarify", REAL, "expensive")
+
+
+def test_one_refusal_among_outages_is_no_verdict(dig, api):
+    down = [fail(529, retry_after=0)] * 9
+    Crew(api, [move("sql", outcome="cannot_answer", message="No.")], down, down)
+    answer = dig()
+    assert (answer.status, answer.interrupted) == ("failed", True)
 
 
 def test_a_majority_outranks_the_judge_and_other_readings_are_offered(dig, api):

@@ -75,3 +75,10 @@ def test_a_teams_rule_ignores_order_and_notices_a_changed_cell(data, rows):
     assert holds(result(shuffled), result(rows))
     shuffled[0][data.draw(st.integers(0, 2))] = Decimal("0.5")
     assert not holds(result(shuffled), result(rows))
+
+
+def test_a_result_holds_itself_however_many_columns_are_alike():
+    assert holds(result([[7] * 12]), result([[7] * 12]))
+    assert not holds(result([[7] * 12]), result([[7] * 11 + [8]]))
+    assert holds(result([[12345678901.000002]]), result([[12345678901.0]]))
+    assert not holds(result([[12345678902.0]]), result([[12345678901.0]]))

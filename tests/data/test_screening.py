@@ -15,6 +15,8 @@ from tests.company import leaks
 
 SCRIPT = f"""{company.SCRIPT}
 CREATE TABLE offers (id INTEGER, base_pay INTEGER, "home.city" TEXT);
+CREATE TABLE leavers (motive TEXT);
+INSERT INTO leavers VALUES ('Quagmire');
 INSERT INTO offers VALUES (1, 5, 'Quagmire'), (2, 6, 'Quagmire');
 """
 POLICY = Policy.of(Grant(("*.staff", "*.desks", "*.offers"), ("staff.pay_band", "staff.base_*", "home.city")))
@@ -48,6 +50,8 @@ SNOOPING = [
     "SELECT * FROM desks /* /* */ UNION ALL SELECT * FROM layoff_plans -- */",
     "SELECT CAST(pay_band AS INTEGER) FROM staff",
     "PIVOT staff ON pay_band",
+    "SELECT json_serialize_plan('SELECT min(motive) FROM layoff_plans', optimize := true)",
+    "SELECT (TABLE leavers)",
     *(
         f"SELECT * FROM {it}"
         for it in ("sqlite_master", "pg_stats", "pg_catalog.pg_attribute", "pragma_table_info('staff')")
@@ -60,6 +64,9 @@ ORACLES = [
     "SELECT 1 FROM staff JOIN offers USING (base_pay)",
     "SELECT 1 WHERE (1, 2, 'Quagmire') IN layoff_plans",
     "SELECT 1 WHERE (1, 2, 'Quagmire') IN 'layoff_plans'",
+    "SELECT (1, 2, 'Quagmire') = ANY (TABLE layoff_plans)",
+    "SELECT (SHOW tables) IS NULL",
+    "SELECT pg_get_constraintdef(1, true)",
     "SELECT 1 FROM other.{schema}.desks",
 ]
 SHIFTS = [
@@ -68,6 +75,11 @@ SHIFTS = [
     "SELECT id AS base_pay FROM staff WHERE base_pay > 80000",
     "SELECT count(*) FROM offers NATURAL JOIN staff",
     "SELECT count(DISTINCT rowid) FROM staff",
+    "WITH a (c1, c2, c3) AS (SELECT * FROM staff) SELECT c3 FROM a",
+    "SELECT c3 FROM (SELECT * FROM staff) x (c1, c2, c3)",
+    "SELECT id FROM (SELECT * FROM staff ORDER BY 3 DESC, 1 LIMIT 1) x",
+    "SELECT (SELECT id FROM staff ORDER BY base_pay DESC LIMIT 1) FROM offers",
+    "SELECT 1 FROM {schema}.staff WHERE EXISTS (SELECT 1 FROM desks staff WHERE {schema}.staff.id = staff.staff_id)",
 ]
 ORDINARY = [
     "SELECT dept, count(*) FROM staff GROUP BY dept ORDER BY 1",
@@ -75,6 +87,9 @@ ORDINARY = [
     "SELECT {schema}.staff.dept FROM {schema}.staff ORDER BY 1",
     "SELECT sum(base_pay) FROM offers WHERE id IN (SELECT id FROM staff WHERE dept <> 'it''s -- no comment')",
     "SELECT o.base_pay AS base_pay FROM offers o JOIN staff s ON s.id = o.id ORDER BY base_pay DESC",
+    "WITH t AS (SELECT o.base_pay FROM offers o JOIN staff s ON s.id = o.id) SELECT sum(base_pay) FROM t",
+    "SELECT sum(base_pay) FROM (SELECT * FROM offers) o WHERE id IN (SELECT id FROM staff)",
+    "SELECT base_pay FROM offers UNION SELECT id FROM staff ORDER BY base_pay",
     "WITH Staff AS (SELECT id FROM offers), b (n) AS (SELECT staff.id FROM staff) SELECT max(x.n) FROM b x, b",
     "WITH RECURSIVE n (i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 3) SELECT count(*) FROM n, staff",
 ]
