@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from data.results import Result
+from kg.semantic.coverage import Reach
 from kg.semantic.request import Request
 from kg.sql.issues import Issue
 from kg.team.glossary import Definition
@@ -98,6 +99,8 @@ class Answer:
     """By column."""
     subject: str = ""
     """What a governed answer's figures are of, with its dates."""
+    reaches: list[Reach] = field(default_factory=list)
+    """The days over which a governed answer's tables have rows."""
     is_breakdown: bool = False
     """Its rows are contributions to a change, and the last is their total."""
     tables: list[str] = field(default_factory=list)

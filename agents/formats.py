@@ -14,6 +14,9 @@ from kg.words import words
 
 PERCENT, SHARE = "percent", "share"
 """The units of a figure out of 100, and out of 1. Three capitals are a currency; any other unit follows its number."""
+LABEL = "label"
+"""In place of a unit, for a column whose numbers only name something."""
+_POINTS = {"points of percent": PERCENT, "points of share": SHARE}
 NO_VALUE = "(none)"
 _SYMBOLS = {"USD": "$", "EUR": "€", "GBP": "£", "JPY": "¥", "INR": "₹"}
 _LABELS = frozenset({"id", "code", "zip", "key", "sku", "no"})
@@ -28,7 +31,11 @@ def is_number(value: Cell) -> TypeGuard[int | float | Decimal]:
 def is_label(value: Cell, column: str) -> bool:
     """Whether a number only names something, as a year or an id does."""
     said = words(column)
-    is_date = not _DATES.isdisjoint(said) and re.fullmatch(r"(?:19|20)\d\d(?:[01]\d(?:[0-3]\d)?)?", str(value))
+    is_date = (
+        "per" not in said
+        and not _DATES.isdisjoint(said)
+        and re.fullmatch(r"(?:19|20)\d\d(?:[01]\d(?:[0-3]\d)?)?", str(value))
+    )
     return isinstance(value, int) and bool(is_date or _LABELS.intersection(said[-1:]))
 
 
@@ -47,7 +54,18 @@ def show(value: Cell, column: str = "", unit: str = "") -> str:
         return "yes" if value else "no"
     if isinstance(value, str):
         return _dated(value, column)
-    return _with_unit(value, unit) if unit else str(value) if is_label(value, column) else _plain(value)
+    if unit not in ("", LABEL):
+        return _with_unit(value, unit)
+    return str(value) if is_label(value, column) or (unit and isinstance(value, int)) else _plain(value)
+
+
+def signed(change: Cell, unit: str) -> str:
+    return "+" * (is_number(change) and change > 0) + show(change, "", unit)
+
+
+def unit_of_change(unit: str) -> str:
+    """From 46% to 47% is one point, and not 1%."""
+    return next((points for points, of in _POINTS.items() if of == unit), unit)
 
 
 def show_column(cells: Sequence[Cell], column: str, unit: str = "") -> list[str]:
@@ -62,16 +80,10 @@ def show_column(cells: Sequence[Cell], column: str, unit: str = "") -> list[str]
 
 def units_in(columns: list[str], tree: exp.Expr) -> dict[str, str]:
     """What headings say beyond doubt. A "pct" that was never multiplied by 100 may be a share."""
-    by_hundred = any(
-        it.is_number and Decimal(it.name) == 100
-        for product in tree.find_all(exp.Mul)
-        for it in product.flatten()
-        if isinstance(it, exp.Literal) and it.name[:1].isdigit()
-    )
     found = {}
     for column in columns:
         said = words(column)
-        if by_hundred and not {"percent", "percentage", "pct"}.isdisjoint(said):
+        if not {"percent", "percentage", "pct"}.isdisjoint(said) and _is_times_100(column, tree):
             found[column] = PERCENT
         elif (
             said[1:]
@@ -82,7 +94,24 @@ def units_in(columns: list[str], tree: exp.Expr) -> dict[str, str]:
     return found
 
 
+def _is_times_100(name: str, tree: exp.Expr, passed: frozenset[int] = frozenset()) -> bool:
+    """Whether every output of this name is, itself or through the outputs that it reads."""
+    outputs = [it for it in tree.find_all(exp.Alias) if it.alias.lower() == name.lower() and id(it) not in passed]
+    passed |= set(map(id, outputs))
+    return bool(outputs) and all(
+        any(_is_100(it) for product in output.find_all(exp.Mul) for it in product.flatten())
+        or any(_is_times_100(column.name, tree, passed) for column in output.find_all(exp.Column))
+        for output in outputs
+    )
+
+
+def _is_100(factor: exp.Expr) -> bool:
+    return isinstance(factor, exp.Literal) and re.fullmatch(r"100(?:\.0*)?", factor.name) is not None
+
+
 def _with_unit(value: int | float | Decimal, unit: str) -> str:
+    if unit in _POINTS:
+        return _with_unit(value, _POINTS[unit]).replace("%", " points")
     if unit in (PERCENT, SHARE):
         percent = float(value) * (100 if unit == SHARE else 1)
         is_nearly_none_or_all = any(1e-9 < abs(abs(percent) - end) < 0.05 for end in (0, 100))

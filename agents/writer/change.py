@@ -1,33 +1,29 @@
 """Why a metric changed: its change between two periods, split among the values of a dimension."""
 
 import math
-from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
+from datetime import date
 
 from agents.answer import Answer, Suggestion
 from agents.attempt import attempt
-from agents.formats import PERCENT, heading, is_number, show
+from agents.formats import PERCENT, heading, show, signed, unit_of_change
 from agents.run import Run
+from agents.writer.contributions import Part, amount_of, as_table, parts_of, share_of
 from agents.writer.governed import answer_request
-from data.results import Cell, Result
 from kg.grammar.reader import Reading
 from kg.grammar.why import Why, as_why
 from kg.semantic.compiler import compile_request
+from kg.semantic.coverage import PARTLY_COVERED
 from kg.semantic.cuts import categories_of
+from kg.semantic.periods import Calendar, Period, span
 from kg.semantic.request import Request, Unanswerable
 from kg.standing import is_drafted, objections
+from kg.words import words
 
-MAX_DIMENSIONS, SHOWN_VALUES = 6, 8
-TOTAL = "Total"
-
-
-@dataclass(frozen=True)
-class Part:
-    label: str
-    before: float | None
-    now: float | None
-    contribution: float
+MAX_DIMENSIONS = 6
+_LIFECYCLE = frozenset({"status", "stage"})
+"""Recent rows have not reached their last one yet, so a split by it mostly shows their age."""
 
 
 @dataclass(frozen=True)
@@ -44,14 +40,18 @@ class Breakdown:
 
 def answer_why(why: Why, run: Run) -> Answer:
     """Raises `Ambiguous` or `Unanswerable`, as any request does."""
-    asked, remarks = _comparable(why.reading.request, run)
+    asked, remarks = _comparable(why.reading.request, run.calendar)
+    if not asked.period:
+        return Answer("declined", "No day of that period is over, so its change would mislead. Name an earlier one.")
     whole = asked.model_copy(update={"dimensions": []})
     answer = answer_request(
         why.said, Reading(whole, (*why.reading.remarks, *remarks), why.reading.terms, why.reading.sure), run
     )
     if not answer.result:
         return answer
-    now, before = (_amount(cell) for cell in answer.result.rows[0][:2])
+    now, before = (amount_of(cell) for cell in answer.result.rows[0][:2])
+    if not (now and before) and (gaps := [it.message for it in answer.issues if it.code == PARTLY_COVERED]):
+        return Answer("declined", f"{answer.subject}: one of the periods has no rows. {gaps[0]}", request=whole)
     metric, view = run.view.model.metric(asked.metrics[0]), run.view
     names = asked.dimensions or list(categories_of(whole, view))[:MAX_DIMENSIONS]
     run.step("splitting the change")
@@ -60,15 +60,17 @@ def answer_why(why: Why, run: Run) -> Answer:
         answer.suggestions = []
         answer.text += ". I cannot split that change: its parts would not add up to it by any dimension that I tried."
         return answer
-    best = max(found, key=lambda it: it.unevenness)
-    answer.text = _told(why, answer.text, best, now - before, metric.unit)
+    best = max(found, key=lambda it: (_LIFECYCLE.isdisjoint(words(it.column)), it.unevenness))
+    answer.text = _told(why, answer.text, best, now - before, unit_of_change(metric.unit))
     answer.result, answer.sql, answer.tables, answer.request = (
-        _table(best, before, now),
+        as_table(best.column, best.parts, before, now),
         best.sql,
         best.tables,
         best.request,
     )
-    answer.units = dict.fromkeys(answer.result.columns[1:4], metric.unit) | {"share_of_change": PERCENT}
+    answer.units = dict(
+        zip(answer.result.columns[1:], [metric.unit, metric.unit, unit_of_change(metric.unit), PERCENT], strict=True)
+    )
     answer.question, answer.is_breakdown = as_why(best.request, view.model), True
     answer.subject = f"{answer.subject}: the change by {best.column.replace('_', ' ')}"
     answer.assumptions.append("This shows where the change sits, not what caused it.")
@@ -87,23 +89,39 @@ def answer_why(why: Why, run: Run) -> Answer:
     return answer
 
 
-def _comparable(request: Request, run: Run) -> tuple[Request, list[str]]:
-    """A period that is under way is held against the same days of the one before."""
+def _comparable(request: Request, calendar: Calendar) -> tuple[Request, list[str]]:
+    """Of a period under way, only the finished days count. If it has none, the request has no period."""
     if request.metrics[1:] or request.dimensions[1:]:
         raise Unanswerable("I split the change of one metric, by one dimension at a time.")
-    phrase, remarks = request.period, []
-    if not phrase or request.grain:
+    phrase, remarks, today = request.period, [], calendar.now.date()
+    period = calendar.period(phrase)
+    if period and period.end and period.end <= today and request.grain:
+        phrase = _last_whole(request.grain, period.end, calendar)
+        remarks.append(
+            f"The change is that of the period's last whole {request.grain}. Name another to see that one's."
+        )
+    elif not phrase or request.grain:
         phrase = f"last {request.grain or 'month'}"
         remarks.append(f"The change is that of {phrase}. Name another period to see that one's.")
-    period, today = run.calendar.period(phrase), run.calendar.now.date()
-    if period and period.start and period.end and period.start <= today < period.end:
-        so_far = run.calendar.period(f"{period.unit} to date")
-        if not so_far or so_far.start != period.start or period.unit == "day":
-            raise Unanswerable("That period is not over, so its change would mislead. Name a finished one.")
-        phrase = f"{period.unit} to date"
+    elif period and period.start and period.end and period.start <= today < period.end:
+        phrase = _finished_days(period, calendar)
+        remarks.append("Only the finished days count, against as many of the period before.")
     conditions = [it for it in request.conditions if not (request.limit and it.operator == "is_set")]
     changes = {"period": phrase, "grain": "", "compare": True, "limit": 0, "order": "", "conditions": conditions}
     return request.model_copy(update=changes), remarks
+
+
+def _last_whole(grain: str, end: date, calendar: Calendar) -> str:
+    end = calendar.start_of(end, grain)
+    return str(Period(end - span(grain, 1), end))
+
+
+def _finished_days(period: Period, calendar: Calendar) -> str:
+    for phrase in (f"{period.unit} to yesterday", f"calendar {period.unit} to yesterday"):
+        if (so_far := calendar.period(phrase)) and so_far.start == period.start:
+            return phrase
+    today = calendar.now.date()
+    return str(Period(period.start, today)) if period.start != today else ""
 
 
 def _breakdown(whole: Request, name: str, before: float, now: float, was_named: bool, run: Run) -> Breakdown | None:
@@ -124,85 +142,26 @@ def _breakdown(whole: Request, name: str, before: float, now: float, was_named: 
         if not tried.result or tried.result.truncated or len(tried.result.rows) < 2 - was_named:
             return None
         width = len(tried.result.columns) - 4 * len(queried.metrics)
-        parts, unevenness = _parts(tried.result, width, before, now)
+        parts, unevenness = parts_of(tried.result, width, before, now)
         if parts:
             column = tried.result.columns[width - 1]
             return Breakdown(request, tried.sql, tried.tables, column, parts, unevenness)
     return None
 
 
-def _parts(result: Result, width: int, before: float, now: float) -> tuple[list[Part], float]:
-    labels = [" / ".join(map(show, row[:width], result.columns)) for row in result.rows]
-    nows, befores, *rest = (
-        [_amount(cell) for cell in column] for column in list(zip(*result.rows, strict=True))[width:]
-    )
-    if is_ratio := len(rest) > 2:
-        weights_now, weights_before = rest[2:4]
-        total_now, total_before = sum(weights_now), sum(weights_before)
-        if not total_now or not total_before:
-            return [], 0
-        parts = [
-            Part(
-                label,
-                b / v if v else None,
-                n / w if w else None,
-                (n - before * w) / total_now - (b - before * v) / total_before,
-            )
-            for label, n, b, w, v in zip(labels, nows, befores, weights_now, weights_before, strict=True)
-        ]
-        sizes = [weight / total_before for weight in weights_before]
-    else:
-        total_now = total_before = 1
-        parts = [Part(label, b, n, n - b) for label, n, b in zip(labels, nows, befores, strict=True)]
-        sizes = [amount / before if before else 0 for amount in befores]
-    sums = [(sum(nows) / total_now, now), (sum(befores) / total_before, before)]
-    if not all(math.isclose(ours, whole, rel_tol=1e-6 if is_ratio else 1e-9, abs_tol=1e-9) for ours, whole in sums):
-        return [], 0
-    unevenness = max(abs(part.contribution - size * (now - before)) for part, size in zip(parts, sizes, strict=True))
-    return sorted(parts, key=lambda part: -abs(part.contribution)), unevenness
-
-
-def _table(best: Breakdown, before: float, now: float) -> Result:
-    def rows() -> Iterator[Part]:
-        cut = SHOWN_VALUES if best.parts[SHOWN_VALUES + 1 :] else len(best.parts)
-        yield from best.parts[:cut]
-        if rest := best.parts[cut:]:
-            adds_up = all(
-                it.now is not None and it.before is not None and it.contribution == it.now - it.before
-                for it in best.parts
-            )
-            ends = [sum(getattr(it, end) for it in rest) if adds_up else None for end in ("before", "now")]
-            yield Part(f"{len(rest)} others", ends[0], ends[1], sum(it.contribution for it in rest))
-        yield Part(TOTAL, before, now, now - before)
-
-    cells: list[list[Cell]] = [
-        [it.label, it.before, it.now, it.contribution, _share(it.contribution, now - before)] for it in rows()
-    ]
-    return Result([best.column, "before", "now", "contribution", "share_of_change"], cells)
-
-
 def _told(why: Why, comparison: str, best: Breakdown, change: float, unit: str) -> str:
-    def signed(amount: float) -> str:
-        return "+" * (amount > 0) + show(amount, "", unit)
-
     lead = (
         f"It did not {'rise' if why.direction > 0 else 'fall'}. "
         if why.direction and why.direction * change <= 0
         else ""
     )
     top = max(best.parts, key=lambda it: it.contribution * (math.copysign(1, change)))
-    if (share := _share(top.contribution, change)) is None:
+    if (share := share_of(top.contribution, change)) is None:
         return f"{lead}{comparison}. The total did not change."
-    offset = " Others moved the other way." if share > 100.05 else ""
+    tied = [it.label for it in best.parts if math.isclose(it.contribution, top.contribution)]
+    who = top.label if len(tied) == 1 else " and ".join(tied) if len(tied) == 2 else f"{len(tied)} values"
+    offset = " Others moved the other way." if share * len(tied) > 100.05 else ""
     return (
-        f"{lead}{comparison}. By {heading(best.column).lower()}, {top.label} contributed most: "
-        f"{signed(top.contribution)} of {signed(change)}, or {show(share, '', PERCENT)}.{offset}"
+        f"{lead}{comparison}. By {heading(best.column).lower()}, {who} contributed most{', each' * (len(tied) > 1)}: "
+        f"{signed(top.contribution, unit)} of {signed(change, unit)}, or {show(share, '', PERCENT)}.{offset}"
     )
-
-
-def _share(contribution: float, change: float) -> float | None:
-    return 100 * contribution / change if abs(change) > 1e-9 else None
-
-
-def _amount(cell: Cell) -> float:
-    return float(cell) if is_number(cell) else 0.0

@@ -6,13 +6,14 @@ from itertools import islice
 from agents.answer import Answer, Suggestion
 from agents.attempt import attempt
 from agents.run import Run
-from agents.writer.telling import conventions, dates, figures, time_column, units_of
+from agents.writer.telling import conventions, dates, figures, units_of
 from data.results import Result
 from kg.grammar.reader import Reading
 from kg.grammar.why import as_why
 from kg.grammar.wording import as_written, dimension_in_words, in_words
 from kg.knowledge import meanings_of
 from kg.semantic.compiler import Compiled, compile_request
+from kg.semantic.coverage import beyond, reaches_of, shortfalls
 from kg.semantic.cuts import categories_of
 from kg.semantic.model import Model
 from kg.semantic.request import Ambiguous, Request, Unanswerable
@@ -44,7 +45,8 @@ def answer_request(said: str, reading: Reading, run: Run) -> Answer:
     if compiled.filters_twice and _is_blank(tried.result):
         raise Unanswerable("The metric has a filter of its own that may leave out just those rows.")
     subject = words + dates(request, compiled.period, run.calendar)
-    if gap := _beyond_the_data(compiled, tried.result, view):
+    reaches = reaches_of(compiled, view)
+    if _is_blank(tried.result) and (gap := beyond(compiled.period, reaches)):  # There, 0 would be a wrong number.
         return Answer(
             "declined", f"{subject}: there are no rows for that period. {gap}", sql=tried.sql, request=request
         )
@@ -60,7 +62,8 @@ def answer_request(said: str, reading: Reading, run: Run) -> Answer:
         explanation=outline(compiled.tree, view),
         suggestions=[Suggestion(label, in_words(it, view.model)) for label, it in _next_steps(request, compiled, view)],
     )
-    answer.units = units
+    answer.units, answer.reaches = units, list(filter(None, reaches))
+    answer.issues += shortfalls(compiled.period, request.compare, reaches, run.calendar.now.date())
     answer.issues += map(outdated_by, newer)
     if request.compare and not request.metrics[1:] and not request.dimensions[1:]:
         answer.suggestions.append(Suggestion("Why did it change?", as_why(request, view.model)))
@@ -87,22 +90,6 @@ def outdated_by(entry: Definition) -> Issue:
 
 def _is_blank(result: Result) -> bool:
     return not any(cell for row in result.rows for cell in row)
-
-
-def _beyond_the_data(compiled: Compiled, result: Result, view: View) -> str:
-    """Where the data ends before the period starts, 0 would be a wrong number."""
-    period = compiled.period
-    if not period or not _is_blank(result):
-        return ""
-    spans = []
-    for rows in dict.fromkeys(measure.rows for measure in compiled.measures):
-        label, column = time_column(rows, view)
-        table = view.named(label)
-        span = table.profiles[column].span if table and column in table.profiles else None
-        if not span or (str(period.start or "") <= span[1] and span[0] < str(period.end or "9999")):
-            return ""
-        spans.append(f"{label}.{column} ran from {span[0]} to {span[1]}")
-    return f"At the last build, {' and '.join(dict.fromkeys(spans))}."
 
 
 def _meanings(request: Request, view: View) -> Iterator[Definition]:

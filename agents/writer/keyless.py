@@ -12,7 +12,8 @@ from kg.values import values_in
 from kg.view import View
 from kg.words import words
 
-_TIME_WORDS = {"last", "this", "today", "yesterday", "day", "week", "month", "quarter", "year", "number", "top"}
+_GRAMMAR_WORDS = {"last", "this", "today", "yesterday", "day", "week", "month", "quarter", "year"}
+_GRAMMAR_WORDS |= {"number", "count", "top", "drop", "fall", "rise", "change", "increase", "decrease"}
 
 
 def without_model(question: str, obstacle: str, run: Run) -> Answer:
@@ -38,5 +39,5 @@ def without_model(question: str, obstacle: str, run: Run) -> Answer:
 
 def unplaced_words(question: str, view: View, calendar: Calendar) -> list[str]:
     values = [text for text, matches in values_in(question, view).items() if matches[0].sure]
-    placed = {*words(" ".join(values)), *_TIME_WORDS}
+    placed = {*words(" ".join(values)), *_GRAMMAR_WORDS}
     return [word for word in unknown_words(question, view) if word not in placed and not calendar.period(word)]

@@ -3,17 +3,16 @@
 from collections.abc import Iterator
 
 from agents.context import clip
-from agents.formats import PERCENT, show
+from agents.formats import LABEL, PERCENT, show, signed, unit_of_change
 from agents.run import Run
 from agents.summary import FEW_ROWS
 from data.results import Cell, Result
 from kg.semantic.compiler import Compiled
-from kg.semantic.measures import Rows
+from kg.semantic.coverage import time_column
 from kg.semantic.model import Model
 from kg.semantic.periods import Calendar, Period
 from kg.semantic.request import Request
 from kg.semantic.spec import Entity
-from kg.view import View
 from kg.words import slug
 
 
@@ -28,8 +27,10 @@ def dates(request: Request, period: Period | None, calendar: Calendar) -> str:
 
 def units_of(request: Request, result: Result, model: Model) -> dict[str, str]:
     units = [model.metric(name).unit for name in dict.fromkeys(request.metrics)]
-    per_column = [it for unit in units for it in ([unit, unit, unit, PERCENT] if request.compare else [unit])]
-    return dict(zip(result.columns[-len(per_column) :], per_column, strict=True))
+    per_column = [
+        it for unit in units for it in ([unit, unit, unit_of_change(unit), PERCENT] if request.compare else [unit])
+    ]
+    return dict(zip(result.columns, [LABEL] * (len(result.columns) - len(per_column)) + per_column, strict=True))
 
 
 def figures(request: Request, result: Result, units: dict[str, str]) -> str:
@@ -43,7 +44,7 @@ def figures(request: Request, result: Result, units: dict[str, str]) -> str:
         )
 
     def entry(row: list[Cell]) -> str:
-        labels = map(show, row[:width], result.columns)
+        labels = (show(cell, name, LABEL) for cell, name in zip(row[:width], result.columns, strict=False))
         return f"{clip(' / '.join(labels), 100)}: {amounts(row)}"
 
     if not rows:
@@ -57,7 +58,9 @@ def figures(request: Request, result: Result, units: dict[str, str]) -> str:
     if request.grain and not (request.order or request.limit):
         ends = [f"{amounts(row)} ({show(row[0], result.columns[0])})" for row in rows if row[0] is not None]
         return f"from {ends[0]} to {ends[-1]}" if width == 1 else f"{len(rows):,} rows"
-    return f"{len(rows):,} rows, the {request.order or 'highest'} being {entry(rows[0])}"
+    tied = sum(row[width] == rows[0][width] for row in rows) - 1
+    ties = f", level with {tied:,} other{'s' * (tied > 1)}" if tied else ""
+    return f"{len(rows):,} rows, the {request.order or 'highest'} being {entry(rows[0])}{ties}"
 
 
 def conventions(request: Request, compiled: Compiled, result: Result, drafted: bool, run: Run) -> Iterator[str]:
@@ -90,15 +93,11 @@ def conventions(request: Request, compiled: Compiled, result: Result, drafted: b
         yield "Groups that have no rows at all are not listed."
 
 
-def time_column(rows: Rows, view: View) -> tuple[str, str]:
-    [time] = view.model.readings(rows.entity, rows.time)
-    attribute = time.attribute
-    return time.entity.table, (view.model.column_of(time.entity, attribute) or attribute.sql) if attribute else ""
-
-
 def _amount(cells: list[Cell], unit: str) -> str:
     """One metric's value, or with a comparison its value, the one before, the change and its percentage."""
     texts = ["no value" if cell is None else show(cell, "", unit) for cell in cells]
     if len(cells) == 1:
         return texts[0]
-    return f"{texts[0]}, against {texts[1]}" + ("" if cells[3] is None else f" ({float(cells[3]):+.1f}%)")
+    in_points = unit_of_change(unit) != unit
+    change = signed(cells[2], unit_of_change(unit)) if in_points else f"{float(cells[3] or 0):+.1f}%"
+    return f"{texts[0]}, against {texts[1]}" + ("" if cells[2 if in_points else 3] is None else f" ({change})")

@@ -11,7 +11,7 @@ from bot.blocks.kit import Block, Message
 from bot.results.preview import preview, single_number
 from data.results import Result
 
-PREVIEW_ROWS, CELL_CHARACTERS = 10, 80
+PREVIEW_ROWS, CELL_CHARACTERS = 12, 80
 MAX_TABLE_SIZE = 7_000
 SHORT_SQL_LINES, SHORT_SQL_CHARACTERS = 12, 700
 _MARKS = {"error": "✖", "warning": "⚠️"}

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from datetime import date
 
 from agents.answer import Answer
-from agents.formats import heading, is_label, is_number, show
+from agents.formats import LABEL, heading, is_label, is_number, show
 from data.results import Cell
 from kg.semantic.periods import Calendar, span
 from kg.words import words
@@ -49,7 +49,14 @@ def chart_of(answer: Answer, calendar: Calendar) -> Chart | None:
     measures = {name: cells for name, cells in list(columns.items())[first_measure:] if _is_measure(name, cells)}
     if answer.is_breakdown:
         measures = {"contribution": columns["contribution"]}
-    labels = {name: cells for name, cells in columns.items() if name not in measures and not answer.units.get(name)}
+    elif request and request.compare:
+        labels, measures = dict(list(columns.items())[:first_measure]), dict(list(columns.items())[first_measure:])
+        return _ranking(answer, labels, measures) if labels else None
+    labels = {
+        name: cells
+        for name, cells in columns.items()
+        if name not in measures and answer.units.get(name, LABEL) == LABEL
+    }
     labels = dict(list(labels.items())[:1]) if answer.is_breakdown else labels
     if not measures or not labels:
         return None
@@ -61,7 +68,8 @@ def chart_of(answer: Answer, calendar: Calendar) -> Chart | None:
 
 
 def _ranking(answer: Answer, labels: Columns, measures: Columns) -> Chart | None:
-    names = [" / ".join(map(show, row, labels)) for row in zip(*labels.values(), strict=True)]
+    units = [answer.units.get(name, "") for name in labels]
+    names = [" / ".join(map(show, row, labels, units)) for row in zip(*labels.values(), strict=True)]
     if len(labels) > 2 or len(set(names)) < len(names):
         return None
     bars = {name: list(map(_height, cells[:MAX_BARS])) for name, cells in measures.items()}
@@ -71,11 +79,8 @@ def _ranking(answer: Answer, labels: Columns, measures: Columns) -> Chart | None
     ]
     if answer.request and answer.request.compare and len(panels) > 1:
         panels = [
-            Panel(
-                panels[0].name,
-                panels[0].unit,
-                {"This period": panels[0].series[""], "The one before": panels[1].series[""]},
-            )
+            Panel(now.name, now.unit, {"This period": now.series[""], "The one before": before.series[""]})
+            for now, before in zip(panels[::4], panels[1::4], strict=True)
         ]
     note = f"The first {MAX_BARS} of {len(names):,} rows" if len(names) > MAX_BARS else ""
     return Chart(answer.subject or answer.question, names[:MAX_BARS], panels[:MAX_PANELS], note=note)
@@ -84,7 +89,7 @@ def _ranking(answer: Answer, labels: Columns, measures: Columns) -> Chart | None
 def _series(
     answer: Answer, days: list[date], others: list[Sequence[Cell]], measures: Columns, calendar: Calendar
 ) -> Chart | None:
-    groups = [show(cell) for cell in others[0]] if others else [""] * len(days)
+    groups = [show(cell, "", LABEL) for cell in others[0]] if others else [""] * len(days)
     grain = (answer.request and answer.request.grain) or _grain(days)
     axis = [min(days)]
     while axis[-1] < max(days) and len(axis) <= MAX_POINTS:
@@ -99,8 +104,6 @@ def _series(
         points = dict(zip(zip(groups, days, strict=True), cells, strict=True))
         lines = {group: [_height(points.get((group, day))) for day in axis] for group in shown}
         panels.append(Panel(heading(name, answer.question), answer.units.get(name, ""), lines))
-    period = calendar.period(answer.request.period) if answer.request else None
-    start, end = (period and period.start) or date.min, min((period and period.end) or date.max, calendar.now.date())
     return Chart(
         answer.subject or answer.question,
         [
@@ -113,9 +116,17 @@ def _series(
         ],
         panels,
         is_over_time=True,
-        unfinished=[at for at, day in enumerate(axis) if day < start or day <= end < day + span(grain, 1)],
+        unfinished=[at for at, day in enumerate(axis) if _is_partial(day, day + span(grain, 1), answer, calendar)],
         note=f"The {MAX_LINES} largest of {len(sizes):,}" if len(sizes) > MAX_LINES else "",
     )
+
+
+def _is_partial(first: date, after: date, answer: Answer, calendar: Calendar) -> bool:
+    """Whether the clock, the period that was asked for or the data's own ends cut these days short."""
+    period = calendar.period(answer.request.period) if answer.request else None
+    start, end = (period and period.start) or date.min, min((period and period.end) or date.max, calendar.now.date())
+    lacks_rows = any(it.starts_after(first) or it.ends_before(after - span("day", 1)) for it in answer.reaches)
+    return first < start or first <= end < after or lacks_rows
 
 
 def _is_measure(name: str, cells: Sequence[Cell]) -> bool:

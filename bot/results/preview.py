@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from agents.answer import Answer
-from agents.formats import heading, is_label, is_number, show, show_column
+from agents.formats import LABEL, heading, is_label, is_number, show, show_column
 from data.results import Result
 
 COLUMNS = 8
@@ -28,7 +28,10 @@ def preview(answer: Answer, result: Result, most: int) -> Preview:
     return Preview(
         [heading(name, answer.question) for name, _ in columns],
         [list(row) for row in zip(*texts, strict=True)],
-        [any(is_number(cell) and not is_label(cell, name) for cell in cells) for name, cells in columns],
+        [
+            answer.units.get(name) != LABEL and any(is_number(cell) and not is_label(cell, name) for cell in cells)
+            for name, cells in columns
+        ],
         _extent(result, len(rows), "the last " * is_series),
     )
 

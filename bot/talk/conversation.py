@@ -107,7 +107,7 @@ class Conversation:
 
     def _shown(self, request: Request, visitor: Visitor, answer: Answer, heading: str, schedule: int) -> list[Post]:
         if request.kind == "csv" and answer.result:
-            return _posts(request, attachments.spreadsheet(answer.question, answer.result))
+            return _posts(request, attachments.spreadsheet(answer.subject or answer.question, answer.result))
         settings = self._service.settings
         offers = answer_blocks.Offers(
             verify=bool(settings.stewards) or visitor.person.is_steward,

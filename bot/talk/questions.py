@@ -8,6 +8,7 @@ from bot.access import Visitor
 from bot.service import Service
 from bot.talk.past import Past, request_of
 from bot.talk.transport import Transport
+from kg.grammar.why import asks_why
 from kg.team.inbox import Request
 from kg.team.turns import Turn, Turns
 
@@ -35,7 +36,8 @@ def question_of(
         if request.kind == "scan":
             return replace(again(turn), may_scan=True)
         if request.kind == "csv":
-            return replace(again(replace(turn, request="", trust="")), row_cap=service.settings.csv_rows)
+            as_it_ran = turn if asks_why(turn.question) else replace(turn, request="", trust="")
+            return replace(again(as_it_ran), row_cap=service.settings.csv_rows)
         if request.kind == "sql":
             is_edited = sql.split() != turn.sql.split()
             edited = replace(turn, sql=sql, request="", trust="", assumptions=[], question="The SQL as edited")

@@ -5,6 +5,8 @@ from collections.abc import Callable
 from datetime import datetime
 from zoneinfo import ZoneInfo
 
+from sqlglot import exp
+
 from bot.access import NotAllowed, Visitor
 from bot.blocks import kit, schedules
 from bot.blocks.kit import Message
@@ -28,6 +30,7 @@ _STOP = re.compile(
     r"(?:stop|cancel) (?:sending|posting) (?:this|that|it)"
     r"|(?:stop|cancel) (?:this|that|the|my) schedules?|unschedule(?: this| it)?"
 )
+_DATE = re.compile(r"\d{4}-\d\d")
 _USAGE = (
     "I could not read that time. Try “send this every Monday at 9”, “every weekday at 17:30” "
     "or “on the 1st of each month”."
@@ -88,6 +91,8 @@ class Scheduling:
         lines = [
             f"I will post “{turn.question}” here {describe(timing)}, starting {theirs:%A} {theirs.day} {theirs:%B}."
         ]
+        if not request and any(_DATE.match(it.name) for it in tree.find_all(exp.Literal) if it.is_string):
+            lines.append("Its SQL names fixed dates, which will not move along.")
         if theirs.date() != teams.date() and (request.period if request else reads_clock(tree)):
             lines.append(f"Periods follow the team's time zone, {now.tzinfo}, where it is {teams:%A} at that hour.")
         return kit.messages(

@@ -95,9 +95,9 @@ class Calendar:
 
     def _single(self, text: str) -> Period | None:
         text = _ALIASES.get(text, text)
-        if found := re.fullmatch(rf"(?:this )?{_UNIT} (?:to date|so far)", text):
-            start = self._of_kind(found["kind"]).start_of(self.now.date(), found["unit"])
-            return Period(start, self.now.date() + _DAY, found["unit"])
+        if found := re.fullmatch(rf"(?:this )?{_UNIT} (?P<end>to date|so far|to yesterday)", text):
+            last = self.now.date() - _DAY * (found["end"] == "to yesterday")
+            return Period(self._of_kind(found["kind"]).start_of(last, found["unit"]), last + _DAY, found["unit"])
         if found := re.fullmatch(rf"(?P<which>this|current|last|previous) {_UNIT}", text):
             return self._of_kind(found["kind"])._whole(found["unit"], 1, found["which"] in ("this", "current"))
         if found := re.fullmatch(

@@ -4,6 +4,7 @@ from datetime import UTC, datetime
 import pytest
 
 from agents.answer import Question, Said
+from bot.results.charts import chart_of
 from kg.semantic.periods import Calendar
 from tests import store
 
@@ -34,10 +35,10 @@ metrics:
 
 @pytest.fixture
 def ask(serve, tmp_path):
-    def make(rows=ROWS):
+    def make(rows=ROWS, renaming=("", "")):
         values = ", ".join(str((at, *row)).replace("None", "NULL") for at, row in enumerate(rows))
-        service = serve(SCRIPT.format(values))
-        service.home.import_files([store.write(tmp_path, MODEL)])
+        service = serve(SCRIPT.format(values).replace(*renaming))
+        service.home.import_files([store.write(tmp_path, MODEL.replace(*renaming))])
         return lambda text, *earlier: service.answer(Question(text, earlier=earlier))
 
     return make
@@ -74,8 +75,55 @@ def test_what_does_not_add_up_is_not_split(ask):
 
 
 def test_a_period_under_way_is_held_against_the_same_days(ask, monkeypatch):
-    monkeypatch.setattr("bot.service.Service.calendar", lambda _: Calendar(datetime(2024, 3, 5, tzinfo=UTC)))
-    assert ask()("why is revenue down this month?").result.rows[-1][:3] == ["Total", 100, 40]
+    monkeypatch.setattr("bot.service.Service.calendar", lambda _: Calendar(datetime(2024, 3, 6, 16, tzinfo=UTC)))
+    ask = ask()
+    assert ask("why is revenue down this month?").result.rows[-1][:3] == ["Total", 100, 40]
+    assert ask("why is revenue down today?").status == "declined"
+
+
+@pytest.mark.parametrize(
+    ("when", "dates"),
+    [
+        ("from February 2024 to March 2024", "2024-03-01 to 2024-03-31, against 2024-02-01"),
+        ("between February and March 2024", "2024-03-01 to 2024-03-31, against 2024-02-01"),
+        ("from 2024-03-05 to 2024-03-06", "2024-03-06, against 2024-03-05"),
+        ("during March to April 2024", "2024-03-01 to 2024-04-30, against 2024-01-01"),
+        ("by month in Q1 2024", "2024-03-01 to 2024-03-31, against 2024-02-01"),
+        ("from January to March 2024", "the one just before it"),
+    ],
+)
+def test_the_periods_are_those_that_were_named(ask, when, dates):
+    ask = ask()
+    answer = ask(f"why did revenue change {when}")
+    assert dates in answer.text
+    assert not answer.result or dates in ask(answer.question).text
+
+
+DAILY = [
+    (f"2024-0{month}-{day:02}", shop, "a", 1, 5)
+    for month, days in ((2, 29), (3, 10))
+    for day in range(1, days + 1)
+    for shop in "NS"
+]
+
+
+def test_missing_data_is_not_explained_as_a_change(ask):
+    ask = ask(DAILY)
+    for question in ("why did revenue drop in March 2024", "revenue in March 2024"):
+        [doubt] = [it.message for it in ask(question).issues if it.severity == "warning"]
+        assert doubt.startswith("At the last build, sales.sold_on ran from 2024-02-01 to 2024-03-10. That is not")
+    assert [ask(f"why did revenue change in {it} 2024").status for it in ("February", "April")] == ["declined"] * 2
+    assert "partly_covered" not in {it.code for it in ask("revenue in February 2024").issues}
+    series = ask("revenue by week from 2024-01-29 to 2024-03-10")
+    assert chart_of(series, Calendar(datetime(2024, 5, 1, tzinfo=UTC))).unfinished == [0]
+
+
+def test_a_tie_is_told_as_one(ask):
+    assert "N and S contributed most, each: -$95.00" in ask(DAILY)("why did revenue drop in March 2024").text
+
+
+def test_a_status_is_chosen_last(ask):
+    assert ask(renaming=("shop", "status"))("why did revenue drop in March 2024").result.columns[0] == "till"
 
 
 @pytest.mark.parametrize("seed", range(4))

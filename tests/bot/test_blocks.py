@@ -49,5 +49,5 @@ def test_the_preview_says_what_it_leaves_out():
     rows = [[at, "", None, "x" * 5000, *range(6)] for at in range(59)]
     shown = read(Answer("answered", "59 rows.", result=Result([f"c{at}" for at in range(10)], rows)))
     assert f"0 | (empty) | (none) | {'x' * 79}… | 0" in shown
-    assert "Showing 10 of 59 rows, 8 of 10 columns" in shown
+    assert "Showing 12 of 59 rows, 8 of 10 columns" in shown
     assert "Showing 2 of more than 2 rows" in read(Answer("answered", "Many.", result=Result(["a"], [[1], [2]], True)))

@@ -39,6 +39,9 @@ CALENDAR = Calendar(datetime(2024, 4, 10, tzinfo=UTC))
         (0.4726, "margin", "share", "47.3%"),
         (0.99996, "uptime", "share", "99.996%"),
         (0.012, "errors", "percent", "0.012%"),
+        (0.007, "change", "points of share", "0.7 points"),
+        (1001, "store", "label", "1001"),
+        (1934, "orders_per_day", "", "1,934"),
         (2024, "weight", "kg", "2,024 kg"),
         (Decimal("33.3333333333333333"), "mean", "", "33.33"),
         ("2024-03-05", "day", "", "5 Mar 2024"),
@@ -64,6 +67,8 @@ def test_a_columns_numbers_line_up():
     [
         ("100.0 * a / b AS late_pct", "percent"),
         ("1.0 * a / b AS late_pct", None),
+        ("100 * a / b AS won_pct, 1.0 * a / b AS late_pct", None),
+        ("(SELECT round(x) FROM (SELECT 100 * a / b AS x FROM t)) AS late_pct", "percent"),
         ("a AS paid_usd", "USD"),
         ("a AS cents_usd", None),
     ],
@@ -107,6 +112,14 @@ def test_a_series_keeps_its_gaps_and_marks_what_is_unfinished():
 def test_the_grain_tells_which_periods_are_partly_counted(days, period, unfinished):
     request = period and Request(metrics=["n"], grain="week", period=period)
     assert chart(["year", "n"], [[day, 1] for day in days], request).unfinished == unfinished
+
+
+def test_a_comparison_draws_each_metric_against_its_own_past():
+    columns = [f"{metric}{part}" for metric in ("size", "deals") for part in ("", "_before", "_change", "_percent")]
+    rows = [[team, 60, None, None, None, 1, 2, -1, -50] for team in "ab"]
+    size, deals = chart(["team", *columns], rows, Request(metrics=["size", "deals"], compare=True)).panels
+    assert all(map(math.isnan, size.series["The one before"]))
+    assert deals.series == {"This period": [1, 1], "The one before": [2, 2]}
 
 
 def test_many_groups_and_rows_are_cut_and_say_so():

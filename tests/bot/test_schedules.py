@@ -14,6 +14,8 @@ from tests.standins.block_kit import visible_text
 from tests.standins.loopback import wait_until
 from tests.standins.messages_api import say
 
+NO_SLOTS = say({"intent": "write", "question": "", "reply": "", "request": None, "unplaced": [], "assumptions": []})
+
 
 @pytest.mark.parametrize(
     ("said", "meant"),
@@ -99,6 +101,18 @@ def test_an_answer_is_posted_again_in_the_askers_zone_with_its_period_moved_alon
     assert "AC/DC: 40" in slack.wait_reply(slack.replies(None)[1]["ts"])["text"]
 
 
+def test_sql_with_fixed_dates_says_that_it_will_not_move(bot, slack, key, api, at):
+    api.script(NO_SLOTS, draft("SELECT count(*) AS n FROM bands WHERE '2024-01-01' > '2023'"))
+    assert "fixed dates, which will not move" in visible_text(schedule(slack, "which figure matters"))
+
+
+def test_the_csv_of_a_change_is_its_breakdown(bot, slack):
+    answer = slack.wait_reply(slack.say("<@UBOT> why did revenue change by band in February 2024"))
+    slack.wait_file()
+    slack.click(answer, "Get CSV")
+    assert slack.wait_file()["content"].decode("utf-8-sig").startswith("band,before,now,contribution,")
+
+
 def test_a_crash_between_handing_over_and_moving_on_posts_once(bot, slack, at, monkeypatch):
     schedule(slack)
     with monkeypatch.context() as patch:
@@ -133,8 +147,7 @@ def test_schedules_are_listed_and_stopped_by_their_owner(bot, slack, at):
 
 
 def test_what_cannot_be_scheduled_says_why(bot, slack, api, at):
-    slots = {"intent": "write", "question": "", "reply": "", "request": None, "unplaced": [], "assumptions": []}
-    api.script(say(slots), draft("SELECT count(*) AS n FROM sales WHERE sold_at >= '2024-01-29'"))
+    api.script(NO_SLOTS, draft("SELECT count(*) AS n FROM sales WHERE sold_at >= '2024-01-29'"))
     assert "fixed dates for “last week”" in schedule(slack, "odd sales last week")["text"]
     assert "could not read that time" in schedule(slack, when="send this every other Monday")["text"]
     assert "right after an answer" in slack.wait_reply(slack.say("<@UBOT> send this daily"))["text"]
