@@ -68,7 +68,7 @@ class SqliteEngine(FileEngine):
 
     def _connect(self) -> sqlite3.Connection:
         try:
-            db = sqlite3.connect(f"{self._path.as_uri()}?mode=ro", uri=True)
+            db = sqlite3.connect(f"{self._path.as_uri()}?mode=ro", uri=True, cached_statements=0)
             db.execute("SELECT 1 FROM sqlite_master LIMIT 1")
         except sqlite3.Error as error:
             raise WarehouseUnreachable(

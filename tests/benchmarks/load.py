@@ -1,6 +1,6 @@
 """1,000 questions from 50 threads at once through the real socket, with a slow model, repeats, faults and a kill.
 
-    uv run python -m tests.benchmarks.load
+    uv run python -m tests.benchmarks.load [THOUSANDS]
 
 The baseline is a bare Bolt app that acks the same events at the same pace, and does nothing else.
 """
@@ -112,7 +112,7 @@ def acks(slack):
     return f"{len(seconds):,} acks: median {median:.0f} ms, p99 {p99:.0f}, most {most:.0f}"
 
 
-def main():
+def main(thousands=1):
     manifest = YAML(typ="safe").load((Path(__file__).parents[2] / "manifest.yml").read_text())
     with tempfile.TemporaryDirectory() as name, Slack(manifest) as slack, MessagesApi() as api:
         folder, command = Path(name), [Path(sys.executable).with_name("askwell"), "slack"]
@@ -131,10 +131,10 @@ def main():
         load.start(*command)
         started = time.monotonic()
         try:
-            with ThreadPoolExecutor(THREADS + 1) as pool:
-                watcher = pool.submit(watch, load, command, done)
+            with ThreadPoolExecutor(THREADS) as pool, ThreadPoolExecutor(1) as aside:
+                watcher = aside.submit(watch, load, command, done)
                 try:
-                    list(pool.map(converse, [load] * THREADS))
+                    list(pool.map(converse, [load] * THREADS * thousands))
                     time.sleep(5)  # For any answer that comes twice.
                 finally:
                     done.set()
@@ -145,7 +145,10 @@ def main():
             load.start(sys.executable, "-c", BARE)
             with ThreadPoolExecutor(THREADS) as pool:
                 list(
-                    pool.map(lambda _: [(load.ask(None), time.sleep(took / EACH)) for _ in range(EACH)], range(THREADS))
+                    pool.map(
+                        lambda _: [(load.ask(None), time.sleep(took / EACH / thousands)) for _ in range(EACH)],
+                        range(THREADS),
+                    )
                 )
             print("bare Bolt:", acks(slack))
         finally:
@@ -161,11 +164,13 @@ def report(load, took):
     others = Counter(line for lines in firsts.values() for line in lines if not line.startswith("N: "))
     print(f"{len(load.asked):,} questions in {took:.0f} s; by times answered: {dict(counts)}; else: {dict(others)}")
     print("askwell:", acks(load.slack), f"; late or refused: {load.slack.refused}")
+    step = len(load.asked) // 5
     marks = {
-        mark: max(size for count, size in load.memory if mark - 100 < count <= mark) for mark in (400, 600, 800, 1000)
+        mark: max(size for count, size in load.memory if mark - step < count <= mark)
+        for mark in range(2 * step, len(load.asked) + 1, step)
     }
     print("memory in MB, by questions asked:", {mark: round(size) for mark, size in marks.items()})
 
 
 if __name__ == "__main__":
-    main()
+    main(*map(int, sys.argv[1:]))
