@@ -78,7 +78,7 @@ def name_phrase(name: str) -> tuple[str, ...]:
     return phrase(slug(name))
 
 
-@lru_cache(maxsize=50_000)
+@lru_cache(maxsize=4096)  # Small, as every part of every question passes through it.
 def phrase(text: str) -> tuple[str, ...]:
     """A phrase apart from its case, accents, separators and plurals."""
     return tuple(map(_without_number, _WORD.findall(fold(text))))
