@@ -1,5 +1,6 @@
 """The nightly rebuild of the graph and its clusters."""
 
+import gc
 import logging
 import sqlite3
 import threading
@@ -36,7 +37,9 @@ def _start_rebuild(service: Service) -> None:
 def _rebuild(service: Service) -> None:
     try:
         report = service.build()
+        service.warm_up()
     except (AskwellError, OSError, sqlite3.Error) as error:
         log.error("The nightly build failed, so the old graph stays in use: %s", error)
     else:
         log.info("Rebuilt the graph (%s). %s", report.summary, " ".join(report.remarks))
+    gc.collect()  # An old graph holds its file and arrays in reference cycles, and a quiet bot seldom collects those.

@@ -30,10 +30,13 @@ def without_courtesies(question: str) -> str:
     return _CLOSING.sub("", _OPENING.sub("", text))
 
 
-@lru_cache(maxsize=20_000)
 def wording(question: str) -> tuple[str, ...]:
     """Every meaningful word and sign, in order. Nothing is stemmed: "top product" is not "top products"."""
     return tuple(word for word in _TOKEN.findall(without_courtesies(question)) if word not in ("the", "our"))
+
+
+stored_wording = lru_cache(maxsize=20_000)(wording)
+"""For verified questions, which every question is held against."""
 
 
 @lru_cache(maxsize=20_000)

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 
 from data.errors import QueryError
-from kg.questions import frozen_period, wording
+from kg.questions import frozen_period, stored_wording, wording
 from kg.team.sources import PastQuery
 from kg.view import View
 from kg.words import terms
@@ -12,17 +12,17 @@ from kg.words import terms
 def verified_for(question: str, view: View) -> PastQuery | None:
     """The query verified for this same question, word for meaningful word."""
     asked = wording(question)
-    same = (query for query in view.sources.verified() if asked and wording(query.question) == asked)
+    same = (query for query in view.sources.verified() if asked and stored_wording(query.question) == asked)
     return next(_usable(same, view), None)
 
 
 def related_questions(question: str, view: View, limit: int = 3) -> list[str]:
     """Other verified questions, those that share most words first."""
-    asked, others = set(terms(question)), {}
+    asked, worded, others = set(terms(question)), wording(question), {}
     ranked = sorted(view.sources.verified(), key=lambda query: -len(asked & set(terms(query.question))))
     for query in _usable(ranked, view):
-        if wording(query.question) != wording(question):
-            others[wording(query.question)] = query.question
+        if stored_wording(query.question) != worded:
+            others[stored_wording(query.question)] = query.question
         if len(others) == limit:
             break
     return list(others.values())
@@ -30,13 +30,13 @@ def related_questions(question: str, view: View, limit: int = 3) -> list[str]:
 
 def usable_queries(view: View) -> list[PastQuery]:
     """Each question's newest query that stands as SQL, without the semantic model."""
-    newest = {wording(it.question): it for it in reversed(list(_usable(view.sources.verified(), view)))}
+    newest = {stored_wording(it.question): it for it in reversed(list(_usable(view.sources.verified(), view)))}
     return [it for it in reversed(newest.values()) if not frozen_period(it.question, view.warehouse.parse(it.sql))]
 
 
 def broken_queries(view: View) -> list[PastQuery]:
     """The questions whose newest query the last build withdrew."""
-    newest = {wording(it.question): it for it in reversed(view.sources.verified())}
+    newest = {stored_wording(it.question): it for it in reversed(view.sources.verified())}
     return [it for it in newest.values() if view.graph.is_withdrawn(it.sql) and _may_show(it.sql, view)]
 
 

@@ -37,7 +37,7 @@ def words(text: str) -> list[str]:
 
 def terms(text: str) -> list[str]:
     """The stems that search compares."""
-    return [stem(word) for word in words(text) if word not in STOP_WORDS]
+    return [word if word.isdigit() else stem(word) for word in words(text) if word not in STOP_WORDS]
 
 
 def pairs(stems: list[str]) -> list[str]:

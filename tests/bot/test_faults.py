@@ -1,5 +1,6 @@
 """Crashes, a failing Slack and a full disk: nothing is lost, doubled or left waiting."""
 
+import gc
 import os
 import resource
 import signal
@@ -7,6 +8,7 @@ import subprocess
 import sys
 import threading
 import time
+import weakref
 from pathlib import Path
 
 import pytest
@@ -153,6 +155,15 @@ def test_a_missed_nightly_build_runs_at_the_next_start(service, hours_old, is_re
         wait_until(lambda: service.home.built_at() > before)
     assert scheduler.get_jobs()[0].next_run_time > service.calendar().now
     scheduler.shutdown()
+
+
+def test_a_nightly_build_lets_go_of_the_old_graph(service, request):
+    old = weakref.ref(service.view().graph)
+    os.utime(service.folder / "graph.db", (0, 0))
+    gc.disable()
+    request.addfinalizer(gc.enable)
+    request.addfinalizer(start_nightly(service).shutdown)
+    wait_until(lambda: service.home.built_at().year > 1970 and old() is None)
 
 
 def test_a_store_from_a_newer_version_is_refused_untouched(service, askwell):
