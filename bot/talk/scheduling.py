@@ -13,7 +13,7 @@ from bot.blocks.kit import Message
 from bot.service import Service
 from bot.talk.notices import notice
 from bot.talk.past import Past, request_of
-from bot.talk.timings import describe, read_timing
+from bot.talk.timings import describe, read_timing, unsure_hour
 from kg.questions import frozen_period, reads_clock, without_courtesies
 from kg.team.inbox import Request
 from kg.team.schedules import Schedule, Schedules, Timing
@@ -45,6 +45,8 @@ class Scheduling:
         """None if the text is not about schedules. `earlier` are the thread's answers."""
         said = without_courtesies(text)
         if (found := _SET.fullmatch(said)) and _REPEATS.search(said):
+            if hour := unsure_hour(found["when"]):
+                return notice(f"Is “{hour}” in the morning or the afternoon? Say it again with “am” or “pm”.")
             timing = read_timing(found["when"], visitor.person.zone or self._service.settings.timezone.key)
             return self._add(timing, earlier, visitor) if timing else notice(_USAGE)
         if not _LIST.fullmatch(said) and not _STOP.fullmatch(said):

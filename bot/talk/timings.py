@@ -12,6 +12,7 @@ _CLOCK = re.compile(
 _MONTHLY = re.compile(
     r"(?:month|monthly) (?P<after>\d+|first|last)|(?:(?P<before>\d+|first|last) (?:day )?)?month(?:ly)?"
 )
+_EITHER_HALF = set("123456")
 _FILLER = {"every", "each", "on", "the", "of", "and", "morning", "o'clock"}
 _SETS = {"day": range(7), "daily": range(7), "weekday": range(5), "workday": range(5), "week": [0], "weekly": [0]}
 
@@ -34,6 +35,13 @@ def read_timing(text: str, zone: str) -> Timing | None:
         said = said[1:]
     days = [_days(word) for word in said] or [list(range(7)) if "morning" in text.split() else []]
     return Timing(sorted({day for some in days for day in some}), 0, hour, minute, zone) if all(days) else None
+
+
+def unsure_hour(text: str) -> str:
+    """A time such as "at 5", which may be early or in the afternoon."""
+    clock = _CLOCK.search(text)
+    is_unsure = clock and clock["hour"] in _EITHER_HALF and not clock["half"] and "morning" not in text
+    return clock[0].strip() if clock and is_unsure else ""
 
 
 def describe(timing: Timing) -> str:

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from bot.talk.timings import describe, read_timing
+from bot.talk.timings import describe, read_timing, unsure_hour
 from kg.semantic.periods import Calendar
 from kg.team.schedules import Schedules, Timing
 from tests import shop, store
@@ -38,6 +38,11 @@ NO_SLOTS = say({"intent": "write", "question": "", "reply": "", "request": None,
 def test_a_time_is_read_whole_or_not_at_all(said, meant):
     timing = read_timing(said, "UTC")
     assert (timing and describe(timing)) == (meant and f"{meant} (UTC)")
+
+
+@pytest.mark.parametrize("said", ["every morning at 6", "daily at 05:30", "daily at 5pm", "daily at 9", "daily"])
+def test_a_plain_hour_is_not_asked_about(said):
+    assert unsure_hour(said) == ""
 
 
 @settings(max_examples=12)
@@ -150,5 +155,6 @@ def test_what_cannot_be_scheduled_says_why(bot, slack, api, at):
     api.script(NO_SLOTS, draft("SELECT count(*) AS n FROM sales WHERE sold_at >= '2024-01-29'"))
     assert "fixed dates for “last week”" in schedule(slack, "odd sales last week")["text"]
     assert "could not read that time" in schedule(slack, when="send this every other Monday")["text"]
+    assert "“at 5:30” in the morning or" in schedule(slack, when="send this every Friday at 5:30")["text"]
     assert "right after an answer" in slack.wait_reply(slack.say("<@UBOT> send this daily"))["text"]
     assert Schedules(bot.team, "slack").of_user("U1") == []
