@@ -16,6 +16,7 @@ from kg.grammar.why import Why, as_why
 from kg.semantic.compiler import compile_request
 from kg.semantic.coverage import PARTLY_COVERED
 from kg.semantic.cuts import categories_of
+from kg.semantic.measures import divisor_of
 from kg.semantic.periods import Calendar, Period, span
 from kg.semantic.request import Request, Unanswerable
 from kg.standing import is_drafted, objections
@@ -74,7 +75,7 @@ def answer_why(why: Why, run: Run) -> Answer:
     answer.question, answer.is_breakdown = as_why(best.request, view.model), True
     answer.subject = f"{answer.subject}: the change by {best.column.replace('_', ' ')}"
     answer.assumptions.append("This shows where the change sits, not what caused it.")
-    if metric.denominator:
+    if divisor_of(metric, view.model):
         answer.assumptions.append(
             "A value contributes to a ratio through its own ratio and through its weight in the whole."
         )
@@ -131,6 +132,9 @@ def _breakdown(whole: Request, name: str, before: float, now: float, was_named: 
     if metric.numerator and metric.denominator:
         inputs = {"metrics": [metric.numerator, metric.denominator], "filters": [*whole.filters, *metric.filters]}
         queried = request.model_copy(update=inputs)
+    elif divisor := divisor_of(metric, view.model):
+        inputs = {"metrics": [metric.name, divisor], "filters": [*whole.filters, *metric.filters]}
+        queried = request.model_copy(update=inputs)
     with suppress(Unanswerable):
         compiled = compile_request(queried, view.model, run.calendar)
         objections("", (), queried, compiled, view)
@@ -142,7 +146,7 @@ def _breakdown(whole: Request, name: str, before: float, now: float, was_named: 
         if not tried.result or tried.result.truncated or len(tried.result.rows) < 2 - was_named:
             return None
         width = len(tried.result.columns) - 4 * len(queried.metrics)
-        parts, unevenness = parts_of(tried.result, width, before, now)
+        parts, unevenness = parts_of(tried.result, width, before, now, is_divided=bool(metric.formula))
         if parts:
             column = tried.result.columns[width - 1]
             return Breakdown(request, tried.sql, tried.tables, column, parts, unevenness)

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
+from operator import mul
 
 from agents.formats import LABEL, is_number, show
 from data.results import Cell, Result
@@ -19,14 +20,19 @@ class Part:
     contribution: float
 
 
-def parts_of(result: Result, width: int, before: float, now: float) -> tuple[list[Part], float]:
-    """A comparison's rows, the largest contribution first, and their unevenness. No parts unless they add up."""
+def parts_of(result: Result, width: int, before: float, now: float, is_divided: bool) -> tuple[list[Part], float]:
+    """A comparison's rows, the largest contribution first, and their unevenness. No parts unless they add up.
+
+    A second metric is a ratio's denominator. The first is then its numerator, or with `is_divided` the ratio itself.
+    """
     labels = [" / ".join(map(show, row[:width], result.columns, [LABEL] * width)) for row in result.rows]
     nows, befores, *rest = (
         [amount_of(cell) for cell in column] for column in list(zip(*result.rows, strict=True))[width:]
     )
     if is_ratio := len(rest) > 2:
         weights_now, weights_before = rest[2:4]
+        if is_divided:
+            nows, befores = list(map(mul, nows, weights_now)), list(map(mul, befores, weights_before))
         total_now, total_before = sum(weights_now), sum(weights_before)
         if not total_now or not total_before:
             return [], 0

@@ -15,6 +15,7 @@ from kg.knowledge import meanings_of
 from kg.semantic.compiler import Compiled, compile_request
 from kg.semantic.coverage import beyond, reaches_of, shortfalls
 from kg.semantic.cuts import categories_of
+from kg.semantic.measures import may_split
 from kg.semantic.model import Model
 from kg.semantic.request import Ambiguous, Request, Unanswerable
 from kg.semantic.spec import Filter
@@ -65,7 +66,8 @@ def answer_request(said: str, reading: Reading, run: Run) -> Answer:
     answer.units, answer.reaches = units, list(filter(None, reaches))
     answer.issues += shortfalls(compiled.period, request.compare, reaches, run.calendar.now.date())
     answer.issues += map(outdated_by, newer)
-    if request.compare and not request.metrics[1:] and not request.dimensions[1:]:
+    is_one_change = request.compare and not request.metrics[1:] and not request.dimensions[1:]
+    if is_one_change and may_split(view.model.metric(request.metrics[0]), view.model):
         answer.suggestions.append(Suggestion("Why did it change?", as_why(request, view.model)))
     return answer
 

@@ -58,6 +58,21 @@ def bases_of(names: list[str], model: Model) -> list[str]:
     return list(dict.fromkeys(measure.rows.entity for formula in formulas for measure in measures_in(formula)))
 
 
+def divisor_of(metric: Metric, model: Model) -> str | None:
+    """The one metric that a ratio or a formula divides by."""
+    if not metric.formula:
+        return metric.denominator
+    divisions = _parsed(metric.formula, model.dialect).find_all(exp.Div)
+    names = {column.name for division in divisions for column in division.right.find_all(exp.Column)}
+    return names.pop() if len(names) == 1 else None
+
+
+def may_split(metric: Metric, model: Model) -> bool:
+    """Whether it is made of sums and plain counts, whose groups add up to the whole."""
+    parts = [measure.sql for measure in measures_in(expand(metric, model, []))]
+    return all(adds_up(sql, model.dialect) and not _parsed(sql, model.dialect).find(exp.Distinct) for sql in parts)
+
+
 def expression(sql: str, dialect: str) -> exp.Expr:
     return _parsed(sql, dialect).copy()
 

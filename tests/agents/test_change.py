@@ -30,6 +30,8 @@ metrics:
   - {name: sale count, entity: sales, sql: COUNT(*)}
   - {name: buyers, entity: sales, sql: COUNT(DISTINCT buyer)}
   - {name: basket, numerator: revenue, denominator: sale count}
+  - {name: margin, unit: percent, formula: 100 * (revenue - sale_count) / revenue}
+  - {name: odd mix, formula: sale_count + revenue / sale_count}
 """
 
 
@@ -69,9 +71,30 @@ def test_it_follows_an_answer_and_offers_the_other_dimensions(ask):
     assert [row[0] for row in ask(other.question).result.rows] == ["a", "b", "Total"]
 
 
-def test_what_does_not_add_up_is_not_split(ask):
-    answer = ask()("why did buyers change in March 2024")
+@pytest.mark.parametrize("metric", ["buyers", "odd mix"])
+def test_what_does_not_add_up_is_not_split(ask, metric):
+    answer = ask()(f"why did {metric} change in March 2024")
     assert ("cannot split" in answer.text, answer.is_breakdown) == (True, False)
+
+
+@pytest.mark.parametrize(("metric", "is_offered"), [("revenue", True), ("margin", True), ("buyers", False)])
+def test_the_button_is_offered_for_what_can_be_split(ask, metric, is_offered):
+    answer = ask()(f"{metric} in March 2024 vs the previous period")
+    assert ("Why did it change?" in [it.label for it in answer.suggestions]) == is_offered
+
+
+def test_a_formula_that_divides_is_split_as_a_ratio(ask):
+    rows = ask()("why did margin change by till in March 2024").result.rows
+    old = 100 * 207 / 210
+
+    def pull(revenue, count, whole):
+        return (100 * (revenue - count) - old * revenue) / whole
+
+    assert {row[0]: row[1:4] for row in rows} == {
+        "a": pytest.approx([100 * 108 / 110, 100 * 82 / 85, pull(85, 3, 160) - pull(110, 2, 210)]),
+        "b": pytest.approx([99, 100 * 73 / 75, pull(75, 2, 160) - pull(100, 1, 210)]),
+        "Total": pytest.approx([old, 100 * 155 / 160, 100 * 155 / 160 - old]),
+    }
 
 
 def test_a_period_under_way_is_held_against_the_same_days(ask, monkeypatch):
