@@ -1,4 +1,4 @@
-"""One entity's rows with what they belong to joined on. No join here can repeat or drop a row."""
+"""One entity's rows with what they belong to joined on. No join here repeats a row, or drops one that WHERE keeps."""
 
 from sqlglot import exp
 
@@ -6,6 +6,7 @@ from kg.semantic.measures import expression, wrapped
 from kg.semantic.model import Dimension, Model, Path
 from kg.semantic.request import Unanswerable
 from kg.semantic.spec import Attribute, Entity
+from kg.sql.conditions import needed_column
 from kg.sql.quoting import identifier, table_of
 from kg.words import slug
 
@@ -23,6 +24,10 @@ class Frame:
     def select(self, outputs: list[exp.Expr], conditions: list[exp.Expr]) -> exp.Select:
         self._select.set("expressions", outputs)
         flat = [part for it in conditions for part in (it.flatten() if isinstance(it, exp.And) else [it])]
+        needed = {column.table for column in map(needed_column, flat) if column}
+        for join in self._select.args.get("joins") or []:
+            if join.alias_or_name in needed:  # WHERE drops the rows without a match anyway.
+                join.set("side", None)
         return self._select.where(*flat, copy=False) if flat else self._select
 
     def dimension(self, name: str) -> Dimension:

@@ -9,6 +9,8 @@ from kg.semantic.compiler import compile_request
 from kg.semantic.model import Model
 from kg.semantic.periods import Calendar
 from kg.semantic.request import Ambiguous, Request, Unanswerable
+from kg.sql.rules import warnings_for
+from kg.sql.rules.inspection import Inspection
 from tests import store
 from tests.star import Star
 
@@ -32,6 +34,13 @@ def test_one_metric_reads_as_an_analyst_would_write_it(governed):
         f"WHERE sales.status <> 9 AND sales.sold_at >= {start} AND sales.sold_at < {end} "
         "GROUP BY 1 ORDER BY sale_count DESC, band"
     )
+
+
+@pytest.mark.parametrize(("operator", "rows"), [("is", [[3]]), ("is_not", [[2]])])
+def test_compiled_sql_passes_the_checks_that_an_edited_query_gets(governed, operator, rows):
+    view, band = governed.view(), {"dimension": "bands", "operator": operator, "values": ["AC/DC"]}
+    sql = compile_request(Request(metrics=["sale_count"], conditions=[band]), view.model, Calendar(NOW)).sql
+    assert (view.run(sql).rows, warnings_for(Inspection(sql, view, Calendar(NOW)))) == (rows, [])
 
 
 @pytest.mark.parametrize(

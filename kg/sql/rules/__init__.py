@@ -32,7 +32,7 @@ RULES: Sequence[Rule] = (
 )
 WHOLE_RULES: Sequence[WholeRule] = (wholes.stale_table, wholes.empty_result, wholes.ignored_words, wholes.recency)
 
-# The compiler cannot make the other faults, and its LEFT JOINs and filters are meant as they are.
+# The compiler cannot make the other faults, and its filters are meant as they are.
 COMPILED_RULES: Sequence[Rule] = (rankings.top_rows,)
 COMPILED_WHOLE_RULES: Sequence[WholeRule] = (wholes.stale_table, wholes.recency)
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from sqlglot import exp
 
 from kg.indexes.tables import KnownTable
-from kg.sql.conditions import is_set
+from kg.sql.conditions import is_set, needed_column
 from kg.sql.issues import Issue
 from kg.sql.quoting import identifier, table_of
 from kg.sql.rules.inspection import Select, Stored, conjuncts, count_all, warning
@@ -78,13 +78,7 @@ def unrelated_columns(select: Select) -> Iterator[Issue]:
 def left_join_undone(select: Select) -> Iterator[Issue]:
     for join in (join for join in select.joins if join.side == "LEFT"):
         for condition in select.conditions:
-            subject = condition.this if isinstance(condition, exp.Predicate) else None
-            rejects_null = not isinstance(condition, exp.Is | exp.NullSafeEQ | exp.NullSafeNEQ)
-            if (
-                isinstance(subject, exp.Column)
-                and rejects_null
-                and select.alias_of(subject) == join.alias_or_name.lower()
-            ):
+            if (subject := needed_column(condition)) and select.alias_of(subject) == join.alias_or_name.lower():
                 yield warning(
                     "left_join_undone",
                     f"{select.text(condition)} drops the rows that have no match in `{join.alias_or_name}`, "
