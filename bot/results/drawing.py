@@ -35,22 +35,27 @@ def draw(chart: Chart) -> bytes | None:
             matplotlib.rc("axes", edgecolor=PALE)
             matplotlib.rc("axes.spines", top=False, right=False)
             picture = io.BytesIO()
-            _figure(chart).savefig(picture, format="png", dpi=130)
+            _figure(chart).savefig(picture, format="png", dpi=160)
     return picture.getvalue()
 
 
 def _figure(chart: Chart) -> Figure:
     count, rows = len(chart.panels), len(chart.labels) * (1 + 0.6 * (len(chart.panels[0].series) - 1))
     height = 2 + 2.2 * count if chart.is_over_time else 1.5 + 0.34 * rows
-    figure = Figure(figsize=(8, height), layout="constrained")
-    figure.suptitle(textwrap.fill(clip(chart.title, 200), 72), x=0.012, ha="left", fontweight="bold", fontsize=12)
+    is_crowded = len(chart.panels[0].series) > 1 or (count > 1 and not chart.is_over_time)
+    is_crowded |= max(map(len, chart.labels)) > 20
+    width = 8 if is_crowded else 6.4  # The narrower it is, the larger its letters on a phone.
+    figure = Figure(figsize=(width, height), layout="constrained")
+    figure.suptitle(
+        textwrap.fill(clip(chart.title, 200), int(width * 9)), x=0.012, ha="left", fontweight="bold", fontsize=12
+    )
     grid = (
         figure.subplots(count, 1, sharex=True, squeeze=False)
         if chart.is_over_time
         else figure.subplots(1, count, sharey=True, squeeze=False)
     )
     for axes, panel in zip(grid.flat, chart.panels, strict=True):
-        axes.tick_params(length=0, labelcolor=GREY if chart.is_over_time else "black")
+        axes.tick_params(length=0, pad=6, labelcolor=GREY if chart.is_over_time else "black")
         (_lines if chart.is_over_time else _bars)(axes, panel, chart)
     handles, names = grid.flat[0].get_legend_handles_labels()
     if names[1:]:
@@ -84,7 +89,7 @@ def _lines(axes: Axes, panel: Panel, chart: Chart) -> None:
     axes.yaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
     axes.yaxis.set_major_formatter(FuncFormatter(lambda height, _: _tick(height, panel.unit)))
     axes.grid(axis="y", color="#e6e9ed")
-    ticks = places[:: -math.ceil(len(places) / (4 if len(panel.series) > 1 else 6))]
+    ticks = places[:: -math.ceil(len(places) / 4)]
     axes.set_xticks(ticks, [chart.labels[at] for at in ticks])
 
 
@@ -93,17 +98,16 @@ def _bars(axes: Axes, panel: Panel, chart: Chart) -> None:
     for at, (name, heights) in enumerate(panel.series.items()):
         colours = [PALE if at else COLOURS[1] if height < 0 else COLOURS[0] for height in heights]
         places = [place + (at + 0.5) * thickness - 0.36 for place in range(len(heights))]
-        bars = axes.barh(
-            places, [0 if math.isnan(it) else it for it in heights], thickness, color=colours, label=f" {name}"
-        )
-        axes.bar_label(
-            bars, [show(None if math.isnan(it) else it, "", panel.unit) for it in heights], padding=4, fontsize=10
-        )
+        lengths = [0 if math.isnan(it) else it for it in heights]
+        axes.barh(places, lengths, thickness, color=colours, label=f" {name}")
+        for place, length, height in zip(places, lengths, heights, strict=True):
+            text, at_right = show(None if math.isnan(height) else height, "", panel.unit), (max(length, 0), place)
+            axes.annotate(text, at_right, (4, 0), textcoords="offset points", va="center", fontsize=10)
     axes.set_yticks(range(len(chart.labels)), [clip(" ".join(it.split()), 28) for it in chart.labels])
     axes.set_ylim(len(chart.labels) - 0.5, -0.5)
     left, right = min(axes.dataLim.x0, 0), max(axes.dataLim.x1, 0)
-    room = (right - left or 1) * (0.3 * len(chart.panels) + 0.1 * (left < 0))
-    axes.set_xlim(left - room * (left < 0), right + room * (right > 0 or left == 0))
+    room = (right - left or 1) * len(chart.panels) * max(len(it.get_text()) for it in axes.texts) / 24
+    axes.set_xlim(left, right + room)
     axes.set_xticks([])
     axes.set_title(clip(panel.name, 60 // len(chart.panels)), loc="left", fontsize=10, color=GREY)
     axes.spines[["left", "bottom"]].set_visible(False)
