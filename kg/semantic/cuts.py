@@ -11,7 +11,7 @@ MAX_VALUES = 30
 
 
 def categories_of(request: Request, view: View) -> Iterator[str]:
-    """Those with a few values that every measure reaches in just one way, the nearest first."""
+    """Those that are mostly filled with a few values, and that every measure reaches in one way, the nearest first."""
     model, bases = view.model, bases_of(request.metrics, view.model)
     reachable = [[dimension.name for dimension in model.dimensions(base)] for base in bases]
     taken = {it.dimension for it in request.conditions if it.operator == "is" and len(it.values) == 1}
@@ -24,5 +24,7 @@ def categories_of(request: Request, view: View) -> Iterator[str]:
         is_few = (
             1 < about.distinct <= MAX_VALUES and bool(about.top) if about else not model.column_of(entity, attribute)
         )
+        if about and table and about.filled * 2 < (table.rows or 0):
+            continue
         if is_few and (dimension.path or not is_label) and all(names.count(dimension.name) == 1 for names in reachable):
             yield dimension.name

@@ -29,6 +29,17 @@ def test_every_question_on_offer_is_answered_without_a_model(warehouse, request,
     assert {service.answer(Question(it)).status for it in offered} == {"answered"}
 
 
+def test_a_column_that_is_mostly_empty_is_not_offered_as_a_cut(serve):
+    rows = ", ".join(
+        f"({at}, nullif('{['', '', '', '', 'red', 'blue'][at % 6]}', ''), '{'SM'[at % 2]}')" for at in range(60)
+    )
+    service = serve(
+        f"CREATE TABLE hats (id INTEGER PRIMARY KEY, colour TEXT, size TEXT); INSERT INTO hats VALUES {rows};"
+    )
+    [offered] = starter_questions(service.view(), service.calendar(), 6)
+    assert ("size" in offered, "colour" in offered) == (True, False)
+
+
 def test_a_first_visit_is_welcomed_once_and_a_first_question_offers_it(bot, slack):
     for _ in range(2):
         slack.open_app("messages")
