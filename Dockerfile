@@ -15,7 +15,7 @@ RUN uv sync --locked --no-dev --no-editable --no-cache $EXTRAS
 FROM python:3.11-slim
 RUN useradd --system --create-home --home-dir /var/lib/askwell askwell
 COPY --from=build /opt/askwell /opt/askwell
-ENV PATH=/opt/askwell/bin:$PATH ASKWELL_HOME=/var/lib/askwell
+ENV PATH=/opt/askwell/bin:$PATH ASKWELL_HOME=/var/lib/askwell MALLOC_ARENA_MAX=2
 USER askwell
 WORKDIR /var/lib/askwell
 VOLUME /var/lib/askwell

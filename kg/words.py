@@ -37,15 +37,19 @@ def words(text: str) -> list[str]:
 
 def terms(text: str) -> list[str]:
     """The stems that search compares."""
-    return [word if word.isdigit() else stem(word) for word in words(text) if word not in STOP_WORDS]
+    return [stem(word) for word in words(text) if word not in STOP_WORDS]
 
 
 def pairs(stems: list[str]) -> list[str]:
     return [f"{a} {b}" for a, b in pairwise(stems)]
 
 
-@lru_cache(maxsize=200_000)
 def stem(word: str) -> str:
+    return word if word.isdigit() else _stem(word)  # Numbers never run out, and would only fill the cache.
+
+
+@lru_cache(maxsize=200_000)
+def _stem(word: str) -> str:
     with _stemmer_lock:
         return str(_stemmer.stemWord(word))
 

@@ -120,6 +120,7 @@ def main(thousands=1):
             "ASKWELL_WAREHOUSE": shop.create(folder),
             "ASKWELL_HOME": str(folder / "home"),
             "ASKWELL_WORKERS": str(THREADS),
+            "MALLOC_ARENA_MAX": "2",  # As the Dockerfile and the unit set it.
             "ASKWELL_SLACK_API_URL": slack.api_url,
             "SLACK_BOT_TOKEN": slack.bot_token,
             "SLACK_APP_TOKEN": slack.app_token,
