@@ -32,7 +32,7 @@ class SocketMode:
             "127.0.0.1",
             0,
             ping_interval=0.05,
-            ping_timeout=None,
+            ping_timeout=600,  # Without one, a slow pong sets off a flood of pings, which overflows the SDK's parser.
             close_timeout=0.1,
             logger=_QUIET,
         )
