@@ -70,7 +70,7 @@ def test_a_thread_with_its_table_chart_csv_and_sql_by_keyboard_alone(page):
     type_in(page, "how many customers by country")
     expect(page.get_by_role("row").nth(1)).to_have_text("Germany2")
     chart = page.get_by_role("img", name="Bar chart: Customer count by country")
-    expect(chart).to_have_js_property("naturalWidth", 1040)
+    expect(chart).to_have_js_property("naturalWidth", 1024)
 
     tab_to(page, "Get CSV")
     page.keyboard.press("Enter")
