@@ -3,6 +3,7 @@
 import csv
 import io
 import json
+import math
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import lru_cache
@@ -14,6 +15,8 @@ from charset_normalizer import from_bytes
 from kg.words import words
 
 HEADER_WITHIN_LINES = 20
+_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
+"""In order of trust. A guess by language would garble UTF-8 that mixes scripts."""
 
 csv.field_size_limit(10_000_000)
 
@@ -25,7 +28,8 @@ class Record:
 
 
 def read_text(path: Path) -> str:
-    decoded = from_bytes(path.read_bytes(), cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1).best()
+    readings = from_bytes(path.read_bytes(), cp_isolation=_ENCODINGS, threshold=math.inf)
+    decoded = min(readings, key=lambda it: _ENCODINGS.index(it.encoding), default=None)
     if decoded is None:
         raise ValueError("this is not a text file. Save it as UTF-8.")
     return str(decoded)

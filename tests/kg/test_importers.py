@@ -1,5 +1,6 @@
 import csv
 import io
+import random
 import re
 from types import SimpleNamespace
 
@@ -9,6 +10,7 @@ from hypothesis import strategies as st
 
 from data.errors import SetupError
 from kg.importers import read_source
+from kg.importers.records import read_text
 
 JARGON = [{"term": "Größe", "meaning": "Size, in cm; rounded"}, {"term": "AOV", "meaning": 'The "average" order'}]
 JARGON = [row | {"channel": ""} for row in JARGON]
@@ -118,3 +120,14 @@ def test_any_bytes_give_rows_or_a_message(tmp_path_factory, noise, start):
         assert read(tmp_path_factory.getbasetemp(), start + noise)[0].kind in ("jargon", "queries")
     except SetupError as error:
         assert "file.csv: " in str(error)  # noqa: PT017
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_text_in_any_mix_of_scripts_is_read_as_it_was_written(tmp_path, encoding):
+    dice, path = random.Random(0), tmp_path / "terms.csv"
+    for _ in range(150):
+        said = dice.choices(
+            ["über", "彪蓟跟撂", "€", "çà", "Привет", "🙂", "the total of an order, " * 9], k=dice.randint(0, 6)
+        )
+        path.write_text(text := " ".join(said), encoding)
+        assert read_text(path) == text
