@@ -92,6 +92,8 @@ def test_urls(url, parts):
     ],
 )
 def test_a_wrong_url_is_explained_without_its_password(url, cause):
+    if url.startswith("trino"):
+        pytest.importorskip("trino")
     with pytest.raises(SetupError, match=cause) as caught:
         opened(url)
     assert "hunter2" not in str(caught.value)
@@ -118,8 +120,9 @@ def test_a_missing_extra_says_how_to_install_it(monkeypatch, extra, driver):
         opened(f"{extra}://me@127.0.0.1/db")
 
 
-@pytest.mark.parametrize("scheme", ["postgresql", "trino"])
-def test_opening_does_not_connect_and_a_server_that_is_down_is_named(scheme):
+@pytest.mark.parametrize(("scheme", "driver"), [("postgresql", "psycopg"), ("trino", "trino")])
+def test_opening_does_not_connect_and_a_server_that_is_down_is_named(scheme, driver):
+    pytest.importorskip(driver)
     with socket.socket() as unused:
         unused.bind(("127.0.0.1", 0))
         engine = opened(f"{scheme}://me:hunter2@127.0.0.1:{unused.getsockname()[1]}/shop")
