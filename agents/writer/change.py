@@ -129,11 +129,8 @@ def _breakdown(whole: Request, name: str, before: float, now: float, was_named: 
     """None unless the values' figures add up to the whole's, which an average's or a distinct count's may not."""
     view, metric = run.view, run.view.model.metric(whole.metrics[0])
     request = queried = whole.model_copy(update={"dimensions": [name]})
-    if metric.numerator and metric.denominator:
-        inputs = {"metrics": [metric.numerator, metric.denominator], "filters": [*whole.filters, *metric.filters]}
-        queried = request.model_copy(update=inputs)
-    elif divisor := divisor_of(metric, view.model):
-        inputs = {"metrics": [metric.name, divisor], "filters": [*whole.filters, *metric.filters]}
+    if divisor := divisor_of(metric, view.model):
+        inputs = {"metrics": [metric.numerator or metric.name, divisor], "filters": [*whole.filters, *metric.filters]}
         queried = request.model_copy(update=inputs)
     with suppress(Unanswerable):
         compiled = compile_request(queried, view.model, run.calendar)

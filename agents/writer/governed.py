@@ -67,7 +67,7 @@ def answer_request(said: str, reading: Reading, run: Run) -> Answer:
     answer.issues += shortfalls(compiled.period, request.compare, reaches, run.calendar.now.date())
     answer.issues += map(outdated_by, newer)
     is_one_change = request.compare and not request.metrics[1:] and not request.dimensions[1:]
-    if is_one_change and may_split(view.model.metric(request.metrics[0]), view.model):
+    if is_one_change and may_split(compiled.measures, view.model.dialect):
         answer.suggestions.append(Suggestion("Why did it change?", as_why(request, view.model)))
     return answer
 

@@ -67,10 +67,9 @@ def divisor_of(metric: Metric, model: Model) -> str | None:
     return names.pop() if len(names) == 1 else None
 
 
-def may_split(metric: Metric, model: Model) -> bool:
-    """Whether it is made of sums and plain counts, whose groups add up to the whole."""
-    parts = [measure.sql for measure in measures_in(expand(metric, model, []))]
-    return all(adds_up(sql, model.dialect) and not _parsed(sql, model.dialect).find(exp.Distinct) for sql in parts)
+def may_split(measures: list[Measure], dialect: str) -> bool:
+    """Whether all are sums and plain counts, whose groups add up to the whole."""
+    return all(adds_up(it.sql, dialect) and not _parsed(it.sql, dialect).find(exp.Distinct) for it in measures)
 
 
 def expression(sql: str, dialect: str) -> exp.Expr:
