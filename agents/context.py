@@ -6,6 +6,7 @@ from functools import lru_cache, partial
 from agents.answer import Said
 from agents.prompts import as_data
 from data.catalog import Column
+from data.dialects import Dialect
 from data.errors import QueryError
 from data.results import Result, to_json
 from kg.indexes.descriptions import from_template
@@ -42,7 +43,7 @@ def schema_of(table: KnownTable, view: View, keep: Collection[str] | None = None
         filter(None, [table.description or (table.generated and description_of(table, view)), shards_of(table, view)])
     )
     target = table_of(table, dialect)
-    lines = [f"CREATE {'VIEW' if table.is_view else 'TABLE'} {target.sql(dialect)} ({remark(about)}"]
+    lines = [f"CREATE {'VIEW' if table.is_view else 'TABLE'} {target.sql(dialect.name)} ({remark(about)}"]
     lines += [
         f"  {name_of(it.name)} {it.type if view.shares_values else bare_type(it)}".rstrip()
         + f",{remark(_about(it, table, view))}"
@@ -63,8 +64,8 @@ def bare_type(column: Column) -> str:
 
 
 @lru_cache(20_000)
-def _spelled(dialect: str, name: str) -> str:
-    return identifier(name, dialect).sql(dialect)
+def _spelled(dialect: Dialect, name: str) -> str:
+    return identifier(name, dialect).sql(dialect.name)
 
 
 def schemas_text(columns: Mapping[str, Collection[str] | None], view: View) -> str:

@@ -89,7 +89,7 @@ class MetricTools:
             rows = dict.fromkeys(measure.rows for measure in measures_in(expand(part, model, [])))
             times = [it.time if "." in it.time else f"{it.entity}.{it.time}" for it in rows if it.time]
             name = part.name if model.find(Metric, part.name) else ""
-            sql = name and compile_request(Request(metrics=[name]), model, self._calendar).tree.sql(model.dialect)
+            sql = name and compile_request(Request(metrics=[name]), model, self._calendar).tree.sql(model.dialect.name)
             dated = f"Dated by {' and '.join(dict.fromkeys(times))}." if times else "It has no time."
             texts.append(f"{line_of(part)} {dated}\n{context.clip(sql, 3000)}")
         return "\n\n".join(texts)

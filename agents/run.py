@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from agents.answer import Usage
 from agents.model import NO_KEY, Model, ModelError, Role, tokens_read
+from data.dialects import Dialect
 from data.errors import QueryCancelled
 from kg.semantic.periods import MONTHS, WEEKDAYS, Calendar
 from kg.view import View
@@ -71,7 +72,7 @@ class Caller:
     """Calls to the model under one budget and one trace, from any thread."""
 
     model: Model | None
-    dialect: str
+    dialect: Dialect
     budget: Budget = field(default_factory=Budget)
     usage: Usage = field(default_factory=Usage)
     trace: list[str] = field(default_factory=list)

@@ -49,7 +49,9 @@ def plainly(sql: str, result: Result, view: View) -> str:
         return shown + ("; …" if len(columns) > 6 else "")
 
     if not rows or (len(rows) == 1 and all(it is None for it in rows[0])):
-        filters = [where.this.sql(view.warehouse.dialect) for where in view.warehouse.parse(sql).find_all(exp.Where)]
+        filters = [
+            where.this.sql(view.warehouse.dialect.name) for where in view.warehouse.parse(sql).find_all(exp.Where)
+        ]
         lead = "There is no figure: nothing matched, or no value is stored." if rows else "Nothing matched."
         return lead + (f" The filter was `{clip('`, `'.join(filters), 500)}`." if filters else "")
     if result.truncated:

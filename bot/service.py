@@ -49,7 +49,7 @@ class Service:
         identity = identity_of(url) if url else "sample"
         self.folder = (settings.home or user_data_path("askwell") / identity).expanduser()
         own_urls = {policy.url: name for name, policy in reversed(settings.policies.items()) if policy.url}
-        self._warehouses = {"": parts.warehouse_at(url or f"duckdb:///{self.folder / sample.FILE_NAME}", settings)}
+        self._warehouses = {"": parts.warehouse_at(url or sample.make_url(self.folder), settings)}
         self._warehouses |= {own: parts.warehouse_at(own, settings, lists_unreadable=False) for own in own_urls}
         self.dialect = self._warehouses[""].dialect
         if any(it.dialect != self.dialect for it in self._warehouses.values()):

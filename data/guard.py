@@ -6,6 +6,7 @@ from rapidfuzz import fuzz, process
 from sqlglot import exp
 from sqlglot.tokenizer_core import Token, TokenType
 
+from data.dialects import Dialect
 from data.errors import QueryError
 
 _READS = (exp.Select, exp.SetOperation, exp.Subquery, exp.Values, exp.Pivot)
@@ -51,12 +52,14 @@ def faults(tree: exp.Expr, sql: str, functions: Collection[str]) -> Iterator[Que
             yield QueryError("The query has a parameter. Write its value into the SQL.", "parameter")
 
 
-def refuse_short_forms(tokens: list[Token], dialect: str) -> None:
+def refuse_short_forms(tokens: list[Token], dialect: Dialect) -> None:
     """In brackets, sqlglot takes these statements for a column and its alias, so their table would go unchecked."""
     for before, token, after in zip(tokens, tokens[1:], tokens[2:], strict=False):
         is_name = before.token_type in (TokenType.DOT, TokenType.ALIAS)
         is_table = token.token_type == TokenType.TABLE and not is_name and after.token_type != TokenType.L_PAREN
-        if is_table or (dialect == "duckdb" and before.token_type == TokenType.L_PAREN and token.token_type in _SHOWS):
+        if is_table or (
+            dialect.allows_show_as_subquery and before.token_type == TokenType.L_PAREN and token.token_type in _SHOWS
+        ):
             raise QueryError(
                 f"askwell cannot check the short form {token.text.upper()} name. Write SELECT * FROM name.", "syntax"
             )

@@ -2,11 +2,13 @@
 
 import logging
 
-from sqlglot import Dialect, exp
+import sqlglot
+from sqlglot import exp
 from sqlglot.errors import ParseError, SqlglotError
 from sqlglot.optimizer.scope import Scope, traverse_scope
 from sqlglot.tokenizer_core import Token, TokenType
 
+from data.dialects import Dialect
 from data.errors import QueryError
 
 ROW_IDS = ("rowid", "oid", "_rowid_")
@@ -20,24 +22,33 @@ MAX_LOOSE_JOINS = 8
 logging.getLogger("sqlglot").setLevel(logging.ERROR)
 
 
-def tokenize(sql: str, dialect: str) -> list[Token]:
+def tokenize(sql: str, dialect: Dialect) -> list[Token]:
+    return _tokenize(sql, dialect.name)
+
+
+def _tokenize(sql: str, dialect_name: str) -> list[Token]:
     if len(sql) > MAX_CHARACTERS:
         raise _too_large(f"is longer than {MAX_CHARACTERS:,} characters")
     try:
         sql.encode()
-        return Dialect.get_or_raise(dialect).tokenize(sql)
+        return sqlglot.Dialect.get_or_raise(dialect_name).tokenize(sql)
     except UnicodeEncodeError as error:
         raise QueryError("The query holds bytes that are not text. Save it as UTF-8.", "syntax") from error
     except SqlglotError as error:
         raise QueryError("The query has a quote or comment that is never closed.", "syntax") from error
 
 
-def parse(sql: str, dialect: str) -> exp.Expr:
+def parse(sql: str, dialect: Dialect) -> exp.Expr:
     """The tree of the one statement in `sql`."""
-    tokens = tokenize(sql, dialect)
+    return parse_foreign(sql, dialect.name)
+
+
+def parse_foreign(sql: str, dialect_name: str) -> exp.Expr:
+    """Parse one statement in any dialect that sqlglot knows, whether or not askwell supports the engine."""
+    tokens = _tokenize(sql, dialect_name)
     _check_size(tokens)
     try:
-        parsed = Dialect.get_or_raise(dialect).parser().parse(tokens, sql)
+        parsed = sqlglot.Dialect.get_or_raise(dialect_name).parser().parse(tokens, sql)
     except Exception as error:  # On malformed input sqlglot raises more than its own errors.
         if isinstance(error.__cause__ or error, RecursionError):
             raise _too_large("is nested too deeply") from error

@@ -13,6 +13,7 @@ from sqlglot.optimizer.scope import Scope
 
 from data import guard
 from data.catalog import Table
+from data.dialects import Dialect
 from data.errors import QueryError
 from data.parsing import ROW_IDS, scopes_of, table_references, tokenize
 from data.policy import Policy
@@ -25,11 +26,15 @@ _ROW_MAKERS = ("unnest", "generate_", "range", "sequence", "flatten", "json", "r
 """How the names start of the functions that may stand in FROM. Others there can read a table that an argument names."""
 
 
-def screened(sql: str, tree: exp.Expr, dialect: str, policy: Policy, lookup: Lookup) -> str:
+def screened(sql: str, tree: exp.Expr, dialect: Dialect, policy: Policy, lookup: Lookup) -> str:
     """Only catalogued tables can be read, which leaves out the system's own. Raises `QueryError`."""
     guard.refuse_short_forms(tokenize(sql, dialect), dialect)
     _refuse_indirect_names(tree, sql, dialect)
-    stored = [it for it in table_references(tree) if it.parent and not (dialect == "sqlite" and _has_namesake(it))]
+    stored = [
+        it
+        for it in table_references(tree)
+        if it.parent and not (dialect.allows_forward_cte_references and _has_namesake(it))
+    ]
     edits = [*_without_comments(sql, dialect), *_with_fresh_cte_names(tree, stored, sql)]
     shown: dict[int, set[str]] = {}
     hidden: set[str] = set()
@@ -62,17 +67,17 @@ def no_table(reference: exp.Table) -> QueryError:
     return QueryError(f"There is no table `{'.'.join(part.name for part in reference.parts)}`.", "unknown_table")
 
 
-def _refuse_indirect_names(tree: exp.Expr, sql: str, dialect: str) -> None:
+def _refuse_indirect_names(tree: exp.Expr, sql: str, dialect: Dialect) -> None:
     for node in tree.walk():
         if isinstance(node, exp.ObjectIdentifier) or (
             isinstance(node, exp.DataType) and node.this == exp.DType.USERDEFINED
         ):
             raise _refusal("cast only to built-in types")
-        if isinstance(node, exp.In) and node.args.get("field") and dialect == "sqlite":
+        if isinstance(node, exp.In) and node.args.get("field") and dialect.allows_table_after_in:
             raise _refusal("put brackets after IN")
         source = node.this if isinstance(node, exp.Table | exp.TableFromRows | exp.Lateral) else exp.Subquery()
         if isinstance(source, exp.Func):
-            name = sql[slice(*_span(source))] if "start" in source.meta else source.sql(dialect)
+            name = sql[slice(*_span(source))] if "start" in source.meta else source.sql(dialect.name)
             is_plain = name.lower().startswith(_ROW_MAKERS)
         else:
             is_plain = isinstance(source, exp.Subquery | exp.Unnest) or (
@@ -131,7 +136,7 @@ def _is_own(column: exp.Column, tree: exp.Expr, shown: dict[int, set[str]]) -> b
 
 
 def _has_namesake(reference: exp.Table) -> bool:
-    """SQLite sees every CTE of a WITH from within any of them."""
+    """Some engines see every CTE of a WITH from within any of them."""
     node: exp.Expr | None = reference
     while node and not reference.db:
         clause = node.args.get("with_")
@@ -155,7 +160,7 @@ def _with_fresh_cte_names(tree: exp.Expr, stored: list[exp.Table], sql: str) -> 
             yield start, end, name if table.alias else f"{name}AS {sql[start:end]}"
 
 
-def _without_comments(sql: str, dialect: str) -> Iterator[Edit]:
+def _without_comments(sql: str, dialect: Dialect) -> Iterator[Edit]:
     """An engine that ends a comment elsewhere than sqlglot does would run text that was never checked."""
     bounds = [(0, -1), *((it.start, it.end) for it in tokenize(sql, dialect)), (len(sql), 0)]
     for (_, last), (start, _) in pairwise(bounds):
@@ -163,9 +168,9 @@ def _without_comments(sql: str, dialect: str) -> Iterator[Edit]:
             yield last + 1, start, " "
 
 
-def _narrowed(reference: exp.Table, columns: list[str], sql: str, dialect: str) -> list[Edit]:
+def _narrowed(reference: exp.Table, columns: list[str], sql: str, dialect: Dialect) -> list[Edit]:
     first, (name_start, end) = _span(reference.parts[0])[0], _span(reference.this)
-    listed = ", ".join(exp.to_identifier(name, quoted=True).sql(dialect) for name in columns)
+    listed = ", ".join(exp.to_identifier(name, quoted=True).sql(dialect.name) for name in columns)
     alias = "" if reference.alias else f" AS {sql[name_start:end]}"
     return [(first, first, f"(SELECT {listed} FROM "), (end, end, f"){alias}")]
 

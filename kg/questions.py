@@ -5,6 +5,7 @@ from functools import lru_cache
 
 from sqlglot import exp
 
+from data.dialects import Dialect
 from data.errors import QueryError
 from data.parsing import tokenize
 from kg.words import fold
@@ -40,7 +41,7 @@ stored_wording = lru_cache(maxsize=20_000)(wording)
 
 
 @lru_cache(maxsize=20_000)
-def fingerprints(question: str, sql: str, dialect: str) -> frozenset[tuple[str, ...]]:
+def fingerprints(question: str, sql: str, dialect: Dialect) -> frozenset[tuple[str, ...]]:
     """Two past queries are the same if they share one of these: the wording, or the SQL apart from its layout."""
     try:
         tokens = tuple(token.text.lower() for token in tokenize(sql, dialect) if token.text != ";")

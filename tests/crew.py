@@ -5,6 +5,7 @@ from collections import defaultdict, deque
 
 from agents.prompts import render
 from agents.writer.explored import STANCES
+from data.dialects import DIALECTS
 from tests.replies import draft_fields, summary
 from tests.standins.messages_api import call, say, text_of
 
@@ -54,7 +55,7 @@ class Crew:
             "compare": comparison(),
             "other": summary(""),
         } | stages
-        self._prompts = {render(f"explorer/{name}", dialect="sqlite"): name for name in STAGES}
+        self._prompts = {render(f"explorer/{name}", dialect=DIALECTS["sqlite"]): name for name in STAGES}
         api.otherwise = self
 
     def __call__(self, request):

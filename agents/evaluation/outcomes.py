@@ -9,6 +9,7 @@ from pydantic import BaseModel
 from agents.answer import Answer, Usage
 from agents.evaluation.files import reading
 from agents.evaluation.suite import Case, Judge
+from data.dialects import Dialect
 from data.errors import AskwellError, QueryError, QueryTimeout, SetupError
 from data.parsing import parse, table_references
 
@@ -39,7 +40,9 @@ class Outcome(BaseModel):
     usage: Usage = Usage()
 
 
-def try_case(case: Case, setup: str, dialect: str, judging: Callable[[], Judge], ask: Callable[[], Answer]) -> Outcome:
+def try_case(
+    case: Case, setup: str, dialect: Dialect, judging: Callable[[], Judge], ask: Callable[[], Answer]
+) -> Outcome:
     outcome = Outcome(id=case.id, setup=setup, question=case.question, difficulty=case.difficulty, gold_sql=case.sql)
     try:
         try:
@@ -72,7 +75,7 @@ def _score(outcome: Outcome, answer: Answer, judge: Judge) -> None:
             outcome.any_correct = outcome.any_correct or judge(sql)
 
 
-def _tables(sql: str, dialect: str) -> set[str]:
+def _tables(sql: str, dialect: Dialect) -> set[str]:
     try:
         return {table.name.lower() for table in table_references(parse(sql, dialect))}
     except QueryError:

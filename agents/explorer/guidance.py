@@ -7,16 +7,22 @@ from importlib.resources import files
 from pydantic import BaseModel
 
 from agents.explorer.planning import Plan
+from data.dialects import Dialect
 from kg.words import contains, phrase
 
 
 class Tip(BaseModel, extra="forbid"):
     topic: str
-    text: str
+    text: str | None = None
+    dialect_tip: str | None = None
+    """In place of `text`, the key under which a dialect may have its own."""
     when: list[list[str]] = []
-    dialects: list[str] = []
     min_steps: int = 0
     question_only: bool = False
+
+    def resolve_text(self, dialect: Dialect) -> str | None:
+        """Return the tip's text for this dialect, or None if the dialect has nothing to say on it."""
+        return dialect.tips.get(self.dialect_tip) if self.dialect_tip else self.text
 
     def applies_to(self, text: str) -> bool:
         said = phrase(text)
@@ -25,11 +31,16 @@ class Tip(BaseModel, extra="forbid"):
         )
 
 
-def tips_for(question: str, plan: Plan, dialect: str) -> list[str]:
+def tips_for(question: str, plan: Plan, dialect: Dialect) -> list[str]:
     """A tip applies if the question, or one step of the plan, meets all its conditions."""
     steps = ["\n".join([step.action, *step.routes, *step.keywords]) for step in plan.steps]
-    fitting = (tip for tip in library() if dialect in (tip.dialects or [dialect]) and len(steps) >= tip.min_steps)
-    return [tip.text for tip in fitting if any(map(tip.applies_to, [question, *([] if tip.question_only else steps)]))]
+    chosen = []
+    for tip in library():
+        text = tip.resolve_text(dialect)
+        passages = [question] if tip.question_only else [question, *steps]
+        if text and len(steps) >= tip.min_steps and any(tip.applies_to(passage) for passage in passages):
+            chosen.append(text)
+    return chosen
 
 
 @cache

@@ -4,22 +4,47 @@ import hashlib
 import os
 import re
 import threading
+from dataclasses import dataclass
 from datetime import datetime
-from importlib import import_module
 from pathlib import Path
+from pkgutil import resolve_name
 from typing import Protocol
 from zoneinfo import ZoneInfo
 
 from data.catalog import LoggedQuery, Schemas, Table
+from data.dialects import Dialect
 from data.engines.address import Address
 from data.errors import SetupError
 from data.results import Result
 
-_FILES = ("sqlite", "duckdb")
-_KINDS = {kind: kind for kind in (*_FILES, "postgres", "trino", "snowflake")} | {"postgresql": "postgres"}
-"""By a URL's scheme, the name of the engine's module, and of its extra."""
 _LIBPQ_DEFAULTS = ("PGUSER", "PGHOST", "PGHOSTADDR", "PGPORT", "PGDATABASE", "PGSERVICE", "PGOPTIONS")
-"""Where PostgreSQL's driver finds what a URL leaves out."""
+
+
+@dataclass(frozen=True)
+class Driver:
+    """An entry of the engine registry. The class is given as text, because its library may not be installed."""
+
+    name: str
+    """The URL's scheme, and the name of the extra that installs the library."""
+    engine_class: str
+    other_schemes: tuple[str, ...] = ()
+    is_file: bool = False
+    default_variables: tuple[str, ...] = ()
+    """The environment variables from which the library takes what a URL leaves out."""
+
+
+DRIVERS = (
+    Driver("sqlite", "data.engines.sqlite:SqliteEngine", is_file=True),
+    Driver("duckdb", "data.engines.duckdb:DuckdbEngine", is_file=True),
+    Driver(
+        "postgres",
+        "data.engines.postgres:PostgresEngine",
+        other_schemes=("postgresql",),
+        default_variables=_LIBPQ_DEFAULTS,
+    ),
+    Driver("trino", "data.engines.trino:TrinoEngine"),
+    Driver("snowflake", "data.engines.snowflake:SnowflakeEngine"),
+)
 
 
 class Engine(Protocol):
@@ -28,8 +53,7 @@ class Engine(Protocol):
     Every method raises `WarehouseUnreachable` when the warehouse cannot be opened.
     """
 
-    dialect: str
-    """sqlglot's name for the engine's SQL."""
+    dialect: Dialect
 
     @property
     def default_schema(self) -> str:
@@ -66,43 +90,44 @@ class Engine(Protocol):
 
 def open_engine(url: str, zone: ZoneInfo) -> Engine:
     """The engine for a URL as SQLAlchemy spells it. CURRENT_DATE is the date in `zone`. It connects when first used."""
-    kind = _kind_of(url)
-    place = _path_of(url) if kind in _FILES else Address.of(url)
+    driver = _find_driver(url)
+    place = _path_of(url) if driver.is_file else Address.of(url)
     try:
-        module = import_module(f"data.engines.{kind}")
+        engine_class = resolve_name(driver.engine_class)
     except ImportError as error:
         raise SetupError(
-            f"This warehouse needs the extra `{kind}` ({str(error).splitlines()[0]}). "
-            f'In askwell\'s folder, run: uv tool install ".[{kind}]"'
+            f"This warehouse needs the extra `{driver.name}` ({str(error).splitlines()[0]}). "
+            f'In askwell\'s folder, run: uv tool install ".[{driver.name}]"'
         ) from error
-    engine: Engine = getattr(module, f"{kind.title()}Engine")(place, zone)
+    engine: Engine = engine_class(place, zone)
     return engine
 
 
 def identity_of(url: str) -> str:
     """A name for the warehouse as this URL's login sees it. It is fit for a folder, and holds no secret."""
-    kind = _kind_of(url)
-    if kind in _FILES:
+    driver = _find_driver(url)
+    if driver.is_file:
         path = _path_of(url)
         name, about = path.stem, str(path)
     else:
         address = Address.of(url)
-        name = "-".join([kind, *re.findall(r"\w+", "".join(address.path[:1]))])[:50]
-        defaults = [os.environ.get(variable) for variable in _LIBPQ_DEFAULTS if kind == "postgres"]
+        name = "-".join([driver.name, *re.findall(r"\w+", "".join(address.path[:1]))])[:50]
+        defaults = [os.environ.get(variable) for variable in driver.default_variables]
         about = repr([*address.identity(), *defaults])
-    return f"{name}-{hashlib.sha256(f'{kind}:{about}'.encode()).hexdigest()[:10]}"
+    return f"{name}-{hashlib.sha256(f'{driver.name}:{about}'.encode()).hexdigest()[:10]}"
 
 
-def _kind_of(url: str) -> str:
+def _find_driver(url: str) -> Driver:
     scheme = url.partition("://")[0].partition("+")[0].lower()
-    if scheme not in _KINDS or (scheme in _FILES and not url.partition(":///")[2]):
+    driver = next((driver for driver in DRIVERS if scheme in (driver.name, *driver.other_schemes)), None)
+    if driver is None or (driver.is_file and not url.partition(":///")[2]):
         # The URL is not repeated: it may hold a password.
         raise SetupError(
             "ASKWELL_WAREHOUSE is no URL of a known engine. Write sqlite:////absolute/file or "
             "duckdb:////absolute/file, with three slashes for a relative path, or begin with postgresql://, "
             "trino:// or snowflake://."
         )
-    return _KINDS[scheme]
+    return driver
 
 
 def _path_of(url: str) -> Path:

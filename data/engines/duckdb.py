@@ -10,6 +10,7 @@ from zoneinfo import ZoneInfo
 import duckdb
 
 from data.catalog import Column, ForeignKey, Schemas, Table, label_of
+from data.dialects import DIALECTS
 from data.engines.file import FileEngine
 from data.engines.limit import Limit
 from data.errors import QueryError, WarehouseUnreachable
@@ -60,7 +61,7 @@ _KEYS = """
 
 
 class DuckdbEngine(FileEngine):
-    dialect = "duckdb"
+    dialect = DIALECTS["duckdb"]
     log_suffix = ".wal"
 
     def __init__(self, path: Path, zone: ZoneInfo) -> None:

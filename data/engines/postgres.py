@@ -18,6 +18,7 @@ from sqlglot.tokenizer_core import Token, TokenType
 
 from data import guard
 from data.catalog import ForeignKey, LoggedQuery, Schemas, Table
+from data.dialects import DIALECTS
 from data.engines.address import Address
 from data.engines.limit import Limit
 from data.engines.server import (
@@ -210,8 +211,7 @@ class PostgresSession:
 
 
 class PostgresEngine(ServerEngine[PostgresSession]):
-    dialect = "postgres"
-    title = "PostgreSQL"
+    dialect = DIALECTS["postgres"]
 
     @property
     def database(self) -> str:
@@ -245,7 +245,7 @@ class PostgresEngine(ServerEngine[PostgresSession]):
         for schema, may_read in self._rows(_LOG_SCHEMA):
             if not may_read:
                 raise QueryError("Other people's queries are hidden from this login. GRANT pg_read_all_stats to it.")
-            log = exp.table_("pg_stat_statements", schema, quoted=True).sql(self.dialect)
+            log = exp.table_("pg_stat_statements", schema, quoted=True).sql(self.dialect.name)
             try:
                 return self._reads_among(self._rows(_LOG.format(log.replace("%", "%%")), _MARK.strip()), limit)
             except QueryError as error:

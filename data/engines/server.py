@@ -17,6 +17,7 @@ from sqlglot.tokenizer_core import Token, TokenType
 
 from data import guard
 from data.catalog import Column, LoggedQuery, Table, label_of
+from data.dialects import Dialect
 from data.engines.address import Address
 from data.engines.limit import Limit
 from data.errors import QueryError, WarehouseUnreachable
@@ -56,8 +57,7 @@ Found = TypeVar("Found")
 
 
 class ServerEngine(ABC, Generic[Own]):
-    dialect: str
-    title: str
+    dialect: Dialect
 
     def __init__(self, address: Address, zone: ZoneInfo) -> None:
         self._address, self._zone = address, zone
@@ -83,7 +83,7 @@ class ServerEngine(ABC, Generic[Own]):
 
     def _list_pure(self) -> Iterable[str]:
         """Listed in a file, for an engine that does not say which of its functions only compute."""
-        return files("data.engines").joinpath(f"functions/{self.dialect}.txt").read_text().split()
+        return files("data.engines").joinpath(f"functions/{self.dialect.name}.txt").read_text().split()
 
     def _inspect(self, tree: exp.Expr, tokens: list[Token], session: Own, seconds: float) -> None:
         """Refuse what only this engine would read as more than the guard saw."""
@@ -131,7 +131,7 @@ class ServerEngine(ABC, Generic[Own]):
         except Disconnected as error:
             cause = self._address.without_secrets(" ".join(str(error).split())).rstrip(".")
             raise WarehouseUnreachable(
-                f"{self.title} cannot be reached: {cause}. Check ASKWELL_WAREHOUSE, and that the server is up."
+                f"{self.dialect.title} cannot be reached: {cause}. Check ASKWELL_WAREHOUSE, and that the server is up."
             ) from None
 
     def _attempt(self, session: Own, limit: Limit, work: Callable[[Own], Found]) -> Found:

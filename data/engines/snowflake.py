@@ -18,6 +18,7 @@ from sqlglot.tokenizer_core import Token, TokenType
 
 from data import guard
 from data.catalog import ForeignKey, LoggedQuery, Schemas, Table
+from data.dialects import DIALECTS
 from data.engines.address import Address
 from data.engines.limit import Limit
 from data.engines.server import (
@@ -121,8 +122,7 @@ class SnowflakeSession:
 
 
 class SnowflakeEngine(ServerEngine[SnowflakeSession]):
-    dialect = "snowflake"
-    title = "Snowflake"
+    dialect = DIALECTS["snowflake"]
 
     def __init__(self, address: Address, zone: ZoneInfo) -> None:
         super().__init__(address, zone)
@@ -169,7 +169,10 @@ class SnowflakeEngine(ServerEngine[SnowflakeSession]):
 
     def write_rights(self) -> list[str]:
         [[role]] = self._rows("SELECT CURRENT_ROLE()")
-        holders, rights = [("ROLE", exp.Identifier(this=role, quoted=True).sql(self.dialect)), ("ROLE", "PUBLIC")], []
+        holders, rights = (
+            [("ROLE", exp.Identifier(this=role, quoted=True).sql(self.dialect.name)), ("ROLE", "PUBLIC")],
+            [],
+        )
         for kind, name in holders:  # The list grows by the roles that each inherits.
             for grant in self._shown(f"SHOW GRANTS TO {kind} IDENTIFIER(%s)", name):
                 subject = grant["granted_on"].replace("_", " ")

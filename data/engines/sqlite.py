@@ -13,6 +13,7 @@ from zoneinfo import ZoneInfo
 from sqlglot.tokenizer_core import TokenType
 
 from data.catalog import Column, ForeignKey, Schemas, Table
+from data.dialects import DIALECTS
 from data.engines.file import FileEngine
 from data.engines.limit import Limit
 from data.errors import QueryError, WarehouseUnreachable
@@ -25,7 +26,7 @@ _DIRECT_ONLY = 0x80000
 
 
 class SqliteEngine(FileEngine):
-    dialect = "sqlite"
+    dialect = DIALECTS["sqlite"]
     log_suffix = "-wal"
     database = ""
 
@@ -117,7 +118,7 @@ def _authorize(action: int, name: str | None, *_: str | None) -> int:
 
 def _strict_names(sql: str) -> str:
     """Requote "names" in backticks: SQLite reads an unknown "name" as a string, and refuses a `name`."""
-    for token in reversed(tokenize(sql, "sqlite") if '"' in sql else []):
+    for token in reversed(tokenize(sql, SqliteEngine.dialect) if '"' in sql else []):
         if token.token_type == TokenType.IDENTIFIER and sql[token.start] == '"':
             sql = "`".join([sql[: token.start], token.text.replace("`", "``"), sql[token.end + 1 :]])
     return sql

@@ -14,6 +14,7 @@ from sqlglot import exp
 from trino import auth, dbapi, exceptions
 
 from data.catalog import LoggedQuery, Schemas, Table
+from data.dialects import DIALECTS
 from data.engines.address import Address
 from data.engines.limit import Limit
 from data.engines.server import (
@@ -84,8 +85,7 @@ class TrinoSession:
 
 
 class TrinoEngine(ServerEngine[TrinoSession]):
-    dialect = "trino"
-    title = "Trino"
+    dialect = DIALECTS["trino"]
 
     def __init__(self, address: Address, zone: ZoneInfo) -> None:
         super().__init__(address, zone)
@@ -103,7 +103,7 @@ class TrinoEngine(ServerEngine[TrinoSession]):
             return []
 
         def within(sql: str, column: str) -> str:
-            return exp.maybe_parse(sql, into=exp.Select).where(exp.column(column).isin(*names)).sql(self.dialect)
+            return exp.maybe_parse(sql, into=exp.Select).where(exp.column(column).isin(*names)).sql(self.dialect.name)
 
         comments = {}
         with suppress(QueryError):  # The catalog `system` may be closed to this user.
@@ -135,7 +135,7 @@ class TrinoEngine(ServerEngine[TrinoSession]):
         rights = []
         for right, statement in self._trial_writes():
             with suppress(QueryError):
-                self._rows("EXPLAIN (TYPE VALIDATE) " + statement.sql(self.dialect))
+                self._rows("EXPLAIN (TYPE VALIDATE) " + statement.sql(self.dialect.name))
                 rights.append(right)
         return rights
 

@@ -13,6 +13,11 @@ def sources() -> list[Path]:
     return [Path(__file__).with_name(name) for name in _SOURCES]
 
 
+def make_url(folder: Path) -> str:
+    """Return the URL of the sample warehouse in `folder`."""
+    return f"duckdb:///{folder / FILE_NAME}"
+
+
 def ensure(folder: Path, today: date) -> Path:
     """The sample warehouse in `folder`, generated first unless it is there and ends on `today`."""
     warehouse = folder / FILE_NAME

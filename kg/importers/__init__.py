@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
+from data.dialects import Dialect
 from data.errors import SetupError
 from kg.importers import dbt_docs
 from kg.importers.dbt_metrics import read_semantic_manifest
@@ -29,7 +30,7 @@ class Read:
     """Of an export."""
 
 
-def read_source(path: Path, dialect: str) -> Read:
+def read_source(path: Path, dialect: Dialect) -> Read:
     """Raises `SetupError`, with the line at fault, for a file that cannot be read at all."""
     try:
         text = read_text(path)
@@ -56,7 +57,7 @@ def _model(path: Path, text: str) -> Read:
     return Read(Source(path.resolve(), {"queries": verified}, spec), [], faults, queries, is_by_hand=True)
 
 
-def _dbt(path: Path, artifact: Any, dialect: str) -> Read:
+def _dbt(path: Path, artifact: Any, dialect: Dialect) -> Read:
     try:
         version = artifact.get("metadata", {}).get("dbt_schema_version", "")
         if "/manifest/" in version:

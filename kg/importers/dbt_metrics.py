@@ -7,6 +7,7 @@ from jinja2 import StrictUndefined, TemplateError
 from jinja2.sandbox import SandboxedEnvironment
 from sqlglot import exp
 
+from data.dialects import Dialect
 from data.errors import QueryError
 from kg.semantic.frame import TIME
 from kg.semantic.measures import expression, wrapped
@@ -32,7 +33,7 @@ class _Unsupported(Exception):
     pass
 
 
-def read_semantic_manifest(manifest: Json, file: str, dialect: str) -> tuple[Spec, list[str]]:
+def read_semantic_manifest(manifest: Json, file: str, dialect: Dialect) -> tuple[Spec, list[str]]:
     reader = _Reader(manifest, file, dialect)
     for model in manifest["semantic_models"]:
         reader.add_entity(model)
@@ -46,7 +47,7 @@ def read_semantic_manifest(manifest: Json, file: str, dialect: str) -> tuple[Spe
 
 
 class _Reader:
-    def __init__(self, manifest: Json, file: str, dialect: str) -> None:
+    def __init__(self, manifest: Json, file: str, dialect: Dialect) -> None:
         self._models: list[Json] = manifest["semantic_models"]
         self._file, self._dialect = file, dialect
         self._measures = {it["name"]: (model, it) for model in self._models for it in model.get("measures") or []}
@@ -93,7 +94,7 @@ class _Reader:
                     "this",
                     identifier(helpers[column.name].name if column.name in helpers else column.name, self._dialect),
                 )
-            fields["formula"] = formula.sql(self._dialect)
+            fields["formula"] = formula.sql(self._dialect.name)
         else:
             raise _Unsupported(f"askwell has no {kind} metrics")
         self.spec.metrics += [*(it for it in helpers.values() if it.where), Metric.model_validate(fields)]
@@ -134,7 +135,7 @@ class _Reader:
             )
         return {
             "entity": model["name"],
-            "sql": self._aggregate(measure).sql(self._dialect),
+            "sql": self._aggregate(measure).sql(self._dialect.name),
             "time": measure.get("agg_time_dimension") and f"{model['name']}.{measure['agg_time_dimension']}",
             "where": [*self._where(metric), *self._where(use)],
             "if_empty": use.get("fill_nulls_with"),
@@ -161,7 +162,7 @@ class _Reader:
             raise _Unsupported("it shifts an input in time; ask for a comparison with the previous period")
         where = self._where(use)
         name = f"{metric['name']}_{role or use.get('alias') or use['name']}" if where else use["name"]
-        formula = identifier(use["name"], self._dialect).sql(self._dialect)
+        formula = identifier(use["name"], self._dialect).sql(self._dialect.name)
         return Metric(name=name, formula=formula, where=where, hidden=True, place=self._file)
 
     def _where(self, filtered: Json) -> list[str]:
@@ -198,14 +199,16 @@ class _Reader:
                 if dimension["name"] == own:
                     value = self._qualified(dimension.get("expr") or own, [*entity_path, *links, model["name"]])
                     is_time = dimension["type"] == "time"
-                    return self._truncated(value, grain or _grain(dimension)) if is_time else value.sql(self._dialect)
+                    return (
+                        self._truncated(value, grain or _grain(dimension)) if is_time else value.sql(self._dialect.name)
+                    )
         raise _Unsupported(f"its filter names `{name}`, which is no dimension")
 
     def _entity(self, name: str, entity_path: Sequence[str] = ()) -> str:
         columns = {it.get("expr") or name for model in self._models for it in model["entities"] if it["name"] == name}
         if entity_path or len(columns) != 1:
             raise _Unsupported(f"its filter names the entity `{name}`, which is not one column everywhere")
-        return wrapped(expression(columns.pop(), self._dialect)).sql(self._dialect)
+        return wrapped(expression(columns.pop(), self._dialect)).sql(self._dialect.name)
 
     def _qualified(self, sql: str, route: list[str]) -> exp.Expr:
         if len(route) > 3:
@@ -217,7 +220,7 @@ class _Reader:
         return wrapped(tree.this)
 
     def _truncated(self, value: exp.Expr, grain: str) -> str:
-        return exp.TimestampTrunc(this=value, unit=exp.var(grain.upper())).sql(self._dialect)
+        return exp.TimestampTrunc(this=value, unit=exp.var(grain.upper())).sql(self._dialect.name)
 
     def _column(self, entity: Json) -> str | None:
         tree = expression(entity.get("expr") or entity["name"], self._dialect)

@@ -24,7 +24,7 @@ class Probes:
         self.warehouse, self._seconds_left = warehouse, seconds
         self._memo, self._version = memo, warehouse.version()
         self.dialect = warehouse.dialect
-        self.enforces_keys = self.dialect != "snowflake"
+        self.enforces_keys = not self.dialect.may_violate_keys
         self._unique: dict[tuple[str, ...], bool | None] = {}
 
     @contextmanager
@@ -37,7 +37,7 @@ class Probes:
 
     def remembered(self, query: exp.Query, compute: Callable[[], Kept | None]) -> Kept | None:
         """What a query gave at an earlier build, if no row has changed since."""
-        return self._memo.remembered("probe", digest(self._version, query.sql(self.dialect, copy=False)), compute)
+        return self._memo.remembered("probe", digest(self._version, query.sql(self.dialect.name, copy=False)), compute)
 
     def run(self, query: exp.Query) -> Result | None:
         """The first row, if any."""
@@ -64,14 +64,14 @@ class Probes:
             return None
         started = time.monotonic()
         try:
-            return self.warehouse.run(query.sql(self.dialect, copy=False), Policy(), row_cap)
+            return self.warehouse.run(query.sql(self.dialect.name, copy=False), Policy(), row_cap)
         except (QueryError, QueryTimeout):
             return None
         finally:
             self._seconds_left -= time.monotonic() - started
 
     def validate(self, query: exp.Query) -> None:
-        self.warehouse.validate(query.sql(self.dialect), Policy())
+        self.warehouse.validate(query.sql(self.dialect.name), Policy())
 
     def select(self, table: Table, *outputs: exp.Expr) -> exp.Select:
         return exp.Select(expressions=list(outputs)).from_(table_of(table, self.dialect), copy=False)
@@ -103,8 +103,8 @@ class Probes:
     def misfit(self, rows: exp.Select, kind: str) -> str | None:
         """A value of the one output of `rows` that is no "number" or "time", if there is one."""
         value = rows.selects[0]
-        if self.dialect == "sqlite":
-            found = self.fetch(rows.where(sqlite_misfit(value, kind)).limit(1), 1)
+        if self.dialect.has_dynamic_typing:
+            found = self.fetch(rows.where(self.dialect.build_type_mismatch_test(value, kind)).limit(1), 1)
             return f"“{found.rows[0][0]}”" if found and found.rows else None
         trial = (
             exp.Abs(this=value.copy())
@@ -116,11 +116,3 @@ class Probes:
         except QueryError:
             return "another type"
         return None
-
-
-def sqlite_misfit(value: exp.Expr, kind: str) -> exp.Expr:
-    """True for a stored value that is no "number", or no "time" in ISO text: SQLite's columns take anything."""
-    if kind == "number":
-        return exp.Anonymous(this="typeof", expressions=[value.copy()]).isin("text", "blob")
-    day = exp.Substring(this=value.copy(), start=exp.convert(1), length=exp.convert(10))
-    return exp.NullSafeNEQ(this=exp.Anonymous(this="date", expressions=[value.copy()]), expression=day)

@@ -3,8 +3,9 @@
 from sqlglot import exp
 
 from data.catalog import Column
+from data.dialects import Dialect
 from kg.indexes.personal import is_personal
-from kg.indexes.probes import Probes, sqlite_misfit
+from kg.indexes.probes import Probes
 from kg.indexes.tables import KnownTable, Profile
 from kg.sql.quoting import column_named
 from kg.words import words
@@ -35,7 +36,7 @@ def profile(table: KnownTable, probes: Probes) -> None:
         return
     table.rows = int(str(counted.rows[0][0]))
     if table.primary_key and not probes.is_unique(table, table.primary_key):
-        table.primary_key = []  # Snowflake takes a declared key on trust.
+        table.primary_key = []  # Some engines take a declared key on trust.
     columns = [column for column in table.columns if kind_of(column) != "other"] if table.rows else []
     for start in range(0, len(columns), COLUMNS_AT_ONCE):
         asked = {
@@ -56,9 +57,9 @@ def profile(table: KnownTable, probes: Probes) -> None:
             table.profiles[column.name] = Profile(kind, int(str(found["filled"])), int(str(found["distinct"])), span)
 
 
-def _questions(table: KnownTable, column: Column, dialect: str) -> dict[str, exp.Expr]:
+def _questions(table: KnownTable, column: Column, dialect: Dialect) -> dict[str, exp.Expr]:
     value, kind = column_named(column.name, dialect), kind_of(column)
-    if dialect == "sqlite" and kind == "text" and _TIME_WORDS.intersection(words(column.name)):
+    if dialect.has_dynamic_typing and kind == "text" and _TIME_WORDS.intersection(words(column.name)):
         kind = "time"  # If every value bears it out.
     asked: dict[str, exp.Expr] = {
         "filled": exp.Count(this=value.copy()),
@@ -66,6 +67,6 @@ def _questions(table: KnownTable, column: Column, dialect: str) -> dict[str, exp
     }
     if kind in ("time", "number") and not is_personal(table, column):
         asked |= {"low": exp.Min(this=value.copy()), "high": exp.Max(this=value.copy())}
-    if dialect == "sqlite" and kind in ("time", "number"):
-        asked["misfits"] = exp.Sum(this=sqlite_misfit(value, kind))
+    if dialect.has_dynamic_typing and kind in ("time", "number"):
+        asked["misfits"] = exp.Sum(this=dialect.build_type_mismatch_test(value, kind))
     return asked

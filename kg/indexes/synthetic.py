@@ -33,7 +33,9 @@ def synthesize(
         parents = [(link, by_label[link.right]) for link in outgoing[table.label] if roles[link.right] == 1][:3]
         for question, query, read in _templates(table, parents, probes):
             if probes.works(query, max(it.rows or 0 for it in read)):
-                examples.append(Example(question, query.sql(probes.dialect), [it.label for it in read], synthetic=True))
+                examples.append(
+                    Example(question, query.sql(probes.dialect.name), [it.label for it in read], synthetic=True)
+                )
                 # One persona looks after this table, and one after each table that it refers to.
                 reads.update((f"persona {owner.id}", it.id) for owner in read for it in read)
     return examples, reads

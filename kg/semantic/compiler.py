@@ -61,7 +61,7 @@ class _Compiler:
         query = self._combined(groups) if len(groups) > 1 or request.compare else self._single(groups[0])
         self._order(query)
         use_true_division(query, self._model.dialect)
-        sql = query.sql(self._model.dialect, pretty=True)
+        sql = query.sql(self._model.dialect.name, pretty=True)
         return Compiled(query, sql, self._period, self._measures, list(self._entities.values()), self._filters_twice)
 
     def _check(self) -> None:

@@ -7,13 +7,11 @@ from typing import Literal
 
 from sqlglot import exp
 
+from data.dialects import Dialect
 from data.parsing import parse
 from kg.semantic.model import Model
 from kg.semantic.request import Unanswerable
 from kg.semantic.spec import Entity, Filter, Metric
-
-_ROUNDING = ("trino", "snowflake")
-"""These round a quotient or mean of decimals to about as many places as went in: on Trino, 1.0 / 3 is 0.3."""
 
 
 @dataclass(frozen=True)
@@ -67,12 +65,12 @@ def divisor_of(metric: Metric, model: Model) -> str | None:
     return names.pop() if len(names) == 1 else None
 
 
-def may_split(measures: list[Measure], dialect: str) -> bool:
+def may_split(measures: list[Measure], dialect: Dialect) -> bool:
     """Whether all are sums and plain counts, whose groups add up to the whole."""
     return all(adds_up(it.sql, dialect) and not _parsed(it.sql, dialect).find(exp.Distinct) for it in measures)
 
 
-def expression(sql: str, dialect: str) -> exp.Expr:
+def expression(sql: str, dialect: Dialect) -> exp.Expr:
     return _parsed(sql, dialect).copy()
 
 
@@ -81,24 +79,17 @@ def wrapped(node: exp.Expr) -> exp.Expr:
     return exp.paren(node, copy=False) if isinstance(node, exp.Binary | exp.Predicate | exp.Not) else node
 
 
-def use_true_division(tree: exp.Expr, dialect: str) -> None:
+def use_true_division(tree: exp.Expr, dialect: Dialect) -> None:
     """No division drops its fraction, and one by zero gives NULL."""
     for division in list(tree.find_all(exp.Div)):
         division.set("typed", False)
         division.set("safe", False)
         if not isinstance(division.right, exp.Literal | exp.Nullif):
             division.set("expression", exp.Nullif(this=division.right.unnest(), expression=exp.convert(0)))
-    if dialect in _ROUNDING:
-        for node in list(tree.find_all(exp.Div, exp.Avg)):
-            for operand in node.this.expressions if isinstance(node.this, exp.Distinct) else [node.this]:
-                double = operand.replace(exp.Cast(to=exp.DataType.build("double")))
-                double.set("this", operand)
-    for rounding in list(tree.find_all(exp.Round)) if dialect == "postgres" else []:
-        if rounding.args.get("decimals") and rounding.this.find(exp.Div):  # It rounds no double to a number of places.
-            rounding.set("this", exp.Cast(this=rounding.this, to=exp.DataType.build("decimal")))
+    dialect.keep_fractions(tree)
 
 
-def adds_up(sql: str, dialect: str) -> bool:
+def adds_up(sql: str, dialect: Dialect) -> bool:
     """Whether no rows means zero: a sum or a count, perhaps scaled."""
     tree = _parsed(sql, dialect)
     while isinstance(tree, exp.Paren | exp.Cast | exp.Round) or (
@@ -108,13 +99,13 @@ def adds_up(sql: str, dialect: str) -> bool:
     return isinstance(tree, exp.Sum | exp.Count | exp.CountIf)
 
 
-def counts_rows(metric: Metric, dialect: str) -> bool:
+def counts_rows(metric: Metric, dialect: Dialect) -> bool:
     tree = _parsed(metric.sql, dialect) if metric.sql else None
     return isinstance(tree, exp.Count) or (isinstance(tree, exp.Sum) and tree.this == exp.convert(1))
 
 
 @lru_cache(maxsize=4096)
-def _parsed(sql: str, dialect: str) -> exp.Expr:
+def _parsed(sql: str, dialect: Dialect) -> exp.Expr:
     return parse(sql, dialect)
 
 

@@ -7,6 +7,7 @@ from typing import TypeVar
 from sqlglot import exp
 
 from data.catalog import Table
+from data.dialects import Dialect
 from kg.semantic.request import Unanswerable
 from kg.semantic.spec import Attribute, Entity, Filter, Metric, Relationship, Spec
 from kg.sql.quoting import identifier
@@ -43,14 +44,14 @@ class Model:
         part: Callable[[str, str], object],
         steps: Callable[[str], Sequence[Relationship]],
         table: Callable[[str], Table | None],
-        dialect: str,
+        dialect: Dialect,
     ) -> None:
         """`part` finds one by kind and name, and `steps` gives the ways out of an entity."""
         self._part, self._steps, self._table, self.dialect = part, steps, table, dialect
         self._paths: dict[str, list[Path]] = {}
 
     @classmethod
-    def of(cls, spec: Spec, table: Callable[[str], Table | None], dialect: str) -> "Model":
+    def of(cls, spec: Spec, table: Callable[[str], Table | None], dialect: Dialect) -> "Model":
         parts = {(part.kind, part.name): part for part in spec.named_parts()}
         steps: dict[str, list[Relationship]] = {}
         for step in (step for relationship in spec.relationships for step in relationship.steps()):
@@ -75,8 +76,8 @@ class Model:
         attribute = entity.attribute(slug(subject.partition(".")[2]))
         if not attribute or attribute.type != "number":
             raise Unanswerable(f"`{subject}` is no number.")
-        sql = AGGREGATES[how](this=exp.maybe_parse(self.sql_of(entity, attribute), dialect=self.dialect))
-        return Metric(name=f"{how}_{attribute.name}", entity=entity.name, sql=sql.sql(self.dialect))
+        sql = AGGREGATES[how](this=exp.maybe_parse(self.sql_of(entity, attribute), dialect=self.dialect.name))
+        return Metric(name=f"{how}_{attribute.name}", entity=entity.name, sql=sql.sql(self.dialect.name))
 
     def table(self, entity: Entity) -> Table:
         if table := self._table(entity.table):
@@ -85,7 +86,7 @@ class Model:
 
     def sql_of(self, entity: Entity, attribute: Attribute) -> str:
         column = self.column_of(entity, attribute)
-        return identifier(column, self.dialect).sql(self.dialect) if column else attribute.sql or attribute.name
+        return identifier(column, self.dialect).sql(self.dialect.name) if column else attribute.sql or attribute.name
 
     def column_of(self, entity: Entity, attribute: Attribute) -> str | None:
         """The stored column, if the attribute is just that."""

@@ -121,11 +121,14 @@ class _Checker:
             raise Unanswerable("`time` and `if_empty` belong on the metrics that this one is made of.")
 
     def _require_numbers(self, sql: str, entity: str, model: Model) -> None:
-        """SQLite sums "1,234" as 1 and "" as 0, where other engines refuse."""
-        for column in expression(sql, model.dialect).find_all(exp.Column) if model.dialect == "sqlite" else ():
+        """An engine with dynamic typing sums "1,234" as 1 and "" as 0, where others refuse."""
+        if not model.dialect.has_dynamic_typing:
+            return
+        for column in expression(sql, model.dialect).find_all(exp.Column):
             if isinstance(column.find_ancestor(exp.Func, exp.Predicate), exp.Sum | exp.Avg):
                 frame = Frame(model, entity)
-                if misfit := self._probes.misfit(frame.select([frame.sql(column.sql("sqlite"), entity)], []), "number"):
+                values = frame.select([frame.sql(column.sql(model.dialect.name), entity)], [])
+                if misfit := self._probes.misfit(values, "number"):
                     raise Unanswerable(f"`{column.name}` holds {misfit}, which is no number. Convert it in `sql`.")
 
     def _require_unique(self, entity: Entity, columns: list[str], model: Model, consequence: str) -> None:

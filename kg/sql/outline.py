@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 
 from sqlglot import exp
 
+from data.dialects import Dialect
 from kg.view import View
 
 
@@ -20,9 +21,9 @@ def outline(tree: exp.Expr, view: View) -> str:
     return "\n".join(lines)
 
 
-def _steps(select: exp.Select, dialect: str) -> Iterator[str]:
+def _steps(select: exp.Select, dialect: Dialect) -> Iterator[str]:
     def listed(parts: Iterable[exp.Expr]) -> str:
-        return ", ".join(part.sql(dialect) for part in parts)
+        return ", ".join(part.sql(dialect.name) for part in parts)
 
     if where := select.args.get("where"):
         yield f"Keeps rows where {listed([where.this])}."

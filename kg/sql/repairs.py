@@ -10,6 +10,7 @@ from sqlglot.optimizer.scope import Scope
 from sqlglot.tokenizer_core import Token, TokenType
 
 from data.catalog import label_of
+from data.dialects import Dialect
 from data.errors import QueryError
 from data.parsing import table_references, tokenize
 from kg.sql.check import check
@@ -119,7 +120,10 @@ def _columns(sql: str, view: View) -> Iterator[Edit]:
         outputs = [] if column.table else [it.alias for it in scope.expression.expressions if it.alias]
         near, holders = _only_near(column.name, [*own, *outputs]), _holders(names, scope, column, view)
         if column.table and len(holders) == 1 and not near:
-            wrong, typed = column.args["table"].meta, _alias_as_typed(scope, holders[0]).sql(dialect, comments=False)
+            wrong, typed = (
+                column.args["table"].meta,
+                _alias_as_typed(scope, holders[0]).sql(dialect.name, comments=False),
+            )
             yield Edit(wrong["start"], wrong["end"] + 1, typed, f"that is the table with `{column.name}`")
         elif near and not holders:
             yield _rename(column.this, near, dialect, "the only column with so close a name")
@@ -130,7 +134,7 @@ def _columns(sql: str, view: View) -> Iterator[Edit]:
             and column.arg_key != "this"
         ):
             start, end = column.this.meta["start"], column.this.meta["end"] + 1
-            yield Edit(start, end, exp.convert(column.name).sql(dialect), "text takes single quotes")
+            yield Edit(start, end, exp.convert(column.name).sql(dialect.name), "text takes single quotes")
 
 
 def _functions(sql: str, view: View) -> Iterator[Edit]:
@@ -190,8 +194,8 @@ def _fault_count(sql: str, view: View) -> int:
     return sum(1 if issue.code.startswith(("unknown", "ambiguous")) else 100 for issue in found)
 
 
-def _rename(name: exp.Expr, real: str, dialect: str, why: str) -> Edit:
-    return Edit(name.meta["start"], name.meta["end"] + 1, identifier(real, dialect).sql(dialect), why)
+def _rename(name: exp.Expr, real: str, dialect: Dialect, why: str) -> Edit:
+    return Edit(name.meta["start"], name.meta["end"] + 1, identifier(real, dialect).sql(dialect.name), why)
 
 
 def _is_quoted(token: Token) -> bool:

@@ -7,6 +7,7 @@ from agents.explorer.guidance import library, tips_for
 from agents.explorer.lab import condensed
 from agents.explorer.planning import Plan, Step
 from agents.run import Watcher
+from data.dialects import DIALECTS
 from data.engines.sqlite import SqliteEngine
 from data.errors import WarehouseUnreachable
 from data.results import Result
@@ -306,10 +307,19 @@ def test_a_long_result_is_shown_as_ten_rows_and_statistics(service):
 )
 def test_tips_follow_whole_words_the_dialect_and_the_plan(question, steps, dialect, part, applies):
     plan = Plan(steps=[Step(action="Go on.", routes=[], keywords=[])] * steps)
-    assert any(part in tip for tip in tips_for(question, plan, dialect)) == applies
+    assert any(part in tip for tip in tips_for(question, plan, DIALECTS[dialect])) == applies
 
 
 def test_every_tip_can_be_reached():
     for tip in library():
         question, plan = " ".join(it[-1] for it in tip.when), Plan(steps=[Step(action="", routes=[], keywords=[])] * 5)
-        assert tip.text in tips_for(question, plan, (tip.dialects or ["sqlite"])[0])
+        dialects = [dialect for dialect in DIALECTS.values() if tip.resolve_text(dialect)]
+        assert dialects
+        for dialect in dialects:
+            assert tip.resolve_text(dialect) in tips_for(question, plan, dialect)
+
+
+def test_every_tip_of_a_dialect_has_its_entry_in_the_library():
+    keys = {tip.dialect_tip for tip in library()}
+    for dialect in DIALECTS.values():
+        assert dialect.tips.keys() <= keys

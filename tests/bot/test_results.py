@@ -17,6 +17,7 @@ from bot.blocks.answer import render
 from bot.results.charts import chart_of
 from bot.results.drawing import draw
 from bot.results.spreadsheet import as_csv
+from data.dialects import DIALECTS
 from data.parsing import parse
 from data.results import Result
 from kg.semantic.periods import Calendar
@@ -74,7 +75,9 @@ def test_a_columns_numbers_line_up():
     ],
 )
 def test_a_heading_gives_a_unit_only_beyond_doubt(output, unit):
-    assert units_in([name := output.split()[-1]], parse(f"SELECT {output} FROM t", "duckdb")).get(name) == unit
+    assert (
+        units_in([name := output.split()[-1]], parse(f"SELECT {output} FROM t", DIALECTS["duckdb"])).get(name) == unit
+    )
 
 
 def test_a_metrics_single_number_is_a_headline_in_its_unit(own_store):

@@ -69,7 +69,7 @@ def test_catalog(engine, tables):
         "kinds",
         "digits",
     }
-    assert tables.keys() - own == (set() if engine.dialect == "sqlite" else {"eu.refunds", "us.refunds"})
+    assert tables.keys() - own == (set() if engine.dialect.name == "sqlite" else {"eu.refunds", "us.refunds"})
     assert [name for name, table in tables.items() if table.is_view] == ["big_orders"]
     assert lower(column.name for column in tables["big_orders"].columns) == ["id", "total"]
 
@@ -78,7 +78,7 @@ def test_keys(engine, tables):
     orders = tables["orders"]
     links = [lower([*it.columns, it.schema, it.table, *it.references]) for it in orders.foreign_keys]
     declared = (["id"], [["customer_id", engine.default_schema.lower(), "customers", "id"]])
-    assert (lower(orders.primary_key), links) == (([], []) if engine.dialect == "trino" else declared)
+    assert (lower(orders.primary_key), links) == (([], []) if engine.dialect.name == "trino" else declared)
 
 
 def test_schemas_are_included_and_excluded(engine):
@@ -87,14 +87,14 @@ def test_schemas_are_included_and_excluded(engine):
 
     assert listed(("nowhere",)) == []
     assert "orders" not in listed(("*",), (engine.default_schema.swapcase(),))
-    if engine.dialect != "sqlite":
+    if engine.dialect.name != "sqlite":
         assert listed(("E?", "us"), ("US",)) == ["eu.refunds"]
         assert engine.run("SELECT e.cents, u.cents FROM eu.refunds e, us.refunds u", 30, 5).rows == [[1, 2]]
 
 
 def test_comments(engine, tables):
     assert tables["orders"].description == tables["orders"].columns[0].description == ""
-    if engine.dialect != "sqlite":
+    if engine.dialect.name != "sqlite":
         assert tables["eu.refunds"].description == "Возвраты"
         assert tables["eu.refunds"].columns[0].description == "Сумма"
 
@@ -103,18 +103,18 @@ def test_odd_names(engine, tables):
     table = tables["注文"]
     assert [column.name for column in table.columns] == ODD
     query = exp.select(*(column_named(name, engine.dialect) for name in ODD)).from_(table_of(table, engine.dialect))
-    result = engine.run(query.sql(engine.dialect), 30, 5)
+    result = engine.run(query.sql(engine.dialect.name), 30, 5)
     assert (result.columns, result.rows) == (ODD, [[1, 2, 3, 4, 5, 6, 7, 8]])
 
 
 def test_types(engine, tables):
     assert list(map(kind_of, tables["kinds"].columns)) == ["number"] * 3 + ["text", "flag", "time", "time"]
     [row] = engine.run("SELECT kinds.*, NULL FROM kinds WHERE word LIKE '%5% up;'", 30, 5).rows
-    price, flag = ("1234567890.1", "1") if engine.dialect == "sqlite" else ("1234567890.10", "true")
+    price, flag = ("1234567890.1", "1") if engine.dialect.name == "sqlite" else ("1234567890.10", "true")
     assert to_json(row) == (
         f'[9007199254740993, {price}, 0.5, "東京 5% up;", {flag}, "2024-01-02", "2024-01-02 03:04:05", null]'
     )
-    assert isinstance(row[1], float if engine.dialect == "sqlite" else Decimal)
+    assert isinstance(row[1], float if engine.dialect.name == "sqlite" else Decimal)
 
 
 def test_headings_are_distinct_and_come_without_rows_too(engine):
@@ -218,5 +218,5 @@ def test_ordinary_analytic_sql_passes_the_guard(engine):
                rank() OVER (ORDER BY count(DISTINCT o.id) DESC), length(replace(substring(c.name, 1, 3), 'o', '')),
                CAST(max(o.total) AS TEXT), strftime(CAST(min(o.placed_on) AS DATE), '%Y-%m')
         FROM orders o JOIN customers c ON c.id = o.customer_id GROUP BY c.name ORDER BY 4 LIMIT 1"""
-    [row] = Warehouse(engine).run(sqlglot.transpile(sql, "duckdb", engine.dialect)[0], Policy()).rows
+    [row] = Warehouse(engine).run(sqlglot.transpile(sql, "duckdb", engine.dialect.name)[0], Policy()).rows
     assert row == ["NORTH", 20, 40, 1, 2, "30", "2024-01"]

@@ -108,7 +108,7 @@ def test_a_deprecated_table_is_a_warning(service, jsonl):
     "name", ["7d_users", "geo.city", 'say "hi"', "注文", "order", "group", "update", "Name", "date"]
 )
 def test_any_stored_name_can_be_written(view, name):
-    written = identifier(name, view.warehouse.dialect).sql(view.warehouse.dialect)
+    written = identifier(name, view.warehouse.dialect).sql(view.warehouse.dialect.name)
     assert view.run(f"SELECT {written} FROM (SELECT 1 AS {written})").columns == [name]
 
 

@@ -5,6 +5,8 @@ import pytest
 import sqlglot
 from sqlglot import exp
 
+from data.dialects import DIALECTS
+from data.dialects.duckdb import DuckdbDialect
 from kg.semantic.compiler import compile_request
 from kg.semantic.model import Model
 from kg.semantic.periods import Calendar
@@ -27,7 +29,8 @@ def test_one_metric_reads_as_an_analyst_would_write_it(governed):
     model = governed.view().model
     sql = " ".join(compile_request(request, model, Calendar(NOW)).sql.split())
     start, end = (
-        f"'{day}'" if model.dialect == "sqlite" else f"CAST('{day}' AS DATE)" for day in ("2024-03-01", "2024-04-01")
+        f"'{day}'" if model.dialect.name == "sqlite" else f"CAST('{day}' AS DATE)"
+        for day in ("2024-03-01", "2024-04-01")
     )
     assert sql.replace(" NULLS LAST", "") == (
         "SELECT bands.name AS band, COUNT(*) AS sale_count FROM sales LEFT JOIN bands ON sales.band_id = bands.id "
@@ -127,15 +130,25 @@ def test_times_stored_in_another_zone(own_store, engine):
             rows_of(service, berlin, metrics=["revenue"], grain="month")
 
 
-@pytest.mark.parametrize("dialect", ["postgres", "trino", "snowflake", "bigquery"])
+class UnsupportedDialect(DuckdbDialect):
+    """Standard SQL, as sqlglot writes it for an engine that has no dialect class."""
+
+    name = "bigquery"
+
+
+@pytest.mark.parametrize(
+    "dialect",
+    [DIALECTS["postgres"], DIALECTS["trino"], DIALECTS["snowflake"], UnsupportedDialect()],
+    ids=lambda dialect: dialect.name,
+)
 def test_other_dialects_get_the_same_query(own_store, dialect):
     view = own_store(engine="duckdb").view()
     request = Request(metrics=["rps", "revenue"], dimensions=["bands"], grain="quarter", period="2024")
     calendar = Calendar(NOW, year_start=2)
     sql = compile_request(request, Model.of(view.graph.whole_model(), view.named, dialect), calendar).sql
     expected = view.run(compile_request(request, view.model, calendar).sql).rows
-    assert view.run(sqlglot.transpile(sql, dialect, "duckdb")[0]).rows == expected
-    for division in sqlglot.parse_one(sql, dialect).find_all(exp.Div):
+    assert view.run(sqlglot.transpile(sql, dialect.name, "duckdb")[0]).rows == expected
+    for division in sqlglot.parse_one(sql, dialect.name).find_all(exp.Div):
         assert not division.args.get("typed") or isinstance(division.left, exp.Cast)
 
 

@@ -153,12 +153,12 @@ def codes(view, sql):
     ],
 )
 def test_warnings_are_the_same(view, sql, expected):
-    sql = sql.replace("CAST('2024-01-31' AS DATE)", "'2024-01-31'") if view.warehouse.dialect == "sqlite" else sql
+    sql = sql.replace("CAST('2024-01-31' AS DATE)", "'2024-01-31'") if view.warehouse.dialect.name == "sqlite" else sql
     assert [code for code in codes(view, sql) if code != "empty_result"] == expected
 
 
 def test_lost_fractions_are_pointed_out_where_they_are_lost(view):
-    dialect = view.warehouse.dialect
+    dialect = view.warehouse.dialect.name
     whole = ["integer_division"] if dialect != "snowflake" else []
     assert codes(view, "SELECT sum(cents) / count(*) FROM sales") == whole
     for sql in ("SELECT 1.0 * sum(cents) / count(*) FROM sales", "SELECT sum(amount) / count(*) FROM fees"):

@@ -11,7 +11,7 @@ ENOUGH_PLACES = 4
 
 
 def integer_division(select: Select) -> Iterator[Issue]:
-    advice = "Cast one side to DOUBLE." if select.whole.dialect == "trino" else "Multiply by 1.0 first."
+    advice = "Cast one side to DOUBLE." if select.whole.dialect.keeps_operand_scale else "Multiply by 1.0 first."
     for division in select.all(exp.Div):
         is_meant = isinstance(division.find_ancestor(exp.Func), exp.Floor) or _is_integer_cast(division.parent)
         if division.args.get("typed") and not is_meant and _is_integer(division, select):
@@ -22,8 +22,11 @@ def integer_division(select: Select) -> Iterator[Issue]:
 
 
 def rounded_quotient(select: Select) -> Iterator[Issue]:
-    """Trino gives a quotient or mean of decimals only as many places as went in."""
-    for node in select.all(exp.Div, exp.Avg) if select.whole.dialect == "trino" else []:
+    """Some engines give a quotient or mean of decimals only as many places as went in."""
+    dialect = select.whole.dialect
+    if not dialect.keeps_operand_scale:
+        return
+    for node in select.all(exp.Div, exp.Avg):
         operands = [node.left, node.right] if isinstance(node, exp.Div) else [node.this]
         places = [_places(operand, select) for operand in operands]
         shown = node.parent.args.get("decimals") if isinstance(node.parent, exp.Round) else None
@@ -31,7 +34,8 @@ def rounded_quotient(select: Select) -> Iterator[Issue]:
         if None not in places and 0 < (kept := max(filter(None, places), default=0)) < wanted:
             yield warning(
                 "rounded_quotient",
-                f"Trino rounds {select.text(node)} to the nearest {10**-kept:g}. Cast what goes in to DOUBLE.",
+                f"{dialect.title} rounds {select.text(node)} to the nearest {10**-kept:g}. "
+                "Cast what goes in to DOUBLE.",
             )
 
 
@@ -65,9 +69,9 @@ def whole_share(select: Select) -> Iterator[Issue]:
 
 def ungrouped_column(select: Select) -> Iterator[Issue]:
     aggregates, groups = select.aggregates(), select.groups
-    # Beside one MIN or MAX, SQLite takes other columns from that very row.
+    # Beside one MIN or MAX, the engine takes other columns from that very row.
     picks_a_row = len(set(aggregates)) == 1 and isinstance(aggregates[0], exp.Min | exp.Max)
-    if select.whole.dialect != "sqlite" or not (aggregates or groups) or picks_a_row:
+    if not select.whole.dialect.allows_ungrouped_columns or not (aggregates or groups) or picks_a_row:
         return
     grouped = {(select.alias_of(it), it.name.lower()) for it in groups if isinstance(it, exp.Column)}
     for output in (it.unalias() for it in select.node.selects):
@@ -90,12 +94,13 @@ def ungrouped_column(select: Select) -> Iterator[Issue]:
 
 def total_of_text(select: Select) -> Iterator[Issue]:
     whole = select.whole
-    for aggregate in select.all(exp.Sum, exp.Avg) if whole.dialect == "sqlite" else []:
+    if not whole.dialect.has_dynamic_typing:
+        return
+    for aggregate in select.all(exp.Sum, exp.Avg):
         column = select.stored(aggregate.this)
         if not column or column.kind in ("number", "flag"):
             continue
-        value = whole.bare(column)
-        is_odd = exp.or_(exp.Glob(this=value.copy(), expression=exp.convert("*[^0-9.eE+ -]*")), value.eq(""))
+        is_odd = whole.dialect.build_non_numeric_test(whole.bare(column))
         if column.kind == "time" or whole.rows_where(column, is_odd):
             yield warning(
                 "total_of_text",

@@ -45,10 +45,16 @@ def missing_value(select: Select) -> Iterator[Issue]:
 
 
 def wrong_format(select: Select) -> Iterator[Issue]:
-    for test, subject, literal in _comparisons(select) if select.whole.dialect == "sqlite" else []:
+    dialect = select.whole.dialect
+    if not dialect.has_dynamic_typing:
+        return
+    for test, subject, literal in _comparisons(select):
         column, is_exact = select.stored(subject), isinstance(test, exp.EQ | exp.NEQ | exp.In)
         if isinstance(subject, exp.TimeToStr) and not literal.is_string:
-            reason = "strftime gives text, and SQLite never finds text equal to a number. Put the number in quotes."
+            reason = (
+                f"strftime gives text, and {dialect.title} never finds text equal to a number. "
+                "Put the number in quotes."
+            )
         elif (
             column
             and column.kind == "time"
@@ -122,7 +128,7 @@ def last_day_dropped(select: Select) -> Iterator[Issue]:
         that_day = exp.Substring(this=exp.cast(value, "text"), start=exp.convert(1), length=exp.convert(10)).eq(
             day.name
         )
-        midnight = exp.convert(day.name) if whole.dialect == "sqlite" else exp.cast(exp.convert(day.name), "date")
+        midnight = whole.dialect.make_time_literal(day.name, "date")
         if whole.rows_where(column, exp.and_(value > midnight, that_day)):
             yield warning(
                 "last_day_dropped",

@@ -71,7 +71,7 @@ class Inspection:
         seconds, self._probes_left = self._deadline - time.monotonic(), self._probes_left - 1
         try:
             if seconds > 0 and self._probes_left >= 0:
-                return self.view.run(query.sql(self.dialect), cap, seconds).rows
+                return self.view.run(query.sql(self.dialect.name), cap, seconds).rows
         except (QueryTimeout, TooExpensive):
             pass
         except QueryError:  # A part of a query may not stand on its own, as a correlated subquery does not.
@@ -169,7 +169,7 @@ class Select:
         return query
 
     def text(self, node: exp.Expr) -> str:
-        sql = node.sql(self.whole.dialect, comments=False)
+        sql = node.sql(self.whole.dialect.name, comments=False)
         return f"`{sql if len(sql) <= 120 else sql[:119] + '…'}`"
 
 

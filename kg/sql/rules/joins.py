@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from sqlglot import exp
 
+from data.dialects import Dialect
 from kg.indexes.tables import KnownTable
 from kg.sql.conditions import is_set, needed_column
 from kg.sql.issues import Issue
@@ -114,12 +115,12 @@ def idle_join(select: Select) -> Iterator[Issue]:
             )
 
 
-def _row_key(query: exp.Select, alias: str, table: KnownTable, dialect: str) -> list[exp.Expr]:
+def _row_key(query: exp.Select, alias: str, table: KnownTable, dialect: Dialect) -> list[exp.Expr]:
     """What tells a table's rows apart in `query`. Where nothing does, they are numbered there."""
     sources = [it for it in query.find_all(exp.Table) if it.parent_select is query]
     source = next(it for it in sources if it.alias_or_name.lower() == alias)
     typed = (source.args["alias"] if source.alias else source).this
-    names = table.primary_key or (["rowid"] if dialect in ("sqlite", "duckdb") else [])
+    names = table.primary_key or ([dialect.row_id] if dialect.row_id else [])
     if not names:
         names = ["askwell_row"]
         number = exp.Window(this=exp.RowNumber(), order=exp.Order(expressions=[exp.convert(1)]))
@@ -149,7 +150,7 @@ def _is_spelled_out(select: Select) -> bool:
 def _counts_joined_rows(select: Select, counted: exp.Column, table: KnownTable) -> bool:
     """Only a count of a table's key claims to count its rows, and not when there is a group for each of them."""
     key = table.primary_key
-    if select.whole.dialect == "trino":  # It declares no keys.
+    if not select.whole.dialect.declares_keys:
         key = [column.name for column in table.columns[:1] if table.is_unique(column.name, filled=True)]
     is_key = [name.lower() for name in key] == [counted.name.lower()]
     return not is_key or any(select.alias_of(counted) in select.aliases_in(group) for group in select.groups)

@@ -1,0 +1,163 @@
+"""The interface that every dialect implements, with the standard SQL that most engines share."""
+
+import inspect
+import re
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+
+import sqlglot
+from sqlglot import exp
+
+MONTHS_PER_GRAIN = {"month": 1, "quarter": 3, "year": 12}
+
+_PLAIN_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
+_HARMLESS_KEYWORDS = frozenset({"DATE", "TIME", "TIMESTAMP", "TEXT", "NAME", "YEAR", "SOURCE", "FORMAT", "COMMENT"})
+"""Keywords to sqlglot that every engine accepts as names."""
+_COMMON_RESERVED_WORDS = frozenset(
+    """ADD AT BY CAST CHECK COLUMN CONSTRAINT DEFAULT DEFERRABLE DO FOREIGN GROUP INDEX NOTHING ORDER PRIMARY RAISE TO
+    TRANSACTION USER""".split()  # noqa: SIM905
+)
+"""Words that some engine reserves, but that sqlglot's tokenizer does not treat as keywords."""
+
+
+class Dialect(ABC):
+    """One engine's SQL: facts about it, and builders for the expressions that differ between engines.
+
+    A subclass must set every attribute and implement every abstract method, or it cannot be registered. The other
+    methods build standard SQL; override those that the engine spells differently.
+    """
+
+    name: str
+    """sqlglot's name for the dialect, as in `tree.sql(dialect.name)`."""
+    title: str
+    """The engine's name in messages."""
+    reserved_words: frozenset[str]
+    """Upper-case words that need quotes as names, beyond the common ones and those that sqlglot knows."""
+    row_id: str | None
+    """The pseudo-column that tells a table's rows apart, if there is one."""
+
+    declares_keys: bool
+    """Whether the catalog can list primary and foreign keys."""
+    may_violate_keys: bool
+    """Whether the engine accepts rows that break a declared key, so that the key must be checked against the data."""
+    has_dynamic_typing: bool
+    """Whether any column can hold any value. Dates are then text, and mixing types is not an error."""
+    keeps_operand_scale: bool
+    """Whether a quotient or mean of decimals has only as many places as its operands, so that 1.0 / 3 is 0.3."""
+    allows_ungrouped_columns: bool
+    """Whether a grouped query may select a column that is neither grouped nor aggregated."""
+    allows_forward_cte_references: bool
+    """Whether each CTE of a WITH can see all the others, and not only earlier ones."""
+    allows_table_after_in: bool
+    """Whether `x IN name`, without brackets, reads the table of that name."""
+    allows_show_as_subquery: bool
+    """Whether SHOW, DESCRIBE or SUMMARIZE may stand in brackets as a subquery."""
+
+    prompt_notes: str
+    """What every prompt that asks for SQL says about the engine."""
+    tips: Mapping[str, str]
+    """The engine's own tips for the explorer, keyed by the `dialect_tip` names in tips.toml. Each is optional."""
+
+    def __init__(self) -> None:
+        missing = [name for name in inspect.get_annotations(Dialect) if not hasattr(self, name)]
+        if missing:
+            raise TypeError(f"{type(self).__name__} must set these attributes: {', '.join(missing)}")
+
+    @abstractmethod
+    def convert_timezone(self, value: exp.Expr, source: str, target: str) -> exp.Expr | None:
+        """Convert a timestamp without a zone from one named zone to another. Return None if the engine cannot."""
+
+    @abstractmethod
+    def localize_instant(self, value: exp.Expr, zone: str) -> exp.Expr:
+        """Make a timestamp with a zone give its date in `zone`, which is also the session's zone."""
+
+    @abstractmethod
+    def keep_fractions(self, tree: exp.Expr) -> None:
+        """Edit a query in place so that its quotients and means keep their precision, and can be rounded.
+
+        sqlglot already casts where dividing integers would drop the fraction. This does whatever else is needed.
+        """
+
+    def needs_quotes(self, name: str) -> bool:
+        """Return whether a stored name must be quoted to be read as that name."""
+        grammar = sqlglot.Dialect.get_or_raise(self.name)
+        word = name.upper()
+        is_reserved = (
+            word in _COMMON_RESERVED_WORDS
+            or word in self.reserved_words
+            or name.lower() in grammar.generator_class.RESERVED_KEYWORDS
+            or (word in grammar.tokenizer_class.KEYWORDS and word not in _HARMLESS_KEYWORDS)
+        )
+        return is_reserved or not _PLAIN_NAME.fullmatch(name) or grammar.case_sensitive(name)
+
+    def is_instant_type(self, declared_type: str) -> bool:
+        """Return whether values of this upper-case column type carry their own time zone."""
+        return declared_type.endswith(("WITH TIME ZONE", "_TZ", "_LTZ"))
+
+    def make_time_literal(self, text: str, type_name: str) -> exp.Expr:
+        """Build a literal from ISO text. `type_name` is "date", "timestamp" or "timestamptz"."""
+        return exp.cast(exp.convert(text), type_name)
+
+    def normalize_timestamp(self, value: exp.Expr) -> exp.Expr:
+        """Return a stored timestamp in a form that compares correctly with a timestamp literal."""
+        return value
+
+    def format_date(self, value: exp.Expr, pattern: str) -> exp.Expr:
+        """Format a date or timestamp as text, by a strftime pattern."""
+        return exp.TimeToStr(this=value, format=exp.convert(pattern))
+
+    def truncate_date(self, value: exp.Expr, grain: str, *, week_start: int, year_start: int) -> exp.Expr:
+        """Return the first date of the day, week, month, quarter or year that contains `value`.
+
+        `week_start` is a weekday (0 is Monday), and `year_start` is the first month of the fiscal year (1 is January).
+        """
+        if grain == "day":
+            return exp.cast(value, "date")
+        if grain == "week":
+            offset = week_start
+            offset_unit = "DAY"
+        else:
+            offset = (year_start - 1) % MONTHS_PER_GRAIN[grain]
+            offset_unit = "MONTH"
+        unit = exp.var(grain.upper())
+        if not offset:
+            return exp.cast(exp.TimestampTrunc(this=value, unit=unit), "date")
+        interval = exp.Interval(this=exp.convert(str(offset)), unit=exp.var(offset_unit))
+        return exp.cast(exp.TimestampTrunc(this=value - interval, unit=unit) + interval, "date")
+
+    def build_type_mismatch_test(self, value: exp.Expr, kind: str) -> exp.Expr:
+        """Build a condition that holds for a value that is not of its column's kind, "number" or "time".
+
+        Only an engine with dynamic typing can store such a value.
+        """
+        return exp.false()
+
+    def build_non_numeric_test(self, value: exp.Expr) -> exp.Expr:
+        """Build a condition that holds for text that SUM and AVG silently misread as a number.
+
+        Only an engine with dynamic typing does that; the others refuse the query.
+        """
+        return exp.false()
+
+    def adapt_foreign_call(self, call: exp.Expr) -> exp.Expr:
+        """Rewrite a function call from another dialect, where sqlglot has no spelling for it in this one."""
+        return call
+
+
+def call_function(name: str, *arguments: exp.Expr | str) -> exp.Expr:
+    """Build a call that sqlglot writes as it is given. An argument that is a string becomes a text literal."""
+    return exp.Anonymous(this=name, expressions=[exp.convert(argument) for argument in arguments])
+
+
+def convert_timezone_with_sqlglot(value: exp.Expr, source: str, target: str) -> exp.Expr:
+    """Build a conversion between zones, for an engine whose spelling of it sqlglot knows."""
+    return exp.ConvertTimezone(timestamp=value, source_tz=exp.convert(source), target_tz=exp.convert(target))
+
+
+def divide_as_doubles(tree: exp.Expr) -> None:
+    """Cast each dividend and each argument of AVG to DOUBLE, in place."""
+    for node in list(tree.find_all(exp.Div, exp.Avg)):
+        operands = node.this.expressions if isinstance(node.this, exp.Distinct) else [node.this]
+        for operand in operands:
+            cast = operand.replace(exp.Cast(to=exp.DataType.build("double")))
+            cast.set("this", operand)

@@ -1,0 +1,56 @@
+"""PostgreSQL's SQL."""
+
+from sqlglot import exp
+
+from data.dialects.base import Dialect, convert_timezone_with_sqlglot
+
+_PROMPT_NOTES = (
+    "The engine is PostgreSQL. Shift dates as in date_trunc('month', CURRENT_DATE) - INTERVAL '1 month', and cast a "
+    "truncated timestamp to DATE before showing it. Dividing two integers drops the fraction, so multiply by 1.0 "
+    "first. round(x, 2) needs a NUMERIC. NULLs come first in a descending order unless you write NULLS LAST. A name "
+    "with capitals takes double quotes, and text values take single quotes. There is no QUALIFY, and WHERE and HAVING "
+    "cannot use an output's alias."
+)
+_TIPS = {
+    "pattern_matching": "LIKE is case-sensitive; ILIKE is not.",
+    "integer_division": "Dividing two integers drops the fraction. Make the numerator a floating-point number first.",
+    "date_difference": (
+        "Subtracting dates gives days, and subtracting timestamps an interval: take extract(epoch FROM …) of it."
+    ),
+    "grouping": "An output's alias cannot be used in WHERE or HAVING. Repeat the expression, or wrap the query.",
+}
+_RESERVED_WORDS = """
+    ANALYSE ASYMMETRIC AUTHORIZATION BOTH COLLATION CONCURRENTLY CURRENT_ROLE FREEZE INITIALLY LEADING PLACING SIMILAR
+    SYMMETRIC SYSTEM_USER TRAILING VARIADIC VERBOSE
+"""
+
+
+class PostgresDialect(Dialect):
+    name = "postgres"
+    title = "PostgreSQL"
+    reserved_words = frozenset(_RESERVED_WORDS.split())
+    row_id = None
+
+    declares_keys = True
+    may_violate_keys = False
+    has_dynamic_typing = False
+    keeps_operand_scale = False
+    allows_ungrouped_columns = False
+    allows_forward_cte_references = False
+    allows_table_after_in = False
+    allows_show_as_subquery = False
+
+    prompt_notes = _PROMPT_NOTES
+    tips = _TIPS
+
+    def convert_timezone(self, value: exp.Expr, source: str, target: str) -> exp.Expr:
+        return convert_timezone_with_sqlglot(value, source, target)
+
+    def localize_instant(self, value: exp.Expr, zone: str) -> exp.Expr:
+        return value  # Its date is taken in the session's zone.
+
+    def keep_fractions(self, tree: exp.Expr) -> None:
+        """Cast a rounded quotient to DECIMAL, because PostgreSQL cannot round a double to a number of places."""
+        for rounding in list(tree.find_all(exp.Round)):
+            if rounding.args.get("decimals") and rounding.this.find(exp.Div):
+                rounding.set("this", exp.Cast(this=rounding.this, to=exp.DataType.build("decimal")))

@@ -1,0 +1,89 @@
+"""SQLite's SQL."""
+
+from sqlglot import exp
+
+from data.dialects.base import MONTHS_PER_GRAIN, Dialect, call_function
+
+_PROMPT_NOTES = (
+    "The engine is SQLite. Dates are usually text: compare them with ISO text, group them with strftime, and shift "
+    "them as in date(CURRENT_DATE, 'start of month', '-1 month'). Use CURRENT_DATE and not 'now', which ignores the "
+    "team's time zone. Dividing two integers drops the fraction, so multiply by 1.0 first. Text values take single "
+    "quotes. There is no date_trunc, ILIKE or QUALIFY."
+)
+_TIPS = {
+    "pattern_matching": "LIKE ignores ASCII case and = does not. Use instr() for a case-sensitive search.",
+    "integer_division": "Dividing two integers drops the fraction. Make the numerator a floating-point number first.",
+    "sorting": "Numbers stored as text sort as text. Cast them first.",
+    "date_values": (
+        "Look at how dates are spelled. Only ISO text compares and parses rightly; strftime gives text, so compare it "
+        "with text."
+    ),
+    "median": "There is no median function: number the sorted rows, and average the middle one or two.",
+    "grouping": "A column that is neither grouped nor aggregated is accepted, and takes an arbitrary row's value.",
+}
+_DATE_PART_PATTERNS: dict[type[exp.Expr], str] = {exp.Year: "%Y", exp.Month: "%m", exp.Day: "%d"}
+
+
+class SqliteDialect(Dialect):
+    name = "sqlite"
+    title = "SQLite"
+    reserved_words = frozenset()
+    row_id = "rowid"
+
+    declares_keys = True
+    may_violate_keys = False
+    has_dynamic_typing = True
+    keeps_operand_scale = False
+    allows_ungrouped_columns = True
+    allows_forward_cte_references = True
+    allows_table_after_in = True
+    allows_show_as_subquery = False
+
+    prompt_notes = _PROMPT_NOTES
+    tips = _TIPS
+
+    def convert_timezone(self, value: exp.Expr, source: str, target: str) -> None:
+        return None  # SQLite knows no named time zones.
+
+    def localize_instant(self, value: exp.Expr, zone: str) -> exp.Expr:
+        return value  # No column holds instants: see `is_instant_type`.
+
+    def keep_fractions(self, tree: exp.Expr) -> None:
+        """Do nothing: quotients and means are floating-point numbers already."""
+
+    def is_instant_type(self, declared_type: str) -> bool:
+        return False  # Whatever the declared type, the value is text.
+
+    def make_time_literal(self, text: str, type_name: str) -> exp.Expr:
+        return exp.convert(text)
+
+    def normalize_timestamp(self, value: exp.Expr) -> exp.Expr:
+        return call_function("datetime", value)  # Text compares correctly only in one spelling.
+
+    def truncate_date(self, value: exp.Expr, grain: str, *, week_start: int, year_start: int) -> exp.Expr:
+        if grain == "day":
+            return call_function("date", value)
+        if grain == "week":
+            weekday = (week_start + 1) % 7  # SQLite counts from Sunday.
+            return call_function("date", value, "-6 days", f"weekday {weekday}")
+        month = call_function("strftime", "%m", value.copy())
+        months_into_period = (month + (12 - year_start)) % MONTHS_PER_GRAIN[grain]
+        return call_function("date", value, "start of month", call_function("printf", "-%d months", months_into_period))
+
+    def build_type_mismatch_test(self, value: exp.Expr, kind: str) -> exp.Expr:
+        if kind == "number":
+            return call_function("typeof", value.copy()).isin("text", "blob")
+        date_part = exp.Substring(this=value.copy(), start=exp.convert(1), length=exp.convert(len("YYYY-MM-DD")))
+        return exp.NullSafeNEQ(this=call_function("date", value.copy()), expression=date_part)
+
+    def build_non_numeric_test(self, value: exp.Expr) -> exp.Expr:
+        has_other_characters = exp.Glob(this=value.copy(), expression=exp.convert("*[^0-9.eE+ -]*"))
+        return exp.or_(has_other_characters, value.eq(""))
+
+    def adapt_foreign_call(self, call: exp.Expr) -> exp.Expr:
+        """Spell YEAR, MONTH and DAY with strftime."""
+        pattern = _DATE_PART_PATTERNS.get(type(call))
+        if pattern is None:
+            return call
+        value = call.this.this if isinstance(call.this, exp.TsOrDsToDate) else call.this
+        return exp.cast(call_function("strftime", pattern, value), "int")

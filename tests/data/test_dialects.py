@@ -1,0 +1,78 @@
+"""The dialect seam: every dialect is complete, and no other code depends on an engine's name."""
+
+import ast
+import re
+from pathlib import Path
+from pkgutil import resolve_name
+
+import pytest
+
+from data.dialects import DIALECTS, Dialect, build_registry
+from data.dialects.duckdb import DuckdbDialect
+from data.engines import DRIVERS
+
+ROOT = Path(__file__).parents[2]
+PACKAGES = ["bot", "agents", "kg", "data"]
+ENGINE_FOLDERS = ("data/dialects/", "data/engines/", "data/sample/")
+ENGINE_NAME = re.compile("|".join([*DIALECTS, "mysql", "bigquery"]), re.IGNORECASE)
+ALLOWED_CONSTANTS = {
+    "_OTHERS",  # The dialects from which a function call is translated.
+    "_FENCED",  # The language tags of a Markdown code fence.
+}
+ALLOWED_FILES = {"bird.py"}  # The benchmark ships as SQLite files.
+
+
+def copy_dialect_without(omitted):
+    members = {name: value for name, value in vars(DuckdbDialect).items() if not name.startswith("_")}
+    members.pop(omitted, None)
+    return type("NewDialect", (Dialect,), members)
+
+
+def find_string_literals(path):
+    """Yield a module's string literals, except docstrings and those of the allowed constants."""
+    pending = [ast.parse(path.read_text(encoding="utf-8"))]
+    while pending:
+        node = pending.pop()
+        is_docstring = isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant)
+        is_allowed = isinstance(node, ast.Assign) and ast.unparse(node.targets[0]) in ALLOWED_CONSTANTS
+        if isinstance(node, ast.Constant) and isinstance(node.value, str):
+            yield node.value
+        elif not is_docstring and not is_allowed:
+            pending.extend(ast.iter_child_nodes(node))
+
+
+def list_files_outside_engine_folders(pattern):
+    paths = [path for package in PACKAGES for path in (ROOT / package).rglob(pattern)]
+    return [path for path in paths if not path.relative_to(ROOT).as_posix().startswith(ENGINE_FOLDERS)]
+
+
+def test_a_complete_dialect_can_be_registered():
+    assert list(build_registry(copy_dialect_without(None))) == ["duckdb"]
+
+
+@pytest.mark.parametrize("omitted", ["convert_timezone", "keep_fractions", "prompt_notes", "has_dynamic_typing"])
+def test_an_incomplete_dialect_cannot_be_registered(omitted):
+    with pytest.raises(TypeError, match=omitted):
+        build_registry(copy_dialect_without(omitted))
+
+
+@pytest.mark.parametrize("driver", DRIVERS, ids=lambda driver: driver.name)
+def test_each_driver_uses_the_dialect_of_its_name(driver):
+    pytest.importorskip(driver.engine_class.partition(":")[0], exc_type=ImportError)
+    assert resolve_name(driver.engine_class).dialect is DIALECTS[driver.name]
+
+
+def test_no_other_code_names_an_engine():
+    found = [
+        (path.name, literal)
+        for path in list_files_outside_engine_folders("*.py")
+        if path.name not in ALLOWED_FILES
+        for literal in find_string_literals(path)
+        if ENGINE_NAME.search(literal)
+    ]
+    assert found == []
+
+
+def test_no_prompt_or_tip_names_an_engine():
+    paths = [*list_files_outside_engine_folders("*.md"), *list_files_outside_engine_folders("*.toml")]
+    assert [path.name for path in paths if ENGINE_NAME.search(path.read_text(encoding="utf-8"))] == []
