@@ -4,18 +4,19 @@ import re
 
 from pydantic import BaseModel
 
-from agents import context
-from agents.answer import Answer, FoundTable
-from agents.loop import Chat
-from agents.model import ModelError, Role
+from agents.core.answer import Answer, FoundTable
+from agents.core.run_context import Run
+from agents.llm.errors import ModelError
+from agents.llm.roles import Role
+from agents.llm.tool_loop import Chat
 from agents.prompts import as_data, as_question
-from agents.run import Run
-from kg.knowledge import definitions_in, mined_in, notes_on
+from agents.tools import prompt_context
+from kg.schema.issues import Issue
+from kg.search.definitions import definitions_in, mined_in, notes_on
 from kg.search.examples import search_examples
 from kg.search.tables import Hit, candidates, search_tables
-from kg.sql.issues import Issue
-from kg.values import values_in
-from kg.words import terms
+from kg.search.values import values_in
+from kg.text.tokens import terms
 
 CANDIDATES = 20
 KEPT = 7
@@ -49,7 +50,9 @@ def find(question: str, run: Run, limit: int = KEPT) -> Answer:
         "answered",
         f"The best match is `{hits[0].table.label}`.",
         tables=[hit.table.label for hit in hits],
-        found=[FoundTable(hit.table.label, hit.why or context.description_of(hit.table, run.view)) for hit in hits],
+        found=[
+            FoundTable(hit.table.label, hit.why or prompt_context.description_of(hit.table, run.view)) for hit in hits
+        ],
         issues=issues,
     )
 
@@ -58,7 +61,8 @@ def rank(question: str, hits: list[Hit], run: Run, role: Role) -> list[Hit]:
     """The tables that the model finds useful, best first. It sees no schemas: they cost recall and time."""
     view, tables = run.view, [hit.table for hit in hits]
     listing = "\n".join(
-        context.metadata_of(hit.table, view, with_template=False) + (hit.why and f" Match: {hit.why}.") for hit in hits
+        prompt_context.metadata_of(hit.table, view, with_template=False) + (hit.why and f" Match: {hit.why}.")
+        for hit in hits
     )
     asked, labels = set(terms(question)), {table.label for table in tables}
     notes = [note for note in notes_on(tables, view) if asked & set(terms(f"{note.term} {note.meaning}"))]
@@ -66,10 +70,10 @@ def rank(question: str, hits: list[Hit], run: Run, role: Role) -> list[Hit]:
     examples = search_examples(question, view, 5)
     ranking = Chat(run, role, "rank_tables", Ranking).send(
         as_data("tables", listing),
-        as_data("values", context.values_text(values_in(question, view), view, labels)),
+        as_data("values", prompt_context.values_text(values_in(question, view), view, labels)),
         as_data(
             "definitions",
-            context.definitions_text([*definitions_in(question, view), *notes, *mined]),
+            prompt_context.definitions_text([*definitions_in(question, view), *notes, *mined]),
         ),
         as_data("examples", "\n".join(f"{it.question} → {', '.join(it.tables)}" for it in examples if it.question)),
         as_question(question),

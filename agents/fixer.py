@@ -2,19 +2,19 @@
 
 from pydantic import BaseModel
 
-from agents import context, paste
-from agents.answer import Answer
-from agents.attempt import Attempt, attempt
-from agents.figures import grounded
-from agents.loop import Chat
-from agents.model import NO_KEY, ModelError
+from agents.core.answer import Answer
+from agents.core.run_context import Run
+from agents.llm.errors import NO_KEY, ModelError
+from agents.llm.tool_loop import Chat
 from agents.prompts import as_data, render
-from agents.run import Run
-from agents.tools import Toolbox
+from agents.results.number_check import grounded
+from agents.tools import extract_sql, prompt_context
+from agents.tools.execute import Attempt, attempt
+from agents.tools.schema_tools import Toolbox
 from data.errors import QueryError
-from kg.knowledge import notes_on
-from kg.sql.issues import errors
-from kg.sql.repairs import sure_repair
+from kg.schema.issues import errors
+from kg.search.definitions import notes_on
+from kg.sql_checks.repairs import sure_repair
 
 ROUNDS = 3
 _BEYOND_REPAIR = ("not_read_only", "too_complex", "empty")
@@ -32,8 +32,8 @@ class Repair(BaseModel):
 
 
 def fix(message: str, run: Run) -> Answer:
-    typed, remark = paste.split(message)
-    sql = paste.straighten(typed)
+    typed, remark = extract_sql.split(message)
+    sql = extract_sql.straighten(typed)
     changes = ["Replaced curly quotes and fixed spaces, which SQL does not read."] if sql != typed else []
     run.step("checking the query")
     if repaired := sure_repair(sql, run.view):
@@ -63,7 +63,7 @@ def _repair(first: Attempt, remark: str, changes: list[str], run: Run) -> Answer
         run.today,
         as_data("query", first.sql),
         as_data("remark", remark),
-        as_data("findings", context.issues_text(first.issues, run.view) or "The query runs without an error."),
+        as_data("findings", prompt_context.issues_text(first.issues, run.view) or "The query runs without an error."),
         as_data("schemas", _schemas(first.sql, run)),
     ]
     for _ in range(ROUNDS):
@@ -75,10 +75,10 @@ def _repair(first: Attempt, remark: str, changes: list[str], run: Run) -> Answer
             changes += [f"{change.what.rstrip('.')}: {change.why}" for change in repair.changes]
             trust = "generated" if tried.sql != first.sql else None
             seen = "\n".join(
-                [first.sql, remark, tried.sql, *chat.tool_results, context.result_text(tried.result, run.view)]
+                [first.sql, remark, tried.sql, *chat.tool_results, prompt_context.result_text(tried.result, run.view)]
             )
             return tried.answer(grounded(repair.message, seen) or "The query runs now.", changes=changes, trust=trust)
-        parts = [as_data("findings", context.issues_text(tried.issues, run.view)), render("still_broken")]
+        parts = [as_data("findings", prompt_context.issues_text(tried.issues, run.view)), render("still_broken")]
     return _unmended("None of my repairs ran. Tell me what the query should return, and I will write it.", first)
 
 
@@ -87,8 +87,8 @@ def _schemas(sql: str, run: Run) -> str:
         tables = run.view.tables_in(run.view.warehouse.parse(sql))
     except QueryError:
         return ""
-    notes = context.definitions_text(notes_on(tables, run.view))
-    return "\n\n".join(filter(None, [*(context.schema_of(table, run.view) for table in tables), notes]))
+    notes = prompt_context.definitions_text(notes_on(tables, run.view))
+    return "\n\n".join(filter(None, [*(prompt_context.schema_of(table, run.view) for table in tables), notes]))
 
 
 def _unmended(way_out: str, first: Attempt) -> Answer:

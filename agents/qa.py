@@ -4,22 +4,22 @@ import re
 
 from pydantic import BaseModel
 
-from agents import context
-from agents.answer import Answer, Question
-from agents.attempt import attempt
-from agents.figures import grounded
-from agents.loop import Chat
-from agents.metric_tools import MetricTools
+from agents.core.answer import Answer, Question
+from agents.core.run_context import Run
+from agents.llm.tool_loop import Chat
 from agents.prompts import as_data, as_question
-from agents.run import Run
-from agents.tools import Toolbox
+from agents.results.number_check import grounded
+from agents.tools import prompt_context
+from agents.tools.execute import attempt
+from agents.tools.metric_tools import MetricTools
+from agents.tools.schema_tools import Toolbox
 from data.results import Result
-from kg.knowledge import definitions_in, meanings_of, mined_in, notes_on, subject_of
-from kg.questions import without_courtesies
+from kg.schema.issues import Issue
+from kg.search.definitions import definitions_in, meanings_of, mined_in, notes_on, subject_of
 from kg.semantic.spec import Metric
-from kg.sql.issues import Issue
+from kg.text.normalize import without_courtesies
+from kg.text.tokens import phrase
 from kg.view import View
-from kg.words import phrase
 
 _ABOUT = re.compile(
     r"(?:what (?:does|do) |(?:the )?(?:definition|meaning) of |define |describe |explain |"
@@ -42,8 +42,8 @@ def answer(question: Question, run: Run) -> Answer:
     definitions = definitions_in(question.text, run.view)
     parts = [
         run.today,
-        context.thread_data(question.earlier, run.view),
-        as_data("definitions", context.definitions_text(definitions)),
+        prompt_context.thread_data(question.earlier, run.view),
+        as_data("definitions", prompt_context.definitions_text(definitions)),
         as_question(question.text),
     ]
     metric_tools = MetricTools(run.view, run.calendar).all_tools() if run.view.graph.governed else []
@@ -55,7 +55,7 @@ def answer(question: Question, run: Run) -> Answer:
         tried = attempt(reply.sql.strip(), run)
         if tried.result:
             result = tried.answer(result.text, trust="generated")
-            sources += [tried.sql, context.result_text(tried.result, run.view)]
+            sources += [tried.sql, prompt_context.result_text(tried.result, run.view)]
         else:
             result.issues.append(Issue("warning", "sql_withheld", "The query for this answer did not run."))
     seen = "\n".join(sources)

@@ -5,20 +5,20 @@ from typing import Literal
 
 from pydantic import BaseModel
 
-from agents.answer import Question
-from agents.context import definitions_text, thread_data, values_text
-from agents.loop import Chat
-from agents.metric_tools import MetricTools, line_of
-from agents.paste import holds_sql
+from agents.core.answer import Question
+from agents.core.run_context import Run
+from agents.llm.tool_loop import Chat
 from agents.prompts import as_data, as_question
 from agents.qa import look_up
-from agents.run import Run
-from kg.knowledge import definitions_in
-from kg.questions import without_courtesies
+from agents.tools.extract_sql import holds_sql
+from agents.tools.metric_tools import MetricTools, line_of
+from agents.tools.prompt_context import definitions_text, thread_data, values_text
+from kg.search.definitions import definitions_in
 from kg.search.metrics import search_metrics
-from kg.semantic.request import Request
+from kg.search.values import values_in
+from kg.semantic.query import Request
 from kg.semantic.spec import Metric
-from kg.values import values_in
+from kg.text.normalize import without_courtesies
 
 SHOWN_METRICS = 15
 _FIND = re.compile(

@@ -8,16 +8,17 @@ from mcp.server import MCPServer
 from mcp.server.mcpserver.exceptions import ToolError
 from mcp.types import ToolAnnotations
 
-from agents.answer import Question
-from agents.metric_tools import MetricTools
+from agents.core.answer import Question
+from agents.llm.tool import Tool
 from agents.prompts import as_data
-from agents.tools import Tool, Toolbox
-from bot import replies
-from bot.access import Visitor
-from bot.service import SAMPLE_NOTE, Service
+from agents.tools.metric_tools import MetricTools
+from agents.tools.schema_tools import Toolbox
+from bot.app import json_api
+from bot.app.access import Visitor
+from bot.app.service import SAMPLE_NOTE, Service
 from data.errors import AskwellError
 from data.results import to_json
-from kg.semantic.periods import Calendar
+from kg.text.periods import Calendar
 from kg.view import View
 
 INSTRUCTIONS = (
@@ -36,7 +37,7 @@ def build_server(service: Service, login: str) -> MCPServer:
 
     def ask(question: str) -> str:
         """Answer a data question. The JSON reply has the status, the text, the SQL, the rows and a trust label."""
-        return to_json(replies.ask(service, Question(question, effort=service.settings.effort), visitor).fields)
+        return to_json(json_api.ask(service, Question(question, effort=service.settings.effort), visitor).fields)
 
     if service.settings.share_values:  # The client is a model too.
         register(ask)

@@ -10,14 +10,14 @@ from functools import cached_property, lru_cache
 
 from sqlglot import exp
 
-from data import guard
 from data.catalog import LoggedQuery, Schemas, Table
 from data.engines import Engine
 from data.errors import AskwellError, QueryError, TooExpensive
-from data.parsing import parse, table_references
 from data.policy import Policy
 from data.results import Result
-from data.screening import Lookup, no_table, screened
+from data.sql import guard
+from data.sql.parsing import parse, table_references
+from data.sql.policy_rewrite import Lookup, no_table, screened
 
 
 @dataclass

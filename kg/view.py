@@ -10,22 +10,21 @@ import numpy as np
 from sqlglot import exp
 
 from data.errors import QueryError
-from data.parsing import table_references, tokenize
 from data.policy import Policy
 from data.results import Result
+from data.sql.parsing import table_references, tokenize
 from data.warehouse import Visit, Warehouse
-from kg.asker import Asker
-from kg.embeddings import Embedder
-from kg.graph.mask import Mask
-from kg.graph.reader import Graph
-from kg.indexes.joins import Join
-from kg.indexes.tables import KnownTable
-from kg.questions import fingerprints
+from kg.schema.records import Asker, Join
+from kg.schema.tables import KnownTable
 from kg.semantic.model import Model, Named
 from kg.semantic.spec import Entity, Relationship
-from kg.team.glossary import Definition, Glossary
-from kg.team.sources import PastQuery, Sources
-from kg.words import phrase, slug
+from kg.store.glossary import Definition, Glossary
+from kg.store.graph_reader import Graph
+from kg.store.policy_mask import Mask
+from kg.store.sources import PastQuery, Sources
+from kg.text.embeddings import Embedder
+from kg.text.normalize import fingerprints
+from kg.text.tokens import phrase, slug
 
 WITHHELD = "(This is defined with data that is not available here, so it cannot be applied.)"
 

@@ -6,11 +6,11 @@ import pytest
 from click.testing import CliRunner
 from hypothesis import settings
 
+from bot.app.service import Service
+from bot.app.settings import Settings
 from bot.cli import main
-from bot.service import Service
-from bot.settings import Settings
-from tests import shop, store
-from tests.standins.messages_api import MessagesApi
+from tests.fakes.messages_api import MessagesApi
+from tests.fixtures import shop, store
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=150)
 settings.load_profile("seeded")

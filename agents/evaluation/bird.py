@@ -10,8 +10,8 @@ from agents.evaluation.files import read_json, reading
 from agents.evaluation.suite import Case, Fetch, Judge
 from data.engines.sqlite import SqliteEngine
 from data.errors import SetupError
-from kg.importers.records import read_records, read_text
-from kg.words import slug
+from kg.importers.file_reader import read_records, read_text
+from kg.text.tokens import slug
 
 QUESTION_FILES = ("dev.json", "mini_dev_sqlite.json", "train.json")
 

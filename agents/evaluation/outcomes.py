@@ -6,12 +6,13 @@ from pathlib import Path
 
 from pydantic import BaseModel
 
-from agents.answer import Answer, Usage
+from agents.core.answer import Answer
 from agents.evaluation.files import reading
 from agents.evaluation.suite import Case, Judge
+from agents.llm.budget import Usage
 from data.dialects import Dialect
 from data.errors import AskwellError, QueryError, QueryTimeout, SetupError
-from data.parsing import parse, table_references
+from data.sql.parsing import parse, table_references
 
 
 class Outcome(BaseModel):

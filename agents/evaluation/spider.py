@@ -14,7 +14,7 @@ from agents.evaluation.files import read_json, read_json_lines, reading
 from agents.evaluation.suite import Case, Fetch, Judge
 from data.errors import QueryError, SetupError
 from data.results import Cell
-from kg.importers.records import read_text
+from kg.importers.file_reader import read_text
 
 QUESTION_FILE = "spider2-snow.jsonl"
 TOLERANCE = 0.01

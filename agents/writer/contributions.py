@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from operator import mul
 
-from agents.formats import LABEL, is_number, show
+from agents.results.formatting import LABEL, is_number, show
 from data.results import Cell, Result
 
 SHOWN_VALUES = 8

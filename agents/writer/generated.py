@@ -1,18 +1,18 @@
 """Step 3: the model writes the query, which is checked, repaired and run."""
 
-from agents import context
-from agents.answer import Answer, Question
-from agents.attempt import TOO_HEAVY, Attempt, attempt
-from agents.loop import Chat
-from agents.model import ModelError
+from agents.core.answer import Answer, Question
+from agents.core.run_context import Run
+from agents.llm.errors import ModelError
+from agents.llm.tool_loop import Chat
 from agents.prompts import as_data, as_question, render
-from agents.researcher import research
-from agents.run import Run
-from agents.writer.drafts import Draft, briefing, with_query, without_query
-from agents.writer.selection import select
-from kg.knowledge import notes_for, notes_on
-from kg.sql.check import INVENTED_NAMES
-from kg.team.glossary import Definition
+from agents.subtasks.researcher import research
+from agents.tools import prompt_context
+from agents.tools.execute import TOO_HEAVY, Attempt, attempt
+from agents.writer.sql_reply import Draft, briefing, with_query, without_query
+from agents.writer.table_selection import select
+from kg.search.definitions import notes_for, notes_on
+from kg.sql_checks.validate import INVENTED_NAMES
+from kg.store.glossary import Definition
 
 MAX_FIXES = 2
 MAX_TRIES = 5
@@ -49,9 +49,13 @@ def answer_generated(question: Question, run: Run) -> Answer:
                 return with_query(question.text, draft, tried, tried.result, known, run)
             known += unseen
             doubted = None if unseen else (draft, tried, tried.result)
-            parts = [as_data("definitions", context.definitions_text(unseen)), render("apply_notes")] if unseen else []
+            parts = (
+                [as_data("definitions", prompt_context.definitions_text(unseen)), render("apply_notes")]
+                if unseen
+                else []
+            )
             parts += (
-                [as_data("findings", context.issues_text(tried.warnings, run.view)), render("reconsider")]
+                [as_data("findings", prompt_context.issues_text(tried.warnings, run.view)), render("reconsider")]
                 if doubts
                 else []
             )
@@ -71,14 +75,14 @@ def answer_generated(question: Question, run: Run) -> Answer:
 
 def _feedback(question: str, failed: Attempt, known: list[Definition], run: Run) -> list[str]:
     """What the writer needs for its next try. Notes on the tables found are added to `known`."""
-    parts = [as_data("findings", context.issues_text(failed.issues, run.view))]
+    parts = [as_data("findings", prompt_context.issues_text(failed.issues, run.view))]
     if any(issue.code in INVENTED_NAMES for issue in failed.issues):
         tables, advice = research(question, failed, run)
         notes = notes_on(tables, run.view)
         known += notes
         parts += [
             as_data("research", advice),
-            as_data("schemas", "\n\n".join(context.schema_of(table, run.view) for table in tables)),
-            as_data("definitions", context.definitions_text(notes)),
+            as_data("schemas", "\n\n".join(prompt_context.schema_of(table, run.view) for table in tables)),
+            as_data("definitions", prompt_context.definitions_text(notes)),
         ]
     return [*parts, render("repair", ran=failed.reached_warehouse)]

@@ -3,26 +3,26 @@
 from collections.abc import Callable, Iterator
 from itertools import islice
 
-from agents.answer import Answer, Suggestion
-from agents.attempt import attempt
-from agents.run import Run
-from agents.writer.telling import conventions, dates, figures, units_of
+from agents.core.answer import Answer, Suggestion
+from agents.core.run_context import Run
+from agents.tools.execute import attempt
+from agents.writer.metric_summary import conventions, dates, figures, units_of
 from data.results import Result
-from kg.grammar.reader import Reading
-from kg.grammar.why import as_why
-from kg.grammar.wording import as_written, dimension_in_words, in_words
-from kg.knowledge import meanings_of
+from kg.metric_questions.change_questions import as_why
+from kg.metric_questions.date_coverage import beyond, reaches_of, shortfalls
+from kg.metric_questions.parser import Reading
+from kg.metric_questions.suggest_dimensions import categories_of
+from kg.metric_questions.to_text import as_written, dimension_in_words, in_words
+from kg.metric_questions.trust import is_drafted, objections
+from kg.schema.issues import Issue
+from kg.search.definitions import meanings_of
 from kg.semantic.compiler import Compiled, compile_request
-from kg.semantic.coverage import beyond, reaches_of, shortfalls
-from kg.semantic.cuts import categories_of
 from kg.semantic.measures import may_split
 from kg.semantic.model import Model
-from kg.semantic.request import Ambiguous, Request, Unanswerable
+from kg.semantic.query import Ambiguous, Request, Unanswerable
 from kg.semantic.spec import Filter
-from kg.sql.issues import Issue
-from kg.sql.outline import outline
-from kg.standing import is_drafted, objections
-from kg.team.glossary import Definition
+from kg.sql_checks.explain import outline
+from kg.store.glossary import Definition
 from kg.view import View
 
 Wording = Callable[[Request, Model], str]

@@ -1,17 +1,17 @@
 """Step 1: the query that a steward verified for this same question. No model is called."""
 
-from agents.answer import Answer, Suggestion
-from agents.attempt import attempt
-from agents.run import Run
-from agents.summary import plainly
+from agents.core.answer import Answer, Suggestion
+from agents.core.run_context import Run
+from agents.subtasks.summarizer import plainly
+from agents.tools.execute import attempt
 from agents.writer.governed import answer_request, outdated_by
-from kg.grammar.reader import Reading
-from kg.knowledge import definitions_in, notes_for
-from kg.semantic.request import Request, Unanswerable
-from kg.sql.outline import outline
-from kg.team.glossary import Definition
-from kg.team.sources import PastQuery
-from kg.verified import related_questions, verified_for
+from kg.metric_questions.parser import Reading
+from kg.search.definitions import definitions_in, notes_for
+from kg.search.verified import related_questions, verified_for
+from kg.semantic.query import Request, Unanswerable
+from kg.sql_checks.explain import outline
+from kg.store.glossary import Definition
+from kg.store.sources import PastQuery
 from kg.view import View
 
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import click
 
-from bot.cli import asking, evaluating, operating, serving, teaching
+from bot.cli import admin, ask, eval, knowledge, serve
 from data.errors import AskwellError, SetupError
 
 
@@ -34,7 +34,7 @@ class _Commands(click.Group):
 
 @click.group(
     cls=_Commands,
-    commands=[*asking.COMMANDS, *teaching.COMMANDS, *serving.COMMANDS, *evaluating.COMMANDS, *operating.COMMANDS],
+    commands=[*ask.COMMANDS, *knowledge.COMMANDS, *serve.COMMANDS, *eval.COMMANDS, *admin.COMMANDS],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(package_name="askwell")

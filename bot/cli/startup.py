@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import click
 
 if TYPE_CHECKING:
-    from bot.service import Service
+    from bot.app.service import Service
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
 effort_option = click.option(
@@ -17,8 +17,8 @@ effort_option = click.option(
 
 
 def open_service(announce_sample: bool = True) -> "Service":
-    from bot.service import SAMPLE_NOTE, Service
-    from bot.settings import load_settings
+    from bot.app.service import SAMPLE_NOTE, Service
+    from bot.app.settings import load_settings
 
     service = Service(load_settings(), progress)
     if service.is_sample and announce_sample:

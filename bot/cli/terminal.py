@@ -5,10 +5,10 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from agents.answer import Answer
-from agents.context import clip
-from bot import captions
-from bot.results.preview import Preview, preview, single_number
+from agents.core.answer import Answer
+from agents.results.formatting import clip
+from bot.render import labels
+from bot.render.table_preview import Preview, preview, single_number
 
 PREVIEW_ROWS = 20
 _STYLES = {"error": "red", "warning": "yellow", "note": "dim"}
@@ -37,12 +37,12 @@ def show(answer: Answer) -> None:
         console.print(_table(preview(answer, answer.result, PREVIEW_ROWS)), soft_wrap=False)
     if answer.sql:
         line(f"\n{answer.sql}", "cyan")
-    for title, lines in captions.sections(answer):
+    for title, lines in labels.sections(answer):
         listed(title, lines)
     listed("Readings" if answer.status == "clarify" else "You could ask", [it.question for it in answer.suggestions])
     tables = f"Tables: {', '.join(answer.tables)}" if answer.sql and answer.tables else ""
     way_on = "Add --yes to run it." if any(it.code == "expensive" for it in answer.issues) else ""
-    footer = [way_on or captions.trust(answer), tables, *(it.message for it in answer.issues if it.severity == "note")]
+    footer = [way_on or labels.trust(answer), tables, *(it.message for it in answer.issues if it.severity == "note")]
     if any(footer):
         line("\n" + "\n".join(filter(None, footer)), "dim")
 

@@ -5,11 +5,11 @@ from typing import Any, Literal
 
 from slack_bolt import Ack, App
 
+from bot.conversation.buttons import Click
+from bot.conversation.dispatcher import Desk
+from bot.conversation.transport import Transport
 from bot.slack.text import addressees, as_typed, sql_or_text
-from bot.talk.buttons import Click
-from bot.talk.desk import Desk
-from bot.talk.transport import Transport
-from kg.team.inbox import Request
+from bot.store.jobs import Request
 
 _FROM_PEOPLE = (None, "file_share", "thread_broadcast")
 _ANY = re.compile("")

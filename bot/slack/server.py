@@ -10,12 +10,12 @@ from slack_bolt.adapter.socket_mode import SocketModeHandler
 from slack_sdk import WebClient
 from slack_sdk.web import SlackResponse
 
-from bot.running import running_alone, stop_signal
-from bot.service import Service
+from bot.app.lifecycle import running_alone, stop_signal
+from bot.app.service import Service
+from bot.conversation.dispatcher import Desk
 from bot.slack import listeners
-from bot.slack.signing_in import app_token, require_scopes, sign_in
+from bot.slack.auth import app_token, require_scopes, sign_in
 from bot.slack.transport import SlackTransport
-from bot.talk.desk import Desk
 from data.errors import AskwellError
 
 log = logging.getLogger(__name__)

@@ -12,15 +12,15 @@ from slack_sdk.errors import SlackApiError, SlackClientError
 from slack_sdk.http_retry.builtin_handlers import RateLimitErrorRetryHandler
 from slack_sdk.web import SlackResponse
 
-from agents.answer import Said
-from bot.access import Visitor
-from bot.blocks.kit import Block, Message, escape
-from bot.service import Service
-from bot.slack.display import ThreadDisplay
-from bot.slack.people import Directory
+from agents.core.answer import Said
+from bot.app.access import Visitor
+from bot.app.service import Service
+from bot.conversation.transport import File, Post, Undelivered, Unwelcome
+from bot.render.blocks.kit import Block, Message, escape
+from bot.slack.directory import Directory
+from bot.slack.progress import ThreadDisplay
 from bot.slack.text import as_typed
-from bot.talk.transport import File, Post, Undelivered, Unwelcome
-from kg.team.inbox import Request
+from bot.store.jobs import Request
 
 log = logging.getLogger(__name__)
 

@@ -13,7 +13,7 @@ from zoneinfo import ZoneInfo
 
 from data.catalog import LoggedQuery, Schemas, Table
 from data.dialects import Dialect
-from data.engines.address import Address
+from data.engines.url import Address
 from data.errors import SetupError
 from data.results import Result
 

@@ -11,11 +11,11 @@ import duckdb
 
 from data.catalog import Column, ForeignKey, Schemas, Table, label_of
 from data.dialects import DIALECTS
-from data.engines.file import FileEngine
-from data.engines.limit import Limit
+from data.engines.base_file import FileEngine
+from data.engines.deadline import Limit
 from data.errors import QueryError, WarehouseUnreachable
-from data.parsing import tokenize
 from data.results import Result, result_of
+from data.sql.parsing import tokenize
 
 LINGER_SECONDS = 1.0
 

@@ -16,12 +16,9 @@ from sqlglot import exp
 from sqlglot.dialects.postgres import Postgres
 from sqlglot.tokenizer_core import Token, TokenType
 
-from data import guard
 from data.catalog import ForeignKey, LoggedQuery, Schemas, Table
 from data.dialects import DIALECTS
-from data.engines.address import Address
-from data.engines.limit import Limit
-from data.engines.server import (
+from data.engines.base_server import (
     APPLICATION,
     CONNECT_SECONDS,
     GRACE_SECONDS,
@@ -32,8 +29,11 @@ from data.engines.server import (
     complaint,
     unpadded,
 )
+from data.engines.deadline import Limit
+from data.engines.url import Address
 from data.errors import QueryError
-from data.parsing import table_references
+from data.sql import guard
+from data.sql.parsing import table_references
 
 _MARK = f"/* {APPLICATION} */ "
 _DEFAULTS = {"connect_timeout": CONNECT_SECONDS, "application_name": APPLICATION, "tcp_user_timeout": 30_000}

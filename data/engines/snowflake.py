@@ -16,12 +16,9 @@ from snowflake.connector import errors
 from sqlglot import exp
 from sqlglot.tokenizer_core import Token, TokenType
 
-from data import guard
 from data.catalog import ForeignKey, LoggedQuery, Schemas, Table
 from data.dialects import DIALECTS
-from data.engines.address import Address
-from data.engines.limit import Limit
-from data.engines.server import (
+from data.engines.base_server import (
     APPLICATION,
     CATALOG_SECONDS,
     CONNECT_SECONDS,
@@ -32,7 +29,10 @@ from data.engines.server import (
     ServerEngine,
     complaint,
 )
+from data.engines.deadline import Limit
+from data.engines.url import Address
 from data.errors import QueryError, SetupError
+from data.sql import guard
 
 _OPTIONS = (
     "warehouse",

@@ -14,11 +14,11 @@ from sqlglot.tokenizer_core import TokenType
 
 from data.catalog import Column, ForeignKey, Schemas, Table
 from data.dialects import DIALECTS
-from data.engines.file import FileEngine
-from data.engines.limit import Limit
+from data.engines.base_file import FileEngine
+from data.engines.deadline import Limit
 from data.errors import QueryError, WarehouseUnreachable
-from data.parsing import tokenize
 from data.results import Result, result_of
+from data.sql.parsing import tokenize
 
 _READING = {sqlite3.SQLITE_SELECT, sqlite3.SQLITE_READ, sqlite3.SQLITE_FUNCTION, sqlite3.SQLITE_RECURSIVE}
 _DIRECT_ONLY = 0x80000

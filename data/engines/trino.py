@@ -15,9 +15,7 @@ from trino import auth, dbapi, exceptions
 
 from data.catalog import LoggedQuery, Schemas, Table
 from data.dialects import DIALECTS
-from data.engines.address import Address
-from data.engines.limit import Limit
-from data.engines.server import (
+from data.engines.base_server import (
     APPLICATION,
     CONNECT_SECONDS,
     GRACE_SECONDS,
@@ -28,6 +26,8 @@ from data.engines.server import (
     complaint,
     unpadded,
 )
+from data.engines.deadline import Limit
+from data.engines.url import Address
 from data.errors import QueryError, SetupError
 
 _JSON_OPTIONS = ("session_properties", "http_headers", "extra_credential", "client_tags", "roles", "verify")

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-from kg.team.sources import fact
+from kg.store.sources import fact
 
 Json = dict[str, Any]
 Rows = dict[str, list[dict[str, str]]]

@@ -9,11 +9,11 @@ from sqlglot import exp
 
 from data.dialects import Dialect
 from data.errors import QueryError
-from kg.semantic.frame import TIME
+from data.sql.quoting import identifier
+from kg.semantic.join_builder import TIME
 from kg.semantic.measures import expression, wrapped
 from kg.semantic.spec import Attribute, Entity, Metric, Relationship, Spec
-from kg.sql.quoting import identifier
-from kg.words import name_phrase, phrase, slug
+from kg.text.tokens import name_phrase, phrase, slug
 
 Json = dict[str, Any]
 

@@ -10,8 +10,8 @@ from dataclasses import dataclass
 
 from pydantic import TypeAdapter, ValidationError
 
-from kg.graph.memo import digest
-from kg.team.backup import Row
+from kg.store.export_rows import Row
+from kg.text.hashing import digest
 
 FORMAT = 1
 _MARKER = re.compile(r"^--- # taught, format (\d+), model (\w+).*$", re.MULTILINE)

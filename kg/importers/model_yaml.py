@@ -10,7 +10,7 @@ from ruamel.yaml.error import YAMLError
 from ruamel.yaml.scalarbool import ScalarBoolean
 
 from kg.semantic.spec import Entity, Filter, Metric, Relationship, Spec, Strict
-from kg.words import slug
+from kg.text.tokens import slug
 
 
 class VerifiedQuery(Strict):

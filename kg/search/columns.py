@@ -3,8 +3,8 @@
 import math
 from collections import Counter
 
-from kg.indexes.tables import KnownTable
-from kg.words import terms
+from kg.schema.tables import KnownTable
+from kg.text.tokens import terms
 
 
 def likely_columns(question: str, table: KnownTable, limit: int) -> set[str]:

@@ -4,11 +4,11 @@ from collections.abc import Collection
 
 import numpy as np
 
-from kg.indexes.usage import Example
+from kg.schema.records import Example
 from kg.search.scoring import best, scaled, weighted
-from kg.verified import verified_for
+from kg.search.verified import verified_for
+from kg.text.tokens import terms
 from kg.view import View
-from kg.words import terms
 
 CONSIDERED = 40
 MIN_LIKENESS = 0.3

@@ -2,8 +2,8 @@
 
 from kg.search.scoring import best, scaled
 from kg.semantic.spec import Filter, Metric
+from kg.text.tokens import terms
 from kg.view import View
-from kg.words import terms
 
 
 def search_metrics(question: str, view: View, limit: int) -> list[Metric | Filter]:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from kg.words import pairs, terms
+from kg.text.tokens import pairs, terms
 
 PAIR, PHRASING = 0.5, 0.3
 # These put a question on any subject, so they say little about which one it is.

@@ -6,14 +6,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from kg.asker import usual_tables
-from kg.indexes.tables import KnownTable
-from kg.knowledge import definitions_in, mined_in
+from kg.schema.tables import KnownTable
+from kg.search.definitions import definitions_in, mined_in
 from kg.search.examples import alike_examples
+from kg.search.personalization import usual_tables
 from kg.search.scoring import best, scaled, weighted
-from kg.values import values_in
+from kg.search.values import values_in
+from kg.text.tokens import STOP_WORDS, stem, terms, words
 from kg.view import View
-from kg.words import STOP_WORDS, stem, terms, words
 
 LEADERS = 3
 """How many of the best tables pass score on to their neighbours and cluster mates."""

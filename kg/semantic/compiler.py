@@ -5,16 +5,16 @@ from dataclasses import dataclass
 
 from sqlglot import exp
 
-from kg.indexes.tables import KnownTable
-from kg.semantic import times
-from kg.semantic.frame import Frame
+from data.sql.predicates import is_set
+from data.sql.quoting import identifier
+from kg.schema.tables import KnownTable
+from kg.semantic import time_sql
+from kg.semantic.join_builder import Frame
 from kg.semantic.measures import Measure, Rows, Slot, adds_up, expand, measures_in, use_true_division, wrapped
 from kg.semantic.model import Dimension, Model
-from kg.semantic.periods import Calendar, Period
-from kg.semantic.request import Ambiguous, Condition, Request, Unanswerable
+from kg.semantic.query import Ambiguous, Condition, Request, Unanswerable
 from kg.semantic.spec import Attribute, Entity
-from kg.sql.conditions import is_set
-from kg.sql.quoting import identifier
+from kg.text.periods import Calendar, Period
 
 _COMPARISONS: dict[str, type[exp.Binary]] = {">": exp.GT, ">=": exp.GTE, "<": exp.LT, "<=": exp.LTE}
 _GROUPS = "all_groups"
@@ -141,7 +141,7 @@ class _Compiler:
         keys: dict[str, exp.Expr] = {}
         cuts: list[tuple[str, exp.Expr]] = []
         if request.grain:
-            cuts.append((request.grain, times.bucket(*frame.time(), request.grain, self._calendar, dialect)))
+            cuts.append((request.grain, time_sql.bucket(*frame.time(), request.grain, self._calendar, dialect)))
         for name in dict.fromkeys(request.dimensions):
             cuts += self._cuts(frame, frame.dimension(name), name)
         for name, value in cuts:
@@ -152,7 +152,7 @@ class _Compiler:
         self._filters_twice |= bool(_columns_in(own) & _columns_in(asked))
         conditions = [*own, *asked]
         if period:
-            conditions += times.within(*frame.time(), period, self._calendar, dialect)
+            conditions += time_sql.within(*frame.time(), period, self._calendar, dialect)
         select = frame.select(self._aliased(keys | outputs), conditions)
         self._entities |= {entity.name: entity for entity in frame.entities}
         return select.group_by(*map(exp.convert, range(1, len(keys) + 1)), copy=False)

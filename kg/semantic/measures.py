@@ -8,9 +8,9 @@ from typing import Literal
 from sqlglot import exp
 
 from data.dialects import Dialect
-from data.parsing import parse
+from data.sql.parsing import parse
 from kg.semantic.model import Model
-from kg.semantic.request import Unanswerable
+from kg.semantic.query import Unanswerable
 from kg.semantic.spec import Entity, Filter, Metric
 
 

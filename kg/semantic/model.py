@@ -8,10 +8,10 @@ from sqlglot import exp
 
 from data.catalog import Table
 from data.dialects import Dialect
-from kg.semantic.request import Unanswerable
+from data.sql.quoting import identifier
+from kg.semantic.query import Unanswerable
 from kg.semantic.spec import Attribute, Entity, Filter, Metric, Relationship, Spec
-from kg.sql.quoting import identifier
-from kg.words import slug
+from kg.text.tokens import slug
 
 Named = TypeVar("Named", Entity, Metric, Filter)
 Path = tuple[Relationship, ...]
@@ -143,3 +143,8 @@ class Model:
 
 def _in_order(wanted: Iterable[str], names: Iterator[str]) -> bool:
     return all(name in names for name in wanted)
+
+
+def source_of(model: Model, entity: Entity, attribute: Attribute) -> str:
+    """What an attribute's values are filed under within their table: its column, or else its SQL."""
+    return model.column_of(entity, attribute) or attribute.sql

@@ -7,7 +7,7 @@ from zoneinfo import ZoneInfo
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, PlainSerializer, model_validator
 
-from kg.words import singular, slug
+from kg.text.tokens import singular, slug
 
 Value = str | bool | int | float
 Grain = Literal["day", "week", "month", "quarter", "year"]

@@ -17,12 +17,12 @@ from statistics import median
 from rapidfuzz import process
 from rapidfuzz.distance import OSA
 
-from agents.answer import Question
-from bot.service import Service
-from bot.settings import Settings
-from kg.grammar.wording import in_words
+from agents.core.answer import Question
+from bot.app.service import Service
+from bot.app.settings import Settings
+from kg.metric_questions.to_text import in_words
+from kg.search.values import resolve
 from kg.semantic.compiler import compile_request
-from kg.values import resolve
 from tests.benchmarks.timing import report, timed
 from tests.dbt import bikes
 

@@ -21,11 +21,12 @@ import numpy as np
 import psutil
 from ruamel.yaml import YAML
 
-from tests import shop
-from tests.replies import draft, route
-from tests.standins.block_kit import visible_text
-from tests.standins.messages_api import MessagesApi, fail, slow, text_of
-from tests.standins.slack import Slack
+from tests.fakes.block_kit import visible_text
+from tests.fakes.messages_api import MessagesApi, fail, slow, text_of
+from tests.fakes.replies import draft, route
+from tests.fakes.slack import Slack
+from tests.fixtures import shop
+from tests.fixtures.paths import ROOT
 
 THREADS, EACH = 50, 20
 MODEL_SECONDS, REPEATED, FAULTY = 1.0, 0.2, 0.03
@@ -113,7 +114,7 @@ def acks(slack):
 
 
 def main(thousands=1):
-    manifest = YAML(typ="safe").load((Path(__file__).parents[2] / "manifest.yml").read_text())
+    manifest = YAML(typ="safe").load((ROOT / "manifest.yml").read_text())
     with tempfile.TemporaryDirectory() as name, Slack(manifest) as slack, MessagesApi() as api:
         folder, command = Path(name), [Path(sys.executable).with_name("askwell"), "slack"]
         settings = {

@@ -13,8 +13,8 @@ from pathlib import Path
 import numpy as np
 from sklearn.feature_extraction.text import TfidfVectorizer
 
-from bot.service import Service
-from bot.settings import Settings
+from bot.app.service import Service
+from bot.app.settings import Settings
 from kg.search.tables import WEIGHTS, search_tables
 from tests.benchmarks.planted import Warehouse
 from tests.benchmarks.timing import report, timed

@@ -38,7 +38,7 @@ def read(url, view, cap):
 
 
 def main(engines):
-    from tests import servers
+    from tests.fixtures import servers
 
     for engine in engines or servers.ENGINES:
         with tempfile.TemporaryDirectory() as folder:

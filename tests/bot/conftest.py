@@ -9,14 +9,13 @@ import pytest
 from ruamel.yaml import YAML
 from slack_bolt.adapter.socket_mode import SocketModeHandler
 
-from bot.service import Service
-from bot.settings import Settings
+from bot.app.service import Service
+from bot.app.settings import Settings
+from bot.slack.auth import sign_in
 from bot.slack.server import assemble
-from bot.slack.signing_in import sign_in
-from tests.standins.loopback import wait_until
-from tests.standins.slack import Slack
-
-ROOT = Path(__file__).parents[2]
+from tests.fakes.loopback import wait_until
+from tests.fakes.slack import Slack
+from tests.fixtures.paths import ROOT
 
 
 @pytest.fixture

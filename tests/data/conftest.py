@@ -4,7 +4,7 @@ import pytest
 
 from data.engines import open_engine
 from data.warehouse import Warehouse
-from tests import shop
+from tests.fixtures import shop
 
 
 @pytest.fixture(scope="module", params=["sqlite", "duckdb"])

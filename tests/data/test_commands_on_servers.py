@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from tests import servers, store
+from tests.fixtures import servers, store
 
 
 @pytest.fixture

@@ -2,7 +2,6 @@
 
 import ast
 import re
-from pathlib import Path
 from pkgutil import resolve_name
 
 import pytest
@@ -10,8 +9,8 @@ import pytest
 from data.dialects import DIALECTS, Dialect, build_registry
 from data.dialects.duckdb import DuckdbDialect
 from data.engines import DRIVERS
+from tests.fixtures.paths import ROOT
 
-ROOT = Path(__file__).parents[2]
 PACKAGES = ["bot", "agents", "kg", "data"]
 ENGINE_FOLDERS = ("data/dialects/", "data/engines/", "data/sample/")
 ENGINE_NAME = re.compile("|".join([*DIALECTS, "mysql", "bigquery"]), re.IGNORECASE)

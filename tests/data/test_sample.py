@@ -5,7 +5,6 @@ import sys
 from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
 from datetime import date
-from pathlib import Path
 
 import duckdb
 import pytest
@@ -13,6 +12,7 @@ import sqlglot
 from sqlglot import exp
 
 from data import sample
+from tests.fixtures.paths import ROOT
 
 # New Year's Day is the hardest day for "this year"; the later day is in the middle of a month and a week.
 EARLIER = date(2025, 1, 1)
@@ -193,7 +193,7 @@ def test_current_file_is_found_without_importing_duckdb(tmp_path, generated):
         "import datetime, pathlib, sys; from data import sample;"
         f"sample.ensure(pathlib.Path(sys.argv[1]), {TODAY!r}); assert 'duckdb' not in sys.modules"
     )
-    subprocess.run([sys.executable, "-c", script, tmp_path], cwd=Path(__file__).parents[2], check=True)
+    subprocess.run([sys.executable, "-c", script, tmp_path], cwd=ROOT, check=True)
 
 
 MESS = {

@@ -6,7 +6,7 @@ import shutil
 import subprocess
 from pathlib import Path
 
-from kg.semantic.request import Condition, Request
+from kg.semantic.query import Condition, Request
 
 HERE = Path(__file__).parent
 ARTIFACTS = ["manifest.json", "catalog.json", "semantic_manifest.json"]

@@ -4,9 +4,9 @@ import os
 
 import pytest
 
-from agents.answer import Question
-from bot.service import Service
-from bot.settings import Settings
+from agents.core.answer import Question
+from bot.app.service import Service
+from bot.app.settings import Settings
 from kg.semantic.compiler import compile_request
 from tests.dbt import bikes
 

@@ -1,0 +1,1 @@
+"""The types that every agent shares: questions, answers and the state of one run."""

@@ -1,0 +1,1 @@
+"""The Messages API: its client, the tool loop and tool definitions."""

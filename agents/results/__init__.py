@@ -1,0 +1,1 @@
+"""Formatting, comparing and checking query results."""

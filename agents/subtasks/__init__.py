@@ -1,0 +1,1 @@
+"""Small tasks that the agents and the build delegate."""

@@ -1,0 +1,123 @@
+"""One candidate query, from a loop of four actions: explore, refine, write SQL, confirm."""
+
+import threading
+from dataclasses import dataclass
+from typing import Literal
+
+from pydantic import BaseModel
+
+from agents.llm.tool_loop import Chat
+from agents.prompts import as_data, render
+from agents.results.formatting import clip
+from agents.tools import prompt_context
+from agents.tools.execute import Attempt, attempt
+from agents.writer.explorer.probe_log import Finding, Lab, Probe, condensed
+from agents.writer.sql_reply import Draft
+from data.errors import AskwellError
+from data.results import Result
+from kg.search.definitions import notes_for
+
+MAX_ACTIONS, LAST_PROBING_ACTION = 40, 37
+MAX_CONTEXT_GROWTH = 52_000
+"""Tokens that a conversation may gain before its SQL is due."""
+MAX_PROBES_AT_ONCE = 6
+NEARLY_SPENT = 0.8
+
+
+class Move(BaseModel):
+    action: Literal["explore", "refine", "sql", "confirm"]
+    doing: str
+    probes: list[str]
+    plan: str
+    draft: Draft | None
+    verified: list[Finding]
+
+
+@dataclass(frozen=True)
+class Candidate:
+    draft: Draft
+    tried: Attempt
+    result: Result
+    verified: list[Finding]
+    confirmed: bool = False
+
+
+class Explorer:
+    """After `work`, `candidate` is the last query that ran, and `refusal` says why there should be none."""
+
+    def __init__(self, lab: Lab, briefing: list[str], plan: str, enough: threading.Event) -> None:
+        self._lab, self._run, self._briefing, self._plan, self._enough = lab, lab.run, briefing, plan, enough
+        self._probes: dict[int, Probe] = {}
+        self._last_sql = ""
+        self._may_confirm = False
+        self.candidate: Candidate | None = None
+        self.refusal: Draft | None = None
+        self.failure: AskwellError | None = None
+        self.too_heavy: tuple[Draft, Attempt] | None = None
+        self.hurried_by = ""
+        """The part of the budget whose end cut the probing short."""
+
+    def work(self) -> None:
+        try:
+            self._loop()
+        except AskwellError as error:
+            self.failure = error
+
+    def _loop(self) -> None:
+        chat, parts = self._fresh()
+        for action in range(MAX_ACTIONS):
+            if self._enough.is_set():
+                return
+            is_due = self._is_due(action, chat)
+            move = chat.send(*parts, render("explorer/due") if is_due else "")
+            if move.action == "sql" and move.draft and move.draft.outcome != "query":
+                self.candidate, self.refusal = None, move.draft
+                return
+            if move.action == "sql" and move.draft:
+                parts = self._try(move.draft, move.verified)
+                if self.too_heavy:
+                    return
+            elif move.action == "confirm" and self.candidate and self._may_confirm:
+                kept = self.candidate
+                verified = self._lab.borne_out(move.verified) or kept.verified
+                self.candidate = Candidate(kept.draft, kept.tried, kept.result, verified, confirmed=True)
+                return
+            elif move.action == "explore" and move.probes and not is_due:
+                parts = self._explore(move)
+            elif move.action == "refine" and move.plan.strip() and not is_due:
+                self._plan = move.plan
+                chat, parts = self._fresh()
+            else:
+                parts = [render("explorer/out_of_turn")]
+
+    def _is_due(self, action: int, chat: Chat[Move]) -> bool:
+        what, spent = self._run.scarcest()
+        if spent >= NEARLY_SPENT:
+            self.hurried_by = what
+        return bool(self.hurried_by) or action >= LAST_PROBING_ACTION or chat.growth >= MAX_CONTEXT_GROWTH
+
+    def _fresh(self) -> tuple[Chat[Move], list[str]]:
+        """Consolidation. History cannot be edited, so the probes and the latest plan open a new conversation."""
+        probes = "\n\n".join(str(probe) for probe in self._probes.values() if probe.ran)
+        kept = [as_data("probes", probes), as_data("plan", self._plan), as_data("last_query", self._last_sql)]
+        self._may_confirm = False
+        return Chat(self._run, "explorer", "explorer/loop", Move), [*self._briefing, *kept, *self._lab.asked()]
+
+    def _explore(self, move: Move) -> list[str]:
+        self._run.step(f"checking {clip(move.doing.strip().rstrip('.'), 100) or 'the data'}")
+        probes = [self._lab.probe(sql) for sql in move.probes[:MAX_PROBES_AT_ONCE]]
+        self._probes |= {probe.number: probe for probe in probes}
+        return [as_data("probes", "\n\n".join(map(str, probes)))]
+
+    def _try(self, draft: Draft, verified: list[Finding]) -> list[str]:
+        tried = attempt(draft.sql.strip(), self._run, self._lab.question.text)
+        findings = as_data("findings", prompt_context.issues_text(tried.issues, self._lab.view))
+        self._last_sql, self._may_confirm = tried.sql, tried.result is not None
+        if tried.is_too_heavy:
+            self.too_heavy = draft, tried
+        if not tried.result:
+            self._run.repairs += 1
+            return [findings, render("repair", ran=tried.reached_warehouse)]
+        self.candidate = Candidate(draft, tried, tried.result, self._lab.borne_out(verified))
+        notes = as_data("definitions", prompt_context.definitions_text(notes_for(tried.sql, self._lab.view)))
+        return [as_data("result", condensed(tried.result, self._lab.view)), findings, notes, render("explorer/confirm")]

@@ -1,0 +1,106 @@
+"""What the agents of one exploration share: the question, and a numbered log of probes."""
+
+import threading
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from decimal import Decimal
+from typing import TypeVar
+
+from pydantic import BaseModel
+
+from agents.core.answer import Question
+from agents.core.run_context import Run
+from agents.llm.budget import OverBudget
+from agents.prompts import as_data, as_question
+from agents.results.formatting import clip, is_number
+from agents.results.number_check import unsupported
+from agents.tools import prompt_context
+from data.errors import QueryError, QueryTimeout
+from data.results import Result, to_json
+from kg.schema.issues import errors
+from kg.search.definitions import definitions_in
+from kg.sql_checks.validate import check
+from kg.view import View
+
+Item = TypeVar("Item")
+Made = TypeVar("Made")
+
+WHOLE_ROWS, SAMPLE_ROWS = 30, 10
+MAX_THREADS = 8
+
+
+class Finding(BaseModel):
+    claim: str
+    probe: int
+
+
+@dataclass(frozen=True)
+class Probe:
+    number: int
+    sql: str
+    outcome: str
+    ran: bool
+
+    def __str__(self) -> str:
+        return f"Probe {self.number}: {self.sql}\n{self.outcome}"
+
+
+class Lab:
+    def __init__(self, question: Question, run: Run) -> None:
+        self.question, self.run, self.view = question, run, run.view
+        self._probes: dict[str, Probe] = {}
+        self._lock = threading.Lock()
+
+    def asked(self) -> list[str]:
+        """The question, with what settles its words."""
+        definitions = prompt_context.definitions_text(definitions_in(self.question.text, self.view))
+        notes = as_data("definitions", definitions), as_data("notes", self.question.notes)
+        return [*notes, self.run.today, as_question(self.question.text)]
+
+    def probe(self, sql: str) -> Probe:
+        """Run a query, unless another agent already has."""
+        sql = sql.strip()
+        if sql in self._probes:
+            return self._probes[sql]
+        outcome, ran = self._outcome(sql)
+        with self._lock:
+            return self._probes.setdefault(sql, Probe(len(self._probes) + 1, sql, outcome, ran))
+
+    def borne_out(self, findings: Iterable[Finding]) -> list[Finding]:
+        """Those that cite a probe that ran, and hold no number that it did not show."""
+        with self._lock:
+            shown = {it.number: f"{it.sql}\n{it.outcome}" for it in self._probes.values() if it.ran}
+        return [it for it in findings if it.probe in shown and not unsupported(it.claim, shown[it.probe])]
+
+    def _outcome(self, sql: str) -> tuple[str, bool]:
+        try:
+            self.run.count_query()
+            if faults := errors(check(sql, self.view)):
+                return prompt_context.issues_text(faults, self.view), False
+            return condensed(self.view.run(sql), self.view), True
+        except OverBudget:
+            return "Not run: no more probes are allowed.", False
+        except (QueryError, QueryTimeout) as error:
+            return f"error: {error}", False
+
+
+def condensed(result: Result, view: View) -> str:
+    """A short result whole; of a long one, the first rows and each column's statistics."""
+    if len(result.rows) <= WHOLE_ROWS:
+        return prompt_context.result_text(result, view)
+    lines = [prompt_context.result_text(Result(result.columns, result.rows[:SAMPLE_ROWS], truncated=True), view)]
+    lines.append(f"Over {'the first' if result.truncated else 'all'} {len(result.rows)} rows:")
+    for name, cells in zip(result.columns, zip(*result.rows, strict=True), strict=True):
+        filled = [cell for cell in cells if cell is not None]
+        numeric = all(map(is_number, filled))
+        ordered = sorted(filled, key=Decimal if numeric else str)
+        ends = clip(f"; from {to_json(ordered[0])} to {to_json(ordered[-1])}", 200) if filled else ""
+        kind = "numbers" if numeric else "numbers and text" if any(map(is_number, filled)) else "text"
+        lines.append(f"{name}: {kind}, {len(set(filled))} distinct, {len(cells) - len(filled)} NULL{ends}")
+    return "\n".join(lines)
+
+
+def in_parallel(work: Callable[[Item], Made], items: Iterable[Item]) -> list[Made]:
+    with ThreadPoolExecutor(MAX_THREADS) as pool:
+        return list(pool.map(work, items))

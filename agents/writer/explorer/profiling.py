@@ -1,0 +1,78 @@
+"""A guess at each table's role, which one agent per table then tests with exploratory SQL."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from pydantic import BaseModel
+
+from agents.finder import KEPT
+from agents.llm.budget import Stopped
+from agents.llm.errors import ModelError
+from agents.llm.tool import Tool
+from agents.llm.tool_loop import Chat
+from agents.prompts import as_data
+from agents.tools import prompt_context
+from agents.writer.explorer.planning import Plan
+from agents.writer.explorer.probe_log import Finding, Lab, in_parallel
+from agents.writer.explorer.pruning import Kept
+
+ROUNDS, MAX_PROBES = 2, 8
+
+
+class Guess(BaseModel):
+    table: str
+    role: Literal["target", "filter", "bridge"]
+    hypothesis: str
+
+
+class Guesses(BaseModel):
+    tables: list[Guess]
+
+
+class Report(BaseModel):
+    fits: bool
+    findings: list[Finding]
+
+
+@dataclass(frozen=True)
+class Profiled:
+    guess: Guess
+    report: Report | None
+
+    def __str__(self) -> str:
+        verdict = "not tested" if not self.report else "it can play this role" if self.report.fits else "it cannot"
+        findings = (f"- {it.claim} (probe {it.probe})" for it in (self.report.findings if self.report else []))
+        return "\n".join([f"{self.guess.table} as {self.guess.role}: {self.guess.hypothesis} ({verdict})", *findings])
+
+
+def profile_tables(lab: Lab, plan: Plan, kept: Kept) -> list[Profiled]:
+    lab.run.step("working out which tables matter")
+    parts = as_data("schemas", prompt_context.schemas_text(kept, lab.view)), as_data("plan", str(plan))
+    guesses = {}
+    for guess in Chat(lab.run, "linker", "explorer/roles", Guesses).send(*parts, *lab.asked()).tables:
+        if table := lab.view.named(guess.table):
+            guesses[table.label] = guess.model_copy(update={"table": table.label})
+    return in_parallel(lambda it: Profiled(it, _profile(lab, it, kept.get(it.table))), list(guesses.values())[:KEPT])
+
+
+def _profile(lab: Lab, guess: Guess, columns: set[str] | None) -> Report | None:
+    """None if the agent failed: the other tables' findings still count."""
+    lab.run.step(f"checking the rows of {guess.table}")
+    left = MAX_PROBES
+
+    def probe(sql: str) -> str:
+        """Run one read-only query. A result of over 30 rows comes as its first 10 and statistics."""
+        nonlocal left
+        left -= 1
+        return str(lab.probe(sql)) if left >= 0 else f"Not run: a table gets {MAX_PROBES} probes."
+
+    chat = Chat(lab.run, "profiler", "explorer/profile", Report, [Tool(probe)], max_steps=ROUNDS + 1)
+    schema = as_data("schemas", prompt_context.schemas_text({guess.table: columns}, lab.view))
+    try:
+        report = chat.send(schema, as_data("hypothesis", f"{guess.role}: {guess.hypothesis}"), *lab.asked())
+    except Stopped:
+        raise
+    except ModelError as error:
+        lab.run.trace.append(f"{guess.table} was not profiled: {error}")
+        return None
+    return Report(fits=report.fits, findings=lab.borne_out(report.findings))

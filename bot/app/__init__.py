@@ -1,0 +1,1 @@
+"""The application behind every interface: settings, access, quotas and the service."""

@@ -1,0 +1,65 @@
+"""Settings turned into the parts that answer: a warehouse, a model, a calendar and a build's options."""
+
+import math
+from collections.abc import Callable
+from datetime import datetime
+from pathlib import Path
+from typing import get_args
+
+from agents.core.run_context import Depth
+from agents.llm.anthropic import Model
+from agents.llm.budget import Budget
+from agents.llm.roles import STRONG_ROLES, Role
+from bot.app.settings import Settings
+from data import sample
+from data.catalog import Schemas
+from data.engines import open_engine
+from data.warehouse import Limits, Warehouse
+from kg.build.options import BuildOptions
+from kg.text.embeddings import Embedder
+from kg.text.periods import WEEKDAYS, Calendar
+
+
+def warehouse_at(url: str, settings: Settings, lists_unreadable: bool = True) -> Warehouse:
+    schemas = Schemas(tuple(settings.schemas or ["*"]), tuple(settings.exclude_schemas))
+    limits = Limits(
+        settings.query_timeout, settings.row_cap, settings.scan_limit_gb * 1e9 or math.inf, schemas, lists_unreadable
+    )
+    return Warehouse(open_engine(url, settings.timezone), limits, settings.allowed_functions)
+
+
+def model_of(settings: Settings) -> Model | None:
+    if not settings.has_model:
+        return None
+    names = {
+        role: getattr(settings, f"{role}_model") or (settings.model if role in STRONG_ROLES else settings.fast_model)
+        for role in get_args(Role)
+    }
+    key = settings.anthropic_api_key.get_secret_value().strip() if settings.anthropic_api_key else ""
+    return Model(key, settings.anthropic_base_url, names, settings.model_timeout, settings.provider)
+
+
+def calendar_of(settings: Settings) -> Calendar:
+    return Calendar(datetime.now(settings.timezone), WEEKDAYS.index(settings.week_start), settings.fiscal_year_start)
+
+
+def depth_of(settings: Settings) -> Depth:
+    budget = Budget(settings.deep_calls, settings.deep_tokens, settings.deep_queries, settings.deep_seconds)
+    return Depth(budget, settings.deep_candidates, settings.deep_selector)
+
+
+def build_options(
+    settings: Settings, calendar: Callable[[], Calendar], progress: Callable[[str], None], bare: bool
+) -> BuildOptions:
+    samples = sample.sources() if settings.warehouse is None and not bare else []
+    return BuildOptions(
+        source_files=[*samples, *map(Path.expanduser, settings.sources)],
+        scan_seconds=settings.scan_seconds,
+        value_budget=settings.value_budget,
+        describe_limit=settings.describe_limit,
+        history_days=0 if bare else settings.history_days,
+        embed=Embedder(settings.embeddings) if settings.embeddings else None,
+        calendar=calendar,
+        progress=progress,
+        invents_history=not bare,
+    )

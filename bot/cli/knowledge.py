@@ -1,0 +1,82 @@
+"""define, import, export and build: what askwell knows."""
+
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from bot.cli.startup import login, open_service
+
+if TYPE_CHECKING:
+    from kg.build.pipeline import Report
+
+
+@click.command("define")
+@click.argument("term")
+@click.argument("meaning", required=False)
+@click.option("--remove", is_flag=True, help="Remove the term. Its history is kept.")
+@click.option("--channel", default="", help="The channel whose own meaning this is.")
+def define_term(term: str, meaning: str | None, remove: bool, channel: str) -> None:
+    """Set or show what a term means. On a table or table.column, it is a note.
+
+    \b
+    askwell define "big order" "an order with a subtotal over 500 dollars"
+    """
+    from bot.app import definitions
+
+    if meaning is None:
+        term, meaning = definitions.parse(term)
+    if remove and meaning is not None:
+        raise click.UsageError("Give either MEANING or --remove.")
+    service = open_service()
+    view = service.view(service.operator("terminal", login(), channel=channel))
+    try:
+        if meaning is not None:
+            outcome = definitions.teach(term, meaning, login(), "", view)
+        else:
+            outcome = definitions.remove(term, login(), "", view) if remove else definitions.show(term, view)
+    except definitions.BadInput as error:
+        raise click.UsageError(str(error)) from error
+    click.echo("\n".join([outcome.text, *outcome.details]))
+    sys.exit(0 if outcome.found else 1)
+
+
+@click.command("import")
+@click.argument("files", nargs=-1, required=True, type=click.Path(path_type=Path))
+def import_files(files: tuple[Path, ...]) -> None:
+    """Load descriptions, jargon, past queries, a semantic model or dbt artifacts.
+
+    Importing a file again replaces its rows. If there is a graph, it is rebuilt.
+    """
+    service = open_service()
+    click.echo("\n".join(service.home.import_files(files)))
+    if service.home.built_at():
+        _report(service.build(describes=False))
+
+
+@click.command()
+def export() -> None:
+    """Print the semantic model to edit, with what the build drafted, and all else that people taught.
+
+    \b
+    askwell export > askwell.yml
+    """
+    from data import sample
+
+    lines = open_service().home.export(without=[path.resolve() for path in sample.sources()])
+    sys.stdout.buffer.writelines(map(str.encode, lines))
+
+
+@click.command()
+@click.option("--full", is_flag=True, help="Redo even what has not changed.")
+def build(full: bool) -> None:
+    """Rebuild the graph from the warehouse and the imported files."""
+    _report(open_service().build(full))
+
+
+def _report(report: "Report") -> None:
+    click.echo("\n".join([f"Built the graph ({report.summary}).", *report.remarks]))
+
+
+COMMANDS = [define_term, import_files, export, build]

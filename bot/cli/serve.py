@@ -1,0 +1,47 @@
+"""The commands that keep running."""
+
+import logging
+
+import click
+
+from bot.cli.startup import login, open_service
+
+
+@click.command()
+def slack() -> None:
+    """Run the Slack bot, and rebuild the graph each night."""
+    from bot.app.logs import start_logging
+    from bot.app.service import SAMPLE_NOTE, Service
+    from bot.app.settings import load_settings
+    from bot.slack.server import serve
+
+    start_logging(settings := load_settings())
+    log = logging.getLogger(__name__)
+    service = Service(settings, log.info)
+    if service.is_sample:
+        log.warning(SAMPLE_NOTE.message)
+    serve(service)
+
+
+@click.command()
+@click.option("--port", type=click.IntRange(0, 65535), default=8642, show_default=True, help="With 0, any free one.")
+def chat(port: int) -> None:
+    """Try the bot in a browser on this machine, with no Slack app."""
+    from bot.app.lifecycle import running_alone, stop_signal
+    from bot.webchat.server import serving
+
+    service = open_service()
+    with running_alone(service, "chat"), serving(service, login(), port) as address, stop_signal() as stopping:
+        click.echo(f"askwell is at {address} until you press Ctrl-C.")
+        stopping.wait()
+
+
+@click.command()
+def mcp() -> None:
+    """Serve askwell's tools to an MCP client, over standard input and output."""
+    from bot.mcp_server import build_server
+
+    build_server(open_service(), login()).run()
+
+
+COMMANDS = [slack, chat, mcp]

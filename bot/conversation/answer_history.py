@@ -1,0 +1,60 @@
+"""Answers as they are kept, and who may use their buttons."""
+
+from agents.core.answer import Answer
+from bot.app.access import NotAllowed, Visitor
+from bot.app.service import Service
+from bot.store.answers import Turn, Turns
+from bot.store.jobs import Request
+from data.errors import AskwellError, QueryError
+from kg.semantic.query import Request as MetricRequest
+
+
+class Past:
+    def __init__(self, service: Service) -> None:
+        self._service, self._turns = service, Turns(service.team)
+
+    def turn(self, number: int, visitor: Visitor) -> Turn:
+        """A button opens no more than the policies that hold now would. Only a steward reaches other channels."""
+        turn = self._turns.get(number)
+        if not turn or (turn.channel != visitor.channel and not visitor.person.is_steward):
+            raise AskwellError("I no longer have that answer. Ask the question again.")
+        is_own_attempt = visitor.audience and turn.user == visitor.person.id and turn.status != "answered"
+        if not is_own_attempt and not self.is_open_to(visitor, turn):
+            raise NotAllowed("That answer rests on data that is not open to you here.")
+        return turn
+
+    def is_open_to(self, visitor: Visitor, turn: Turn) -> bool:
+        if not visitor.audience or not visitor.audience.policy.clauses:
+            return bool(visitor.audience)
+        view = self._service.view(visitor, visitor.audience)
+        try:
+            return view.sees(*turn.tables) and (not turn.sql or view.may_show(turn.sql))
+        except QueryError:
+            return False
+
+
+def as_turn(request: Request, visitor: Visitor, answer: Answer) -> Turn:
+    readings = [it.question for it in answer.suggestions] if answer.status == "clarify" else []
+    return Turn(
+        request.channel,
+        request.thread,
+        request.ts,
+        request.user,
+        question=answer.question,
+        status=answer.status,
+        text="\n".join([answer.text, *answer.assumptions, *(table.name for table in answer.found), *readings]),
+        sql=answer.sql or "",
+        explanation=answer.explanation,
+        trace="\n".join(answer.trace),
+        request=answer.request.model_dump_json() if answer.request else "",
+        login=visitor.person.login,
+        trust=answer.trust or "",
+        tables=answer.tables,
+        assumptions=answer.assumptions,
+        is_as_typed=request.kind == "ask" and answer.question == request.text.strip(),
+        intent=answer.intent,
+    )
+
+
+def request_of(turn: Turn) -> MetricRequest | None:
+    return MetricRequest.model_validate_json(turn.request) if turn.request else None

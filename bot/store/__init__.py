@@ -1,0 +1,1 @@
+"""The bot's own state in team.db: jobs, answers, schedules and the audit log."""

@@ -1,0 +1,1 @@
+"""Parsing, guarding and rewriting SQL."""

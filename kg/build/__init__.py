@@ -1,0 +1,1 @@
+"""Building the graph from the warehouse and from what the team imported."""

@@ -1,0 +1,1 @@
+"""Tables, joins and issues as plain records, and resolving names against them."""

@@ -1,0 +1,1 @@
+"""Words, periods, embeddings and digests. Nothing here knows the warehouse."""

@@ -1,0 +1,160 @@
+from datetime import UTC, datetime, timedelta
+from zoneinfo import ZoneInfo
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from bot.conversation.parse_recurrence import describe, read_timing, unsure_hour
+from bot.store.schedules import Schedules, Timing
+from kg.text.periods import Calendar
+from tests.fakes.block_kit import visible_text
+from tests.fakes.loopback import wait_until
+from tests.fakes.messages_api import say
+from tests.fakes.replies import draft
+from tests.fixtures import shop, store
+
+NO_SLOTS = say({"intent": "write", "question": "", "reply": "", "request": None, "unplaced": [], "assumptions": []})
+
+
+@pytest.mark.parametrize(
+    ("said", "meant"),
+    [
+        ("every monday at 9", "every Monday at 09:00"),
+        ("at 5:30pm on mondays and thurs", "every Monday and Thursday at 17:30"),
+        ("every weekday at 12 a.m.", "every weekday at 00:00"),
+        ("every morning", "every day at 09:00"),
+        ("daily at noon", "every day at 12:00"),
+        ("every week on friday at 17.15", "every Friday at 17:15"),
+        ("on the 3rd of each month", "on day 3 of each month at 09:00"),
+        ("monthly on the last", "on the last day of each month at 09:00"),
+        *((it, None) for it in ["every other monday", "every 2 days", "every hour", "every monday at 25", "at 9", ""]),
+        *(
+            (it, None)
+            for it in ["on the 31st of each month", "every monday at 9 est", "daily at 9 and 17", "mondays to #sales"]
+        ),
+    ],
+)
+def test_a_time_is_read_whole_or_not_at_all(said, meant):
+    timing = read_timing(said, "UTC")
+    assert (timing and describe(timing)) == (meant and f"{meant} (UTC)")
+
+
+@pytest.mark.parametrize("said", ["every morning at 6", "daily at 05:30", "daily at 5pm", "daily at 9", "daily"])
+def test_a_plain_hour_is_not_asked_about(said):
+    assert unsure_hour(said) == ""
+
+
+@settings(max_examples=12)
+@given(
+    st.sampled_from(["Europe/Berlin", "America/New_York", "Australia/Lord_Howe"]),
+    st.integers(0, 3),
+    st.sampled_from([0, 30]),
+)
+def test_a_daily_schedule_is_due_once_on_each_day_of_a_year(zone, hour, minute):
+    timing, moment, days = Timing(list(range(7)), 0, hour, minute, zone), datetime(2026, 1, 1, 12, tzinfo=UTC), []
+    for _ in range(365):
+        moment = timing.after(moment)
+        days.append(moment.astimezone(ZoneInfo(zone)).date())
+    assert days == [days[0] + timedelta(days=at) for at in range(365)]
+
+
+@pytest.fixture
+def bot_settings(tmp_path):
+    (tmp_path / "store").mkdir()
+    policies = {"all": {"users": ["*"], "channels": ["*"]}}
+    url = shop.create(tmp_path / "store", script=store.SCRIPT)
+    return {"warehouse": url, "sources": [store.write(tmp_path)], "policies": policies}
+
+
+@pytest.fixture
+def at(bot, monkeypatch):
+    """Let time pass to a moment in 2024, for the bot and for its schedules."""
+    bot.desk.clock.pause()
+
+    def move_to(*moment):
+        now = datetime(2024, *moment, tzinfo=UTC)
+        monkeypatch.setattr(bot, "calendar", lambda: Calendar(now))
+        bot.desk.send_what_is_due(now)
+        wait_until(lambda: not bot.team.db["inbox"].count_where("state <> 'done'"))
+
+    move_to(2, 7)
+    return move_to
+
+
+def schedule(slack, question="revenue last month", when="send this every Monday at 9", **who):
+    thread = slack.say(f"<@UBOT> {question}", **who)
+    slack.wait_reply(thread)
+    slack.say(when, thread=thread, **who)
+    return slack.wait_reply(thread)
+
+
+def test_an_answer_is_posted_again_in_the_askers_zone_with_its_period_moved_along(bot, slack, api, at):
+    slack.users["U1"]["tz"] = "America/New_York"
+    assert "every Monday at 09:00 (America/New_York), starting Monday 12 February" in schedule(slack)["text"]
+    at(2, 12, 13, 59)
+    assert slack.replies(None) == []
+    at(2, 12, 14)
+    at(2, 12, 14, 1)
+    at(3, 6)  # Down for three Mondays.
+    assert [it["text"] for it in slack.replies(None)] == [
+        "Revenue, last month (2024-01-01 to 2024-01-31): 10.50",
+        "Revenue, last month (2024-02-01 to 2024-02-29): 60",
+    ]
+    assert api.requests == []
+    slack.say("by band", thread=slack.replies(None)[1]["ts"])
+    assert "AC/DC: 40" in slack.wait_reply(slack.replies(None)[1]["ts"])["text"]
+
+
+def test_sql_with_fixed_dates_says_that_it_will_not_move(bot, slack, key, api, at):
+    api.script(NO_SLOTS, draft("SELECT count(*) AS n FROM bands WHERE '2024-01-01' > '2023'"))
+    assert "fixed dates, which will not move" in visible_text(schedule(slack, "which figure matters"))
+
+
+def test_the_csv_of_a_change_is_its_breakdown(bot, slack):
+    answer = slack.wait_reply(slack.say("<@UBOT> why did revenue change by band in February 2024"))
+    slack.wait_file()
+    slack.click(answer, "Get CSV")
+    assert slack.wait_file()["content"].decode("utf-8-sig").startswith("band,before,now,contribution,")
+
+
+def test_a_crash_between_handing_over_and_moving_on_posts_once(bot, slack, at, monkeypatch):
+    schedule(slack)
+    with monkeypatch.context() as patch:
+        patch.setattr(Schedules, "advance", lambda *_: None)
+        at(2, 12, 9)
+    at(2, 12, 9, 1)
+    assert len(slack.replies(None)) == 1
+    assert [it.due for it in Schedules(bot.team, "slack").of_user("U1")] == [datetime(2024, 2, 19, 9, tzinfo=UTC)]
+
+
+def test_the_policy_that_holds_then_decides(bot, slack, at):
+    schedule(slack)
+    bot.settings.policies["all"].tables = ["bands"]
+    at(2, 12, 9)
+    bot.settings.policies["all"].users = []
+    at(2, 19, 9)
+    hidden, closed = map(visible_text, slack.replies(None))
+    assert ("10.50" in hidden, "no metric" in hidden, "no longer has access" in closed) == (False, True, True)
+
+
+def test_schedules_are_listed_and_stopped_by_their_owner(bot, slack, at):
+    confirmed = schedule(slack)
+    listed = slack.wait_reply(slack.say("<@UBOT> list schedules", user="U2"))
+    assert "“Revenue, last month”, every Monday at 09:00 (UTC)" in visible_text(listed)
+    slack.click(listed, "Stop", user="U2")
+    wait_until(lambda: slack.ephemerals)
+    assert "Only the person" in visible_text(slack.ephemerals[0])
+    slack.say("stop sending this", thread=confirmed["thread_ts"])
+    assert slack.wait_reply(confirmed["thread_ts"])["text"].startswith("Stopped.")
+    at(2, 12, 9)
+    assert slack.replies(None) == []
+
+
+def test_what_cannot_be_scheduled_says_why(bot, slack, api, at):
+    api.script(NO_SLOTS, draft("SELECT count(*) AS n FROM sales WHERE sold_at >= '2024-01-29'"))
+    assert "fixed dates for “last week”" in schedule(slack, "odd sales last week")["text"]
+    assert "could not read that time" in schedule(slack, when="send this every other Monday")["text"]
+    assert "“at 5:30” in the morning or" in schedule(slack, when="send this every Friday at 5:30")["text"]
+    assert "right after an answer" in slack.wait_reply(slack.say("<@UBOT> send this daily"))["text"]
+    assert Schedules(bot.team, "slack").of_user("U1") == []

@@ -1,0 +1,164 @@
+"""The audit log, allowances, export, the doctor and the log."""
+
+import json
+import logging
+import os
+import sys
+import time
+
+import pytest
+
+from agents.core.answer import Question
+from bot.app import definitions
+from bot.app.logs import JsonLines
+from bot.app.service import Service
+from bot.app.settings import Settings
+from bot.slack.auth import SCOPES
+from bot.store.answers import Turn, Turns
+from kg.store.sources import PastQuery
+from kg.store.team_db import now
+from tests.fakes.block_kit import visible_text
+from tests.fakes.loopback import wait_until
+from tests.fakes.messages_api import fail, say
+from tests.fakes.replies import draft, route
+
+COUNT = "SELECT count(*) AS orders FROM orders"
+
+
+def test_the_audit_log_holds_who_asked_what_each_statement_and_the_cost(bot, slack, api, askwell):
+    api.script(
+        route(), draft(f"{COUNT} WHERE id IN (SELECT id FROM orders ORDER BY total LIMIT 2)"), route("not_for_me")
+    )
+    thread = slack.say("<@UBOT> lines of large orders")
+    slack.wait_reply(thread)
+    slack.say("a private remark", user="U2", thread=thread)
+    wait_until(lambda: bot.team.db["audit"].count_where("status = 'ignored'"))
+    asked, overheard = map(json.loads, askwell("audit").stdout.splitlines())
+    assert [asked[name] for name in ("way", "name", "channel", "text", "status")] == [
+        *("slack", "Finance One", "C1", "lines of large orders", "done")
+    ]
+    assert (asked["model_calls"], asked["input_tokens"], asked["output_tokens"]) == (2, 200, 40)
+    assert (asked["statements"][0]["sql"][:37], asked["statements"][0]["rows"]) == (COUNT, 1)
+    assert len(asked["statements"]) > 1  # The checks' probes.
+    assert (overheard["text"], overheard["model_calls"]) == ("", 1)
+    assert len(askwell("audit", "--user", "U2").stdout.splitlines()) == 1
+
+    bot.team.write("UPDATE audit SET time = '2020-01-01' WHERE user = 'U1'")
+    bot.build(describes=False)
+    assert ([row["user"] for row in bot.team.db["audit"].rows], bot.team.db["statements"].count) == (["U2", ""], 0)
+
+
+@pytest.mark.parametrize("bot_settings", [{"questions_per_hour": 2}])
+def test_a_rate_limit_holds_for_each_person_and_lapses(bot, slack):
+    def reply(user="U1"):
+        return visible_text(slack.wait_reply(slack.say("<@UBOT> how many orders", user=user)))
+
+    assert [reply()[:9] for _ in range(2)] == ["Orders: 4"] * 2
+    assert reply().startswith("You have reached the limit of 2 questions an hour")
+    assert reply().endswith("Ask again in 60 min.")
+    assert reply("U2").startswith("Orders: 4")
+    bot.team.write("UPDATE audit SET time = '2020-01-01' WHERE id = 1")
+    assert reply().startswith("Orders: 4")
+
+
+def test_a_spent_token_budget_leaves_what_needs_no_model(shop_settings, key, api):
+    api.script(route(), draft(COUNT))
+    assert Service(Settings(daily_tokens=200)).answer(Question("orders, counted somehow")).status == "answered"
+    another_process = Service(Settings(daily_tokens=200))
+    assert "budget of 200 model tokens is spent" in another_process.answer(Question("orders, counted somehow")).text
+    assert another_process.answer(Question("how many customers")).result.rows == [[3]]
+
+
+def test_export_then_import_restores_all_that_people_taught(own_store, askwell, jsonl, tmp_path, monkeypatch):
+    old = own_store()
+    sales = "SELECT count(*) FROM sales"
+    old.home.import_files(
+        [
+            jsonl("jargon", {"term": "DACH", "meaning": "Germany, Austria", "channel": "C1"}),
+            jsonl("docs", {"table": "bands", "description": "Who plays\u2028live", "owner": "ops", "certified": "yes"}),
+            jsonl(
+                "log", {"sql": sales, "question": "all rows", "user": "bo", "time": "2024-05-01", "verified_by": "ana"}
+            ),
+        ]
+    )
+    view = old.view()
+    definitions.teach("whale", "spends a lot", "Bo", "U1", view)
+    definitions.teach("whale", "spends 東京\n--- a lot", "Cy", "U2", view)
+    definitions.lock("whale", True, view)
+    definitions.teach("sales", "some are gifts", "Bo", "U1", view)
+    definitions.remove("DACH", "Bo", "U1", old.view(old.operator(channel="C1")))
+    view.sources.verify(PastQuery(sales, "takings last month", "ana", now(), "Ana", '{"metrics":["revenue"]}'))
+    turn = Turn("C1", "1", "1", "U1", "bands?", "answered", "", "SELECT name FROM bands", "", "", "", "bo")
+    Turns(old.team).rate(Turns(old.team).add(turn), "U1", "helpful")
+    old.build()
+
+    def knowledge(service):
+        sources = service.view().sources
+        stored = [sources.descriptions(), sources.facts(), sources.model(), sources.model_time(), sources.verified()]
+        answers = [service.answer(Question(it)) for it in ("revenue", "takings last month", "how many bands")]
+        return [
+            *stored,
+            set(sources.queries()),
+            service.home.glossary.entries(),
+            [(it.trust, it.issues) for it in answers],
+        ]
+
+    monkeypatch.setenv("ASKWELL_WAREHOUSE", old.settings.warehouse.get_secret_value())
+    monkeypatch.setenv("ASKWELL_HOME", str(old.folder))
+    exported = askwell("export").stdout
+    monkeypatch.setenv("ASKWELL_HOME", str(tmp_path / "empty"))
+    backup = tmp_path / "backup"
+    for damaged, cause in [(exported[:-40], "cut off"), (exported.replace("format 1", "format 2"), "newer askwell")]:
+        backup.write_text(damaged, encoding="utf-8")
+        assert cause in askwell("import", backup).stderr
+    backup.write_text(exported, encoding="utf-8", newline="\r\n")
+    assert [askwell("import", backup).stdout.splitlines()[0].endswith(": 0") for _ in range(2)] == [False, True]
+    assert knowledge(Service(Settings())) == knowledge(old)
+    assert "whale: spends 東京" in askwell("define", "whale").stdout
+
+
+def findings(askwell):
+    done = askwell("doctor", "--json")
+    return done.exit_code, [(it["check"], it["level"], it["message"]) for it in json.loads(done.stdout)["checks"]]
+
+
+def test_the_doctor_passes_a_sound_set_up(keyed, api, slack, askwell, manifest):
+    keyed.view()
+    api.script(say("ok"), say("ok"))
+    status, found = findings(askwell)
+    assert (status, {level for check, level, _ in found if check != "disk"}) == (0, {"ok"})
+    assert {check for check, _, _ in found} == {"slack", "model", "warehouse", "graph", "policies", "disk"}
+    assert set(manifest["oauth_config"]["scopes"]["bot"]) == SCOPES
+
+
+def test_the_doctor_names_each_fault_and_its_cure(keyed, api, slack, askwell, manifest, monkeypatch, tmp_path):
+    keyed.view()
+    os.utime(keyed.folder / "graph.db", (time.time(), time.time() - 5 * 86400))
+    manifest["oauth_config"]["scopes"]["bot"].remove("im:write")
+    monkeypatch.setenv("ASKWELL_POLICIES", json.dumps({"a": {"tables": ["orders"], "hidden_columns": ["orders.totl"]}}))
+    api.script(fail(404), say("ok"))
+    status, found = findings(askwell)
+    told = "\n".join(message for _, level, message in found if level != "ok")
+    cures = ["lacks im:write", "Check ASKWELL_MODEL", "5 days old", "nothing matches orders.totl", "goes to a DM"]
+    assert (status, [it for it in cures if it not in told]) == (1, [])
+
+    (tmp_path / "shop.sqlite").unlink()
+    monkeypatch.setenv("SLACK_APP_TOKEN", "xapp-wrong")
+    monkeypatch.setenv("ANTHROPIC_API_KEY", "wrong")
+    printed = askwell("doctor").stdout
+    assert all(it in printed for it in ("refused SLACK_APP_TOKEN", "refused the key", "Check ASKWELL_WAREHOUSE"))
+
+
+def test_the_log_is_json_and_holds_no_secret(monkeypatch):
+    monkeypatch.setenv("ANTHROPIC_API_KEY", "plain-key")
+    url = "postgresql://bot:p%40ss@db/x?sslpassword=hush"
+    formatter = JsonLines(Settings(warehouse=url, policies={"a": {"warehouse": "trino://b:other@t/c"}}))
+    try:
+        raise ValueError(f"{url} p@ss other")
+    except ValueError:
+        record = logging.LogRecord(
+            "bot", 40, "", 0, 'plain-key "xoxb-1-a"\n%s', ("wss://s/?ticket=t0k",), sys.exc_info()
+        )
+    line = json.loads(formatter.format(record))
+    assert line["message"] == '[secret] "[secret]"\nwss://s/?ticket=[secret]'
+    assert line["error"].endswith("postgresql://bot:[secret]@db/x?sslpassword=[secret] [secret] [secret]")

@@ -1,0 +1,222 @@
+"""What every engine must do, with no guard in front of it."""
+
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from datetime import UTC, datetime
+from decimal import Decimal
+from zoneinfo import ZoneInfo
+
+import pytest
+import sqlglot
+from sqlglot import exp
+
+from data.catalog import Schemas
+from data.engines import open_engine
+from data.errors import QueryCancelled, QueryError, QueryTimeout
+from data.policy import Policy
+from data.results import to_json
+from data.sql.quoting import column_named, table_of
+from data.warehouse import Warehouse
+from kg.schema.tables import kind_of
+from tests.fixtures import servers, shop
+
+ODD = ["7d_users", "geo.city", "金額", "order", "leading", "100%", 'a "b"', "it's"]
+SCRIPT = f"""{shop.SCRIPT}
+CREATE TABLE "注文" ({", ".join(f"{exp.to_identifier(name, quoted=True).sql()} INTEGER" for name in ODD)});
+INSERT INTO "注文" VALUES (1, 2, 3, 4, 5, 6, 7, 8);
+CREATE TABLE kinds (
+    n BIGINT, price DECIMAL(12, 2), share DOUBLE PRECISION, word TEXT, ok BOOLEAN, day DATE, seen TIMESTAMP);
+INSERT INTO kinds VALUES
+    (9007199254740993, 1234567890.10, 0.5, '東京 5% up;', true, '2024-01-02', '2024-01-02 03:04:05');
+CREATE TABLE digits (d INTEGER);
+INSERT INTO digits VALUES {", ".join(f"({digit})" for digit in range(200))};
+"""
+SCHEMAS = """
+CREATE SCHEMA eu; CREATE SCHEMA us;
+CREATE TABLE eu.refunds (cents INTEGER); CREATE TABLE us.refunds (cents INTEGER);
+INSERT INTO eu.refunds VALUES (1); INSERT INTO us.refunds VALUES (2);
+COMMENT ON TABLE eu.refunds IS 'Возвраты'; COMMENT ON COLUMN eu.refunds.cents IS 'Сумма';
+"""
+VAST = "FROM digits a, digits b, digits c, digits d, digits e, digits f"
+ENDLESS = f"SELECT max(a.d * b.d + c.d * d.d + e.d * f.d) {VAST}"
+COUNT_ORDERS = "SELECT count(*) FROM orders"
+
+
+@pytest.fixture(scope="module", params=[pytest.param(it, marks=pytest.mark.xdist_group(it)) for it in servers.ENGINES])
+def url(request, tmp_path_factory):
+    script = SCRIPT if request.param == "sqlite" else SCRIPT + SCHEMAS
+    return servers.create(request.param, tmp_path_factory.mktemp("conformance"), script)
+
+
+@pytest.fixture(scope="module")
+def engine(url):
+    return open_engine(url, ZoneInfo("UTC"))
+
+
+@pytest.fixture(scope="module")
+def tables(engine):
+    return {table.label.lower(): table for table in engine.tables(Schemas())}
+
+
+def lower(names):
+    return [name.lower() for name in names]
+
+
+def test_catalog(engine, tables):
+    own = {name for name, table in tables.items() if table.schema == engine.default_schema}
+    assert own == {"customers", "products", "orders", "order_lines", "tickets", "salaries", "big_orders"} | {
+        "注文",
+        "kinds",
+        "digits",
+    }
+    assert tables.keys() - own == (set() if engine.dialect.name == "sqlite" else {"eu.refunds", "us.refunds"})
+    assert [name for name, table in tables.items() if table.is_view] == ["big_orders"]
+    assert lower(column.name for column in tables["big_orders"].columns) == ["id", "total"]
+
+
+def test_keys(engine, tables):
+    orders = tables["orders"]
+    links = [lower([*it.columns, it.schema, it.table, *it.references]) for it in orders.foreign_keys]
+    declared = (["id"], [["customer_id", engine.default_schema.lower(), "customers", "id"]])
+    assert (lower(orders.primary_key), links) == (([], []) if engine.dialect.name == "trino" else declared)
+
+
+def test_schemas_are_included_and_excluded(engine):
+    def listed(*patterns):
+        return lower(table.label for table in engine.tables(Schemas(*patterns)))
+
+    assert listed(("nowhere",)) == []
+    assert "orders" not in listed(("*",), (engine.default_schema.swapcase(),))
+    if engine.dialect.name != "sqlite":
+        assert listed(("E?", "us"), ("US",)) == ["eu.refunds"]
+        assert engine.run("SELECT e.cents, u.cents FROM eu.refunds e, us.refunds u", 30, 5).rows == [[1, 2]]
+
+
+def test_comments(engine, tables):
+    assert tables["orders"].description == tables["orders"].columns[0].description == ""
+    if engine.dialect.name != "sqlite":
+        assert tables["eu.refunds"].description == "Возвраты"
+        assert tables["eu.refunds"].columns[0].description == "Сумма"
+
+
+def test_odd_names(engine, tables):
+    table = tables["注文"]
+    assert [column.name for column in table.columns] == ODD
+    query = exp.select(*(column_named(name, engine.dialect) for name in ODD)).from_(table_of(table, engine.dialect))
+    result = engine.run(query.sql(engine.dialect.name), 30, 5)
+    assert (result.columns, result.rows) == (ODD, [[1, 2, 3, 4, 5, 6, 7, 8]])
+
+
+def test_types(engine, tables):
+    assert list(map(kind_of, tables["kinds"].columns)) == ["number"] * 3 + ["text", "flag", "time", "time"]
+    [row] = engine.run("SELECT kinds.*, NULL FROM kinds WHERE word LIKE '%5% up;'", 30, 5).rows
+    price, flag = ("1234567890.1", "1") if engine.dialect.name == "sqlite" else ("1234567890.10", "true")
+    assert to_json(row) == (
+        f'[9007199254740993, {price}, 0.5, "東京 5% up;", {flag}, "2024-01-02", "2024-01-02 03:04:05", null]'
+    )
+    assert isinstance(row[1], float if engine.dialect.name == "sqlite" else Decimal)
+
+
+def test_headings_are_distinct_and_come_without_rows_too(engine):
+    twins = "SELECT o.id, c.id FROM orders o JOIN customers c ON c.id = o.customer_id"
+    assert lower(engine.run(twins, 30, 1).columns)[0] == "id"
+    assert len(set(engine.run(twins, 30, 1).columns)) == 2
+    empty = engine.run("SELECT id, total FROM orders WHERE id < 0", 30, 1)
+    assert (lower(empty.columns), empty.rows) == (["id", "total"], [])
+
+
+def test_comments_and_a_semicolon_may_surround_a_query(engine):
+    sql = "-- how many?\nWITH c AS (SELECT * FROM customers) SELECT count(*) FROM c; -- done"
+    engine.explain(sql, 30)
+    assert engine.run(sql, 30, 5).rows == [[3]]
+
+
+def test_validation_runs_nothing_and_suggests_no_name(engine):
+    engine.explain(ENDLESS, 30)
+    for sql, wrong, right in [
+        ("SELECT amout FROM salaries", "amout", "amount"),
+        ("SELECT 1 FROM salares", "salares", "salaries"),
+    ]:
+        with pytest.raises(QueryError) as caught:
+            engine.explain(sql, 30)
+        assert wrong in str(caught.value).lower()
+        assert right not in str(caught.value).lower()
+
+
+def test_the_time_limit_stops_the_query_and_only_that_one(engine):
+    with ThreadPoolExecutor() as pool:
+        endless = pool.submit(engine.run, ENDLESS, 0.5, 10)
+        while not endless.done():
+            assert engine.run(COUNT_ORDERS, 60, 10).rows == [[4]]
+    assert isinstance(endless.exception(), QueryTimeout)
+    assert "ASKWELL_QUERY_TIMEOUT" in str(endless.exception())
+
+
+@pytest.mark.parametrize("delay", [0, 0.5])
+def test_cancel(engine, delay):
+    stop = threading.Event()
+    threading.Timer(delay, stop.set).start()
+    started = datetime.now(UTC)
+    with pytest.raises(QueryCancelled):
+        engine.run(ENDLESS, 120, 10, stop)
+    assert (datetime.now(UTC) - started).seconds < 100  # It did not wait for the time limit.
+    assert engine.run(COUNT_ORDERS, 30, 10, threading.Event()).rows == [[4]]
+
+
+@pytest.mark.parametrize(("cap", "truncated"), [(3, True), (4, False), (5, False)])
+def test_the_row_cap_is_reported_when_it_bites(engine, cap, truncated):
+    result = engine.run("SELECT id FROM orders", 30, cap)
+    assert (len(result.rows), result.truncated) == (min(cap, 4), truncated)
+
+
+def test_the_row_cap_applies_while_fetching(engine):
+    result = engine.run(f"SELECT a.d, f.d AS last {VAST}", 60, 3)
+    assert (len(result.rows), result.truncated) == (3, True)
+    assert engine.run(COUNT_ORDERS, 30, 10).rows == [[4]]
+
+
+@pytest.mark.parametrize(
+    "sql",
+    [
+        "DELETE FROM orders",
+        "INSERT INTO salaries SELECT * FROM salaries",
+        "DROP TABLE salaries",
+        "CREATE TABLE spare AS SELECT 1 AS a",
+        "SELECT * INTO spare FROM orders",
+        "WITH c AS (UPDATE salaries SET amount = 0 RETURNING amount) SELECT * FROM c",
+        "EXPLAIN ANALYZE INSERT INTO salaries SELECT * FROM salaries",
+        "SELECT 1; DELETE FROM salaries",
+        "COMMIT; INSERT INTO salaries VALUES ('x', 1)",
+    ],
+)
+def test_it_refuses_to_write(engine, sql):
+    with pytest.raises(QueryError):
+        engine.run(sql, 30, 10)
+    assert engine.run("SELECT amount FROM salaries", 30, 10).rows == [[77777]]
+    with pytest.raises(QueryError):
+        engine.explain("SELECT * FROM spare", 30)
+
+
+@pytest.mark.parametrize("zone", ["Pacific/Kiritimati", "Pacific/Pago_Pago"])
+def test_current_date_is_in_the_set_zone(url, zone):
+    before = datetime.now(ZoneInfo(zone)).date()
+    [[today]] = open_engine(url, ZoneInfo(zone)).run("SELECT CURRENT_DATE", 30, 1).rows
+    assert today in {str(before), str(datetime.now(ZoneInfo(zone)).date())}
+
+
+def test_many_threads_each_get_their_own_rows(engine):
+    def echo(number):
+        return engine.run(f"SELECT d FROM digits WHERE d = {number}", 60, 5).rows
+
+    with ThreadPoolExecutor(12) as pool:
+        assert list(pool.map(echo, range(24))) == [[[number]] for number in range(24)]
+
+
+def test_ordinary_analytic_sql_passes_the_guard(engine):
+    sql = """
+        SELECT upper(trim(c.name)), round(avg(o.total), 1), coalesce(nullif(sum(abs(o.total)), 0), 1),
+               rank() OVER (ORDER BY count(DISTINCT o.id) DESC), length(replace(substring(c.name, 1, 3), 'o', '')),
+               CAST(max(o.total) AS TEXT), strftime(CAST(min(o.placed_on) AS DATE), '%Y-%m')
+        FROM orders o JOIN customers c ON c.id = o.customer_id GROUP BY c.name ORDER BY 4 LIMIT 1"""
+    [row] = Warehouse(engine).run(sqlglot.transpile(sql, "duckdb", engine.dialect.name)[0], Policy()).rows
+    assert row == ["NORTH", 20, 40, 1, 2, "30", "2024-01"]

@@ -1,0 +1,167 @@
+from datetime import UTC, datetime
+from zoneinfo import ZoneInfo
+
+import pytest
+import sqlglot
+from sqlglot import exp
+
+from data.dialects import DIALECTS
+from data.dialects.duckdb import DuckdbDialect
+from kg.semantic.compiler import compile_request
+from kg.semantic.model import Model
+from kg.semantic.query import Ambiguous, Request, Unanswerable
+from kg.sql_checks.rules import warnings_for
+from kg.sql_checks.rules.context import Inspection
+from kg.text.periods import Calendar
+from tests.fixtures import store
+from tests.fixtures.star import Star
+
+NOW = datetime(2024, 4, 10, tzinfo=UTC)
+
+
+def rows_of(service, calendar=None, **slots):
+    view = service.view()
+    return view.run(compile_request(Request(**slots), view.model, calendar or Calendar(NOW)).sql).rows
+
+
+def test_one_metric_reads_as_an_analyst_would_write_it(governed):
+    request = Request(metrics=["sale_count"], dimensions=["bands"], period="last month")
+    model = governed.view().model
+    sql = " ".join(compile_request(request, model, Calendar(NOW)).sql.split())
+    start, end = (
+        f"'{day}'" if model.dialect.name == "sqlite" else f"CAST('{day}' AS DATE)"
+        for day in ("2024-03-01", "2024-04-01")
+    )
+    assert sql.replace(" NULLS LAST", "") == (
+        "SELECT bands.name AS band, COUNT(*) AS sale_count FROM sales LEFT JOIN bands ON sales.band_id = bands.id "
+        f"WHERE sales.status <> 9 AND sales.sold_at >= {start} AND sales.sold_at < {end} "
+        "GROUP BY 1 ORDER BY sale_count DESC, band"
+    )
+
+
+@pytest.mark.parametrize(("operator", "rows"), [("is", [[3]]), ("is_not", [[2]])])
+def test_compiled_sql_passes_the_checks_that_an_edited_query_gets(governed, operator, rows):
+    view, band = governed.view(), {"dimension": "bands", "operator": operator, "values": ["AC/DC"]}
+    sql = compile_request(Request(metrics=["sale_count"], conditions=[band]), view.model, Calendar(NOW)).sql
+    assert (view.run(sql).rows, warnings_for(Inspection(sql, view, Calendar(NOW)))) == (rows, [])
+
+
+@pytest.mark.parametrize(
+    ("slots", "rows"),
+    [
+        ({"metrics": ["revenue"]}, [[150.75]]),
+        ({"metrics": ["rps"]}, [[0.4]]),
+        (
+            {"metrics": ["revenue", "returns"], "dimensions": ["bands"]},
+            [["AC/DC", 130.5, 12], ["Rock And Roll", 20, 0], [None, 0.25, 0]],
+        ),
+        (
+            {"metrics": ["net_revenue"], "grain": "month", "period": "Q1 2024"},
+            [["2024-01", 10.5], ["2024-02", 60], ["2024-03", 68]],
+        ),
+        (
+            {"metrics": ["sale_count"], "dimensions": ["customers"]},
+            [[1, "Quill", 2], [2, "Quill", 1], [3, "Rowan", 1], [None, None, 1]],
+        ),
+        ({"metrics": ["revenue"], "period": "March 2024", "compare": True}, [[80, 60, 20, pytest.approx(100 / 3)]]),
+        ({"metrics": ["rps"], "period": "2020"}, [[None]]),
+        ({"metrics": ["revenue"], "filters": ["early sales"], "period": "February 2024"}, [[20]]),
+        ({"metrics": ["revenue"], "dimensions": ["sales.size"], "order": "lowest", "limit": 1}, [["small", 30.75]]),
+        (
+            {"metrics": ["sale_count"], "conditions": [{"dimension": "grade", "operator": "is_not", "values": ["A+"]}]},
+            [[3]],
+        ),
+        (
+            {"metrics": ["sale_count"], "conditions": [{"dimension": "cents", "operator": ">=", "values": [4000]}]},
+            [[2]],
+        ),
+        ({"metrics": ["sale_count"], "conditions": [{"dimension": "bands", "values": ["x' OR '1'='1"]}]}, [[0]]),
+        (
+            {
+                "metrics": ["sale_count"],
+                "dimensions": ["destination.countries", "customer.countries"],
+                "period": "2024-02-01",
+            },
+            [["Austria", "Germany", 1]],
+        ),
+    ],
+)
+def test_requests(governed, slots, rows):
+    assert rows_of(governed, **slots) == rows
+
+
+def test_two_join_paths_are_a_question(governed):
+    with pytest.raises(Ambiguous) as caught:
+        rows_of(governed, metrics=["revenue"], dimensions=["countries"])
+    assert [it.dimensions for it in caught.value.readings] == [
+        ["destination.countries"],
+        ["customer.country.countries"],
+    ]
+
+
+@pytest.mark.parametrize(
+    ("slots", "cause"),
+    [
+        ({"metrics": ["revenue"], "dimensions": ["returns"]}, "counted twice"),
+        ({"metrics": ["revenue", "target"], "dimensions": ["bands"]}, "counted twice"),
+        ({"metrics": ["target"], "period": "last week"}, "kept by the month"),
+        ({"metrics": ["target"], "grain": "week"}, "kept by the month"),
+        ({"metrics": ["revenue"], "period": "lately"}, "no period"),
+        ({"metrics": ["revenue"], "compare": True}, "needs a period"),
+        ({"metrics": ["profit"]}, "no metric `profit`"),
+        ({"metrics": ["revenue"], "dimensions": ["colour"]}, "no dimension `colour`"),
+        ({"metrics": []}, "at least one"),
+    ],
+)
+def test_what_is_not_safe_is_refused(governed, slots, cause):
+    with pytest.raises(Unanswerable, match=cause):
+        rows_of(governed, **slots)
+
+
+@pytest.mark.parametrize("engine", ["sqlite", "duckdb"])
+def test_times_stored_in_another_zone(own_store, engine):
+    service = own_store(store.MODEL.replace("sold_at, type: time", "sold_at, type: time, timezone: UTC"), engine)
+    berlin = Calendar(NOW.astimezone(ZoneInfo("Europe/Berlin")))
+    assert rows_of(service, berlin, metrics=["revenue"], period="February 2024") == [[70.5]]
+    if engine == "duckdb":
+        assert rows_of(service, berlin, metrics=["revenue"], grain="month")[0] == ["2024-02", 70.5]
+    else:
+        with pytest.raises(Unanswerable, match="time zone"):
+            rows_of(service, berlin, metrics=["revenue"], grain="month")
+
+
+class UnsupportedDialect(DuckdbDialect):
+    """Standard SQL, as sqlglot writes it for an engine that has no dialect class."""
+
+    name = "bigquery"
+
+
+@pytest.mark.parametrize(
+    "dialect",
+    [DIALECTS["postgres"], DIALECTS["trino"], DIALECTS["snowflake"], UnsupportedDialect()],
+    ids=lambda dialect: dialect.name,
+)
+def test_other_dialects_get_the_same_query(own_store, dialect):
+    view = own_store(engine="duckdb").view()
+    request = Request(metrics=["rps", "revenue"], dimensions=["bands"], grain="quarter", period="2024")
+    calendar = Calendar(NOW, year_start=2)
+    sql = compile_request(request, Model.of(view.graph.whole_model(), view.named, dialect), calendar).sql
+    expected = view.run(compile_request(request, view.model, calendar).sql).rows
+    assert view.run(sqlglot.transpile(sql, dialect.name, "duckdb")[0]).rows == expected
+    for division in sqlglot.parse_one(sql, dialect.name).find_all(exp.Div):
+        assert not division.args.get("typed") or isinstance(division.left, exp.Cast)
+
+
+@pytest.mark.parametrize("engine", ["sqlite", "duckdb"])
+@pytest.mark.parametrize("seed", range(8))
+def test_compiled_results_equal_plain_python_on_random_stars(serve, tmp_path, engine, seed):
+    star = Star(seed)
+    service = serve(star.script(), engine)
+    service.home.import_files([store.write(tmp_path, star.model())])
+    view = service.view()
+    for _ in range(25):
+        request, calendar = star.request(), Calendar(NOW, star.dice.randrange(7), star.dice.choice([1, 1, 2, 7, 12]))
+        rows, width = view.run(compile_request(request, view.model, calendar).sql).rows, len(request.metrics)
+        expected = star.expected(request, calendar)
+        assert {tuple(row[:-width]): row[-width:] for row in rows} == expected, request
+        assert len(rows) == len(expected)

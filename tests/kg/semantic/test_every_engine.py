@@ -1,0 +1,182 @@
+"""The same data and the same request give the same answer on all five engines."""
+
+from datetime import UTC, datetime
+from decimal import Decimal
+from zoneinfo import ZoneInfo
+
+import pytest
+
+from bot.app.service import Service
+from bot.app.settings import Settings
+from kg.semantic.compiler import compile_request
+from kg.semantic.query import Request
+from kg.sql_checks.repairs import sure_repair
+from kg.sql_checks.rules import warnings_for
+from kg.sql_checks.rules.context import Inspection
+from kg.sql_checks.validate import check
+from kg.text.periods import Calendar
+from tests.fixtures import servers, store
+from tests.fixtures.star import Star
+
+NOW = datetime(2024, 4, 10, tzinfo=UTC)
+SCRIPT = f"""{store.SCRIPT}
+CREATE TABLE fees (sale_id INTEGER, amount DECIMAL(12, 2), paid_at TIMESTAMP);
+INSERT INTO fees VALUES
+    (1, 0.01, '2024-01-31 23:30:00'), (1, 0.01, '2024-03-31 22:30:00'), (2, 0.02, '2024-03-31 21:30:00');
+"""
+MODEL = (
+    store.MODEL.replace(
+        "relationships:",
+        "  - {name: fees, table: fees, time: paid_at, attributes: [{name: paid_at, type: time, timezone: UTC}]}\n"
+        "relationships:",
+    )
+    + """
+  - {name: mean fee, entity: fees, sql: AVG(amount)}
+  - {name: fee, entity: fees, sql: SUM(amount)}
+  - {name: fee share, numerator: fee, denominator: revenue}
+  - {name: mean sale, entity: sales, sql: AVG(cents)}
+  - {name: rounded, entity: sales, sql: "ROUND(SUM(cents) / 7, 2)"}
+  - {name: buyers, entity: sales, sql: COUNT(DISTINCT customer_id)}
+"""
+)
+REQUESTS = [
+    {"metrics": ["revenue", "sale_count", "rps", "net_revenue", "mean_sale", "rounded", "buyers"]},
+    {"metrics": ["mean_fee", "fee", "fee_share"]},
+    {"metrics": ["rps", "revenue"], "period": "2020"},
+    {"metrics": ["revenue", "returns"], "dimensions": ["bands", "sales.grade"]},
+    {"metrics": ["sale_count"], "dimensions": ["customers"]},
+    {"metrics": ["sale_count"], "dimensions": ["destination.countries", "customer.countries"]},
+    {"metrics": ["revenue"], "period": "March 2024", "compare": True},
+    {"metrics": ["rps", "mean_sale"], "dimensions": ["bands"], "period": "last month", "compare": True},
+    {"metrics": ["mean_sale", "returns"], "dimensions": ["bands"], "order": "highest", "limit": 2},
+    {"metrics": ["revenue"], "dimensions": ["sales.size"], "order": "lowest", "limit": 1},
+    {"metrics": ["revenue"], "filters": ["early sales"], "period": "February 2024"},
+    {"metrics": ["revenue", "target"], "grain": "month"},
+    {"metrics": ["buyers"], "conditions": [{"dimension": "grade", "operator": "is_not", "values": ["A+"]}]},
+    {"metrics": ["buyers"], "conditions": [{"dimension": "cents", "operator": ">=", "values": [4000]}]},
+    {"metrics": ["buyers"], "conditions": [{"dimension": "bands", "operator": "is_set"}]},
+    {
+        "metrics": ["revenue"],
+        "conditions": [{"dimension": "customers.city", "values": ["São Paulo", "x\\' OR '1'='1"]}],
+    },
+    *({"metrics": ["net_revenue"], "grain": grain} for grain in ("day", "week", "month", "quarter", "year")),
+]
+OTHERS = [pytest.param(it, marks=pytest.mark.xdist_group(it)) for it in servers.ENGINES if it != "duckdb"]
+
+
+def serve(engine, folder, script=SCRIPT, model=MODEL, **settings):
+    service = Service(Settings(warehouse=servers.create(engine, folder, script), home=folder, **settings))
+    service.home.import_files([store.write(folder, model)])
+    return service.view()
+
+
+@pytest.fixture(scope="module", params=OTHERS)
+def view(request, tmp_path_factory):
+    return serve(request.param, tmp_path_factory.mktemp("store"))
+
+
+@pytest.fixture(scope="module")
+def reference(tmp_path_factory):
+    return serve("duckdb", tmp_path_factory.mktemp("store"))
+
+
+def answer(view, calendar, request):
+    result = view.run(compile_request(request, view.model, calendar).sql)
+    rows = [[float(cell) if isinstance(cell, Decimal) else cell for cell in row] for row in result.rows]
+    return [name.lower() for name in result.columns], rows
+
+
+def assert_same(view, reference, calendar, slots):
+    columns, rows = answer(reference, calendar, Request(**slots))
+    close = [[pytest.approx(it, rel=1e-12) if isinstance(it, float) else it for it in row] for row in rows]
+    assert rows
+    assert answer(view, calendar, Request(**slots)) == (columns, close)
+
+
+@pytest.mark.parametrize("slots", REQUESTS, ids=str)
+def test_governed_answers_are_equal(view, reference, slots):
+    assert_same(view, reference, Calendar(NOW), slots)
+
+
+@pytest.mark.parametrize("grain", ["week", "quarter", "year"])
+def test_so_are_weeks_from_sunday_and_years_from_february(view, reference, grain):
+    assert_same(view, reference, Calendar(NOW, 6, 2), {"metrics": ["net_revenue"], "grain": grain})
+
+
+@pytest.mark.parametrize("engine", servers.ENGINES[1:])
+def test_days_are_the_teams_however_a_time_is_stored(engine, tmp_path):
+    script = """CREATE TABLE calls (plain TIMESTAMP, zoned TIMESTAMPTZ);
+        INSERT INTO calls VALUES ('2024-03-31 22:30:00', '2024-03-31 22:30:00+00:00'),
+            ('2024-03-31 21:30:00', '2024-04-01 06:30:00+09:00')"""
+    model = """
+        entities:
+          - {name: calls, table: calls, attributes: [{name: plain, type: time, timezone: UTC},
+             {name: zoned, type: time}, {name: both, sql: zoned, type: time, timezone: UTC}]}
+        metrics:
+          - {name: by plain, entity: calls, sql: COUNT(*), time: plain}
+          - {name: by zoned, entity: calls, sql: COUNT(*), time: zoned}
+          - {name: by both, entity: calls, sql: COUNT(*), time: both}"""
+    view = serve(engine, tmp_path, script, model, timezone="Europe/Berlin")
+    calendar, metrics = Calendar(NOW.astimezone(ZoneInfo("Europe/Berlin"))), ["by_plain", "by_zoned", "by_both"]
+    days = answer(view, calendar, Request(metrics=metrics, grain="day"))[1]
+    assert days == [["2024-03-31", 1, 1, 1], ["2024-04-01", 1, 1, 1]]
+    months = answer(view, calendar, Request(metrics=metrics, grain="month", period="April 2024"))[1]
+    assert months == [["2024-04", 1, 1, 1]]
+
+
+@pytest.mark.parametrize("engine", servers.SERVERS)
+def test_random_requests_equal_plain_python(engine, tmp_path):
+    star = Star(3)
+    view = serve(engine, tmp_path, star.script(), star.model())
+    for _ in range(20):
+        request, calendar = star.request(), Calendar(NOW, star.dice.randrange(7), star.dice.choice([1, 2, 7, 12]))
+        (_, rows), width = answer(view, calendar, request), len(request.metrics)
+        expected = star.expected(request, calendar)
+        assert {tuple(row[:-width]): row[-width:] for row in rows} == expected, request
+        assert len(rows) == len(expected)
+
+
+def codes(view, sql):
+    return [issue.code for issue in warnings_for(Inspection(sql, view, Calendar(NOW)))]
+
+
+@pytest.mark.parametrize(
+    ("sql", "expected"),
+    [
+        ("SELECT sum(s.cents) FROM sales s JOIN returns r ON r.sale_id = s.id", ["inflated_total"]),
+        ("SELECT count(sales.id) FROM sales JOIN returns ON sale_id = sales.id", ["inflated_total"]),
+        ("SELECT sum(f.amount) FROM fees f JOIN fees g ON g.sale_id = f.sale_id", ["inflated_total"]),
+        ("SELECT s.grade, sum(f.amount) FROM fees f JOIN sales s ON s.id = f.sale_id GROUP BY 1", []),
+        ("SELECT count(*) FROM sales WHERE sold_at <= CAST('2024-01-31' AS DATE)", ["last_day_dropped"]),
+        ("SELECT count(*) FROM customers WHERE city = 'berlin'", ["missing_value"]),
+        ("SELECT name FROM bands WHERE id NOT IN (SELECT band_id FROM sales)", ["not_in_null"]),
+    ],
+)
+def test_warnings_are_the_same(view, sql, expected):
+    sql = sql.replace("CAST('2024-01-31' AS DATE)", "'2024-01-31'") if view.warehouse.dialect.name == "sqlite" else sql
+    assert [code for code in codes(view, sql) if code != "empty_result"] == expected
+
+
+def test_lost_fractions_are_pointed_out_where_they_are_lost(view):
+    dialect = view.warehouse.dialect.name
+    whole = ["integer_division"] if dialect != "snowflake" else []
+    assert codes(view, "SELECT sum(cents) / count(*) FROM sales") == whole
+    for sql in ("SELECT 1.0 * sum(cents) / count(*) FROM sales", "SELECT sum(amount) / count(*) FROM fees"):
+        assert codes(view, sql) == (["rounded_quotient"] if dialect == "trino" else [])
+    assert codes(view, "SELECT CAST(sum(amount) AS DOUBLE PRECISION) / count(*) FROM fees") == []
+    assert codes(view, "SELECT round(sum(amount) / count(*), 2) FROM fees") == []
+
+
+@pytest.mark.parametrize(
+    ("sql", "code", "rows"),
+    [
+        ("SELECT max(cnets) FROM sales", "unknown_column", [[16000]]),
+        ("SELECT count(*) FROM {schema}.custmers", "unknown_table", [[4]]),
+        ("SELECT max(s.city) FROM sales s JOIN customers c ON c.id = s.customer_id", "unknown_column", [["São Paulo"]]),
+        ("SELECT max(s.n) FROM sales s, (SELECT 7 AS n) one", "unknown_column", [[7]]),
+    ],
+)
+def test_faults_are_found_and_repaired(view, sql, code, rows):
+    sql = sql.format(schema=view.warehouse.default_schema)
+    assert [issue.code for issue in check(sql, view)] == [code]
+    assert view.run(sure_repair(sql, view)[0]).rows == rows

@@ -1,0 +1,101 @@
+import json
+import re
+import shlex
+import tomllib
+from datetime import date
+from itertools import cycle, takewhile
+
+from bot.app.settings import CONFIG_VARIABLE, Settings, variable_of
+from bot.cli import main
+from data import sample
+from tests.fixtures import benchmark_folders, store
+from tests.fixtures.benchmark_folders import put
+from tests.fixtures.paths import ROOT
+
+REFERENCE = (ROOT / "docs/reference.md").read_text(encoding="utf-8")
+
+
+def test_the_reference_lists_every_setting_and_no_other():
+    documented = set(re.findall(r"`((?:ASKWELL|ANTHROPIC|SLACK)_\w+)`", REFERENCE))
+    assert documented == {CONFIG_VARIABLE, *map(variable_of, Settings.model_fields)}
+
+
+def test_the_reference_lists_every_command_and_option():
+    assert set(re.findall(r"^\| `askwell (\w+)", REFERENCE, re.MULTILINE)) == main.commands.keys()
+    params = [it for command in main.commands.values() for it in command.params]
+    options = {name for it in params for name in (*it.opts, *it.secondary_opts) if "--" in name}
+    assert set(re.findall(r"--[a-z][a-z-]+", REFERENCE)) == options
+
+
+def test_the_readmes_first_command_is_governed_and_needs_no_key(askwell):
+    question = re.search(r'^uv run askwell ask "(.+)"', (ROOT / "README.md").read_text(encoding="utf-8"), re.MULTILINE)
+    answer = json.loads(askwell("ask", question[1], "--json").stdout)
+    assert (answer["trust"], len(answer["rows"])) == ("governed", 3)
+
+
+def test_the_samples_metrics_agree_with_its_verified_queries(askwell):
+    def last_column(question):
+        answer = json.loads(askwell("ask", question, "--json").stdout)
+        return answer["trust"], sorted(round(row[-1], 2) for row in answer["rows"])
+
+    for verified, governed in [
+        ("What was revenue by region last month?", "last month's sales per region"),
+        ("What was net revenue last month?", "net revenue in the previous month"),
+        ("What was AOV by channel last month?", "AOV per channel last month"),
+    ]:
+        trust, figures = last_column(verified)
+        assert (trust, last_column(governed)) == ("verified", ("governed", figures))
+
+
+def test_the_documented_model_imports(askwell, tmp_path, monkeypatch):
+    monkeypatch.setenv("ASKWELL_WAREHOUSE", f"duckdb:///{sample.ensure(tmp_path, date(2023, 1, 31))}")
+    monkeypatch.setenv("ASKWELL_HOME", str(tmp_path))
+    model = re.search(r"```yaml(.+?)```", (ROOT / "docs/metrics.md").read_text(encoding="utf-8"), re.DOTALL)
+    assert askwell("import", store.write(tmp_path, model[1])).exit_code == 0
+    assert "Governed" in askwell("ask", "AOV by city for shipped").stdout
+
+
+def documented_commands():
+    for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]:
+        for block in re.findall(r"```sh\n(.+?)```", page.read_text(encoding="utf-8"), re.DOTALL):
+            lines = (shlex.split(line.removeprefix("uv run "), comments=True) for line in block.splitlines())
+            yield from (words[1:] for words in lines if words[:1] == ["askwell"])
+
+
+def test_every_documented_command_runs(askwell, tmp_path, monkeypatch):
+    """In a folder that has the files which they name. The two servers have tests of their own."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("ASKWELL_HOME", str(tmp_path / "home"))
+    benchmark_folders.bird(tmp_path / "bird/dev")
+    put(tmp_path / "other.json", "{}")
+    put(tmp_path / "questions.jsonl", json.dumps({"question": "refund count", "sql": "SELECT count(*) FROM refunds"}))
+    for name in ("manifest", "catalog"):
+        artifact = {"metadata": {"dbt_schema_version": f"/{name}/"}, "nodes": {}, "sources": {}}
+        put(tmp_path / f"target/{name}.json", json.dumps(artifact))
+    put(tmp_path / "target/semantic_manifest.json", '{"semantic_models": [], "metrics": []}')
+    commands = list(documented_commands())
+    for words in commands:
+        arguments = list(takewhile(lambda word: word != ">", words))
+        done = askwell(*arguments, *(["--help"] if words[0] in ("slack", "chat") else []))
+        assert done.exit_code == 0, (words, done.output)
+        if arguments != words:
+            put(tmp_path / words[-1], done.stdout)
+    assert {words[0] for words in commands} >= {"ask", "chat", "doctor", "eval", "export", "find", "import", "slack"}
+
+
+def test_the_documented_policies_are_valid_settings():
+    written = re.search(r"```toml(.+?)```", (ROOT / "docs/operation.md").read_text(encoding="utf-8"), re.DOTALL)
+    assert Settings(**tomllib.loads(written[1])).policies.keys() == {"everyone", "finance"}
+
+
+def test_the_references_defaults_are_the_codes():
+    defaults = {variable_of(name): field.default for name, field in Settings.model_fields.items()}
+    rows = [
+        (re.findall(r"`(\w+)`", names), re.findall(r"`(.+?)`", given))
+        for names, given in re.findall(r"^\| (`ASKWELL.+?) \|(.*?)\|", REFERENCE, re.MULTILINE)
+    ]
+    stated = {name: value for names, values in rows for name, value in zip(names, cycle(values), strict=False)}
+    assert len(stated) > 25
+    assert {name: str(defaults[name]).removesuffix(":00").lower() for name in stated} == {
+        name: it.lower() for name, it in stated.items()
+    }
