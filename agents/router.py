@@ -6,19 +6,19 @@ from typing import Literal
 from pydantic import BaseModel
 
 from agents.core.answer import Question
-from agents.core.run_context import Run
-from agents.llm.tool_loop import Chat
-from agents.prompts import as_data, as_question
-from agents.qa import look_up
-from agents.tools.extract_sql import holds_sql
-from agents.tools.metric_tools import MetricTools, line_of
-from agents.tools.prompt_context import definitions_text, thread_data, values_text
-from kg.search.definitions import definitions_in
+from agents.core.run_context import RunContext
+from agents.llm.tool_loop import ToolLoop
+from agents.prompts import wrap_data, wrap_question
+from agents.qa import answer_by_lookup
+from agents.tools.extract_sql import contains_sql
+from agents.tools.metric_tools import MetricTools, format_metric_line
+from agents.tools.prompt_context import format_definitions, format_thread, format_value_matches
+from kg.search.definitions import find_definitions
 from kg.search.metrics import search_metrics
-from kg.search.values import values_in
-from kg.semantic.query import Request
+from kg.search.values import find_mentioned_values
+from kg.semantic.query import MetricQuery
 from kg.semantic.spec import Metric
-from kg.text.normalize import without_courtesies
+from kg.text.normalize import strip_courtesies
 
 SHOWN_METRICS = 15
 _FIND = re.compile(
@@ -37,57 +37,57 @@ class Route(BaseModel):
     reply: str
 
 
-class RouteWithSlots(Route):
-    request: Request | None
+class RouteWithMetricQuery(Route):
+    request: MetricQuery | None
     unplaced: list[str]
     assumptions: list[str]
 
 
-def route(question: Question, run: Run) -> Route:
-    if not run.model:
+def route_question(question: Question, run: RunContext) -> Route:
+    if not run.llm:
         return by_rules(question, run)
     mark = "The latest message is overheard: it does not mention askwell." if question.overheard else ""
-    parts = [thread_data(question.earlier, run.view), f"The latest message is from {question.asker}.", mark]
+    parts = [format_thread(question.history, run.view), f"The latest message is from {question.asker}.", mark]
     routed: Route
-    if run.view.graph.governed:
+    if run.view.graph.governed_elements:
         tools = MetricTools(run.view, run.calendar)
-        chat = Chat(run, "router", "router_slots", RouteWithSlots, tools.slot_tools())
-        routed = chat.send(*_likely_slots(question, tools, run), *parts, as_question(question.text))
+        chat = ToolLoop(run, "router", "router_slots", RouteWithMetricQuery, tools.lookup_tools())
+        routed = chat.send(*_likely_slots(question, tools, run), *parts, wrap_question(question.text))
     else:
-        routed = Chat(run, "router", "router", Route).send(*parts, as_question(question.text))
+        routed = ToolLoop(run, "router", "router", Route).send(*parts, wrap_question(question.text))
     if routed.intent == "not_for_me" and not question.overheard:
         routed.intent = "other"
     # A rewrite can only lose something where there is no thread to add, or where the SQL is right here.
-    if not question.earlier or not routed.question.strip() or (routed.intent == "fix" and holds_sql(question.text)):
+    if not question.history or not routed.question.strip() or (routed.intent == "fix" and contains_sql(question.text)):
         routed.question = question.text
     return routed
 
 
-def _likely_slots(question: Question, tools: MetricTools, run: Run) -> list[str]:
+def _likely_slots(question: Question, tools: MetricTools, run: RunContext) -> list[str]:
     """Enough of the model that most questions need no tool. Its size does not depend on the model's."""
-    view, last = run.view, next((said.request for said in reversed(question.earlier) if said.request), None)
+    view, last = run.view, next((said.metric_query for said in reversed(question.history) if said.metric_query), None)
     text = " ".join([question.text, *(last.metrics if last else [])])
-    others = (view.model.find(Metric, name) for _, name in view.graph.governed[:SHOWN_METRICS])
+    others = (view.semantic_model.find(Metric, name) for _, name in view.graph.governed_elements[:SHOWN_METRICS])
     shown = list({it.name: it for it in [*search_metrics(text, view, 10), *filter(None, others)]}.values())[
         :SHOWN_METRICS
     ]
     best = next((part for part in shown if isinstance(part, Metric)), None)
     return [
-        as_data("metrics", "\n".join(map(line_of, shown))),
-        as_data("get_metric", tools.get_metric(best.name) if best else ""),
-        as_data("values", values_text(values_in(question.text, view), view)),
-        as_data("definitions", definitions_text(definitions_in(question.text, view, depth=1))),
-        run.today,
+        wrap_data("metrics", "\n".join(map(format_metric_line, shown))),
+        wrap_data("get_metric", tools.get_metric(best.name) if best else ""),
+        wrap_data("values", format_value_matches(find_mentioned_values(question.text, view), view)),
+        wrap_data("definitions", format_definitions(find_definitions(question.text, view, depth=1))),
+        run.date_context,
     ]
 
 
-def by_rules(question: Question, run: Run) -> Route:
-    text, routed = without_courtesies(question.text), Route(intent="write", question=question.text, reply="")
+def by_rules(question: Question, run: RunContext) -> Route:
+    text, routed = strip_courtesies(question.text), Route(intent="write", question=question.text, reply="")
     if question.overheard and not seems_addressed(question):
         routed.intent = "not_for_me"
-    elif holds_sql(question.text):
+    elif contains_sql(question.text):
         routed.intent = "fix"
-    elif look_up(question.text, run.view):
+    elif answer_by_lookup(question.text, run.view):
         routed.intent = "qa"
     elif _FIND.search(text):
         routed.intent = "find"
@@ -103,4 +103,4 @@ def seems_addressed(question: Question) -> bool:
 
 def follows_own_answer(question: Question) -> bool:
     """Whether the message comes right after the bot's answer to the same person."""
-    return len(question.earlier) > 1 and question.earlier[-1].by_bot and question.earlier[-2].speaker == question.asker
+    return len(question.history) > 1 and question.history[-1].by_bot and question.history[-2].speaker == question.asker

@@ -10,11 +10,11 @@ from mcp.types import ToolAnnotations
 
 from agents.core.answer import Question
 from agents.llm.tool import Tool
-from agents.prompts import as_data
+from agents.prompts import wrap_data
 from agents.tools.metric_tools import MetricTools
-from agents.tools.schema_tools import Toolbox
+from agents.tools.schema_tools import SchemaTools
 from bot.app import json_api
-from bot.app.access import Visitor
+from bot.app.access import Principal
 from bot.app.service import SAMPLE_NOTE, Service
 from data.errors import AskwellError
 from data.results import to_json
@@ -31,8 +31,8 @@ def build_server(service: Service, login: str) -> MCPServer:
     server = MCPServer("askwell", instructions=f"{INSTRUCTIONS} {SAMPLE_NOTE.message if service.is_sample else ''}")
     register = server.tool(annotations=ToolAnnotations(read_only_hint=True), structured_output=False)
 
-    visitor = service.operator("mcp", login)
-    for tool in _tools(service.view(visitor), service.calendar()).values():
+    visitor = service.identify_local_user("mcp", login)
+    for tool in _tools(service.open_view(visitor), service.calendar()).values():
         register(_served(tool, service, visitor))
 
     def ask(question: str) -> str:
@@ -45,15 +45,15 @@ def build_server(service: Service, login: str) -> MCPServer:
 
 
 def _tools(view: View, calendar: Calendar) -> dict[str, Tool]:
-    return {it.name: it for it in [*Toolbox(view, calendar).all_tools(), *MetricTools(view, calendar).all_tools()]}
+    return {it.name: it for it in [*SchemaTools(view, calendar).all_tools(), *MetricTools(view, calendar).all_tools()]}
 
 
-def _served(tool: Tool, service: Service, visitor: Visitor) -> Callable[..., str]:
+def _served(tool: Tool, service: Service, visitor: Principal) -> Callable[..., str]:
     def call(**arguments: Any) -> str:
         """The tool is made anew, so that a new graph or definition counts at once."""
         try:
-            with service.working(visitor, f"{tool.name} {json.dumps(arguments, default=dict)}") as run:
-                return as_data(tool.name, _tools(run.view, run.calendar)[tool.name](arguments))
+            with service.open_run(visitor, f"{tool.name} {json.dumps(arguments, default=dict)}") as run:
+                return wrap_data(tool.name, _tools(run.view, run.calendar)[tool.name](arguments))
         except AskwellError as error:
             raise ToolError(str(error)) from error
 

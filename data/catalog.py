@@ -32,23 +32,23 @@ class Table:
     primary_key: list[str] = field(default_factory=list)
     foreign_keys: list[ForeignKey] = field(default_factory=list)
 
-    def column(self, name: str) -> Column | None:
+    def find_column(self, name: str) -> Column | None:
         return next((column for column in self.columns if column.name.lower() == name.lower()), None)
 
 
-def label_of(schema: str, name: str, default_schema: str) -> str:
+def make_table_label(schema: str, name: str, default_schema: str) -> str:
     return name if schema.lower() in ("", default_schema.lower()) else f"{schema}.{name}"
 
 
 @dataclass(frozen=True)
-class Schemas:
+class SchemaFilter:
     """Which schemas count as the warehouse, as shell patterns in any letter case."""
 
     include: tuple[str, ...] = ("*",)
     exclude: tuple[str, ...] = ()
 
     def __contains__(self, schema: str) -> bool:
-        return matches(schema, self.include) and not matches(schema, self.exclude)
+        return matches_any_pattern(schema, self.include) and not matches_any_pattern(schema, self.exclude)
 
 
 @dataclass(frozen=True)
@@ -59,5 +59,5 @@ class LoggedQuery:
     """ISO text in UTC, or empty where the engine keeps none."""
 
 
-def matches(name: str, patterns: Iterable[str]) -> bool:
+def matches_any_pattern(name: str, patterns: Iterable[str]) -> bool:
     return any(fnmatchcase(name.lower(), pattern.lower()) for pattern in patterns)

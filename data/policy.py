@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from data.catalog import matches
+from data.catalog import matches_any_pattern
 
 
 @dataclass(frozen=True)
@@ -13,7 +13,7 @@ class Grant:
     """Shell patterns over `column`, `table.column` or `schema.table.column`."""
 
     def shows(self, table: str, column: str = "") -> bool:
-        return matches(table, self.tables) and not (column and _ends_like(f"{table}.{column}", self.hidden))
+        return matches_any_pattern(table, self.tables) and not (column and _ends_like(f"{table}.{column}", self.hidden))
 
     def shows_whole(self, table: str) -> bool:
         """Whether a column that the table gains is shown too, as far as a name without a dot goes."""
@@ -27,7 +27,7 @@ class Policy:
     """Every clause must allow a thing, and does if one of its grants does. With none, there is no restriction."""
 
     @classmethod
-    def of(cls, *grants: Grant) -> "Policy":
+    def from_grants(cls, *grants: Grant) -> "Policy":
         return cls(frozenset([frozenset(grants)]))
 
     def __and__(self, other: "Policy") -> "Policy":
@@ -40,9 +40,9 @@ class Policy:
     def hides_columns(self) -> bool:
         return any(it.hidden for clause in self.clauses for it in clause)
 
-    def allows_whole(self, schema: str, table: str) -> bool:
+    def allows_all_columns(self, schema: str, table: str) -> bool:
         return all(any(it.shows_whole(f"{schema}.{table}") for it in clause) for clause in self.clauses)
 
 
 def _ends_like(name: str, patterns: tuple[str, ...]) -> bool:
-    return matches(name, [*patterns, *(f"*.{it}" for it in patterns)])
+    return matches_any_pattern(name, [*patterns, *(f"*.{it}" for it in patterns)])

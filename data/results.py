@@ -17,7 +17,7 @@ class Result:
     """The query had more rows than the cap."""
 
 
-def result_of(names: Sequence[str], rows: Sequence[Sequence[object]], cap: int) -> Result:
+def make_result(names: Sequence[str], rows: Sequence[Sequence[object]], cap: int) -> Result:
     """Make a result of what a driver fetched: up to one row past the cap."""
     return Result(_distinct(names), [[_cell(value) for value in row] for row in rows[:cap]], len(rows) > cap)
 

@@ -98,7 +98,7 @@ def governed(request, tmp_path_factory):
     """On the small store with its model, with no key. Tests that share it teach it nothing."""
     folder = tmp_path_factory.mktemp("store")
     service = Service(Settings(warehouse=shop.create(folder, request.param, store.SCRIPT), home=folder))
-    service.home.import_files([store.write(folder)])
+    service.knowledge_base.import_files([store.write(folder)])
     return service
 
 
@@ -108,7 +108,7 @@ def own_store(serve, tmp_path):
 
     def make(model=store.MODEL, engine="sqlite", **settings):
         service = serve(store.SCRIPT, engine, **settings)
-        service.home.import_files([store.write(tmp_path, model)])
+        service.knowledge_base.import_files([store.write(tmp_path, model)])
         return service
 
     return make

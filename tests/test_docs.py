@@ -5,11 +5,11 @@ import tomllib
 from datetime import date
 from itertools import cycle, takewhile
 
-from bot.app.settings import CONFIG_VARIABLE, Settings, variable_of
+from bot.app.settings import CONFIG_VARIABLE, Settings, to_variable_name
 from bot.cli import main
 from data import sample
 from tests.fixtures import benchmark_folders, store
-from tests.fixtures.benchmark_folders import put
+from tests.fixtures.benchmark_folders import write_file
 from tests.fixtures.paths import ROOT
 
 REFERENCE = (ROOT / "docs/reference.md").read_text(encoding="utf-8")
@@ -17,7 +17,7 @@ REFERENCE = (ROOT / "docs/reference.md").read_text(encoding="utf-8")
 
 def test_the_reference_lists_every_setting_and_no_other():
     documented = set(re.findall(r"`((?:ASKWELL|ANTHROPIC|SLACK)_\w+)`", REFERENCE))
-    assert documented == {CONFIG_VARIABLE, *map(variable_of, Settings.model_fields)}
+    assert documented == {CONFIG_VARIABLE, *map(to_variable_name, Settings.model_fields)}
 
 
 def test_the_reference_lists_every_command_and_option():
@@ -48,7 +48,7 @@ def test_the_samples_metrics_agree_with_its_verified_queries(askwell):
 
 
 def test_the_documented_model_imports(askwell, tmp_path, monkeypatch):
-    monkeypatch.setenv("ASKWELL_WAREHOUSE", f"duckdb:///{sample.ensure(tmp_path, date(2023, 1, 31))}")
+    monkeypatch.setenv("ASKWELL_WAREHOUSE", f"duckdb:///{sample.ensure_generated(tmp_path, date(2023, 1, 31))}")
     monkeypatch.setenv("ASKWELL_HOME", str(tmp_path))
     model = re.search(r"```yaml(.+?)```", (ROOT / "docs/metrics.md").read_text(encoding="utf-8"), re.DOTALL)
     assert askwell("import", store.write(tmp_path, model[1])).exit_code == 0
@@ -66,20 +66,22 @@ def test_every_documented_command_runs(askwell, tmp_path, monkeypatch):
     """In a folder that has the files which they name. The two servers have tests of their own."""
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("ASKWELL_HOME", str(tmp_path / "home"))
-    benchmark_folders.bird(tmp_path / "bird/dev")
-    put(tmp_path / "other.json", "{}")
-    put(tmp_path / "questions.jsonl", json.dumps({"question": "refund count", "sql": "SELECT count(*) FROM refunds"}))
+    benchmark_folders.create_bird_folder(tmp_path / "bird/dev")
+    write_file(tmp_path / "other.json", "{}")
+    write_file(
+        tmp_path / "questions.jsonl", json.dumps({"question": "refund count", "sql": "SELECT count(*) FROM refunds"})
+    )
     for name in ("manifest", "catalog"):
         artifact = {"metadata": {"dbt_schema_version": f"/{name}/"}, "nodes": {}, "sources": {}}
-        put(tmp_path / f"target/{name}.json", json.dumps(artifact))
-    put(tmp_path / "target/semantic_manifest.json", '{"semantic_models": [], "metrics": []}')
+        write_file(tmp_path / f"target/{name}.json", json.dumps(artifact))
+    write_file(tmp_path / "target/semantic_manifest.json", '{"semantic_models": [], "metrics": []}')
     commands = list(documented_commands())
     for words in commands:
         arguments = list(takewhile(lambda word: word != ">", words))
         done = askwell(*arguments, *(["--help"] if words[0] in ("slack", "chat") else []))
         assert done.exit_code == 0, (words, done.output)
         if arguments != words:
-            put(tmp_path / words[-1], done.stdout)
+            write_file(tmp_path / words[-1], done.stdout)
     assert {words[0] for words in commands} >= {"ask", "chat", "doctor", "eval", "export", "find", "import", "slack"}
 
 
@@ -89,7 +91,7 @@ def test_the_documented_policies_are_valid_settings():
 
 
 def test_the_references_defaults_are_the_codes():
-    defaults = {variable_of(name): field.default for name, field in Settings.model_fields.items()}
+    defaults = {to_variable_name(name): field.default for name, field in Settings.model_fields.items()}
     rows = [
         (re.findall(r"`(\w+)`", names), re.findall(r"`(.+?)`", given))
         for names, given in re.findall(r"^\| (`ASKWELL.+?) \|(.*?)\|", REFERENCE, re.MULTILINE)

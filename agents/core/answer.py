@@ -5,9 +5,9 @@ from typing import Literal
 
 from agents.llm.budget import Usage
 from data.results import Result
-from kg.metric_questions.date_coverage import Reach
+from kg.metric_questions.date_coverage import DateRange
 from kg.schema.issues import Issue
-from kg.semantic.query import Request
+from kg.semantic.query import MetricQuery
 from kg.store.glossary import Definition
 
 Intent = Literal["write", "find", "fix", "qa", "other"]
@@ -17,22 +17,22 @@ Trust = Literal["verified", "governed", "drafted", "generated"]
 
 
 @dataclass(frozen=True)
-class Said:
+class ThreadMessage:
     """An earlier message of the thread."""
 
     speaker: str
     text: str
     sql: str = ""
     by_bot: bool = False
-    request: Request | None = None
+    metric_query: MetricQuery | None = None
 
 
 @dataclass(frozen=True)
-class Stored:
+class SavedQuery:
     """An earlier answer's query."""
 
     sql: str
-    request: Request | None
+    metric_query: MetricQuery | None
     trust: str
     assumptions: tuple[str, ...]
     time: str
@@ -42,7 +42,7 @@ class Stored:
 class Question:
     text: str
     asker: str = "asker"
-    earlier: tuple[Said, ...] = ()
+    history: tuple[ThreadMessage, ...] = ()
     intent: Intent | None = None
     """Set when a command or button has settled it."""
     overheard: bool = False
@@ -52,13 +52,13 @@ class Question:
     notes: str = ""
     """Knowledge that holds for this question alone, such as a benchmark's evidence."""
 
-    stored: Stored | None = None
+    saved_query: SavedQuery | None = None
     """What answers it, with no need to read it."""
     may_scan: bool = False
     row_cap: int | None = None
 
     @property
-    def subject(self) -> str:
+    def search_text(self) -> str:
         """What to search for."""
         return f"{self.text}\n{self.notes[:1000]}".strip()
 
@@ -85,14 +85,14 @@ class Answer:
     question: str = ""
     """The question as it was understood, with what it took from its thread."""
     sql: str | None = None
-    request: Request | None = None
+    request: MetricQuery | None = None
     """What a governed or drafted answer computed, for a follow-up to edit."""
     result: Result | None = None
     units: dict[str, str] = field(default_factory=dict)
     """By column."""
     subject: str = ""
     """What a governed answer's figures are of, with its dates."""
-    reaches: list[Reach] = field(default_factory=list)
+    reaches: list[DateRange] = field(default_factory=list)
     """The days over which a governed answer's tables have rows."""
     is_breakdown: bool = False
     """Its rows are contributions to a change, and the last is their total."""

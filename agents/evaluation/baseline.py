@@ -6,9 +6,9 @@ from dataclasses import replace
 from pydantic import BaseModel
 
 from agents.core.answer import Answer, Question
-from agents.core.run_context import Run
-from agents.llm.tool_loop import Chat
-from agents.prompts import as_data, as_question
+from agents.core.run_context import RunContext
+from agents.llm.tool_loop import ToolLoop
+from agents.prompts import wrap_data, wrap_question
 from agents.tools import prompt_context
 
 
@@ -16,11 +16,16 @@ class Query(BaseModel):
     sql: str
 
 
-def one_prompt(question: Question, run: Run) -> Answer:
+def answer_with_one_prompt(question: Question, run: RunContext) -> Answer:
     """It sees names, types, keys and descriptions, and nothing that a build learned from the rows."""
-    tables = filter(None, map(run.view.named, run.view.labels()))
-    schemas = "\n\n".join(prompt_context.schema_of(replace(table, profiles={}), run.view) for table in tables)
-    parts = as_data("schemas", schemas), as_data("notes", question.notes), run.today, as_question(question.text)
-    sql = Chat(run, "writer", "baseline", Query).send(*parts).sql
+    tables = filter(None, map(run.view.find_table, run.view.list_table_names()))
+    schemas = "\n\n".join(prompt_context.format_schema(replace(table, profiles={}), run.view) for table in tables)
+    parts = (
+        wrap_data("schemas", schemas),
+        wrap_data("notes", question.notes),
+        run.date_context,
+        wrap_question(question.text),
+    )
+    sql = ToolLoop(run, "writer", "baseline", Query).send(*parts).sql
     run.usage.seconds = round(time.monotonic() - run.started, 3)
     return Answer("answered", "", sql=sql, usage=run.usage)

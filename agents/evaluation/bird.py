@@ -11,7 +11,7 @@ from agents.evaluation.suite import Case, Fetch, Judge
 from data.engines.sqlite import SqliteEngine
 from data.errors import SetupError
 from kg.importers.file_reader import read_records, read_text
-from kg.text.tokens import slug
+from kg.text.tokens import slugify
 
 QUESTION_FILES = ("dev.json", "mini_dev_sqlite.json", "train.json")
 
@@ -25,7 +25,7 @@ class _Entry(BaseModel):
     difficulty: str = ""
 
 
-class Bird:
+class BirdSuite:
     name = "BIRD"
 
     def __init__(self, questions: Path, seconds: float) -> None:
@@ -43,25 +43,25 @@ class Bird:
             for at, it in enumerate(read_json(questions, list[_Entry]))
         ]
 
-    def url(self, database: str, configured: str) -> str:
+    def get_warehouse_url(self, database: str, configured: str) -> str:
         return f"sqlite:///{self._file(database)}"
 
-    def descriptions(self, database: str) -> Iterator[dict[str, str]]:
+    def read_descriptions(self, database: str) -> Iterator[dict[str, str]]:
         for path in sorted(self._file(database).parent.glob("database_description/*.csv")):
             with reading(path):
                 records = read_records(read_text(path), ".csv", lambda names: "original_column_name" in names)
             for cells in (record.cells for record in records):
                 column, spelled_out = cells.get("original_column_name", ""), cells.get("column_name", "")
                 parts = [cells.get("column_description"), cells.get("value_description")]
-                parts.insert(0, spelled_out if slug(spelled_out) != slug(column) else "")
+                parts.insert(0, spelled_out if slugify(spelled_out) != slugify(column) else "")
                 if column and any(parts):
                     yield {"table": path.stem, "column": column, "description": "; ".join(filter(None, parts))}
 
-    def judge(self, case: Case, fetch: Fetch) -> Judge:
+    def make_judge(self, case: Case, fetch: Fetch) -> Judge:
         """BIRD's scorer takes whatever SQLite takes, which is more than the guard does."""
         engine = SqliteEngine(self._file(case.database), ZoneInfo("UTC"))
-        gold = engine.distinct_rows(case.sql, self._seconds)
-        return lambda sql: engine.distinct_rows(sql, self._seconds) == gold
+        gold = engine.fetch_distinct_rows(case.sql, self._seconds)
+        return lambda sql: engine.fetch_distinct_rows(sql, self._seconds) == gold
 
     def _file(self, database: str) -> Path:
         for folder in sorted(self._folder.glob("*databases")):

@@ -6,22 +6,22 @@ from pathlib import Path
 
 from agents.evaluation.files import reading
 from agents.evaluation.suite import Case, Fetch, Judge
-from agents.results.compare import holds
+from agents.results.compare import contains_result
 from data.errors import QueryError
 from kg.importers.file_reader import read_records, read_text
-from kg.search.verified import usable_queries
+from kg.search.verified import list_standalone_queries
 from kg.text.hashing import digest
 from kg.view import View
 
 
 @dataclass
-class TeamSuite:
+class CustomSuite:
     name: str
     cases: list[Case]
     answer_key: list[Path]
 
     @classmethod
-    def from_file(cls, path: Path) -> "TeamSuite":
+    def from_file(cls, path: Path) -> "CustomSuite":
         cases = []
         with reading(path):
             for record in read_records(read_text(path), path.suffix.lower(), {"question", "sql"}.issubset):
@@ -35,19 +35,21 @@ class TeamSuite:
         return cls(path.name, cases, [path])
 
     @classmethod
-    def from_verified(cls, view: View) -> "TeamSuite":
+    def from_verified(cls, view: View) -> "CustomSuite":
         return cls(
-            "verified queries", [Case(digest(it.question), it.question, it.sql) for it in usable_queries(view)], []
+            "verified queries",
+            [Case(digest(it.question), it.question, it.sql) for it in list_standalone_queries(view)],
+            [],
         )
 
-    def url(self, database: str, configured: str) -> str:
+    def get_warehouse_url(self, database: str, configured: str) -> str:
         return configured
 
-    def descriptions(self, database: str) -> Iterable[dict[str, str]]:
+    def read_descriptions(self, database: str) -> Iterable[dict[str, str]]:
         return ()
 
-    def judge(self, case: Case, fetch: Fetch) -> Judge:
+    def make_judge(self, case: Case, fetch: Fetch) -> Judge:
         gold = fetch(case.sql)
         if gold.truncated:
             raise QueryError(f"The gold query has more than {len(gold.rows):,} rows.")
-        return lambda sql: holds(fetch(sql), gold)
+        return lambda sql: contains_result(fetch(sql), gold)

@@ -10,12 +10,12 @@ from typing import Any
 
 from agents.evaluation.suite import Case
 from data.errors import SetupError
-from kg.text.normalize import fingerprints
+from kg.text.normalize import make_fingerprints
 from kg.view import View
 
 
 @contextmanager
-def tripwire(answer_key: list[Path]) -> Iterator[None]:
+def forbid_opening(answer_key: list[Path]) -> Iterator[None]:
     """Abort whatever opens one of these files, or one in these folders, by any name."""
     guarded, disarmed = [path.resolve() for path in answer_key], threading.Event()
 
@@ -35,8 +35,8 @@ def tripwire(answer_key: list[Path]) -> Iterator[None]:
         disarmed.set()
 
 
-def overlap(cases: list[Case], view: View) -> int:
+def count_leaked_cases(cases: list[Case], view: View) -> int:
     """The audit: how many cases have their question or their gold SQL among the graph's examples."""
     dialect = view.warehouse.dialect
-    known = {mark for it in view.graph.examples() for mark in fingerprints(it.question, it.sql, dialect)}
-    return sum(not known.isdisjoint(fingerprints(case.question, case.sql, dialect)) for case in cases)
+    known = {mark for it in view.graph.list_examples() for mark in make_fingerprints(it.question, it.sql, dialect)}
+    return sum(not known.isdisjoint(make_fingerprints(case.question, case.sql, dialect)) for case in cases)

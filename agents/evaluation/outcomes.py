@@ -12,7 +12,7 @@ from agents.evaluation.suite import Case, Judge
 from agents.llm.budget import Usage
 from data.dialects import Dialect
 from data.errors import AskwellError, QueryError, QueryTimeout, SetupError
-from data.sql.parsing import parse, table_references
+from data.sql.parsing import find_table_references, parse
 
 
 class Outcome(BaseModel):
@@ -41,7 +41,7 @@ class Outcome(BaseModel):
     usage: Usage = Usage()
 
 
-def try_case(
+def evaluate_case(
     case: Case, setup: str, dialect: Dialect, judging: Callable[[], Judge], ask: Callable[[], Answer]
 ) -> Outcome:
     outcome = Outcome(id=case.id, setup=setup, question=case.question, difficulty=case.difficulty, gold_sql=case.sql)
@@ -78,12 +78,12 @@ def _score(outcome: Outcome, answer: Answer, judge: Judge) -> None:
 
 def _tables(sql: str, dialect: Dialect) -> set[str]:
     try:
-        return {table.name.lower() for table in table_references(parse(sql, dialect))}
+        return {table.name.lower() for table in find_table_references(parse(sql, dialect))}
     except QueryError:
         return set()
 
 
-class Ledger:
+class OutcomeLog:
     """JSON Lines, an outcome a line. Of two lines for one case, the later counts."""
 
     def __init__(self, path: Path | None, setup: str, resume: bool) -> None:

@@ -10,7 +10,7 @@ from agents.evaluation.outcomes import Outcome
 from data.errors import AskwellError
 
 
-def figures_of(outcomes: list[Outcome]) -> dict[str, Any]:
+def summarize_outcomes(outcomes: list[Outcome]) -> dict[str, Any]:
     scored = [it for it in outcomes if not it.excluded]
     if not scored:
         raise AskwellError(f"No case has a gold result, so there is nothing to score. {outcomes[0].excluded}")

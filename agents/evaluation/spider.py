@@ -52,7 +52,7 @@ class _Table(BaseModel):
     description: list[str | None] = []
 
 
-class Spider:
+class SpiderSuite:
     name = "Spider 2.0-Snow"
 
     def __init__(self, questions: Path) -> None:
@@ -61,19 +61,19 @@ class Spider:
         self._rules = {it.instance_id: it for it in read_json_lines(self._gold / "spider2snow_eval.jsonl", _Rule)}
         self.cases = list(map(self._case, read_json_lines(questions, _Entry)))
 
-    def url(self, database: str, configured: str) -> str:
+    def get_warehouse_url(self, database: str, configured: str) -> str:
         if "{db}" not in configured:
             raise SetupError("Set ASKWELL_WAREHOUSE to Spider's warehouse, with {db} in place of the database's name.")
         return configured.replace("{db}", database)
 
-    def descriptions(self, database: str) -> Iterator[dict[str, str]]:
+    def read_descriptions(self, database: str) -> Iterator[dict[str, str]]:
         for path in sorted((self._resources / "databases" / database).glob("*/*.json")):
             table = read_json(path, _Table)
             for column, text in zip(table.column_names, table.description, strict=False):
                 if text:
                     yield {"table": table.table_name, "column": column, "description": text}
 
-    def judge(self, case: Case, fetch: Fetch) -> Judge:
+    def make_judge(self, case: Case, fetch: Fetch) -> Judge:
         folder, rule = self._gold / "exec_result", self._rules.get(case.id)
         paths = [*folder.glob(f"{case.id}.csv")] or sorted(folder.glob(f"{case.id}_[a-z].csv"))
         if not paths or not rule:
@@ -81,8 +81,8 @@ class Spider:
         golds = list(takewhile(bool, map(_gold_columns, paths, rule.positions(paths))))
 
         def is_right(sql: str) -> bool:
-            given = columns_of(fetch(sql).rows)
-            return any(covers(given, gold, rule.ignore_order) for gold in golds)
+            given = to_columns(fetch(sql).rows)
+            return any(contains_gold_columns(given, gold, rule.ignore_order) for gold in golds)
 
         return is_right
 
@@ -97,12 +97,12 @@ class Spider:
             )
 
 
-def columns_of(rows: Sequence[Sequence[Cell]]) -> list[Column]:
+def to_columns(rows: Sequence[Sequence[Cell]]) -> list[Column]:
     """As they come back from CSV: numbers if a whole column reads so, and 0 for no value."""
     return [_typed(["" if cell is None else str(cell) for cell in cells]) for cells in zip(*rows, strict=False)]
 
 
-def covers(given: list[Column], gold: list[Column], ignore_order: bool) -> bool:
+def contains_gold_columns(given: list[Column], gold: list[Column], ignore_order: bool) -> bool:
     """Columns are compared one by one, so rows need not stay together. An empty result is never right."""
     if ignore_order:
         given, gold = ([sorted(column, key=_as_text) for column in side] for side in (given, gold))
@@ -113,7 +113,7 @@ def covers(given: list[Column], gold: list[Column], ignore_order: bool) -> bool:
 
 def _gold_columns(path: Path, positions: list[int]) -> list[Column]:
     with reading(path):
-        columns = columns_of([row for row in csv.reader(io.StringIO(read_text(path), newline="")) if row][1:])
+        columns = to_columns([row for row in csv.reader(io.StringIO(read_text(path), newline="")) if row][1:])
     if any(at >= len(columns) for at in positions):
         return []  # The scorer gives up here.
     return [columns[at] for at in positions] or columns

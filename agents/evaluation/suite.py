@@ -32,11 +32,11 @@ class Suite(Protocol):
     answer_key: list[Path]
     """The files and folders that a fair build may not open."""
 
-    def url(self, database: str, configured: str) -> str:
+    def get_warehouse_url(self, database: str, configured: str) -> str:
         """A database's warehouse, given the one in settings."""
 
-    def descriptions(self, database: str) -> Iterable[dict[str, str]]:
+    def read_descriptions(self, database: str) -> Iterable[dict[str, str]]:
         """Rows of `table`, `column` and `description`."""
 
-    def judge(self, case: Case, fetch: Fetch) -> Judge:
+    def make_judge(self, case: Case, fetch: Fetch) -> Judge:
         """Raises `QueryError` or `QueryTimeout` if there is no gold result."""

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal
 
-from agents.llm.errors import ModelUnavailable
+from agents.llm.errors import LLMUnavailable
 from agents.llm.roles import STRONG_ROLES, Role
 
 if TYPE_CHECKING:
@@ -27,10 +27,10 @@ _CLOUD_SETUP = {
 
 
 @dataclass(frozen=True)
-class Model:
+class LLM:
     key: str = field(repr=False)
     base_url: str | None
-    names: Mapping[Role, str]
+    model_by_role: Mapping[Role, str]
     timeout: float
     provider: Provider = "anthropic"
 
@@ -38,7 +38,7 @@ class Model:
         """One reply. The SDK's own retries are off, as they obey any retry-after, however long."""
         import anthropic
 
-        name = self.names[role]
+        name = self.model_by_role[role]
         if "haiku-4" not in name:  # It has no effort setting.
             output_config = {**output_config, "effort": "medium" if role in STRONG_ROLES else "low"}
         request |= {"model": name, "max_tokens": MAX_OUTPUT_TOKENS, "output_config": output_config}
@@ -49,19 +49,19 @@ class Model:
             except anthropic.APIError as error:
                 wait = _wait_before_retry(error, attempt)
                 if wait is None:
-                    raise ModelUnavailable(self._explain(error, name)) from error
+                    raise LLMUnavailable(self._explain(error, name)) from error
                 time.sleep(wait)
                 attempt += 1
                 continue
             except Exception as error:  # Each cloud's sign-in raises errors of its own.
                 if self.provider == "anthropic":
                     raise
-                raise ModelUnavailable(_CLOUD_SETUP[self.provider].format(type(error).__name__)) from error
+                raise LLMUnavailable(_CLOUD_SETUP[self.provider].format(type(error).__name__)) from error
             if not isinstance(reply, anthropic.types.Message) or not reply.usage:
-                raise ModelUnavailable("What answered is not the Anthropic API. Check ANTHROPIC_BASE_URL.")
+                raise LLMUnavailable("What answered is not the Anthropic API. Check ANTHROPIC_BASE_URL.")
             return reply
 
-    def load(self) -> None:
+    def preload(self) -> None:
         """Import the SDK now, which takes seconds. A fault of a cloud's set-up shows at the first call."""
         with suppress(Exception):
             _ = self._client.messages

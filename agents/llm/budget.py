@@ -8,8 +8,8 @@ from contextlib import contextmanager
 from dataclasses import astuple, dataclass, field
 from typing import TYPE_CHECKING, Any
 
-from agents.llm.anthropic import Model, tokens_read
-from agents.llm.errors import NO_KEY, ModelError
+from agents.llm.anthropic import LLM, tokens_read
+from agents.llm.errors import SET_KEY_ADVICE, LLMError
 from agents.llm.roles import Role
 from data.dialects import Dialect
 from data.errors import QueryCancelled
@@ -28,13 +28,13 @@ class Usage:
     seconds: float = 0.0
 
 
-class OverBudget(ModelError):
+class OverBudget(LLMError):
     def __init__(self, what: str) -> None:
         super().__init__(f"This question used up its budget of {what} before it had an answer. Ask for one part of it.")
-        self.what = what
+        self.resource = what
 
 
-class Stopped(QueryCancelled, ModelError):
+class Stopped(QueryCancelled, LLMError):
     """Raised in place of a call to the model."""
 
 
@@ -47,7 +47,7 @@ class Budget:
 
 
 @dataclass(frozen=True)
-class Watcher:
+class ProgressListener:
     """Whoever waits for the answer."""
 
     on_step: Callable[[str], None] = lambda _: None
@@ -57,44 +57,44 @@ class Watcher:
 
 
 @dataclass(frozen=True)
-class Meter:
+class TokenQuota:
     """What counts tokens beyond one question."""
 
-    require: Callable[[], None] = lambda: None
+    check: Callable[[], None] = lambda: None
     """Raises `ModelUnavailable` when no more may be spent."""
     record: Callable[[int, int], None] = lambda read, written: None
 
 
 @dataclass(kw_only=True)
-class Caller:
+class BudgetedLLM:
     """Calls to the model under one budget and one trace, from any thread."""
 
-    model: Model | None
+    llm: LLM | None
     dialect: Dialect
     budget: Budget = field(default_factory=Budget)
     usage: Usage = field(default_factory=Usage)
     trace: list[str] = field(default_factory=list)
-    watcher: Watcher = field(default_factory=Watcher)
-    meter: Meter = field(default_factory=Meter)
+    listener: ProgressListener = field(default_factory=ProgressListener)
+    quota: TokenQuota = field(default_factory=TokenQuota)
     queries: int = 0
     started: float = field(default_factory=time.monotonic)
     _calls_begun: int = 0
     _lock: threading.Lock = field(default_factory=threading.Lock)
 
     def call(self, role: Role, **request: Any) -> "Message":
-        if not self.model:
-            raise ModelError(f"This needs a model: {NO_KEY}.")
-        self.meter.require()
+        if not self.llm:
+            raise LLMError(f"This needs a model: {SET_KEY_ADVICE}.")
+        self.quota.check()
         with self._lock:
             self._require("model calls", "tokens", "time")
             self._calls_begun += 1
-        reply = self.model.send(role, **request)
+        reply = self.llm.send(role, **request)
         read, written = tokens_read(reply), reply.usage.output_tokens
         with self._lock:
             self.usage.model_calls += 1
             self.usage.input_tokens += read
             self.usage.output_tokens += written
-        self.meter.record(read, written)
+        self.quota.record(read, written)
         self.trace.append(f"{role}: {read} tokens in, {written} out, {reply.stop_reason}")
         return reply
 
@@ -103,12 +103,12 @@ class Caller:
             self._require("queries", "time")
             self.queries += 1
 
-    def scarcest(self) -> tuple[str, float]:
+    def find_scarcest_resource(self) -> tuple[str, float]:
         """The part of the budget that is nearest its end, and the share of it that is spent."""
         return max(self._shares().items(), key=lambda pair: pair[1])
 
     @contextmanager
-    def share(self, share: float) -> Iterator[None]:
+    def limit_to_share(self, share: float) -> Iterator[None]:
         """Let one stage spend only this share of what is left."""
         whole = self.budget
         self.budget = Budget(
@@ -128,7 +128,7 @@ class Caller:
         return {what: spent / most if most > 0 else 1 for what, spent, most in parts}
 
     def _require(self, *parts: str) -> None:
-        if self.watcher.stop.is_set():
+        if self.listener.stop.is_set():
             raise Stopped
         if what := next((part for part in parts if self._shares()[part] >= 1), None):
             raise OverBudget(what)

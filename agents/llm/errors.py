@@ -2,16 +2,16 @@
 
 from data.errors import AskwellError, WarehouseUnreachable
 
-NO_KEY = "set ANTHROPIC_API_KEY in the environment or in .env, and start askwell again"
+SET_KEY_ADVICE = "set ANTHROPIC_API_KEY in the environment or in .env, and start askwell again"
 
 
-class ModelError(AskwellError):
+class LLMError(AskwellError):
     """The model gave nothing usable."""
 
 
-class ModelUnavailable(ModelError):
+class LLMUnavailable(LLMError):
     """The API did not take the request."""
 
 
-OUTAGES = (ModelUnavailable, WarehouseUnreachable)
+OUTAGE_ERRORS = (LLMUnavailable, WarehouseUnreachable)
 """Failures that say nothing about the question, so that it is worth asking again."""

@@ -15,8 +15,8 @@ class Tool:
         self.signature = inspect.signature(function)
         parameters = self.signature.parameters.values()
         fields: dict[str, Any] = {parameter.name: (parameter.annotation, ...) for parameter in parameters}
-        self.input = create_model(self.name, **fields)
+        self.input_model = create_model(self.name, **fields)
 
     def __call__(self, arguments: Mapping[str, object]) -> str:
-        text = self._function(**dict(self.input.model_validate(arguments))) or "Nothing was found."
+        text = self._function(**dict(self.input_model.model_validate(arguments))) or "Nothing was found."
         return text if len(text) <= MAX_CHARACTERS else text[:MAX_CHARACTERS] + "\n(The rest is left out.)"

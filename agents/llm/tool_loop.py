@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING, Any, Generic, TypeVar
 from pydantic import BaseModel, ValidationError
 
 from agents.llm.anthropic import tokens_read
-from agents.llm.budget import Caller
-from agents.llm.errors import ModelError
+from agents.llm.budget import BudgetedLLM
+from agents.llm.errors import LLMError
 from agents.llm.roles import Role
 from agents.llm.tool import Tool
-from agents.prompts import as_data, render
+from agents.prompts import render_prompt, wrap_data
 from data.errors import QueryError, QueryTimeout
 
 if TYPE_CHECKING:
@@ -29,12 +29,12 @@ _UNUSABLE = {
 }
 
 
-class Chat(Generic[Reply]):
+class ToolLoop(Generic[Reply]):
     """A conversation in which the model may use tools, and ends each turn with a `Reply`."""
 
     def __init__(
         self,
-        run: Caller,
+        run: BudgetedLLM,
         role: Role,
         prompt: str,
         reply: type[Reply],
@@ -48,7 +48,7 @@ class Chat(Generic[Reply]):
         self._messages: list[Any] = []
         self._max_steps, self._sizes = max_steps, list[int]()
         self.tool_results: list[str] = []
-        system = render(prompt, dialect=run.dialect)
+        system = render_prompt(prompt, dialect=run.dialect)
         self._request: dict[str, Any] = {
             "system": [{"type": "text", "text": system, "cache_control": {"type": "ephemeral"}}],
             "output_config": {"format": {"type": "json_schema", "schema": transform_schema(reply)}},
@@ -60,14 +60,14 @@ class Chat(Generic[Reply]):
                 {
                     "name": t.name,
                     "description": t.description,
-                    "input_schema": transform_schema(t.input),
+                    "input_schema": transform_schema(t.input_model),
                     "strict": True,
                 }
                 for t in tools
             ]
 
     @property
-    def growth(self) -> int:
+    def token_growth(self) -> int:
         """Tokens that the conversation has gained since its first reply."""
         return self._sizes[-1] - self._sizes[0] if self._sizes else 0
 
@@ -81,7 +81,7 @@ class Chat(Generic[Reply]):
             if calls and not must_finish:
                 results: list[Any] = [self._use(call) for call in calls]
                 if self._spent():
-                    results.append({"type": "text", "text": render("finish")})
+                    results.append({"type": "text", "text": render_prompt("finish")})
                 self._messages.append({"role": "user", "content": results})
                 continue
             text = "".join(block.text for block in message.content if block.type == "text")
@@ -89,9 +89,9 @@ class Chat(Generic[Reply]):
                 return self._reply.model_validate_json(text)
             except ValidationError as error:
                 if mended or calls or not text.strip():
-                    raise ModelError(_UNUSABLE["schema_enforcement_failed"]) from error
+                    raise LLMError(_UNUSABLE["schema_enforcement_failed"]) from error
                 mended = True
-                self._messages.append({"role": "user", "content": render("malformed")})
+                self._messages.append({"role": "user", "content": render_prompt("malformed")})
 
     def _spent(self) -> bool:
         return bool(self._tools) and (len(self._sizes) >= self._max_steps - 1 or sum(self._sizes) >= MAX_LOOP_TOKENS)
@@ -101,7 +101,7 @@ class Chat(Generic[Reply]):
         message = self._run.call(self._role, messages=self._messages, **self._request, **choice)
         self._sizes.append(tokens_read(message) + message.usage.output_tokens)
         if message.stop_reason in _UNUSABLE:
-            raise ModelError(_UNUSABLE[message.stop_reason])
+            raise LLMError(_UNUSABLE[message.stop_reason])
         self._messages.append(message.to_param())
         return message
 
@@ -117,6 +117,6 @@ class Chat(Generic[Reply]):
         return {
             "type": "tool_result",
             "tool_use_id": call.id,
-            "content": as_data(call.name, text),
+            "content": wrap_data(call.name, text),
             "is_error": failed,
         }

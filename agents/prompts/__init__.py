@@ -10,16 +10,16 @@ if TYPE_CHECKING:
 _OWN_TAG = re.compile(r"<(?=\s*/?\s*(?:data|question)\b)", re.IGNORECASE)
 
 
-def render(name: str, **values: object) -> str:
+def render_prompt(name: str, **values: object) -> str:
     return _templates().get_template(f"{name}.md").render(values).strip()
 
 
-def as_data(kind: str, text: str) -> str:
+def wrap_data(kind: str, text: str) -> str:
     """Wrap text so that nothing inside it can end the wrapper. Empty text gives nothing."""
     return text and f'<data kind="{kind}">\n{_OWN_TAG.sub("&lt;", text)}\n</data>'
 
 
-def as_question(text: str) -> str:
+def wrap_question(text: str) -> str:
     return f"<question>\n{_OWN_TAG.sub('&lt;', text)}\n</question>"
 
 

@@ -7,7 +7,7 @@ from decimal import Decimal
 from data.results import Cell, Result
 
 
-def holds(result: Result, wanted: Result) -> bool:
+def contains_result(result: Result, wanted: Result) -> bool:
     """Whether some of its columns are exactly the wanted rows. Duplicates count; fractions agree to 9 digits."""
     if len(result.rows) != len(wanted.rows) or result.truncated != wanted.truncated:
         return False
@@ -17,9 +17,9 @@ def holds(result: Result, wanted: Result) -> bool:
     return _pairs_up(given, needed, [])
 
 
-def agree(one: Result, other: Result) -> bool:
+def results_agree(one: Result, other: Result) -> bool:
     """A spare column is no disagreement."""
-    return holds(one, other) or holds(other, one)
+    return contains_result(one, other) or contains_result(other, one)
 
 
 def _pairs_up(free: list[list[Cell]], needed: list[list[Cell]], taken: list[list[Cell]]) -> bool:

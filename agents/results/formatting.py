@@ -10,13 +10,9 @@ from typing import TypeGuard
 from sqlglot import exp
 
 from data.results import Cell
-from kg.text.tokens import words
+from kg.semantic.units import LABEL, PERCENT, POINT_UNITS, SHARE
+from kg.text.tokens import split_words
 
-PERCENT, SHARE = "percent", "share"
-"""The units of a figure out of 100, and out of 1. Three capitals are a currency; any other unit follows its number."""
-LABEL = "label"
-"""In place of a unit, for a column whose numbers only name something."""
-_POINTS = {"points of percent": PERCENT, "points of share": SHARE}
 NO_VALUE = "(none)"
 _SYMBOLS = {"USD": "$", "EUR": "€", "GBP": "£", "JPY": "¥", "INR": "₹"}
 _LABELS = frozenset({"id", "code", "zip", "key", "sku", "no"})
@@ -28,9 +24,9 @@ def is_number(value: Cell) -> TypeGuard[int | float | Decimal]:
     return isinstance(value, int | float | Decimal) and not isinstance(value, bool)
 
 
-def is_label(value: Cell, column: str) -> bool:
+def is_label_number(value: Cell, column: str) -> bool:
     """Whether a number only names something, as a year or an id does."""
-    said = words(column)
+    said = split_words(column)
     is_date = (
         "per" not in said
         and not _DATES.isdisjoint(said)
@@ -39,7 +35,7 @@ def is_label(value: Cell, column: str) -> bool:
     return isinstance(value, int) and bool(is_date or _LABELS.intersection(said[-1:]))
 
 
-def heading(column: str, question: str = "") -> str:
+def format_heading(column: str, question: str = "") -> str:
     """A word that the question has in capitals, as AOV, keeps them."""
     capitals = set(re.findall(r"\b[A-Z]{2,}\b", question))
     parts = (column.lower() if column.isupper() and "_" in column else column).split("_")
@@ -47,7 +43,7 @@ def heading(column: str, question: str = "") -> str:
     return text[:1].upper() + text[1:]
 
 
-def show(value: Cell, column: str = "", unit: str = "") -> str:
+def format_cell(value: Cell, column: str = "", unit: str = "") -> str:
     if value is None:
         return NO_VALUE
     if isinstance(value, bool):
@@ -56,21 +52,16 @@ def show(value: Cell, column: str = "", unit: str = "") -> str:
         return _dated(value, column)
     if unit not in ("", LABEL):
         return _with_unit(value, unit)
-    return str(value) if is_label(value, column) or (unit and isinstance(value, int)) else _plain(value)
+    return str(value) if is_label_number(value, column) or (unit and isinstance(value, int)) else _plain(value)
 
 
-def signed(change: Cell, unit: str) -> str:
-    return "+" * (is_number(change) and change > 0) + show(change, "", unit)
+def format_signed(change: Cell, unit: str) -> str:
+    return "+" * (is_number(change) and change > 0) + format_cell(change, "", unit)
 
 
-def unit_of_change(unit: str) -> str:
-    """From 46% to 47% is one point, and not 1%."""
-    return next((points for points, of in _POINTS.items() if of == unit), unit)
-
-
-def show_column(cells: Sequence[Cell], column: str, unit: str = "") -> list[str]:
+def format_column(cells: Sequence[Cell], column: str, unit: str = "") -> list[str]:
     """Plain numbers get as many decimals as the longest, so that they line up."""
-    texts = [show(cell, column, unit) for cell in cells]
+    texts = [format_cell(cell, column, unit) for cell in cells]
     plain = [text.partition(".") for cell, text in zip(cells, texts, strict=True) if is_number(cell)]
     places = max((len(fraction) for _, _, fraction in plain), default=0)
     if unit or not 0 < places <= 4 or any("e" in text for parts in plain for text in parts):
@@ -78,11 +69,11 @@ def show_column(cells: Sequence[Cell], column: str, unit: str = "") -> list[str]
     return [f"{cell:,.{places}f}" if is_number(cell) else text for cell, text in zip(cells, texts, strict=True)]
 
 
-def units_in(columns: list[str], tree: exp.Expr) -> dict[str, str]:
+def infer_units(columns: list[str], tree: exp.Expr) -> dict[str, str]:
     """What headings say beyond doubt. A "pct" that was never multiplied by 100 may be a share."""
     found = {}
     for column in columns:
-        said = words(column)
+        said = split_words(column)
         if not {"percent", "percentage", "pct"}.isdisjoint(said) and _is_times_100(column, tree):
             found[column] = PERCENT
         elif (
@@ -110,8 +101,8 @@ def _is_100(factor: exp.Expr) -> bool:
 
 
 def _with_unit(value: int | float | Decimal, unit: str) -> str:
-    if unit in _POINTS:
-        return _with_unit(value, _POINTS[unit]).replace("%", " points")
+    if unit in POINT_UNITS:
+        return _with_unit(value, POINT_UNITS[unit]).replace("%", " points")
     if unit in (PERCENT, SHARE):
         percent = float(value) * (100 if unit == SHARE else 1)
         is_nearly_none_or_all = any(1e-9 < abs(abs(percent) - end) < 0.05 for end in (0, 100))
@@ -144,7 +135,7 @@ def _dated(text: str, column: str) -> str:
         if found := _MOMENT.fullmatch(text):
             day, clock = date.fromisoformat(found[1]), found[2]
             return f"{day.day} {day:%b %Y}" + (f" {clock}" if clock and clock != "00:00:00" else "")
-        if re.fullmatch(r"\d{4}-\d\d", text) and "month" in words(column):
+        if re.fullmatch(r"\d{4}-\d\d", text) and "month" in split_words(column):
             return f"{date.fromisoformat(f'{text}-01'):%b %Y}"
     return text
 

@@ -10,7 +10,7 @@ SMALL_COUNT = 12
 _SCALED = re.compile(r"(?:[kKM]|bn| ?(?:thousand|million|billion))\b")
 
 
-def unsupported(prose: str, source: str) -> list[str]:
+def find_unsourced_numbers(prose: str, source: str) -> list[str]:
     """The numbers in `prose` that are not in `source`, even after rounding or as a percentage."""
     known = {Decimal(number.replace(",", "")) for number in _NUMBER.findall(source)}
     loose = []
@@ -24,11 +24,13 @@ def unsupported(prose: str, source: str) -> list[str]:
     return list(dict.fromkeys(loose))
 
 
-def grounded(prose: str, source: str) -> str:
+def strip_unsourced_numbers(prose: str, source: str) -> str:
     """The prose, with a plain sentence in place of each one that has a number from nowhere."""
 
     def checked(sentence: re.Match[str]) -> str:
-        loose = [it for it in unsupported(sentence[0], source) if not (it.isdigit() and int(it) <= SMALL_COUNT)]
+        loose = [
+            it for it in find_unsourced_numbers(sentence[0], source) if not (it.isdigit() and int(it) <= SMALL_COUNT)
+        ]
         return "I left out a figure here that no query gave." if loose else sentence[0]
 
     return _SENTENCE.sub(checked, prose)

@@ -4,10 +4,10 @@ from collections.abc import Callable
 
 from pydantic import BaseModel
 
-from agents.llm.budget import Caller
-from agents.llm.tool_loop import Chat
-from agents.prompts import as_data
-from agents.tools.prompt_context import bare_type
+from agents.llm.budget import BudgetedLLM
+from agents.llm.tool_loop import ToolLoop
+from agents.prompts import wrap_data
+from agents.tools.prompt_context import strip_enum_values
 from kg.schema.tables import KnownTable
 
 MAX_COLUMNS = 60
@@ -22,10 +22,10 @@ class Descriptions(BaseModel):
     tables: list[Described]
 
 
-def describe(new_caller: Callable[[], Caller], tables: list[KnownTable]) -> dict[str, str]:
+def describe_tables(new_caller: Callable[[], BudgetedLLM], tables: list[KnownTable]) -> dict[str, str]:
     lines = (
-        f"{table.label}: {', '.join(f'{column.name} {bare_type(column)}' for column in table.columns[:MAX_COLUMNS])}"
+        f"{table.label}: {', '.join(f'{column.name} {strip_enum_values(column)}' for column in table.columns[:MAX_COLUMNS])}"
         for table in tables
     )
-    reply = Chat(new_caller(), "describer", "describe", Descriptions).send(as_data("tables", "\n".join(lines)))
+    reply = ToolLoop(new_caller(), "describer", "describe", Descriptions).send(wrap_data("tables", "\n".join(lines)))
     return {table.name: table.description for table in reply.tables}

@@ -2,12 +2,12 @@
 
 from pydantic import BaseModel
 
-from agents.core.run_context import Run
-from agents.llm.tool_loop import Chat
-from agents.prompts import as_data, as_question, render
+from agents.core.run_context import RunContext
+from agents.llm.tool_loop import ToolLoop
+from agents.prompts import render_prompt, wrap_data, wrap_question
 from agents.tools import prompt_context
-from agents.tools.execute import Attempt
-from agents.tools.schema_tools import Toolbox
+from agents.tools.execute import Execution
+from agents.tools.schema_tools import SchemaTools
 from kg.schema.tables import KnownTable
 from kg.view import View
 
@@ -24,18 +24,18 @@ class Findings(BaseModel):
     advice: str
 
 
-def research(question: str, failed: Attempt, run: Run) -> tuple[list[KnownTable], str]:
+def research_invented_names(question: str, failed: Execution, run: RunContext) -> tuple[list[KnownTable], str]:
     """Real tables, and advice on them. Doubtful findings are sent back once for reflection."""
-    run.step("looking for the right tables")
+    run.report_step("looking for the right tables")
     view = run.view
-    chat = Chat(run, "researcher", "researcher", Findings, Toolbox(view, run.calendar).graph_tools())
+    chat = ToolLoop(run, "researcher", "researcher", Findings, SchemaTools(view, run.calendar).graph_tools())
     findings = chat.send(
-        as_data("query", failed.sql),
-        as_data("findings", prompt_context.issues_text(failed.issues, view)),
-        as_question(question),
+        wrap_data("query", failed.sql),
+        wrap_data("findings", prompt_context.format_issues(failed.issues, view)),
+        wrap_question(question),
     )
     if doubtful := [it for it in findings.proposals if it.table and not (it.sure and _real(it, view))]:
-        findings = chat.send(as_data("proposals", "\n".join(map(_line, doubtful))), render("reflect"))
+        findings = chat.send(wrap_data("proposals", "\n".join(map(_line, doubtful))), render_prompt("reflect"))
     tables = [_real(proposal, view) for proposal in findings.proposals]
     lines = [
         _line(proposal) if table else f"{proposal.invented}: nothing like it was found"
@@ -45,8 +45,8 @@ def research(question: str, failed: Attempt, run: Run) -> tuple[list[KnownTable]
 
 
 def _real(proposal: Proposal, view: View) -> KnownTable | None:
-    table = view.named(proposal.table)
-    return table if table and (not proposal.column or table.column(proposal.column)) else None
+    table = view.find_table(proposal.table)
+    return table if table and (not proposal.column or table.find_column(proposal.column)) else None
 
 
 def _line(proposal: Proposal) -> str:

@@ -5,13 +5,13 @@ from contextlib import suppress
 from pydantic import BaseModel
 from sqlglot import exp
 
-from agents.core.run_context import Run
-from agents.llm.errors import ModelError
-from agents.llm.tool_loop import Chat
-from agents.prompts import as_data, as_question
-from agents.results.formatting import clip, show, units_in
-from agents.results.number_check import unsupported
-from agents.tools.prompt_context import result_text
+from agents.core.run_context import RunContext
+from agents.llm.errors import LLMError
+from agents.llm.tool_loop import ToolLoop
+from agents.prompts import wrap_data, wrap_question
+from agents.results.formatting import clip, format_cell, infer_units
+from agents.results.number_check import find_unsourced_numbers
+from agents.tools.prompt_context import format_result
 from data.results import Cell, Result
 from kg.view import View
 
@@ -24,25 +24,29 @@ class Summary(BaseModel):
     text: str
 
 
-def in_words(question: str, sql: str, result: Result, assumptions: list[str], run: Run) -> str:
+def summarize_result(question: str, sql: str, result: Result, assumptions: list[str], run: RunContext) -> str:
     """The model's sentence, if every number in it is in the result; otherwise a plain one."""
     if 1 < len(result.rows) <= MAX_ROWS and not result.truncated and run.view.shares_values:
-        run.step("putting it in words")
-        table = result_text(result, run.view)
-        with suppress(ModelError):
-            parts = [as_data("result", table), as_data("assumptions", "\n".join(assumptions)), as_question(question)]
-            text = Chat(run, "summary", "summary", Summary).send(*parts).text
-            if text.strip() and not unsupported(text, f"{question}\n{table}"):
+        run.report_step("putting it in words")
+        table = format_result(result, run.view)
+        with suppress(LLMError):
+            parts = [
+                wrap_data("result", table),
+                wrap_data("assumptions", "\n".join(assumptions)),
+                wrap_question(question),
+            ]
+            text = ToolLoop(run, "summary", "summary", Summary).send(*parts).text
+            if text.strip() and not find_unsourced_numbers(text, f"{question}\n{table}"):
                 return text.strip()
-    return plainly(sql, result, run.view)
+    return summarize_from_template(sql, result, run.view)
 
 
-def plainly(sql: str, result: Result, view: View) -> str:
+def summarize_from_template(sql: str, result: Result, view: View) -> str:
     columns, rows = result.columns, result.rows
-    units = units_in(columns, view.warehouse.parse(sql))
+    units = infer_units(columns, view.warehouse.parse(sql))
 
     def cell(value: Cell, column: str) -> str:
-        return clip(show(value, column, units.get(column, "")), 100)
+        return clip(format_cell(value, column, units.get(column, "")), 100)
 
     def listed(row: list[Cell]) -> str:
         shown = "; ".join(f"{_heading(name)}: {cell(it, name)}" for name, it in zip(columns[:6], row, strict=False))

@@ -4,20 +4,20 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from agents.core.answer import Answer
-from agents.core.run_context import Run
-from agents.results.formatting import units_in
+from agents.core.run_context import RunContext
+from agents.results.formatting import infer_units
 from data.errors import QueryError, QueryTimeout
 from data.results import Result
-from kg.schema.issues import Issue, errors
-from kg.sql_checks.rules import warnings_for
-from kg.sql_checks.rules.context import Inspection
-from kg.sql_checks.validate import check
+from kg.schema.issues import Issue, select_errors
+from kg.sql_checks.rules import collect_warnings
+from kg.sql_checks.rules.context import QueryInspection
+from kg.sql_checks.validate import validate_sql
 
-TOO_HEAVY = ("timeout", "expensive")
+OVER_LIMIT_CODES = ("timeout", "expensive")
 
 
 @dataclass(frozen=True)
-class Attempt:
+class Execution:
     sql: str
     issues: list[Issue]
     reached_warehouse: bool = False
@@ -30,16 +30,16 @@ class Attempt:
         return [issue for issue in self.issues if issue.severity == "warning"]
 
     @property
-    def is_too_heavy(self) -> bool:
+    def is_over_limit(self) -> bool:
         """Another try would only load the warehouse more."""
-        return any(issue.code in TOO_HEAVY for issue in self.issues)
+        return any(issue.code in OVER_LIMIT_CODES for issue in self.issues)
 
-    def too_heavy(self, **more: Any) -> Answer:
+    def to_over_limit_answer(self, **more: Any) -> Answer:
         if self.issues[0].code == "expensive":
             return Answer("clarify", self.issues[0].message, sql=self.sql, issues=self.issues, **more)
         return Answer("failed", "The query took too long, so I have no number.", sql=self.sql, issues=self.issues)
 
-    def answer(self, text: str, **more: Any) -> Answer:
+    def to_answer(self, text: str, **more: Any) -> Answer:
         return Answer(
             "answered",
             text,
@@ -52,26 +52,26 @@ class Attempt:
         )
 
 
-def attempt(sql: str, run: Run, question: str = "", compiled: bool = False) -> Attempt:
+def validate_and_run(sql: str, run: RunContext, question: str = "", compiled: bool = False) -> Execution:
     """With `question`, the query is also held against it."""
     view = run.view
-    issues = check(sql, view)
-    if errors(issues):
-        return Attempt(sql, issues)
-    run.step("running the query")
+    issues = validate_sql(sql, view)
+    if select_errors(issues):
+        return Execution(sql, issues)
+    run.report_step("running the query")
     try:
         result = view.run(sql, run.row_cap, may_scan=run.may_scan)
     except QueryError as error:
-        return Attempt(sql, [Issue("error", error.code, str(error), error.may_quote_rows), *issues], True)
+        return Execution(sql, [Issue("error", error.code, str(error), error.may_quote_rows), *issues], True)
     except QueryTimeout as error:
-        return Attempt(sql, [Issue("error", "timeout", str(error)), *issues], True)
-    inspection = Inspection(sql, view, run.calendar, question, result)
-    issues += warnings_for(inspection, compiled)
-    return Attempt(
+        return Execution(sql, [Issue("error", "timeout", str(error)), *issues], True)
+    inspection = QueryInspection(sql, view, run.calendar, question, result)
+    issues += collect_warnings(inspection, compiled)
+    return Execution(
         sql,
         issues,
         True,
         result,
         [table.label for table in inspection.tables],
-        units_in(result.columns, inspection.tree),
+        infer_units(result.columns, inspection.tree),
     )

@@ -21,14 +21,14 @@ _QUOTED = re.compile(
 )
 
 
-def holds_sql(message: str) -> bool:
-    sql = split(message)[0].lower()
+def contains_sql(message: str) -> bool:
+    sql = split_sql_and_remark(message)[0].lower()
     opens = sql.startswith(("select", "with", "--", "/*")) and bool(re.search(r"\sfrom\s", sql))
     typed_as_code = any(sign in message for sign in ("SELECT", "*", "(", "=", "_", ";")) or "fix" in message.lower()
     return "```" in message or message.startswith("SELECT ") or (opens and typed_as_code)
 
 
-def split(message: str) -> tuple[str, str]:
+def split_sql_and_remark(message: str) -> tuple[str, str]:
     """The query, and whatever else was said."""
     blocks = list(_FENCED.finditer(message)) or list(_INLINE.finditer(message))
     if blocks:
@@ -47,7 +47,7 @@ def split(message: str) -> tuple[str, str]:
     return sql.strip(), rest.strip()
 
 
-def straighten(sql: str) -> str:
+def straighten_quotes(sql: str) -> str:
     """Undo a keyboard's curly quotes and fixed spaces, except inside text that is already quoted."""
 
     def straight(found: re.Match[str]) -> str:

@@ -4,20 +4,26 @@ from agents.llm.tool import Tool
 from agents.tools import prompt_context
 from data.errors import QueryError
 from data.results import Result
-from kg.schema.issues import errors
+from kg.schema.issues import select_errors
 from kg.schema.tables import KnownTable
-from kg.search.definitions import definitions_in, meanings_of, mined_in, notes_for, notes_on
+from kg.search.definitions import (
+    find_definitions,
+    find_mined_definitions,
+    find_query_notes,
+    find_table_notes,
+    look_up_term,
+)
 from kg.search.examples import search_examples
 from kg.search.tables import search_tables
-from kg.sql_checks.review import review
-from kg.sql_checks.validate import nearest
+from kg.sql_checks.review import review_sql
+from kg.sql_checks.validate import suggest_similar_names
 from kg.text.periods import Calendar
 from kg.view import View
 
-MAX_ROWS = 30
+MAX_TOOL_ROWS = 30
 
 
-class Toolbox:
+class SchemaTools:
     def __init__(self, view: View, calendar: Calendar) -> None:
         self._view, self._calendar = view, calendar
 
@@ -32,13 +38,16 @@ class Toolbox:
     def search_tables(self, query: str) -> str:
         """Find tables by subject or by words of their names, columns and descriptions, best first."""
         hits = search_tables(query, self._view, 10)
-        return "\n".join(f"{prompt_context.metadata_of(hit.table, self._view)} Match: {hit.why}." for hit in hits)
+        return "\n".join(
+            f"{prompt_context.format_metadata(hit.table, self._view)} Match: {hit.reason}." for hit in hits
+        )
 
     def get_table_schema(self, table: str) -> str:
         """A table's columns with their types and descriptions, its keys, and the team's notes on it."""
         found = self._table(table)
         return _joined(
-            prompt_context.schema_of(found, self._view), prompt_context.definitions_text(notes_on([found], self._view))
+            prompt_context.format_schema(found, self._view),
+            prompt_context.format_definitions(find_table_notes([found], self._view)),
         )
 
     def get_table_metadata(self, table: str) -> str:
@@ -46,55 +55,57 @@ class Toolbox:
         found = self._table(table)
         joins = [
             f"{join} ({'declared key' if join.declared else 'no declared key'}, past uses: {join.uses})"
-            for join in self._view.joins(found.label)
+            for join in self._view.list_joins(found.label)
         ]
-        notes = prompt_context.definitions_text(notes_on([found], self._view))
-        return _joined(prompt_context.metadata_of(found, self._view), *joins, notes)
+        notes = prompt_context.format_definitions(find_table_notes([found], self._view))
+        return _joined(prompt_context.format_metadata(found, self._view), *joins, notes)
 
     def validate_sql(self, sql: str) -> str:
         """Check a query without running it, and list all its faults."""
-        issues = review(sql, self._view, self._calendar)
-        if errors(issues):
-            return prompt_context.issues_text(issues, self._view)
-        return _joined("The query is valid.", prompt_context.issues_text(issues, self._view), self._notes(sql))
+        issues = review_sql(sql, self._view, self._calendar)
+        if select_errors(issues):
+            return prompt_context.format_issues(issues, self._view)
+        return _joined("The query is valid.", prompt_context.format_issues(issues, self._view), self._notes(sql))
 
     def run_sql(self, sql: str) -> str:
         """Run one read-only query, and see its first 30 rows. Aggregate in SQL to learn about more."""
-        issues = review(sql, self._view, self._calendar)
-        if errors(issues):
-            raise QueryError(prompt_context.issues_text(issues, self._view))
-        result = run_for_a_model(sql, MAX_ROWS, self._view)
+        issues = review_sql(sql, self._view, self._calendar)
+        if select_errors(issues):
+            raise QueryError(prompt_context.format_issues(issues, self._view))
+        result = run_tool_query(sql, MAX_TOOL_ROWS, self._view)
         return _joined(
-            prompt_context.result_text(result, self._view),
-            prompt_context.issues_text(issues, self._view),
+            prompt_context.format_result(result, self._view),
+            prompt_context.format_issues(issues, self._view),
             self._notes(sql),
         )
 
     def search_examples(self, query: str) -> str:
         """Find past queries on a subject. Verified ones were checked by the data team."""
-        return prompt_context.examples_text(search_examples(query, self._view, 5), self._view)
+        return prompt_context.format_examples(search_examples(query, self._view, 5), self._view)
 
     def knowledge(self, query: str) -> str:
         """The team's definitions of the terms in a phrase, or its notes on a table or table.column."""
         view = self._view
-        return prompt_context.definitions_text(
-            [*meanings_of(query, view), *definitions_in(query, view), *mined_in(query, view)]
+        return prompt_context.format_definitions(
+            [*look_up_term(query, view), *find_definitions(query, view), *find_mined_definitions(query, view)]
         )
 
     def _table(self, name: str) -> KnownTable:
-        if table := self._view.named(name):
+        if table := self._view.find_table(name):
             return table
-        raise QueryError(f"There is no table `{name}`.{nearest(name, self._view.labels())}", "unknown_table")
+        raise QueryError(
+            f"There is no table `{name}`.{suggest_similar_names(name, self._view.list_table_names())}", "unknown_table"
+        )
 
     def _notes(self, sql: str) -> str:
-        return prompt_context.definitions_text(notes_for(sql, self._view))
+        return prompt_context.format_definitions(find_query_notes(sql, self._view))
 
 
-def run_for_a_model(sql: str, rows: int, view: View) -> Result:
+def run_tool_query(sql: str, rows: int, view: View) -> Result:
     try:
         return view.run(sql, min(rows, view.warehouse.row_cap))
     except QueryError as error:
-        raise QueryError(prompt_context.error_text(error, view), error.code) from error
+        raise QueryError(prompt_context.format_error(error, view), error.code) from error
 
 
 def _joined(*parts: str) -> str:

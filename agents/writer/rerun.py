@@ -2,38 +2,38 @@
 
 from dataclasses import replace
 
-from agents.core.answer import Answer, Stored
-from agents.core.run_context import Run
-from agents.subtasks.summarizer import plainly
-from agents.tools.execute import attempt
-from agents.writer.change_analysis import answer_why
-from agents.writer.governed import answer_request, outdated_by
-from agents.writer.verified import answer_verified, taught_since
-from kg.metric_questions.change_questions import read_why
-from kg.metric_questions.parser import Reading
-from kg.sql_checks.explain import outline
+from agents.core.answer import Answer, SavedQuery
+from agents.core.run_context import RunContext
+from agents.subtasks.summarizer import summarize_from_template
+from agents.tools.execute import validate_and_run
+from agents.writer.change_analysis import answer_change_question
+from agents.writer.governed import answer_metric_query, warn_of_newer_definition
+from agents.writer.verified import answer_with_verified_query, find_definitions_since
+from kg.metric_questions.change_questions import parse_change_question
+from kg.metric_questions.parser import ParsedQuery
+from kg.sql_checks.explain import explain_query
 
 
-def answer_stored(question: str, stored: Stored, run: Run) -> Answer:
+def rerun_saved_query(question: str, stored: SavedQuery, run: RunContext) -> Answer:
     """Raises `Unanswerable` for a request that the semantic model no longer takes."""
-    run, view = replace(run, model=None), run.view
-    if stored.trust == "verified" and (answer := answer_verified(question, run)):
+    run, view = replace(run, llm=None), run.view
+    if stored.trust == "verified" and (answer := answer_with_verified_query(question, run)):
         return answer
-    if stored.request and (why := read_why(question, None, view, run.calendar)):
-        return answer_why(why, run)
-    if stored.request:
-        return answer_request("", Reading(stored.request), run)
+    if stored.metric_query and (why := parse_change_question(question, None, view, run.calendar)):
+        return answer_change_question(why, run)
+    if stored.metric_query:
+        return answer_metric_query("", ParsedQuery(stored.metric_query), run)
     trust = "generated" if stored.trust == "generated" else None
-    tried = attempt(stored.sql, run)
-    if tried.is_too_heavy:
-        return tried.too_heavy(trust=trust, assumptions=list(stored.assumptions))
+    tried = validate_and_run(stored.sql, run)
+    if tried.is_over_limit:
+        return tried.to_over_limit_answer(trust=trust, assumptions=list(stored.assumptions))
     if not tried.result:
         return Answer("failed", "That query does not run.", sql=stored.sql, issues=tried.issues)
-    answer = tried.answer(
-        plainly(stored.sql, tried.result, view),
+    answer = tried.to_answer(
+        summarize_from_template(stored.sql, tried.result, view),
         trust=trust,
         assumptions=list(stored.assumptions),
-        explanation=outline(view.warehouse.parse(stored.sql), view),
+        explanation=explain_query(view.warehouse.parse(stored.sql), view),
     )
-    answer.issues += map(outdated_by, taught_since(stored.time, question, stored.sql, view))
+    answer.issues += map(warn_of_newer_definition, find_definitions_since(stored.time, question, stored.sql, view))
     return answer

@@ -5,10 +5,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from bot.app.person import Person
-from bot.app.settings import PolicySettings, Way
+from bot.app.settings import Interface, PolicySettings
 from data.errors import AskwellError, SetupError
 from data.policy import Grant, Policy
-from kg.schema.records import NOBODY, Asker
+from kg.schema.records import NOBODY, SearchProfile
 
 EVERYONE = "*"
 
@@ -17,39 +17,40 @@ class NotAllowed(AskwellError):
     """The asker gets nothing."""
 
 
-class Unidentified(NotAllowed):
+class IdentityUnavailable(NotAllowed):
     """For now it cannot be told what they may get."""
 
 
 @dataclass(frozen=True)
-class Clearance:
+class AccessScope:
     policy: Policy = field(default_factory=Policy)
     url: str = field(default="", repr=False)
     """A warehouse URL in place of the usual one."""
 
 
 @dataclass(frozen=True)
-class Visitor:
-    way: str
+class Principal:
+    interface: str
     person: Person
-    own: Clearance
-    audience: Clearance | None
+    scope: AccessScope
+    audience_scope: AccessScope | None
     """What both they and all who read along may see, or None if that is nothing."""
     channel: str = ""
-    asker: Asker = NOBODY
+    search_profile: SearchProfile = NOBODY
+    is_direct_message: bool = False
 
 
-class Access:
+class AccessControl:
     def __init__(self, policies: Mapping[str, PolicySettings], default_schema: Callable[[str], str]) -> None:
         """`default_schema` is that of a policy's URL, or with "" of the usual one."""
         self._policies, self._default_schema = list(policies.values()), default_schema
 
-    def of_way(self, way: Way) -> Clearance:
+    def resolve_interface(self, way: Interface) -> AccessScope:
         if found := self._merged(lambda it: way in it.ways, None):
             return found
         raise SetupError(f'No policy names this way in. Add ways = ["{way}"] to one in askwell.toml.')
 
-    def of_person(self, person: Person) -> Clearance:
+    def resolve_person(self, person: Person) -> AccessScope:
         def names(it: PolicySettings) -> bool:
             return person.id in it.users or not person.groups.isdisjoint(it.groups)
 
@@ -59,28 +60,30 @@ class Access:
             raise NotAllowed("No access policy names you, so I cannot answer. Ask whoever runs askwell to add you.")
         raise NotAllowed("I only answer full members of this workspace. Ask one of them to get this for you.")
 
-    def in_channel(self, own: Clearance, channel: str, is_shared: bool) -> Clearance | None:
+    def resolve_audience(self, own: AccessScope, channel: str, is_shared: bool) -> AccessScope | None:
         """Row security cannot be intersected, so a person's own URL answers only in channels that have it too."""
         place = self._merged(lambda it: channel in it.channels, lambda it: EVERYONE in it.channels, not is_shared)
         if not place or own.url not in ("", place.url):
             return None
-        return Clearance(own.policy & place.policy, place.url)
+        return AccessScope(own.policy & place.policy, place.url)
 
     def _merged(
         self,
         names: Callable[[PolicySettings], bool],
         otherwise: Callable[[PolicySettings], bool] | None,
         is_ours: bool = True,
-    ) -> Clearance | None:
+    ) -> AccessScope | None:
         """The policies that name someone add up, as far as they share the first one's URL."""
         found = list(filter(names, self._policies))
         if not found and is_ours and otherwise:
             found = list(filter(otherwise, self._policies))
         if not found:
-            return Clearance() if is_ours and not self._policies else None
-        return Clearance(Policy.of(*(self.grant(it) for it in found if it.url == found[0].url)), found[0].url)
+            return AccessScope() if is_ours and not self._policies else None
+        return AccessScope(
+            Policy.from_grants(*(self.build_grant(it) for it in found if it.url == found[0].url)), found[0].url
+        )
 
-    def grant(self, policy: PolicySettings) -> Grant:
+    def build_grant(self, policy: PolicySettings) -> Grant:
         named = [f"{schema}.*" for schema in policy.schemas or []]
         named += [
             it if "." in it or it == "*" else f"{self._default_schema(policy.url)}.{it}" for it in policy.tables or []

@@ -6,52 +6,52 @@ from datetime import datetime
 from pathlib import Path
 from typing import get_args
 
-from agents.core.run_context import Depth
-from agents.llm.anthropic import Model
+from agents.core.run_context import ExplorerConfig
+from agents.llm.anthropic import LLM
 from agents.llm.budget import Budget
 from agents.llm.roles import STRONG_ROLES, Role
 from bot.app.settings import Settings
 from data import sample
-from data.catalog import Schemas
+from data.catalog import SchemaFilter
 from data.engines import open_engine
-from data.warehouse import Limits, Warehouse
+from data.warehouse import Warehouse, WarehouseLimits
 from kg.build.options import BuildOptions
 from kg.text.embeddings import Embedder
 from kg.text.periods import WEEKDAYS, Calendar
 
 
-def warehouse_at(url: str, settings: Settings, lists_unreadable: bool = True) -> Warehouse:
-    schemas = Schemas(tuple(settings.schemas or ["*"]), tuple(settings.exclude_schemas))
-    limits = Limits(
+def make_warehouse(url: str, settings: Settings, lists_unreadable: bool = True) -> Warehouse:
+    schemas = SchemaFilter(tuple(settings.schemas or ["*"]), tuple(settings.exclude_schemas))
+    limits = WarehouseLimits(
         settings.query_timeout, settings.row_cap, settings.scan_limit_gb * 1e9 or math.inf, schemas, lists_unreadable
     )
     return Warehouse(open_engine(url, settings.timezone), limits, settings.allowed_functions)
 
 
-def model_of(settings: Settings) -> Model | None:
-    if not settings.has_model:
+def make_llm(settings: Settings) -> LLM | None:
+    if not settings.has_llm:
         return None
     names = {
         role: getattr(settings, f"{role}_model") or (settings.model if role in STRONG_ROLES else settings.fast_model)
         for role in get_args(Role)
     }
     key = settings.anthropic_api_key.get_secret_value().strip() if settings.anthropic_api_key else ""
-    return Model(key, settings.anthropic_base_url, names, settings.model_timeout, settings.provider)
+    return LLM(key, settings.anthropic_base_url, names, settings.model_timeout, settings.provider)
 
 
-def calendar_of(settings: Settings) -> Calendar:
+def make_calendar(settings: Settings) -> Calendar:
     return Calendar(datetime.now(settings.timezone), WEEKDAYS.index(settings.week_start), settings.fiscal_year_start)
 
 
-def depth_of(settings: Settings) -> Depth:
+def make_explorer_config(settings: Settings) -> ExplorerConfig:
     budget = Budget(settings.deep_calls, settings.deep_tokens, settings.deep_queries, settings.deep_seconds)
-    return Depth(budget, settings.deep_candidates, settings.deep_selector)
+    return ExplorerConfig(budget, settings.deep_candidates, settings.deep_selector)
 
 
-def build_options(
+def make_build_options(
     settings: Settings, calendar: Callable[[], Calendar], progress: Callable[[str], None], bare: bool
 ) -> BuildOptions:
-    samples = sample.sources() if settings.warehouse is None and not bare else []
+    samples = sample.list_source_files() if settings.warehouse is None and not bare else []
     return BuildOptions(
         source_files=[*samples, *map(Path.expanduser, settings.sources)],
         scan_seconds=settings.scan_seconds,
@@ -61,5 +61,5 @@ def build_options(
         embed=Embedder(settings.embeddings) if settings.embeddings else None,
         calendar=calendar,
         progress=progress,
-        invents_history=not bare,
+        use_synthetic_history=not bare,
     )

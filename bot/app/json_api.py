@@ -4,20 +4,22 @@ from dataclasses import asdict, dataclass
 
 from agents import finder
 from agents.core.answer import Answer, Question
-from agents.llm.budget import Watcher
-from bot.app.access import Visitor
+from agents.llm.budget import ProgressListener
+from bot.app.access import Principal
 from bot.app.service import Service
-from kg.schema.issues import errors
-from kg.sql_checks.review import review
+from kg.schema.issues import select_errors
+from kg.sql_checks.review import review_sql
 
 
 @dataclass(frozen=True)
-class Reply:
+class CommandReply:
     answer: Answer
     fields: dict[str, object]
 
 
-def ask(service: Service, question: Question, visitor: Visitor, watcher: Watcher | None = None) -> Reply:
+def ask(
+    service: Service, question: Question, visitor: Principal, watcher: ProgressListener | None = None
+) -> CommandReply:
     answer = service.answer(question, visitor, watcher)
     result = answer.result
     fields = {
@@ -36,32 +38,34 @@ def ask(service: Service, question: Question, visitor: Visitor, watcher: Watcher
         "issues": _issues(answer),
         "usage": asdict(answer.usage),
     }
-    return Reply(answer, {**fields})
+    return CommandReply(answer, {**fields})
 
 
-def find(service: Service, question: str, visitor: Visitor, limit: int) -> Reply:
-    with service.working(visitor, question) as run:
-        answer = finder.find(question, run, limit)
-    return Reply(answer, {"tables": [asdict(table) for table in answer.found]})
+def find(service: Service, question: str, visitor: Principal, limit: int) -> CommandReply:
+    with service.open_run(visitor, question) as run:
+        answer = finder.find_tables(question, run, limit)
+    return CommandReply(answer, {"tables": [asdict(table) for table in answer.found]})
 
 
-def check(service: Service, sql: str, visitor: Visitor) -> Reply:
-    with service.working(visitor, sql) as run:
-        issues = review(sql, run.view, run.calendar)
-    valid = not errors(issues)
+def check(service: Service, sql: str, visitor: Principal) -> CommandReply:
+    with service.open_run(visitor, sql) as run:
+        issues = review_sql(sql, run.view, run.calendar)
+    valid = not select_errors(issues)
     answer = Answer(
         "answered" if valid else "failed", f"The query is {'valid' if valid else 'not valid'}.", issues=issues
     )
-    return Reply(answer, {"valid": valid, "issues": _issues(answer)})
+    return CommandReply(answer, {"valid": valid, "issues": _issues(answer)})
 
 
-def fix(service: Service, sql: str, visitor: Visitor) -> Reply:
+def fix(service: Service, sql: str, visitor: Principal) -> CommandReply:
     answer = service.answer(Question(sql, intent="fix"), visitor)
-    return Reply(answer, {"sql": answer.sql, "changes": answer.changes, "issues": _issues(answer), "text": answer.text})
+    return CommandReply(
+        answer, {"sql": answer.sql, "changes": answer.changes, "issues": _issues(answer), "text": answer.text}
+    )
 
 
 def _issues(answer: Answer) -> list[dict[str, str]]:
-    return [issue.as_json() for issue in answer.issues]
+    return [issue.to_dict() for issue in answer.issues]
 
 
 def _whole_text(answer: Answer) -> str:

@@ -13,7 +13,7 @@ from data.errors import SetupError
 
 
 @contextmanager
-def running_alone(service: Service, command: str) -> Iterator[None]:
+def run_exclusively(service: Service, command: str) -> Iterator[None]:
     """With its graph built and rebuilt each night, and no second one of its kind on the home."""
     with ExitStack() as stack:
         try:
@@ -26,7 +26,7 @@ def running_alone(service: Service, command: str) -> Iterator[None]:
 
 
 @contextmanager
-def stop_signal() -> Iterator[threading.Event]:
+def catch_stop_signals() -> Iterator[threading.Event]:
     """Set by SIGTERM or Ctrl-C. Once the block is left, another one stops the process at once."""
     stopping = threading.Event()
     with ExitStack() as stack:

@@ -14,7 +14,7 @@ _SECRET_SHAPES = r"xox[a-z]-[\w-]+|xapp-[\w-]+|sk-ant-[\w-]+|(?<=ticket=)[\w-]+|
 _PASSWORD_IN_URL = re.compile(r"://[^:/]*:(.+)@")
 
 
-class JsonLines(logging.Formatter):
+class JsonLinesFormatter(logging.Formatter):
     def __init__(self, settings: Settings) -> None:
         super().__init__()
         values = [it.get_secret_value().strip() for _, it in settings if isinstance(it, SecretStr)]
@@ -35,7 +35,7 @@ class JsonLines(logging.Formatter):
 
 def start_logging(settings: Settings) -> None:
     handler = logging.StreamHandler()
-    handler.setFormatter(JsonLines(settings))
+    handler.setFormatter(JsonLinesFormatter(settings))
     logging.basicConfig(handlers=[handler])
     logging.captureWarnings(True)
     logging.getLogger("bot").setLevel(logging.INFO)

@@ -21,7 +21,7 @@ def start_nightly(service: Service) -> BackgroundScheduler:
     scheduler, now = BackgroundScheduler(timezone=zone), service.calendar().now
     trigger = CronTrigger(hour=at.hour, minute=at.minute, second=at.second, timezone=zone)
     last_due = datetime.combine(now.date() - timedelta(days=now.time() < at), at, zone)
-    built = service.home.built_at()
+    built = service.knowledge_base.last_build_time()
     missed = {"next_run_time": now} if built and built < last_due else {}
     # By default a run that is one second late, as after a suspend, is skipped.
     scheduler.add_job(_start_rebuild, trigger, [service], misfire_grace_time=None, **missed)

@@ -13,4 +13,4 @@ class Person:
     """False for a guest, and for someone from another company."""
     groups: frozenset[str] = frozenset()
     """Of the user groups that settings name, those that they are in."""
-    zone: str = ""
+    timezone: str = ""

@@ -31,7 +31,7 @@ from pydantic_settings import (
 from data.errors import SetupError
 
 FILE, CONFIG_VARIABLE = Path("askwell.toml"), "ASKWELL_CONFIG"
-Way = Literal["terminal", "mcp", "chat"]
+Interface = Literal["terminal", "mcp", "chat"]
 Weekday = Literal["monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday"]
 
 
@@ -49,7 +49,7 @@ def _slack_id(text: str) -> str:
     return text
 
 
-class Channel(BaseModel, extra="forbid"):
+class ChannelSettings(BaseModel, extra="forbid"):
     people: list[str] = []
     tables: list[str] = []
 
@@ -61,7 +61,7 @@ class PolicySettings(BaseModel, extra="forbid"):
     users: _Ids = []
     groups: _Ids = []
     channels: _Ids = []
-    ways: list[Way] = []
+    ways: list[Interface] = []
     schemas: list[str] | None = None
     tables: list[str] | None = None
     hidden_columns: list[str] = []
@@ -98,7 +98,7 @@ class Settings(BaseSettings):
     describe_limit: NonNegativeInt = 200
     embeddings: str | None = None
     logins: dict[str, str] = {}
-    channels: dict[str, Channel] = {}
+    channels: dict[str, ChannelSettings] = {}
     rebuild_at: Annotated[time, BeforeValidator(_padded)] = time(3, 30)
     query_timeout: PositiveFloat = 30
     row_cap: PositiveInt = 1000
@@ -147,7 +147,7 @@ class Settings(BaseSettings):
     workers: PositiveInt = 8
 
     @property
-    def has_model(self) -> bool:
+    def has_llm(self) -> bool:
         return bool(self.anthropic_api_key) or self.provider != "anthropic"
 
     @classmethod
@@ -162,7 +162,7 @@ class Settings(BaseSettings):
         return init_settings, env_settings, dotenv_settings, InitSettingsSource(settings_cls, _file_values())
 
 
-def variable_of(field: str) -> str:
+def to_variable_name(field: str) -> str:
     """A setting's name in the environment."""
     return (field if Settings.model_fields[field].validation_alias else f"askwell_{field}").upper()
 
@@ -180,7 +180,7 @@ def load_settings() -> Settings:
 
 
 def _place(location: tuple[int | str, ...]) -> str:
-    return ".".join([variable_of(str(location[0])), *(part for part in location[1:] if isinstance(part, str))])
+    return ".".join([to_variable_name(str(location[0])), *(part for part in location[1:] if isinstance(part, str))])
 
 
 def _file_values() -> dict[str, Any]:

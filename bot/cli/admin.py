@@ -15,11 +15,11 @@ _COLOURS = {"ok": "green", "warning": "yellow", "error": "red"}
 @json_option
 def doctor(as_json: bool) -> None:
     """Check the tokens, the models, the warehouse, the policies and the graph, and say how to mend each."""
-    from bot.ops.doctor import examine
+    from bot.ops.doctor import run_checks
     from data.results import to_json
 
     findings = []
-    for finding in examine(open_service(announce_sample=False)):
+    for finding in run_checks(open_service(announce_sample=False)):
         findings.append(finding)
         if not as_json:
             level = click.style(f"{finding.level:<8}", fg=_COLOURS[finding.level])
@@ -37,7 +37,7 @@ def audit(days: int, user: str | None) -> None:
     from data.results import to_json
 
     service = open_service()
-    for entry in service.audit.entries(service.calendar().now - timedelta(days=days), user):
+    for entry in service.audit.read_entries(service.calendar().now - timedelta(days=days), user):
         click.echo(to_json(entry).encode())
 
 

@@ -7,13 +7,13 @@ from typing import TYPE_CHECKING
 
 import click
 
-from bot.cli.startup import effort_option, json_option, login, open_service, progress
+from bot.cli.startup import effort_option, get_os_login, json_option, open_service, print_progress
 
 if TYPE_CHECKING:
     from agents.core.answer import Effort
-    from agents.llm.budget import Watcher
-    from bot.app.access import Visitor
-    from bot.app.json_api import Reply
+    from agents.llm.budget import ProgressListener
+    from bot.app.access import Principal
+    from bot.app.json_api import CommandReply
     from bot.app.service import Service
 
 _batch = click.option("--batch", is_flag=True, help="Read JSON Lines from standard input, and reply line by line.")
@@ -47,7 +47,7 @@ def ask(
     from agents.core.answer import Question
     from bot.app import json_api
 
-    def handle(service: "Service", text: str, visitor: "Visitor") -> "Reply":
+    def handle(service: "Service", text: str, visitor: "Principal") -> "CommandReply":
         asked = Question(text, effort=effort or service.settings.effort, may_scan=yes)
         return json_api.ask(service, asked, visitor, _exploration_watcher())
 
@@ -78,7 +78,7 @@ def find(question: tuple[str, ...], user: str | None, channel: str, limit: int, 
     """
     from bot.app import json_api
 
-    def handle(service: "Service", text: str, visitor: "Visitor") -> "Reply":
+    def handle(service: "Service", text: str, visitor: "Principal") -> "CommandReply":
         return json_api.find(service, text, visitor, limit)
 
     _serve(handle, "question", " ".join(question) if question else None, as_json, batch, user=user, channel=channel)
@@ -114,16 +114,16 @@ def fix(sql: str | None, as_json: bool, batch: bool) -> None:
     _serve(json_api.fix, "sql", sql, as_json, batch, announces_itself=True)
 
 
-def _exploration_watcher() -> "Watcher":
+def _exploration_watcher() -> "ProgressListener":
     """Only step 4 is slow enough for its steps to be worth printing."""
-    from agents.llm.budget import Watcher
+    from agents.llm.budget import ProgressListener
 
     exploring = threading.Event()
-    return Watcher(lambda doing: progress(f"{doing}…") if exploring.is_set() else None, exploring.set)
+    return ProgressListener(lambda doing: print_progress(f"{doing}…") if exploring.is_set() else None, exploring.set)
 
 
 def _serve(
-    handle: Callable[["Service", str, "Visitor"], "Reply"],
+    handle: Callable[["Service", str, "Principal"], "CommandReply"],
     field: str,
     text: str | None,
     as_json: bool,
@@ -133,21 +133,21 @@ def _serve(
     channel: str = "",
 ) -> None:
     from bot.cli import terminal
-    from bot.cli.batch import serve_lines
+    from bot.cli.batch import serve_batch
     from data.results import to_json
 
     if batch == (text is not None):
         raise click.UsageError(f"Give either {field.upper()} or --batch.")
     service = open_service(announce_sample=as_json or batch or not announces_itself)
-    visitor = service.operator("terminal", login(), user, channel)
+    visitor = service.identify_local_user("terminal", get_os_login(), user, channel)
     if text is None:
-        serve_lines(sys.stdin.buffer, field, lambda line: handle(service, line, visitor).fields)
+        serve_batch(sys.stdin.buffer, field, lambda line: handle(service, line, visitor).fields)
         return
     reply = handle(service, sys.stdin.buffer.read().decode("utf-8-sig") if text == "-" else text, visitor)
     if as_json:
         click.echo(to_json(reply.fields).encode(errors="replace"))
     else:
-        terminal.show(reply.answer)
+        terminal.print_answer(reply.answer)
     sys.exit(0 if reply.answer.status == "answered" else 1)
 
 

@@ -11,7 +11,7 @@ from data.results import to_json
 Handler = Callable[[str], dict[str, object]]
 
 
-def serve_lines(lines: Iterable[bytes], field: str, handle: Handler) -> None:
+def serve_batch(lines: Iterable[bytes], field: str, handle: Handler) -> None:
     for number, line in enumerate(lines, 1):
         if line.strip():
             click.echo(to_json(_reply(number, line, field, handle)).encode(errors="replace"))

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from bot.cli.startup import effort_option, json_option, open_service, progress
+from bot.cli.startup import effort_option, json_option, open_service, print_progress
 
 if TYPE_CHECKING:
     from agents.core.answer import Effort
@@ -61,13 +61,13 @@ def evaluate(
     from rich.progress import track
 
     from agents.evaluation import predictions as bird_format
-    from agents.evaluation.custom_suite import TeamSuite
-    from agents.evaluation.load_suite import choose, open_suite
-    from agents.evaluation.outcomes import Ledger
-    from agents.evaluation.report import figures_of
-    from agents.llm.errors import NO_KEY
+    from agents.evaluation.custom_suite import CustomSuite
+    from agents.evaluation.load_suite import load_suite, select_cases
+    from agents.evaluation.outcomes import OutcomeLog
+    from agents.evaluation.report import summarize_outcomes
+    from agents.llm.errors import SET_KEY_ADVICE
     from bot.app.settings import load_settings
-    from bot.ops.eval_runner import GRAPHS, Evaluation
+    from bot.ops.eval_runner import GRAPH_DESCRIPTIONS, EvalRunner
     from data.results import to_json
 
     if verified == bool(path):
@@ -77,18 +77,18 @@ def evaluate(
     if write_predictions and not write_predictions.parent.is_dir():
         raise click.UsageError(f"There is no folder {write_predictions.parent} for --write-predictions.")
     settings = load_settings()
-    if baseline and not settings.has_model:
-        raise click.UsageError(f"The baseline needs a model: {NO_KEY}.")
-    suite = open_suite(path, settings.query_timeout) if path else TeamSuite.from_verified(open_service().view())
-    cases = choose(suite.cases, difficulty, seed, skip, sample)
-    kind = graph or ("team" if isinstance(suite, TeamSuite) else "synthetic")
+    if baseline and not settings.has_llm:
+        raise click.UsageError(f"The baseline needs a model: {SET_KEY_ADVICE}.")
+    suite = load_suite(path, settings.query_timeout) if path else CustomSuite.from_verified(open_service().open_view())
+    cases = select_cases(suite.cases, difficulty, seed, skip, sample)
+    kind = graph or ("team" if isinstance(suite, CustomSuite) else "synthetic")
     given = bird_format.read_predictions(predictions, suite.cases) if predictions else None
-    evaluation = Evaluation(suite, settings, kind, effort or settings.effort, evidence, baseline, given)
-    ledger = Ledger(out, evaluation.setup, resume)
+    evaluation = EvalRunner(suite, settings, kind, effort or settings.effort, evidence, baseline, given)
+    ledger = OutcomeLog(out, evaluation.setup, resume)
 
     left = sum(not ledger.is_done(case) for case in cases)
-    progress(f"{suite.name}: {left:,} of {len(cases):,} cases to go ({evaluation.setup}).")
-    outcomes = evaluation.outcomes(cases, ledger.is_done, concurrency)
+    print_progress(f"{suite.name}: {left:,} of {len(cases):,} cases to go ({evaluation.setup}).")
+    outcomes = evaluation.run_cases(cases, ledger.is_done, concurrency)
     for outcome in track(outcomes, "Scoring" if predictions else "Asking", left, console=Console(stderr=True)):
         ledger.add(outcome)
 
@@ -96,16 +96,21 @@ def evaluate(
         answered = {it.id: it.sql for it in ledger.outcomes.values() if it.sql and it.status == "answered"}
         bird_format.write_predictions(write_predictions, suite.cases, answered)
     report = {"suite": suite.name, "setup": evaluation.setup, "graph": None if predictions else kind}
-    figures = figures_of([ledger.outcomes[case.id] for case in cases])
+    figures = summarize_outcomes([ledger.outcomes[case.id] for case in cases])
     figures |= {"overlap": None if predictions or kind == "team" else evaluation.overlap}
     if as_json:
         click.echo(to_json(report | {"leaky": not predictions and kind == "mined"} | figures))
     else:
         click.echo(
-            "\n".join([f"{suite.name} ({evaluation.setup})", *_lines(figures, "" if predictions else GRAPHS[kind])])
+            "\n".join(
+                [
+                    f"{suite.name} ({evaluation.setup})",
+                    *_lines(figures, "" if predictions else GRAPH_DESCRIPTIONS[kind]),
+                ]
+            )
         )
     if fail_under is not None and figures["execution_accuracy"] < fail_under:
-        progress(f"The accuracy is under {fail_under:.1%}.")
+        print_progress(f"The accuracy is under {fail_under:.1%}.")
         sys.exit(1)
 
 

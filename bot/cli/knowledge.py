@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING
 
 import click
 
-from bot.cli.startup import login, open_service
+from bot.cli.startup import get_os_login, open_service
 
 if TYPE_CHECKING:
-    from kg.build.pipeline import Report
+    from kg.build.pipeline import BuildReport
 
 
 @click.command("define")
@@ -26,17 +26,21 @@ def define_term(term: str, meaning: str | None, remove: bool, channel: str) -> N
     from bot.app import definitions
 
     if meaning is None:
-        term, meaning = definitions.parse(term)
+        term, meaning = definitions.parse_definition(term)
     if remove and meaning is not None:
         raise click.UsageError("Give either MEANING or --remove.")
     service = open_service()
-    view = service.view(service.operator("terminal", login(), channel=channel))
+    view = service.open_view(service.identify_local_user("terminal", get_os_login(), channel=channel))
     try:
         if meaning is not None:
-            outcome = definitions.teach(term, meaning, login(), "", view)
+            outcome = definitions.save_definition(term, meaning, get_os_login(), "", view)
         else:
-            outcome = definitions.remove(term, login(), "", view) if remove else definitions.show(term, view)
-    except definitions.BadInput as error:
+            outcome = (
+                definitions.remove_definition(term, get_os_login(), "", view)
+                if remove
+                else definitions.show_definition(term, view)
+            )
+    except definitions.InvalidInput as error:
         raise click.UsageError(str(error)) from error
     click.echo("\n".join([outcome.text, *outcome.details]))
     sys.exit(0 if outcome.found else 1)
@@ -50,8 +54,8 @@ def import_files(files: tuple[Path, ...]) -> None:
     Importing a file again replaces its rows. If there is a graph, it is rebuilt.
     """
     service = open_service()
-    click.echo("\n".join(service.home.import_files(files)))
-    if service.home.built_at():
+    click.echo("\n".join(service.knowledge_base.import_files(files)))
+    if service.knowledge_base.last_build_time():
         _report(service.build(describes=False))
 
 
@@ -64,7 +68,7 @@ def export() -> None:
     """
     from data import sample
 
-    lines = open_service().home.export(without=[path.resolve() for path in sample.sources()])
+    lines = open_service().knowledge_base.export(without=[path.resolve() for path in sample.list_source_files()])
     sys.stdout.buffer.writelines(map(str.encode, lines))
 
 
@@ -75,7 +79,7 @@ def build(full: bool) -> None:
     _report(open_service().build(full))
 
 
-def _report(report: "Report") -> None:
+def _report(report: "BuildReport") -> None:
     click.echo("\n".join([f"Built the graph ({report.summary}).", *report.remarks]))
 
 

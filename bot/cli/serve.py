@@ -4,7 +4,7 @@ import logging
 
 import click
 
-from bot.cli.startup import login, open_service
+from bot.cli.startup import get_os_login, open_service
 
 
 @click.command()
@@ -27,11 +27,15 @@ def slack() -> None:
 @click.option("--port", type=click.IntRange(0, 65535), default=8642, show_default=True, help="With 0, any free one.")
 def chat(port: int) -> None:
     """Try the bot in a browser on this machine, with no Slack app."""
-    from bot.app.lifecycle import running_alone, stop_signal
-    from bot.webchat.server import serving
+    from bot.app.lifecycle import catch_stop_signals, run_exclusively
+    from bot.webchat.server import serve_chat
 
     service = open_service()
-    with running_alone(service, "chat"), serving(service, login(), port) as address, stop_signal() as stopping:
+    with (
+        run_exclusively(service, "chat"),
+        serve_chat(service, get_os_login(), port) as address,
+        catch_stop_signals() as stopping,
+    ):
         click.echo(f"askwell is at {address} until you press Ctrl-C.")
         stopping.wait()
 
@@ -41,7 +45,7 @@ def mcp() -> None:
     """Serve askwell's tools to an MCP client, over standard input and output."""
     from bot.mcp_server import build_server
 
-    build_server(open_service(), login()).run()
+    build_server(open_service(), get_os_login()).run()
 
 
 COMMANDS = [slack, chat, mcp]

@@ -20,17 +20,17 @@ def open_service(announce_sample: bool = True) -> "Service":
     from bot.app.service import SAMPLE_NOTE, Service
     from bot.app.settings import load_settings
 
-    service = Service(load_settings(), progress)
+    service = Service(load_settings(), print_progress)
     if service.is_sample and announce_sample:
-        progress(SAMPLE_NOTE.message)
+        print_progress(SAMPLE_NOTE.message)
     return service
 
 
-def progress(text: str) -> None:
+def print_progress(text: str) -> None:
     click.echo(text, err=True)
 
 
-def login() -> str:
+def get_os_login() -> str:
     try:
         return getpass.getuser()
     except (KeyError, OSError):  # A container's user may have no name.

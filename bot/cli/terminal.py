@@ -8,14 +8,14 @@ from rich.text import Text
 from agents.core.answer import Answer
 from agents.results.formatting import clip
 from bot.render import labels
-from bot.render.table_preview import Preview, preview, single_number
+from bot.render.table_preview import TablePreview, build_preview, format_single_number
 
 PREVIEW_ROWS = 20
 _STYLES = {"error": "red", "warning": "yellow", "note": "dim"}
 _CONTROLS = {code: "\ufffd" for code in [*range(32), *range(127, 160), *range(0xD800, 0xE000)] if code not in (9, 10)}
 
 
-def show(answer: Answer) -> None:
+def print_answer(answer: Answer) -> None:
     console = Console(soft_wrap=True)
 
     def line(text: str, style: str = "") -> None:
@@ -33,21 +33,25 @@ def show(answer: Answer) -> None:
             line(f"{issue.severity}: {issue.message}", _STYLES[issue.severity])
     listed("", [f"{table.name}: {table.why}" for table in answer.found])
     listed("Changes", answer.changes)
-    if answer.result and answer.result.rows and not answer.text.endswith(f": {single_number(answer)}"):
-        console.print(_table(preview(answer, answer.result, PREVIEW_ROWS)), soft_wrap=False)
+    if answer.result and answer.result.rows and not answer.text.endswith(f": {format_single_number(answer)}"):
+        console.print(_table(build_preview(answer, answer.result, PREVIEW_ROWS)), soft_wrap=False)
     if answer.sql:
         line(f"\n{answer.sql}", "cyan")
-    for title, lines in labels.sections(answer):
+    for title, lines in labels.list_detail_groups(answer):
         listed(title, lines)
     listed("Readings" if answer.status == "clarify" else "You could ask", [it.question for it in answer.suggestions])
     tables = f"Tables: {', '.join(answer.tables)}" if answer.sql and answer.tables else ""
     way_on = "Add --yes to run it." if any(it.code == "expensive" for it in answer.issues) else ""
-    footer = [way_on or labels.trust(answer), tables, *(it.message for it in answer.issues if it.severity == "note")]
+    footer = [
+        way_on or labels.format_trust_label(answer),
+        tables,
+        *(it.message for it in answer.issues if it.severity == "note"),
+    ]
     if any(footer):
         line("\n" + "\n".join(filter(None, footer)), "dim")
 
 
-def _table(shown: Preview) -> Table:
+def _table(shown: TablePreview) -> Table:
     caption = Text(shown.extent, no_wrap=True, overflow="ignore")
     table = Table(box=box.SIMPLE_HEAD, caption=caption, caption_justify="left", min_width=len(caption))
     for name, is_numeric in zip(shown.headings, shown.numeric, strict=True):

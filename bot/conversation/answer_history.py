@@ -1,41 +1,41 @@
 """Answers as they are kept, and who may use their buttons."""
 
 from agents.core.answer import Answer
-from bot.app.access import NotAllowed, Visitor
+from bot.app.access import NotAllowed, Principal
 from bot.app.service import Service
-from bot.store.answers import Turn, Turns
-from bot.store.jobs import Request
+from bot.store.answers import AnswerStore, StoredAnswer
+from bot.store.jobs import Job
 from data.errors import AskwellError, QueryError
-from kg.semantic.query import Request as MetricRequest
+from kg.semantic.query import MetricQuery as MetricRequest
 
 
-class Past:
+class AnswerHistory:
     def __init__(self, service: Service) -> None:
-        self._service, self._turns = service, Turns(service.team)
+        self._service, self._turns = service, AnswerStore(service.team_db)
 
-    def turn(self, number: int, visitor: Visitor) -> Turn:
+    def turn(self, number: int, visitor: Principal) -> StoredAnswer:
         """A button opens no more than the policies that hold now would. Only a steward reaches other channels."""
         turn = self._turns.get(number)
         if not turn or (turn.channel != visitor.channel and not visitor.person.is_steward):
             raise AskwellError("I no longer have that answer. Ask the question again.")
-        is_own_attempt = visitor.audience and turn.user == visitor.person.id and turn.status != "answered"
+        is_own_attempt = visitor.audience_scope and turn.user == visitor.person.id and turn.status != "answered"
         if not is_own_attempt and not self.is_open_to(visitor, turn):
             raise NotAllowed("That answer rests on data that is not open to you here.")
         return turn
 
-    def is_open_to(self, visitor: Visitor, turn: Turn) -> bool:
-        if not visitor.audience or not visitor.audience.policy.clauses:
-            return bool(visitor.audience)
-        view = self._service.view(visitor, visitor.audience)
+    def is_open_to(self, visitor: Principal, turn: StoredAnswer) -> bool:
+        if not visitor.audience_scope or not visitor.audience_scope.policy.clauses:
+            return bool(visitor.audience_scope)
+        view = self._service.open_view(visitor, visitor.audience_scope)
         try:
-            return view.sees(*turn.tables) and (not turn.sql or view.may_show(turn.sql))
+            return view.can_read_tables(*turn.tables) and (not turn.sql or view.can_show_sql(turn.sql))
         except QueryError:
             return False
 
 
-def as_turn(request: Request, visitor: Visitor, answer: Answer) -> Turn:
+def as_turn(request: Job, visitor: Principal, answer: Answer) -> StoredAnswer:
     readings = [it.question for it in answer.suggestions] if answer.status == "clarify" else []
-    return Turn(
+    return StoredAnswer(
         request.channel,
         request.thread,
         request.ts,
@@ -56,5 +56,5 @@ def as_turn(request: Request, visitor: Visitor, answer: Answer) -> Turn:
     )
 
 
-def request_of(turn: Turn) -> MetricRequest | None:
+def request_of(turn: StoredAnswer) -> MetricRequest | None:
     return MetricRequest.model_validate_json(turn.request) if turn.request else None

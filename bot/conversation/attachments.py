@@ -5,11 +5,11 @@ import logging
 from agents.core.answer import Answer
 from agents.results.formatting import clip
 from bot.conversation.transport import File
-from bot.render.chart_spec import chart_of
-from bot.render.csv_export import as_csv
+from bot.render.chart_spec import choose_chart
+from bot.render.csv_export import export_csv
 from data.results import Result
 from kg.text.periods import Calendar
-from kg.text.tokens import slug
+from kg.text.tokens import slugify
 
 log = logging.getLogger(__name__)
 
@@ -17,11 +17,11 @@ log = logging.getLogger(__name__)
 def chart(answer: Answer, calendar: Calendar) -> list[File]:
     """One or none. An answer never fails for want of its chart."""
     try:
-        if not (chosen := chart_of(answer, calendar)):
+        if not (chosen := choose_chart(answer, calendar)):
             return []
-        from bot.render.chart_png import draw
+        from bot.render.chart_png import draw_chart
 
-        picture = draw(chosen)
+        picture = draw_chart(chosen)
     except Exception:
         log.exception("A chart could not be drawn")
         return []
@@ -36,8 +36,8 @@ def spreadsheet(question: str, result: Result) -> File:
         if result.truncated
         else f"All rows ({count:,})"
     )
-    return File(_name(question, "csv"), f"{extent}, fetched just now: {clip(question, 150)}", as_csv(result))
+    return File(_name(question, "csv"), f"{extent}, fetched just now: {clip(question, 150)}", export_csv(result))
 
 
 def _name(question: str, suffix: str) -> str:
-    return f"{slug(question)[:50] or 'result'}.{suffix}"
+    return f"{slugify(question)[:50] or 'result'}.{suffix}"

@@ -6,19 +6,19 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Literal
 
-from bot.app.access import Visitor
+from bot.app.access import Principal
 from bot.app.service import Service
-from bot.conversation.answer_history import Past
-from bot.conversation.define_command import Defining
-from bot.conversation.feedback import Learning
+from bot.conversation.answer_history import AnswerHistory
+from bot.conversation.define_command import DefineCommand
+from bot.conversation.feedback import Feedback
 from bot.conversation.forms import Origin
 from bot.conversation.notices import explain, notice
-from bot.conversation.reply_builder import Conversation
-from bot.conversation.transport import Post, Transport, Unwelcome
+from bot.conversation.reply_builder import ReplyBuilder
+from bot.conversation.transport import PermanentPostError, Post, Transport
 from bot.conversation.workers import Workers
 from bot.render.blocks import kit, sql
 from bot.render.blocks.kit import Block, Message
-from bot.store.jobs import Request
+from bot.store.jobs import Job
 from data.errors import AskwellError
 
 _REQUESTS: dict[str, Literal["click", "dig", "scan", "csv"]] = {
@@ -48,7 +48,7 @@ class Buttons:
     service: Service
     transport: Transport
     workers: Workers
-    conversation: Conversation
+    conversation: ReplyBuilder
     chores: Executor
     show_home: Callable[[str], None]
 
@@ -57,13 +57,13 @@ class Buttons:
         action = click.action.partition(":")[0]
         if kind := _REQUESTS.get(action):
             url = "" if click.thread else click.response_url
-            self.workers.accept(Request(click.channel, click.ts, click.thread, click.user, kind, click.value, url))
+            self.workers.accept(Job(click.channel, click.ts, click.thread, click.user, kind, click.value, url))
         elif handler := self._handlers().get(action):
             self.chores.submit(self._handle, handler, click)
 
-    def _handlers(self) -> dict[str, Callable[[Click, Visitor], Message | None]]:
+    def _handlers(self) -> dict[str, Callable[[Click, Principal], Message | None]]:
         """Each gives what to tell the clicker."""
-        learning, defining, past = Learning(self.service), Defining(self.service), Past(self.service)
+        learning, defining, past = Feedback(self.service), DefineCommand(self.service), AnswerHistory(self.service)
         return {
             "explain": self._explain,
             "stop": self._stop,
@@ -78,7 +78,7 @@ class Buttons:
             "unschedule": lambda click, visitor: self.conversation.scheduling.stop(int(click.value), visitor),
         }
 
-    def _handle(self, handler: Callable[[Click, Visitor], Message | None], click: Click) -> None:
+    def _handle(self, handler: Callable[[Click, Principal], Message | None], click: Click) -> None:
         try:
             message = handler(click, self.transport.identify(click.user, click.channel, bool(click.thread)))
         except Exception as error:
@@ -94,25 +94,25 @@ class Buttons:
         origin = Origin(click.channel, click.value, "" if click.thread else click.response_url, not click.response_url)
         self.transport.open_form(click.trigger, origin.attached_to(form))
 
-    def _explain(self, click: Click, visitor: Visitor) -> None:
-        turn = Past(self.service).turn(int(click.value), visitor)
+    def _explain(self, click: Click, visitor: Principal) -> None:
+        turn = AnswerHistory(self.service).turn(int(click.value), visitor)
         lines = kit.bullets("How I got this", turn.explanation.splitlines())
         messages = kit.messages("How I got this", [*lines, *kit.small_print(turn.question)])
         for message in messages:
             url = "" if click.thread else click.response_url
             self.transport.post(Post(click.channel, click.thread or None, message, response_url=url))
 
-    def _stop(self, click: Click, visitor: Visitor) -> Message:
+    def _stop(self, click: Click, visitor: Principal) -> Message:
         self.conversation.watches.stop(click.channel, click.value, visitor.person)
         return notice("Stopping. If a query has run by now, you get the best one.")
 
-    def _escalate(self, click: Click, visitor: Visitor) -> Message:
+    def _escalate(self, click: Click, visitor: Principal) -> Message:
         if not (channel := self.service.settings.data_channel):
             raise AskwellError("No channel is set for the data team. Set ASKWELL_DATA_CHANNEL.")
         identify = partial(self.transport.identify, public=True)
         try:
-            for post in Learning(self.service).escalate(int(click.value), visitor, channel, identify):
+            for post in Feedback(self.service).escalate(int(click.value), visitor, channel, identify):
                 self.transport.post(post)
-        except Unwelcome as error:
+        except PermanentPostError as error:
             raise AskwellError("I cannot post in the data team's channel. Invite me to it, and press again.") from error
         return notice("I have passed it on to the data team.")

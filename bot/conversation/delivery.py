@@ -10,12 +10,12 @@ from dataclasses import dataclass
 
 from pydantic import ConfigDict, TypeAdapter
 
-from bot.app.access import Unidentified
+from bot.app.access import IdentityUnavailable
 from bot.conversation.notices import explain, notice
-from bot.conversation.reply_builder import Conversation
-from bot.conversation.transport import File, Post, Transport, Undelivered, Unwelcome
-from bot.store.answers import Turns
-from bot.store.jobs import Inbox, Request, Taken
+from bot.conversation.reply_builder import ReplyBuilder
+from bot.conversation.transport import File, PermanentPostError, Post, TransientPostError, Transport
+from bot.store.answers import AnswerStore
+from bot.store.jobs import ClaimedJob, Job, JobQueue
 from kg.text.hashing import digest
 
 log = logging.getLogger(__name__)
@@ -28,56 +28,58 @@ _POSTS = TypeAdapter(list[Post], config=ConfigDict(ser_json_bytes="base64", val_
 
 
 @dataclass(frozen=True)
-class Responder:
-    conversation: Conversation
+class Delivery:
+    conversation: ReplyBuilder
     transport: Transport
-    inbox: Inbox
-    turns: Turns
+    inbox: JobQueue
+    turns: AnswerStore
 
-    def __call__(self, taken: Taken) -> bool:
-        """Whether the request was one for the bot. Raises `Undelivered`."""
+    def __call__(self, taken: ClaimedJob) -> bool:
+        """Whether the request was one for the bot. Raises `TransientPostError`."""
         request, posts = taken.request, self._reply(taken)
         places = {(post.channel, post.thread) for post in posts if taken.tries > 1 and not post.response_url}
         found: dict[str, str] = {}
         for place in places:
-            with suppress(Unwelcome):
+            with suppress(PermanentPostError):
                 found |= self.transport.posted(*place, request.ts)
         for at, post in enumerate(posts):
             key = digest(request.ts, at)[:10]
             try:
                 ts = found.get(key) or self.transport.post(post, key)
-            except Unwelcome as error:
+            except PermanentPostError as error:
                 self._say_elsewhere(request, post, error)
                 break
             if post.turn:
-                self.turns.move(post.turn, ts)
+                self.turns.move_to_thread(post.turn, ts)
         return bool(posts) or request.kind != "overheard"
 
-    def tell(self, request: Request, text: str) -> None:
+    def tell(self, request: Job, text: str) -> None:
         """A word in passing, which may be lost."""
-        with suppress(Undelivered, Unwelcome):
+        with suppress(TransientPostError, PermanentPostError):
             for post in _notice(request, text):
                 self.transport.post(post)
 
-    def _reply(self, taken: Taken) -> list[Post]:
+    def _reply(self, taken: ClaimedJob) -> list[Post]:
         request = taken.request
         if taken.reply:
             return _POSTS.validate_json(taken.reply)
         try:
             posts = self.conversation.reply(request) if taken.crashes < MAX_CRASHES else _notice(request, INTERRUPTED)
-        except Undelivered:
+        except TransientPostError:
             raise
         except Exception as error:
-            if isinstance(error, Unidentified) and (taken.tries < IDENTIFYING_TRIES or request.kind == "schedule"):
-                raise Undelivered(str(error)) from error
+            if isinstance(error, IdentityUnavailable) and (
+                taken.tries < IDENTIFYING_TRIES or request.kind == "schedule"
+            ):
+                raise TransientPostError(str(error)) from error
             posts = _notice(request, explain(error))
         with suppress(sqlite3.OperationalError):  # On a full disk the keys still keep it from being posted twice.
-            self.inbox.keep_reply(request, _POSTS.dump_json(posts).decode())
+            self.inbox.save_reply(request, _POSTS.dump_json(posts).decode())
         return posts
 
-    def _say_elsewhere(self, request: Request, refused: Post, error: Unwelcome) -> None:
+    def _say_elsewhere(self, request: Job, refused: Post, error: PermanentPostError) -> None:
         log.warning("A reply could not be posted in %s: %s", refused.channel, error)
-        with suppress(Undelivered, Unwelcome):
+        with suppress(TransientPostError, PermanentPostError):
             if isinstance(refused.content, File):
                 told = Post(
                     refused.channel, refused.thread, notice(f"I could not attach {refused.content.name}. {error}")
@@ -90,5 +92,5 @@ class Responder:
             self.transport.post(told)
 
 
-def _notice(request: Request, text: str) -> list[Post]:
+def _notice(request: Job, text: str) -> list[Post]:
     return [] if request.kind == "overheard" else [Post.replying(request, notice(text))]

@@ -8,51 +8,51 @@ from datetime import UTC, datetime
 
 from apscheduler.schedulers.background import BackgroundScheduler
 
-from agents.tools.extract_sql import holds_sql
+from agents.tools.extract_sql import contains_sql
 from bot.app.service import Service
 from bot.conversation.buttons import Buttons
-from bot.conversation.define_command import Defining
-from bot.conversation.delivery import Responder
+from bot.conversation.define_command import DefineCommand
+from bot.conversation.delivery import Delivery
 from bot.conversation.forms import Forms, Origin
 from bot.conversation.notices import explain, notice
-from bot.conversation.reply_builder import Conversation
+from bot.conversation.reply_builder import ReplyBuilder
 from bot.conversation.transport import Post, Transport
 from bot.conversation.workers import Workers
 from bot.render.blocks import home
 from bot.render.blocks.kit import Message
-from bot.store.answers import Turns
-from bot.store.jobs import Inbox, Request, new_ts
+from bot.store.answers import AnswerStore
+from bot.store.jobs import Job, JobQueue, make_ts
 
 FIX_USAGE = "Paste the query after /fix. If you got an error message, put it on the line below."
 DRAIN_SECONDS, TICK_SECONDS = 30, 10
 
 
-class Desk:
+class Dispatcher:
     def __init__(self, service: Service, transport: Transport) -> None:
         self._service, self._transport, self._chores = service, transport, ThreadPoolExecutor(4)
-        self._conversation, self.inbox = Conversation(service, transport), Inbox(service.team, transport.way)
-        responder = Responder(self._conversation, transport, self.inbox, Turns(service.team))
+        self._conversation, self.inbox = ReplyBuilder(service, transport), JobQueue(service.team_db, transport.way)
+        responder = Delivery(self._conversation, transport, self.inbox, AnswerStore(service.team_db))
         self.workers = Workers(self.inbox, responder, service.settings.workers)
         self.buttons = Buttons(service, transport, self.workers, self._conversation, self._chores, self._show_home)
         self.forms = Forms(service, transport, self.workers, self._chores, self._show_home)
-        self.clock = BackgroundScheduler(timezone=UTC)
-        self.clock.add_job(self.send_what_is_due, "interval", seconds=TICK_SECONDS, misfire_grace_time=None)
+        self.scheduler = BackgroundScheduler(timezone=UTC)
+        self.scheduler.add_job(self.enqueue_due_schedules, "interval", seconds=TICK_SECONDS, misfire_grace_time=None)
 
     @contextmanager
-    def open(self) -> Iterator[None]:
+    def running(self) -> Iterator[None]:
         """At the end, what was accepted is answered. Explorations that outlast the first wait are stopped."""
         self.workers.start()
-        self.clock.start()
+        self.scheduler.start()
         try:
             yield
         finally:
-            self.clock.shutdown()
+            self.scheduler.shutdown()
             if not self.workers.drain(DRAIN_SECONDS):
                 self._conversation.watches.stop_all()
                 self.workers.drain(DRAIN_SECONDS)
             self._chores.shutdown()
 
-    def send_what_is_due(self, now: datetime | None = None) -> None:
+    def enqueue_due_schedules(self, now: datetime | None = None) -> None:
         with suppress(sqlite3.OperationalError):  # On a full disk it stays due.
             self._conversation.scheduling.hand_over(self.workers.accept, now or datetime.now(UTC))
 
@@ -61,12 +61,12 @@ class Desk:
 
     def opened_messages(self, user: str, channel: str) -> None:
         """Someone who has never asked is welcomed, and by the request's fixed key only once."""
-        if not Turns(self._service.team).any_in(channel):
-            self.workers.accept(Request(channel, "0.000000", "", user, "click", "What can I ask?"))
+        if not AnswerStore(self._service.team_db).has_answers(channel):
+            self.workers.accept(Job(channel, "0.000000", "", user, "click", "What can I ask?"))
 
     def fix_message(self, text: str, user: str, channel: str, response_url: str) -> None:
         """The shortcut on a message."""
-        if holds_sql(text):
+        if contains_sql(text):
             self._fix(text, user, channel, response_url)
         else:
             told = notice("I see no SQL in that message. Use this on one that holds a query, or paste it after /fix.")
@@ -77,7 +77,7 @@ class Desk:
         try:
             if name == "/fix":
                 return self._fix(text, user, channel, response_url)
-            visitor, defining = self._transport.identify(user, channel, public=False), Defining(self._service)
+            visitor, defining = self._transport.identify(user, channel, public=False), DefineCommand(self._service)
             if text:
                 return defining.command(text, visitor)
             self._transport.open_form(trigger, Origin(channel).attached_to(defining.form("", visitor)))
@@ -88,7 +88,7 @@ class Desk:
     def _fix(self, text: str, user: str, channel: str, response_url: str) -> Message:
         if not text:
             return notice(FIX_USAGE)
-        self.workers.accept(Request(channel, new_ts(), "", user, "fix", text, response_url))
+        self.workers.accept(Job(channel, make_ts(), "", user, "fix", text, response_url))
         return notice("Looking at the query…")
 
     def _show_home(self, user: str) -> None:

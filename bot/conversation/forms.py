@@ -5,12 +5,12 @@ from collections.abc import Callable
 from concurrent.futures import Executor
 from dataclasses import astuple, dataclass, field
 
-from agents.tools.extract_sql import straighten
-from bot.app.definitions import BadInput
+from agents.tools.extract_sql import straighten_quotes
+from bot.app.definitions import InvalidInput
 from bot.app.service import Service
-from bot.conversation.answer_history import Past
-from bot.conversation.define_command import Defining
-from bot.conversation.feedback import Learning
+from bot.conversation.answer_history import AnswerHistory
+from bot.conversation.define_command import DefineCommand
+from bot.conversation.feedback import Feedback
 from bot.conversation.notices import explain
 from bot.conversation.transport import Transport
 from bot.conversation.workers import Workers
@@ -18,7 +18,7 @@ from bot.render.blocks import sql
 from bot.render.blocks.definitions import FORM as DEFINE_FORM
 from bot.render.blocks.feedback import REPAIR_FORM, WRONG_FORM, noted
 from bot.render.blocks.kit import Block
-from bot.store.jobs import Request, new_ts
+from bot.store.jobs import Job, make_ts
 
 
 @dataclass(frozen=True)
@@ -58,13 +58,15 @@ class Forms:
                 self.chores.submit(self.show_home, user)
             return Outcome(replacement)
         except Exception as error:
-            return Outcome(errors={error.part if isinstance(error, BadInput) else next(iter(inputs)): explain(error)})
+            return Outcome(
+                errors={error.field_name if isinstance(error, InvalidInput) else next(iter(inputs)): explain(error)}
+            )
 
     def _handle(self, form: str, inputs: dict[str, str], origin: Origin, user: str) -> Block | None:
         visitor = self.transport.identify(user, origin.channel, public=form != DEFINE_FORM and not origin.response_url)
         if form == DEFINE_FORM:
-            return Defining(self.service).submit(inputs["term"], inputs["meaning"], visitor)
-        learning = Learning(self.service)
+            return DefineCommand(self.service).submit(inputs["term"], inputs["meaning"], visitor)
+        learning = Feedback(self.service)
         if form == REPAIR_FORM:
             learning.repair(origin.value, inputs["question"], inputs.get("sql"), visitor)
         elif form == WRONG_FORM:
@@ -72,10 +74,13 @@ class Forms:
                 return noted()
             self.workers.accept(retry)
         elif form == sql.FORM:
-            turn, typed = Past(self.service).turn(int(origin.value), visitor), straighten(sql.typed_in(inputs))
+            turn, typed = (
+                AnswerHistory(self.service).turn(int(origin.value), visitor),
+                straighten_quotes(sql.typed_in(inputs)),
+            )
             self.service.connect().parse(typed)
             self.workers.accept(
-                Request(turn.channel, new_ts(), turn.thread, user, "sql", f"{turn.id}\n{typed}", origin.response_url)
+                Job(turn.channel, make_ts(), turn.thread, user, "sql", f"{turn.id}\n{typed}", origin.response_url)
             )
         else:
             told = learning.verify(int(origin.value), inputs["question"], inputs.get("sql"), visitor)

@@ -3,7 +3,7 @@
 import logging
 import sqlite3
 
-from bot.app.definitions import BadInput
+from bot.app.definitions import InvalidInput
 from bot.render.blocks import kit
 from bot.render.blocks.kit import Message
 from data.errors import AskwellError
@@ -20,7 +20,7 @@ def notice(text: str) -> Message:
 
 def explain(error: Exception) -> str:
     """What to tell a person about a failure. One without a known cause is logged."""
-    if isinstance(error, AskwellError | BadInput):
+    if isinstance(error, AskwellError | InvalidInput):
         return str(error)
     if isinstance(error, sqlite3.OperationalError) and error.sqlite_errorcode != sqlite3.SQLITE_ERROR:
         log.error("A store cannot be written: %s", error)

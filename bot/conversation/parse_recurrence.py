@@ -2,7 +2,7 @@
 
 import re
 
-from bot.store.schedules import Timing
+from bot.store.schedules import Recurrence
 from kg.text.periods import WEEKDAYS
 
 DEFAULT_HOUR, LAST_COMMON_DAY = 9, 28
@@ -17,7 +17,7 @@ _FILLER = {"every", "each", "on", "the", "of", "and", "morning", "o'clock"}
 _SETS = {"day": range(7), "daily": range(7), "weekday": range(5), "workday": range(5), "week": [0], "weekly": [0]}
 
 
-def read_timing(text: str, zone: str) -> Timing | None:
+def parse_recurrence(text: str, zone: str) -> Recurrence | None:
     """None if a word is left over, since "every other Monday" is not "every Monday"."""
     clock, hour, minute = _CLOCK.search(text), DEFAULT_HOUR, 0
     if clock:
@@ -30,21 +30,21 @@ def read_timing(text: str, zone: str) -> Timing | None:
     if monthly := _MONTHLY.fullmatch(" ".join(said)):
         named = monthly["before"] or monthly["after"] or "first"
         monthday = {"first": 1, "last": -1}.get(named) or int(named)
-        return Timing([], monthday, hour, minute, zone) if 0 < abs(monthday) <= LAST_COMMON_DAY else None
+        return Recurrence([], monthday, hour, minute, zone) if 0 < abs(monthday) <= LAST_COMMON_DAY else None
     if said[1:] and said[0] in ("week", "weekly"):
         said = said[1:]
     days = [_days(word) for word in said] or [list(range(7)) if "morning" in text.split() else []]
-    return Timing(sorted({day for some in days for day in some}), 0, hour, minute, zone) if all(days) else None
+    return Recurrence(sorted({day for some in days for day in some}), 0, hour, minute, zone) if all(days) else None
 
 
-def unsure_hour(text: str) -> str:
+def find_ambiguous_hour(text: str) -> str:
     """A time such as "at 5", which may be early or in the afternoon."""
     clock = _CLOCK.search(text)
     is_unsure = clock and clock["hour"] in _EITHER_HALF and not clock["half"] and "morning" not in text
     return clock[0].strip() if clock and is_unsure else ""
 
 
-def describe(timing: Timing) -> str:
+def describe_recurrence(timing: Recurrence) -> str:
     named = {tuple(range(7)): "day", tuple(range(5)): "weekday"}.get(tuple(timing.weekdays))
     days = f"every {named or ' and '.join(WEEKDAYS[day].title() for day in timing.weekdays)}"
     monthly = "on the last day of each month" if timing.monthday < 0 else f"on day {timing.monthday} of each month"

@@ -5,11 +5,11 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from agents.llm.budget import Watcher
+from agents.llm.budget import ProgressListener
 from bot.app.person import Person
 from bot.conversation.transport import Display
 from bot.render.blocks import progress
-from bot.store.jobs import Request
+from bot.store.jobs import Job
 from data.errors import AskwellError
 
 REDRAW_SECONDS = 3.0
@@ -21,9 +21,9 @@ class Watches:
         self._running: dict[tuple[str, str], tuple[str, threading.Event]] = {}
 
     @contextmanager
-    def watch(self, request: Request, display: Display) -> Iterator[Watcher]:
+    def watch(self, request: Job, display: Display) -> Iterator[ProgressListener]:
         watch = _Watch(request, display)
-        watcher = Watcher(watch.on_step, watch.on_explore)
+        watcher = ProgressListener(watch.on_step, watch.on_explore)
         self._running[request.channel, request.ts] = request.user, watcher.stop
         try:
             yield watcher
@@ -45,7 +45,7 @@ class Watches:
 
 
 class _Watch:
-    def __init__(self, request: Request, display: Display) -> None:
+    def __init__(self, request: Job, display: Display) -> None:
         self._request, self._display = request, display
         self.steps: list[str] | None = None
         self._drawn, self._lock = 0.0, threading.Lock()

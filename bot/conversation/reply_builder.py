@@ -5,25 +5,25 @@ from contextlib import suppress
 from dataclasses import replace
 
 from agents.core.answer import Answer, Question
-from agents.pipeline.answer_question import NotForMe
+from agents.pipeline.answer_question import NotAddressedToBot
 from agents.router import follows_own_answer
 from agents.subtasks.starter_questions import wants_welcome
-from bot.app.access import NotAllowed, Unidentified, Visitor
+from bot.app.access import IdentityUnavailable, NotAllowed, Principal
 from bot.app.service import Service
 from bot.conversation import attachments
 from bot.conversation.answer_history import as_turn
 from bot.conversation.build_question import again, earlier_turns, question_of
 from bot.conversation.notices import explain, notice
-from bot.conversation.onboarding import Welcoming
-from bot.conversation.parse_recurrence import describe
+from bot.conversation.onboarding import Onboarding
+from bot.conversation.parse_recurrence import describe_recurrence
 from bot.conversation.progress import Watches
 from bot.conversation.schedules import Scheduling
-from bot.conversation.transport import File, Post, Transport, Unwelcome
+from bot.conversation.transport import File, PermanentPostError, Post, Transport
 from bot.render.blocks import answer as answer_blocks
 from bot.render.blocks import kit, schedules
 from bot.render.blocks.kit import Message
-from bot.store.answers import Turns
-from bot.store.jobs import Request
+from bot.store.answers import AnswerStore
+from bot.store.jobs import Job
 
 log = logging.getLogger(__name__)
 
@@ -33,19 +33,19 @@ _SENT_ASIDE = {
 }
 
 
-class Conversation:
+class ReplyBuilder:
     def __init__(self, service: Service, transport: Transport) -> None:
-        self._service, self._transport, self._turns = service, transport, Turns(service.team)
+        self._service, self._transport, self._turns = service, transport, AnswerStore(service.team_db)
         self.watches, self.scheduling = Watches(), Scheduling(service, transport.way)
-        self.welcoming = Welcoming(service, self.scheduling)
+        self.welcoming = Onboarding(service, self.scheduling)
 
-    def reply(self, request: Request) -> list[Post]:
+    def reply(self, request: Job) -> list[Post]:
         """Nothing if it was meant for someone else. Raises `NotAllowed` or `Undelivered`."""
         if request.kind == "schedule":
             return self._scheduled(request)
         visitor = self._transport.identify(request.user, request.channel, not request.response_url, request.shared)
-        if visitor.audience != visitor.own:
-            with suppress(Unwelcome):  # If Slack is failing, that should show before an answer is paid for.
+        if visitor.audience_scope != visitor.scope:
+            with suppress(PermanentPostError):  # If Slack is failing, that should show before an answer is paid for.
                 self._transport.direct_channel(request.user)
         earlier = earlier_turns(request, self._service)
         if request.kind in ("ask", "click") and wants_welcome(request.text):
@@ -58,19 +58,19 @@ class Conversation:
         if not (answer := self._answer(request, question, visitor)):
             return []
         if request.kind in ("click", "dig", "scan", "sql"):
-            heading = f"{'You' if visitor.way == 'chat' else visitor.person.name} asked: {answer.question}"
+            heading = f"{'You' if visitor.interface == 'chat' else visitor.person.name} asked: {answer.question}"
         else:
             is_rewritten = answer.question != request.text.strip() and not answer.request and answer.intent != "fix"
             heading = f"Read as: {answer.question}" if is_rewritten else ""
         return self._addressed(request, visitor, answer, heading)
 
-    def _scheduled(self, request: Request) -> list[Post]:
+    def _scheduled(self, request: Job) -> list[Post]:
         schedule = self.scheduling.schedules.get(int(request.text))
         if not schedule or not (turn := self._turns.get(schedule.turn)):
             return []
         try:
             visitor = self._transport.identify(request.user, request.channel, public=True)
-        except Unidentified:
+        except IdentityUnavailable:
             raise
         except NotAllowed:
             text = "A scheduled answer was not sent, as the person who set it no longer has access."
@@ -78,14 +78,14 @@ class Conversation:
                 request, *kit.messages(text, [*kit.paragraph(text), *kit.buttons([schedules.stop_button(schedule.id)])])
             )
         answer = self._service.answer(again(turn), visitor)
-        heading = f"Scheduled by {visitor.person.name}, {describe(schedule.timing)}: {turn.question}"
+        heading = f"Scheduled by {visitor.person.name}, {describe_recurrence(schedule.timing)}: {turn.question}"
         return self._addressed(request, visitor, answer, heading, schedule.id)
 
-    def _answer(self, request: Request, question: Question, visitor: Visitor) -> Answer | None:
+    def _answer(self, request: Job, question: Question, visitor: Principal) -> Answer | None:
         try:
             with self.watches.watch(request, self._transport.display(request)) as watcher:
                 answer = self._service.answer(question, visitor, watcher)
-        except NotForMe:
+        except NotAddressedToBot:
             return None
         except Exception as error:
             answer = Answer("failed", explain(error), question=question.text)
@@ -96,7 +96,7 @@ class Conversation:
         return answer
 
     def _addressed(
-        self, request: Request, visitor: Visitor, answer: Answer, heading: str, schedule: int = 0
+        self, request: Job, visitor: Principal, answer: Answer, heading: str, schedule: int = 0
     ) -> list[Post]:
         if not answer.private and not (request.kind == "csv" and request.response_url):  # A response takes no file.
             return self._shown(request, visitor, answer, heading, schedule)
@@ -105,22 +105,22 @@ class Conversation:
         told = _SENT_ASIDE[bool(request.shared)] if answer.private else "I sent you the file as a direct message."
         return [*posts, *_posts(request, notice(told))]
 
-    def _shown(self, request: Request, visitor: Visitor, answer: Answer, heading: str, schedule: int) -> list[Post]:
+    def _shown(self, request: Job, visitor: Principal, answer: Answer, heading: str, schedule: int) -> list[Post]:
         if request.kind == "csv" and answer.result:
             return _posts(request, attachments.spreadsheet(answer.subject or answer.question, answer.result))
         settings = self._service.settings
         offers = answer_blocks.Offers(
             verify=bool(settings.stewards) or visitor.person.is_steward,
             ask_the_team=bool(settings.data_channel),
-            dig=bool(self._service.model) and settings.share_values,
-            welcome=request.channel.startswith("D") and not self._turns.any_in(request.channel),
+            dig=bool(self._service.llm) and settings.share_values,
+            welcome=request.channel.startswith("D") and not self._turns.has_answers(request.channel),
             schedule=schedule,
         )
         turn = self._turns.add(as_turn(request, visitor, answer))
-        first, *rest = _posts(request, *answer_blocks.render(answer, turn, heading, offers))
+        first, *rest = _posts(request, *answer_blocks.render_answer(answer, turn, heading, offers))
         chart = [] if request.response_url else attachments.chart(answer, self._service.calendar())
         return [replace(first, turn=0 if request.thread else turn), *rest, *_posts(request, *chart)]
 
 
-def _posts(request: Request, *contents: Message | File) -> list[Post]:
+def _posts(request: Job, *contents: Message | File) -> list[Post]:
     return [Post.replying(request, content) for content in contents]

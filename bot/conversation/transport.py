@@ -3,18 +3,18 @@
 from dataclasses import dataclass
 from typing import Protocol
 
-from agents.core.answer import Said
-from bot.app.access import Visitor
+from agents.core.answer import ThreadMessage
+from bot.app.access import Principal
 from bot.render.blocks.kit import Block, Message
-from bot.store.jobs import Request
+from bot.store.jobs import Job
 from data.errors import AskwellError
 
 
-class Undelivered(AskwellError):
+class TransientPostError(AskwellError):
     """The chat failed, and may or may not have taken the message. A later try can succeed."""
 
 
-class Unwelcome(AskwellError):
+class PermanentPostError(AskwellError):
     """The bot cannot post there, and trying again will not help."""
 
 
@@ -36,7 +36,7 @@ class Post:
     """Set for a message that only the asker sees."""
 
     @classmethod
-    def replying(cls, request: Request, content: Message | File) -> "Post":
+    def replying(cls, request: Job, content: Message | File) -> "Post":
         return cls(request.channel, request.thread or None, content, response_url=request.response_url)
 
 
@@ -54,11 +54,11 @@ class Transport(Protocol):
     way: str
     """Its name in the stores, by which two chats on one home keep their requests apart."""
 
-    def identify(self, user: str, channel: str, public: bool, shared: bool = False) -> Visitor:
+    def identify(self, user: str, channel: str, public: bool, shared: bool = False) -> Principal:
         """`public` if the whole channel reads the reply. Raises `NotAllowed`, also when it cannot be told."""
 
     def direct_channel(self, user: str) -> str:
-        """The DM with a person. Raises `Undelivered` or `Unwelcome`, as do the two that follow."""
+        """The DM with a person. Raises `TransientPostError` or `PermanentPostError`, as do the two that follow."""
 
     def post(self, post: Post, key: str = "") -> str:
         """The new message's `ts`; a file has none."""
@@ -66,10 +66,10 @@ class Transport(Protocol):
     def posted(self, channel: str, thread: str | None, since: str) -> dict[str, str]:
         """The `ts` of the bot's messages there, by the key that each was posted with."""
 
-    def talk_before(self, request: Request) -> dict[str, list[Said]]:
+    def talk_before(self, request: Job) -> dict[str, list[ThreadMessage]]:
         """People's earlier messages in the thread, by `ts`."""
 
-    def display(self, request: Request) -> Display: ...
+    def display(self, request: Job) -> Display: ...
 
     def whisper(self, channel: str, thread: str, user: str, message: Message) -> None:
         """Show a message to one person."""

@@ -8,10 +8,10 @@ from collections.abc import Callable
 from functools import partial
 from typing import TypeVar
 
-from bot.conversation.delivery import Responder
+from bot.conversation.delivery import Delivery
 from bot.conversation.notices import CANNOT_WRITE
-from bot.conversation.transport import Undelivered
-from bot.store.jobs import Inbox, Request, Taken
+from bot.conversation.transport import TransientPostError
+from bot.store.jobs import ClaimedJob, Job, JobQueue
 
 Made = TypeVar("Made")
 
@@ -25,7 +25,7 @@ MAX_TRIES = 1500
 
 
 class Workers:
-    def __init__(self, inbox: Inbox, responder: Responder, count: int) -> None:
+    def __init__(self, inbox: JobQueue, responder: Delivery, count: int) -> None:
         self._inbox, self._responder = inbox, responder
         self._work, self._draining = threading.Semaphore(0), threading.Event()
         self._threads = [threading.Thread(target=self._serve, name=f"worker-{at}", daemon=True) for at in range(count)]
@@ -33,11 +33,11 @@ class Workers:
         self._told: dict[tuple[str, str], object] = {}
 
     def start(self) -> None:
-        self._inbox.resume()
+        self._inbox.requeue_unfinished()
         for thread in self._threads:
             thread.start()
 
-    def accept(self, request: Request) -> None:
+    def accept(self, request: Job) -> None:
         """Record the request. Once this returns, it is safe to ack."""
         self._last_arrival = time.monotonic()
         try:
@@ -59,7 +59,7 @@ class Workers:
 
     def _serve(self) -> None:
         while True:
-            if taken := self._insist(self._inbox.take):
+            if taken := self._insist(self._inbox.claim):
                 self._await_a_lull()
                 self._insist(self._settle(taken))
             elif self._draining.is_set():
@@ -73,13 +73,13 @@ class Workers:
             if time.monotonic() - self._last_arrival < LULL_SECONDS:
                 time.sleep(LULL_SECONDS)
 
-    def _settle(self, taken: Taken) -> Callable[[], None]:
+    def _settle(self, taken: ClaimedJob) -> Callable[[], None]:
         """Answer, and return what is then to be written to the inbox."""
         request = taken.request
         try:
             if not self._responder(taken):
-                return partial(self._inbox.forget, request)
-        except (Undelivered, sqlite3.OperationalError) as error:
+                return partial(self._inbox.discard, request)
+        except (TransientPostError, sqlite3.OperationalError) as error:
             log.warning("A reply in %s is put off: %s", request.channel, error)
             if taken.tries < MAX_TRIES:
                 return partial(self._inbox.postpone, request, min(taken.tries**2 / 2, LONGEST_PAUSE_SECONDS))
@@ -103,13 +103,13 @@ class Workers:
 
     def _tell_the_waiting(self) -> None:
         try:
-            waiting = self._inbox.waiting()
+            waiting = self._inbox.list_waiting()
         except sqlite3.Error:
             return
         for request in waiting:
             self._tell_once(request, f"{CANNOT_WRITE} I will answer once there is room.")
 
-    def _tell_once(self, request: Request, text: str) -> None:
+    def _tell_once(self, request: Job, text: str) -> None:
         if self._is_first((request.channel, request.ts)):
             self._responder.tell(request, text)
 

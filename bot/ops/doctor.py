@@ -8,7 +8,7 @@ from functools import partial
 from typing import Literal
 
 from bot.app.service import SAMPLE_NOTE, Service
-from bot.slack.auth import app_token, require_scopes, sign_in
+from bot.slack.auth import require_scopes, sign_in, verify_app_token
 from data.catalog import Table
 from data.errors import AskwellError
 from data.policy import Grant
@@ -21,13 +21,13 @@ LITTLE_ROOM = 500e6
 
 
 @dataclass(frozen=True)
-class Finding:
+class CheckResult:
     check: str
     level: Level
     message: str
 
 
-def examine(service: Service) -> Iterator[Finding]:
+def run_checks(service: Service) -> Iterator[CheckResult]:
     """One check's failure does not keep the others from running."""
     checks: dict[str, Callable[[Service], Iterator[Verdict]]] = {"slack": _slack, "model": _models}
     for name, url in {"": "", **{name: it.url for name, it in service.settings.policies.items() if it.url}}.items():
@@ -35,9 +35,9 @@ def examine(service: Service) -> Iterator[Finding]:
         checks |= {f"warehouse{of_policy}": partial(_warehouse, url), f"graph{of_policy}": partial(_graph, url)}
     for name, check in (checks | {"policies": _policies, "disk": _disk}).items():
         try:
-            yield from (Finding(name, *verdict) for verdict in check(service))
+            yield from (CheckResult(name, *verdict) for verdict in check(service))
         except AskwellError as error:
-            yield Finding(name, "error", str(error))
+            yield CheckResult(name, "error", str(error))
 
 
 def _slack(service: Service) -> Iterator[Verdict]:
@@ -47,17 +47,17 @@ def _slack(service: Service) -> Iterator[Verdict]:
         return
     client, identity = sign_in(settings)
     yield "ok", f"The bot token signs in to {identity.get('team')} as @{identity.get('user')}."
-    app_token(settings, client)
+    verify_app_token(settings, client)
     yield "ok", "The app token opens a connection."
     require_scopes(identity)
     yield "ok", "No scope is reported missing."
 
 
 def _models(service: Service) -> Iterator[Verdict]:
-    if not (model := service.model):
+    if not (model := service.llm):
         yield "warning", "No key is set, so no new SQL is written. Set ANTHROPIC_API_KEY."
         return
-    for name, role in {name: role for role, name in model.names.items()}.items():
+    for name, role in {name: role for role, name in model.model_by_role.items()}.items():
         try:
             model.send(role, {}, messages=[{"role": "user", "content": "Reply with the word ok."}])
             yield "ok", f"{name} answers."
@@ -69,18 +69,18 @@ def _warehouse(url: str, service: Service) -> Iterator[Verdict]:
     warehouse = service.connect(url)
     if service.is_sample and not url:
         yield "warning", SAMPLE_NOTE.message
-    if count := len(warehouse.tables()):
+    if count := len(warehouse.list_tables()):
         yield "ok", f"It lists {count:,} tables and views."
     else:
         yield "error", "It lists no tables. Check the login's grants, ASKWELL_SCHEMAS and ASKWELL_EXCLUDE_SCHEMAS."
-    if rights := warehouse.write_rights():
+    if rights := warehouse.list_write_rights():
         yield "warning", f"This login may {'; '.join(rights)}. askwell never does, but give it one that can only read."
     else:
         yield "ok", "No right to write was found."
 
 
 def _graph(url: str, service: Service) -> Iterator[Verdict]:
-    if not (built := service.homes[url].built_at()):
+    if not (built := service.knowledge_bases[url].last_build_time()):
         yield "warning", "There is none yet, so the first question would wait. Run `askwell build`."
     elif (age := datetime.now(UTC) - built) > OLD_GRAPH:
         yield (
@@ -100,8 +100,11 @@ def _policies(service: Service) -> Iterator[Verdict]:
         yield "warning", 'None names a channel, so every answer goes to a DM. Add channels = ["*"] to one.'
     for name, policy in policies.items():
         if policy.url not in catalogs:
-            catalogs[policy.url] = service.connect(policy.url).tables()
-        tables, grant = {f"{it.schema}.{it.name}": it for it in catalogs[policy.url]}, service.access.grant(policy)
+            catalogs[policy.url] = service.connect(policy.url).list_tables()
+        tables, grant = (
+            {f"{it.schema}.{it.name}": it for it in catalogs[policy.url]},
+            service.access.build_grant(policy),
+        )
         columns = [(label, column.name) for label, table in tables.items() for column in table.columns]
         idle = [it for it in grant.tables if not any(map(Grant((it,)).shows, tables))]
         idle += [it for it in grant.hidden if all(Grant(hidden=(it,)).shows(*column) for column in columns)]

@@ -13,18 +13,18 @@ from typing import Literal
 from pydantic import SecretStr
 
 from agents.core.answer import Answer, Effort, Question
-from agents.evaluation.baseline import one_prompt
-from agents.evaluation.leakage import overlap, tripwire
-from agents.evaluation.outcomes import Outcome, try_case
+from agents.evaluation.baseline import answer_with_one_prompt
+from agents.evaluation.leakage import count_leaked_cases, forbid_opening
+from agents.evaluation.outcomes import Outcome, evaluate_case
 from agents.evaluation.suite import MAX_ROWS, Case, Suite
-from agents.pipeline.answer_question import take_turn
+from agents.pipeline.answer_question import answer_question
 from bot.app.service import Service
 from bot.app.settings import Settings
 from data.results import Result
 from kg.store.sources import PastQuery
 
 GraphKind = Literal["schema", "synthetic", "mined", "team"]
-GRAPHS: dict[GraphKind, str] = {
+GRAPH_DESCRIPTIONS: dict[GraphKind, str] = {
     "schema": "schema only: the floor",
     "synthetic": "descriptions, profiles and a synthetic history: the fair figure",
     "mined": "mined from the questions and their gold SQL: a leaky ceiling, not a fair figure",
@@ -33,7 +33,7 @@ GRAPHS: dict[GraphKind, str] = {
 
 
 @dataclass
-class Evaluation:
+class EvalRunner:
     suite: Suite
     settings: Settings
     graph: GraphKind
@@ -49,17 +49,17 @@ class Evaluation:
         if self.predictions is not None:
             return "predictions"
         how = "one-prompt baseline" if self.baseline else f"effort {self.effort}"
-        model = (self.settings.writer_model or self.settings.model) if self.settings.has_model else "no model"
+        model = (self.settings.writer_model or self.settings.model) if self.settings.has_llm else "no model"
         return f"{how}, {model}, {self.graph} graph, evidence {'on' if self.evidence else 'off'}"
 
-    def outcomes(self, cases: list[Case], is_done: Callable[[Case], bool], concurrency: int) -> Iterator[Outcome]:
+    def run_cases(self, cases: list[Case], is_done: Callable[[Case], bool], concurrency: int) -> Iterator[Outcome]:
         for database, group in groupby(sorted(cases, key=lambda it: it.database), lambda it: it.database):
             own = list(group)
             with TemporaryDirectory(prefix="askwell-eval-") as folder:
                 service = self._service(database, Path(folder))
                 if self.predictions is None and self.graph != "team":
                     self._build(service, database)
-                    self.overlap += overlap(own, service.view())
+                    self.overlap += count_leaked_cases(own, service.open_view())
                 pool = ThreadPoolExecutor(concurrency)
                 try:
                     futures = [pool.submit(self._try, case, service) for case in own if not is_done(case)]
@@ -72,7 +72,7 @@ class Evaluation:
         if self.graph == "team":
             return Service(self.settings.model_copy(update=unhurried))
         configured = self.settings.warehouse
-        url = self.suite.url(database, configured.get_secret_value() if configured else "")
+        url = self.suite.get_warehouse_url(database, configured.get_secret_value() if configured else "")
         changes: dict[str, object] = {"warehouse": SecretStr(url) if url else None, "home": folder, **unhurried}
         changes |= {"policies": {}} if database else {}
         # A benchmark's database has nothing to do with the team's own files.
@@ -82,24 +82,24 @@ class Evaluation:
 
     def _build(self, service: Service, database: str) -> None:
         mined = [{"question": it.question, "sql": it.sql} for it in self.suite.cases if it.database == database]
-        with nullcontext() if self.graph == "mined" else tripwire(self.suite.answer_key):
+        with nullcontext() if self.graph == "mined" else forbid_opening(self.suite.answer_key):
             taught = {
-                "descriptions": [] if self.graph == "schema" else list(self.suite.descriptions(database)),
+                "descriptions": [] if self.graph == "schema" else list(self.suite.read_descriptions(database)),
                 "questions": [it for it in mined if it["sql"]] if self.graph == "mined" else [],
             }
             for name, rows in taught.items():
                 if rows:
-                    path = service.home.folder / f"{name}.jsonl"
+                    path = service.knowledge_base.folder / f"{name}.jsonl"
                     path.write_text("\n".join(map(json.dumps, rows)), encoding="utf-8")
-                    service.home.import_files([path])
-            service.home.build()
+                    service.knowledge_base.import_files([path])
+            service.knowledge_base.build()
 
     def _try(self, case: Case, service: Service) -> Outcome:
-        return try_case(
+        return evaluate_case(
             case,
             self.setup,
             service.dialect,
-            lambda: self.suite.judge(case, lambda sql: _fetch(sql, service)),
+            lambda: self.suite.make_judge(case, lambda sql: _fetch(sql, service)),
             lambda: self._ask(case, service),
         )
 
@@ -108,12 +108,12 @@ class Evaluation:
             sql = self.predictions.get(case.id)
             return Answer("answered", "", sql=sql) if sql else Answer("declined", "There is no prediction.")
         question = Question(case.question, effort=self.effort, notes=case.notes * self.evidence)
-        with service.working(service.operator(user="eval"), case.question) as run:
+        with service.open_run(service.identify_local_user(user="eval"), case.question) as run:
             if self.graph == "team":
                 run.view = replace(run.view, held_out=PastQuery(case.sql, case.question))
-            return one_prompt(question, run) if self.baseline else take_turn(question, run)
+            return answer_with_one_prompt(question, run) if self.baseline else answer_question(question, run)
 
 
 def _fetch(sql: str, service: Service) -> Result:
-    with service.working(service.operator(user="eval"), "scoring") as run:
+    with service.open_run(service.identify_local_user(user="eval"), "scoring") as run:
         return run.view.run(sql, MAX_ROWS)

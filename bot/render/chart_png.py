@@ -12,8 +12,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 
-from agents.results.formatting import clip, show
-from bot.render.chart_spec import Chart, Panel
+from agents.results.formatting import clip, format_cell
+from bot.render.chart_spec import ChartPanel, ChartSpec
 
 COLOURS = ["#1f6fb2", "#e08a00", "#2a9d73", "#c0508f", "#6f5bb5", "#7a7f87"]
 GREY, PALE = "#5b6068", "#b9c0c9"
@@ -22,7 +22,7 @@ _drawing = threading.Lock()
 """matplotlib's settings and font caches are shared by all threads."""
 
 
-def draw(chart: Chart) -> bytes | None:
+def draw_chart(chart: ChartSpec) -> bytes | None:
     """None if no installed font has the labels' letters."""
     names = [it for panel in chart.panels for it in (panel.name, *panel.series)]
     with _drawing:
@@ -38,7 +38,7 @@ def draw(chart: Chart) -> bytes | None:
     return picture.getvalue()
 
 
-def _figure(chart: Chart) -> Figure:
+def _figure(chart: ChartSpec) -> Figure:
     count, rows = len(chart.panels), len(chart.labels) * (1 + 0.6 * (len(chart.panels[0].series) - 1))
     height = 2 + 2.2 * count if chart.is_over_time else 1.5 + 0.34 * rows
     is_crowded = len(chart.panels[0].series) > 1 or (count > 1 and not chart.is_over_time)
@@ -65,7 +65,7 @@ def _figure(chart: Chart) -> Figure:
     return figure
 
 
-def _lines(axes: Axes, panel: Panel, chart: Chart) -> None:
+def _lines(axes: Axes, panel: ChartPanel, chart: ChartSpec) -> None:
     places, partial = range(len(chart.labels)), chart.unfinished
     beside = {near for at in partial for near in (at - 1, at, at + 1)}
     for colour, (name, heights) in zip(COLOURS, panel.series.items(), strict=False):
@@ -92,7 +92,7 @@ def _lines(axes: Axes, panel: Panel, chart: Chart) -> None:
     axes.set_xticks(ticks, [chart.labels[at] for at in ticks])
 
 
-def _bars(axes: Axes, panel: Panel, chart: Chart) -> None:
+def _bars(axes: Axes, panel: ChartPanel, chart: ChartSpec) -> None:
     thickness = 0.72 / len(panel.series)
     for at, (name, heights) in enumerate(panel.series.items()):
         colours = [PALE if at else COLOURS[1] if height < 0 else COLOURS[0] for height in heights]
@@ -100,7 +100,10 @@ def _bars(axes: Axes, panel: Panel, chart: Chart) -> None:
         lengths = [0 if math.isnan(it) else it for it in heights]
         axes.barh(places, lengths, thickness, color=colours, label=f" {name}")
         for place, length, height in zip(places, lengths, heights, strict=True):
-            text, at_right = show(None if math.isnan(height) else height, "", panel.unit), (max(length, 0), place)
+            text, at_right = (
+                format_cell(None if math.isnan(height) else height, "", panel.unit),
+                (max(length, 0), place),
+            )
             axes.annotate(text, at_right, (4, 0), textcoords="offset points", va="center", fontsize=10)
     axes.set_yticks(range(len(chart.labels)), [clip(" ".join(it.split()), 28) for it in chart.labels])
     axes.set_ylim(len(chart.labels) - 0.5, -0.5)
@@ -114,7 +117,7 @@ def _bars(axes: Axes, panel: Panel, chart: Chart) -> None:
 
 
 def _tick(height: float, unit: str) -> str:
-    return show(round(height, 10), "", unit).removesuffix(".00").replace(".0%", "%")
+    return format_cell(round(height, 10), "", unit).removesuffix(".00").replace(".0%", "%")
 
 
 @cache

@@ -7,10 +7,11 @@ from dataclasses import dataclass, field
 from datetime import date
 
 from agents.core.answer import Answer
-from agents.results.formatting import LABEL, heading, is_label, is_number, show
+from agents.results.formatting import format_cell, format_heading, is_label_number, is_number
 from data.results import Cell
-from kg.text.periods import Calendar, span
-from kg.text.tokens import words
+from kg.semantic.units import LABEL
+from kg.text.periods import Calendar, make_duration
+from kg.text.tokens import split_words
 
 MAX_BARS, MAX_LINES, MAX_PANELS, MAX_POINTS = 15, 6, 3, 1000
 _DAY = re.compile(r"(\d{4})(?:-(\d\d)(?:-(\d\d)(?:[ T]00:00:00(?:\.0+)?(?:[+-][\d:]+)?)?)?)?")
@@ -19,7 +20,7 @@ Columns = dict[str, Sequence[Cell]]
 
 
 @dataclass(frozen=True)
-class Panel:
+class ChartPanel:
     name: str
     unit: str
     series: dict[str, list[float]]
@@ -27,17 +28,17 @@ class Panel:
 
 
 @dataclass(frozen=True)
-class Chart:
+class ChartSpec:
     title: str
     labels: list[str]
-    panels: list[Panel]
+    panels: list[ChartPanel]
     is_over_time: bool = False
     unfinished: list[int] = field(default_factory=list)
     """The positions of periods that are only partly counted."""
     note: str = ""
 
 
-def chart_of(answer: Answer, calendar: Calendar) -> Chart | None:
+def choose_chart(answer: Answer, calendar: Calendar) -> ChartSpec | None:
     """Lines for a series and bars for a ranking. A result that was cut has no shape to trust."""
     result = answer.result
     if not result or result.truncated or len(result.rows) < 2 or answer.intent != "write":
@@ -67,33 +68,33 @@ def chart_of(answer: Answer, calendar: Calendar) -> Chart | None:
     return _ranking(answer, labels, measures)
 
 
-def _ranking(answer: Answer, labels: Columns, measures: Columns) -> Chart | None:
+def _ranking(answer: Answer, labels: Columns, measures: Columns) -> ChartSpec | None:
     units = [answer.units.get(name, "") for name in labels]
-    names = [" / ".join(map(show, row, labels, units)) for row in zip(*labels.values(), strict=True)]
+    names = [" / ".join(map(format_cell, row, labels, units)) for row in zip(*labels.values(), strict=True)]
     if len(labels) > 2 or len(set(names)) < len(names):
         return None
     bars = {name: list(map(_height, cells[:MAX_BARS])) for name, cells in measures.items()}
     panels = [
-        Panel(heading(name, answer.question), answer.units.get(name, ""), {"": heights})
+        ChartPanel(format_heading(name, answer.question), answer.units.get(name, ""), {"": heights})
         for name, heights in bars.items()
     ]
     if answer.request and answer.request.compare and len(panels) > 1:
         panels = [
-            Panel(now.name, now.unit, {"This period": now.series[""], "The one before": before.series[""]})
+            ChartPanel(now.name, now.unit, {"This period": now.series[""], "The one before": before.series[""]})
             for now, before in zip(panels[::4], panels[1::4], strict=True)
         ]
     note = f"The first {MAX_BARS} of {len(names):,} rows" if len(names) > MAX_BARS else ""
-    return Chart(answer.subject or answer.question, names[:MAX_BARS], panels[:MAX_PANELS], note=note)
+    return ChartSpec(answer.subject or answer.question, names[:MAX_BARS], panels[:MAX_PANELS], note=note)
 
 
 def _series(
     answer: Answer, days: list[date], others: list[Sequence[Cell]], measures: Columns, calendar: Calendar
-) -> Chart | None:
-    groups = [show(cell, "", LABEL) for cell in others[0]] if others else [""] * len(days)
+) -> ChartSpec | None:
+    groups = [format_cell(cell, "", LABEL) for cell in others[0]] if others else [""] * len(days)
     grain = (answer.request and answer.request.grain) or _grain(days)
     axis = [min(days)]
     while axis[-1] < max(days) and len(axis) <= MAX_POINTS:
-        axis.append(axis[-1] + span(grain, 1))
+        axis.append(axis[-1] + make_duration(grain, 1))
     if others[1:] or len(set(zip(days, groups, strict=True))) < len(days) or not set(days) <= set(axis):
         return None
     sizes = dict.fromkeys(groups, 0.0)
@@ -103,40 +104,44 @@ def _series(
     for name, cells in list(measures.items())[:MAX_PANELS]:
         points = dict(zip(zip(groups, days, strict=True), cells, strict=True))
         lines = {group: [_height(points.get((group, day))) for day in axis] for group in shown}
-        panels.append(Panel(heading(name, answer.question), answer.units.get(name, ""), lines))
-    return Chart(
+        panels.append(ChartPanel(format_heading(name, answer.question), answer.units.get(name, ""), lines))
+    return ChartSpec(
         answer.subject or answer.question,
         [
             f"{day:%Y}"
             if grain == "year" and day.month == 1
             else f"{day:%b %Y}"
             if grain in ("month", "quarter", "year")
-            else show(str(day))
+            else format_cell(str(day))
             for day in axis
         ],
         panels,
         is_over_time=True,
-        unfinished=[at for at, day in enumerate(axis) if _is_partial(day, day + span(grain, 1), answer, calendar)],
+        unfinished=[
+            at for at, day in enumerate(axis) if _is_partial(day, day + make_duration(grain, 1), answer, calendar)
+        ],
         note=f"The {MAX_LINES} largest of {len(sizes):,}" if len(sizes) > MAX_LINES else "",
     )
 
 
 def _is_partial(first: date, after: date, answer: Answer, calendar: Calendar) -> bool:
     """Whether the clock, the period that was asked for or the data's own ends cut these days short."""
-    period = calendar.period(answer.request.period) if answer.request else None
+    period = calendar.parse_period(answer.request.period) if answer.request else None
     start, end = (period and period.start) or date.min, min((period and period.end) or date.max, calendar.now.date())
-    lacks_rows = any(it.starts_after(first) or it.ends_before(after - span("day", 1)) for it in answer.reaches)
+    lacks_rows = any(it.starts_after(first) or it.ends_before(after - make_duration("day", 1)) for it in answer.reaches)
     return first < start or first <= end < after or lacks_rows
 
 
 def _is_measure(name: str, cells: Sequence[Cell]) -> bool:
     filled = [cell for cell in cells if cell is not None]
-    is_position = words(name)[-1:] in (["rank"], ["month"], ["quarter"], ["week"], ["hour"]) and len(words(name)) == 1
+    is_position = (
+        split_words(name)[-1:] in (["rank"], ["month"], ["quarter"], ["week"], ["hour"]) and len(split_words(name)) == 1
+    )
     return (
         bool(filled)
         and all(map(is_number, filled))
         and not is_position
-        and not all(is_label(it, name) for it in filled)
+        and not all(is_label_number(it, name) for it in filled)
     )
 
 
@@ -144,7 +149,9 @@ def _days(name: str, cells: Sequence[Cell]) -> list[date]:
     """Each cell as the first day of its period, or nothing if one is no date."""
     found = [_DAY.fullmatch(str(cell)) for cell in cells]
     try:
-        parts = [[int(part or 1) for part in it.groups()] for it in found if it and (it[2] or "year" in words(name))]
+        parts = [
+            [int(part or 1) for part in it.groups()] for it in found if it and (it[2] or "year" in split_words(name))
+        ]
         return [date(*it) for it in parts] if len(parts) == len(cells) else []
     except ValueError:
         return []

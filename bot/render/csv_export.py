@@ -7,7 +7,7 @@ from decimal import Decimal
 from data.results import Cell, Result
 
 
-def as_csv(result: Result) -> bytes:
+def export_csv(result: Result) -> bytes:
     """The byte-order mark is how Excel knows UTF-8."""
     text = io.StringIO()
     csv.writer(text).writerows([map(_field, result.columns), *(map(_field, row) for row in result.rows)])

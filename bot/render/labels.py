@@ -9,13 +9,13 @@ _TRUST = {
 }
 
 
-def trust(answer: Answer) -> str:
+def format_trust_label(answer: Answer) -> str:
     if answer.trust == "verified":
         return f"Verified by {answer.verified_by}"
     return _TRUST.get(answer.trust or "", "")
 
 
-def sections(answer: Answer) -> list[tuple[str, list[str]]]:
+def list_detail_groups(answer: Answer) -> list[tuple[str, list[str]]]:
     """The titled lists that follow the SQL."""
     definitions = [f"{entry.term}: {entry.meaning} (from {entry.author})" for entry in answer.definitions]
     listed = [

@@ -35,7 +35,7 @@ def sign_in(settings: Settings) -> tuple[WebClient, SlackResponse]:
     return client, _checked("SLACK_BOT_TOKEN", client.auth_test)
 
 
-def app_token(settings: Settings, client: WebClient) -> str:
+def verify_app_token(settings: Settings, client: WebClient) -> str:
     token = _token("SLACK_APP_TOKEN", settings.slack_app_token)
     _checked("SLACK_APP_TOKEN", lambda: client.apps_connections_open(app_token=token))
     return token

@@ -10,11 +10,11 @@ from zoneinfo import available_timezones
 from slack_sdk import WebClient
 from slack_sdk.errors import SlackClientError
 
-from bot.app.access import NotAllowed, Unidentified
+from bot.app.access import IdentityUnavailable, NotAllowed
 from bot.app.person import Person
 from bot.app.settings import Settings
 
-REMEMBER_SECONDS = 60
+CACHE_SECONDS = 60
 _zones = cache(available_timezones)
 
 
@@ -65,6 +65,8 @@ def _remembered(fetch: Callable[[str], Any], what: str) -> Callable[[str], Any]:
         try:
             return fetch(key)
         except (SlackClientError, OSError, HTTPException) as error:
-            raise Unidentified(f"Slack could not tell me {what}, so I cannot answer. Try again in a minute.") from error
+            raise IdentityUnavailable(
+                f"Slack could not tell me {what}, so I cannot answer. Try again in a minute."
+            ) from error
 
-    return lambda key: within(int(time.monotonic() // REMEMBER_SECONDS), key)
+    return lambda key: within(int(time.monotonic() // CACHE_SECONDS), key)

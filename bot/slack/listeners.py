@@ -6,16 +6,16 @@ from typing import Any, Literal
 from slack_bolt import Ack, App
 
 from bot.conversation.buttons import Click
-from bot.conversation.dispatcher import Desk
+from bot.conversation.dispatcher import Dispatcher
 from bot.conversation.transport import Transport
-from bot.slack.text import addressees, as_typed, sql_or_text
-from bot.store.jobs import Request
+from bot.slack.text import addressees, restore_typed_text, sql_or_text
+from bot.store.jobs import Job
 
 _FROM_PEOPLE = (None, "file_share", "thread_broadcast")
 _ANY = re.compile("")
 
 
-def register(app: App, desk: Desk, transport: Transport, bot_user: str) -> None:
+def register(app: App, desk: Dispatcher, transport: Transport, bot_user: str) -> None:
     # A mention arrives as both events, in either order. Both give the same request, which is recorded once.
     @app.event("app_mention")
     @app.event("message")
@@ -32,8 +32,8 @@ def register(app: App, desk: Desk, transport: Transport, bot_user: str) -> None:
         else:
             return
         lane = channel if channel.startswith("D") else thread  # In a DM, people follow up outside the thread.
-        typed = as_typed(text, bot_user)
-        desk.workers.accept(Request(channel, event["ts"], thread, event["user"], kind, typed, lane=lane, shared=shared))
+        typed = restore_typed_text(text, bot_user)
+        desk.workers.accept(Job(channel, event["ts"], thread, event["user"], kind, typed, lane=lane, shared=shared))
 
     @app.event("app_home_opened")
     def on_open(event: dict[str, Any]) -> None:
@@ -51,7 +51,7 @@ def register(app: App, desk: Desk, transport: Transport, bot_user: str) -> None:
     @app.command("/fix")
     def on_command(ack: Ack, command: dict[str, Any]) -> None:
         asker = (command["user_id"], command["channel_id"], command.get("trigger_id", ""), command["response_url"])
-        message = desk.command(command["command"], as_typed(command.get("text", ""), ""), *asker)
+        message = desk.command(command["command"], restore_typed_text(command.get("text", ""), ""), *asker)
         ack(text=message.text if message else "", blocks=message.blocks if message else None)
 
     @app.action(_ANY)

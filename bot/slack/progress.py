@@ -7,13 +7,13 @@ from slack_sdk import WebClient
 from slack_sdk.errors import SlackClientError
 
 from bot.render.blocks.kit import Message
-from bot.store.jobs import Request
+from bot.store.jobs import Job
 
 
 @dataclass
 class ThreadDisplay:
     client: WebClient
-    request: Request
+    request: Job
     posted: str = ""
 
     def status(self, doing: str) -> None:

@@ -7,7 +7,7 @@ _MARKUP = re.compile(r"<((?:[@#!]|[a-z]+:)[^<>|\s]+)(?:\|([^<>]*))?>")
 _ADDRESSEE = re.compile(r"<(?:@(\w+)|!(subteam|here|channel|everyone))")
 
 
-def as_typed(text: str, bot_user: str) -> str:
+def restore_typed_text(text: str, bot_user: str) -> str:
     """Unwrap links and mentions, drop the bot's own, then unescape. `orders.id` can arrive as a link."""
 
     def unwrap(found: re.Match[str]) -> str:
@@ -29,7 +29,7 @@ def addressees(text: str) -> set[str]:
 
 def sql_or_text(message: dict[str, Any]) -> str:
     """An app's message has its code in blocks, and only a notification in its text."""
-    text = as_typed(message.get("text") or "", "")
+    text = restore_typed_text(message.get("text") or "", "")
     parts = (part for block in message.get("blocks") or [] for part in block.get("elements", []))
     code = "".join(
         it.get("text", "") for part in parts if part.get("type") == "rich_text_preformatted" for it in part["elements"]

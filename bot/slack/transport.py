@@ -12,15 +12,15 @@ from slack_sdk.errors import SlackApiError, SlackClientError
 from slack_sdk.http_retry.builtin_handlers import RateLimitErrorRetryHandler
 from slack_sdk.web import SlackResponse
 
-from agents.core.answer import Said
-from bot.app.access import Visitor
+from agents.core.answer import ThreadMessage
+from bot.app.access import Principal
 from bot.app.service import Service
-from bot.conversation.transport import File, Post, Undelivered, Unwelcome
+from bot.conversation.transport import File, PermanentPostError, Post, TransientPostError
 from bot.render.blocks.kit import Block, Message, escape
 from bot.slack.directory import Directory
 from bot.slack.progress import ThreadDisplay
-from bot.slack.text import as_typed
-from bot.store.jobs import Request
+from bot.slack.text import restore_typed_text
+from bot.store.jobs import Job
 
 log = logging.getLogger(__name__)
 
@@ -42,11 +42,15 @@ class SlackTransport:
         self._direct_channels: dict[str, str] = {}
         self._directory = Directory(self._quick, identity["team_id"], identity.get("enterprise_id"), service.settings)
 
-    def identify(self, user: str, channel: str, public: bool, shared: bool = False) -> Visitor:
+    def identify(self, user: str, channel: str, public: bool, shared: bool = False) -> Principal:
         person = self._directory.person(user)
-        has_audience = public and not channel.startswith("D")
-        return self._service.in_slack(
-            person, channel, (shared or self._directory.is_shared(channel)) if has_audience else None
+        is_direct_message = channel.startswith("D")
+        has_audience = public and not is_direct_message
+        return self._service.identify_slack_user(
+            person,
+            channel,
+            (shared or self._directory.is_shared(channel)) if has_audience else None,
+            is_direct_message=is_direct_message,
         )
 
     def direct_channel(self, user: str) -> str:
@@ -72,19 +76,21 @@ class SlackTransport:
         names = ((file.get("name", ""), it["ts"]) for it in own for file in it.get("files", []))
         return keys | {name.rpartition(".")[0].rpartition("-")[2]: ts for name, ts in names}
 
-    def talk_before(self, request: Request) -> dict[str, list[Said]]:
+    def talk_before(self, request: Job) -> dict[str, list[ThreadMessage]]:
         try:
             messages = self._read(request.channel, request.thread, latest=request.ts)
-        except (Undelivered, Unwelcome) as error:
+        except (TransientPostError, PermanentPostError) as error:
             log.warning("A thread could not be read, so only the bot's own turns are its context: %s", error)
             return {}
         return {
-            it["ts"]: [Said(it.get("user") or "another app", as_typed(it.get("text", ""), self._bot_user))]
+            it["ts"]: [
+                ThreadMessage(it.get("user") or "another app", restore_typed_text(it.get("text", ""), self._bot_user))
+            ]
             for it in messages
             if it.get("user") != self._bot_user and float(it["ts"]) < float(request.ts)
         }
 
-    def display(self, request: Request) -> ThreadDisplay:
+    def display(self, request: Job) -> ThreadDisplay:
         return ThreadDisplay(self._quick, request)
 
     def whisper(self, channel: str, thread: str, user: str, message: Message) -> None:
@@ -122,7 +128,7 @@ class SlackTransport:
         hook = WebhookClient(response_url, retry_handlers=self._client.retry_handlers)
         status = hook.send(text=message.text, blocks=message.blocks, replace_original=False).status_code
         if status >= 500 or status == 429:
-            raise Undelivered(f"Slack answered with status {status}.")
+            raise TransientPostError(f"Slack answered with status {status}.")
         if status != 200:
             sent = hook.send(text=message.as_plain_text(), replace_original=False)
             log.warning("Slack refused a response; as plain text it got status %s", sent.status_code)
@@ -155,10 +161,10 @@ def _translated() -> Iterator[None]:
         yield
     except SlackApiError as error:
         if _code(error) in _PASSING or error.response.status_code >= 429:
-            raise Undelivered(f"Slack is failing ({_code(error)}). Try again in a minute.") from error
-        raise Unwelcome(f"Slack says {_code(error)}.") from error
+            raise TransientPostError(f"Slack is failing ({_code(error)}). Try again in a minute.") from error
+        raise PermanentPostError(f"Slack says {_code(error)}.") from error
     except (SlackClientError, OSError, HTTPException) as error:
-        raise Undelivered("Slack cannot be reached. Try again in a minute.") from error
+        raise TransientPostError("Slack cannot be reached. Try again in a minute.") from error
 
 
 def _code(error: SlackApiError) -> str:

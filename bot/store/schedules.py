@@ -8,11 +8,11 @@ from zoneinfo import ZoneInfo
 
 from dateutil import rrule
 
-from kg.store.team_db import TeamStore, stamp
+from kg.store.team_db import TeamStore, format_timestamp
 
 
 @dataclass(frozen=True)
-class Timing:
+class Recurrence:
     weekdays: list[int]
     """Monday is 0. Empty for once a month."""
     monthday: int
@@ -20,7 +20,7 @@ class Timing:
     minute: int
     zone: str
 
-    def after(self, moment: datetime) -> datetime:
+    def find_next_run(self, moment: datetime) -> datetime:
         """Days are counted on the wall clock, so that a change of the clocks neither skips nor doubles one."""
         zone = ZoneInfo(self.zone)
         start = datetime.combine(moment.astimezone(zone), time(self.hour, self.minute))
@@ -35,37 +35,40 @@ class Schedule:
     question: str
     user: str
     channel: str
-    timing: Timing
+    timing: Recurrence
     due: datetime
 
 
-class Schedules:
+class ScheduleStore:
     def __init__(self, store: TeamStore, way: str) -> None:
         """Each chat posts only its own."""
         self._store, self._way = store, way
 
-    def add(self, turn: int, user: str, timing: Timing, now: datetime) -> Schedule:
+    def add(self, turn: int, user: str, timing: Recurrence, now: datetime) -> Schedule:
         """Asking for the same again gives the one that exists."""
         row = {"way": self._way, "turn": turn, "user": user, "timing": json.dumps(asdict(timing))}
-        self._store.insert("schedules", row | {"due": stamp(timing.after(now))}, ignore=True)
+        self._store.insert("schedules", row | {"due": format_timestamp(timing.find_next_run(now))}, ignore=True)
         return self._where("s.turn = ? AND s.user = ? AND timing = ?", turn, user, row["timing"])[0]
 
     def get(self, number: int) -> Schedule | None:
         return next(iter(self._where("s.id = ?", number)), None)
 
-    def of_user(self, user: str) -> list[Schedule]:
+    def list_by_user(self, user: str) -> list[Schedule]:
         return self._where("s.user = ?", user)
 
-    def in_channel(self, channel: str) -> list[Schedule]:
+    def list_by_channel(self, channel: str) -> list[Schedule]:
         return self._where("channel = ?", channel)
 
-    def due_by(self, now: datetime) -> list[Schedule]:
-        return self._where("due <= ?", stamp(now))
+    def list_due(self, now: datetime) -> list[Schedule]:
+        return self._where("due <= ?", format_timestamp(now))
 
     def advance(self, schedule: Schedule, now: datetime) -> None:
-        self._store.write("UPDATE schedules SET due = ? WHERE id = ?", [stamp(schedule.timing.after(now)), schedule.id])
+        self._store.write(
+            "UPDATE schedules SET due = ? WHERE id = ?",
+            [format_timestamp(schedule.timing.find_next_run(now)), schedule.id],
+        )
 
-    def stop(self, number: int) -> None:
+    def remove(self, number: int) -> None:
         self._store.write("DELETE FROM schedules WHERE id = ?", [number])
 
     def _where(self, condition: str, *values: object) -> list[Schedule]:
@@ -78,5 +81,5 @@ class Schedules:
 
 
 def _schedule(row: dict[str, Any]) -> Schedule:
-    timing, due = Timing(**json.loads(row.pop("timing"))), datetime.fromisoformat(row.pop("due"))
+    timing, due = Recurrence(**json.loads(row.pop("timing"))), datetime.fromisoformat(row.pop("due"))
     return Schedule(**row, timing=timing, due=due)

@@ -6,11 +6,11 @@ from typing import Annotated, Literal
 from pydantic import BaseModel, Field, TypeAdapter
 
 from bot.conversation.buttons import Click
-from bot.conversation.dispatcher import Desk
+from bot.conversation.dispatcher import Dispatcher
 from bot.conversation.notices import notice
 from bot.conversation.transport import Post
-from bot.store.jobs import Request, new_ts
-from bot.webchat.transport import CHANNEL, ONLY_YOU, Room
+from bot.store.jobs import Job, make_ts
+from bot.webchat.transport import CHANNEL, ONLY_YOU, WebChatTransport
 
 _Thread = Annotated[str, Field(pattern=r"^(\d+\.\d+)?$")]
 
@@ -51,7 +51,7 @@ Action = Say | Press | Submit | Fix | OpenHome
 ACTION = TypeAdapter[Action](Annotated[Action, Field(discriminator="do")])
 
 
-def act(action: Action, room: Room, desk: Desk) -> dict[str, object]:
+def act(action: Action, room: WebChatTransport, desk: Dispatcher) -> dict[str, object]:
     """Only a submitted form has a reply."""
     match action:
         case Say() if action.text.startswith("/"):
@@ -59,12 +59,12 @@ def act(action: Action, room: Room, desk: Desk) -> dict[str, object]:
         case Say():
             ts = room.said(action.text, action.thread)
             room.set_status(action.thread or ts, "reading the question")
-            desk.workers.accept(Request(CHANNEL, ts, action.thread or ts, room.user, "ask", action.text))
+            desk.workers.accept(Job(CHANNEL, ts, action.thread or ts, room.user, "ask", action.text))
         case Press():
             place = (
                 CHANNEL,
                 action.thread,
-                new_ts(),
+                make_ts(),
                 action.trigger,
                 ONLY_YOU if action.thread or action.private else "",
             )
@@ -78,7 +78,7 @@ def act(action: Action, room: Room, desk: Desk) -> dict[str, object]:
     return {}
 
 
-def _command(said: Say, room: Room, desk: Desk) -> None:
+def _command(said: Say, room: WebChatTransport, desk: Dispatcher) -> None:
     name, *rest = said.text.split(maxsplit=1)
     if name.lower() in ("/define", "/fix"):
         reply = desk.command(name.lower(), "".join(rest), room.user, CHANNEL, said.trigger, ONLY_YOU)

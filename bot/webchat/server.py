@@ -12,11 +12,11 @@ from typing import Any
 from urllib.parse import quote
 
 from bot.app.service import Service
-from bot.conversation.dispatcher import Desk
+from bot.conversation.dispatcher import Dispatcher
 from bot.conversation.notices import explain
-from bot.store.jobs import Request, new_ts
+from bot.store.jobs import Job, make_ts
 from bot.webchat.actions import ACTION, act
-from bot.webchat.transport import CHANNEL, Room
+from bot.webchat.transport import CHANNEL, WebChatTransport
 from data.errors import SetupError
 
 HOST = "127.0.0.1"
@@ -35,17 +35,17 @@ _HEADERS = {
 
 
 @contextmanager
-def serving(service: Service, user: str, port: int) -> Iterator[str]:
+def serve_chat(service: Service, user: str, port: int) -> Iterator[str]:
     """Yields the page's address."""
-    service.operator("chat", user)
-    room = Room(service, user)
-    desk = Desk(service, room)
+    service.identify_local_user("chat", user)
+    room = WebChatTransport(service, user)
+    desk = Dispatcher(service, room)
     try:
         server = ThreadingHTTPServer((HOST, port), partial(_Handler, room, desk))
     except OSError as error:
         raise SetupError(f"Port {port} cannot be used: {error.strerror}. Choose another with --port.") from error
-    with server, desk.open():
-        desk.workers.accept(Request(CHANNEL, new_ts(), "", user, "click", "What can I ask?"))
+    with server, desk.running():
+        desk.workers.accept(Job(CHANNEL, make_ts(), "", user, "click", "What can I ask?"))
         threading.Thread(target=server.serve_forever, args=(0.1,), daemon=True).start()
         try:
             yield f"http://{HOST}:{server.server_port}/"
@@ -56,7 +56,7 @@ def serving(service: Service, user: str, port: int) -> Iterator[str]:
 class _Handler(BaseHTTPRequestHandler):
     server: ThreadingHTTPServer
 
-    def __init__(self, room: Room, desk: Desk, *arguments: Any) -> None:
+    def __init__(self, room: WebChatTransport, desk: Dispatcher, *arguments: Any) -> None:
         self._room, self._desk = room, desk
         with suppress(ConnectionError):  # A page that is closed leaves its wait for news behind.
             super().__init__(*arguments)

@@ -7,12 +7,12 @@ from dataclasses import dataclass, replace
 from itertools import count
 from typing import Any
 
-from agents.core.answer import Said
-from bot.app.access import Visitor
+from agents.core.answer import ThreadMessage
+from bot.app.access import Principal
 from bot.app.service import Service
 from bot.conversation.transport import File, Post
 from bot.render.blocks.kit import Block, Message
-from bot.store.jobs import Request, new_ts
+from bot.store.jobs import Job, make_ts
 
 CHANNEL = "CHAT"
 ONLY_YOU = "only you"
@@ -21,7 +21,7 @@ MAX_ENTRIES = 300
 WAIT_SECONDS = 25
 
 
-class Room:
+class WebChatTransport:
     way = "chat"
 
     def __init__(self, service: Service, user: str) -> None:
@@ -48,7 +48,7 @@ class Room:
 
     def show(self, entry: dict[str, Any], ts: str = "") -> str:
         with self._changing():
-            ts = ts or new_ts()
+            ts = ts or make_ts()
             self._entries[ts] = entry | {"ts": ts}
             self._statuses.pop(entry["thread"], None)
             for old in list(self._entries)[:-MAX_ENTRIES]:
@@ -60,8 +60,8 @@ class Room:
         with self._changing():
             self._statuses[thread] = doing
 
-    def identify(self, user: str, channel: str, public: bool, shared: bool = False) -> Visitor:
-        return replace(self._service.operator("chat", user), channel=CHANNEL)
+    def identify(self, user: str, channel: str, public: bool, shared: bool = False) -> Principal:
+        return replace(self._service.identify_local_user("chat", user), channel=CHANNEL)
 
     def direct_channel(self, user: str) -> str:
         return CHANNEL
@@ -70,17 +70,17 @@ class Room:
         entry: dict[str, Any] = {"thread": post.thread or "", "key": key, "private": bool(post.response_url)}
         if isinstance(post.content, Message):
             return self.show(entry | {"text": post.content.text, "blocks": post.content.blocks})
-        self._files[ts := new_ts()] = post.content
+        self._files[ts := make_ts()] = post.content
         return self.show(entry | {"text": post.content.title, "file": post.content.name}, ts)
 
     def posted(self, channel: str, thread: str | None, since: str) -> dict[str, str]:
         with self._changed:
             return {entry.get("key", ""): ts for ts, entry in self._entries.items()}
 
-    def talk_before(self, request: Request) -> dict[str, list[Said]]:
+    def talk_before(self, request: Job) -> dict[str, list[ThreadMessage]]:
         return {}  # Every message here is a turn, which the store has.
 
-    def display(self, request: Request) -> "_Display":
+    def display(self, request: Job) -> "_Display":
         return _Display(self, request.thread)
 
     def whisper(self, channel: str, thread: str, user: str, message: Message) -> None:
@@ -105,7 +105,7 @@ class Room:
 
 @dataclass
 class _Display:
-    room: Room
+    room: WebChatTransport
     thread: str
     posted: str = ""
 

@@ -11,9 +11,9 @@ from pkgutil import resolve_name
 from typing import Protocol
 from zoneinfo import ZoneInfo
 
-from data.catalog import LoggedQuery, Schemas, Table
+from data.catalog import LoggedQuery, SchemaFilter, Table
 from data.dialects import Dialect
-from data.engines.url import Address
+from data.engines.url import ServerUrl
 from data.errors import SetupError
 from data.results import Result
 
@@ -63,7 +63,7 @@ class Engine(Protocol):
     def database(self) -> str:
         """The database or catalog whose schemas these are. A query may name no other. Reading this may connect."""
 
-    def tables(self, schemas: Schemas) -> list[Table]:
+    def tables(self, schemas: SchemaFilter) -> list[Table]:
         """The tables and views of these schemas, without the engine's own. One that cannot be read has no columns."""
 
     def version(self) -> str:
@@ -91,7 +91,7 @@ class Engine(Protocol):
 def open_engine(url: str, zone: ZoneInfo) -> Engine:
     """The engine for a URL as SQLAlchemy spells it. CURRENT_DATE is the date in `zone`. It connects when first used."""
     driver = _find_driver(url)
-    place = _path_of(url) if driver.is_file else Address.of(url)
+    place = _path_of(url) if driver.is_file else ServerUrl.parse(url)
     try:
         engine_class = resolve_name(driver.engine_class)
     except ImportError as error:
@@ -103,14 +103,14 @@ def open_engine(url: str, zone: ZoneInfo) -> Engine:
     return engine
 
 
-def identity_of(url: str) -> str:
+def identify_warehouse(url: str) -> str:
     """A name for the warehouse as this URL's login sees it. It is fit for a folder, and holds no secret."""
     driver = _find_driver(url)
     if driver.is_file:
         path = _path_of(url)
         name, about = path.stem, str(path)
     else:
-        address = Address.of(url)
+        address = ServerUrl.parse(url)
         name = "-".join([driver.name, *re.findall(r"\w+", "".join(address.path[:1]))])[:50]
         defaults = [os.environ.get(variable) for variable in driver.default_variables]
         about = repr([*address.identity(), *defaults])

@@ -15,12 +15,12 @@ from zoneinfo import ZoneInfo
 from sqlglot import exp
 from sqlglot.tokenizer_core import Token, TokenType
 
-from data.catalog import Column, LoggedQuery, Table, label_of
+from data.catalog import Column, LoggedQuery, Table, make_table_label
 from data.dialects import Dialect
-from data.engines.deadline import Limit
-from data.engines.url import Address
+from data.engines.deadline import Deadline
+from data.engines.url import ServerUrl
 from data.errors import QueryError, WarehouseUnreachable
-from data.results import Result, result_of
+from data.results import Result, make_result
 from data.sql import guard
 from data.sql.parsing import parse, tokenize
 
@@ -59,7 +59,7 @@ Found = TypeVar("Found")
 class ServerEngine(ABC, Generic[Own]):
     dialect: Dialect
 
-    def __init__(self, address: Address, zone: ZoneInfo) -> None:
+    def __init__(self, address: ServerUrl, zone: ZoneInfo) -> None:
         self._address, self._zone = address, zone
         self._idle: list[Own] = []
         self._lock = threading.Lock()
@@ -76,7 +76,9 @@ class ServerEngine(ABC, Generic[Own]):
         return self._pure
 
     def run(self, sql: str, seconds: float, cap: int, stop: threading.Event | None = None) -> Result:
-        return result_of(*self._read(sql, Limit(seconds, stop), lambda it, text: it.fetch(text, seconds, cap + 1)), cap)
+        return make_result(
+            *self._read(sql, Deadline(seconds, stop), lambda it, text: it.fetch(text, seconds, cap + 1)), cap
+        )
 
     @abstractmethod
     def _connect(self) -> Own: ...
@@ -92,10 +94,10 @@ class ServerEngine(ABC, Generic[Own]):
     def _pure(self) -> frozenset[str]:
         return frozenset(self._list_pure())
 
-    def _read(self, sql: str, limit: Limit, work: Callable[[Own, str], Found]) -> Found:
+    def _read(self, sql: str, limit: Deadline, work: Callable[[Own, str], Found]) -> Found:
         """Hand `work` the text of a plain SELECT, without its closing semicolon."""
         tree, tokens = parse(sql, self.dialect), tokenize(sql, self.dialect)
-        guard.require_read(tree)
+        guard.require_read_only(tree)
         guard.refuse_short_forms(tokens, self.dialect)
         self._refuse_namesakes(tokens)
         kept = [token for token in tokens if token.token_type != TokenType.SEMICOLON]
@@ -110,7 +112,11 @@ class ServerEngine(ABC, Generic[Own]):
     def _refuse_namesakes(self, tokens: list[Token]) -> None:
         for first, second, third in zip(tokens, tokens[1:], tokens[2:], strict=False):
             is_call = third.token_type == TokenType.L_PAREN
-            if first.token_type == TokenType.DOT and is_call and second.text.lower() in self._pure | guard.SYNTAX:
+            if (
+                first.token_type == TokenType.DOT
+                and is_call
+                and second.text.lower() in self._pure | guard.SYNTAX_FUNCTIONS
+            ):
                 raise QueryError(
                     f"With a schema before it, `{second.text}` may not be the built-in function. Leave the schema out.",
                     "unknown_function",
@@ -118,9 +124,9 @@ class ServerEngine(ABC, Generic[Own]):
 
     def _rows(self, sql: str, *parameters: object, seconds: float = CATALOG_SECONDS) -> Sequence[Row]:
         """All rows of one of the engine's own statements."""
-        return self._in_session(Limit(seconds), lambda it: it.fetch(sql, seconds, None, parameters))[1]
+        return self._in_session(Deadline(seconds), lambda it: it.fetch(sql, seconds, None, parameters))[1]
 
-    def _in_session(self, limit: Limit, work: Callable[[Own], Found]) -> Found:
+    def _in_session(self, limit: Deadline, work: Callable[[Own], Found]) -> Found:
         try:
             with self._lock:
                 kept = self._idle.pop() if self._idle else None
@@ -134,7 +140,7 @@ class ServerEngine(ABC, Generic[Own]):
                 f"{self.dialect.title} cannot be reached: {cause}. Check ASKWELL_WAREHOUSE, and that the server is up."
             ) from None
 
-    def _attempt(self, session: Own, limit: Limit, work: Callable[[Own], Found]) -> Found:
+    def _attempt(self, session: Own, limit: Deadline, work: Callable[[Own], Found]) -> Found:
         is_sound = False  # After an interrupt it is not: a late one could hit the next statement.
         try:
             with limit.enforced(session.interrupt):
@@ -155,7 +161,9 @@ class ServerEngine(ABC, Generic[Own]):
     def _assemble(self, listed: Iterable[Row], columns: Iterable[Row]) -> dict[tuple[str, str], Table]:
         """From rows of (schema, name, is a view, comment) and of (schema, table, name, type, comment)."""
         tables = {
-            (schema, name): Table(schema, name, label_of(schema, name, self.default_schema), is_view, comment or "")
+            (schema, name): Table(
+                schema, name, make_table_label(schema, name, self.default_schema), is_view, comment or ""
+            )
             for schema, name, is_view, comment in sorted(listed, key=lambda row: (row[0], row[1]))
         }
         for schema, name, column, kind, comment in columns:
@@ -175,7 +183,7 @@ class ServerEngine(ABC, Generic[Own]):
     def _is_read(self, sql: str) -> bool:
         try:
             tree = parse(sql, self.dialect)
-            guard.require_read(tree)
+            guard.require_read_only(tree)
         except QueryError:
             return False
         return tree.find(exp.Table) is not None

@@ -10,7 +10,7 @@ from data.errors import QueryCancelled, QueryTimeout
 POLL_SECONDS, INSIST_SECONDS = 0.05, 0.5
 
 
-class Limit:
+class Deadline:
     def __init__(self, seconds: float, stop: threading.Event | None = None) -> None:
         self.seconds, self._stop, self._deadline = seconds, stop, time.monotonic() + seconds
 

@@ -9,12 +9,12 @@ from zoneinfo import ZoneInfo
 
 import duckdb
 
-from data.catalog import Column, ForeignKey, Schemas, Table, label_of
+from data.catalog import Column, ForeignKey, SchemaFilter, Table, make_table_label
 from data.dialects import DIALECTS
 from data.engines.base_file import FileEngine
-from data.engines.deadline import Limit
+from data.engines.deadline import Deadline
 from data.errors import QueryError, WarehouseUnreachable
-from data.results import Result, result_of
+from data.results import Result, make_result
 from data.sql.parsing import tokenize
 
 LINGER_SECONDS = 1.0
@@ -72,10 +72,10 @@ class DuckdbEngine(FileEngine):
         self._readers = 0
         self._closer: threading.Timer | None = None
 
-    def tables(self, schemas: Schemas) -> list[Table]:
+    def tables(self, schemas: SchemaFilter) -> list[Table]:
         with self._cursor() as cursor:
             tables = {
-                (schema, name): Table(schema, name, label_of(schema, name, "main"), is_view, comment or "")
+                (schema, name): Table(schema, name, make_table_label(schema, name, "main"), is_view, comment or "")
                 for schema, name, is_view, comment in cursor.execute(_TABLES).fetchall()
             }
             for schema, name, column, kind, comment in cursor.execute(_COLUMNS).fetchall():
@@ -104,10 +104,10 @@ class DuckdbEngine(FileEngine):
                 cursor.abort()
                 outputs = (f"#{at}::VARCHAR" if is_span else f"#{at}" for at, is_span in enumerate(spans, 1))
                 last = next(it for it in reversed(tokenize(sql, self.dialect)) if it.text != ";" or it.end > it.start)
-                return result_of(
+                return make_result(
                     names, cursor.sql(sql[: last.end + 1]).project(", ".join(outputs)).limit(cap + 1).fetchall(), cap
                 )
-            return result_of(names, cursor.fetchmany(cap + 1), cap)
+            return make_result(names, cursor.fetchmany(cap + 1), cap)
 
     @contextmanager
     def _session(
@@ -120,7 +120,7 @@ class DuckdbEngine(FileEngine):
                 if kinds not in (["SELECT"], ["MULTI"]):  # MULTI is a PIVOT.
                     raise QueryError("DuckDB does not read this as one SELECT.", "not_read_only")
                 cursor.execute("SET TimeZone = ?", [self._zone.key])
-                with Limit(seconds, stop).enforced(cursor.interrupt):
+                with Deadline(seconds, stop).enforced(cursor.interrupt):
                     yield cursor
             except (duckdb.Error, OverflowError) as error:
                 # What follows the message repeats the SQL, or suggests names that a policy may hide.

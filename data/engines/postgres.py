@@ -16,7 +16,7 @@ from sqlglot import exp
 from sqlglot.dialects.postgres import Postgres
 from sqlglot.tokenizer_core import Token, TokenType
 
-from data.catalog import ForeignKey, LoggedQuery, Schemas, Table
+from data.catalog import ForeignKey, LoggedQuery, SchemaFilter, Table
 from data.dialects import DIALECTS
 from data.engines.base_server import (
     APPLICATION,
@@ -29,11 +29,11 @@ from data.engines.base_server import (
     complaint,
     unpadded,
 )
-from data.engines.deadline import Limit
-from data.engines.url import Address
+from data.engines.deadline import Deadline
+from data.engines.url import ServerUrl
 from data.errors import QueryError
 from data.sql import guard
-from data.sql.parsing import table_references
+from data.sql.parsing import find_table_references
 
 _MARK = f"/* {APPLICATION} */ "
 _DEFAULTS = {"connect_timeout": CONNECT_SECONDS, "application_name": APPLICATION, "tcp_user_timeout": 30_000}
@@ -162,7 +162,7 @@ _RIGHTS = f"""
 
 
 class PostgresSession:
-    def __init__(self, address: Address, zone: ZoneInfo) -> None:
+    def __init__(self, address: ServerUrl, zone: ZoneInfo) -> None:
         named = {"user": address.user, "password": address.password, "host": address.host, "port": address.port}
         given = {name: it for name, it in (named | {"dbname": "/".join(address.path)}).items() if it}
         options: dict[str, Any] = {**_DEFAULTS, **given, **address.options, "client_encoding": "utf8"}
@@ -221,12 +221,12 @@ class PostgresEngine(ServerEngine[PostgresSession]):
     def default_schema(self) -> str:
         return str(self._place[1] or "public")
 
-    def tables(self, schemas: Schemas) -> list[Table]:
+    def tables(self, schemas: SchemaFilter) -> list[Table]:
         names = [name for (name,) in self._rows(_SCHEMAS) if name in schemas]
         tables = self._assemble(self._rows(_TABLES, names), self._rows(_COLUMNS, names))
         for schema, name, columns, far_schema, target, references in self._rows(_KEYS, names):
             table = tables.get((schema, name))
-            if not table or not all(map(table.column, columns)):
+            if not table or not all(map(table.find_column, columns)):
                 continue
             if target:
                 table.foreign_keys.append(ForeignKey(columns, far_schema, target, references))
@@ -235,7 +235,7 @@ class PostgresEngine(ServerEngine[PostgresSession]):
         return list(tables.values())
 
     def explain(self, sql: str, seconds: float) -> None:
-        self._read(sql, Limit(seconds), lambda it, text: it.fetch("EXPLAIN (COSTS FALSE) " + text, seconds))
+        self._read(sql, Deadline(seconds), lambda it, text: it.fetch("EXPLAIN (COSTS FALSE) " + text, seconds))
 
     def estimate(self, sql: str, seconds: float) -> int | None:
         return None
@@ -269,14 +269,18 @@ class PostgresEngine(ServerEngine[PostgresSession]):
         return [*(name for (name,) in self._rows(_PURE_FUNCTIONS, _ALSO_PURE.split())), *_SYNTAX.split()]
 
     def _inspect(self, tree: exp.Expr, tokens: list[Token], session: PostgresSession, seconds: float) -> None:
-        tables = [_stored(table.this) for table in table_references(tree) if not table.db]
+        tables = [_stored(table.this) for table in find_table_references(tree) if not table.db]
         types = [it.name.lower() for it in tree.find_all(exp.ObjectIdentifier)]
         types += [_stored(name) for it in tree.find_all(exp.DataType) for name in it.find_all(exp.Identifier)]
         fields = [it.this for it in tree.find_all(exp.Column) if it.table]
         fields += [it.expression for it in tree.find_all(exp.Dot)]
         calls = {_stored(it) for it in fields if isinstance(it, exp.Identifier)} - self._pure
         called = {word.text.lower() for word, after in pairwise(tokens) if after.token_type == TokenType.L_PAREN}
-        grammar = called & {*guard.SYNTAX, *_SYNTAX.split(), *map(str.lower, Postgres.parser_class.FUNCTION_PARSERS)}
+        grammar = called & {
+            *guard.SYNTAX_FUNCTIONS,
+            *_SYNTAX.split(),
+            *map(str.lower, Postgres.parser_class.FUNCTION_PARSERS),
+        }
         if any(suspects := [tables, types, list(calls), list(grammar)]):
             for kind, name in session.fetch(_DISGUISED, seconds, None, suspects)[1]:
                 message, code = _REFUSALS[kind]

@@ -16,7 +16,7 @@ from snowflake.connector import errors
 from sqlglot import exp
 from sqlglot.tokenizer_core import Token, TokenType
 
-from data.catalog import ForeignKey, LoggedQuery, Schemas, Table
+from data.catalog import ForeignKey, LoggedQuery, SchemaFilter, Table
 from data.dialects import DIALECTS
 from data.engines.base_server import (
     APPLICATION,
@@ -29,8 +29,8 @@ from data.engines.base_server import (
     ServerEngine,
     complaint,
 )
-from data.engines.deadline import Limit
-from data.engines.url import Address
+from data.engines.deadline import Deadline
+from data.engines.url import ServerUrl
 from data.errors import QueryError, SetupError
 from data.sql import guard
 
@@ -124,7 +124,7 @@ class SnowflakeSession:
 class SnowflakeEngine(ServerEngine[SnowflakeSession]):
     dialect = DIALECTS["snowflake"]
 
-    def __init__(self, address: Address, zone: ZoneInfo) -> None:
+    def __init__(self, address: ServerUrl, zone: ZoneInfo) -> None:
         super().__init__(address, zone)
         if not (address.user and address.host and len(address.path) in (1, 2)):
             raise SetupError(
@@ -138,7 +138,7 @@ class SnowflakeEngine(ServerEngine[SnowflakeSession]):
     def default_schema(self) -> str:
         return _stored(self._address.path[1]) if self._address.path[1:] else "PUBLIC"
 
-    def tables(self, schemas: Schemas) -> list[Table]:
+    def tables(self, schemas: SchemaFilter) -> list[Table]:
         listed = self._rows("SELECT schema_name FROM information_schema.schemata")
         if not (names := [name for (name,) in listed if name in schemas and name != "INFORMATION_SCHEMA"]):
             return []
@@ -154,10 +154,12 @@ class SnowflakeEngine(ServerEngine[SnowflakeSession]):
         return list(tables.values())
 
     def explain(self, sql: str, seconds: float) -> None:
-        self._read(sql, Limit(seconds), lambda it, text: it.compile(text, seconds))
+        self._read(sql, Deadline(seconds), lambda it, text: it.compile(text, seconds))
 
     def estimate(self, sql: str, seconds: float) -> int | None:
-        _, [[plan]] = self._read(sql, Limit(seconds), lambda it, text: it.fetch("EXPLAIN USING JSON " + text, seconds))
+        _, [[plan]] = self._read(
+            sql, Deadline(seconds), lambda it, text: it.fetch("EXPLAIN USING JSON " + text, seconds)
+        )
         size: int | None = json.loads(plan).get("GlobalStats", {}).get("bytesAssigned")
         return size
 
@@ -184,7 +186,7 @@ class SnowflakeEngine(ServerEngine[SnowflakeSession]):
 
     def _shown(self, sql: str, *parameters: object) -> list[dict[str, Any]]:
         names, rows = self._in_session(
-            Limit(CATALOG_SECONDS), lambda it: it.fetch(sql, CATALOG_SECONDS, None, parameters)
+            Deadline(CATALOG_SECONDS), lambda it: it.fetch(sql, CATALOG_SECONDS, None, parameters)
         )
         return [dict(zip(map(str.lower, names), row, strict=True)) for row in rows]
 
@@ -199,13 +201,13 @@ class SnowflakeEngine(ServerEngine[SnowflakeSession]):
     def _inspect(self, tree: exp.Expr, tokens: list[Token], session: SnowflakeSession, seconds: float) -> None:
         for before, token in pairwise(tokens):
             if token.token_type == TokenType.DARROW:
-                raise guard.refusal("->> starts another statement")
+                raise guard.not_read_only_error("->> starts another statement")
             if before.token_type == TokenType.DOT and token.text.upper() == "NEXTVAL":
-                raise guard.refusal("NEXTVAL advances a sequence")
+                raise guard.not_read_only_error("NEXTVAL advances a sequence")
         for source in tree.find_all(exp.Table, exp.TableFromRows):
             is_named = isinstance(source.this, exp.Identifier) and isinstance(source, exp.Table)
             if not (is_named or isinstance(source.this, exp.Func)) or tree.find(exp.DynamicIdentifier):
-                raise guard.refusal("this query reads a stage, or names something through a text")
+                raise guard.not_read_only_error("this query reads a stage, or names something through a text")
             if isinstance(source, exp.Table) and source.catalog and not source.db:
                 raise QueryError("askwell cannot check a name with two dots. Write its schema between them.", "syntax")
 
@@ -214,7 +216,7 @@ def _stored(name: str) -> str:
     return name[1:-1] if name.startswith('"') and name.endswith('"') else name.upper()
 
 
-def _options(address: Address, zone: ZoneInfo) -> dict[str, Any]:
+def _options(address: ServerUrl, zone: ZoneInfo) -> dict[str, Any]:
     if unknown := sorted(address.options.keys() - set(_OPTIONS)):
         raise SetupError(f"ASKWELL_WAREHOUSE has the option `{unknown[0]}`. Snowflake takes {', '.join(_OPTIONS)}.")
     options: dict[str, Any] = {"user": address.user, "password": address.password or None, **address.options}

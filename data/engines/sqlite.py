@@ -12,12 +12,12 @@ from zoneinfo import ZoneInfo
 
 from sqlglot.tokenizer_core import TokenType
 
-from data.catalog import Column, ForeignKey, Schemas, Table
+from data.catalog import Column, ForeignKey, SchemaFilter, Table
 from data.dialects import DIALECTS
 from data.engines.base_file import FileEngine
-from data.engines.deadline import Limit
+from data.engines.deadline import Deadline
 from data.errors import QueryError, WarehouseUnreachable
-from data.results import Result, result_of
+from data.results import Result, make_result
 from data.sql.parsing import tokenize
 
 _READING = {sqlite3.SQLITE_SELECT, sqlite3.SQLITE_READ, sqlite3.SQLITE_FUNCTION, sqlite3.SQLITE_RECURSIVE}
@@ -34,7 +34,7 @@ class SqliteEngine(FileEngine):
         super().__init__(path, zone)
         self._local = threading.local()
 
-    def tables(self, schemas: Schemas) -> list[Table]:
+    def tables(self, schemas: SchemaFilter) -> list[Table]:
         db = self._kept_connection()
         db.set_progress_handler(None, 0)
         db.set_authorizer(None)  # It would refuse the pragmas that describe a table.
@@ -53,18 +53,18 @@ class SqliteEngine(FileEngine):
             return frozenset({name for (name,) in rows} - {"optimize", "sqlite_log"} | {"json_each", "json_tree"})
 
     def explain(self, sql: str, seconds: float) -> None:
-        with self._session(Limit(seconds)) as cursor:
+        with self._session(Deadline(seconds)) as cursor:
             cursor.execute("EXPLAIN " + _strict_names(sql))
 
     def run(self, sql: str, seconds: float, cap: int, stop: threading.Event | None = None) -> Result:
-        with self._session(Limit(seconds, stop)) as cursor:
+        with self._session(Deadline(seconds, stop)) as cursor:
             cursor.execute("EXPLAIN " + _strict_names(sql))
             cursor.execute(sql)
-            return result_of([column[0] for column in cursor.description or []], cursor.fetchmany(cap + 1), cap)
+            return make_result([column[0] for column in cursor.description or []], cursor.fetchmany(cap + 1), cap)
 
-    def distinct_rows(self, sql: str, seconds: float) -> set[tuple[object, ...]]:
+    def fetch_distinct_rows(self, sql: str, seconds: float) -> set[tuple[object, ...]]:
         """Every row as it is stored, of any read that SQLite accepts. It serves to score a benchmark."""
-        with self._session(Limit(seconds)) as cursor:
+        with self._session(Deadline(seconds)) as cursor:
             return set(cursor.execute(sql))
 
     def _connect(self) -> sqlite3.Connection:
@@ -94,7 +94,7 @@ class SqliteEngine(FileEngine):
         return datetime.now(self._zone).strftime(spelling)
 
     @contextmanager
-    def _session(self, limit: Limit) -> Iterator[sqlite3.Cursor]:
+    def _session(self, limit: Deadline) -> Iterator[sqlite3.Cursor]:
         db = self._kept_connection()
         limit.check()
         db.set_progress_handler(limit.is_reached, 10_000)

@@ -13,7 +13,7 @@ from dateutil.relativedelta import relativedelta
 from sqlglot import exp
 from trino import auth, dbapi, exceptions
 
-from data.catalog import LoggedQuery, Schemas, Table
+from data.catalog import LoggedQuery, SchemaFilter, Table
 from data.dialects import DIALECTS
 from data.engines.base_server import (
     APPLICATION,
@@ -26,8 +26,8 @@ from data.engines.base_server import (
     complaint,
     unpadded,
 )
-from data.engines.deadline import Limit
-from data.engines.url import Address
+from data.engines.deadline import Deadline
+from data.engines.url import ServerUrl
 from data.errors import QueryError, SetupError
 
 _JSON_OPTIONS = ("session_properties", "http_headers", "extra_credential", "client_tags", "roles", "verify")
@@ -87,7 +87,7 @@ class TrinoSession:
 class TrinoEngine(ServerEngine[TrinoSession]):
     dialect = DIALECTS["trino"]
 
-    def __init__(self, address: Address, zone: ZoneInfo) -> None:
+    def __init__(self, address: ServerUrl, zone: ZoneInfo) -> None:
         super().__init__(address, zone)
         if not (address.user and address.host and len(address.path) in (1, 2)):
             raise SetupError("Write ASKWELL_WAREHOUSE as trino://user@host:port/catalog, with an optional /schema.")
@@ -98,7 +98,7 @@ class TrinoEngine(ServerEngine[TrinoSession]):
     def default_schema(self) -> str:
         return "".join(self._address.path[1:]).lower()
 
-    def tables(self, schemas: Schemas) -> list[Table]:
+    def tables(self, schemas: SchemaFilter) -> list[Table]:
         if not (names := [name for name in self._schemas() if name in schemas]):
             return []
 
@@ -151,13 +151,13 @@ class TrinoEngine(ServerEngine[TrinoSession]):
         return [name for (name,) in self._rows("SHOW SCHEMAS") if name != "information_schema"]
 
     def _explained(self, prefix: str, sql: str, seconds: float) -> Any:
-        return self._read(sql, Limit(seconds), lambda it, text: it.fetch(prefix + text, seconds))[1][0][0]
+        return self._read(sql, Deadline(seconds), lambda it, text: it.fetch(prefix + text, seconds))[1][0][0]
 
     def _connect(self) -> TrinoSession:
         return TrinoSession(self._options | {"schema": self.default_schema or None})
 
 
-def _options(address: Address) -> dict[str, Any]:
+def _options(address: ServerUrl) -> dict[str, Any]:
     given = address.options
     if unknown := sorted(given.keys() - {*_JSON_OPTIONS, *_OTHER_OPTIONS}):
         known = ", ".join(sorted([*_JSON_OPTIONS, *_OTHER_OPTIONS]))

@@ -18,7 +18,7 @@ _IDENTIFYING = {"user", "host", "hostaddr", "port", "dbname", "service", "option
 
 
 @dataclass(frozen=True)
-class Address:
+class ServerUrl:
     user: str
     password: str = field(repr=False)
     host: str
@@ -27,7 +27,7 @@ class Address:
     options: dict[str, str] = field(repr=False)
 
     @classmethod
-    def of(cls, url: str) -> "Address":
+    def parse(cls, url: str) -> "ServerUrl":
         if not (parts := _URL.fullmatch(url.strip())):
             raise SetupError(
                 "ASKWELL_WAREHOUSE cannot be read. Write engine://user:password@host:port/database, "

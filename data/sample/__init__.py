@@ -8,7 +8,7 @@ FILE_NAME = "sample.duckdb"
 _SOURCES = ("descriptions.csv", "jargon.csv", "verified.jsonl", "history.jsonl", "metrics.yml")
 
 
-def sources() -> list[Path]:
+def list_source_files() -> list[Path]:
     """The files that describe the sample warehouse, in the formats that the importer reads."""
     return [Path(__file__).with_name(name) for name in _SOURCES]
 
@@ -18,7 +18,7 @@ def make_url(folder: Path) -> str:
     return f"duckdb:///{folder / FILE_NAME}"
 
 
-def ensure(folder: Path, today: date) -> Path:
+def ensure_generated(folder: Path, today: date) -> Path:
     """The sample warehouse in `folder`, generated first unless it is there and ends on `today`."""
     warehouse = folder / FILE_NAME
     stamp = folder / "sample.day"

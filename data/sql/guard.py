@@ -13,27 +13,27 @@ _READS = (exp.Select, exp.SetOperation, exp.Subquery, exp.Values, exp.Pivot)
 _SHOWS = (TokenType.SHOW, TokenType.DESC, TokenType.DESCRIBE, TokenType.SUMMARIZE)
 
 # Spelled like calls, but part of the grammar, so no engine lists them among its functions.
-SYNTAX = frozenset(
+SYNTAX_FUNCTIONS = frozenset(
     {"all", "any", "array", "coalesce", "columns", "cube", "grouping", "grouping_id", "ifnull", "list", "map"}
     | {"date", "nullif", "percentile_cont", "percentile_disc", "rollup", "row", "some", "try", "unpack"}
 )
 
 
-def require_read(tree: exp.Expr) -> None:
+def require_read_only(tree: exp.Expr) -> None:
     """Refuse a statement unless it, and every statement inside it, only selects."""
     bodies = [node.this for node in tree.find_all(exp.CTE, exp.Subquery, exp.Exists)]
     if not isinstance(tree, _READS) or not all(isinstance(body, (*_READS, exp.Table)) for body in bodies):
-        raise refusal("this is not a plain SELECT")
+        raise not_read_only_error("this is not a plain SELECT")
     if any(clause.args.get("udfs") for clause in tree.find_all(exp.With)):
-        raise refusal("this query defines a function")
+        raise not_read_only_error("this query defines a function")
     for select in tree.find_all(exp.Select, exp.SetOperation):
         if select.args.get("into"):
-            raise refusal("SELECT INTO creates a table")
+            raise not_read_only_error("SELECT INTO creates a table")
         if select.args.get("locks"):
-            raise refusal("this query locks rows")
+            raise not_read_only_error("this query locks rows")
 
 
-def faults(tree: exp.Expr, sql: str, functions: Collection[str]) -> Iterator[QueryError]:
+def find_violations(tree: exp.Expr, sql: str, functions: Collection[str]) -> Iterator[QueryError]:
     """What else keeps a SELECT from running: calls outside `functions`, files and parameters."""
     for node in tree.walk():
         if isinstance(node, exp.Func):
@@ -47,7 +47,7 @@ def faults(tree: exp.Expr, sql: str, functions: Collection[str]) -> Iterator[Que
                     "unknown_function",
                 )
         elif isinstance(node, exp.Table) and node.this and _names_file(_as_typed(node.this, sql)):
-            yield refusal("this query reads a file")
+            yield not_read_only_error("this query reads a file")
         elif isinstance(node, exp.Placeholder | exp.Parameter):
             yield QueryError("The query has a parameter. Write its value into the SQL.", "parameter")
 
@@ -74,5 +74,5 @@ def _names_file(name: str) -> bool:
     return name.startswith("'") and any(mark in name for mark in "./")
 
 
-def refusal(reason: str) -> QueryError:
+def not_read_only_error(reason: str) -> QueryError:
     return QueryError(f"askwell only reads the warehouse, and {reason}. Send one SELECT.", "not_read_only")

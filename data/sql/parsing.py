@@ -11,7 +11,7 @@ from sqlglot.tokenizer_core import Token, TokenType
 from data.dialects import Dialect
 from data.errors import QueryError
 
-ROW_IDS = ("rowid", "oid", "_rowid_")
+ROW_ID_NAMES = ("rowid", "oid", "_rowid_")
 MAX_CHARACTERS = 100_000
 MAX_TOKENS = 10_000
 MAX_NESTING = 30
@@ -61,7 +61,7 @@ def parse_foreign(sql: str, dialect_name: str) -> exp.Expr:
     return statements[0]
 
 
-def scopes_of(tree: exp.Expr) -> list[Scope]:
+def list_scopes(tree: exp.Expr) -> list[Scope]:
     """Every SELECT's scope, innermost first."""
     try:
         scopes = traverse_scope(tree)
@@ -72,7 +72,7 @@ def scopes_of(tree: exp.Expr) -> list[Scope]:
     return scopes
 
 
-def table_references(tree: exp.Expr) -> list[exp.Table]:
+def find_table_references(tree: exp.Expr) -> list[exp.Table]:
     """The stored tables that a query reads: no CTEs and no table functions."""
     tables = [table for table in tree.find_all(exp.Table) if isinstance(table.this, exp.Identifier)]
     for membership in tree.find_all(exp.In):

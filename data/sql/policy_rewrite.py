@@ -16,9 +16,9 @@ from data.dialects import Dialect
 from data.errors import QueryError
 from data.policy import Policy
 from data.sql import guard
-from data.sql.parsing import ROW_IDS, scopes_of, table_references, tokenize
+from data.sql.parsing import ROW_ID_NAMES, find_table_references, list_scopes, tokenize
 
-Lookup = Callable[[str, str], Table | None]
+TableLookup = Callable[[str, str], Table | None]
 """Finds a table by schema ("" for the default) and name."""
 Edit = tuple[int, int, str]
 
@@ -26,13 +26,13 @@ _ROW_MAKERS = ("unnest", "generate_", "range", "sequence", "flatten", "json", "r
 """How the names start of the functions that may stand in FROM. Others there can read a table that an argument names."""
 
 
-def screened(sql: str, tree: exp.Expr, dialect: Dialect, policy: Policy, lookup: Lookup) -> str:
+def apply_policy(sql: str, tree: exp.Expr, dialect: Dialect, policy: Policy, lookup: TableLookup) -> str:
     """Only catalogued tables can be read, which leaves out the system's own. Raises `QueryError`."""
     guard.refuse_short_forms(tokenize(sql, dialect), dialect)
     _refuse_indirect_names(tree, sql, dialect)
     stored = [
         it
-        for it in table_references(tree)
+        for it in find_table_references(tree)
         if it.parent and not (dialect.allows_forward_cte_references and _has_namesake(it))
     ]
     edits = [*_without_comments(sql, dialect), *_with_fresh_cte_names(tree, stored, sql)]
@@ -43,9 +43,9 @@ def screened(sql: str, tree: exp.Expr, dialect: Dialect, policy: Policy, lookup:
         table = lookup(reference.db, reference.name)
         names = [it.name for it in table.columns if policy.allows(table.schema, table.name, it.name)] if table else []
         if not table or not names:
-            raise no_table(reference)
+            raise unknown_table_error(reference)
         shown[id(reference)] = set(map(str.lower, names))
-        if len(names) < len(table.columns) or not policy.allows_whole(table.schema, table.name):
+        if len(names) < len(table.columns) or not policy.allows_all_columns(table.schema, table.name):
             edits += _narrowed(reference, names, sql, dialect)
             hidden |= {it.name.lower() for it in table.columns} - shown[id(reference)]
             narrowed.append(reference)
@@ -62,7 +62,7 @@ def screened(sql: str, tree: exp.Expr, dialect: Dialect, policy: Policy, lookup:
     return sql
 
 
-def no_table(reference: exp.Table) -> QueryError:
+def unknown_table_error(reference: exp.Table) -> QueryError:
     """A hidden table and a missing one get the same words."""
     return QueryError(f"There is no table `{'.'.join(part.name for part in reference.parts)}`.", "unknown_table")
 
@@ -95,7 +95,7 @@ def _refuse_shifts(tree: exp.Expr, narrowed: list[exp.Table], hidden: set[str], 
         raise _refusal("name each column, and do not match columns by position or with NATURAL")
     for column in tree.find_all(exp.Column):
         name = column.name.lower()
-        if name in ROW_IDS and not any(name in names for names in shown.values()):
+        if name in ROW_ID_NAMES and not any(name in names for names in shown.values()):
             raise _refusal(f"use a key in place of `{column.name}`")
         if name in hidden and not column.table and not _is_own(column, tree, shown):
             message = f"There is no column `{column.name}` here. If it is another table's, put that before it."
@@ -132,7 +132,7 @@ def _is_own(column: exp.Column, tree: exp.Expr, shown: dict[int, set[str]]) -> b
     def reads(scope: Scope) -> bool:
         return any(offers(source) for _, source in scope.selected_sources.values())
 
-    return any(reads(scope) for scope in scopes_of(tree) if scope.expression is query)
+    return any(reads(scope) for scope in list_scopes(tree) if scope.expression is query)
 
 
 def _has_namesake(reference: exp.Table) -> bool:

@@ -13,7 +13,7 @@ LASTING = ("description", "shape")
 """What a full build keeps too: descriptions cost money, and shapes show drift."""
 
 
-class Memo:
+class BuildCache:
     """JSON or bytes by kind and key. What a build does not ask for is forgotten."""
 
     def __init__(self, old_graph: Path | None, format_number: int, full: bool = False) -> None:

@@ -7,14 +7,14 @@ from data.catalog import Column
 from kg.build.probes import Probes
 from kg.schema.heuristics import (
     _own_id,
-    doubt_about,
-    noun_of,
+    find_aggregation_risk,
+    infer_row_noun,
 )
-from kg.schema.pii import holds_people, is_personal
+from kg.schema.pii import is_people_table, is_personal
 from kg.schema.records import Join, Link
-from kg.schema.tables import Catalog, KnownTable, kind_of
-from kg.semantic.spec import Attribute, Entity, Metric, Relationship, Spec
-from kg.text.tokens import name_phrase, slug, terms
+from kg.schema.tables import Catalog, KnownTable, classify_column
+from kg.semantic.spec import Attribute, Entity, Metric, ModelSpec, Relationship
+from kg.text.tokens import extract_terms, name_to_phrase, slugify
 
 _KEY_WORDS = {"id", "key", "code", "uuid"}
 _PLAIN_TIME_WORDS = {"date", "at", "on", "time", "timestamp", "ts", "day", "created", "creation"}
@@ -24,9 +24,9 @@ def confirmed_links(catalog: Catalog, joins: list[Join], probes: Probes) -> list
     """The links that point from many rows to one: declared keys, then past joins and names that the data bears out."""
     confirmed: dict[tuple[str, tuple[str, ...]], list[Link]] = defaultdict(list)
     declared = {join.link for join in joins if join.declared}
-    used = [link for join in joins if not join.declared for link in (join.link, join.link.flipped())]
+    used = [link for join in joins if not join.declared for link in (join.link, join.link.flip())]
     for link in dict.fromkeys([*(join.link for join in joins if join.declared), *used, *_links_by_name(catalog)]):
-        table, target = catalog.named(link.left), catalog.named(link.right)
+        table, target = catalog.find_table(link.left), catalog.find_table(link.right)
         ours, theirs = tuple(a for a, _ in link.pairs), [b for _, b in link.pairs]
         rivals = confirmed[link.left, ours]
         if not table or not target or table is target or declared.intersection(rivals):
@@ -47,17 +47,17 @@ def confirmed_links(catalog: Catalog, joins: list[Join], probes: Probes) -> list
     return [link for links in confirmed.values() for link in links]
 
 
-def draft(catalog: Catalog, links: list[Link], governed: Spec, declared: Spec) -> Spec:
+def draft(catalog: Catalog, links: list[Link], governed: ModelSpec, declared: ModelSpec) -> ModelSpec:
     """Entities for the tables that the team's model leaves out, and a count for each that has no metric."""
     entities = {entity.table: entity for entity in governed.entities}
     taken = Counter(part.name for part in declared.entities)
     outgoing: dict[str, list[Link]] = defaultdict(list)
     for link in links:
         outgoing[link.left].append(link)
-    spec = Spec()
-    claimed = {table.label for entity in declared.entities if (table := catalog.named(entity.table))}
+    spec = ModelSpec()
+    claimed = {table.label for entity in declared.entities if (table := catalog.find_table(entity.table))}
     for table in catalog.tables:
-        if table.label not in claimed and table.columns and table.stands_for_itself and (name := slug(table.label)):
+        if table.label not in claimed and table.columns and table.is_representative and (name := slugify(table.label)):
             taken[name] += 1
             pointers = {column for link in outgoing[table.label] for column, _ in link.pairs}
             entities[table.label] = _entity(table, name if taken[name] == 1 else f"{name}_{taken[name]}", pointers)
@@ -68,9 +68,9 @@ def draft(catalog: Catalog, links: list[Link], governed: Spec, declared: Spec) -
     measured = {metric.entity for metric in declared.metrics}
     names = {metric.name for metric in declared.metrics}
     for label, entity in entities.items():
-        found, name = catalog.named(label), f"{entity.noun}_count"
+        found, name = catalog.find_table(label), f"{entity.noun}_count"
         name = f"{entity.name}_count" if name in names else name
-        if found and entity.name not in measured and name not in names and not doubt_about(found):
+        if found and entity.name not in measured and name not in names and not find_aggregation_risk(found):
             names.add(name)
             time = _parents_time(entity, [entities[it.right] for it in outgoing[label] if it.right in entities])
             spec.metrics.append(Metric(name=name, entity=entity.name, sql="COUNT(*)", time=time))
@@ -83,22 +83,24 @@ def _entity(table: KnownTable, name: str, pointers: set[str]) -> Entity:
     attributes: dict[str, Attribute] = {}
     for column in table.columns if table.rows is not None else []:  # What was not profiled cannot be confirmed.
         about = table.profiles.get(column.name)
-        kind = about.kind if about else kind_of(column)
-        is_id = kind == "number" and not _KEY_WORDS.isdisjoint(name_phrase(column.name)[-1:])
+        kind = about.kind if about else classify_column(column)
+        is_id = kind == "number" and not _KEY_WORDS.isdisjoint(name_to_phrase(column.name)[-1:])
         if (
             kind != "other"
-            and slug(column.name)
+            and slugify(column.name)
             and column.name not in pointers
             and (kind == "text" or [column.name] != key)
         ):
             attribute = _attribute(table, column, "category" if is_id or kind in ("text", "flag") else kind)
             attributes.setdefault(attribute.name, attribute)
-    noun = noun_of(table)
+    noun = infer_row_noun(table)
     return Entity(
         name=name,
         table=table.label,
         description=table.description,
-        synonyms=[" ".join(slug(table.name).split("_")[-len(noun) :])] if noun and noun != name_phrase(name) else [],
+        synonyms=[" ".join(slugify(table.name).split("_")[-len(noun) :])]
+        if noun and noun != name_to_phrase(name)
+        else [],
         key=key,
         label=_label(noun, attributes),
         time=_time(table, attributes),
@@ -108,14 +110,14 @@ def _entity(table: KnownTable, name: str, pointers: set[str]) -> Entity:
 
 def _attribute(table: KnownTable, column: Column, kind: str) -> Attribute:
     fields = {"name": column.name, "type": kind, "description": column.description}
-    twins = sum(slug(other.name) == slug(column.name) for other in table.columns) > 1
+    twins = sum(slugify(other.name) == slugify(column.name) for other in table.columns) > 1
     return Attribute.model_validate(
         fields | {"sql": column.name if twins else "", "personal": is_personal(table, column)}
     )
 
 
 def _label(noun: tuple[str, ...], attributes: dict[str, Attribute]) -> list[str]:
-    by_phrase = {name_phrase(name): name for name, attribute in attributes.items() if attribute.type == "category"}
+    by_phrase = {name_to_phrase(name): name for name, attribute in attributes.items() if attribute.type == "category"}
     for wanted in (("name",), (*noun, "name"), noun, ("full", "name")):
         if wanted in by_phrase:
             return [by_phrase[wanted]]
@@ -126,14 +128,14 @@ def _label(noun: tuple[str, ...], attributes: dict[str, Attribute]) -> list[str]
 
 def _time(table: KnownTable, attributes: dict[str, Attribute]) -> str | None:
     """When the row's event happened, if the names leave no doubt. People are no events."""
-    own = set(terms(" ".join(noun_of(table))))
+    own = set(extract_terms(" ".join(infer_row_noun(table))))
     times = {
-        name: set(terms(" ".join(set(name_phrase(name)) - _PLAIN_TIME_WORDS)))
+        name: set(extract_terms(" ".join(set(name_to_phrase(name)) - _PLAIN_TIME_WORDS)))
         for name, it in attributes.items()
         if it.type == "time"
     }
     fitting = [name for name, rest in times.items() if rest <= own]
-    return fitting[0] if len(fitting) == 1 and not holds_people(table) else None
+    return fitting[0] if len(fitting) == 1 and not is_people_table(table) else None
 
 
 def _parents_time(entity: Entity, parents: list[Entity]) -> str:
@@ -148,7 +150,7 @@ def _relationships(entity: Entity, links: list[Link], entities: dict[str, Entity
     taken: Counter[str] = Counter()
     for link in links:
         target = entities[link.right]
-        role = [word for word in slug(link.pairs[0][0]).split("_") if word not in _KEY_WORDS]
+        role = [word for word in slugify(link.pairs[0][0]).split("_") if word not in _KEY_WORDS]
         name = "_".join(role) if len(link.pairs) == 1 and any(role) else target.noun
         taken[name] += 1
         fields = {"from": entity.name, "to": target.name, "columns": dict(link.pairs)}
@@ -160,11 +162,11 @@ def _links_by_name(catalog: Catalog) -> Iterator[Link]:
     targets = defaultdict(list)
     for table in catalog.tables:
         key = table.primary_key[0] if len(table.primary_key) == 1 else _own_id(table)
-        if key and table.rows and (last := name_phrase(key)[-1:]):
-            targets[table.schema, (*noun_of(table), *last)].append((table, key))
+        if key and table.rows and (last := name_to_phrase(key)[-1:]):
+            targets[table.schema, (*infer_row_noun(table), *last)].append((table, key))
     for table in catalog.tables:
         for column in table.columns if table.rows else []:
-            name = name_phrase(column.name)
+            name = name_to_phrase(column.name)
             for target, key in next(
                 filter(None, (targets.get((table.schema, name[at:])) for at in range(len(name)))), []
             ):

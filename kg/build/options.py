@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from kg.build.progress import Progress
+from kg.build.progress import ProgressCallback
 from kg.text.embeddings import Embedder
 from kg.text.periods import Calendar
 
@@ -18,5 +18,5 @@ class BuildOptions:
     history_days: int
     embed: Embedder | None
     calendar: Callable[[], Calendar]
-    progress: Progress
-    invents_history: bool = True
+    progress: ProgressCallback
+    use_synthetic_history: bool = True

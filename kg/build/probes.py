@@ -10,10 +10,10 @@ from data.catalog import Table
 from data.errors import QueryError, QueryTimeout
 from data.policy import Policy
 from data.results import Cell, Result
-from data.sql.predicates import is_set
-from data.sql.quoting import column_named, table_of
+from data.sql.predicates import make_not_null_test
+from data.sql.quoting import make_column_ref, make_table_ref
 from data.warehouse import Warehouse
-from kg.build.cache import Kept, Memo
+from kg.build.cache import BuildCache, Kept
 from kg.text.hashing import digest
 
 MIN_FOUND_SHARE = 0.9
@@ -21,9 +21,9 @@ CHEAP_ROWS = 100_000
 
 
 class Probes:
-    def __init__(self, warehouse: Warehouse, seconds: float, memo: Memo) -> None:
+    def __init__(self, warehouse: Warehouse, seconds: float, memo: BuildCache) -> None:
         self.warehouse, self._seconds_left = warehouse, seconds
-        self._memo, self._version = memo, warehouse.version()
+        self._memo, self._version = memo, warehouse.read_data_version()
         self.dialect = warehouse.dialect
         self.enforces_keys = not self.dialect.may_violate_keys
         self._unique: dict[tuple[str, ...], bool | None] = {}
@@ -75,7 +75,7 @@ class Probes:
         self.warehouse.validate(query.sql(self.dialect.name), Policy())
 
     def select(self, table: Table, *outputs: exp.Expr) -> exp.Select:
-        return exp.Select(expressions=list(outputs)).from_(table_of(table, self.dialect), copy=False)
+        return exp.Select(expressions=list(outputs)).from_(make_table_ref(table, self.dialect), copy=False)
 
     def is_unique(self, table: Table, columns: Sequence[str]) -> bool | None:
         """Whether no two rows share these columns' values, NULLs aside."""
@@ -83,8 +83,8 @@ class Probes:
             return True
         key = (table.label, *columns)
         if key not in self._unique:
-            names = [column_named(name, self.dialect) for name in columns]
-            twins = self.select(table, exp.convert(1)).where(*map(is_set, names)).group_by(*names)
+            names = [make_column_ref(name, self.dialect) for name in columns]
+            twins = self.select(table, exp.convert(1)).where(*map(make_not_null_test, names)).group_by(*names)
             found = self.run(twins.having(exp.Count(this=exp.Star()) > 1).limit(1))
             self._unique[key] = None if found is None else not found.rows
         return self._unique[key]
@@ -93,10 +93,10 @@ class Probes:
         """Whether the target's columns are unique, and nearly every filled key is found among them."""
         if not self.is_unique(target, [theirs for _, theirs in pairs]):
             return False
-        ends = [(column_named(a, self.dialect, "a"), column_named(b, self.dialect, "b")) for a, b in pairs]
+        ends = [(make_column_ref(a, self.dialect, "a"), make_column_ref(b, self.dialect, "b")) for a, b in pairs]
         query = exp.select(exp.Count(this=ends[0][0].copy()), exp.Count(this=ends[0][1].copy()))
-        query = query.from_(table_of(table, self.dialect, "a"))
-        joined = table_of(target, self.dialect, "b")
+        query = query.from_(make_table_ref(table, self.dialect, "a"))
+        joined = make_table_ref(target, self.dialect, "b")
         result = self.run(query.join(joined, on=[ours.eq(theirs) for ours, theirs in ends], join_type="left"))
         filled, found = result.rows[0] if result else (0, 0)
         return isinstance(filled, int) and isinstance(found, int) and 0 < filled * MIN_FOUND_SHARE <= found

@@ -5,12 +5,12 @@ from collections.abc import Callable, Collection, Iterator
 from typing import TypeVar
 
 Item = TypeVar("Item")
-Progress = Callable[[str], None]
+ProgressCallback = Callable[[str], None]
 
 EVERY_SECONDS = 5
 
 
-def tracked(items: Collection[Item], title: str, progress: Progress) -> Iterator[Item]:
+def track_progress(items: Collection[Item], title: str, progress: ProgressCallback) -> Iterator[Item]:
     if items:
         progress(f"{title} ({len(items):,})")
     last = time.monotonic()

@@ -9,11 +9,11 @@ from sqlglot import exp
 
 from data.dialects import Dialect
 from data.errors import QueryError
-from data.sql.quoting import identifier
-from kg.semantic.join_builder import TIME
-from kg.semantic.measures import expression, wrapped
-from kg.semantic.spec import Attribute, Entity, Metric, Relationship, Spec
-from kg.text.tokens import name_phrase, phrase, slug
+from data.sql.quoting import make_identifier
+from kg.semantic.join_builder import METRIC_TIME
+from kg.semantic.measures import parenthesize, parse_expression
+from kg.semantic.spec import Attribute, Entity, Metric, ModelSpec, Relationship
+from kg.text.tokens import name_to_phrase, normalize_phrase, slugify
 
 Json = dict[str, Any]
 
@@ -33,7 +33,7 @@ class _Unsupported(Exception):
     pass
 
 
-def read_semantic_manifest(manifest: Json, file: str, dialect: Dialect) -> tuple[Spec, list[str]]:
+def read_semantic_manifest(manifest: Json, file: str, dialect: Dialect) -> tuple[ModelSpec, list[str]]:
     reader = _Reader(manifest, file, dialect)
     for model in manifest["semantic_models"]:
         reader.add_entity(model)
@@ -51,7 +51,7 @@ class _Reader:
         self._models: list[Json] = manifest["semantic_models"]
         self._file, self._dialect = file, dialect
         self._measures = {it["name"]: (model, it) for model in self._models for it in model.get("measures") or []}
-        self.spec, self.remarks = Spec(), list[str]()
+        self.spec, self.remarks = ModelSpec(), list[str]()
 
     def add_entity(self, model: Json) -> None:
         attributes = [
@@ -88,11 +88,13 @@ class _Reader:
             helpers = {side: self._input(metric, given[side], side) for side in ("numerator", "denominator")}
             fields |= {side: helper.name for side, helper in helpers.items()}
         elif kind == "derived":
-            formula = expression(given["expr"], self._dialect)
+            formula = parse_expression(given["expr"], self._dialect)
             for column in formula.find_all(exp.Column):
                 column.set(
                     "this",
-                    identifier(helpers[column.name].name if column.name in helpers else column.name, self._dialect),
+                    make_identifier(
+                        helpers[column.name].name if column.name in helpers else column.name, self._dialect
+                    ),
                 )
             fields["formula"] = formula.sql(self._dialect.name)
         else:
@@ -112,7 +114,8 @@ class _Reader:
                     )
                     continue
                 is_taken = any(
-                    (it.source, it.name) == (slug(model["name"]), slug(link["name"])) for it in self.spec.relationships
+                    (it.source, it.name) == (slugify(model["name"]), slugify(link["name"]))
+                    for it in self.spec.relationships
                 )
                 fields = {"from": model["name"], "to": target["name"], "columns": {ours: theirs}, "place": self._file}
                 self.spec.relationships.append(
@@ -142,7 +145,7 @@ class _Reader:
         }
 
     def _aggregate(self, measure: Json) -> exp.Expr:
-        how, value = measure["agg"], expression(str(measure.get("expr") or measure["name"]), self._dialect)
+        how, value = measure["agg"], parse_expression(str(measure.get("expr") or measure["name"]), self._dialect)
         options = measure.get("agg_params") or {}
         if how in _PLAIN:
             return _PLAIN[how](this=value)
@@ -162,7 +165,7 @@ class _Reader:
             raise _Unsupported("it shifts an input in time; ask for a comparison with the previous period")
         where = self._where(use)
         name = f"{metric['name']}_{role or use.get('alias') or use['name']}" if where else use["name"]
-        formula = identifier(use["name"], self._dialect).sql(self._dialect.name)
+        formula = make_identifier(use["name"], self._dialect).sql(self._dialect.name)
         return Metric(name=name, formula=formula, where=where, hidden=True, place=self._file)
 
     def _where(self, filtered: Json) -> list[str]:
@@ -184,12 +187,12 @@ class _Reader:
     ) -> str:
         *links, own = name.split("__")
         grain = time_granularity_name
-        if own in ("day", *_COARSE_GRAINS) and links and (len(links) > 1 or links == [TIME]):
+        if own in ("day", *_COARSE_GRAINS) and links and (len(links) > 1 or links == [METRIC_TIME]):
             grain, own = own, links.pop()
         if any(more.values()):
             raise _Unsupported(f"its filter takes a part of `{name}`")
-        if own == TIME and not links:
-            return self._truncated(exp.column(TIME), grain or "day")
+        if own == METRIC_TIME and not links:
+            return self._truncated(exp.column(METRIC_TIME), grain or "day")
         for model in self._models:
             is_linked = {
                 *(it["name"] for it in model["entities"] if it["type"] != "foreign"),
@@ -208,27 +211,27 @@ class _Reader:
         columns = {it.get("expr") or name for model in self._models for it in model["entities"] if it["name"] == name}
         if entity_path or len(columns) != 1:
             raise _Unsupported(f"its filter names the entity `{name}`, which is not one column everywhere")
-        return wrapped(expression(columns.pop(), self._dialect)).sql(self._dialect.name)
+        return parenthesize(parse_expression(columns.pop(), self._dialect)).sql(self._dialect.name)
 
     def _qualified(self, sql: str, route: list[str]) -> exp.Expr:
         if len(route) > 3:
             raise _Unsupported("its filter is more than two joins away")
-        tree = exp.paren(expression(sql, self._dialect))
+        tree = exp.paren(parse_expression(sql, self._dialect))
         for column in tree.find_all(exp.Column):
             for part, name in zip(("table", "db", "catalog"), reversed(route), strict=False):
-                column.set(part, identifier(name, self._dialect))
-        return wrapped(tree.this)
+                column.set(part, make_identifier(name, self._dialect))
+        return parenthesize(tree.this)
 
     def _truncated(self, value: exp.Expr, grain: str) -> str:
         return exp.TimestampTrunc(this=value, unit=exp.var(grain.upper())).sql(self._dialect.name)
 
     def _column(self, entity: Json) -> str | None:
-        tree = expression(entity.get("expr") or entity["name"], self._dialect)
+        tree = parse_expression(entity.get("expr") or entity["name"], self._dialect)
         return tree.name if isinstance(tree, exp.Column) else None
 
     def _described(self, part: Json) -> Json:
         label = part.get("label") or ""
-        synonyms = [label] if phrase(label) not in ((), name_phrase(part["name"])) else []
+        synonyms = [label] if normalize_phrase(label) not in ((), name_to_phrase(part["name"])) else []
         return {"name": part["name"], "description": part.get("description"), "synonyms": synonyms, "place": self._file}
 
 

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from charset_normalizer import from_bytes
 
-from kg.text.tokens import words
+from kg.text.tokens import split_words
 
 HEADER_WITHIN_LINES = 20
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]
@@ -46,7 +46,7 @@ def read_records(text: str, suffix: str, is_header: Callable[[set[str]], bool]) 
 
 @lru_cache(1024)
 def _key(heading: str) -> str:
-    return "_".join(words(heading))
+    return "_".join(split_words(heading))
 
 
 def _json_lines(lines: list[str]) -> Iterable[Record]:

@@ -9,17 +9,17 @@ from ruamel.yaml.comments import CommentedBase, CommentedMap, CommentedSeq
 from ruamel.yaml.error import YAMLError
 from ruamel.yaml.scalarbool import ScalarBoolean
 
-from kg.semantic.spec import Entity, Filter, Metric, Relationship, Spec, Strict
-from kg.text.tokens import slug
+from kg.semantic.spec import Entity, Filter, Metric, ModelSpec, Relationship, SpecElement
+from kg.text.tokens import slugify
 
 
-class VerifiedQuery(Strict):
+class VerifiedQuery(SpecElement):
     question: str
     sql: str
     verified_by: str
 
 
-_SECTIONS: dict[str, type[Strict]] = {
+_SECTIONS: dict[str, type[SpecElement]] = {
     "entities": Entity,
     "relationships": Relationship,
     "metrics": Metric,
@@ -32,14 +32,14 @@ _HEADER = """\
 """
 
 
-def read_model(text: str, file: str) -> tuple[Spec, list[VerifiedQuery], list[str]]:
+def read_model(text: str, file: str) -> tuple[ModelSpec, list[VerifiedQuery], list[str]]:
     """The parts that are well formed, and a fault with its place for each that is not."""
     try:
         documents = [it for it in YAML().load_all(text) if it is not None]
     except YAMLError as error:
         mark = getattr(error, "problem_mark", None)
         reason = getattr(error, "problem", None) or "it is not YAML"
-        return Spec(), [], [f"{file}:{mark.line + 1 if mark else 1}: {reason}."]
+        return ModelSpec(), [], [f"{file}:{mark.line + 1 if mark else 1}: {reason}."]
     parts: dict[str, list[Any]] = {section: [] for section in _SECTIONS}
     faults = [] if documents else [f"{file}:1: it is empty. A model has {', '.join(_SECTIONS)}."]
     for document in documents:
@@ -47,7 +47,7 @@ def read_model(text: str, file: str) -> tuple[Spec, list[VerifiedQuery], list[st
             faults.append(f"{file}:1: a model is a mapping with {', '.join(_SECTIONS)}.")
             continue
         for key, items in document.items():
-            place, section = f"{file}:{_line(document, [key])}", slug(str(key))
+            place, section = f"{file}:{_line(document, [key])}", slugify(str(key))
             if section not in _SECTIONS:
                 faults.append(f"{place}: `{key}` is no section. The sections are {', '.join(_SECTIONS)}.")
             elif not isinstance(items or [], list):
@@ -65,13 +65,13 @@ def read_model(text: str, file: str) -> tuple[Spec, list[VerifiedQuery], list[st
                             for it in error.errors()
                         ]
     queries = parts.pop("verified_queries")
-    return Spec(**parts), queries, faults
+    return ModelSpec(**parts), queries, faults
 
 
-def write_model(spec: Spec) -> str:
+def write_model(spec: ModelSpec) -> str:
     document = {
         name: [
-            _written(it.model_dump(by_alias=True, exclude_defaults=True) | ({"drafted": True} if it.drafted else {}))
+            _written(it.model_dump(by_alias=True, exclude_defaults=True) | ({"drafted": True} if it.inferred else {}))
             for it in parts
         ]
         for name, parts in spec
@@ -87,7 +87,7 @@ def write_model(spec: Spec) -> str:
 def _plain(node: object, file: str, key: str) -> object:
     """Plain Python values, each part with its place."""
     if isinstance(node, CommentedMap):
-        fields = {_plain(name, file, ""): _plain(value, file, slug(str(name))) for name, value in node.items()}
+        fields = {_plain(name, file, ""): _plain(value, file, slugify(str(name))) for name, value in node.items()}
         return fields | ({"place": f"{file}:{node.lc.line + 1}"} if key in (*_SECTIONS, "attributes") else {})
     if isinstance(node, list):
         return [_plain(item, file, key) for item in node]

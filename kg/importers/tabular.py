@@ -2,7 +2,7 @@
 
 from kg.importers.file_reader import Record, read_records
 from kg.importers.timestamps import to_iso
-from kg.store.glossary import key_of
+from kg.store.glossary import make_term_key
 from kg.store.sources import fact
 
 # Per kind: the columns that mark it and that every row fills, then the optional ones.
@@ -82,7 +82,7 @@ def _rows(kind: str, records: list[Record]) -> tuple[list[dict[str, str]], list[
 def _require_one_meaning(records: list[Record]) -> None:
     seen: dict[tuple[str, ...], Record] = {}
     for record in records:
-        first = seen.setdefault((record.cells.get("channel", ""), *key_of(record.cells["term"])), record)
+        first = seen.setdefault((record.cells.get("channel", ""), *make_term_key(record.cells["term"])), record)
         if first.cells["meaning"] != record.cells["meaning"]:
             raise ValueError(
                 f"lines {first.line} and {record.line} give “{record.cells['term']}” two meanings. Keep one, "

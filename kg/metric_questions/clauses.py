@@ -5,15 +5,27 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cache
 
-from kg.metric_questions.dimension_phrases import Placed, condition_on, dimensions_called, places_of, reference
-from kg.schema.pii import holds_people
-from kg.search.values import Match, alike_matches, defined_matches, exact_matches, near_matches
-from kg.semantic.measures import bases_of
+from kg.metric_questions.dimension_phrases import (
+    DimensionMatch,
+    get_condition_name,
+    get_shortest_name,
+    locate_values,
+    match_dimensions,
+)
+from kg.schema.pii import is_people_table
+from kg.search.values import (
+    ValueMatch,
+    find_embedding_matches,
+    find_exact_matches,
+    find_glossary_matches,
+    find_typo_matches,
+)
+from kg.semantic.measures import find_base_entities
 from kg.semantic.model import Dimension
 from kg.semantic.query import Condition
 from kg.semantic.spec import Entity, Filter
 from kg.text.periods import Calendar
-from kg.text.tokens import STOP_WORDS, slug
+from kg.text.tokens import STOP_WORDS, slugify
 from kg.view import View
 
 Words = tuple[str, ...]
@@ -56,7 +68,7 @@ class Clause:
 
 
 @dataclass
-class Clauses:
+class ClauseParser:
     """Reads clauses for given metrics. Each comes as its alternatives: more than one is a question to ask."""
 
     metrics: list[str]
@@ -66,7 +78,7 @@ class Clauses:
     bases: list[str] = field(init=False)
 
     def __post_init__(self) -> None:
-        self.bases = bases_of(self.metrics, self.view.model)
+        self.bases = find_base_entities(self.metrics, self.view.semantic_model)
         self.sequence = cache(self._sequence)
         self._matches = cache(self._find_matches)
         self._called = cache(self._find_dimensions)
@@ -86,7 +98,9 @@ class Clauses:
         if _FILLER.fullmatch(text):
             return [Clause()]
         if found := _COMPARISON.fullmatch(text):
-            is_period = re.fullmatch(r"(?:previous|prior) \w+|\w+ before", found[1]) or self.calendar.period(found[1])
+            is_period = re.fullmatch(r"(?:previous|prior) \w+|\w+ before", found[1]) or self.calendar.parse_period(
+                found[1]
+            )
             return [Clause(compared_to=found[1])] if is_period else []
         return self.when(words) or next(filter(None, self._introduced(words)), [])
 
@@ -96,7 +110,7 @@ class Clauses:
         # On its own, a month's name may be a person's or a verb.
         if (
             found
-            and self.calendar.period(found[1])
+            and self.calendar.parse_period(found[1])
             and (found[1] != text or len(words) > 1 or not self._is_month(text))
         ):
             return [Clause(period=found[1].strip(", "))]
@@ -109,8 +123,13 @@ class Clauses:
     def cut(self, words: Words) -> list[Clause]:
         text = " ".join(words)
         found = self._called(words)
-        if not found and is_name(words) and (beyond := self.view.called(Entity, text)) and text not in GRAINS.values():
-            reached = {dimension.entity.name for dimension in self.view.model.dimensions(self.bases[0])}
+        if (
+            not found
+            and can_be_name(words)
+            and (beyond := self.view.find_semantic_names(Entity, text))
+            and text not in GRAINS.values()
+        ):
+            reached = {dimension.entity.name for dimension in self.view.semantic_model.iter_dimensions(self.bases[0])}
             return [Clause((name,)) for name in beyond[:1] if name not in reached]  # The compiler says why not.
         is_grain = text in GRAINS.values() and not any(not dimension.path for dimension in found)
         return (
@@ -153,28 +172,32 @@ class Clauses:
         for at in (at for at, word in enumerate(words) if word in ("and", ",")):
             rest = words[at + 1 :]
             firsts, others = self.cut(words[:at]), self._cuts(rest[1:] if rest[:1] in (("by",), ("and",)) else rest)
-            if pairs := [merged([a, b]) for a in firsts for b in others if not (a.grain and b.grain)]:
+            if pairs := [merge_clauses([a, b]) for a in firsts for b in others if not (a.grain and b.grain)]:
                 return pairs
         return []
 
     def _filter(self, words: Words) -> list[Clause]:
-        if not is_name(words):
+        if not can_be_name(words):
             return []
         view = self.view
-        names = view.called(Filter, " ".join(words))
+        names = view.find_semantic_names(Filter, " ".join(words))
         for at in range(1, len(words)):  # "Large accounts", for a filter `large` on accounts.
-            owners = view.called(Entity, " ".join(words[at:]))
+            owners = view.find_semantic_names(Entity, " ".join(words[at:]))
             names += [
-                it for it in view.called(Filter, " ".join(words[:at])) if view.model.get(Filter, it).entity in owners
+                it
+                for it in view.find_semantic_names(Filter, " ".join(words[:at]))
+                if view.semantic_model.get(Filter, it).entity in owners
             ]
         return [Clause(filters=(name,)) for name in dict.fromkeys(names)]
 
     def _may_be_a_rate(self, words: Words) -> bool:
         """The "average spend per customer" is usually one number, not an average for each customer."""
         tables = (
-            self.view.model.table(it.entity) if it.path else None for it in self._called(words) if not it.attribute
+            self.view.semantic_model.get_table(it.entity) if it.path else None
+            for it in self._called(words)
+            if not it.attribute
         )
-        return self.metrics[0].startswith("average:") and any(not table or holds_people(table) for table in tables)
+        return self.metrics[0].startswith("average:") and any(not table or is_people_table(table) for table in tables)
 
     def _listed(self, words: Words, named: list[Dimension] | None) -> list[Clause]:
         if not words:
@@ -191,74 +214,77 @@ class Clauses:
                 return pairs
         return []
 
-    def _placed(self, words: Words, named: list[Dimension] | None) -> list[Placed]:
+    def _placed(self, words: Words, named: list[Dimension] | None) -> list[DimensionMatch]:
         matches = self._matches(words, named is not None)
-        return places_of(matches, self.bases[0], self.view.model, named) if matches else []
+        return locate_values(matches, self.bases[0], self.view.semantic_model, named) if matches else []
 
-    def _find_matches(self, words: Words, is_named: bool) -> list[Match]:
+    def _find_matches(self, words: Words, is_named: bool) -> list[ValueMatch]:
         text = " ".join(words)
-        if found := defined_matches(text, self.view) if is_name(words) else []:
+        if found := find_glossary_matches(text, self.view) if can_be_name(words) else []:
             return found
         is_vague = not any(sign.isalpha() for sign in text) or (STOP_WORDS - {"us"}).issuperset(words) or len(text) < 2
         if is_vague and not is_named:
             return []
-        found = exact_matches(text, self.view)
+        found = find_exact_matches(text, self.view)
         if found or not self.allow_slips or not STOP_WORDS.isdisjoint((words[0], words[-1])):
             return found
-        tables = {dimension.entity.table for dimension in self.view.model.dimensions(self.bases[0])}
+        tables = {dimension.entity.table for dimension in self.view.semantic_model.iter_dimensions(self.bases[0])}
         return (
             []
             if self._called(words)
-            else near_matches(text, self.view, tables) or alike_matches(text, self.view, tables)
+            else find_typo_matches(text, self.view, tables) or find_embedding_matches(text, self.view, tables)
         )
 
     def _find_dimensions(self, words: Words) -> list[Dimension]:
         """A phrase must name the same thing for every metric."""
-        if not is_name(words):
+        if not can_be_name(words):
             return []
-        first, *others = (dimensions_called(" ".join(words), base, self.view.model) for base in self.bases)
+        first, *others = (match_dimensions(" ".join(words), base, self.view.semantic_model) for base in self.bases)
         names = {dimension.name for dimension in first}
         return first if all({dimension.name for dimension in found} == names for found in others) else []
 
-    def _condition(self, typed: str, placed: Placed) -> Clause:
+    def _condition(self, typed: str, placed: DimensionMatch) -> Clause:
         match, dimension = placed.match, placed.dimension
         stored = " or ".join(f"“{value}”" for value in match.values)
         as_typed = len(match.values) == 1 and str(match.values[0]).lower().replace(" ", "") == typed.replace(" ", "")
         return Clause(
             conditions=(
-                Condition(dimension=condition_on(dimension, self.bases[0], self.view.model), values=list(match.values)),
+                Condition(
+                    dimension=get_condition_name(dimension, self.bases[0], self.view.semantic_model),
+                    values=list(match.values),
+                ),
             ),
             remarks=() if as_typed else (f"“{typed}” is read as {stored}.",),
             terms=(match.term,) if match.term else (),
-            sure=match.sure,
+            sure=match.is_certain,
         )
 
     def _reference(self, dimension: Dimension) -> str:
-        return reference(dimension, self.bases[0], self.view.model)
+        return get_shortest_name(dimension, self.bases[0], self.view.semantic_model)
 
     def _meaning(self, typed: str, dimension: Dimension) -> tuple[str, ...]:
         """Said where a draft's column is not simply the one named."""
-        attribute, model = dimension.attribute, self.view.model
+        attribute, model = dimension.attribute, self.view.semantic_model
         if (
             not attribute
-            or not attribute.drafted
+            or not attribute.inferred
             or (typed.replace(" ", "_").endswith(attribute.name) and not dimension.path)
         ):
             return ()
-        return (f"“{typed}” is read as {dimension.entity.table}.{model.column_of(dimension.entity, attribute)}.",)
+        return (f"“{typed}” is read as {dimension.entity.table}.{model.find_column(dimension.entity, attribute)}.",)
 
     def _is_month(self, word: str) -> bool:
-        return word.isalpha() and self.calendar.period(f"{word} 2000") is not None
+        return word.isalpha() and self.calendar.parse_period(f"{word} 2000") is not None
 
 
-def is_name(words: Words) -> bool:
+def can_be_name(words: Words) -> bool:
     """Whether words can be a name. A sign such as % or / says something that a name lookup would drop."""
     return bool(words) and all(
         word[0].isalnum() or (word == "-" and 0 < at < len(words) - 1) for at, word in enumerate(words)
     )
 
 
-def merged(clauses: Sequence[Clause]) -> Clause:
+def merge_clauses(clauses: Sequence[Clause]) -> Clause:
     return Clause(
         sum((it.dimensions for it in clauses), ()),
         sum((it.conditions for it in clauses), ()),
@@ -285,7 +311,7 @@ def _either(one: Clause, other: Clause) -> Clause:
 
 
 def _is_a_destination(clause: Clause) -> bool:
-    named = (word for condition in clause.conditions for word in slug(condition.dimension).split("_"))
+    named = (word for condition in clause.conditions for word in slugify(condition.dimension).split("_"))
     return not _DESTINATION_WORDS.isdisjoint(named)
 
 

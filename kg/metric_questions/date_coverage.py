@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from datetime import date, timedelta
 
 from kg.schema.issues import Issue
-from kg.semantic.compiler import Compiled
-from kg.semantic.measures import Rows
+from kg.semantic.compiler import CompiledQuery
+from kg.semantic.measures import MeasureSource
 from kg.text.periods import Period
 from kg.view import View
 
@@ -16,7 +16,7 @@ MIN_LULL_DAYS, LULL_IN_GAPS = 2, 3
 
 
 @dataclass(frozen=True)
-class Reach:
+class DateRange:
     column: str
     first: date
     last: date
@@ -36,25 +36,29 @@ class Reach:
         return (day - self.last).days > self.lull
 
 
-def time_column(rows: Rows, view: View) -> tuple[str, str]:
-    [time] = view.model.readings(rows.entity, rows.time)
+def find_time_column(rows: MeasureSource, view: View) -> tuple[str, str]:
+    [time] = view.semantic_model.resolve_dimension(rows.entity, rows.time)
     attribute = time.attribute
-    return time.entity.table, (view.model.column_of(time.entity, attribute) or attribute.sql) if attribute else ""
+    return time.entity.table, (
+        view.semantic_model.find_column(time.entity, attribute) or attribute.sql
+    ) if attribute else ""
 
 
-def reaches_of(compiled: Compiled, view: View) -> list[Reach | None]:
+def find_date_ranges(compiled: CompiledQuery, view: View) -> list[DateRange | None]:
     """For each kind of row that is counted. None where it is not known."""
-    dated = [time_column(it.rows, view) if it.rows.time else ("", "") for it in compiled.measures]
+    dated = [find_time_column(it.source, view) if it.source.time else ("", "") for it in compiled.measures]
     return [_reach(label, column, view) for label, column in dict.fromkeys(dated)]
 
 
-def beyond(period: Period | None, reaches: list[Reach | None]) -> str:
+def describe_gap(period: Period | None, reaches: list[DateRange | None]) -> str:
     """Says where the data is, if none of it is in the period."""
     is_beyond = period and all(it and it.misses(period) for it in reaches)
     return f"At the last build, {' and '.join(map(str, reaches))}." if is_beyond else ""
 
 
-def shortfalls(period: Period | None, compare: bool, reaches: list[Reach | None], today: date) -> Iterator[Issue]:
+def check_coverage(
+    period: Period | None, compare: bool, reaches: list[DateRange | None], today: date
+) -> Iterator[Issue]:
     """Data that starts late is only a fault in a comparison: a total since its start is still the total."""
     if not period:
         return
@@ -66,11 +70,11 @@ def shortfalls(period: Period | None, compare: bool, reaches: list[Reach | None]
             yield Issue("warning", PARTLY_COVERED, f"At the last build, {reach}. That is not {doubt} missing data.")
 
 
-def _reach(label: str, column: str, view: View) -> Reach | None:
-    table = view.named(label) if label else None
+def _reach(label: str, column: str, view: View) -> DateRange | None:
+    table = view.find_table(label) if label else None
     if table and (about := table.profiles.get(column)):
         with suppress(ValueError):  # No span, or one that holds no dates.
             first, last = map(date.fromisoformat, about.span)
             lull = max(MIN_LULL_DAYS, LULL_IN_GAPS * (last - first).days // about.distinct)
-            return Reach(f"{label}.{column}", first, last, lull)
+            return DateRange(f"{label}.{column}", first, last, lull)
     return None

@@ -3,33 +3,33 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
-from kg.search.values import Match
-from kg.semantic.compiler import shown_by
-from kg.semantic.model import Dimension, Model, Path, source_of
-from kg.semantic.spec import Attribute, Entity, Part
-from kg.text.tokens import name_phrase, phrase, slug
+from kg.search.values import ValueMatch
+from kg.semantic.compiler import get_display_attributes
+from kg.semantic.model import Dimension, JoinPath, SemanticModel, get_value_source
+from kg.semantic.spec import Attribute, Entity, NamedElement
+from kg.text.tokens import name_to_phrase, normalize_phrase, slugify
 
 Phrase = tuple[str, ...]
 
 # Nearly every table has one, so on its own such a word never means another table's.
-_GENERIC = frozenset(phrase("name title type status id date description code kind label value number"))
+_GENERIC = frozenset(normalize_phrase("name title type status id date description code kind label value number"))
 _OWN, _SPELLED_OUT = -1.0, 0.0
 
 
 @dataclass(frozen=True)
-class Placed:
+class DimensionMatch:
     dimension: Dimension
-    match: Match
+    match: ValueMatch
 
 
-def names_of(part: Part) -> set[Phrase]:
-    return {name_phrase(part.name), *map(phrase, part.synonyms)}
+def collect_name_phrases(part: NamedElement) -> set[Phrase]:
+    return {name_to_phrase(part.name), *map(normalize_phrase, part.synonyms)}
 
 
-def dimensions_called(text: str, base: str, model: Model) -> list[Dimension]:
+def match_dimensions(text: str, base: str, model: SemanticModel) -> list[Dimension]:
     """The nearest meaning of a phrase. Several are a tie, or one thing reached in several ways."""
-    said = phrase(text)
-    ranked = [(min(ranks), it) for it in model.dimensions(base) if (ranks := list(_ranks(said, it, base, model)))]
+    said = normalize_phrase(text)
+    ranked = [(min(ranks), it) for it in model.iter_dimensions(base) if (ranks := list(_ranks(said, it, base, model)))]
     best = min((rank for rank, _ in ranked), default=0)
     winners = [dimension for rank, dimension in ranked if rank == best]
     if best <= _SPELLED_OUT:
@@ -39,24 +39,30 @@ def dimensions_called(text: str, base: str, model: Model) -> list[Dimension]:
     return [dimension for _, dimension in ranked if dimension.name in names]
 
 
-def places_of(matches: list[Match], base: str, model: Model, named: list[Dimension] | None) -> list[Placed]:
+def locate_values(
+    matches: list[ValueMatch], base: str, model: SemanticModel, named: list[Dimension] | None
+) -> list[DimensionMatch]:
     """Where a value may be meant. Unnamed, "in Calgary" is about the nearest city, even if another holds it."""
 
-    def held(dimension: Dimension) -> list[Match]:
-        attributes = shown_by(dimension)
-        place = (dimension.entity.table, source_of(model, dimension.entity, attributes[0])) if attributes else None
+    def held(dimension: Dimension) -> list[ValueMatch]:
+        attributes = get_display_attributes(dimension)
+        place = (
+            (dimension.entity.table, get_value_source(model, dimension.entity, attributes[0])) if attributes else None
+        )
         return [match for match in matches if (match.table, match.source) == place]
 
     if named is not None:
         by_key = [
-            replace(it, attribute=it.entity.attribute(slug(it.entity.key[0])))
+            replace(it, attribute=it.entity.find_attribute(slugify(it.entity.key[0])))
             for it in named
             if it.entity.key and not it.attribute
         ]
-        tries = ([Placed(it, match) for it in dimensions for match in held(it)] for dimensions in (named, by_key))
+        tries = (
+            [DimensionMatch(it, match) for it in dimensions for match in held(it)] for dimensions in (named, by_key)
+        )
         return next(filter(None, tries), [])
     kinds: dict[str, list[Dimension]] = {}
-    for dimension in model.dimensions(base):
+    for dimension in model.iter_dimensions(base):
         attribute = dimension.attribute
         if (
             attribute
@@ -71,33 +77,33 @@ def places_of(matches: list[Match], base: str, model: Model, named: list[Dimensi
         if found := next(filter(None, map(held, rivals)), None):
             # Only the entity's own attribute goes without saying: a visit's city may be the patient's or the clinic's.
             rivals += [it for it in alike if it not in rivals and alike[0].path and held(it)]
-            placed += [Placed(rival, match) for rival in rivals for match in held(rival) or found]
+            placed += [DimensionMatch(rival, match) for rival in rivals for match in held(rival) or found]
     return placed
 
 
-def reference(dimension: Dimension, base: str, model: Model) -> str:
+def get_shortest_name(dimension: Dimension, base: str, model: SemanticModel) -> str:
     """The shortest name that means this dimension alone."""
-    return dimension.name if len(model.readings(base, dimension.name)) == 1 else dimension.full_name
+    return dimension.name if len(model.resolve_dimension(base, dimension.name)) == 1 else dimension.full_name
 
 
-def condition_on(dimension: Dimension, base: str, model: Model) -> str:
+def get_condition_name(dimension: Dimension, base: str, model: SemanticModel) -> str:
     """One name for a condition's subject, so that a follow-up finds it: an entity's label, not the entity."""
-    shown = shown_by(dimension)
-    return reference(replace(dimension, attribute=shown[0]) if len(shown) == 1 else dimension, base, model)
+    shown = get_display_attributes(dimension)
+    return get_shortest_name(replace(dimension, attribute=shown[0]) if len(shown) == 1 else dimension, base, model)
 
 
 def _kind(entity: Entity, attribute: Attribute) -> str:
     """What its values are: a `billing_country` and a country's `name` both hold countries."""
-    words = name_phrase(attribute.name)
+    words = name_to_phrase(attribute.name)
     if attribute.name in entity.label and len(entity.label) == 1:
-        return name_phrase(entity.name)[-1]
+        return name_to_phrase(entity.name)[-1]
     return f"{entity.name}.{attribute.name}" if not words or words[-1] in _GENERIC else words[-1]
 
 
-def _ranks(said: Phrase, dimension: Dimension, base: str, model: Model) -> Iterator[float]:
+def _ranks(said: Phrase, dimension: Dimension, base: str, model: SemanticModel) -> Iterator[float]:
     """How near the dimension is, for each way in which `said` can name it."""
     path, attribute = dimension.path, dimension.attribute
-    owner = names_of(model.get(Entity, base))
+    owner = collect_name_phrases(model.get(Entity, base))
     starts = {said, *(said[len(name) :] for name in owner if said[: len(name)] == name and attribute)}
     for words in starts:
         for ending, is_partial in _endings(dimension) if attribute else [((), False)]:
@@ -108,7 +114,7 @@ def _ranks(said: Phrase, dimension: Dimension, base: str, model: Model) -> Itera
             if not path:
                 if (attribute and not lead) or (not attribute and lead in owner):
                     yield 0.75 if is_partial else _OWN
-            elif not is_partial and lead == sum((name_phrase(step.name) for step in path), ()):
+            elif not is_partial and lead == sum((name_to_phrase(step.name) for step in path), ()):
                 yield _SPELLED_OUT
             elif lead and _walks(lead, path, model):
                 yield len(path) - 0.5 + 0.25 * is_partial
@@ -120,20 +126,20 @@ def _endings(dimension: Dimension) -> Iterator[tuple[Phrase, bool]]:
     """An attribute's names. Of a drafted one, also their last words: "country" for `billing_country`."""
     if not (attribute := dimension.attribute):
         return
-    for name in names_of(attribute):
+    for name in collect_name_phrases(attribute):
         yield name, False
-        for noun in names_of(dimension.entity):
+        for noun in collect_name_phrases(dimension.entity):
             if name[: len(noun)] == noun and name != noun:
                 yield name[len(noun) :], False
-    whole = name_phrase(attribute.name)
-    if attribute.drafted and attribute.type == "category":
+    whole = name_to_phrase(attribute.name)
+    if attribute.inferred and attribute.type == "category":
         yield from ((whole[at:], True) for at in range(1, len(whole)))
 
 
-def _walks(lead: Phrase, path: Path, model: Model) -> bool:
+def _walks(lead: Phrase, path: JoinPath, model: SemanticModel) -> bool:
     """Whether `lead` names the path's last step, after any of the earlier ones in their order."""
     step = path[-1]
-    for name in {name_phrase(step.name), *names_of(model.get(Entity, step.target))}:
+    for name in {name_to_phrase(step.name), *collect_name_phrases(model.get(Entity, step.target))}:
         before = lead[: len(lead) - len(name)]
         if (
             name

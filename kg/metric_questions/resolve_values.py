@@ -1,34 +1,34 @@
 """A request that a model or another program wrote, with its values made the stored ones."""
 
-from kg.metric_questions.dimension_phrases import condition_on
-from kg.search.values import Match, defined_matches, exact_matches, near_matches
-from kg.semantic.compiler import shown_by
-from kg.semantic.measures import bases_of
-from kg.semantic.model import source_of
-from kg.semantic.query import Ambiguous, Condition, Request, Unanswerable
+from kg.metric_questions.dimension_phrases import get_condition_name
+from kg.search.values import ValueMatch, find_exact_matches, find_glossary_matches, find_typo_matches
+from kg.semantic.compiler import get_display_attributes
+from kg.semantic.measures import find_base_entities
+from kg.semantic.model import get_value_source
+from kg.semantic.query import Ambiguous, Condition, MetricQuery, Unanswerable
 from kg.semantic.spec import Value
 from kg.view import View
 
 
-def grounded(request: Request, view: View) -> tuple[Request, list[str]]:
+def resolve_filter_values(request: MetricQuery, view: View) -> tuple[MetricQuery, list[str]]:
     """The request and remarks on what was changed. A value that is not stored is refused: it would give a false 0."""
     if not request.metrics:
         raise Unanswerable("Name at least one metric.")
     request, remarks = request.model_copy(deep=True), []
-    base = bases_of(request.metrics, view.model)[0]
+    base = find_base_entities(request.metrics, view.semantic_model)[0]
     for condition in request.conditions:
-        dimension, *other_ways = view.model.readings(base, condition.dimension)
+        dimension, *other_ways = view.semantic_model.resolve_dimension(base, condition.dimension)
         if not other_ways and condition.operator != "is_set":
-            condition.dimension = condition_on(dimension, base, view.model)
-        attributes = shown_by(dimension)
+            condition.dimension = get_condition_name(dimension, base, view.semantic_model)
+        attributes = get_display_attributes(dimension)
         if len(attributes) != 1 or attributes[0].type != "category":
             continue
-        place = (dimension.entity.table, source_of(view.model, dimension.entity, attributes[0]))
+        place = (dimension.entity.table, get_value_source(view.semantic_model, dimension.entity, attributes[0]))
         for given in [value for value in condition.values if isinstance(value, str)]:
             matches = _matches(given, place, view)
-            if not matches and view.graph.has_values(*place):
+            if not matches and view.graph.has_all_values(*place):
                 raise Unanswerable(f"`{condition.dimension}` holds no “{given}”.")
-            if len(matches) > 1 or (matches and not matches[0].sure):
+            if len(matches) > 1 or (matches and not matches[0].is_certain):
                 readings = [_with(request, condition, given, match.values) for match in matches]
                 raise Ambiguous(f"“{given}” is not stored just so. Which do you mean?", readings)
             if not matches:
@@ -41,14 +41,18 @@ def grounded(request: Request, view: View) -> tuple[Request, list[str]]:
     return request, remarks
 
 
-def _matches(text: str, place: tuple[str, str], view: View) -> list[Match]:
-    for find in (defined_matches, exact_matches, lambda text, view: near_matches(text, view, {place[0]})):
+def _matches(text: str, place: tuple[str, str], view: View) -> list[ValueMatch]:
+    for find in (
+        find_glossary_matches,
+        find_exact_matches,
+        lambda text, view: find_typo_matches(text, view, {place[0]}),
+    ):
         if found := [match for match in find(text, view) if (match.table, match.source) == place]:
             return found
     return []
 
 
-def _with(request: Request, condition: Condition, given: str, values: tuple[Value, ...]) -> Request:
+def _with(request: MetricQuery, condition: Condition, given: str, values: tuple[Value, ...]) -> MetricQuery:
     changed = condition.model_copy(update={"values": _swapped(condition.values, given, values)})
     return request.model_copy(update={"conditions": [changed if it is condition else it for it in request.conditions]})
 

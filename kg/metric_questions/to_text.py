@@ -2,20 +2,20 @@
 
 import re
 
-from kg.semantic.measures import bases_of
-from kg.semantic.model import Model
-from kg.semantic.query import Condition, Request
-from kg.semantic.spec import Entity, Part
+from kg.semantic.measures import find_base_entities
+from kg.semantic.model import SemanticModel
+from kg.semantic.query import Condition, MetricQuery
+from kg.semantic.spec import Entity, NamedElement
 from kg.text.periods import MONTHS
-from kg.text.tokens import slug
+from kg.text.tokens import slugify
 
 _OPERATORS = {"is": "is", "is_not": "is not", ">": "is over", ">=": "is at least", "<": "is under", "<=": "is at most"}
 
 
-def in_words(request: Request, model: Model) -> str:
-    base = bases_of(request.metrics, model)[0]
+def query_to_text(request: MetricQuery, model: SemanticModel) -> str:
+    base = find_base_entities(request.metrics, model)[0]
     metrics = " and ".join(_metric(name, model) for name in request.metrics)
-    cuts = [*filter(None, [request.grain]), *(dimension_in_words(name, base, model) for name in request.dimensions)]
+    cuts = [*filter(None, [request.grain]), *(dimension_to_text(name, base, model) for name in request.dimensions)]
     conditions = [it for it in request.conditions if it.operator != "is_set" or not request.limit]
     if request.limit and cuts:
         end = "bottom" if request.order == "lowest" else "top"
@@ -31,21 +31,21 @@ def in_words(request: Request, model: Model) -> str:
     return text[0].upper() + text[1:] + (" vs the previous period" if request.compare else "")
 
 
-def as_written(part: Part) -> str:
-    return next((it for it in part.synonyms if slug(it) == part.name), _spaced(part.name))
+def format_element_name(part: NamedElement) -> str:
+    return next((it for it in part.synonyms if slugify(it) == part.name), _spaced(part.name))
 
 
-def _metric(name: str, model: Model) -> str:
+def _metric(name: str, model: SemanticModel) -> str:
     how, _, subject = name.partition(":")
     if not subject:
-        return as_written(model.metric(name))
+        return format_element_name(model.get_metric(name))
     entity, _, attribute = subject.partition(".")
     return f"{how} of {_spaced(model.get(Entity, entity).noun)} {_spaced(attribute)}"
 
 
-def dimension_in_words(name: str, base: str, model: Model) -> str:
-    dimension = model.readings(base, name)[0]
-    has_one_way = len(model.readings(base, dimension.name)) == 1
+def dimension_to_text(name: str, base: str, model: SemanticModel) -> str:
+    dimension = model.resolve_dimension(base, name)[0]
+    has_one_way = len(model.resolve_dimension(base, dimension.name)) == 1
     steps = [step.name for step in dimension.path[-1 if has_one_way else 0 :]]
     attribute = dimension.attribute
     if not attribute or (dimension.path and dimension.entity.label == [attribute.name]):
@@ -54,8 +54,8 @@ def dimension_in_words(name: str, base: str, model: Model) -> str:
     return _spaced(" ".join([*steps, own]))
 
 
-def _condition(condition: Condition, base: str, model: Model) -> str:
-    subject = dimension_in_words(condition.dimension, base, model)
+def _condition(condition: Condition, base: str, model: SemanticModel) -> str:
+    subject = dimension_to_text(condition.dimension, base, model)
     if condition.operator == "is_set":
         return f"{subject} is known"
     return f"{subject} {_OPERATORS[condition.operator]} {' or '.join(map(str, condition.values))}"

@@ -13,9 +13,9 @@ class Issue:
     may_quote_rows: bool = False
     """Said of errors. Warnings and notes always may."""
 
-    def as_json(self) -> dict[str, str]:
+    def to_dict(self) -> dict[str, str]:
         return {"severity": self.severity, "code": self.code, "message": self.message}
 
 
-def errors(issues: Iterable[Issue]) -> list[Issue]:
+def select_errors(issues: Iterable[Issue]) -> list[Issue]:
     return [issue for issue in issues if issue.severity == "error"]

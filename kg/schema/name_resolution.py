@@ -6,12 +6,12 @@ from dataclasses import dataclass, field
 from sqlglot import exp
 from sqlglot.optimizer.scope import Scope
 
-from data.sql.parsing import ROW_IDS, scopes_of
-from data.sql.policy_rewrite import Lookup
+from data.sql.parsing import ROW_ID_NAMES, list_scopes
+from data.sql.policy_rewrite import TableLookup
 
 
 @dataclass(frozen=True)
-class Origin:
+class ColumnOrigin:
     """A stored column."""
 
     table: str
@@ -23,25 +23,25 @@ class Relation:
     """Something that a query selects from."""
 
     title: str
-    columns: dict[str, Origin | None] = field(default_factory=dict)
+    columns: dict[str, ColumnOrigin | None] = field(default_factory=dict)
     """By lower-case name. A computed column has no origin."""
     complete: bool = True
     """False when it may have further columns, as an unknown table or a pivot does."""
 
 
-class Names:
-    def __init__(self, tree: exp.Expr, lookup: Lookup) -> None:
-        self.scopes = scopes_of(tree)
+class NameResolver:
+    def __init__(self, tree: exp.Expr, lookup: TableLookup) -> None:
+        self.scopes = list_scopes(tree)
         self._lookup = lookup
         self._relations: dict[int, dict[str, Relation]] = {}
 
-    def columns(self) -> Iterator[tuple[Scope, exp.Column]]:
+    def iter_columns(self) -> Iterator[tuple[Scope, exp.Column]]:
         """Each column reference of each SELECT, once."""
         for scope in self.scopes:
             if isinstance(scope.expression, exp.Select):
                 yield from ((scope, column) for column in scope.find_all(exp.Column))
 
-    def relations(self, scope: Scope) -> dict[str, Relation]:
+    def get_relations(self, scope: Scope) -> dict[str, Relation]:
         """What one SELECT reads, by lower-case alias, in the order of its FROM clause."""
         if id(scope) not in self._relations:
             self._relations[id(scope)] = {"": Relation("", complete=False)}  # Seen only by a CTE that recurs.
@@ -50,38 +50,42 @@ class Names:
             }
         return self._relations[id(scope)]
 
-    def in_reach(self, scope: Scope) -> list[tuple[str, Relation]]:
+    def get_visible_relations(self, scope: Scope) -> list[tuple[str, Relation]]:
         """The relations of this SELECT, then those of the ones around it that it may refer to."""
-        outer = self.in_reach(scope.parent) if scope.parent and scope.can_be_correlated else []
-        return [*self.relations(scope).items(), *outer]
+        outer = self.get_visible_relations(scope.parent) if scope.parent and scope.can_be_correlated else []
+        return [*self.get_relations(scope).items(), *outer]
 
-    def candidates(self, scope: Scope, column: exp.Column) -> list[Relation]:
+    def find_candidate_relations(self, scope: Scope, column: exp.Column) -> list[Relation]:
         """The relations in which `column` is looked for."""
-        reach = self.in_reach(scope)
+        reach = self.get_visible_relations(scope)
         if column.table:
             return [relation for alias, relation in reach if alias == column.table.lower()][:1]
         return [relation for _, relation in reach]
 
-    def origin(self, scope: Scope, column: exp.Column) -> Origin | None:
+    def find_origin(self, scope: Scope, column: exp.Column) -> ColumnOrigin | None:
         name = column.name.lower()
-        return next((found.columns[name] for found in self.candidates(scope, column) if name in found.columns), None)
+        return next(
+            (found.columns[name] for found in self.find_candidate_relations(scope, column) if name in found.columns),
+            None,
+        )
 
     def may_exist(self, scope: Scope, column: exp.Column) -> bool:
         """False only when `column` surely refers to nothing."""
-        candidates, name = self.candidates(scope, column), column.name.lower()
+        candidates, name = self.find_candidate_relations(scope, column), column.name.lower()
         if column.find_ancestor(exp.Comprehension):  # It names its own variable.
             return True
         if column.table and not candidates:
             # The qualifier may be a struct column: address.city, or customer.address.city.
             parts = [part.name.lower() for part in column.parts[:-1]]
             return any(
-                alias in parts or not found.columns.keys().isdisjoint(parts) for alias, found in self.in_reach(scope)
+                alias in parts or not found.columns.keys().isdisjoint(parts)
+                for alias, found in self.get_visible_relations(scope)
             )
-        if column.is_star or name in ROW_IDS or any(name in it.columns or not it.complete for it in candidates):
+        if column.is_star or name in ROW_ID_NAMES or any(name in it.columns or not it.complete for it in candidates):
             return True
-        return not column.table and (name in dict(self.in_reach(scope)) or _is_alias(scope, column))
+        return not column.table and (name in dict(self.get_visible_relations(scope)) or _is_alias(scope, column))
 
-    def rivals(self, scope: Scope, column: exp.Column) -> list[str]:
+    def find_ambiguous_aliases(self, scope: Scope, column: exp.Column) -> list[str]:
         """The aliases of this SELECT that all have a bare column, unless USING or an output's name settles it."""
         name, select = column.name.lower(), scope.expression
         joins = select.args.get("joins") or []
@@ -91,7 +95,7 @@ class Names:
         is_output = bool(column.find_ancestor(exp.Order, exp.Group, exp.Having)) and any(
             it.output_name.lower() == name for it in select.expressions
         )
-        holders = [alias for alias, relation in self.relations(scope).items() if name in relation.columns]
+        holders = [alias for alias, relation in self.get_relations(scope).items() if name in relation.columns]
         return holders if len(holders) > 1 and not (column.table or is_merged or is_output) else []
 
     def _relation(self, alias: str, node: exp.Expr, scope: Scope) -> Relation:
@@ -105,7 +109,7 @@ class Names:
         elif isinstance(source, Scope):
             relation = self._output(alias, source)
         elif isinstance(node, exp.Table) and (table := self._lookup(node.db, node.name)):
-            columns = {column.name.lower(): Origin(table.label, column.name) for column in table.columns}
+            columns = {column.name.lower(): ColumnOrigin(table.label, column.name) for column in table.columns}
             relation = Relation(table.label, {**columns}, bool(columns))
         else:
             relation = Relation(alias, complete=False)
@@ -127,7 +131,7 @@ class Names:
             if selected.is_star:
                 self._expand(relation, first, selected)
             elif selected.output_name and not inner.find(exp.Columns):
-                origin = self.origin(first, inner) if isinstance(inner, exp.Column) else None
+                origin = self.find_origin(first, inner) if isinstance(inner, exp.Column) else None
                 relation.columns.setdefault(selected.output_name.lower(), origin if first is scope else None)
             else:
                 relation.complete = False
@@ -136,7 +140,7 @@ class Names:
 
     def _expand(self, relation: Relation, scope: Scope, star: exp.Expr) -> None:
         qualifier = star.text("table").lower()
-        parts = [part for alias, part in self.relations(scope).items() if qualifier in ("", alias)]
+        parts = [part for alias, part in self.get_relations(scope).items() if qualifier in ("", alias)]
         for part in parts:
             for name, origin in part.columns.items():
                 relation.columns.setdefault(name, origin)

@@ -4,16 +4,16 @@ import re
 from collections.abc import Iterable
 
 from data.catalog import Column, Table
-from kg.text.tokens import name_phrase, phrase
+from kg.text.tokens import name_to_phrase, normalize_phrase
 
 _PEOPLE = frozenset(
-    phrase(
+    normalize_phrase(
         "customer user employee staff person people patient member contact agent client student applicant candidate "
         "lead subscriber rider driver guest worker owner manager recipient buyer account profile rep"
     )
 )
 _PERSONAL = frozenset(
-    phrase(
+    normalize_phrase(
         "email mail phone telephone mobile fax address street zip zipcode postal postcode ssn passport iban birth dob "
         "birthday password secret token hash ip surname firstname lastname fullname nickname username login diagnosis"
     )
@@ -23,15 +23,15 @@ _MARKED = re.compile(r"\bpii\b|personal data|personally identif", re.IGNORECASE)
 _CONTACT = re.compile(r"[^@\s]+@[^@\s]+\.\w+|\+?\(?\d(?:[ ().-]*\d){8,}|(?:\d{1,3}\.){3}\d{1,3}")
 
 
-def holds_people(table: Table) -> bool:
-    return not _PEOPLE.isdisjoint(name_phrase(table.name)[-1:])
+def is_people_table(table: Table) -> bool:
+    return not _PEOPLE.isdisjoint(name_to_phrase(table.name)[-1:])
 
 
 def is_personal(table: Table, column: Column) -> bool:
     """By its name or description."""
-    parts = set(name_phrase(column.name))
+    parts = set(name_to_phrase(column.name))
     names_people = parts & (_NAME_PARTS | _PEOPLE) or (
-        parts == {"name"} and _PEOPLE.intersection(name_phrase(table.name))
+        parts == {"name"} and _PEOPLE.intersection(name_to_phrase(table.name))
     )
     return bool(parts & _PERSONAL or ("name" in parts and names_people) or _MARKED.search(column.description))
 

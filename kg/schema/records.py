@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 
 @dataclass(frozen=True)
-class Asker:
+class SearchProfile:
     login: str = ""
     """Their name or email address in the query log."""
     channel: str = ""
@@ -14,15 +14,15 @@ class Asker:
     """Tables that are named for the channel."""
 
 
-NOBODY = Asker()
+NOBODY = SearchProfile()
 
 
 @dataclass(frozen=True)
-class Mined:
+class JargonTerm:
     term: str
     meaning: str
     table: str
-    place: str
+    found_in: str
 
 
 @dataclass(frozen=True, order=True)
@@ -33,13 +33,13 @@ class Link:
     right: str
     pairs: tuple[tuple[str, str], ...]
 
-    def columns_of(self, table: str) -> list[str]:
+    def get_columns(self, table: str) -> list[str]:
         return [pair[side] for side, end in enumerate((self.left, self.right)) if end == table for pair in self.pairs]
 
-    def other(self, table: str) -> str:
+    def get_other_table(self, table: str) -> str:
         return self.right if table == self.left else self.left
 
-    def flipped(self) -> "Link":
+    def flip(self) -> "Link":
         return Link(self.right, self.left, tuple(sorted((b, a) for a, b in self.pairs)))
 
 

@@ -17,7 +17,7 @@ _KINDS = {
 
 
 @dataclass
-class Profile:
+class ColumnProfile:
     kind: str
     """text, number, time, flag or other, as the values bear out."""
     filled: int
@@ -38,7 +38,7 @@ class KnownTable(Table):
     queries: int = 0
     """Past queries that read it, counting each person's repeats once."""
     rows: int | None = None
-    profiles: dict[str, Profile] = field(default_factory=dict)
+    profiles: dict[str, ColumnProfile] = field(default_factory=dict)
     built_from: list[str] = field(default_factory=list)
     column_uses: dict[str, int] = field(default_factory=dict)
     generated: str = ""
@@ -53,16 +53,16 @@ class KnownTable(Table):
     """Changes when its name or columns do."""
 
     @property
-    def head(self) -> int:
+    def representative_id(self) -> int:
         """The table that stands for this one in search."""
         return self.id if self.family is None else self.family
 
     @property
-    def stands_for_itself(self) -> bool:
-        return self.head == self.id
+    def is_representative(self) -> bool:
+        return self.representative_id == self.id
 
     @property
-    def fresh_through(self) -> str:
+    def latest_date(self) -> str:
         """The latest day in any of its time columns, at the last build."""
         return max(
             (about.span[1] for about in self.profiles.values() if about.kind == "time" and about.span), default=""
@@ -81,7 +81,7 @@ class KnownTable(Table):
     def from_json(cls, fields: dict[str, Any]) -> "KnownTable":
         columns = [Column(**column) for column in fields.pop("columns")]
         del fields["foreign_keys"]
-        profiles = {name: Profile(**about) for name, about in fields.pop("profiles").items()}
+        profiles = {name: ColumnProfile(**about) for name, about in fields.pop("profiles").items()}
         return cls(**fields, columns=columns, profiles=profiles)
 
 
@@ -96,18 +96,18 @@ class Catalog:
         self._by_name = {f"{table.schema}.{table.name}".lower(): table for table in self.tables}
         self._by_name |= {table.label.lower(): table for table in self.tables}
 
-    def named(self, name: str) -> KnownTable | None:
+    def find_table(self, name: str) -> KnownTable | None:
         return self._by_name.get(name.lower())
 
     def lookup(self, schema: str, name: str) -> KnownTable | None:
-        return self.named(f"{schema or self._default_schema}.{name}")
+        return self.find_table(f"{schema or self._default_schema}.{name}")
 
-    def describe(self, descriptions: Iterable[tuple[str, str, str]]) -> list[str]:
+    def apply_descriptions(self, descriptions: Iterable[tuple[str, str, str]]) -> list[str]:
         """Put descriptions in place of the warehouse's comments. Returns the names that matched nothing."""
         unmatched = []
         for table_name, column_name, text in descriptions:
-            table = self.named(table_name)
-            target = table.column(column_name) if table and column_name else table
+            table = self.find_table(table_name)
+            target = table.find_column(column_name) if table and column_name else table
             if target:
                 target.description = text
             else:
@@ -115,7 +115,7 @@ class Catalog:
         return list(dict.fromkeys(unmatched))
 
 
-def kind_of(column: Column) -> str:
+def classify_column(column: Column) -> str:
     declared = column.type.upper().partition("('")[0]
     return next(
         (kind for kind, marks in _KINDS.items() if any(mark in declared for mark in marks)),

@@ -4,13 +4,16 @@ import math
 from collections import Counter
 
 from kg.schema.tables import KnownTable
-from kg.text.tokens import terms
+from kg.text.tokens import extract_terms
 
 
-def likely_columns(question: str, table: KnownTable, limit: int) -> set[str]:
+def search_columns(question: str, table: KnownTable, limit: int) -> set[str]:
     """Lower-case names: by the question's words, the rarer in this table the better, then by past use."""
-    asked = set(terms(question))
-    shared = {it.name: (asked & set(terms(it.name)), asked & set(terms(it.description))) for it in table.columns}
+    asked = set(extract_terms(question))
+    shared = {
+        it.name: (asked & set(extract_terms(it.name)), asked & set(extract_terms(it.description)))
+        for it in table.columns
+    }
     holders = Counter(term for named, described in shared.values() for term in named | described)
 
     def merit(name: str) -> float:

@@ -9,13 +9,13 @@ from sqlglot import exp
 
 from data.dialects import Dialect
 from data.sql.parsing import parse
-from kg.semantic.model import Model
+from kg.semantic.model import SemanticModel
 from kg.semantic.query import Unanswerable
 from kg.semantic.spec import Entity, Filter, Metric
 
 
 @dataclass(frozen=True)
-class Rows:
+class MeasureSource:
     """The rows that a measure is over. Measures with equal rows share one SELECT."""
 
     entity: str
@@ -27,12 +27,12 @@ class Rows:
 @dataclass(frozen=True)
 class Measure:
     metric: str
-    rows: Rows
+    source: MeasureSource
     sql: str
     if_empty: int | Literal["auto"] | None
 
 
-class Slot(exp.Placeholder):
+class MeasureRef(exp.Placeholder):
     """Where a measure stands in a metric's formula."""
 
     @property
@@ -41,22 +41,22 @@ class Slot(exp.Placeholder):
         return measure
 
 
-def expand(metric: Metric, model: Model, filters: list[str]) -> exp.Expr:
+def expand_metric(metric: Metric, model: SemanticModel, filters: list[str]) -> exp.Expr:
     """The metric's formula over slots. Filters of a ratio or formula hold for all its inputs."""
     return _expand(metric, model, tuple(filters), (), ())
 
 
-def measures_in(formula: exp.Expr) -> Iterator[Measure]:
-    return (node.measure for node in formula.dfs() if isinstance(node, Slot))
+def iter_measures(formula: exp.Expr) -> Iterator[Measure]:
+    return (node.measure for node in formula.dfs() if isinstance(node, MeasureRef))
 
 
-def bases_of(names: list[str], model: Model) -> list[str]:
+def find_base_entities(names: list[str], model: SemanticModel) -> list[str]:
     """The entities whose rows these metrics aggregate."""
-    formulas = [expand(model.metric(name), model, []) for name in names]
-    return list(dict.fromkeys(measure.rows.entity for formula in formulas for measure in measures_in(formula)))
+    formulas = [expand_metric(model.get_metric(name), model, []) for name in names]
+    return list(dict.fromkeys(measure.source.entity for formula in formulas for measure in iter_measures(formula)))
 
 
-def divisor_of(metric: Metric, model: Model) -> str | None:
+def find_divisor(metric: Metric, model: SemanticModel) -> str | None:
     """The one metric that a ratio or a formula divides by."""
     if not metric.formula:
         return metric.denominator
@@ -65,16 +65,16 @@ def divisor_of(metric: Metric, model: Model) -> str | None:
     return names.pop() if len(names) == 1 else None
 
 
-def may_split(measures: list[Measure], dialect: Dialect) -> bool:
+def are_additive(measures: list[Measure], dialect: Dialect) -> bool:
     """Whether all are sums and plain counts, whose groups add up to the whole."""
-    return all(adds_up(it.sql, dialect) and not _parsed(it.sql, dialect).find(exp.Distinct) for it in measures)
+    return all(is_sum_or_count(it.sql, dialect) and not _parsed(it.sql, dialect).find(exp.Distinct) for it in measures)
 
 
-def expression(sql: str, dialect: Dialect) -> exp.Expr:
+def parse_expression(sql: str, dialect: Dialect) -> exp.Expr:
     return _parsed(sql, dialect).copy()
 
 
-def wrapped(node: exp.Expr) -> exp.Expr:
+def parenthesize(node: exp.Expr) -> exp.Expr:
     """A node that keeps its meaning inside another."""
     return exp.paren(node, copy=False) if isinstance(node, exp.Binary | exp.Predicate | exp.Not) else node
 
@@ -89,7 +89,7 @@ def use_true_division(tree: exp.Expr, dialect: Dialect) -> None:
     dialect.keep_fractions(tree)
 
 
-def adds_up(sql: str, dialect: Dialect) -> bool:
+def is_sum_or_count(sql: str, dialect: Dialect) -> bool:
     """Whether no rows means zero: a sum or a count, perhaps scaled."""
     tree = _parsed(sql, dialect)
     while isinstance(tree, exp.Paren | exp.Cast | exp.Round) or (
@@ -99,7 +99,7 @@ def adds_up(sql: str, dialect: Dialect) -> bool:
     return isinstance(tree, exp.Sum | exp.Count | exp.CountIf)
 
 
-def counts_rows(metric: Metric, dialect: Dialect) -> bool:
+def is_count(metric: Metric, dialect: Dialect) -> bool:
     tree = _parsed(metric.sql, dialect) if metric.sql else None
     return isinstance(tree, exp.Count) or (isinstance(tree, exp.Sum) and tree.this == exp.convert(1))
 
@@ -110,7 +110,7 @@ def _parsed(sql: str, dialect: Dialect) -> exp.Expr:
 
 
 def _expand(
-    metric: Metric, model: Model, filters: tuple[str, ...], where: tuple[str, ...], around: tuple[str, ...]
+    metric: Metric, model: SemanticModel, filters: tuple[str, ...], where: tuple[str, ...], around: tuple[str, ...]
 ) -> exp.Expr:
     if metric.name in around:
         raise Unanswerable(f"`{metric.name}` is defined through itself.")
@@ -119,20 +119,20 @@ def _expand(
         entity = model.get(Entity, metric.entity)
         named = [(found.entity, found.sql) for found in (model.get(Filter, name) for name in filters)]
         conditions = tuple(dict.fromkeys([*named, *((entity.name, sql) for sql in where)]))
-        rows = Rows(entity.name, conditions, metric.time or entity.time or "")
-        slot = Slot()
+        rows = MeasureSource(entity.name, conditions, metric.time or entity.time or "")
+        slot = MeasureRef()
         slot.meta["measure"] = Measure(metric.name, rows, metric.sql, metric.if_empty)
         return slot
 
     def input_of(node: exp.Expr) -> exp.Expr:
         if not isinstance(node, exp.Column):
             return node
-        return wrapped(_expand(model.get(Metric, node.name), model, filters, where, (*around, metric.name)))
+        return parenthesize(_expand(model.get(Metric, node.name), model, filters, where, (*around, metric.name)))
 
     if metric.numerator and metric.denominator:
         formula: exp.Expr = exp.Div(this=exp.column(metric.numerator), expression=exp.column(metric.denominator))
     else:
-        formula = expression(metric.formula, model.dialect)
+        formula = parse_expression(metric.formula, model.dialect)
     if formula.find(exp.AggFunc, exp.Window, exp.Query) or not formula.find(exp.Column):
         raise Unanswerable(
             "A formula is arithmetic on other metrics, with no aggregate, window or subquery of its own."

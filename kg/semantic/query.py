@@ -14,7 +14,7 @@ class Condition(BaseModel):
     values: list[Value] = []
 
 
-class Request(BaseModel):
+class MetricQuery(BaseModel):
     metrics: list[str]
     dimensions: list[str] = Field(default=[], description="Names as get_metric lists them. For time, use grain.")
     conditions: list[Condition] = Field(default=[], description="All must hold. Within one, any value may match.")
@@ -40,6 +40,6 @@ class Unanswerable(QueryError):
 class Ambiguous(Unanswerable):
     """A request has several readings, or one that is only a guess."""
 
-    def __init__(self, question: str, readings: list[Request]) -> None:
+    def __init__(self, question: str, readings: list[MetricQuery]) -> None:
         super().__init__(question)
-        self.readings = readings
+        self.candidates = readings

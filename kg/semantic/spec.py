@@ -7,16 +7,16 @@ from zoneinfo import ZoneInfo
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, PlainSerializer, model_validator
 
-from kg.text.tokens import singular, slug
+from kg.text.tokens import singularize, slugify
 
 Value = str | bool | int | float
 Grain = Literal["day", "week", "month", "quarter", "year"]
 
 
 def _named(text: str) -> str:
-    if not slug(text):
+    if not slugify(text):
         raise ValueError("a name needs a letter or a digit")
-    return slug(text)
+    return slugify(text)
 
 
 def _as_list(value: object) -> list[object]:
@@ -24,7 +24,7 @@ def _as_list(value: object) -> list[object]:
 
 
 def _keyword(value: object) -> object:
-    return slug(value) if isinstance(value, str) else value
+    return slugify(value) if isinstance(value, str) else value
 
 
 def _from_pairs(value: object) -> object:
@@ -39,7 +39,7 @@ Names = Annotated[list[Name], BeforeValidator(_as_list)]
 Texts = Annotated[list[str], BeforeValidator(_as_list)]
 
 
-class Strict(BaseModel):
+class SpecElement(BaseModel):
     model_config = ConfigDict(extra="forbid", str_strip_whitespace=True, coerce_numbers_to_str=True)
 
     place: str = ""
@@ -50,22 +50,22 @@ class Strict(BaseModel):
     def _without_blanks(cls, given: object) -> object:
         if not isinstance(given, dict):
             return given
-        fields = {slug(str(key)): value for key, value in given.items()}
+        fields = {slugify(str(key)): value for key, value in given.items()}
         return {key: value for key, value in fields.items() if value is not None or key == "if_empty"}
 
     @property
-    def drafted(self) -> bool:
+    def inferred(self) -> bool:
         return not self.place
 
 
-class Part(Strict):
+class NamedElement(SpecElement):
     kind: ClassVar[str]
     name: Name
     description: str = ""
     synonyms: Texts = []
 
 
-class Attribute(Part):
+class Attribute(NamedElement):
     kind = "attribute"
     sql: str = ""
     """A column or an expression; by default the column of the same name."""
@@ -77,7 +77,7 @@ class Attribute(Part):
     timezone: ZoneInfo | None = None
 
 
-class Entity(Part):
+class Entity(NamedElement):
     kind = "entity"
     table: str
     key: Texts = []
@@ -89,13 +89,13 @@ class Entity(Part):
     def noun(self) -> str:
         """The name for one row."""
         *start, last = self.name.split("_")
-        return "_".join([*start, singular(last)])
+        return "_".join([*start, singularize(last)])
 
-    def attribute(self, name: str) -> Attribute | None:
+    def find_attribute(self, name: str) -> Attribute | None:
         return next((attribute for attribute in self.attributes if attribute.name == name), None)
 
 
-class Relationship(Strict):
+class Relationship(SpecElement):
     kind: ClassVar[str] = "relationship"
     name: Name
     source: Name = Field(alias="from")
@@ -106,7 +106,7 @@ class Relationship(Strict):
         "many_to_one"
     )
 
-    def steps(self) -> list["Relationship"]:
+    def list_join_steps(self) -> list["Relationship"]:
         """The directions in which it can be followed without repeating rows."""
         columns = {theirs: ours for ours, theirs in self.columns.items()}
         back = self.model_copy(
@@ -115,13 +115,13 @@ class Relationship(Strict):
         return {"many_to_one": [self], "one_to_one": [self, back], "one_to_many": [back]}[self.cardinality]
 
 
-class Filter(Part):
+class Filter(NamedElement):
     kind = "filter"
     entity: Name
     sql: str
 
 
-class Metric(Part):
+class Metric(NamedElement):
     kind = "metric"
     entity: Name | None = None
     sql: str = ""
@@ -152,19 +152,19 @@ class Metric(Part):
         return self
 
 
-class Spec(BaseModel):
+class ModelSpec(BaseModel):
     entities: list[Entity] = []
     relationships: list[Relationship] = []
     metrics: list[Metric] = []
     filters: list[Filter] = []
 
-    def __add__(self, other: "Spec") -> "Spec":
-        return Spec(**{name: [*parts, *getattr(other, name)] for name, parts in self})
+    def __add__(self, other: "ModelSpec") -> "ModelSpec":
+        return ModelSpec(**{name: [*parts, *getattr(other, name)] for name, parts in self})
 
-    def as_json(self) -> str:
+    def to_json(self) -> str:
         return self.model_dump_json(by_alias=True, exclude_defaults=True)
 
-    def named_parts(self) -> Iterator[Entity | Metric | Filter]:
+    def iter_named_elements(self) -> Iterator[Entity | Metric | Filter]:
         yield from self.entities
         yield from self.metrics
         yield from self.filters

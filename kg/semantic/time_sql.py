@@ -12,10 +12,12 @@ from kg.text.periods import Calendar, Period
 _GRAINS = ["day", "week", "month", "quarter", "year"]
 
 
-def within(moment: exp.Expr, about: Attribute, period: Period, calendar: Calendar, dialect: Dialect) -> list[exp.Expr]:
+def build_period_conditions(
+    moment: exp.Expr, about: Attribute, period: Period, calendar: Calendar, dialect: Dialect
+) -> list[exp.Expr]:
     """Half-open bounds on the bare column, which keep a last day whole and let the engine prune."""
     bounds = [(kind, day) for kind, day in ((exp.GTE, period.start), (exp.LT, period.end)) if day]
-    if any(calendar.start_of(day, about.grain) != day for _, day in bounds):
+    if any(calendar.truncate(day, about.grain) != day for _, day in bounds):
         raise Unanswerable(f"`{about.name}` is kept by the {about.grain}, so it cannot be cut to {period}.")
     if about.timezone:
         moment = dialect.normalize_timestamp(moment)
@@ -24,7 +26,7 @@ def within(moment: exp.Expr, about: Attribute, period: Period, calendar: Calenda
     ]
 
 
-def bucket(moment: exp.Expr, about: Attribute, grain: str, calendar: Calendar, dialect: Dialect) -> exp.Expr:
+def build_time_bucket(moment: exp.Expr, about: Attribute, grain: str, calendar: Calendar, dialect: Dialect) -> exp.Expr:
     """A month as 2024-03, a calendar year as 2024, and any other grain as its first day."""
     if _GRAINS.index(grain) < _GRAINS.index(about.grain) or about.grain == "week" != grain:
         raise Unanswerable(f"`{about.name}` is kept by the {about.grain}, so it cannot be shown by {grain}.")

@@ -8,10 +8,10 @@ from data.dialects import Dialect
 from kg.view import View
 
 
-def outline(tree: exp.Expr, view: View) -> str:
+def explain_query(tree: exp.Expr, view: View) -> str:
     lines = [
         f"Reads {table.label}" + (f": {table.description}" if table.description else ".")
-        for table in view.tables_in(tree)
+        for table in view.find_referenced_tables(tree)
     ]
     selects = list(tree.find_all(exp.Select))[::-1]
     for select in selects:

@@ -9,16 +9,16 @@ from sqlglot import exp
 from sqlglot.optimizer.scope import Scope
 from sqlglot.tokenizer_core import Token, TokenType
 
-from data.catalog import label_of
+from data.catalog import make_table_label
 from data.dialects import Dialect
 from data.errors import QueryError
-from data.sql.parsing import table_references, tokenize
-from data.sql.quoting import identifier
-from kg.schema.issues import errors
-from kg.schema.name_resolution import Names
-from kg.sql_checks.translate_functions import translated
-from kg.sql_checks.validate import check
-from kg.text.tokens import name_phrase
+from data.sql.parsing import find_table_references, tokenize
+from data.sql.quoting import make_identifier
+from kg.schema.issues import select_errors
+from kg.schema.name_resolution import NameResolver
+from kg.sql_checks.translate_functions import translate_call
+from kg.sql_checks.validate import validate_sql
+from kg.text.tokens import name_to_phrase
 from kg.view import View
 
 MAX_EDITS = 12
@@ -38,11 +38,11 @@ class Edit:
         return sql[: self.start] + self.text + sql[self.end :]
 
 
-def sure_repair(sql: str, view: View) -> tuple[str, list[str]] | None:
+def repair_without_llm(sql: str, view: View) -> tuple[str, list[str]] | None:
     """A valid query and what was changed, or None when any fault has no sure repair."""
     changes: list[str] = []
     for _ in range(MAX_EDITS):
-        if not errors(check(sql, view)):
+        if not select_errors(validate_sql(sql, view)):
             return sql, list(dict.fromkeys(changes))
         if not (edit := _next_edit(sql, view)):
             return None
@@ -83,7 +83,7 @@ def _keywords(sql: str, view: View) -> Iterator[Edit]:
         for keyword in _KEYWORDS
         if len(token.text) > 2
         and OSA.distance(token.text.upper(), keyword, score_cutoff=1) == 1
-        and not view.named(token.text)
+        and not view.find_table(token.text)
     ]
     edits = edits[:MAX_EDITS]
     better = [edit for edit in edits if _fault_count(edit.applied(sql), view) < before]
@@ -100,22 +100,24 @@ def _keywords(sql: str, view: View) -> Iterator[Edit]:
 def _tables(sql: str, view: View) -> Iterator[Edit]:
     tree, dialect = view.warehouse.parse(sql), view.warehouse.dialect
     ctes = [cte.alias for cte in tree.find_all(exp.CTE)]
-    for table in table_references(tree):
-        if table.parent and not view.table(table.db, table.name):
-            prefix = label_of(table.db, "", view.warehouse.default_schema).lower()
+    for table in find_table_references(tree):
+        if table.parent and not view.lookup_table(table.db, table.name):
+            prefix = make_table_label(table.db, "", view.warehouse.default_schema).lower()
             real = [
-                it[len(prefix) :] for it in view.labels() if it.lower().startswith(prefix) and (prefix or "." not in it)
+                it[len(prefix) :]
+                for it in view.list_table_names()
+                if it.lower().startswith(prefix) and (prefix or "." not in it)
             ]
             if name := _only_near(table.name, [*real, *ctes]):
                 yield _rename(table.this, name, dialect, "the only table with so close a name")
 
 
 def _columns(sql: str, view: View) -> Iterator[Edit]:
-    names, dialect = Names(view.warehouse.parse(sql), view.table), view.warehouse.dialect
-    for scope, column in names.columns():
+    names, dialect = NameResolver(view.warehouse.parse(sql), view.lookup_table), view.warehouse.dialect
+    for scope, column in names.iter_columns():
         if names.may_exist(scope, column):
             continue
-        relations = names.candidates(scope, column)
+        relations = names.find_candidate_relations(scope, column)
         own = [origin.column if origin else name for it in relations for name, origin in it.columns.items()]
         outputs = [] if column.table else [it.alias for it in scope.expression.expressions if it.alias]
         near, holders = _only_near(column.name, [*own, *outputs]), _holders(names, scope, column, view)
@@ -138,12 +140,12 @@ def _columns(sql: str, view: View) -> Iterator[Edit]:
 
 
 def _functions(sql: str, view: View) -> Iterator[Edit]:
-    tokens, known = tokenize(sql, view.warehouse.dialect), view.warehouse.functions
+    tokens, known = tokenize(sql, view.warehouse.dialect), view.warehouse.allowed_functions
     for at, token in enumerate(tokens[:-1]):
         name = token.text.lower()
         is_call = token.token_type == TokenType.VAR and tokens[at + 1].token_type == TokenType.L_PAREN
         if is_call and name not in known and (close := _closing(tokens, at + 1)):
-            if same := translated(sql[token.start : close.end + 1], view.warehouse.dialect, known):
+            if same := translate_call(sql[token.start : close.end + 1], view.warehouse.dialect, known):
                 yield Edit(token.start, close.end + 1, same, "this warehouse spells it so")
             elif len(name) > 3 and (near := _only_near(name, known)):
                 yield Edit(
@@ -151,9 +153,9 @@ def _functions(sql: str, view: View) -> Iterator[Edit]:
                 )
 
 
-def _holders(names: Names, scope: Scope, column: exp.Column, view: View) -> list[str]:
+def _holders(names: NameResolver, scope: Scope, column: exp.Column, view: View) -> list[str]:
     """The aliases that a qualified column may have been meant to have."""
-    reach = names.in_reach(scope)
+    reach = names.get_visible_relations(scope)
     holders = [alias for alias, it in reach if column.table and column.name.lower() in it.columns]
     if column.table.lower() not in dict(reach):
         titled = [
@@ -183,19 +185,19 @@ def _only_near(typed: str, real: Collection[str], exact: bool = False) -> str | 
     def is_near(name: str) -> bool:
         same_digits = [it for it in low if it.isdigit()] == [it for it in name if it.isdigit()]
         is_slip = len(name) > 3 and OSA.distance(low, name.lower(), score_cutoff=1) <= 1
-        return same_digits and (is_slip or "".join(name_phrase(typed)) == "".join(name_phrase(name)))
+        return same_digits and (is_slip or "".join(name_to_phrase(typed)) == "".join(name_to_phrase(name)))
 
     found = {name.lower(): name for name in real if (exact or name.lower() != low) and is_near(name)}
     return next(iter(found.values())) if len(found) == 1 else None
 
 
 def _fault_count(sql: str, view: View) -> int:
-    found = errors(check(sql, view))
+    found = select_errors(validate_sql(sql, view))
     return sum(1 if issue.code.startswith(("unknown", "ambiguous")) else 100 for issue in found)
 
 
 def _rename(name: exp.Expr, real: str, dialect: Dialect, why: str) -> Edit:
-    return Edit(name.meta["start"], name.meta["end"] + 1, identifier(real, dialect).sql(dialect.name), why)
+    return Edit(name.meta["start"], name.meta["end"] + 1, make_identifier(real, dialect).sql(dialect.name), why)
 
 
 def _is_quoted(token: Token) -> bool:

@@ -15,7 +15,7 @@ _OTHERS = ("postgres", "mysql", "tsql", "snowflake", "bigquery", "duckdb", "sqli
 _UNSETTLED = (exp.DateDiff, exp.TimestampDiff, exp.DateAdd, exp.Concat, exp.Greatest, exp.Least)
 
 
-def translated(call: str, dialect: Dialect, known: Collection[str]) -> str | None:
+def translate_call(call: str, dialect: Dialect, known: Collection[str]) -> str | None:
     """Only if every dialect that knows the function means the same by it."""
     spellings = set()
     for other in _OTHERS:
@@ -26,7 +26,7 @@ def translated(call: str, dialect: Dialect, known: Collection[str]) -> str | Non
             if isinstance(tree, _UNSETTLED):
                 return None
             text = dialect.adapt_foreign_call(tree).sql(dialect.name, unsupported_level=ErrorLevel.RAISE)
-            faults = guard.faults(parse(text, dialect), text, known)
+            faults = guard.find_violations(parse(text, dialect), text, known)
         except (QueryError, SqlglotError):
             continue
         if not any(call.lower().startswith(str(fault).split("`")[1].lower()) for fault in faults if "`" in str(fault)):

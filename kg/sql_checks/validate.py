@@ -5,23 +5,23 @@ from collections.abc import Iterable, Iterator
 from rapidfuzz import fuzz, process
 from sqlglot import exp
 
-from data.catalog import label_of
+from data.catalog import make_table_label
 from data.errors import QueryError
-from data.sql.parsing import table_references
+from data.sql.parsing import find_table_references
 from kg.schema.issues import Issue
-from kg.schema.name_resolution import Names
+from kg.schema.name_resolution import NameResolver
 from kg.view import View
 
-INVENTED_NAMES = ("unknown_table", "unknown_column")
+UNKNOWN_NAME_CODES = ("unknown_table", "unknown_column")
 
 
-def check(sql: str, view: View) -> list[Issue]:
+def validate_sql(sql: str, view: View) -> list[Issue]:
     try:
         tree = view.warehouse.parse(sql)
-        unknown = dict([*_unknown_tables(tree, view), *_unknown_columns(Names(tree, view.table))])
+        unknown = dict([*_unknown_tables(tree, view), *_unknown_columns(NameResolver(tree, view.lookup_table))])
     except QueryError as error:
         return [_issue(error)]
-    if faults := view.warehouse.faults(tree, sql):
+    if faults := view.warehouse.find_violations(tree, sql):
         return list(dict.fromkeys([*map(_issue, faults), *unknown]))
     try:
         view.validate(sql)
@@ -37,35 +37,37 @@ def _issue(error: QueryError) -> Issue:
 
 
 def _unknown_tables(tree: exp.Expr, view: View) -> Iterator[tuple[Issue, str]]:
-    for table in table_references(tree):
-        if table.parent and not view.table(table.db, table.name):
-            label = label_of(table.db, table.name, view.warehouse.default_schema)
-            message = f"There is no table `{label}`.{nearest(label, view.labels())}"
+    for table in find_table_references(tree):
+        if table.parent and not view.lookup_table(table.db, table.name):
+            label = make_table_label(table.db, table.name, view.warehouse.default_schema)
+            message = f"There is no table `{label}`.{suggest_similar_names(label, view.list_table_names())}"
             yield Issue("error", "unknown_table", message), table.name
 
 
-def _unknown_columns(names: Names) -> Iterator[tuple[Issue, str]]:
-    for scope, column in names.columns():
-        if holders := names.rivals(scope, column):
+def _unknown_columns(names: NameResolver) -> Iterator[tuple[Issue, str]]:
+    for scope, column in names.iter_columns():
+        if holders := names.find_ambiguous_aliases(scope, column):
             spelled = " or ".join(f"`{alias}.{column.name}`" for alias in holders)
             yield Issue("error", "ambiguous_column", f"`{column.name}` is ambiguous. Write {spelled}."), column.name
         if names.may_exist(scope, column):
             continue
-        relations = names.candidates(scope, column)
+        relations = names.find_candidate_relations(scope, column)
         if column.table and not relations:
-            aliases = ", ".join(f"`{alias}`" for alias, _ in names.in_reach(scope)) or "nothing"
+            aliases = ", ".join(f"`{alias}`" for alias, _ in names.get_visible_relations(scope)) or "nothing"
             message = f"`{column.table}.{column.name}` names no table of its query, which reads {aliases}."
             yield Issue("error", "unknown_alias", message), column.table
             continue
         place = " or ".join(dict.fromkeys(f"`{relation.title}`" for relation in relations if relation.title))
         real = (origin.column if origin else name for it in relations for name, origin in it.columns.items())
-        message = f"There is no column `{column.name}`{place and ' in ' + place}.{nearest(column.name, real)}"
+        message = (
+            f"There is no column `{column.name}`{place and ' in ' + place}.{suggest_similar_names(column.name, real)}"
+        )
         if isinstance(column.this, exp.Identifier) and column.this.quoted and not column.table:
             message += " If it is a text value, put it in single quotes."
         yield Issue("error", "unknown_column", message), column.name
 
 
-def nearest(name: str, real: Iterable[str]) -> str:
+def suggest_similar_names(name: str, real: Iterable[str]) -> str:
     choices = list(dict.fromkeys(real))
     found = process.extract(name, choices, scorer=fuzz.WRatio, processor=str.lower, limit=3, score_cutoff=70)
     best = [f"`{match}`" for match, score, _ in found if score >= found[0][1] - 5]
@@ -73,6 +75,6 @@ def nearest(name: str, real: Iterable[str]) -> str:
 
 
 def _deprecated(tree: exp.Expr, view: View) -> Iterator[Issue]:
-    for table in view.tables_in(tree):
+    for table in view.find_referenced_tables(tree):
         if table.deprecated:
             yield Issue("warning", "deprecated_table", f"`{table.label}` may be out of date. {table.description}")

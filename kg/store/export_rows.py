@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
-from kg.store.glossary import key_of
+from kg.store.glossary import make_term_key
 from kg.store.sources import HELPFUL, KINDS
 from kg.store.team_db import TeamStore
 from kg.text.hashing import digest
@@ -37,7 +37,7 @@ def restore(store: TeamStore, rows: Iterable[Row]) -> int:
     db, source, added = store.db, None, 0
     with db.atomic():
         columns = {table: db.table(table).columns_dict.keys() - set(_OWN_COLUMNS) for table in TABLES}
-        terms = {key_of(*row) for row in db.execute('SELECT term, "table" FROM definitions')}
+        terms = {make_term_key(*row) for row in db.execute('SELECT term, "table" FROM definitions')}
         verified = set(db.execute("SELECT question, time FROM verified"))
         for table, row in rows:
             if row.keys() != columns.get(table):
@@ -47,7 +47,7 @@ def restore(store: TeamStore, rows: Iterable[Row]) -> int:
             elif table in KINDS:
                 added += bool(source and store.insert(table, row | {"source": source}))
             elif table == "definitions":
-                added += bool(key_of(row["term"], row["table"]) not in terms and store.insert(table, row))
+                added += bool(make_term_key(row["term"], row["table"]) not in terms and store.insert(table, row))
             else:
                 added += bool((row["question"], row["time"]) not in verified and store.insert(table, row))
     return added

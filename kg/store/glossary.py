@@ -4,8 +4,8 @@ from dataclasses import asdict, dataclass, field
 from functools import cached_property
 from pathlib import Path
 
-from kg.store.team_db import TeamStore, now
-from kg.text.tokens import phrase
+from kg.store.team_db import TeamStore, timestamp_now
+from kg.text.tokens import normalize_phrase
 
 
 @dataclass(frozen=True)
@@ -14,7 +14,7 @@ class Definition:
     meaning: str
     """Empty in the entry that records a removal."""
     author: str
-    time: str = field(default_factory=now)
+    time: str = field(default_factory=timestamp_now)
     table: str = ""
     """For a note, the table whose use brings it along; `term` is then that table or one of its columns."""
     author_id: str = ""
@@ -26,14 +26,14 @@ class Definition:
 
     @cached_property
     def key(self) -> tuple[str, ...]:
-        return key_of(self.term, self.table)
+        return make_term_key(self.term, self.table)
 
 
-def key_of(term: str, table: str = "") -> tuple[str, ...]:
+def make_term_key(term: str, table: str = "") -> tuple[str, ...]:
     """What makes two entries the same term. Signs count, so that "margin" and "margin %" are two."""
     if table:
         return ("", term.lower())
-    return (*phrase(term), *(sign for sign in term if sign in "%$€£#+<>"))
+    return (*normalize_phrase(term), *(sign for sign in term if sign in "%$€£#+<>"))
 
 
 class Glossary:
@@ -46,15 +46,15 @@ class Glossary:
         del row["imported"]
         self._store.db.table("definitions").insert(row)
 
-    def current(self, channel: str = "") -> list[Definition]:
+    def list_current(self, channel: str = "") -> list[Definition]:
         """What is in force as seen from a channel."""
-        return [entry for history in self._histories().values() for entry in in_force(history, channel)]
+        return [entry for history in self._histories().values() for entry in select_current_entries(history, channel)]
 
-    def history(self, key: tuple[str, ...]) -> list[Definition]:
+    def get_history(self, key: tuple[str, ...]) -> list[Definition]:
         """A term's entries, weakest first: what a person defined or removed outranks any file."""
         return self._histories().get(key, [])
 
-    def entries(self) -> list[Definition]:
+    def list_entries(self) -> list[Definition]:
         return [entry for history in self._histories().values() for entry in history]
 
     def _histories(self) -> dict[tuple[str, ...], list[Definition]]:
@@ -81,7 +81,7 @@ class Glossary:
         ]
 
 
-def in_force(history: list[Definition], channel: str) -> list[Definition]:
+def select_current_entries(history: list[Definition], channel: str) -> list[Definition]:
     """The channel's own meaning of a term, or else every other channel's."""
     if len(history) == 1 and history[0].meaning:
         return history

@@ -1,7 +1,7 @@
 """graph.db: all that a build derives."""
 
-FORMAT = 5
+GRAPH_FORMAT = 5
 """Raise it with any change to what is stored; a graph of another format is built again."""
 
-TRAITS = [("group", "i4"), ("family", "i4"), ("queries", "i4"), ("deprecated", "?"), ("certified", "?")]
+TABLE_TRAITS_DTYPE = [("group", "i4"), ("family", "i4"), ("queries", "i4"), ("deprecated", "?"), ("certified", "?")]
 """What search knows of every table at once."""

@@ -9,13 +9,13 @@ import numpy as np
 
 from data.policy import Policy
 from kg.schema.tables import KnownTable
-from kg.text.tokens import pairs, terms
+from kg.text.tokens import extract_terms, make_bigrams
 
 _NAME_IN_PROSE = re.compile(r"`([^`]+)`|((?:\w+\.)+\w+|\w+_\w+|\b[A-Za-z][a-z]*[a-z][A-Z]\w*)")
 _SENTENCE_END = re.compile(r"(?<=[.!?])\s+")
 
 
-class Mask:
+class PolicyMask:
     def __init__(self, policy: Policy, names: list[tuple[str, str]], load: Callable[[int], KnownTable]) -> None:
         """`names` are each table's schema and name, by its number."""
         self._policy, self._load = policy, load
@@ -32,7 +32,7 @@ class Mask:
         self.table = lru_cache(4096)(self._table)
         self.terms_of = lru_cache(4096)(self._terms_of)
 
-    def covers(self, other: "Mask") -> bool:
+    def covers(self, other: "PolicyMask") -> bool:
         """Whether this shows all that the other does."""
         partly = (it for it in self.hidden_columns if other.visible[it])
         return bool((self.visible >= other.visible).all()) and all(
@@ -89,4 +89,4 @@ class Mask:
         """What search may match in a table that has hidden columns."""
         table = self.table(number)
         texts = [table.label, table.description, *(text for it in table.columns for text in (it.name, it.description))]
-        return {term for stems in map(terms, texts) for term in (*stems, *pairs(stems))}
+        return {term for stems in map(extract_terms, texts) for term in (*stems, *make_bigrams(stems))}

@@ -6,8 +6,8 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
-from kg.semantic.spec import Spec
-from kg.store.team_db import TeamStore, now
+from kg.semantic.spec import ModelSpec
+from kg.store.team_db import TeamStore, timestamp_now
 
 _LATEST_VERIFIED = (
     "SELECT * FROM verified WHERE request = '' AND id IN (SELECT max(id) FROM verified GROUP BY question)"
@@ -23,7 +23,7 @@ class Source:
     path: Path
     rows: dict[str, list[dict[str, str]]]
     """By kind."""
-    model: Spec | None = None
+    model: ModelSpec | None = None
 
 
 @dataclass(frozen=True)
@@ -42,7 +42,7 @@ def fact(table: str, kind: str, value: object) -> dict[str, str]:
     return {"table": table, "kind": kind, "value": json.dumps(value)}
 
 
-class Sources:
+class SourceStore:
     def __init__(self, store: TeamStore) -> None:
         self._store = store
 
@@ -59,25 +59,27 @@ class Sources:
                     if number not in kept:
                         db.table("sources").delete(number)
 
-    def descriptions(self) -> list[tuple[str, str, str]]:
+    def list_descriptions(self) -> list[tuple[str, str, str]]:
         query = 'SELECT "table", "column", description FROM descriptions ORDER BY source, rowid'
         return self._store.db.execute(query).fetchall()
 
-    def facts(self) -> list[tuple[str, str, Any]]:
+    def list_facts(self) -> list[tuple[str, str, Any]]:
         rows = self._store.db.execute('SELECT "table", kind, value FROM facts ORDER BY kind, source, rowid')
         return [(table, kind, json.loads(value)) for table, kind, value in rows]
 
-    def model(self, without: Collection[Path] = ()) -> Spec:
+    def load_model_spec(self, without: Collection[Path] = ()) -> ModelSpec:
         """The team's semantic model, from all its files."""
         rows = self._store.db.execute("SELECT path, json FROM models JOIN sources ON id = source ORDER BY id")
-        return sum((Spec.model_validate_json(text) for path, text in rows if Path(path) not in without), Spec())
+        return sum(
+            (ModelSpec.model_validate_json(text) for path, text in rows if Path(path) not in without), ModelSpec()
+        )
 
-    def model_time(self) -> str:
+    def last_model_import_time(self) -> str:
         """When a person last imported any of the model."""
         [(time,)] = self._store.db.execute("SELECT max(time) FROM models JOIN sources ON id = source").fetchall()
         return time or ""
 
-    def queries(self) -> Iterator[PastQuery]:
+    def iter_past_queries(self) -> Iterator[PastQuery]:
         """Imported queries, and the bot's own that someone found helpful and nobody wrong."""
         rows = self._store.db.execute(
             f"""SELECT sql, question, user, time, verified_by FROM queries
@@ -86,7 +88,7 @@ class Sources:
         )
         return (PastQuery(*row) for row in rows)
 
-    def verified(self) -> list[PastQuery]:
+    def list_verified(self) -> list[PastQuery]:
         """Verified queries, newest first. An imported one without a time has that of its import."""
         rows = self._store.db.execute(
             """SELECT sql, question, user, coalesce(nullif(q.time, ''), s.time), verified_by, '', q.rowid
@@ -96,10 +98,10 @@ class Sources:
         )
         return [PastQuery(*row[:6]) for row in rows]
 
-    def verify(self, query: PastQuery) -> None:
+    def add_verified(self, query: PastQuery) -> None:
         self._store.db.table("verified").insert(asdict(query))
 
-    def verified_in_chat(self) -> list[PastQuery]:
+    def list_verified_in_chat(self) -> list[PastQuery]:
         """Each question's latest, where it has SQL of its own."""
         rows = self._store.db.execute(f"SELECT sql, question, user, time, verified_by FROM ({_LATEST_VERIFIED})")
         return [PastQuery(*row) for row in rows]
@@ -110,12 +112,12 @@ class Sources:
         [(number,)] = db.execute(
             "INSERT INTO sources (path, from_settings, time) VALUES (:path, :automatic, :time) "
             "ON CONFLICT (path) DO UPDATE SET time = iif(:automatic, time, :time) RETURNING id",
-            {"path": str(source.path), "automatic": from_settings, "time": now()},
+            {"path": str(source.path), "automatic": from_settings, "time": timestamp_now()},
         ).fetchall()
         for kind in KINDS:
             db.table(kind).delete_where("source = ?", [number])
         for kind, rows in (
-            source.rows | {"models": [{"json": source.model.as_json()}] if source.model else []}
+            source.rows | {"models": [{"json": source.model.to_json()}] if source.model else []}
         ).items():
             names = [column.name for column in db.table(kind).columns[1:]]
             values = ([number, *(row.get(name, "") for name in names)] for row in rows)

@@ -57,7 +57,7 @@ class TeamStore:
         return int(added[0][0]) if added else 0
 
     @cached_property
-    def unhurried(self) -> "TeamStore":
+    def with_relaxed_sync(self) -> "TeamStore":
         """The same store, with writes that survive a crash but do not wait for the disk."""
         twin = copy.copy(self)
         twin._local, twin._sync = threading.local(), "NORMAL"
@@ -73,10 +73,10 @@ class TeamStore:
             migrations.apply(self.db)
 
 
-def now() -> str:
-    return stamp(datetime.now(UTC))
+def timestamp_now() -> str:
+    return format_timestamp(datetime.now(UTC))
 
 
-def stamp(moment: datetime) -> str:
+def format_timestamp(moment: datetime) -> str:
     """A time as team.db holds it, which sorts as text."""
     return moment.astimezone(UTC).isoformat(timespec="microseconds")

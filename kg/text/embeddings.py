@@ -9,7 +9,7 @@ import numpy as np
 
 from data.errors import SetupError
 
-MAX_TOKENS, BATCH = 128, 32
+MAX_TOKENS, BATCH_SIZE = 128, 32
 
 
 class Embedder:

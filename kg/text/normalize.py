@@ -8,7 +8,7 @@ from sqlglot import exp
 from data.dialects import Dialect
 from data.errors import QueryError
 from data.sql.parsing import tokenize
-from kg.text.tokens import fold
+from kg.text.tokens import fold_text
 
 _OPENING = re.compile(
     r"^(?:(?:hi|hey|hello|please|(?:can|could|would) you|(?:tell|show|give) (?:me|us)|show|"
@@ -25,34 +25,34 @@ NEGATION = re.compile(r"\b(?:not|no|non|never|except|excluding|without|outside|o
 _CLOCK_CALLS = {"now", "today", "current_date", "get_current_timestamp"}
 
 
-def without_courtesies(question: str) -> str:
+def strip_courtesies(question: str) -> str:
     """The folded question, less the greeting and thanks around it."""
-    text = " ".join(fold(question).replace("’", "'").split())
+    text = " ".join(fold_text(question).replace("’", "'").split())
     return _CLOSING.sub("", _OPENING.sub("", text))
 
 
-def wording(question: str) -> tuple[str, ...]:
+def normalize_question(question: str) -> tuple[str, ...]:
     """Every meaningful word and sign, in order. Nothing is stemmed: "top product" is not "top products"."""
-    return tuple(word for word in _TOKEN.findall(without_courtesies(question)) if word not in ("the", "our"))
+    return tuple(word for word in _TOKEN.findall(strip_courtesies(question)) if word not in ("the", "our"))
 
 
-stored_wording = lru_cache(maxsize=20_000)(wording)
+normalize_question_cached = lru_cache(maxsize=20_000)(normalize_question)
 """For verified questions, which every question is held against."""
 
 
 @lru_cache(maxsize=20_000)
-def fingerprints(question: str, sql: str, dialect: Dialect) -> frozenset[tuple[str, ...]]:
+def make_fingerprints(question: str, sql: str, dialect: Dialect) -> frozenset[tuple[str, ...]]:
     """Two past queries are the same if they share one of these: the wording, or the SQL apart from its layout."""
     try:
         tokens = tuple(token.text.lower() for token in tokenize(sql, dialect) if token.text != ";")
     except QueryError:
         tokens = ()
-    return frozenset(filter(None, [wording(question), tokens]))
+    return frozenset(filter(None, [normalize_question(question), tokens]))
 
 
-def frozen_period(question: str, tree: exp.Expr) -> str | None:
+def find_frozen_period(question: str, tree: exp.Expr) -> str | None:
     """The question's relative period, such as "last week", if the SQL never looks at the clock."""
-    period = _RELATIVE.search(fold(question))
+    period = _RELATIVE.search(fold_text(question))
     return period[0] if period and not reads_clock(tree) else None
 
 

@@ -8,7 +8,7 @@ from dateutil.relativedelta import relativedelta
 
 MONTHS = "january february march april may june july august september october november december".split()  # noqa: SIM905
 WEEKDAYS = ["monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday"]
-MONTHS_IN = {"month": 1, "quarter": 3, "year": 12}
+MONTHS_PER_UNIT = {"month": 1, "quarter": 3, "year": 12}
 _DAY = timedelta(days=1)
 _COUNTS = "one two three four five six seven eight nine ten eleven twelve".split()  # noqa: SIM905
 _UNIT = r"(?P<kind>fiscal |calendar )?(?P<unit>day|week|month|quarter|year)"
@@ -18,9 +18,9 @@ _ALIASES = {"today": "this day", "yesterday": "last day"} | {
 }
 
 
-def span(unit: str, count: int) -> relativedelta:
-    if unit in MONTHS_IN:
-        return relativedelta(months=count * MONTHS_IN[unit])
+def make_duration(unit: str, count: int) -> relativedelta:
+    if unit in MONTHS_PER_UNIT:
+        return relativedelta(months=count * MONTHS_PER_UNIT[unit])
     return relativedelta(days=count * (7 if unit == "week" else 1))
 
 
@@ -37,7 +37,7 @@ class Period:
         """The period before. For one to date, the same days of the unit before."""
         if not self.start or not self.end:
             return None
-        shift = span(self.unit, self.count)
+        shift = make_duration(self.unit, self.count)
         whole = self.start + shift == self.end
         return replace(self, start=self.start - shift, end=self.start if whole else self.end - _DAY - shift + _DAY)
 
@@ -56,15 +56,15 @@ class Calendar:
     year_start: int = 1
     """The first month of the fiscal year, which quarters and years follow. It is named for the year it ends in."""
 
-    def start_of(self, day: date, unit: str) -> date:
-        if unit in MONTHS_IN:
-            return day.replace(day=1) - relativedelta(months=(day.month - self.year_start) % MONTHS_IN[unit])
+    def truncate(self, day: date, unit: str) -> date:
+        if unit in MONTHS_PER_UNIT:
+            return day.replace(day=1) - relativedelta(months=(day.month - self.year_start) % MONTHS_PER_UNIT[unit])
         return day - timedelta(days=(day.weekday() - self.week_start) % 7 if unit == "week" else 0)
 
     def is_unfinished(self, period: Period) -> bool:
         return period.end is None or period.end > self.now.date()
 
-    def period(self, phrase: str) -> Period | None:
+    def parse_period(self, phrase: str) -> Period | None:
         """The period that the whole of `phrase` names."""
         text = " ".join(word for word in phrase.lower().replace(",", " ").split() if word != "the")
         try:
@@ -97,7 +97,7 @@ class Calendar:
         text = _ALIASES.get(text, text)
         if found := re.fullmatch(rf"(?:this )?{_UNIT} (?P<end>to date|so far|to yesterday)", text):
             last = self.now.date() - _DAY * (found["end"] == "to yesterday")
-            return Period(self._of_kind(found["kind"]).start_of(last, found["unit"]), last + _DAY, found["unit"])
+            return Period(self._of_kind(found["kind"]).truncate(last, found["unit"]), last + _DAY, found["unit"])
         if found := re.fullmatch(rf"(?P<which>this|current|last|previous) {_UNIT}", text):
             return self._of_kind(found["kind"])._whole(found["unit"], 1, found["which"] in ("this", "current"))
         if found := re.fullmatch(
@@ -117,8 +117,8 @@ class Calendar:
         if found := re.fullmatch(rf"(?:fy ?|fiscal (?:year )?){_YEAR}", text):
             return _starting(self._fiscal_year(int(found["year"])), "year")
         if found := re.fullmatch(rf"q(?P<quarter>[1-4])(?: (?:of )?(?:fy ?)?{_YEAR})?", text):
-            year = self._fiscal_year(int(found["year"])) if found["year"] else self.start_of(self.now.date(), "year")
-            start = year + span("quarter", int(found["quarter"]) - 1)
+            year = self._fiscal_year(int(found["year"])) if found["year"] else self.truncate(self.now.date(), "year")
+            start = year + make_duration("quarter", int(found["quarter"]) - 1)
             return _starting(start if found["year"] else self._latest(start), "quarter")
         found = re.fullmatch(rf"(?P<month>[a-z]+)(?: {_YEAR})?", text)
         number = found and next((at for at, name in enumerate(MONTHS, 1) if found["month"] in (name, name[:3])), None)
@@ -129,8 +129,8 @@ class Calendar:
 
     def _whole(self, unit: str, count: int, current: bool) -> Period:
         """The current unit, or the `count` finished ones before it."""
-        end = self.start_of(self.now.date(), unit) + span(unit, int(current))
-        return Period(end - span(unit, count), end, unit, count)
+        end = self.truncate(self.now.date(), unit) + make_duration(unit, int(current))
+        return Period(end - make_duration(unit, count), end, unit, count)
 
     def _latest(self, start: date) -> date:
         return start if start <= self.now.date() else start - relativedelta(years=1)
@@ -146,4 +146,4 @@ class Calendar:
 
 
 def _starting(start: date, unit: str) -> Period:
-    return Period(start, start + span(unit, 1), unit)
+    return Period(start, start + make_duration(unit, 1), unit)

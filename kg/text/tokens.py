@@ -26,23 +26,23 @@ STOP_WORDS = frozenset(
 _stemmer, _stemmer_lock = snowballstemmer.stemmer("english"), threading.Lock()
 
 
-def fold(text: str) -> str:
+def fold_text(text: str) -> str:
     """Text without case or accents."""
     bare = _ACCENT.sub("", unicodedata.normalize("NFKD", text))
     return unicodedata.normalize("NFC", bare).casefold()
 
 
-def words(text: str) -> list[str]:
+def split_words(text: str) -> list[str]:
     """The folded words of prose or of a name in snake_case or camelCase."""
-    return _WORD.findall(fold(_HUMP.sub(" ", text)))
+    return _WORD.findall(fold_text(_HUMP.sub(" ", text)))
 
 
-def terms(text: str) -> list[str]:
+def extract_terms(text: str) -> list[str]:
     """The stems that search compares."""
-    return [stem(word) for word in words(text) if word not in STOP_WORDS]
+    return [stem(word) for word in split_words(text) if word not in STOP_WORDS]
 
 
-def pairs(stems: list[str]) -> list[str]:
+def make_bigrams(stems: list[str]) -> list[str]:
     return [f"{a} {b}" for a, b in pairwise(stems)]
 
 
@@ -56,7 +56,7 @@ def _stem(word: str) -> str:
         return str(_stemmer.stemWord(word))
 
 
-def singular(word: str) -> str:
+def singularize(word: str) -> str:
     if len(word) < 3 or not word.endswith("s") or word.endswith(("ss", "us", "is", "series", "species", "news")):
         return word
     if len(word) > 4 and word.endswith("ies") and not word.endswith(("movies", "cookies", "calories")):
@@ -66,40 +66,40 @@ def singular(word: str) -> str:
 
 def _without_number(word: str) -> str:
     """A form shared by a noun and its plural, even SKUs. Unlike a stem, it keeps "active" and "activity" apart."""
-    word = singular(word)
+    word = singularize(word)
     if len(word) > 3 and word.endswith(("us", "is", "che")):
         return word[:-1]
     return word[:-2] + "y" if len(word) > 3 and word.endswith("ie") else word
 
 
 @lru_cache(maxsize=200_000)
-def slug(name: str) -> str:
+def slugify(name: str) -> str:
     """A name in snake_case, in any script."""
     return "_".join(re.findall(r"[^\W_]+", _HUMP.sub(" ", unicodedata.normalize("NFKC", name)).lower()))
 
 
 @lru_cache(maxsize=200_000)
-def name_phrase(name: str) -> tuple[str, ...]:
+def name_to_phrase(name: str) -> tuple[str, ...]:
     """The phrase that a name in snake_case or camelCase spells."""
-    return phrase(slug(name))
+    return normalize_phrase(slugify(name))
 
 
 @lru_cache(maxsize=4096)  # Small, as every part of every question passes through it.
-def phrase(text: str) -> tuple[str, ...]:
+def normalize_phrase(text: str) -> tuple[str, ...]:
     """A phrase apart from its case, accents, separators and plurals."""
-    return tuple(map(_without_number, _WORD.findall(fold(text))))
+    return tuple(map(_without_number, _WORD.findall(fold_text(text))))
 
 
-def contains(text: tuple[str, ...], part: tuple[str, ...]) -> bool:
+def contains_phrase(text: tuple[str, ...], part: tuple[str, ...]) -> bool:
     return bool(part) and any(text[at : at + len(part)] == part for at in range(len(text)))
 
 
 @lru_cache(maxsize=50_000)
-def login_of(user: str) -> str:
+def normalize_login(user: str) -> str:
     """A login and an email address that starts with it are one person."""
     return user.lower().partition("@")[0]
 
 
-def value_key(text: str) -> str:
+def normalize_value(text: str) -> str:
     """A value without case, accents and mere punctuation: AC/DC is acdc, but C++ is not C, nor A- A."""
-    return _DECORATION.sub("", fold(text))
+    return _DECORATION.sub("", fold_text(text))

@@ -2,13 +2,13 @@
 
 import pytest
 
-from agents.core.answer import Question, Said
-from agents.pipeline.answer_question import ABOUT, NotForMe
+from agents.core.answer import Question, ThreadMessage
+from agents.pipeline.answer_question import ABOUT_ASKWELL, NotAddressedToBot
 from bot.app import definitions
 from tests.fakes.messages_api import call, fail, text_of
 from tests.fakes.replies import qa, ranking, repair, route
 
-ANSWERED = (Said("U1", "how many orders"), Said("askwell", "Orders: 4", by_bot=True))
+ANSWERED = (ThreadMessage("U1", "how many orders"), ThreadMessage("askwell", "Orders: 4", by_bot=True))
 
 
 @pytest.mark.parametrize(
@@ -32,7 +32,7 @@ ANSWERED = (Said("U1", "how many orders"), Said("askwell", "Orders: 4", by_bot=T
     ],
 )
 def test_rules_route_without_a_key(service, text, intent):
-    definitions.teach("whale", "spends a lot", "Bo", "", service.view())
+    definitions.save_definition("whale", "spends a lot", "Bo", "", service.open_view())
     assert service.answer(Question(text)).intent == intent
 
 
@@ -41,17 +41,17 @@ def test_rules_route_without_a_key(service, text, intent):
     [
         ("by week?", "U2", ANSWERED),
         ("that looks low to me", "U1", ANSWERED),
-        ("why?", "U1", (*ANSWERED, Said("U2", "hm"))),
+        ("why?", "U1", (*ANSWERED, ThreadMessage("U2", "hm"))),
     ],
 )
 def test_without_a_key_peoples_talk_is_left_alone(service, text, asker, earlier):
-    with pytest.raises(NotForMe):
+    with pytest.raises(NotAddressedToBot):
         service.answer(Question(text, asker, earlier, overheard=True))
     assert service.answer(Question("by week", "U1", ANSWERED, overheard=True)).status == "declined"
 
 
 @pytest.mark.parametrize(
-    ("reply", "text"), [("I only help with data.", "I only help with data."), ("It is 42.", ABOUT)]
+    ("reply", "text"), [("I only help with data.", "I only help with data."), ("It is 42.", ABOUT_ASKWELL)]
 )
 def test_what_is_no_data_question_is_declined(keyed, api, reply, text):
     api.script(route("other", reply=reply))
@@ -116,7 +116,7 @@ def test_what_the_fixer_settles_without_a_call(keyed, typed, status, sql):
 
 
 def test_qa_answers_without_tools_when_it_can(keyed, api):
-    definitions.teach("whale", "spends over 500", "Bo", "", keyed.view())
+    definitions.save_definition("whale", "spends over 500", "Bo", "", keyed.open_view())
     api.script(qa("A whale spends over 500.", definitions_used=["whale"]))
     answer = keyed.answer(Question("who counts as a whale?", intent="qa"))
     assert (answer.usage.model_calls, answer.issues, answer.definitions[0].author) == (1, [], "Bo")

@@ -20,10 +20,10 @@ from rapidfuzz.distance import OSA
 from agents.core.answer import Question
 from bot.app.service import Service
 from bot.app.settings import Settings
-from kg.metric_questions.to_text import in_words
-from kg.search.values import resolve
-from kg.semantic.compiler import compile_request
-from tests.benchmarks.timing import report, timed
+from kg.metric_questions.to_text import query_to_text
+from kg.search.values import match_value
+from kg.semantic.compiler import compile_query
+from tests.benchmarks.timing import print_timings, time_call
 from tests.dbt import bikes
 
 VALUES, TYPOS, WHOLE_RUNS = 1_000_000, 300, 7
@@ -31,18 +31,18 @@ VALUES, TYPOS, WHOLE_RUNS = 1_000_000, 300, 7
 
 def time_in_warehouse(service, question):
     """Seconds in all, and inside the engine's own calls."""
-    engine, inside = service.view().warehouse._engine, []
+    engine, inside = service.open_view().warehouse._engine, []
 
     def measured(call):
         def wrapper(*arguments):
-            seconds, result = timed(call, *arguments)
+            seconds, result = time_call(call, *arguments)
             inside.append(seconds)
             return result
 
         return wrapper
 
     engine.run, engine.explain = measured(engine.run), measured(engine.explain)
-    seconds, answer = timed(service.answer, Question(question))
+    seconds, answer = time_call(service.answer, Question(question))
     del engine.run, engine.explain
     assert answer.trust == "governed", (question, answer.text)
     return seconds, sum(inside)
@@ -59,21 +59,21 @@ def against_metricflow(folder):
     ours, theirs = [], []
     query = ["query", "--metrics", "net_revenue", "--group-by", "rider__city__country"]
     for _ in range(WHOLE_RUNS + 1):
-        ours.append(timed(subprocess.run, [command, "ask", "net revenue by country"], **askwell)[0])
-        theirs.append(timed(bikes.run, "mf", *query, folder=folder)[0])
-    report("whole `askwell ask`", ours[1:], f"{median(ours[1:]) / median(theirs[1:]):.2f} of mf")
-    report("whole `mf query`", theirs[1:])
+        ours.append(time_call(subprocess.run, [command, "ask", "net revenue by country"], **askwell)[0])
+        theirs.append(time_call(bikes.run, "mf", *query, folder=folder)[0])
+    print_timings("whole `askwell ask`", ours[1:], f"{median(ours[1:]) / median(theirs[1:]):.2f} of mf")
+    print_timings("whole `mf query`", theirs[1:])
 
-    report("compile, MetricFlow, warm", bikes.ask_metricflow("times", folder))
+    print_timings("compile, MetricFlow, warm", bikes.ask_metricflow("times", folder))
     service = Service(Settings(warehouse=settings["ASKWELL_WAREHOUSE"], home=folder / "home", anthropic_api_key=None))
-    model, calendar = service.view().model, service.calendar()
-    rounds = [[timed(compile_request, it, model, calendar)[0] for it in bikes.REQUESTS] for _ in range(2)]
-    report("compile, askwell, warm", rounds[-1])
+    model, calendar = service.open_view().semantic_model, service.calendar()
+    rounds = [[time_call(compile_query, it, model, calendar)[0] for it in bikes.REQUESTS] for _ in range(2)]
+    print_timings("compile, askwell, warm", rounds[-1])
 
     service.answer(Question("revenue"))
-    times = [time_in_warehouse(service, in_words(request, model)) for request in bikes.REQUESTS]
-    report("a governed question, in the warehouse", [inside for _, inside in times])
-    report("a governed question, beyond the warehouse", [whole - inside for whole, inside in times])
+    times = [time_in_warehouse(service, query_to_text(request, model)) for request in bikes.REQUESTS]
+    print_timings("a governed question, in the warehouse", [inside for _, inside in times])
+    print_timings("a governed question, beyond the warehouse", [whole - inside for whole, inside in times])
 
 
 def made_up_names(dice, fewest_words):
@@ -99,20 +99,20 @@ def value_resolution(folder, fewest_words):
         db.execute("CREATE TABLE places (name TEXT)")
         db.executemany("INSERT INTO places VALUES (?)", zip(names, strict=True))
     service = Service(Settings(warehouse=f"sqlite:///{folder}/places.sqlite", home=folder / "places"))
-    seconds, built = timed(service.home.build)
+    seconds, built = time_call(service.knowledge_base.build)
     print(f"\nnames of {fewest_words} to 2 words; build: {seconds:.1f} s ({built.summary})")
-    view, lowered = service.view(), [name.lower() for name in names]
+    view, lowered = service.open_view(), [name.lower() for name in names]
     cases = [(name, mistyped(name, dice)) for name in dice.sample(names, TYPOS)]
 
-    ours = [(name, *timed(resolve, typed, view)) for name, typed in cases]
+    ours = [(name, *time_call(match_value, typed, view)) for name, typed in cases]
     first = sum(bool(found) and found[0].values == (name,) for name, _, found in ours) / TYPOS
     among = sum(any(name in match.values for match in found) for name, _, found in ours) / TYPOS
-    unasked = [found[0].values == (name,) for name, _, found in ours if len(found) == 1 and found[0].sure]
+    unasked = [found[0].values == (name,) for name, _, found in ours if len(found) == 1 and found[0].is_certain]
     outcome = f"first {first:.1%}, offered {among:.1%}; unasked {len(unasked)}, of them wrong {unasked.count(False)}"
-    report("a mistyped value, askwell", [seconds for _, seconds, _ in ours], outcome)
-    plain = [(name, *timed(process.extractOne, typed, lowered, scorer=OSA.distance)) for name, typed in cases]
+    print_timings("a mistyped value, askwell", [seconds for _, seconds, _ in ours], outcome)
+    plain = [(name, *time_call(process.extractOne, typed, lowered, scorer=OSA.distance)) for name, typed in cases]
     first = sum(found[0] == name.lower() for name, _, found in plain) / TYPOS
-    report("a mistyped value, plain rapidfuzz scan", [seconds for _, seconds, _ in plain], f"first {first:.1%}")
+    print_timings("a mistyped value, plain rapidfuzz scan", [seconds for _, seconds, _ in plain], f"first {first:.1%}")
 
 
 if __name__ == "__main__":

@@ -17,7 +17,7 @@ from bot.app.service import Service
 from bot.app.settings import Settings
 from kg.search.tables import WEIGHTS, search_tables
 from tests.benchmarks.planted import Warehouse
-from tests.benchmarks.timing import report, timed
+from tests.benchmarks.timing import print_timings, time_call
 
 QUESTIONS = 300
 
@@ -27,7 +27,7 @@ def measure(title, settings, *words):
     command = [Path(sys.executable).with_name("askwell"), *words]
     environment = {"PATH": os.environ["PATH"]} | {f"ASKWELL_{name.upper()}": it for name, it in settings.items()}
     process = subprocess.Popen(command, env=environment, cwd=settings["home"], stdout=subprocess.DEVNULL)
-    seconds, (_, status, usage) = timed(os.wait4, process.pid, 0)
+    seconds, (_, status, usage) = time_call(os.wait4, process.pid, 0)
     assert status == 0
     print(f"{title:52} {seconds:6.1f} s   peak {usage.ru_maxrss / 2**20:.2f} GB")
 
@@ -39,16 +39,18 @@ def found_within(ranks):
 def askwell_search(title, service, questions, weights):
     seconds, ranks = [], []
     for user, question, table in questions:
-        took, hits = timed(lambda: search_tables(question, service.view(service.operator(login=user)), 20, weights))  # noqa: B023
+        took, hits = time_call(
+            lambda: search_tables(question, service.open_view(service.identify_local_user(login=user)), 20, weights)
+        )
         seconds.append(took)
         ranks.append(next((at for at, hit in enumerate(hits) if hit.table.label == table), 20))
-    report(title, seconds, found_within(ranks))
+    print_timings(title, seconds, found_within(ranks))
 
 
 def tfidf_search(tables, questions):
     vectorizer = TfidfVectorizer(stop_words="english", sublinear_tf=True)
     texts = [" ".join([table.name, *table.columns]).replace("_", " ") for table in tables]
-    took, matrix = timed(lambda: vectorizer.fit_transform(texts).T.tocsr())
+    took, matrix = time_call(lambda: vectorizer.fit_transform(texts).T.tocsr())
     print(f"{'build, plain TF-IDF':52} {took:6.1f} s")
 
     def search(question):
@@ -56,9 +58,9 @@ def tfidf_search(tables, questions):
         top = np.argpartition(-scores, 20)[:20]
         return [tables[at].name for at in top[np.argsort(-scores[top])]]
 
-    runs = [(*timed(search, question), table) for _, question, table in questions]
+    runs = [(*time_call(search, question), table) for _, question, table in questions]
     ranks = [found.index(table) if table in found else 20 for _, found, table in runs]
-    report("search, plain TF-IDF", [took for took, _, _ in runs], found_within(ranks))
+    print_timings("search, plain TF-IDF", [took for took, _, _ in runs], found_within(ranks))
 
 
 def run(size, folder):

@@ -12,7 +12,7 @@ from zoneinfo import ZoneInfo
 from data.engines import open_engine
 from data.policy import Policy
 from data.warehouse import Warehouse
-from tests.benchmarks.timing import timed
+from tests.benchmarks.timing import time_call
 
 SIZES = {"small": 1_000, "medium": 1_000_000, "large": 100_000_000}
 CAP = 1_000
@@ -31,7 +31,7 @@ def script():
 def read(url, view, cap):
     """This runs in a process of its own. VmHWM starts anew there, as ru_maxrss does not."""
     warehouse = Warehouse(open_engine(url, ZoneInfo("UTC")), 600, cap)
-    seconds, result = timed(warehouse.run, f"SELECT * FROM {view}", Policy())
+    seconds, result = time_call(warehouse.run, f"SELECT * FROM {view}", Policy())
     assert (len(result.rows), result.truncated) == (min(cap, SIZES[view]), SIZES[view] > cap)
     peak = next(line for line in Path("/proc/self/status").read_text().splitlines() if line.startswith("VmHWM"))
     print(f"peak {int(peak.split()[1]) / 1024:6.1f} MB   {seconds:5.2f} s")
@@ -42,7 +42,7 @@ def main(engines):
 
     for engine in engines or servers.ENGINES:
         with tempfile.TemporaryDirectory() as folder:
-            url = servers.create(engine, Path(folder), script())
+            url = servers.create_warehouse(engine, Path(folder), script())
             for view, cap in [("small", CAP), ("large", CAP), ("medium", SIZES["medium"])]:
                 print(f"{engine:10} {SIZES[view]:11,} rows, cap {cap:9,}   ", end="", flush=True)
                 subprocess.run([sys.executable, "-m", __spec__.name, "--read", url, view, str(cap)], check=True)

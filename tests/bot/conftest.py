@@ -12,7 +12,7 @@ from slack_bolt.adapter.socket_mode import SocketModeHandler
 from bot.app.service import Service
 from bot.app.settings import Settings
 from bot.slack.auth import sign_in
-from bot.slack.server import assemble
+from bot.slack.server import create_app
 from tests.fakes.loopback import wait_until
 from tests.fakes.slack import Slack
 from tests.fixtures.paths import ROOT
@@ -63,7 +63,7 @@ def bot_settings():
 @pytest.fixture
 def bot(shop_settings, key, slack, jsonl, bot_settings):
     service = Service(Settings(workers=2, **bot_settings))
-    service.home.import_files(
+    service.knowledge_base.import_files(
         [
             jsonl(
                 "verified",
@@ -73,8 +73,8 @@ def bot(shop_settings, key, slack, jsonl, bot_settings):
     )
     service.warm_up()
     with ExitStack() as running:
-        app, desk = assemble(service, *sign_in(service.settings))
-        running.enter_context(desk.open())
+        app, desk = create_app(service, *sign_in(service.settings))
+        running.enter_context(desk.running())
         socket = SocketModeHandler(app, slack.app_token)
         running.callback(socket.close)
         socket.connect()

@@ -43,7 +43,7 @@ def test_every_tool_over_stdio(own_store):
     service = own_store()
     settings = {
         "ASKWELL_WAREHOUSE": service.settings.warehouse.get_secret_value(),
-        "ASKWELL_HOME": str(service.home.folder),
+        "ASKWELL_HOME": str(service.knowledge_base.folder),
     }
     server = StdioServerParameters(
         command=str(Path(sys.executable).with_name("askwell")), args=["mcp"], env=os.environ | settings
@@ -52,7 +52,7 @@ def test_every_tool_over_stdio(own_store):
     async def use():
         async with Client(server) as client:
             tools = (await client.list_tools()).tools
-            definitions.teach("whale", "spends a lot", "Bo", "", service.view())
+            definitions.save_definition("whale", "spends a lot", "Bo", "", service.open_view())
             calls = [*((name, given) for name, (given, _) in USES.items()), *(it[:2] for it in MISTAKES)]
             return tools, [await client.call_tool(name, given) for name, given in calls]
 

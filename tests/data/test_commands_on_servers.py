@@ -28,7 +28,7 @@ def tiny(monkeypatch):
 
 @pytest.mark.parametrize("engine", servers.SERVERS)
 def test_from_a_draft_to_a_governed_answer(command, askwell, tmp_path, engine):
-    run = command(servers.create(engine, tmp_path, store.SCRIPT))
+    run = command(servers.create_warehouse(engine, tmp_path, store.SCRIPT))
     drafted = run("ask", "how many sales by band?")
     assert (drafted["trust"], drafted["rows"]) == ("drafted", [["AC/DC", 3], ["Rock And Roll", 2], [None, 1]])
     assert run("find", "which city do customers live in?")["tables"][0]["name"].lower() == "customers"
@@ -40,7 +40,9 @@ def test_from_a_draft_to_a_governed_answer(command, askwell, tmp_path, engine):
 
 
 def test_a_key_that_snowflake_does_not_enforce_is_not_trusted(command, askwell, tmp_path, monkeypatch):
-    url = servers.create("snowflake", tmp_path, store.SCRIPT.replace("bands (id INTEGER PRIMARY KEY", "bands (id INT"))
+    url = servers.create_warehouse(
+        "snowflake", tmp_path, store.SCRIPT.replace("bands (id INTEGER PRIMARY KEY", "bands (id INT")
+    )
     servers.execute(url, "INSERT INTO bands VALUES (1, 'Twin')")
     engine = pytest.importorskip("data.engines.snowflake").SnowflakeEngine
 

@@ -17,7 +17,7 @@ from tests.fixtures.paths import ROOT
 # New Year's Day is the hardest day for "this year"; the later day is in the middle of a month and a week.
 EARLIER = date(2025, 1, 1)
 TODAY = date(2026, 12, 16)
-SOURCES = {path.name: path for path in sample.sources()}
+SOURCES = {path.name: path for path in sample.list_source_files()}
 
 
 def read(name):
@@ -48,13 +48,13 @@ def columns(db):
 
 @pytest.fixture(scope="module")
 def db(tmp_path_factory):
-    with duckdb.connect(sample.ensure(tmp_path_factory.mktemp("today"), TODAY), read_only=True) as connection:
+    with duckdb.connect(sample.ensure_generated(tmp_path_factory.mktemp("today"), TODAY), read_only=True) as connection:
         yield connection
 
 
 @pytest.fixture(scope="module")
 def earlier(tmp_path_factory):
-    path = sample.ensure(tmp_path_factory.mktemp("earlier"), EARLIER)
+    path = sample.ensure_generated(tmp_path_factory.mktemp("earlier"), EARLIER)
     with duckdb.connect(path, read_only=True) as connection:
         yield connection
 
@@ -131,7 +131,7 @@ def test_tables_agree(db, contradictions):
 
 
 def test_same_day_gives_same_data(earlier, tmp_path):
-    with duckdb.connect(sample.ensure(tmp_path, EARLIER), read_only=True) as again:
+    with duckdb.connect(sample.ensure_generated(tmp_path, EARLIER), read_only=True) as again:
         for table in columns(earlier):
             query = f"FROM {table} ORDER BY ALL"
             assert rows(again, query) == rows(earlier, query), table
@@ -156,19 +156,19 @@ def test_later_day_keeps_the_past(earlier, db):
 def test_regenerates_only_for_another_day(tmp_path, generated):
     folder = tmp_path / "new" / "home"
     for day in (EARLIER, EARLIER, TODAY, TODAY, EARLIER):
-        assert sample.ensure(folder, day) == folder / "sample.duckdb"
+        assert sample.ensure_generated(folder, day) == folder / "sample.duckdb"
         assert (folder / "sample.duckdb").read_text() == str(day)
     assert generated == [EARLIER, TODAY, EARLIER]
 
 
 def test_regenerates_a_deleted_file(tmp_path, generated):
-    sample.ensure(tmp_path, TODAY).unlink()
-    assert sample.ensure(tmp_path, TODAY).exists()
+    sample.ensure_generated(tmp_path, TODAY).unlink()
+    assert sample.ensure_generated(tmp_path, TODAY).exists()
 
 
 def test_simultaneous_callers_generate_once(tmp_path, generated):
     with ThreadPoolExecutor(4) as pool:
-        found = set(pool.map(lambda _: sample.ensure(tmp_path, TODAY).read_text(), range(4)))
+        found = set(pool.map(lambda _: sample.ensure_generated(tmp_path, TODAY).read_text(), range(4)))
     assert found == {str(TODAY)}
     assert generated == [TODAY]
 
@@ -178,20 +178,20 @@ def test_interrupted_generation_keeps_the_old_file_and_does_not_block_the_next(t
         path.write_text("half")
         raise KeyboardInterrupt
 
-    path = sample.ensure(tmp_path, EARLIER)
+    path = sample.ensure_generated(tmp_path, EARLIER)
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr("data.sample.generate.generate", interrupted)
         with pytest.raises(KeyboardInterrupt):
-            sample.ensure(tmp_path, TODAY)
+            sample.ensure_generated(tmp_path, TODAY)
     assert path.read_text() == str(EARLIER)
-    assert sample.ensure(tmp_path, TODAY).read_text() == str(TODAY)
+    assert sample.ensure_generated(tmp_path, TODAY).read_text() == str(TODAY)
 
 
 def test_current_file_is_found_without_importing_duckdb(tmp_path, generated):
-    sample.ensure(tmp_path, TODAY)
+    sample.ensure_generated(tmp_path, TODAY)
     script = (
         "import datetime, pathlib, sys; from data import sample;"
-        f"sample.ensure(pathlib.Path(sys.argv[1]), {TODAY!r}); assert 'duckdb' not in sys.modules"
+        f"sample.ensure_generated(pathlib.Path(sys.argv[1]), {TODAY!r}); assert 'duckdb' not in sys.modules"
     )
     subprocess.run([sys.executable, "-c", script, tmp_path], cwd=ROOT, check=True)
 

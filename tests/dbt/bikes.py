@@ -6,7 +6,7 @@ import shutil
 import subprocess
 from pathlib import Path
 
-from kg.semantic.query import Condition, Request
+from kg.semantic.query import Condition, MetricQuery
 
 HERE = Path(__file__).parent
 ARTIFACTS = ["manifest.json", "catalog.json", "semantic_manifest.json"]
@@ -23,15 +23,18 @@ ACROSS = "credit_rate annual_credit_rate net_revenue net_per_ride"
 SPRING = "2024-03-10 to 2024-05-20"
 
 REQUESTS = [
-    *(Request(metrics=[name]) for name in f"{SIMPLE} {ACROSS} riders_joined".split()),
-    *(Request(metrics=[name], dimensions=["cities.country"], grain="quarter") for name in f"{SIMPLE} {ACROSS}".split()),
-    *(Request(metrics=["revenue", "active_riders"], dimensions=[name], period=SPRING) for name in DIMENSIONS),
-    *(Request(metrics=["net_revenue", "credited"], grain=grain) for grain in ("day", "week", "month", "year")),
-    Request(metrics=["ride_count", "credited", "riders_joined"], dimensions=["riders.plan"], grain="month"),
-    Request(metrics=["minutes"], dimensions=["rides.bike", "rides.length", "riders.plan"]),
-    Request(metrics=["credit_rate"], conditions=[Condition(dimension="riders.plan", values=["annual", "casual"])]),
-    Request(metrics=["revenue"], conditions=[Condition(dimension="rides.bike", values=["cargo"])], period=SPRING),
-    Request(metrics=["revenue"], dimensions=["cities.city_name"], order="highest", limit=2),
+    *(MetricQuery(metrics=[name]) for name in f"{SIMPLE} {ACROSS} riders_joined".split()),
+    *(
+        MetricQuery(metrics=[name], dimensions=["cities.country"], grain="quarter")
+        for name in f"{SIMPLE} {ACROSS}".split()
+    ),
+    *(MetricQuery(metrics=["revenue", "active_riders"], dimensions=[name], period=SPRING) for name in DIMENSIONS),
+    *(MetricQuery(metrics=["net_revenue", "credited"], grain=grain) for grain in ("day", "week", "month", "year")),
+    MetricQuery(metrics=["ride_count", "credited", "riders_joined"], dimensions=["riders.plan"], grain="month"),
+    MetricQuery(metrics=["minutes"], dimensions=["rides.bike", "rides.length", "riders.plan"]),
+    MetricQuery(metrics=["credit_rate"], conditions=[Condition(dimension="riders.plan", values=["annual", "casual"])]),
+    MetricQuery(metrics=["revenue"], conditions=[Condition(dimension="rides.bike", values=["cargo"])], period=SPRING),
+    MetricQuery(metrics=["revenue"], dimensions=["cities.city_name"], order="highest", limit=2),
 ]
 
 

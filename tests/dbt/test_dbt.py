@@ -7,7 +7,7 @@ import pytest
 from agents.core.answer import Question
 from bot.app.service import Service
 from bot.app.settings import Settings
-from kg.semantic.compiler import compile_request
+from kg.semantic.compiler import compile_query
 from tests.dbt import bikes
 
 pytestmark = [
@@ -22,15 +22,15 @@ def project(tmp_path_factory):
     bikes.build(folder)
     theirs = bikes.ask_metricflow("rows", folder)
     service = Service(Settings(warehouse=f"duckdb:///{folder}/bikes.duckdb", home=folder / "home"))
-    return service, service.home.import_files([folder / "target" / name for name in bikes.ARTIFACTS]), theirs
+    return service, service.knowledge_base.import_files([folder / "target" / name for name in bikes.ARTIFACTS]), theirs
 
 
 @pytest.mark.parametrize("number", range(len(bikes.REQUESTS)))
 def test_results_equal_metricflows(project, number):
     service, _, theirs = project
-    request, view = bikes.REQUESTS[number], service.view()
+    request, view = bikes.REQUESTS[number], service.open_view()
     names, width = bikes.group_by(request), len(request.metrics)
-    rows = view.run(compile_request(request, view.model, service.calendar()).sql).rows
+    rows = view.run(compile_query(request, view.semantic_model, service.calendar()).sql).rows
     length = {"month": 7, "year": 4}.get(request.grain, 10)
     expected = {
         tuple(row[it][:length] if it.startswith("metric_time") else row[it] for it in names): pytest.approx(
@@ -48,15 +48,15 @@ def test_what_cannot_be_carried_over_is_listed_by_name(project):
 
 
 def test_docs_tests_lineage_and_deprecation_reach_the_graph(project):
-    view = project[0].view()
-    rides = view.named("rides")
-    assert (rides.description, rides.column("fare_cents").description) == (
+    view = project[0].open_view()
+    rides = view.find_table("rides")
+    assert (rides.description, rides.find_column("fare_cents").description) == (
         "One row per bicycle hire.",
         "What the rider paid.",
     )
-    assert (rides.built_from, view.named("riders").primary_key) == (["stg_rides"], ["rider_id"])
-    assert [str(join) for join in view.joins("old_riders")] == ["old_riders.home = cities.city_id"]
-    assert view.named("old_rides").deprecated
+    assert (rides.built_from, view.find_table("riders").primary_key) == (["stg_rides"], ["rider_id"])
+    assert [str(join) for join in view.list_joins("old_riders")] == ["old_riders.home = cities.city_id"]
+    assert view.find_table("old_rides").deprecated
 
 
 def test_questions_use_dbts_names_and_labels(project):

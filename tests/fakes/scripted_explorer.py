@@ -3,7 +3,7 @@
 import re
 from collections import defaultdict, deque
 
-from agents.prompts import render
+from agents.prompts import render_prompt
 from agents.writer.explorer.run import STANCES
 from data.dialects import DIALECTS
 from tests.fakes.messages_api import call, say, text_of
@@ -55,12 +55,12 @@ class Crew:
             "compare": comparison(),
             "other": summary(""),
         } | stages
-        self._prompts = {render(f"explorer/{name}", dialect=DIALECTS["sqlite"]): name for name in STAGES}
+        self._prompts = {render_prompt(f"explorer/{name}", dialect=DIALECTS["sqlite"]): name for name in STAGES}
         api.otherwise = self
 
     def __call__(self, request):
         stage, text = self._prompts.get(request["system"][0]["text"], "other"), text_of(request)
         if stage == "loop":
-            stage = next(it for it in STANCES if render("explorer/stance", stance=it) in text)
+            stage = next(it for it in STANCES if render_prompt("explorer/stance", stance=it) in text)
         self.seen[stage].append(text)
         return self._moves[stage].popleft() if stage in self._moves else self._stages[stage]

@@ -2,9 +2,9 @@
 
 from pydantic import BaseModel
 
-from agents.llm.tool_loop import Chat
-from agents.prompts import as_data, render
-from agents.writer.explorer.probe_log import Lab, in_parallel
+from agents.llm.tool_loop import ToolLoop
+from agents.prompts import render_prompt, wrap_data
+from agents.writer.explorer.probe_log import Exploration, map_in_parallel
 
 OUTLOOKS = ("backwards", "forwards")
 
@@ -13,14 +13,14 @@ class Sketch(BaseModel):
     steps: list[str]
 
 
-class Step(BaseModel):
+class PlanStep(BaseModel):
     action: str
     routes: list[str]
     keywords: list[str]
 
 
 class Plan(BaseModel):
-    steps: list[Step] = []
+    steps: list[PlanStep] = []
     doubts: list[str] = []
 
     def __str__(self) -> str:
@@ -35,15 +35,15 @@ class Plan(BaseModel):
         return ", ".join(word for step in self.steps for word in step.keywords)
 
 
-def master_plan(lab: Lab) -> tuple[Plan, list[str]]:
+def make_plan(lab: Exploration) -> tuple[Plan, list[str]]:
     """The consensus, and the plans that went into it."""
-    lab.run.step("planning the answer")
+    lab.run.report_step("planning the answer")
 
     def sketch(outlook: str) -> str:
-        chat = Chat(lab.run, "linker", "explorer/plan", Sketch)
-        steps = chat.send(render("explorer/outlook", outlook=outlook), *lab.asked()).steps
+        chat = ToolLoop(lab.run, "linker", "explorer/plan", Sketch)
+        steps = chat.send(render_prompt("explorer/outlook", outlook=outlook), *lab.format_question()).steps
         return "\n".join(f"{at}. {step}" for at, step in enumerate(steps, 1))
 
-    sketches = in_parallel(sketch, OUTLOOKS)
-    merging = Chat(lab.run, "linker", "explorer/merge_plans", Plan)
-    return merging.send(*(as_data("plan", it) for it in sketches), *lab.asked()), sketches
+    sketches = map_in_parallel(sketch, OUTLOOKS)
+    merging = ToolLoop(lab.run, "linker", "explorer/merge_plans", Plan)
+    return merging.send(*(wrap_data("plan", it) for it in sketches), *lab.format_question()), sketches

@@ -10,17 +10,17 @@ from typing import TypeVar
 from pydantic import BaseModel
 
 from agents.core.answer import Question
-from agents.core.run_context import Run
+from agents.core.run_context import RunContext
 from agents.llm.budget import OverBudget
-from agents.prompts import as_data, as_question
+from agents.prompts import wrap_data, wrap_question
 from agents.results.formatting import clip, is_number
-from agents.results.number_check import unsupported
+from agents.results.number_check import find_unsourced_numbers
 from agents.tools import prompt_context
 from data.errors import QueryError, QueryTimeout
 from data.results import Result, to_json
-from kg.schema.issues import errors
-from kg.search.definitions import definitions_in
-from kg.sql_checks.validate import check
+from kg.schema.issues import select_errors
+from kg.search.definitions import find_definitions
+from kg.sql_checks.validate import validate_sql
 from kg.view import View
 
 Item = TypeVar("Item")
@@ -46,19 +46,19 @@ class Probe:
         return f"Probe {self.number}: {self.sql}\n{self.outcome}"
 
 
-class Lab:
-    def __init__(self, question: Question, run: Run) -> None:
+class Exploration:
+    def __init__(self, question: Question, run: RunContext) -> None:
         self.question, self.run, self.view = question, run, run.view
         self._probes: dict[str, Probe] = {}
         self._lock = threading.Lock()
 
-    def asked(self) -> list[str]:
+    def format_question(self) -> list[str]:
         """The question, with what settles its words."""
-        definitions = prompt_context.definitions_text(definitions_in(self.question.text, self.view))
-        notes = as_data("definitions", definitions), as_data("notes", self.question.notes)
-        return [*notes, self.run.today, as_question(self.question.text)]
+        definitions = prompt_context.format_definitions(find_definitions(self.question.text, self.view))
+        notes = wrap_data("definitions", definitions), wrap_data("notes", self.question.notes)
+        return [*notes, self.run.date_context, wrap_question(self.question.text)]
 
-    def probe(self, sql: str) -> Probe:
+    def run_probe(self, sql: str) -> Probe:
         """Run a query, unless another agent already has."""
         sql = sql.strip()
         if sql in self._probes:
@@ -67,29 +67,29 @@ class Lab:
         with self._lock:
             return self._probes.setdefault(sql, Probe(len(self._probes) + 1, sql, outcome, ran))
 
-    def borne_out(self, findings: Iterable[Finding]) -> list[Finding]:
+    def filter_supported(self, findings: Iterable[Finding]) -> list[Finding]:
         """Those that cite a probe that ran, and hold no number that it did not show."""
         with self._lock:
             shown = {it.number: f"{it.sql}\n{it.outcome}" for it in self._probes.values() if it.ran}
-        return [it for it in findings if it.probe in shown and not unsupported(it.claim, shown[it.probe])]
+        return [it for it in findings if it.probe in shown and not find_unsourced_numbers(it.claim, shown[it.probe])]
 
     def _outcome(self, sql: str) -> tuple[str, bool]:
         try:
             self.run.count_query()
-            if faults := errors(check(sql, self.view)):
-                return prompt_context.issues_text(faults, self.view), False
-            return condensed(self.view.run(sql), self.view), True
+            if faults := select_errors(validate_sql(sql, self.view)):
+                return prompt_context.format_issues(faults, self.view), False
+            return condense_result(self.view.run(sql), self.view), True
         except OverBudget:
             return "Not run: no more probes are allowed.", False
         except (QueryError, QueryTimeout) as error:
             return f"error: {error}", False
 
 
-def condensed(result: Result, view: View) -> str:
+def condense_result(result: Result, view: View) -> str:
     """A short result whole; of a long one, the first rows and each column's statistics."""
     if len(result.rows) <= WHOLE_ROWS:
-        return prompt_context.result_text(result, view)
-    lines = [prompt_context.result_text(Result(result.columns, result.rows[:SAMPLE_ROWS], truncated=True), view)]
+        return prompt_context.format_result(result, view)
+    lines = [prompt_context.format_result(Result(result.columns, result.rows[:SAMPLE_ROWS], truncated=True), view)]
     lines.append(f"Over {'the first' if result.truncated else 'all'} {len(result.rows)} rows:")
     for name, cells in zip(result.columns, zip(*result.rows, strict=True), strict=True):
         filled = [cell for cell in cells if cell is not None]
@@ -101,6 +101,6 @@ def condensed(result: Result, view: View) -> str:
     return "\n".join(lines)
 
 
-def in_parallel(work: Callable[[Item], Made], items: Iterable[Item]) -> list[Made]:
+def map_in_parallel(work: Callable[[Item], Made], items: Iterable[Item]) -> list[Made]:
     with ThreadPoolExecutor(MAX_THREADS) as pool:
         return list(pool.map(work, items))

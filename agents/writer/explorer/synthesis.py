@@ -5,13 +5,13 @@ from collections.abc import Iterator
 
 from pydantic import BaseModel
 
-from agents.llm.tool_loop import Chat
-from agents.prompts import as_data, render
+from agents.llm.tool_loop import ToolLoop
+from agents.prompts import render_prompt, wrap_data
 from agents.tools import prompt_context
 from agents.writer.explorer.planning import Plan
-from agents.writer.explorer.probe_log import Lab
-from agents.writer.explorer.profiling import Profiled
-from agents.writer.explorer.pruning import Kept
+from agents.writer.explorer.probe_log import Exploration
+from agents.writer.explorer.profiling import ProfiledTable
+from agents.writer.explorer.pruning import ColumnsByTable
 from kg.view import View
 
 MAX_BRIDGES = 2
@@ -39,19 +39,21 @@ class Synthesis(BaseModel):
     rejected: list[Rejected]
 
 
-def synthesize(lab: Lab, plan: Plan, kept: Kept, profiles: list[Profiled]) -> tuple[Kept, str]:
+def synthesize_schema(
+    lab: Exploration, plan: Plan, kept: ColumnsByTable, profiles: list[ProfiledTable]
+) -> tuple[ColumnsByTable, str]:
     """The tables with their columns, and how they join. A part that nothing ties to the rest is sent back once."""
-    lab.run.step("working out how the tables join")
-    view, chat = lab.view, Chat(lab.run, "linker", "explorer/synthesize", Synthesis)
+    lab.run.report_step("working out how the tables join")
+    view, chat = lab.view, ToolLoop(lab.run, "linker", "explorer/synthesize", Synthesis)
     reply = chat.send(
-        as_data("schemas", prompt_context.schemas_text(kept, view)),
-        as_data("profiles", "\n\n".join(map(str, profiles))),
-        as_data("plan", str(plan)),
-        *lab.asked(),
+        wrap_data("schemas", prompt_context.format_schemas(kept, view)),
+        wrap_data("profiles", "\n\n".join(map(str, profiles))),
+        wrap_data("plan", str(plan)),
+        *lab.format_question(),
     )
     chosen, loose = _connected(reply, view)
     if loose:
-        reply = chat.send(as_data("tables", ", ".join(loose)), render("explorer/unconnected"))
+        reply = chat.send(wrap_data("tables", ", ".join(loose)), render_prompt("explorer/unconnected"))
         chosen, loose = _connected(reply, view)
     lines = [
         *(f"Join: {tie.on}" for tie in reply.joins),
@@ -61,19 +63,19 @@ def synthesize(lab: Lab, plan: Plan, kept: Kept, profiles: list[Profiled]) -> tu
     return chosen or kept, "\n".join(lines)
 
 
-def _connected(reply: Synthesis, view: View) -> tuple[Kept, list[str]]:
+def _connected(reply: Synthesis, view: View) -> tuple[ColumnsByTable, list[str]]:
     """The chosen tables with the bridges between them, and those that no path reaches."""
     chosen = {
         table.label: {name.strip('"`').lower() for name in it.columns}
         for it in reply.tables
-        if (table := view.named(it.table))
+        if (table := view.find_table(it.table))
     }
-    ends = ((view.named(tie.left), view.named(tie.right)) for tie in reply.joins)
+    ends = ((view.find_table(tie.left), view.find_table(tie.right)) for tie in reply.joins)
     claimed = [{a.label, b.label} for a, b in ends if a and b]
 
     def neighbours(label: str) -> Iterator[str]:
         yield from (other for pair in claimed if label in pair for other in pair)
-        yield from (join.link.other(label) for join in view.joins(label))
+        yield from (join.link.get_other_table(label) for join in view.list_joins(label))
 
     reached, waiting = list(chosen)[:1], list(chosen)[1:]
     paths, seen = deque([label] for label in reached), set(reached)

@@ -8,7 +8,7 @@ from pydantic import BaseModel
 
 from agents.writer.explorer.planning import Plan
 from data.dialects import Dialect
-from kg.text.tokens import contains, phrase
+from kg.text.tokens import contains_phrase, normalize_phrase
 
 
 class Tip(BaseModel, extra="forbid"):
@@ -25,17 +25,18 @@ class Tip(BaseModel, extra="forbid"):
         return dialect.tips.get(self.dialect_tip) if self.dialect_tip else self.text
 
     def applies_to(self, text: str) -> bool:
-        said = phrase(text)
+        said = normalize_phrase(text)
         return all(
-            any(contains(said, phrase(it)) if phrase(it) else it in text for it in any_of) for any_of in self.when
+            any(contains_phrase(said, normalize_phrase(it)) if normalize_phrase(it) else it in text for it in any_of)
+            for any_of in self.when
         )
 
 
-def tips_for(question: str, plan: Plan, dialect: Dialect) -> list[str]:
+def select_tips(question: str, plan: Plan, dialect: Dialect) -> list[str]:
     """A tip applies if the question, or one step of the plan, meets all its conditions."""
     steps = ["\n".join([step.action, *step.routes, *step.keywords]) for step in plan.steps]
     chosen = []
-    for tip in library():
+    for tip in load_tips():
         text = tip.resolve_text(dialect)
         passages = [question] if tip.question_only else [question, *steps]
         if text and len(steps) >= tip.min_steps and any(tip.applies_to(passage) for passage in passages):
@@ -44,5 +45,5 @@ def tips_for(question: str, plan: Plan, dialect: Dialect) -> list[str]:
 
 
 @cache
-def library() -> list[Tip]:
+def load_tips() -> list[Tip]:
     return [Tip(**it) for it in tomllib.loads(files(__package__).joinpath("tips.toml").read_text("utf-8"))["tip"]]

@@ -8,7 +8,7 @@ from agents.results.formatting import clip
 from bot.render import labels
 from bot.render.blocks import kit, schedules
 from bot.render.blocks.kit import Block, Message
-from bot.render.table_preview import preview, single_number
+from bot.render.table_preview import build_preview, format_single_number
 from data.results import Result
 
 PREVIEW_ROWS, CELL_CHARACTERS = 12, 80
@@ -30,9 +30,9 @@ class Offers:
     """The one that posted this."""
 
 
-def render(answer: Answer, turn: int, heading: str = "", offers: Offers | None = None) -> list[Message]:
+def render_answer(answer: Answer, turn: int, heading: str = "", offers: Offers | None = None) -> list[Message]:
     """`turn` is what the buttons refer back to; `heading` says which question this answers."""
-    number = single_number(answer)
+    number = format_single_number(answer)
     if number and answer.text.endswith(f": {number}"):
         blocks = [*kit.paragraph(answer.text.removesuffix(f" {number}")), kit.header(number)]
     else:
@@ -47,10 +47,10 @@ def render(answer: Answer, turn: int, heading: str = "", offers: Offers | None =
     if answer.result and answer.result.rows and not number:
         blocks += _table(answer, answer.result)
     blocks += [] if _is_folded(answer) else kit.code(answer.sql or "")
-    for title, lines in labels.sections(answer):
+    for title, lines in labels.list_detail_groups(answer):
         blocks += kit.bullets(title, lines)
     blocks += kit.small_print(
-        f"{_TRUST_MARKS[answer.trust]} {labels.trust(answer)}" if answer.trust and answer.result else "",
+        f"{_TRUST_MARKS[answer.trust]} {labels.format_trust_label(answer)}" if answer.trust and answer.result else "",
         f"Tables: {', '.join(answer.tables)}" if answer.sql and answer.tables else "",
     )
     blocks += kit.small_print(" ".join(issue.message for issue in answer.issues if issue.severity == "note"))
@@ -65,7 +65,7 @@ def _is_folded(answer: Answer) -> bool:
 
 
 def _table(answer: Answer, result: Result, rows: int = PREVIEW_ROWS) -> list[Block]:
-    shown = preview(answer, result, rows)
+    shown = build_preview(answer, result, rows)
     table: Block = {
         "type": "table",
         "column_settings": [{"align": "right" if right else "left"} for right in shown.numeric],
@@ -96,7 +96,7 @@ def _standing_buttons(answer: Answer, turn: str, offers: Offers) -> Iterator[Blo
     offered = [
         ("Run it anyway", "scan", is_expensive),
         ("Show SQL" if _is_folded(answer) else "Edit SQL", "sql", answer.sql and answer.intent == "write"),
-        ("Get CSV", "csv", has_rows and not single_number(answer)),
+        ("Get CSV", "csv", has_rows and not format_single_number(answer)),
         ("Explain", "explain", answer.explanation),
         (
             "Dig deeper",

@@ -2,7 +2,7 @@
 
 from bot.render.blocks import kit
 from bot.render.blocks.kit import Block, Message
-from bot.store.answers import Turn
+from bot.store.answers import StoredAnswer
 
 WRONG_FORM, VERIFY_FORM, REPAIR_FORM = "wrong", "verify", "repair"
 
@@ -28,7 +28,7 @@ def verify_form(question: str, sql: str, name: str = VERIFY_FORM) -> Block:
     return kit.form(name, "Verify this answer", blocks, "Verify")
 
 
-def for_the_team(turn: Turn, asker: str, with_attempt: bool) -> list[Message]:
+def for_the_team(turn: StoredAnswer, asker: str, with_attempt: bool) -> list[Message]:
     lead = f"{asker} asks: {turn.question}"
     attempt = [*kit.paragraph(f"My attempt: {turn.text}"), *kit.code(turn.sql)]
     withheld = kit.small_print("My attempt rests on data that is not open to this channel.")

@@ -12,8 +12,8 @@ import numpy as np
 
 from kg.schema.records import Example
 from kg.schema.tables import KnownTable
-from kg.semantic.spec import Part
-from kg.text.tokens import STOP_WORDS, pairs, stem, terms, words
+from kg.semantic.spec import NamedElement
+from kg.text.tokens import STOP_WORDS, extract_terms, make_bigrams, split_words, stem
 
 K1, RARITY_POWER = 6.0, 1.5
 TABLE_B, GROUP_B = 0.9, 1.0
@@ -34,7 +34,7 @@ class Field:
 
 def table_postings(tables: Sequence[KnownTable], groups: Sequence[int]) -> Iterator[Posting]:
     """An index of tables, and one in which each group of tables is a single document."""
-    searched = [table for table in tables if table.stands_for_itself]
+    searched = [table for table in tables if table.is_representative]
     stems = _name_reader(searched)
 
     def notes(table: KnownTable) -> str:
@@ -44,8 +44,8 @@ def table_postings(tables: Sequence[KnownTable], groups: Sequence[int]) -> Itera
         Field(6, (stems(table.name) for table in searched)),
         Field(4, (stems(table.schema) if table.label != table.name else [] for table in searched), is_shared=True),
         Field(1, ([it for column in table.columns for it in stems(column.name)] for table in searched)),
-        Field(1, (terms(table.description or table.generated) for table in searched)),
-        Field(0.2, (terms(notes(table)) for table in searched)),
+        Field(1, (extract_terms(table.description or table.generated) for table in searched)),
+        Field(0.2, (extract_terms(notes(table)) for table in searched)),
     ]
     counted = _Counted(fields)
     yield from counted.postings("tables", [table.id for table in searched], TABLE_B)
@@ -53,13 +53,16 @@ def table_postings(tables: Sequence[KnownTable], groups: Sequence[int]) -> Itera
 
 
 def example_postings(examples: Sequence[Example]) -> Iterator[Posting]:
-    fields = [Field(6, (terms(it.question) for it in examples)), Field(0.3, (terms(it.sql) for it in examples))]
+    fields = [
+        Field(6, (extract_terms(it.question) for it in examples)),
+        Field(0.3, (extract_terms(it.sql) for it in examples)),
+    ]
     return _Counted(fields).postings("examples", range(len(examples)), TABLE_B)
 
 
-def metric_postings(parts: Sequence[Part]) -> Iterator[Posting]:
-    names = (terms(" ".join([part.name, *part.synonyms])) for part in parts)
-    fields = [Field(6, names), Field(1, (terms(part.description) for part in parts))]
+def metric_postings(parts: Sequence[NamedElement]) -> Iterator[Posting]:
+    names = (extract_terms(" ".join([part.name, *part.synonyms])) for part in parts)
+    fields = [Field(6, names), Field(1, (extract_terms(part.description) for part in parts))]
     return _Counted(fields).postings("metrics", range(len(parts)), TABLE_B)
 
 
@@ -94,7 +97,7 @@ class _Counted:
     def _count(self, texts: Iterable[list[str]]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         found, ends, lengths = array("i"), [0], []
         for stems in texts:
-            found.extend(self._terms.setdefault(term, len(self._terms)) for term in (*stems, *pairs(stems)))
+            found.extend(self._terms.setdefault(term, len(self._terms)) for term in (*stems, *make_bigrams(stems)))
             ends.append(len(found))
             lengths.append(len(stems))
         return np.array(found, np.int32), np.array(ends, np.int32), np.array(lengths, np.float32)
@@ -102,7 +105,7 @@ class _Counted:
 
 def _name_reader(tables: Sequence[KnownTable]) -> Callable[[str], list[str]]:
     """Gives a name's stems. A glued word such as `companyname` also gives the catalog's words that make it up."""
-    words_of = cache(words)
+    words_of = cache(split_words)
     holders: Counter[str] = Counter()
     for table in tables:
         names = [

@@ -3,20 +3,20 @@
 from collections.abc import Callable, Mapping
 
 from data.errors import AskwellError
-from kg.build.cache import Memo
-from kg.build.progress import Progress, tracked
+from kg.build.cache import BuildCache
+from kg.build.progress import ProgressCallback, track_progress
 from kg.schema.records import Join
 from kg.schema.tables import KnownTable
-from kg.text.tokens import slug
+from kg.text.tokens import slugify
 
-Describer = Callable[[list[KnownTable]], Mapping[str, str]]
+TableDescriber = Callable[[list[KnownTable]], Mapping[str, str]]
 """Gives descriptions by label."""
 
 TABLES_AT_ONCE = 20
 
 
 def describe_by_model(
-    tables: list[KnownTable], describe: Describer | None, limit: int, memo: Memo, progress: Progress
+    tables: list[KnownTable], describe: TableDescriber | None, limit: int, memo: BuildCache, progress: ProgressCallback
 ) -> list[str]:
     """At most `limit` new ones a build, in the order given. One is kept for as long as its table's columns stay."""
     missing = []
@@ -28,7 +28,7 @@ def describe_by_model(
         return []
     todo = missing[:limit]
     batches = [todo[at : at + TABLES_AT_ONCE] for at in range(0, len(todo), TABLES_AT_ONCE)]
-    for batch in tracked(batches, "Describing tables, in batches", progress):
+    for batch in track_progress(batches, "Describing tables, in batches", progress):
         try:
             texts = describe(batch)
         except AskwellError as error:
@@ -40,11 +40,11 @@ def describe_by_model(
     return []
 
 
-def from_template(table: KnownTable, joins: list[Join]) -> str:
+def describe_from_template(table: KnownTable, joins: list[Join]) -> str:
     """It only restates the schema, so it is made when shown and is not searched."""
     targets = dict.fromkeys(join.link.right for join in joins if join.declared and join.link.left == table.label)
-    keys = {*table.primary_key, *(column for join in joins for column in join.link.columns_of(table.label))}
-    others = [slug(column.name).replace("_", " ") for column in table.columns if column.name not in keys]
+    keys = {*table.primary_key, *(column for join in joins for column in join.link.get_columns(table.label))}
+    others = [slugify(column.name).replace("_", " ") for column in table.columns if column.name not in keys]
     parts = [
         table.primary_key and f"One row per {' and '.join(table.primary_key)}.",
         targets and f"Refers to {', '.join(list(targets)[:5])}.",

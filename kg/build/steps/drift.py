@@ -5,12 +5,12 @@ from collections.abc import Iterable
 from data.errors import QueryError
 from data.policy import Policy
 from data.warehouse import Warehouse
-from kg.build.cache import Memo
+from kg.build.cache import BuildCache
 from kg.schema.tables import KnownTable
 from kg.store.sources import PastQuery
 
 
-def schema_drift(tables: list[KnownTable], memo: Memo) -> dict[str, list[str]]:
+def schema_drift(tables: list[KnownTable], memo: BuildCache) -> dict[str, list[str]]:
     """Names, by what happened to them. A first build has none."""
     before, added, changed = memo.earlier("shape"), [], []
     for table in tables:

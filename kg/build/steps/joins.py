@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from sqlglot import exp
 from sqlglot.optimizer.scope import Scope
 
-from kg.schema.name_resolution import Names, Origin
+from kg.schema.name_resolution import ColumnOrigin, NameResolver
 from kg.schema.records import Link
 from kg.schema.tables import Catalog
 
@@ -15,13 +15,13 @@ def declared_links(catalog: Catalog) -> Iterator[Link]:
         for key in table.foreign_keys:
             if not (target := catalog.lookup(key.schema, key.table)):
                 continue
-            ends = zip(map(table.column, key.columns), map(target.column, key.references), strict=False)
+            ends = zip(map(table.find_column, key.columns), map(target.find_column, key.references), strict=False)
             pairs = sorted((a.name, b.name) for a, b in ends if a and b)
             if len(pairs) == len(key.columns):
                 yield Link(table.label, target.label, tuple(pairs))
 
 
-def links_in(names: Names) -> set[Link]:
+def links_in(names: NameResolver) -> set[Link]:
     """The joins of one query, each in one direction whichever way it was written."""
     links = set()
     for scope in names.scopes:
@@ -34,15 +34,15 @@ def links_in(names: Names) -> set[Link]:
     return links
 
 
-def _equal_columns(names: Names, scope: Scope) -> Iterator[tuple[Origin | None, Origin | None]]:
+def _equal_columns(names: NameResolver, scope: Scope) -> Iterator[tuple[ColumnOrigin | None, ColumnOrigin | None]]:
     for equal in scope.find_all(exp.EQ):
         sides = [equal.left, equal.right]
         if isinstance(sides[0], exp.Column) and isinstance(sides[1], exp.Column):
             left, right = sides[0], sides[1]
-            same_row = left.table == right.table and len(names.in_reach(scope)) == 1
+            same_row = left.table == right.table and len(names.get_visible_relations(scope)) == 1
             if not same_row and not (left.table and left.table == right.table):
-                yield names.origin(scope, left), names.origin(scope, right)
-    relations = names.relations(scope)
+                yield names.find_origin(scope, left), names.find_origin(scope, right)
+    relations = names.get_relations(scope)
     for join in scope.expression.args.get("joins") or []:
         joined = relations.get(join.alias_or_name.lower())
         for name in (column.name.lower() for column in join.args.get("using") or []):

@@ -39,7 +39,9 @@ def neighbours_of(catalog: Catalog, joins: list[Join], together: Mapping[tuple[i
             found[table][other] = (weight, reason)
 
     for join in (join for join in joins if join.declared):
-        left, right = (table.head for table in map(catalog.named, (join.link.left, join.link.right)) if table)
+        left, right = (
+            table.representative_id for table in map(catalog.find_table, (join.link.left, join.link.right)) if table
+        )
         note(left, right, 1, "joins")
         note(right, left, 1, "joins")
     for (table, other), count in together.items():
@@ -53,7 +55,7 @@ def neighbours_of(catalog: Catalog, joins: list[Join], together: Mapping[tuple[i
 
 def _sharing_a_key(tables: list[KnownTable]) -> list[list[int]]:
     holders: dict[tuple[str, str], list[int]] = defaultdict(list)
-    for table in (table for table in tables if table.stands_for_itself):
+    for table in (table for table in tables if table.is_representative):
         for name in {column.name.lower().replace("_", "").replace(" ", "") for column in table.columns}:
             if name[2:].endswith(("id", "key", "code")):
                 holders[table.schema, name].append(table.id)

@@ -4,11 +4,11 @@ from sqlglot import exp
 
 from data.catalog import Column
 from data.dialects import Dialect
-from data.sql.quoting import column_named
+from data.sql.quoting import make_column_ref
 from kg.build.probes import Probes
 from kg.schema.pii import is_personal
-from kg.schema.tables import KnownTable, Profile, kind_of
-from kg.text.tokens import words
+from kg.schema.tables import ColumnProfile, KnownTable, classify_column
+from kg.text.tokens import split_words
 
 COLUMNS_AT_ONCE = 40
 _TIME_WORDS = {"date", "at", "on", "time", "timestamp", "ts", "day", "created", "updated"}
@@ -22,7 +22,7 @@ def profile(table: KnownTable, probes: Probes) -> None:
     table.rows = int(str(counted.rows[0][0]))
     if table.primary_key and not probes.is_unique(table, table.primary_key):
         table.primary_key = []  # Some engines take a declared key on trust.
-    columns = [column for column in table.columns if kind_of(column) != "other"] if table.rows else []
+    columns = [column for column in table.columns if classify_column(column) != "other"] if table.rows else []
     for start in range(0, len(columns), COLUMNS_AT_ONCE):
         asked = {
             column.name: _questions(table, column, probes.dialect)
@@ -32,19 +32,21 @@ def profile(table: KnownTable, probes: Probes) -> None:
         cells = iter(result.rows[0] if result else [])
         for column in columns[start : start + COLUMNS_AT_ONCE] if result else []:
             found = {name: next(cells) for name in asked[column.name]}
-            kind = kind_of(column)
+            kind = classify_column(column)
             if found.get("misfits"):
                 kind = "text" if kind == "text" else "other"
             elif kind == "text" and "misfits" in found and found["filled"]:
                 kind = "time"
             has_span = kind in ("time", "number") and found["filled"] and "low" in found
             span = [str(found[end])[: 10 if kind == "time" else None] for end in ("low", "high")] if has_span else []
-            table.profiles[column.name] = Profile(kind, int(str(found["filled"])), int(str(found["distinct"])), span)
+            table.profiles[column.name] = ColumnProfile(
+                kind, int(str(found["filled"])), int(str(found["distinct"])), span
+            )
 
 
 def _questions(table: KnownTable, column: Column, dialect: Dialect) -> dict[str, exp.Expr]:
-    value, kind = column_named(column.name, dialect), kind_of(column)
-    if dialect.has_dynamic_typing and kind == "text" and _TIME_WORDS.intersection(words(column.name)):
+    value, kind = make_column_ref(column.name, dialect), classify_column(column)
+    if dialect.has_dynamic_typing and kind == "text" and _TIME_WORDS.intersection(split_words(column.name)):
         kind = "time"  # If every value bears it out.
     asked: dict[str, exp.Expr] = {
         "filled": exp.Count(this=value.copy()),

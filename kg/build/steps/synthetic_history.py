@@ -5,11 +5,11 @@ from collections.abc import Iterator
 
 from sqlglot import exp
 
-from data.sql.quoting import column_named, identifier, table_of
+from data.sql.quoting import make_column_ref, make_identifier, make_table_ref
 from kg.build.probes import Probes
 from kg.schema.records import Example, Link
 from kg.schema.tables import KnownTable
-from kg.text.tokens import slug
+from kg.text.tokens import slugify
 
 MAX_TABLES = 500
 
@@ -44,19 +44,25 @@ def _templates(
     table: KnownTable, parents: list[tuple[Link, KnownTable]], probes: Probes
 ) -> Iterator[tuple[str, exp.Select, list[KnownTable]]]:
     dialect = probes.dialect
-    count = exp.Alias(this=exp.Count(this=exp.Star()), alias=identifier("row_count", dialect))
+    count = exp.Alias(this=exp.Count(this=exp.Star()), alias=make_identifier("row_count", dialect))
 
     def by(column: exp.Column) -> exp.Select:
-        source = table_of(table, dialect, "a")
+        source = make_table_ref(table, dialect, "a")
         return exp.select(column, count.copy()).from_(source).group_by(column.copy())
 
     if category := _category(table):
-        yield f"How many {_said(table.name)} by {_said(category)}?", by(column_named(category, dialect, "a")), [table]
+        yield (
+            f"How many {_said(table.name)} by {_said(category)}?",
+            by(make_column_ref(category, dialect, "a")),
+            [table],
+        )
     for link, parent in parents:
         shown = _category(parent) or link.pairs[0][1]
-        on = [column_named(ours, dialect, "a").eq(column_named(theirs, dialect, "b")) for ours, theirs in link.pairs]
-        joined = table_of(parent, dialect, "b")
-        query = by(column_named(shown, dialect, "b")).join(joined, on=exp.and_(*on), join_type="left")
+        on = [
+            make_column_ref(ours, dialect, "a").eq(make_column_ref(theirs, dialect, "b")) for ours, theirs in link.pairs
+        ]
+        joined = make_table_ref(parent, dialect, "b")
+        query = by(make_column_ref(shown, dialect, "b")).join(joined, on=exp.and_(*on), join_type="left")
         yield f"How many {_said(table.name)} by {_said(parent.name)} {_said(shown)}?", query, [table, parent]
 
 
@@ -67,4 +73,4 @@ def _category(table: KnownTable) -> str | None:
 
 
 def _said(name: str) -> str:
-    return slug(name).replace("_", " ")
+    return slugify(name).replace("_", " ")

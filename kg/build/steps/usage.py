@@ -10,17 +10,17 @@ from typing import Any
 from sqlglot import exp
 
 from data.errors import QueryError
-from data.sql.parsing import table_references
-from kg.build.cache import Memo
-from kg.build.progress import Progress, tracked
+from data.sql.parsing import find_table_references
+from kg.build.cache import BuildCache
+from kg.build.progress import ProgressCallback, track_progress
 from kg.build.steps.joins import links_in
-from kg.schema.name_resolution import Names
+from kg.schema.name_resolution import NameResolver
 from kg.schema.records import Example, Link
 from kg.schema.tables import Catalog, KnownTable
 from kg.store.sources import PastQuery
 from kg.text.hashing import digest
-from kg.text.normalize import frozen_period
-from kg.text.tokens import login_of
+from kg.text.normalize import find_frozen_period
+from kg.text.tokens import normalize_login
 
 MAX_TOGETHER = 20
 CLUSTER_WINDOW = timedelta(days=92)
@@ -41,13 +41,17 @@ class Usage:
 
 
 def mine(
-    log: Iterable[PastQuery], catalog: Catalog, parse: Callable[[str], exp.Expr], memo: Memo, progress: Progress
+    log: Iterable[PastQuery],
+    catalog: Catalog,
+    parse: Callable[[str], exp.Expr],
+    memo: BuildCache,
+    progress: ProgressCallback,
 ) -> Usage:
     """A person's repeats count once, even with other dates or values, so a dashboard weighs as much as anyone."""
     runs: dict[str, dict[str, str]] = {}
     labels: dict[str, dict[str, str]] = {}
     for entry in log:
-        users, user = runs.setdefault(entry.sql, {}), login_of(entry.user)
+        users, user = runs.setdefault(entry.sql, {}), normalize_login(entry.user)
         users[user] = max(entry.time, users.get(user, ""))
         if entry.question:
             questions = labels.setdefault(entry.sql, {})
@@ -56,17 +60,17 @@ def mine(
     since = newest and (datetime.fromisoformat(newest) - CLUSTER_WINDOW).isoformat()
 
     usage, counted = Usage(), dict[str, set[str]]()
-    for sql, users in tracked(runs.items(), "Reading past queries", progress):
+    for sql, users in track_progress(runs.items(), "Reading past queries", progress):
         if not (read := _read(sql, catalog, parse, memo)):
             usage.unusable += 1
             continue
-        tables = [table for table in map(catalog.named, read["tables"]) if table]
+        tables = [table for table in map(catalog.find_table, read["tables"]) if table]
         is_new = read["form"] not in counted
         fresh = users.keys() - counted.setdefault(read["form"], set())
         counted[read["form"]] |= fresh
         _count(usage, read, tables, len(fresh), [user for user in fresh if user and (users[user] or since) >= since])
         for question, verified_by in labels.get(sql, {"": ""} if is_new and read["runs"] else {}).items():
-            period = frozen_period(question, parse(sql)) if verified_by else None
+            period = find_frozen_period(question, parse(sql)) if verified_by else None
             usage.frozen += [f"“{question}” has fixed dates for “{period}”; use CURRENT_DATE"] if period else []
             usage.examples.append(
                 Example(question, sql, list(read["tables"]), "" if period else verified_by, len(users))
@@ -77,30 +81,30 @@ def mine(
 def _count(usage: Usage, read: dict[str, Any], tables: list[KnownTable], weight: int, recent_users: list[str]) -> None:
     usage.links.update({Link(left, right, tuple(map(tuple, pairs))): weight for left, right, pairs in read["links"]})
     usage.columns.update(dict.fromkeys(map(tuple, read["columns"]), weight))
-    heads = sorted({table.head for table in tables})
+    heads = sorted({table.representative_id for table in tables})
     usage.together.update(dict.fromkeys(permutations(heads[:MAX_TOGETHER], 2), weight))
     for number in heads:
         usage.queries[number] += weight
         usage.recent_reads.update((user, number) for user in recent_users)
 
 
-def _read(sql: str, catalog: Catalog, parse: Callable[[str], exp.Expr], memo: Memo) -> dict[str, Any] | None:
+def _read(sql: str, catalog: Catalog, parse: Callable[[str], exp.Expr], memo: BuildCache) -> dict[str, Any] | None:
     """A query's tables, columns and joins. It is parsed again only when one of its tables has changed."""
     key = digest(sql)
     known: dict[str, Any] | None = memo.get("query", key)
     if known and all(
-        (table := catalog.named(label)) and table.shape == shape for label, shape in known["tables"].items()
+        (table := catalog.find_table(label)) and table.shape == shape for label, shape in known["tables"].items()
     ):
         return known
     try:
         tree = parse(sql)
-        found = [catalog.lookup(table.db, table.name) for table in table_references(tree) if table.parent]
-        names = Names(tree, catalog.lookup)
+        found = [catalog.lookup(table.db, table.name) for table in find_table_references(tree) if table.parent]
+        names = NameResolver(tree, catalog.lookup)
     except QueryError:
         return None
     if not all(found):
         return None
-    origins = {names.origin(scope, column) for scope, column in names.columns()}
+    origins = {names.find_origin(scope, column) for scope, column in names.iter_columns()}
     form = [(node.key, node.name.lower() if isinstance(node, exp.Identifier) else "") for node in tree.walk()]
     read = {
         "tables": {table.label: table.shape for table in sorted(filter(None, found), key=lambda table: table.label)},

@@ -5,13 +5,13 @@ from dataclasses import dataclass, field
 
 from sqlglot import exp
 
-from data.sql.predicates import is_set
-from data.sql.quoting import column_named
+from data.sql.predicates import make_not_null_test
+from data.sql.quoting import make_column_ref
 from kg.build.probes import Probes
 from kg.schema.pii import is_personal, look_personal
 from kg.schema.tables import KnownTable
-from kg.semantic.join_builder import Frame
-from kg.semantic.model import Dimension, Model, source_of
+from kg.semantic.join_builder import JoinBuilder
+from kg.semantic.model import Dimension, SemanticModel, get_value_source
 from kg.semantic.spec import Entity, Value
 
 MAX_LENGTH, MAX_MEAN_LENGTH = 200, 60
@@ -29,20 +29,22 @@ class Values:
     left_out: list[str] = field(default_factory=list)
 
 
-def read_values(tables: list[KnownTable], entities: list[Entity], model: Model, probes: Probes, budget: int) -> Values:
+def read_values(
+    tables: list[KnownTable], entities: list[Entity], model: SemanticModel, probes: Probes, budget: int
+) -> Values:
     """Columns with few values come first, so the budget cuts only the largest. `entities` are the team's own."""
     values = Values()
-    declared = [(entity, it, source_of(model, entity, it)) for entity in entities for it in entity.attributes]
+    declared = [(entity, it, get_value_source(model, entity, it)) for entity in entities for it in entity.attributes]
     private = {(entity.table, source) for entity, attribute, source in declared if attribute.personal}
     queries = {key: found for table in tables for key, found in _columns(table, probes)}
     for entity, attribute, source in declared:
         values.synonyms += [(word, entity.table, source, it) for it, said in attribute.values.items() for word in said]
-        if attribute.type == "category" and not model.column_of(entity, attribute):
-            frame, table = Frame(model, entity.name), model.table(entity)
-            value = frame.attribute(Dimension((), entity), attribute)
-            inputs = filter(None, (table.column(column.name) for column in value.find_all(exp.Column)))
+        if attribute.type == "category" and not model.find_column(entity, attribute):
+            frame, table = JoinBuilder(model, entity.name), model.get_table(entity)
+            value = frame.bind_attribute(Dimension((), entity), attribute)
+            inputs = filter(None, (table.find_column(column.name) for column in value.find_all(exp.Column)))
             if not any(is_personal(table, it) or (entity.table, it.name) in private for it in inputs):
-                queries[entity.table, source] = (0, frame.select([value], [is_set(value)]))
+                queries[entity.table, source] = (0, frame.build_select([value], [make_not_null_test(value)]))
     by_label = {table.label: table for table in tables}
     for (label, source), (size, query) in sorted(queries.items(), key=lambda item: item[1][0]):
         if (label, source) in private:
@@ -85,5 +87,8 @@ def _columns(table: KnownTable, probes: Probes) -> Iterator[tuple[tuple[str, str
     for column in table.columns:
         about = table.profiles.get(column.name)
         if about and about.kind == "text" and about.distinct and not is_personal(table, column):
-            value = column_named(column.name, probes.dialect)
-            yield (table.label, column.name), (about.distinct, probes.select(table, value).where(is_set(value)))
+            value = make_column_ref(column.name, probes.dialect)
+            yield (
+                (table.label, column.name),
+                (about.distinct, probes.select(table, value).where(make_not_null_test(value))),
+            )

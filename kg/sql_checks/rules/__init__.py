@@ -4,10 +4,10 @@ from collections.abc import Callable, Iterator, Sequence
 
 from kg.schema.issues import Issue
 from kg.sql_checks.rules import aggregates, filters, joins, query_level, rankings
-from kg.sql_checks.rules.context import Inspection, Select
+from kg.sql_checks.rules.context import QueryInspection, SelectInspection
 
-Rule = Callable[[Select], Iterator[Issue]]
-WholeRule = Callable[[Inspection], Iterator[Issue]]
+Rule = Callable[[SelectInspection], Iterator[Issue]]
+WholeRule = Callable[[QueryInspection], Iterator[Issue]]
 
 # The gravest come first, as they share one budget of probes.
 RULES: Sequence[Rule] = (
@@ -42,7 +42,7 @@ COMPILED_RULES: Sequence[Rule] = (rankings.top_rows,)
 COMPILED_WHOLE_RULES: Sequence[WholeRule] = (query_level.stale_table, query_level.recency)
 
 
-def warnings_for(inspection: Inspection, compiled: bool = False) -> list[Issue]:
+def collect_warnings(inspection: QueryInspection, compiled: bool = False) -> list[Issue]:
     rules, whole_rules = (COMPILED_RULES, COMPILED_WHOLE_RULES) if compiled else (RULES, WHOLE_RULES)
     found = [issue for rule in rules for select in inspection.selects for issue in rule(select)]
     found += [issue for rule in whole_rules for issue in rule(inspection)]

@@ -5,13 +5,13 @@ from collections.abc import Iterator
 from sqlglot import exp
 
 from kg.schema.issues import Issue
-from kg.sql_checks.rules.context import Select, warning
+from kg.sql_checks.rules.context import SelectInspection, warning
 
 ENOUGH_PLACES = 4
 
 
-def integer_division(select: Select) -> Iterator[Issue]:
-    advice = "Cast one side to DOUBLE." if select.whole.dialect.keeps_operand_scale else "Multiply by 1.0 first."
+def integer_division(select: SelectInspection) -> Iterator[Issue]:
+    advice = "Cast one side to DOUBLE." if select.query.dialect.keeps_operand_scale else "Multiply by 1.0 first."
     for division in select.all(exp.Div):
         is_meant = isinstance(division.find_ancestor(exp.Func), exp.Floor) or _is_integer_cast(division.parent)
         if division.args.get("typed") and not is_meant and _is_integer(division, select):
@@ -21,9 +21,9 @@ def integer_division(select: Select) -> Iterator[Issue]:
             )
 
 
-def rounded_quotient(select: Select) -> Iterator[Issue]:
+def rounded_quotient(select: SelectInspection) -> Iterator[Issue]:
     """Some engines give a quotient or mean of decimals only as many places as went in."""
-    dialect = select.whole.dialect
+    dialect = select.query.dialect
     if not dialect.keeps_operand_scale:
         return
     for node in select.all(exp.Div, exp.Avg):
@@ -39,7 +39,7 @@ def rounded_quotient(select: Select) -> Iterator[Issue]:
             )
 
 
-def whole_share(select: Select) -> Iterator[Issue]:
+def whole_share(select: SelectInspection) -> Iterator[Issue]:
     """A share that is 100% because WHERE keeps only the rows that its part counts."""
     aggregates = select.aggregates()
     for division in select.all(exp.Div) if select.conditions and not select.groups else []:
@@ -52,12 +52,12 @@ def whole_share(select: Select) -> Iterator[Issue]:
         pair = [side[0] for side in sides]
         unfiltered = select.variant(pair)
         unfiltered.set("where", None)
-        rows = select.whole.probe(select.variant(pair))
+        rows = select.query.probe(select.variant(pair))
         if (
             rows
             and rows[0][0]
             and rows[0][0] == rows[0][1]
-            and (whole := select.whole.probe(unfiltered))
+            and (whole := select.query.probe(unfiltered))
             and whole[0][0] != whole[0][1]
         ):
             yield warning(
@@ -67,11 +67,11 @@ def whole_share(select: Select) -> Iterator[Issue]:
             )
 
 
-def ungrouped_column(select: Select) -> Iterator[Issue]:
+def ungrouped_column(select: SelectInspection) -> Iterator[Issue]:
     aggregates, groups = select.aggregates(), select.groups
     # Beside one MIN or MAX, the engine takes other columns from that very row.
     picks_a_row = len(set(aggregates)) == 1 and isinstance(aggregates[0], exp.Min | exp.Max)
-    if not select.whole.dialect.allows_ungrouped_columns or not (aggregates or groups) or picks_a_row:
+    if not select.query.dialect.allows_ungrouped_columns or not (aggregates or groups) or picks_a_row:
         return
     grouped = {(select.alias_of(it), it.name.lower()) for it in groups if isinstance(it, exp.Column)}
     for output in (it.unalias() for it in select.node.selects):
@@ -83,7 +83,7 @@ def ungrouped_column(select: Select) -> Iterator[Issue]:
         varies = exp.Count(this=exp.Distinct(expressions=[output.copy()])) > 1
         if (
             is_loose
-            and (rows := select.whole.probe(_grouped_by(select.variant([varies]), groups, varies)))
+            and (rows := select.query.probe(_grouped_by(select.variant([varies]), groups, varies)))
             and rows[0][0]
         ):
             yield warning(
@@ -92,8 +92,8 @@ def ungrouped_column(select: Select) -> Iterator[Issue]:
             )
 
 
-def total_of_text(select: Select) -> Iterator[Issue]:
-    whole = select.whole
+def total_of_text(select: SelectInspection) -> Iterator[Issue]:
+    whole = select.query
     if not whole.dialect.has_dynamic_typing:
         return
     for aggregate in select.all(exp.Sum, exp.Avg):
@@ -112,7 +112,7 @@ def _grouped_by(query: exp.Select, groups: list[exp.Expr], test: exp.Expr) -> ex
     return query.group_by(*groups).having(test).limit(1) if groups else query
 
 
-def _places(node: exp.Expr, select: Select) -> int | None:
+def _places(node: exp.Expr, select: SelectInspection) -> int | None:
     """The decimal places of an exact number, or None for any other value."""
     if _is_integer(node, select):
         return 0
@@ -134,9 +134,9 @@ def _is_integer_cast(node: exp.Expr | None) -> bool:
     return isinstance(node, exp.Cast) and node.to.is_type(*exp.DataType.INTEGER_TYPES)
 
 
-def _is_integer(node: exp.Expr, select: Select) -> bool:
+def _is_integer(node: exp.Expr, select: SelectInspection) -> bool:
     if isinstance(node, exp.Subquery):
-        inner = next((it for it in select.whole.selects if it.node is node.unnest()), None)
+        inner = next((it for it in select.query.selects if it.node is node.unnest()), None)
         return bool(inner and _is_integer(inner.node.selects[0].unalias(), inner))
     if isinstance(node, exp.Add | exp.Sub | exp.Mul | exp.Div):
         return _is_integer(node.left, select) and _is_integer(node.right, select)

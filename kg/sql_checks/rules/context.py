@@ -11,10 +11,10 @@ from sqlglot.optimizer.scope import Scope
 
 from data.errors import QueryError, QueryTimeout, TooExpensive
 from data.results import Cell, Result
-from data.sql.quoting import column_named, table_of
+from data.sql.quoting import make_column_ref, make_table_ref
 from kg.schema.issues import Issue
-from kg.schema.name_resolution import Names
-from kg.schema.tables import KnownTable, Profile, kind_of
+from kg.schema.name_resolution import NameResolver
+from kg.schema.tables import ColumnProfile, KnownTable, classify_column
 from kg.text.periods import Calendar
 from kg.view import View
 
@@ -25,7 +25,7 @@ MAX_PROBES, PROBE_SECONDS = 20, 3.0
 
 
 @dataclass(frozen=True)
-class Stored:
+class ResolvedColumn:
     """A stored column that a query names."""
 
     table: KnownTable
@@ -35,29 +35,31 @@ class Stored:
         return f"`{self.table.label}.{self.name}`"
 
     @property
-    def profile(self) -> Profile | None:
+    def profile(self) -> ColumnProfile | None:
         return self.table.profiles.get(self.name)
 
     @property
     def declared(self) -> str:
-        column = self.table.column(self.name)
+        column = self.table.find_column(self.name)
         return column.type.upper() if column else ""
 
     @property
     def kind(self) -> str:
-        column = self.table.column(self.name)
-        return self.profile.kind if self.profile else kind_of(column) if column else "other"
+        column = self.table.find_column(self.name)
+        return self.profile.kind if self.profile else classify_column(column) if column else "other"
 
 
-class Inspection:
+class QueryInspection:
     def __init__(
         self, sql: str, view: View, calendar: Calendar, question: str = "", result: Result | None = None
     ) -> None:
         """`question` is given for a query that the bot wrote, and `result` for one that has run."""
         self.sql, self.view, self.calendar, self.question, self.result = sql, view, calendar, question, result
         self.tree, self.dialect = view.warehouse.parse(sql), view.warehouse.dialect
-        self.names, self.tables = Names(self.tree, view.table), view.tables_in(self.tree)
-        self.selects = [Select(self, scope) for scope in self.names.scopes if isinstance(scope.expression, exp.Select)]
+        self.names, self.tables = NameResolver(self.tree, view.lookup_table), view.find_referenced_tables(self.tree)
+        self.selects = [
+            SelectInspection(self, scope) for scope in self.names.scopes if isinstance(scope.expression, exp.Select)
+        ]
         self.has_rows = any(table.rows != 0 for table in self.tables)
         """Empty tables are not probed: they would make every value missing."""
         self.gave_up = False
@@ -78,18 +80,18 @@ class Inspection:
         self.gave_up = True
         return None
 
-    def rows_where(self, column: Stored, condition: exp.Expr) -> Rows | None:
+    def rows_where(self, column: ResolvedColumn, condition: exp.Expr) -> Rows | None:
         """One value of a stored column for which `condition` holds."""
-        query = exp.select(self.bare(column)).from_(table_of(column.table, self.dialect))
+        query = exp.select(self.bare(column)).from_(make_table_ref(column.table, self.dialect))
         return self.probe(query.where(condition).limit(1))
 
-    def bare(self, column: Stored) -> exp.Column:
-        return column_named(column.name, self.dialect)
+    def bare(self, column: ResolvedColumn) -> exp.Column:
+        return make_column_ref(column.name, self.dialect)
 
 
 @dataclass(frozen=True)
-class Select:
-    whole: Inspection
+class SelectInspection:
+    query: QueryInspection
     scope: Scope
 
     @property
@@ -128,15 +130,15 @@ class Select:
         )
         return [it for it in found if not (isinstance(it, exp.Max | exp.Min) and it.expressions)]
 
-    def stored(self, node: exp.Expr | None) -> Stored | None:
+    def stored(self, node: exp.Expr | None) -> ResolvedColumn | None:
         node = node.unnest() if isinstance(node, exp.Paren) else node
-        origin = self.whole.names.origin(self.scope, node) if isinstance(node, exp.Column) else None
-        table = self.whole.view.named(origin.table) if origin else None
-        return Stored(table, origin.column) if origin and table else None
+        origin = self.query.names.find_origin(self.scope, node) if isinstance(node, exp.Column) else None
+        table = self.query.view.find_table(origin.table) if origin else None
+        return ResolvedColumn(table, origin.column) if origin and table else None
 
     def alias_of(self, column: exp.Column) -> str:
         """Which of this SELECT's own relations a column is of, or ""."""
-        relations = self.whole.names.relations(self.scope)
+        relations = self.query.names.get_relations(self.scope)
         if column.table:
             return column.table.lower() if column.table.lower() in relations else ""
         return next((alias for alias, it in relations.items() if column.name.lower() in it.columns), "")
@@ -147,7 +149,7 @@ class Select:
 
     def table(self, alias: str) -> KnownTable | None:
         source = next((it for name, it in self.scope.sources.items() if name.lower() == alias), None)
-        return self.whole.view.table(source.db, source.name) if isinstance(source, exp.Table) else None
+        return self.query.view.lookup_table(source.db, source.name) if isinstance(source, exp.Table) else None
 
     def written_out(self, term: exp.Expr) -> exp.Expr:
         """What a GROUP BY or ORDER BY term stands for, where it is a position or an alias."""
@@ -163,12 +165,12 @@ class Select:
         for name in ("from_", "joins", "where", *kept):
             part = self.node.args.get(name)
             query.set(name, [it.copy() for it in part] if isinstance(part, list) else part and part.copy())
-        clause = self.node.args.get("with_") or self.whole.tree.args.get("with_")
+        clause = self.node.args.get("with_") or self.query.tree.args.get("with_")
         query.set("with_", clause and clause.copy())
         return query
 
     def text(self, node: exp.Expr) -> str:
-        sql = node.sql(self.whole.dialect.name, comments=False)
+        sql = node.sql(self.query.dialect.name, comments=False)
         return f"`{sql if len(sql) <= 120 else sql[:119] + '…'}`"
 
 

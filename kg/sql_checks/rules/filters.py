@@ -6,16 +6,16 @@ from collections.abc import Iterator
 from sqlglot import exp
 
 from kg.schema.issues import Issue
-from kg.search.values import exact_matches, near_matches
-from kg.sql_checks.rules.context import Select, Stored, count_all, warning
+from kg.search.values import find_exact_matches, find_typo_matches
+from kg.sql_checks.rules.context import ResolvedColumn, SelectInspection, count_all, warning
 
 _ORDERINGS = (exp.GT, exp.GTE, exp.LT, exp.LTE)
 _ISO_DAY = re.compile(r"\d{4}-\d\d-\d\d")
 _ISO_START = re.compile(r"\d{4}(-\d\d(-\d\d([ T].*)?)?)?")
 
 
-def missing_value(select: Select) -> Iterator[Issue]:
-    whole = select.whole
+def missing_value(select: SelectInspection) -> Iterator[Issue]:
+    whole = select.query
     for test, subject, literal in _comparisons(select):
         column = select.stored(subject)
         if (
@@ -28,7 +28,7 @@ def missing_value(select: Select) -> Iterator[Issue]:
         place, text = (column.table.label, column.name), literal.name
         alike = [
             it
-            for match in exact_matches(text, whole.view)
+            for match in find_exact_matches(text, whole.view)
             if (match.table, match.source) == place
             for it in match.values
         ]
@@ -37,15 +37,15 @@ def missing_value(select: Select) -> Iterator[Issue]:
             and column.table.rows
             and whole.rows_where(column, whole.bare(column).eq(literal.copy())) == []
         ):
-            near = near_matches(text, whole.view, {place[0]})
+            near = find_typo_matches(text, whole.view, {place[0]})
             alike = alike or [it for match in near if match.source == place[1] for it in match.values]
             options = alike or (column.profile.values if column.profile else [])
             hint = f" It holds {', '.join(f'“{it}”' for it in options)}." if options else ""
             yield warning("missing_value", f"No row of {column} is “{text}”.{hint}")
 
 
-def wrong_format(select: Select) -> Iterator[Issue]:
-    dialect = select.whole.dialect
+def wrong_format(select: SelectInspection) -> Iterator[Issue]:
+    dialect = select.query.dialect
     if not dialect.has_dynamic_typing:
         return
     for test, subject, literal in _comparisons(select):
@@ -71,13 +71,13 @@ def wrong_format(select: Select) -> Iterator[Issue]:
         yield warning("wrong_format", f"{select.text(test)} does not compare like with like: {reason}")
 
 
-def equals_null(select: Select) -> Iterator[Issue]:
+def equals_null(select: SelectInspection) -> Iterator[Issue]:
     for test in select.all(exp.EQ, exp.NEQ):
         if isinstance(test.left, exp.Null) or isinstance(test.right, exp.Null):
             yield warning("equals_null", f"{select.text(test)} is never true. Write IS NULL or IS NOT NULL.")
 
 
-def not_in_nulls(select: Select) -> Iterator[Issue]:
+def not_in_nulls(select: SelectInspection) -> Iterator[Issue]:
     for test in select.all(exp.In, exp.NEQ):
         if isinstance(test.expression, exp.All):  # How Snowflake's NOT IN is parsed.
             query = test.expression.this
@@ -86,10 +86,10 @@ def not_in_nulls(select: Select) -> Iterator[Issue]:
         else:
             continue
         has_null = any(isinstance(it, exp.Null) for it in test.expressions)
-        inner = next((it for it in select.whole.selects if query and it.node is query.unnest()), None)
+        inner = next((it for it in select.query.selects if query and it.node is query.unnest()), None)
         if inner and not inner.aggregates():
             value = inner.node.selects[0].unalias()
-            has_null = bool(select.whole.probe(inner.variant([value]).where(value.is_(exp.null())).limit(1)))
+            has_null = bool(select.query.probe(inner.variant([value]).where(value.is_(exp.null())).limit(1)))
         if has_null:
             yield warning(
                 "not_in_null",
@@ -97,7 +97,7 @@ def not_in_nulls(select: Select) -> Iterator[Issue]:
             )
 
 
-def mixed_and_or(select: Select) -> Iterator[Issue]:
+def mixed_and_or(select: SelectInspection) -> Iterator[Issue]:
     where = select.node.args.get("where")
     branches = list(where.this.flatten(unnest=False)) if where and isinstance(where.this, exp.Or) else []
     chains = [list(it.flatten(unnest=False)) if isinstance(it, exp.And) else [it] for it in branches]
@@ -109,7 +109,7 @@ def mixed_and_or(select: Select) -> Iterator[Issue]:
         groups += [[part] for part in chain[1:]]
     bracketed = exp.and_(*(exp.or_(*group) for group in groups))
     as_written = select.variant([count_all()])
-    counts = select.whole.probe(as_written), select.whole.probe(as_written.where(bracketed, append=False))
+    counts = select.query.probe(as_written), select.query.probe(as_written.where(bracketed, append=False))
     if counts[0] != counts[1] or counts[0] is None:
         yield warning(
             "mixed_and_or",
@@ -118,8 +118,8 @@ def mixed_and_or(select: Select) -> Iterator[Issue]:
         )
 
 
-def last_day_dropped(select: Select) -> Iterator[Issue]:
-    whole = select.whole
+def last_day_dropped(select: SelectInspection) -> Iterator[Issue]:
+    whole = select.query
     for test in select.all(exp.Between, exp.LTE, exp.EQ):
         column, day = select.stored(test.this), _literal(test.args.get("high") or test.expression)
         if not column or column.kind != "time" or not day or not _ISO_DAY.fullmatch(day.name):
@@ -137,7 +137,7 @@ def last_day_dropped(select: Select) -> Iterator[Issue]:
             )
 
 
-def beyond_the_data(select: Select) -> Iterator[Issue]:
+def beyond_the_data(select: SelectInspection) -> Iterator[Issue]:
     for test, subject, literal in _comparisons(select):
         column, day = select.stored(subject), literal.name[:10]
         span = column.profile.span if column and column.kind == "time" and column.profile else []
@@ -152,14 +152,14 @@ def beyond_the_data(select: Select) -> Iterator[Issue]:
             )
 
 
-def _has_none(select: Select, column: Stored, test: exp.Expr) -> bool:
+def _has_none(select: SelectInspection, column: ResolvedColumn, test: exp.Expr) -> bool:
     """The profile may be a night old, so the data has the last word."""
     alone = test.copy()
-    alone.set("this", select.whole.bare(column))
-    return select.whole.rows_where(column, alone) == []
+    alone.set("this", select.query.bare(column))
+    return select.query.rows_where(column, alone) == []
 
 
-def _comparisons(select: Select) -> Iterator[tuple[exp.Expr, exp.Expr, exp.Literal]]:
+def _comparisons(select: SelectInspection) -> Iterator[tuple[exp.Expr, exp.Expr, exp.Literal]]:
     """Each test of something against a literal, with the two."""
     for test in select.all(exp.EQ, exp.NEQ, exp.In, exp.Between, *_ORDERINGS):
         others = [test.args.get("expression"), test.args.get("low"), test.args.get("high"), *test.expressions[:20]]

@@ -5,15 +5,15 @@ from collections.abc import Iterator
 from sqlglot import exp
 
 from data.dialects import Dialect
-from data.sql.predicates import is_set, needed_column
-from data.sql.quoting import identifier, table_of
+from data.sql.predicates import find_null_rejected_column, make_not_null_test
+from data.sql.quoting import make_identifier, make_table_ref
 from kg.schema.issues import Issue
 from kg.schema.tables import KnownTable
-from kg.sql_checks.rules.context import Select, Stored, conjuncts, count_all, warning
+from kg.sql_checks.rules.context import ResolvedColumn, SelectInspection, conjuncts, count_all, warning
 
 
-def inflated_total(select: Select) -> Iterator[Issue]:
-    for aggregate in select.aggregates() if select.joins and select.whole.has_rows else []:
+def inflated_total(select: SelectInspection) -> Iterator[Issue]:
+    for aggregate in select.aggregates() if select.joins and select.query.has_rows else []:
         if not isinstance(aggregate, exp.Sum | exp.Avg | exp.Count) or isinstance(aggregate.this, exp.Distinct):
             continue
         values = [
@@ -27,9 +27,9 @@ def inflated_total(select: Select) -> Iterator[Issue]:
             continue
         if isinstance(aggregate, exp.Count) and _counts_joined_rows(select, values[0], table):
             continue
-        repeats = select.variant([count_all()]).where(is_set(values[0]), copy=False)
-        key = _row_key(repeats, alias, table, select.whole.dialect)
-        if rows := select.whole.probe(repeats.group_by(*select.groups, *key).having(count_all() > 1).limit(1)):
+        repeats = select.variant([count_all()]).where(make_not_null_test(values[0]), copy=False)
+        key = _row_key(repeats, alias, table, select.query.dialect)
+        if rows := select.query.probe(repeats.group_by(*select.groups, *key).having(count_all() > 1).limit(1)):
             yield warning(
                 "inflated_total",
                 f"{select.text(aggregate)} counts a row of `{table.label}` more than once (one of them {rows[0][0]} "
@@ -37,8 +37,8 @@ def inflated_total(select: Select) -> Iterator[Issue]:
             )
 
 
-def no_condition(select: Select) -> Iterator[Issue]:
-    relations = list(select.whole.names.relations(select.scope))
+def no_condition(select: SelectInspection) -> Iterator[Issue]:
+    relations = list(select.query.names.get_relations(select.scope))
     tests = [
         *select.conditions,
         *(it for join in select.joins if join.args.get("on") for it in conjuncts(join.args["on"])),
@@ -59,7 +59,7 @@ def no_condition(select: Select) -> Iterator[Issue]:
             return
 
 
-def unrelated_columns(select: Select) -> Iterator[Issue]:
+def unrelated_columns(select: SelectInspection) -> Iterator[Issue]:
     for equal in select.all(exp.EQ):
         left, right = select.stored(equal.left), select.stored(equal.right)
         if not left or not right or left.table.id == right.table.id or equal.find_ancestor(exp.Case, exp.If):
@@ -76,10 +76,12 @@ def unrelated_columns(select: Select) -> Iterator[Issue]:
             )
 
 
-def left_join_undone(select: Select) -> Iterator[Issue]:
+def left_join_undone(select: SelectInspection) -> Iterator[Issue]:
     for join in (join for join in select.joins if join.side == "LEFT"):
         for condition in select.conditions:
-            if (subject := needed_column(condition)) and select.alias_of(subject) == join.alias_or_name.lower():
+            if (subject := find_null_rejected_column(condition)) and select.alias_of(
+                subject
+            ) == join.alias_or_name.lower():
                 yield warning(
                     "left_join_undone",
                     f"{select.text(condition)} drops the rows that have no match in `{join.alias_or_name}`, "
@@ -87,9 +89,9 @@ def left_join_undone(select: Select) -> Iterator[Issue]:
                 )
 
 
-def idle_join(select: Select) -> Iterator[Issue]:
+def idle_join(select: SelectInspection) -> Iterator[Issue]:
     has_star = any(isinstance(output, exp.Star) for output in select.node.selects)
-    for at, join in enumerate([] if has_star or not select.whole.has_rows else select.joins):
+    for at, join in enumerate([] if has_star or not select.query.has_rows else select.joins):
         alias, on = join.alias_or_name.lower(), join.args.get("on")
         uses = [
             it
@@ -107,7 +109,7 @@ def idle_join(select: Select) -> Iterator[Issue]:
         joined = select.variant([count_all()])
         alone = joined.copy()
         alone.args["joins"][at].pop()
-        kept, before = select.whole.probe(joined), select.whole.probe(alone)
+        kept, before = select.query.probe(joined), select.query.probe(alone)
         if kept and before and (lost := int(str(before[0][0])) - int(str(kept[0][0]))) > 0:
             yield warning(
                 "idle_join",
@@ -124,12 +126,12 @@ def _row_key(query: exp.Select, alias: str, table: KnownTable, dialect: Dialect)
     if not names:
         names = ["askwell_row"]
         number = exp.Window(this=exp.RowNumber(), order=exp.Order(expressions=[exp.convert(1)]))
-        rows = exp.select("*", exp.Alias(this=number, alias=identifier(names[0], dialect)))
-        source.replace(rows.from_(table_of(table, dialect)).subquery(typed.copy()))
-    return [exp.Column(this=identifier(name, dialect), table=typed.copy()) for name in names]
+        rows = exp.select("*", exp.Alias(this=number, alias=make_identifier(names[0], dialect)))
+        source.replace(rows.from_(make_table_ref(table, dialect)).subquery(typed.copy()))
+    return [exp.Column(this=make_identifier(name, dialect), table=typed.copy()) for name in names]
 
 
-def _is_a_lookup(select: Select, join: exp.Join) -> bool:
+def _is_a_lookup(select: SelectInspection, join: exp.Join) -> bool:
     """A join to many rows is the usual way to ask "which have any", so only a join to one can be idle."""
     alias, on = join.alias_or_name.lower(), join.args.get("on")
     table = select.table(alias)
@@ -138,28 +140,28 @@ def _is_a_lookup(select: Select, join: exp.Join) -> bool:
         if on
         else [it.name for it in join.args.get("using") or []]
     )
-    columns = [column.name for name in names if table and (column := table.column(name))]
+    columns = [column.name for name in names if table and (column := table.find_column(name))]
     return bool(table and columns and (columns == table.primary_key or any(map(table.is_unique, columns))))
 
 
-def _is_spelled_out(select: Select) -> bool:
+def _is_spelled_out(select: SelectInspection) -> bool:
     """The tree does not tell a comma from CROSS JOIN, which is meant."""
-    return "cross" in select.whole.sql.lower().split()
+    return "cross" in select.query.sql.lower().split()
 
 
-def _counts_joined_rows(select: Select, counted: exp.Column, table: KnownTable) -> bool:
+def _counts_joined_rows(select: SelectInspection, counted: exp.Column, table: KnownTable) -> bool:
     """Only a count of a table's key claims to count its rows, and not when there is a group for each of them."""
     key = table.primary_key
-    if not select.whole.dialect.declares_keys:
+    if not select.query.dialect.declares_keys:
         key = [column.name for column in table.columns[:1] if table.is_unique(column.name, filled=True)]
     is_key = [name.lower() for name in key] == [counted.name.lower()]
     return not is_key or any(select.alias_of(counted) in select.aliases_in(group) for group in select.groups)
 
 
-def _partners(select: Select, column: Stored, other_table: str) -> set[str]:
+def _partners(select: SelectInspection, column: ResolvedColumn, other_table: str) -> set[str]:
     """The columns of another table that a declared key makes equal to this one."""
-    links = (join.link for join in select.whole.view.joins(column.table.label) if join.declared)
-    ends = (end for link in links for end in (link, link.flipped()))
+    links = (join.link for join in select.query.view.list_joins(column.table.label) if join.declared)
+    ends = (end for link in links for end in (link, link.flip()))
     return {
         b
         for end in ends
@@ -169,9 +171,9 @@ def _partners(select: Select, column: Stored, other_table: str) -> set[str]:
     }
 
 
-def _are_different_keys(select: Select, left: Stored, right: Stored) -> bool:
-    def identifies(column: Stored) -> set[str]:
-        links = (join.link for join in select.whole.view.joins(column.table.label) if join.declared)
+def _are_different_keys(select: SelectInspection, left: ResolvedColumn, right: ResolvedColumn) -> bool:
+    def identifies(column: ResolvedColumn) -> set[str]:
+        links = (join.link for join in select.query.view.list_joins(column.table.label) if join.declared)
         targets = {link.right for link in links if link.left == column.table.label and column.name in dict(link.pairs)}
         return targets or ({column.table.label} if column.table.primary_key == [column.name] else set())
 
@@ -180,9 +182,9 @@ def _are_different_keys(select: Select, left: Stored, right: Stored) -> bool:
     return bool(ours and theirs and ours.isdisjoint(theirs) and not has_own_name)
 
 
-def _share_no_value(select: Select, left: Stored, right: Stored) -> bool:
-    whole = select.whole
-    theirs = exp.select(whole.bare(right)).from_(table_of(right.table, whole.dialect))
+def _share_no_value(select: SelectInspection, left: ResolvedColumn, right: ResolvedColumn) -> bool:
+    whole = select.query
+    theirs = exp.select(whole.bare(right)).from_(make_table_ref(right.table, whole.dialect))
     return (
         bool(left.table.rows and right.table.rows) and whole.rows_where(left, whole.bare(left).isin(query=theirs)) == []
     )

@@ -3,12 +3,12 @@
 from collections.abc import Iterator
 
 from kg.schema.issues import Issue
-from kg.sql_checks.rules.context import Select, warning
+from kg.sql_checks.rules.context import SelectInspection, warning
 
 MAX_LIMIT = 100
 
 
-def top_rows(select: Select) -> Iterator[Issue]:
+def top_rows(select: SelectInspection) -> Iterator[Issue]:
     """A top-N that is led by NULLs, or that cuts through a tie."""
     order, limit = select.node.args.get("order"), select.node.args.get("limit")
     count = limit and limit.expression
@@ -20,11 +20,11 @@ def top_rows(select: Select) -> Iterator[Issue]:
         or select.node.args.get("offset")
     ):
         return
-    if not select.whole.has_rows:
+    if not select.query.has_rows:
         return
     size, key = int(count.name), select.written_out(order.expressions[0].this)
     query = select.variant([*select.node.selects, key], "group", "having", "order", "distinct", "qualify", "windows")
-    rows = select.whole.probe(query.limit(size + 1), size + 1) or []
+    rows = select.query.probe(query.limit(size + 1), size + 1) or []
     if rows and rows[0][-1] is None:
         yield warning(
             "led_by_nulls",

@@ -6,10 +6,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from agents.evaluation.load_suite import open_suite
-from agents.evaluation.spider import columns_of, covers
+from agents.evaluation.load_suite import load_suite
+from agents.evaluation.spider import contains_gold_columns, to_columns
 from agents.evaluation.suite import Case
-from agents.results.compare import holds
+from agents.results.compare import contains_result
 from data.results import Result
 from tests.fixtures import benchmark_folders
 
@@ -48,15 +48,15 @@ def result(rows):
 
 @pytest.fixture(scope="module")
 def bird(tmp_path_factory):
-    suite = open_suite(benchmark_folders.bird(tmp_path_factory.mktemp("bird")), 5)
-    return lambda sql, gold: suite.judge(Case("1", "", gold, "shop"), None)(sql)
+    suite = load_suite(benchmark_folders.create_bird_folder(tmp_path_factory.mktemp("bird")), 5)
+    return lambda sql, gold: suite.make_judge(Case("1", "", gold, "shop"), None)(sql)
 
 
 @pytest.mark.parametrize("name", VERDICTS)
 def test_each_rule_gives_its_published_verdict(bird, name):
     rows, gold, *verdicts = VERDICTS[name]
-    spider = [covers(columns_of(rows), columns_of(gold), ignore_order) for ignore_order in (True, False)]
-    assert [bird(as_sql(rows), as_sql(gold)), *spider, holds(result(rows), result(gold))] == verdicts
+    spider = [contains_gold_columns(to_columns(rows), to_columns(gold), ignore_order) for ignore_order in (True, False)]
+    assert [bird(as_sql(rows), as_sql(gold)), *spider, contains_result(result(rows), result(gold))] == verdicts
 
 
 def test_birds_rule_takes_what_sqlite_takes_and_sees_every_byte_and_row(bird):
@@ -72,13 +72,13 @@ def test_birds_rule_takes_what_sqlite_takes_and_sees_every_byte_and_row(bird):
 def test_a_teams_rule_ignores_order_and_notices_a_changed_cell(data, rows):
     order = data.draw(st.permutations(range(3)))
     shuffled = [[row[at] for at in order] for row in data.draw(st.permutations(rows))]
-    assert holds(result(shuffled), result(rows))
+    assert contains_result(result(shuffled), result(rows))
     shuffled[0][data.draw(st.integers(0, 2))] = Decimal("0.5")
-    assert not holds(result(shuffled), result(rows))
+    assert not contains_result(result(shuffled), result(rows))
 
 
 def test_a_result_holds_itself_however_many_columns_are_alike():
-    assert holds(result([[7] * 12]), result([[7] * 12]))
-    assert not holds(result([[7] * 12]), result([[7] * 11 + [8]]))
-    assert holds(result([[12345678901.000002]]), result([[12345678901.0]]))
-    assert not holds(result([[12345678902.0]]), result([[12345678901.0]]))
+    assert contains_result(result([[7] * 12]), result([[7] * 12]))
+    assert not contains_result(result([[7] * 12]), result([[7] * 11 + [8]]))
+    assert contains_result(result([[12345678901.000002]]), result([[12345678901.0]]))
+    assert not contains_result(result([[12345678902.0]]), result([[12345678901.0]]))

@@ -8,7 +8,7 @@ import pytest
 from agents.core.answer import Question
 from agents.llm.budget import Budget
 from agents.llm.tool_loop import MAX_LOOP_TOKENS, MAX_STEPS
-from agents.pipeline.answer_question import take_turn
+from agents.pipeline.answer_question import answer_question
 from bot.app.service import Service
 from bot.app.settings import Settings
 from tests.fakes.messages_api import call, calls, fail, say, slow, text_of
@@ -91,13 +91,13 @@ def test_a_loop_must_finish_at_its_token_budget(keyed, api):
 @pytest.mark.parametrize("budget", [Budget(calls=2), Budget(tokens=200)])
 def test_one_budget_covers_every_agent_of_a_question(keyed, api, budget):
     api.script(draft("SELECT 1 FROM purchases"), call("search_tables", query="orders"))
-    with keyed.working(keyed.operator(), "") as run:
+    with keyed.open_run(keyed.identify_local_user(), "") as run:
         run.budget = budget
-        assert "used up its budget" in take_turn(WRITE, run).text
+        assert "used up its budget" in answer_question(WRITE, run).text
 
 
 def test_the_seven_tools(keyed, api, jsonl):
-    keyed.home.import_files(
+    keyed.knowledge_base.import_files(
         [
             jsonl("terms", {"term": "whale", "meaning": "spends a lot"}),
             jsonl("log", {"question": "open tickets", "sql": "SELECT * FROM tickets"}),

@@ -3,7 +3,7 @@
 from decimal import Decimal
 
 from agents.core.answer import Question
-from bot.store.answers import Turn, Turns
+from bot.store.answers import AnswerStore, StoredAnswer
 from tests.fakes.messages_api import fail, text_of
 from tests.fakes.replies import draft, summary
 
@@ -77,5 +77,8 @@ def test_exact_digits_reach_the_message_and_the_stored_turn(serve, key, api):
     api.script(draft("SELECT price FROM t"))
     answer = write(service, "list the price")
     assert (answer.result.rows, answer.text) == ([[Decimal("1234567890.10")]], "Price: 1,234,567,890.10")
-    turns = Turns(service.home.team)
-    assert turns.get(turns.add(Turn("C1", "1", "1", "U1", "", "", answer.text, "", "", "", "", ""))).text == answer.text
+    turns = AnswerStore(service.knowledge_base.team_store)
+    assert (
+        turns.get(turns.add(StoredAnswer("C1", "1", "1", "U1", "", "", answer.text, "", "", "", "", ""))).text
+        == answer.text
+    )

@@ -6,9 +6,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from agents.results.formatting import show
-from agents.results.number_check import unsupported
-from agents.tools.extract_sql import split, straighten
+from agents.results.formatting import format_cell
+from agents.results.number_check import find_unsourced_numbers
+from agents.tools.extract_sql import split_sql_and_remark, straighten_quotes
 
 SQL = "SELECT a\nFROM t"
 
@@ -42,7 +42,7 @@ SQL = "SELECT a\nFROM t"
     ],
 )
 def test_a_paste_splits_into_query_and_remark(message, sql, remark):
-    assert split(message) == (sql, remark)
+    assert split_sql_and_remark(message) == (sql, remark)
 
 
 @pytest.mark.parametrize(
@@ -57,13 +57,13 @@ def test_a_paste_splits_into_query_and_remark(message, sql, remark):
     ],
 )
 def test_curly_quotes_are_straightened_outside_text(typed, straight):
-    assert straighten(typed) == straight
+    assert straighten_quotes(typed) == straight
 
 
 @given(st.text(st.characters(exclude_characters="'‘’`")))
 def test_a_quoted_value_is_never_touched(value):
     sql = f"SELECT '{value}' FROM t"
-    assert (split(sql), straighten(sql)) == ((sql, ""), sql)
+    assert (split_sql_and_remark(sql), straighten_quotes(sql)) == ((sql, ""), sql)
 
 
 @pytest.mark.parametrize(
@@ -85,7 +85,7 @@ def test_a_quoted_value_is_never_touched(value):
     ],
 )
 def test_numbers_as_people_read_them(value, column, text):
-    assert show(value, column) == text
+    assert format_cell(value, column) == text
 
 
 @pytest.mark.parametrize(
@@ -99,4 +99,4 @@ def test_numbers_as_people_read_them(value, column, text):
     ],
 )
 def test_numbers_in_prose_need_a_source(prose, loose):
-    assert unsupported(prose, '["2024-01", 1234.567, 0.125]') == loose
+    assert find_unsourced_numbers(prose, '["2024-01", 1234.567, 0.125]') == loose

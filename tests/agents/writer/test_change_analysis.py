@@ -3,8 +3,8 @@ from datetime import UTC, datetime
 
 import pytest
 
-from agents.core.answer import Question, Said
-from bot.render.chart_spec import chart_of
+from agents.core.answer import Question, ThreadMessage
+from bot.render.chart_spec import choose_chart
 from kg.text.periods import Calendar
 from tests.fixtures import store
 
@@ -40,8 +40,8 @@ def ask(serve, tmp_path):
     def make(rows=ROWS, renaming=("", "")):
         values = ", ".join(str((at, *row)).replace("None", "NULL") for at, row in enumerate(rows))
         service = serve(SCRIPT.format(values).replace(*renaming))
-        service.home.import_files([store.write(tmp_path, MODEL.replace(*renaming))])
-        return lambda text, *earlier: service.answer(Question(text, earlier=earlier))
+        service.knowledge_base.import_files([store.write(tmp_path, MODEL.replace(*renaming))])
+        return lambda text, *earlier: service.answer(Question(text, history=earlier))
 
     return make
 
@@ -64,7 +64,9 @@ def test_it_follows_an_answer_and_offers_the_other_dimensions(ask):
     ask = ask()
     first = ask("revenue in March 2024")
     why = ask(
-        "why did it go up?", Said("U1", first.question), Said("askwell", first.text, first.sql, True, first.request)
+        "why did it go up?",
+        ThreadMessage("U1", first.question),
+        ThreadMessage("askwell", first.text, first.sql, True, first.request),
     )
     assert why.text.startswith("It did not rise.")
     [other] = why.suggestions
@@ -138,7 +140,7 @@ def test_missing_data_is_not_explained_as_a_change(ask):
     assert [ask(f"why did revenue change in {it} 2024").status for it in ("February", "April")] == ["declined"] * 2
     assert "partly_covered" not in {it.code for it in ask("revenue in February 2024").issues}
     series = ask("revenue by week from 2024-01-29 to 2024-03-10")
-    assert chart_of(series, Calendar(datetime(2024, 5, 1, tzinfo=UTC))).unfinished == [0]
+    assert choose_chart(series, Calendar(datetime(2024, 5, 1, tzinfo=UTC))).unfinished == [0]
 
 
 def test_a_tie_is_told_as_one(ask):

@@ -4,16 +4,20 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from agents.core.answer import Question, Said
+from agents.core.answer import Question, ThreadMessage
 from bot.app import definitions
-from kg.metric_questions.parser import read
+from kg.metric_questions.parser import parse_question
 from tests.fakes.messages_api import call, say, text_of
 from tests.fakes.replies import draft
 from tests.fixtures import shop, store
 
 
 def ask(service, text, after=None):
-    earlier = (Said("U1", after.question), Said("askwell", after.text, after.sql, True, after.request)) if after else ()
+    earlier = (
+        (ThreadMessage("U1", after.question), ThreadMessage("askwell", after.text, after.sql, True, after.request))
+        if after
+        else ()
+    )
     return service.answer(Question(text, "U1", earlier))
 
 
@@ -63,7 +67,7 @@ def test_governed_questions_need_no_model(governed, question, text):
     for suggestion in answer.suggestions:
         followed = ask(governed, suggestion.question)
         assert followed.question == suggestion.question or followed.is_breakdown
-    assert read(answer.question, governed.view(), governed.calendar()).request == answer.request
+    assert parse_question(answer.question, governed.open_view(), governed.calendar()).metric_query == answer.request
 
 
 @pytest.mark.parametrize(
@@ -168,11 +172,11 @@ def test_any_words_give_an_answer_and_a_not_is_never_dropped(governed, words):
 
 def test_what_people_taught_since_outranks_the_model(own_store):
     service = own_store()
-    definitions.teach("revenue", "with cancelled sales", "Bo", "", service.view())
+    definitions.save_definition("revenue", "with cancelled sales", "Bo", "", service.open_view())
     assert [issue.code for issue in ask(service, "revenue").issues] == ["newer_definition"]
-    definitions.teach("large sale", "over 100 euros", "Bo", "", service.view())
+    definitions.save_definition("large sale", "over 100 euros", "Bo", "", service.open_view())
     assert "“large sale” has a definition of its own" in ask(service, "how many large sales").text
-    definitions.teach("the south", "Marion, Marlon", "Bo", "", service.view())
+    definitions.save_definition("the south", "Marion, Marlon", "Bo", "", service.open_view())
     answer = ask(service, "how many sales in the south")
     assert (answer.result.rows, answer.definitions[0].author) == ([[1]], "Bo")
 
@@ -260,13 +264,13 @@ def test_a_draft_knows_the_common_traps(serve, question, outcome):
 def test_what_people_taught_outranks_a_draft(service, term):
     question = "how many German customers" if " " in term else "how many customers"
     assert ask(service, "how many customers").trust == "drafted"
-    definitions.teach(term, "only those who paid", "Bo", "", service.view())
+    definitions.save_definition(term, "only those who paid", "Bo", "", service.open_view())
     assert ask(service, question).status == "declined"
 
 
 def test_a_draft_does_not_answer_in_doubt(serve, jsonl):
     service = serve(shop.SCRIPT + "CREATE TABLE stg_tickets (id INTEGER PRIMARY KEY)")
-    service.home.import_files([jsonl("docs", {"table": "products", "description": "Deprecated."})])
+    service.knowledge_base.import_files([jsonl("docs", {"table": "products", "description": "Deprecated."})])
     statuses = [ask(service, f"how many {noun}").status for noun in ("products", "orders", "tickets")]
     assert statuses == ["declined", "declined", "clarify"]
 
@@ -313,8 +317,8 @@ def test_the_prompt_is_as_large_with_2000_metrics_as_with_20(own_store, key, api
     service = own_store()
     for count in (20, 2000):
         more = "".join(f"\n  - {{name: bonus {at:04}, formula: revenue + 1}}" for at in range(count))
-        service.home.import_files([store.write(tmp_path, store.MODEL + more)])
-        service.home.build()
+        service.knowledge_base.import_files([store.write(tmp_path, store.MODEL + more)])
+        service.knowledge_base.build()
         api.script(call("get_metric", name="bonus_0007"), slots({"metrics": ["bonus_0007"]}))
         assert ask(service, "the seventh bonus").result.rows == [[151.75]]
         sizes.append(len(str(api.requests[-2])))

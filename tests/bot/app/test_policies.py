@@ -4,9 +4,9 @@ import json
 
 import pytest
 
-from agents.core.answer import Question, Said
+from agents.core.answer import Question, ThreadMessage
 from agents.tools.metric_tools import MetricTools
-from agents.tools.schema_tools import Toolbox
+from agents.tools.schema_tools import SchemaTools
 from bot.app import definitions, json_api
 from bot.app.service import Service
 from bot.app.settings import Settings
@@ -34,15 +34,17 @@ POLICIES = {"narrow": NARROW | {"ways": ["terminal"]}, "wide": {"ways": ["mcp"]}
 def taught(serve, jsonl, tmp_path):
     def make(**settings):
         service = company.teach(serve(company.SCRIPT, **settings), jsonl, tmp_path)
-        definitions.teach("staff.base_pay", "gross, as in 77777", "Bo", "", service.view(service.operator("mcp")))
+        definitions.save_definition(
+            "staff.base_pay", "gross, as in 77777", "Bo", "", service.open_view(service.identify_local_user("mcp"))
+        )
         return service
 
     return make
 
 
 def everything_said_to(visitor, service):
-    view, said = service.view(visitor), []
-    tools = [*Toolbox(view, service.calendar()).all_tools(), *MetricTools(view, service.calendar()).slot_tools()]
+    view, said = service.open_view(visitor), []
+    tools = [*SchemaTools(view, service.calendar()).all_tools(), *MetricTools(view, service.calendar()).lookup_tools()]
     inputs = [
         *SNOOPING,
         "staff",
@@ -57,16 +59,16 @@ def everything_said_to(visitor, service):
                 said.append(tool({next(iter(tool.signature.parameters)): text}))
             except QueryError as error:
                 said.append(str(error))
-        said += [repr(service.answer(Question(text), visitor)), repr(definitions.show(text, view))]
+        said += [repr(service.answer(Question(text), visitor)), repr(definitions.show_definition(text, view))]
         said.append(repr(json_api.find(service, text, visitor, 7).answer))
     return "\n".join(said)
 
 
 def test_no_tool_or_answer_spells_out_what_is_hidden(taught):
     service = taught(policies=POLICIES)
-    open_to_all = leaks(everything_said_to(service.operator("mcp"), service))
+    open_to_all = leaks(everything_said_to(service.identify_local_user("mcp"), service))
     assert set(company.SECRETS) - set(open_to_all) <= {"166665", "166,665", "77,777", "payroll cost"}
-    said = everything_said_to(service.operator(), service)
+    said = everything_said_to(service.identify_local_user(), service)
     assert leaks(said) == []
     assert all(part in said for part in ("Headcount by dept: Design: 1; Legal: 1", "cannot be applied", "Everyone."))
 
@@ -76,14 +78,15 @@ def test_no_tool_or_answer_spells_out_what_is_hidden(taught):
 )
 def test_a_metric_or_verified_query_on_a_hidden_column_is_absent(taught, question):
     service = taught(policies=POLICIES)
-    wide, narrow = (service.answer(Question(question), service.operator(way)) for way in ("mcp", "terminal"))
+    wide, narrow = (service.answer(Question(question), service.identify_local_user(way)) for way in ("mcp", "terminal"))
     assert (wide.status, narrow.status, narrow.result) == ("answered", "declined", None)
 
 
 def test_a_hidden_column_does_not_lead_search_to_its_table(taught):
     service = taught(policies=POLICIES)
     found = [
-        json_api.find(service, "compensation", service.operator(way), 7).answer.tables for way in ("mcp", "terminal")
+        json_api.find(service, "compensation", service.identify_local_user(way), 7).answer.tables
+        for way in ("mcp", "terminal")
     ]
     assert (found[0][0], found[1]) == ("staff", [])
 
@@ -131,19 +134,19 @@ def test_row_values_can_be_kept_from_the_model(serve, jsonl, key, api, shares):
         share_values=shares,
         effort="quick",
     )
-    service.home.import_files([jsonl("log", {"sql": "SELECT dept FROM staff WHERE base_pay = 88888"})])
+    service.knowledge_base.import_files([jsonl("log", {"sql": "SELECT dept FROM staff WHERE base_pay = 88888"})])
     fails, whole = "SELECT motive::INT FROM layoff_plans", "SELECT pay_band, base_pay FROM staff"
     misspelt = "SELECT id FROM staff WHERE pay_band = 'Zirconum'"
     tools = [("run_sql", {"sql": sql}) for sql in (fails, whole, misspelt, "PIVOT layoff_plans ON motive")]
     tools += [("get_table_schema", {"table": "staff"}), ("get_table_metadata", {"table": "staff"})]
     tools += [("search_tables", {"query": "quagmir"}), ("search_examples", {"query": "staff dept"})]
-    earlier = (Said("U1", "top pay?"), Said("askwell", "It is 88,888", whole, True))
+    earlier = (ThreadMessage("U1", "top pay?"), ThreadMessage("askwell", "It is 88,888", whole, True))
     api.otherwise = say({"text": ""})
     api.script(calls(*tools), qa("See below.", whole))
-    assert service.answer(Question("zirconum?", earlier=earlier, intent="qa")).result.rows[0] == ["Zirconium", 77777]
+    assert service.answer(Question("zirconum?", history=earlier, intent="qa")).result.rows[0] == ["Zirconium", 77777]
     api.script(repair(whole))
     service.answer(Question(fails, intent="fix"))
     api.script(draft(fails), draft(misspelt), draft(whole))
-    assert service.answer(Question("staff in zirconum", earlier=earlier, intent="write", effort="quick")).result
+    assert service.answer(Question("staff in zirconum", history=earlier, intent="write", effort="quick")).result
     secrets = ["77777", "88888", "88,888", "zirconium", "quagmire", "design", "2024-02-05"]
     assert leaks(json.dumps(api.requests), secrets) == (secrets if shares else [])

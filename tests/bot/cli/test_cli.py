@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from bot.app.definitions import parse
+from bot.app.definitions import parse_definition
 from bot.app.nightly import start_nightly
 from bot.app.service import Service
 from bot.app.settings import Settings, load_settings
@@ -19,7 +19,7 @@ def lines(result):
 
 
 def test_the_sample_answers_every_verified_question_with_no_key(askwell):
-    [verified] = [path for path in sample.sources() if path.name == "verified.jsonl"]
+    [verified] = [path for path in sample.list_source_files() if path.name == "verified.jsonl"]
     result = askwell("ask", "--batch", stdin=verified.read_bytes())
     assert {(reply["status"], reply["trust"], bool(reply["rows"])) for reply in lines(result)} == {
         ("answered", "verified", True)
@@ -134,7 +134,7 @@ def test_an_import_counts_at_once(shop_settings, askwell, jsonl):
     ],
 )
 def test_the_forms_of_a_definition(text, parsed):
-    assert parse(text) == parsed
+    assert parse_definition(text) == parsed
 
 
 @pytest.mark.parametrize(
@@ -184,4 +184,4 @@ def test_the_nightly_build_runs_at_the_set_time_and_zone(shop_settings):
     scheduler.shutdown()
     for build in [thread for thread in threading.enumerate() if thread.name == "build"]:
         build.join()
-    assert service.home.built_at()
+    assert service.knowledge_base.last_build_time()

@@ -33,7 +33,7 @@ def test_wrong_asks_what_was_wrong_and_tries_again(bot, slack, api):
     assert slack.submit(slack.wait_view(), {"comment": "it has test orders"}) is None
     assert visible_text(slack.wait_reply(thread)).startswith("Orders: 3")
     assert "was wrong: it has test orders" in text_of(api.requests[2])
-    assert [(it["verdict"], it["comment"]) for it in bot.home.team.db["feedback"].rows] == [
+    assert [(it["verdict"], it["comment"]) for it in bot.knowledge_base.team_store.db["feedback"].rows] == [
         ("wrong", "it has test orders")
     ]
 
@@ -57,15 +57,15 @@ def test_a_steward_corrects_and_verifies_and_it_counts_at_once(bot, slack, api, 
     assert "Support One verified “orders placed” with corrected SQL" in visible_text(slack.wait_reply(thread))
     again = visible_text(slack.wait_reply(slack.say("<@UBOT> Orders placed?")))
     assert (again.startswith("Orders: 3"), "Verified by Support One" in again) == (True, True)
-    assert search_examples("orders placed by week", bot.view(), 1)[0].sql == REAL
+    assert search_examples("orders placed by week", bot.open_view(), 1)[0].sql == REAL
     assert '"question": "orders placed"' in askwell("export").stdout
 
 
 def test_a_verified_last_month_stays_relative(bot, slack, tmp_path, monkeypatch):
     model = "entities: [{name: orders, table: orders, time: placed_on, attributes: [{name: placed_on, type: time}]}]\n"
     (tmp_path / "m.yml").write_text(model + "metrics: [{name: takings, entity: orders, sql: SUM(total)}]")
-    bot.home.import_files([tmp_path / "m.yml"])
-    bot.home.build()
+    bot.knowledge_base.import_files([tmp_path / "m.yml"])
+    bot.knowledge_base.build()
     calendar = bot.calendar()
     march = calendar.now.replace(year=2024, month=3, day=15)
     monkeypatch.setattr(bot, "calendar", lambda: type(calendar)(march))

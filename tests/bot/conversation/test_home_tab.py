@@ -3,7 +3,7 @@
 import pytest
 
 from agents.core.answer import Question
-from agents.subtasks.starter_questions import starter_questions
+from agents.subtasks.starter_questions import suggest_starter_questions
 from bot.app.service import Service
 from bot.app.settings import Settings
 from tests.fakes.block_kit import visible_text
@@ -24,7 +24,7 @@ def test_every_question_on_offer_is_answered_without_a_model(warehouse, request,
         )
     else:
         service = Service(Settings()) if warehouse == "sample" else request.getfixturevalue("service")
-    offered = starter_questions(service.view(), service.calendar(), 6)
+    offered = suggest_starter_questions(service.open_view(), service.calendar(), 6)
     assert len(offered) >= 2
     assert {service.answer(Question(it)).status for it in offered} == {"answered"}
 
@@ -36,7 +36,7 @@ def test_a_column_that_is_mostly_empty_is_not_offered_as_a_cut(serve):
     service = serve(
         f"CREATE TABLE hats (id INTEGER PRIMARY KEY, colour TEXT, size TEXT); INSERT INTO hats VALUES {rows};"
     )
-    [offered] = starter_questions(service.view(), service.calendar(), 6)
+    [offered] = suggest_starter_questions(service.open_view(), service.calendar(), 6)
     assert ("size" in offered, "colour" in offered) == (True, False)
 
 
@@ -79,7 +79,7 @@ def test_home_shows_ones_own_questions_and_schedules(bot, slack):
 
 def test_a_steward_mends_each_kind_of_fault_from_home(bot, slack, api, jsonl):
     broken = {"question": "the oldest", "sql": "SELECT min(gone) FROM orders", "verified_by": "ana"}
-    bot.home.import_files([jsonl("old", broken)])
+    bot.knowledge_base.import_files([jsonl("old", broken)])
     bot.build(describes=False)
     api.script(route(), draft(outcome="cannot_answer", message="No."))
     slack.wait_reply(slack.say("<@UBOT> orders of whales"))

@@ -15,8 +15,8 @@ from sqlite_utils import Database
 
 from bot.app.nightly import start_nightly
 from bot.conversation.delivery import MAX_CRASHES
-from bot.store.answers import Turns
-from bot.store.jobs import Inbox, Request
+from bot.store.answers import AnswerStore
+from bot.store.jobs import Job, JobQueue
 from kg.store.migrations import migrations
 from kg.store.team_db import TeamStore
 from tests.fakes.block_kit import visible_text
@@ -31,7 +31,7 @@ NEW = "<@UBOT> count the orders for me somehow"
 
 
 def is_idle(service):
-    return not service.team.db["inbox"].count_where("state <> 'done'")
+    return not service.team_db.db["inbox"].count_where("state <> 'done'")
 
 
 def held(reply):
@@ -106,8 +106,8 @@ def test_where_the_bot_cannot_post_the_asker_is_told(bot, slack):
 
 def test_a_question_that_keeps_going_down_with_the_bot_is_given_up(bot, slack):
     thread = slack.say("orders?")
-    row = vars(Request("C1", thread, thread, "U1", "ask", "orders?", lane=thread))
-    bot.team.insert("inbox", row | {"state": "waiting", "time": "", "crashes": MAX_CRASHES})
+    row = vars(Job("C1", thread, thread, "U1", "ask", "orders?", lane=thread))
+    bot.team_db.insert("inbox", row | {"state": "waiting", "time": "", "crashes": MAX_CRASHES})
     assert "I was interrupted" in visible_text(slack.wait_reply(thread))
 
 
@@ -138,8 +138,8 @@ def test_a_full_disk_loses_nothing_and_leaves_no_thread_waiting(keyed, api, slac
 
 
 def test_a_build_that_is_killed_half_way_leaves_the_old_graph(service, askwell):
-    service.view()
-    dies = "import os, kg.graph.writer as w; w._write_values = lambda *_: os.kill(os.getpid(), 9); import bot.cli as c"
+    service.open_view()
+    dies = "import os, kg.build.graph_writer as w; w._write_values = lambda *_: os.kill(os.getpid(), 9); import bot.cli as c"
     done = subprocess.run([sys.executable, "-c", f"{dies}; c.main(['build'])"], cwd=ROOT)
     assert (done.returncode, (service.folder / "graph.draft").exists()) == (-9, True)
     assert "count: 3" in askwell("ask", "how many customers").stdout
@@ -148,27 +148,29 @@ def test_a_build_that_is_killed_half_way_leaves_the_old_graph(service, askwell):
 
 @pytest.mark.parametrize(("hours_old", "is_rebuilt"), [(25, True), (0, False)])
 def test_a_missed_nightly_build_runs_at_the_next_start(service, hours_old, is_rebuilt):
-    service.view()
+    service.open_view()
     os.utime(service.folder / "graph.db", (time.time(), time.time() - hours_old * 3600))
-    before, scheduler = service.home.built_at(), start_nightly(service)
+    before, scheduler = service.knowledge_base.last_build_time(), start_nightly(service)
     if is_rebuilt:
-        wait_until(lambda: service.home.built_at() > before)
+        wait_until(lambda: service.knowledge_base.last_build_time() > before)
     assert scheduler.get_jobs()[0].next_run_time > service.calendar().now
     scheduler.shutdown()
 
 
 def test_a_nightly_build_lets_go_of_the_old_graph(service, request):
-    old = weakref.ref(service.view().graph)
+    old = weakref.ref(service.open_view().graph)
     os.utime(service.folder / "graph.db", (0, 0))
     gc.disable()
     request.addfinalizer(gc.enable)
     request.addfinalizer(start_nightly(service).shutdown)
-    wait_until(lambda: service.home.built_at().year > 1970 and old() is None)
+    wait_until(lambda: service.knowledge_base.last_build_time().year > 1970 and old() is None)
 
 
 def test_a_store_from_a_newer_version_is_refused_untouched(service, askwell):
-    service.team.db.execute("INSERT INTO _sqlite_migrations (migration_set, name) VALUES ('team', 'from_the_future')")
-    service.team.db.close()
+    service.team_db.db.execute(
+        "INSERT INTO _sqlite_migrations (migration_set, name) VALUES ('team', 'from_the_future')"
+    )
+    service.team_db.db.close()
     before = (service.folder / "team.db").read_bytes()
     done = askwell("define", "a", "b")
     assert (done.exit_code, "newer askwell" in done.stderr) == (2, True)
@@ -186,16 +188,16 @@ def test_a_store_of_the_first_format_opens_whole(shop_settings, askwell, tmp_pat
         )
     assert "From Bo, 2026-01-01" in askwell("define", "whale").stdout
     store = TeamStore(tmp_path / "home/team.db")
-    assert Inbox(store, "slack").take().request == Request(
+    assert JobQueue(store, "slack").claim().request == Job(
         "C1", "1.1", "1.1", "U1", "ask", "hi", lane="1.1", shared=True
     )
-    assert Turns(store).get(1).tables == []
+    assert AnswerStore(store).get(1).tables == []
 
 
 def test_a_follow_up_outlasts_a_passing_failure_to_say_who_asked(bot, slack, monkeypatch):
     thread = slack.say("<@UBOT> how many customers")
     slack.wait_reply(thread)
-    monkeypatch.setattr("bot.slack.directory.REMEMBER_SECONDS", 1e-6)
+    monkeypatch.setattr("bot.slack.directory.CACHE_SECONDS", 1e-6)
     slack.fail_next("users.info", status=500)
     slack.say("by country", thread=thread)
     assert "Germany: 2" in slack.wait_reply(thread)["text"]

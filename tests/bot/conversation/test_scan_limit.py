@@ -19,7 +19,7 @@ def large_orders_and_customers(monkeypatch):
 
 
 def statements_of(service):
-    return [(row["sql"], row["estimated_bytes"]) for row in service.team.db["statements"].rows]
+    return [(row["sql"], row["estimated_bytes"]) for row in service.team_db.db["statements"].rows]
 
 
 def test_a_generated_query_runs_once_someone_agrees(bot, slack, api):

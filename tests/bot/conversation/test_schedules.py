@@ -5,8 +5,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from bot.conversation.parse_recurrence import describe, read_timing, unsure_hour
-from bot.store.schedules import Schedules, Timing
+from bot.conversation.parse_recurrence import describe_recurrence, find_ambiguous_hour, parse_recurrence
+from bot.store.schedules import Recurrence, ScheduleStore
 from kg.text.periods import Calendar
 from tests.fakes.block_kit import visible_text
 from tests.fakes.loopback import wait_until
@@ -36,13 +36,13 @@ NO_SLOTS = say({"intent": "write", "question": "", "reply": "", "request": None,
     ],
 )
 def test_a_time_is_read_whole_or_not_at_all(said, meant):
-    timing = read_timing(said, "UTC")
-    assert (timing and describe(timing)) == (meant and f"{meant} (UTC)")
+    timing = parse_recurrence(said, "UTC")
+    assert (timing and describe_recurrence(timing)) == (meant and f"{meant} (UTC)")
 
 
 @pytest.mark.parametrize("said", ["every morning at 6", "daily at 05:30", "daily at 5pm", "daily at 9", "daily"])
 def test_a_plain_hour_is_not_asked_about(said):
-    assert unsure_hour(said) == ""
+    assert find_ambiguous_hour(said) == ""
 
 
 @settings(max_examples=12)
@@ -52,9 +52,9 @@ def test_a_plain_hour_is_not_asked_about(said):
     st.sampled_from([0, 30]),
 )
 def test_a_daily_schedule_is_due_once_on_each_day_of_a_year(zone, hour, minute):
-    timing, moment, days = Timing(list(range(7)), 0, hour, minute, zone), datetime(2026, 1, 1, 12, tzinfo=UTC), []
+    timing, moment, days = Recurrence(list(range(7)), 0, hour, minute, zone), datetime(2026, 1, 1, 12, tzinfo=UTC), []
     for _ in range(365):
-        moment = timing.after(moment)
+        moment = timing.find_next_run(moment)
         days.append(moment.astimezone(ZoneInfo(zone)).date())
     assert days == [days[0] + timedelta(days=at) for at in range(365)]
 
@@ -70,13 +70,13 @@ def bot_settings(tmp_path):
 @pytest.fixture
 def at(bot, monkeypatch):
     """Let time pass to a moment in 2024, for the bot and for its schedules."""
-    bot.desk.clock.pause()
+    bot.desk.scheduler.pause()
 
     def move_to(*moment):
         now = datetime(2024, *moment, tzinfo=UTC)
         monkeypatch.setattr(bot, "calendar", lambda: Calendar(now))
-        bot.desk.send_what_is_due(now)
-        wait_until(lambda: not bot.team.db["inbox"].count_where("state <> 'done'"))
+        bot.desk.enqueue_due_schedules(now)
+        wait_until(lambda: not bot.team_db.db["inbox"].count_where("state <> 'done'"))
 
     move_to(2, 7)
     return move_to
@@ -121,11 +121,13 @@ def test_the_csv_of_a_change_is_its_breakdown(bot, slack):
 def test_a_crash_between_handing_over_and_moving_on_posts_once(bot, slack, at, monkeypatch):
     schedule(slack)
     with monkeypatch.context() as patch:
-        patch.setattr(Schedules, "advance", lambda *_: None)
+        patch.setattr(ScheduleStore, "advance", lambda *_: None)
         at(2, 12, 9)
     at(2, 12, 9, 1)
     assert len(slack.replies(None)) == 1
-    assert [it.due for it in Schedules(bot.team, "slack").of_user("U1")] == [datetime(2024, 2, 19, 9, tzinfo=UTC)]
+    assert [it.due for it in ScheduleStore(bot.team_db, "slack").list_by_user("U1")] == [
+        datetime(2024, 2, 19, 9, tzinfo=UTC)
+    ]
 
 
 def test_the_policy_that_holds_then_decides(bot, slack, at):
@@ -157,4 +159,4 @@ def test_what_cannot_be_scheduled_says_why(bot, slack, api, at):
     assert "could not read that time" in schedule(slack, when="send this every other Monday")["text"]
     assert "“at 5:30” in the morning or" in schedule(slack, when="send this every Friday at 5:30")["text"]
     assert "right after an answer" in slack.wait_reply(slack.say("<@UBOT> send this daily"))["text"]
-    assert Schedules(bot.team, "slack").of_user("U1") == []
+    assert ScheduleStore(bot.team_db, "slack").list_by_user("U1") == []

@@ -7,7 +7,7 @@ from tests.fakes.messages_api import fail, say, text_of
 from tests.fakes.replies import draft, route, summary
 from tests.fakes.scripted_explorer import Crew, comparison, writes
 from tests.fixtures import benchmark_folders
-from tests.fixtures.benchmark_folders import BIRD, put
+from tests.fixtures.benchmark_folders import BIRD, write_file
 
 MARKER = "\t----- bird -----\t"
 COUNT = "SELECT count(*) FROM orders"
@@ -15,7 +15,7 @@ COUNT = "SELECT count(*) FROM orders"
 
 @pytest.fixture
 def bird(tmp_path):
-    return benchmark_folders.bird(tmp_path / "bird")
+    return benchmark_folders.create_bird_folder(tmp_path / "bird")
 
 
 @pytest.fixture
@@ -50,7 +50,7 @@ def writer(api, key):
 def test_predictions_are_scored_without_a_key(bird, report, askwell, tmp_path, first_key):
     guesses = ["SELECT 3", "SELECT country FROM customers", "DROP TABLE orders", "SELECT 1"]
     entries = {first_key + at: f"{sql}{MARKER}shop" for at, sql in enumerate(guesses)}
-    scoring = [bird, "--predictions", put(tmp_path / "p.json", json.dumps(dict(reversed(entries.items()))))]
+    scoring = [bird, "--predictions", write_file(tmp_path / "p.json", json.dumps(dict(reversed(entries.items()))))]
     figures = report(*scoring)
     assert (figures["execution_accuracy"], figures["cases"], figures["excluded"]) == (2 / 3, 3, 1)
     assert (figures["interval"], figures["valid_sql_rate"], figures["table_recall"]) == (
@@ -68,12 +68,12 @@ def test_predictions_are_scored_without_a_key(bird, report, askwell, tmp_path, f
     [('{"9": "x"}', "“9” fits no case"), (json.dumps({0: f"x{MARKER}zoo"}), "is for zoo"), ("[", "Invalid JSON")],
 )
 def test_predictions_that_do_not_fit_are_refused(bird, askwell, tmp_path, content, cause):
-    done = askwell("eval", bird, "--predictions", put(tmp_path / "p.json", content))
+    done = askwell("eval", bird, "--predictions", write_file(tmp_path / "p.json", content))
     assert (done.exit_code, cause in done.stderr) == (2, True)
 
 
 def test_a_missing_prediction_is_wrong(bird, report, tmp_path):
-    figures = report(bird, "--predictions", put(tmp_path / "p.json", '{"0": "SELECT 3", "1": null}'))
+    figures = report(bird, "--predictions", write_file(tmp_path / "p.json", '{"0": "SELECT 3", "1": null}'))
     assert (figures["execution_accuracy"], figures["unanswered"]) == (1 / 3, 2)
 
 
@@ -100,7 +100,7 @@ def test_a_run_is_reported_resumed_and_written_for_birds_scorer(bird, report, as
 def test_a_seed_draws_a_sample_and_skip_draws_the_rest(bird, askwell, tmp_path):
     def drawn(*words):
         out = tmp_path / f"{len(list(tmp_path.iterdir()))}.jsonl"
-        askwell("eval", bird, "--predictions", put(tmp_path / "p.json", "{}"), "--out", out, *words)
+        askwell("eval", bird, "--predictions", write_file(tmp_path / "p.json", "{}"), "--out", out, *words)
         return {json.loads(line)["id"] for line in out.read_text().splitlines()}
 
     first = drawn("--sample", 2, "--seed", 1)
@@ -147,7 +147,7 @@ def test_pass_at_k_counts_a_right_candidate_that_lost(bird, report, api, key):
 
 
 def test_spiders_layout_is_read_with_its_knowledge_and_alternatives(tmp_path, report, askwell, writer, monkeypatch):
-    folder = benchmark_folders.spider(tmp_path)
+    folder = benchmark_folders.create_spider_folder(tmp_path)
     assert "{db}" in askwell("eval", folder).stderr
     monkeypatch.setenv("ASKWELL_WAREHOUSE", f"duckdb:///{folder}/{{db}}.duckdb")
     prompts = writer(
@@ -162,14 +162,14 @@ def test_spiders_layout_is_read_with_its_knowledge_and_alternatives(tmp_path, re
 def test_a_verified_query_is_hidden_while_it_is_asked(service, report, writer, jsonl):
     real = BIRD[0][2]
     verified = [("How many real orders?", real), ("How many real big orders?", f"{real} AND total > 20")]
-    service.home.import_files(
+    service.knowledge_base.import_files(
         [
             jsonl("verified", *({"question": text, "sql": sql, "verified_by": "ana"} for text, sql in verified)),
             jsonl("log", {"question": "Count real orders", "sql": real.lower() + " ;"}),
         ]
     )
     prompts = writer(big=draft(COUNT), real=draft(real))
-    assert "Count real orders" in [it.question for it in search_examples(verified[0][0], service.view(), 4)]
+    assert "Count real orders" in [it.question for it in search_examples(verified[0][0], service.open_view(), 4)]
     figures = report("--verified", "--concurrency", 1)
     assert (figures["cases"], figures["correct"], figures["graph"]) == (2, 1, "team")
     small, big = sorted(prompts, key=lambda text: "big orders?\n</question>" in text)
@@ -187,5 +187,5 @@ def test_a_verified_query_is_hidden_while_it_is_asked(service, report, writer, j
     ],
 )
 def test_a_teams_file_that_cannot_be_read_names_the_cause(askwell, tmp_path, content, cause):
-    done = askwell("eval", put(tmp_path / "suite.jsonl", content))
+    done = askwell("eval", write_file(tmp_path / "suite.jsonl", content))
     assert (done.exit_code, cause in done.stderr) == (2, True)

@@ -10,13 +10,13 @@ import pytest
 
 from agents.core.answer import Question
 from bot.app import definitions
-from bot.app.logs import JsonLines
+from bot.app.logs import JsonLinesFormatter
 from bot.app.service import Service
 from bot.app.settings import Settings
 from bot.slack.auth import SCOPES
-from bot.store.answers import Turn, Turns
+from bot.store.answers import AnswerStore, StoredAnswer
 from kg.store.sources import PastQuery
-from kg.store.team_db import now
+from kg.store.team_db import timestamp_now
 from tests.fakes.block_kit import visible_text
 from tests.fakes.loopback import wait_until
 from tests.fakes.messages_api import fail, say
@@ -32,7 +32,7 @@ def test_the_audit_log_holds_who_asked_what_each_statement_and_the_cost(bot, sla
     thread = slack.say("<@UBOT> lines of large orders")
     slack.wait_reply(thread)
     slack.say("a private remark", user="U2", thread=thread)
-    wait_until(lambda: bot.team.db["audit"].count_where("status = 'ignored'"))
+    wait_until(lambda: bot.team_db.db["audit"].count_where("status = 'ignored'"))
     asked, overheard = map(json.loads, askwell("audit").stdout.splitlines())
     assert [asked[name] for name in ("way", "name", "channel", "text", "status")] == [
         *("slack", "Finance One", "C1", "lines of large orders", "done")
@@ -43,9 +43,12 @@ def test_the_audit_log_holds_who_asked_what_each_statement_and_the_cost(bot, sla
     assert (overheard["text"], overheard["model_calls"]) == ("", 1)
     assert len(askwell("audit", "--user", "U2").stdout.splitlines()) == 1
 
-    bot.team.write("UPDATE audit SET time = '2020-01-01' WHERE user = 'U1'")
+    bot.team_db.write("UPDATE audit SET time = '2020-01-01' WHERE user = 'U1'")
     bot.build(describes=False)
-    assert ([row["user"] for row in bot.team.db["audit"].rows], bot.team.db["statements"].count) == (["U2", ""], 0)
+    assert ([row["user"] for row in bot.team_db.db["audit"].rows], bot.team_db.db["statements"].count) == (
+        ["U2", ""],
+        0,
+    )
 
 
 @pytest.mark.parametrize("bot_settings", [{"questions_per_hour": 2}])
@@ -57,7 +60,7 @@ def test_a_rate_limit_holds_for_each_person_and_lapses(bot, slack):
     assert reply().startswith("You have reached the limit of 2 questions an hour")
     assert reply().endswith("Ask again in 60 min.")
     assert reply("U2").startswith("Orders: 4")
-    bot.team.write("UPDATE audit SET time = '2020-01-01' WHERE id = 1")
+    bot.team_db.write("UPDATE audit SET time = '2020-01-01' WHERE id = 1")
     assert reply().startswith("Orders: 4")
 
 
@@ -72,7 +75,7 @@ def test_a_spent_token_budget_leaves_what_needs_no_model(shop_settings, key, api
 def test_export_then_import_restores_all_that_people_taught(own_store, askwell, jsonl, tmp_path, monkeypatch):
     old = own_store()
     sales = "SELECT count(*) FROM sales"
-    old.home.import_files(
+    old.knowledge_base.import_files(
         [
             jsonl("jargon", {"term": "DACH", "meaning": "Germany, Austria", "channel": "C1"}),
             jsonl("docs", {"table": "bands", "description": "Who plays\u2028live", "owner": "ops", "certified": "yes"}),
@@ -81,25 +84,33 @@ def test_export_then_import_restores_all_that_people_taught(own_store, askwell, 
             ),
         ]
     )
-    view = old.view()
-    definitions.teach("whale", "spends a lot", "Bo", "U1", view)
-    definitions.teach("whale", "spends 東京\n--- a lot", "Cy", "U2", view)
-    definitions.lock("whale", True, view)
-    definitions.teach("sales", "some are gifts", "Bo", "U1", view)
-    definitions.remove("DACH", "Bo", "U1", old.view(old.operator(channel="C1")))
-    view.sources.verify(PastQuery(sales, "takings last month", "ana", now(), "Ana", '{"metrics":["revenue"]}'))
-    turn = Turn("C1", "1", "1", "U1", "bands?", "answered", "", "SELECT name FROM bands", "", "", "", "bo")
-    Turns(old.team).rate(Turns(old.team).add(turn), "U1", "helpful")
+    view = old.open_view()
+    definitions.save_definition("whale", "spends a lot", "Bo", "U1", view)
+    definitions.save_definition("whale", "spends 東京\n--- a lot", "Cy", "U2", view)
+    definitions.set_definition_lock("whale", True, view)
+    definitions.save_definition("sales", "some are gifts", "Bo", "U1", view)
+    definitions.remove_definition("DACH", "Bo", "U1", old.open_view(old.identify_local_user(channel="C1")))
+    view.sources.add_verified(
+        PastQuery(sales, "takings last month", "ana", timestamp_now(), "Ana", '{"metrics":["revenue"]}')
+    )
+    turn = StoredAnswer("C1", "1", "1", "U1", "bands?", "answered", "", "SELECT name FROM bands", "", "", "", "bo")
+    AnswerStore(old.team_db).rate(AnswerStore(old.team_db).add(turn), "U1", "helpful")
     old.build()
 
     def knowledge(service):
-        sources = service.view().sources
-        stored = [sources.descriptions(), sources.facts(), sources.model(), sources.model_time(), sources.verified()]
+        sources = service.open_view().sources
+        stored = [
+            sources.list_descriptions(),
+            sources.list_facts(),
+            sources.load_model_spec(),
+            sources.last_model_import_time(),
+            sources.list_verified(),
+        ]
         answers = [service.answer(Question(it)) for it in ("revenue", "takings last month", "how many bands")]
         return [
             *stored,
-            set(sources.queries()),
-            service.home.glossary.entries(),
+            set(sources.iter_past_queries()),
+            service.knowledge_base.glossary.list_entries(),
             [(it.trust, it.issues) for it in answers],
         ]
 
@@ -123,7 +134,7 @@ def findings(askwell):
 
 
 def test_the_doctor_passes_a_sound_set_up(keyed, api, slack, askwell, manifest):
-    keyed.view()
+    keyed.open_view()
     api.script(say("ok"), say("ok"))
     status, found = findings(askwell)
     assert (status, {level for check, level, _ in found if check != "disk"}) == (0, {"ok"})
@@ -132,7 +143,7 @@ def test_the_doctor_passes_a_sound_set_up(keyed, api, slack, askwell, manifest):
 
 
 def test_the_doctor_names_each_fault_and_its_cure(keyed, api, slack, askwell, manifest, monkeypatch, tmp_path):
-    keyed.view()
+    keyed.open_view()
     os.utime(keyed.folder / "graph.db", (time.time(), time.time() - 5 * 86400))
     manifest["oauth_config"]["scopes"]["bot"].remove("im:write")
     monkeypatch.setenv("ASKWELL_POLICIES", json.dumps({"a": {"tables": ["orders"], "hidden_columns": ["orders.totl"]}}))
@@ -152,7 +163,7 @@ def test_the_doctor_names_each_fault_and_its_cure(keyed, api, slack, askwell, ma
 def test_the_log_is_json_and_holds_no_secret(monkeypatch):
     monkeypatch.setenv("ANTHROPIC_API_KEY", "plain-key")
     url = "postgresql://bot:p%40ss@db/x?sslpassword=hush"
-    formatter = JsonLines(Settings(warehouse=url, policies={"a": {"warehouse": "trino://b:other@t/c"}}))
+    formatter = JsonLinesFormatter(Settings(warehouse=url, policies={"a": {"warehouse": "trino://b:other@t/c"}}))
     try:
         raise ValueError(f"{url} p@ss other")
     except ValueError:

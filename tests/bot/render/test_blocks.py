@@ -4,7 +4,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from agents.core.answer import Answer, FoundTable, Suggestion
-from bot.render.blocks.answer import render
+from bot.render.blocks.answer import render_answer
 from data.results import Result
 from kg.schema.issues import Issue
 from tests.fakes.block_kit import faults, pings, visible_text
@@ -22,7 +22,7 @@ RESULT = st.integers(1, 25).flatmap(
 
 
 def read(answer):
-    return "\n".join(visible_text(asdict(message)) for message in render(answer, 1))
+    return "\n".join(visible_text(asdict(message)) for message in render_answer(answer, 1))
 
 
 @settings(max_examples=80)
@@ -33,7 +33,7 @@ def test_any_answer_fits_block_kit_and_pings_nobody(lead, text, result, status):
     )
     answer.assumptions, answer.issues = [text] * 5, [Issue("warning", "x", text), Issue("note", "x", text)]
     answer.suggestions, answer.found = [Suggestion(lead, text)] * 4, [FoundTable(text, lead)] * 7
-    for message in render(answer, 1, text):
+    for message in render_answer(answer, 1, text):
         assert faults(message.blocks) == []
         assert pings(asdict(message)) == pings({"text": message.as_plain_text()}) == []
         assert 0 < len(message.text.encode()) <= 4000

@@ -12,15 +12,15 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from agents.core.answer import Answer, Question
-from agents.results.formatting import show, show_column, units_in
-from bot.render.blocks.answer import render
-from bot.render.chart_png import draw
-from bot.render.chart_spec import chart_of
-from bot.render.csv_export import as_csv
+from agents.results.formatting import format_cell, format_column, infer_units
+from bot.render.blocks.answer import render_answer
+from bot.render.chart_png import draw_chart
+from bot.render.chart_spec import choose_chart
+from bot.render.csv_export import export_csv
 from data.dialects import DIALECTS
 from data.results import Result
 from data.sql.parsing import parse
-from kg.semantic.query import Request
+from kg.semantic.query import MetricQuery
 from kg.text.periods import Calendar
 from tests.fixtures import store
 
@@ -56,11 +56,11 @@ CALENDAR = Calendar(datetime(2024, 4, 10, tzinfo=UTC))
     ],
 )
 def test_a_cell_is_shown_by_its_type_and_unit(cell, column, unit, text):
-    assert show(cell, column, unit) == text
+    assert format_cell(cell, column, unit) == text
 
 
 def test_a_columns_numbers_line_up():
-    assert show_column([10.5, 40.0, None, 3], "amount") == ["10.50", "40.00", "(none)", "3.00"]
+    assert format_column([10.5, 40.0, None, 3], "amount") == ["10.50", "40.00", "(none)", "3.00"]
 
 
 @pytest.mark.parametrize(
@@ -76,20 +76,21 @@ def test_a_columns_numbers_line_up():
 )
 def test_a_heading_gives_a_unit_only_beyond_doubt(output, unit):
     assert (
-        units_in([name := output.split()[-1]], parse(f"SELECT {output} FROM t", DIALECTS["duckdb"])).get(name) == unit
+        infer_units([name := output.split()[-1]], parse(f"SELECT {output} FROM t", DIALECTS["duckdb"])).get(name)
+        == unit
     )
 
 
 def test_a_metrics_single_number_is_a_headline_in_its_unit(own_store):
     service = own_store(store.MODEL.replace("name: revenue,", "name: revenue, unit: EUR,"))
     answer = service.answer(Question("revenue"))
-    [message] = render(answer, 1)
+    [message] = render_answer(answer, 1)
     assert (answer.text, answer.result.rows) == ("Revenue: €150.75", [[150.75]])
     assert [block["text"]["text"] for block in message.blocks if block["type"] in ("header", "table")] == ["€150.75"]
 
 
 def chart(columns, rows, request=None, truncated=False):
-    return chart_of(
+    return choose_chart(
         Answer("answered", "", "write", "Title", result=Result(columns, rows, truncated), request=request), CALENDAR
     )
 
@@ -113,14 +114,14 @@ def test_a_series_keeps_its_gaps_and_marks_what_is_unfinished():
     ],
 )
 def test_the_grain_tells_which_periods_are_partly_counted(days, period, unfinished):
-    request = period and Request(metrics=["n"], grain="week", period=period)
+    request = period and MetricQuery(metrics=["n"], grain="week", period=period)
     assert chart(["year", "n"], [[day, 1] for day in days], request).unfinished == unfinished
 
 
 def test_a_comparison_draws_each_metric_against_its_own_past():
     columns = [f"{metric}{part}" for metric in ("size", "deals") for part in ("", "_before", "_change", "_percent")]
     rows = [[team, 60, None, None, None, 1, 2, -1, -50] for team in "ab"]
-    size, deals = chart(["team", *columns], rows, Request(metrics=["size", "deals"], compare=True)).panels
+    size, deals = chart(["team", *columns], rows, MetricQuery(metrics=["size", "deals"], compare=True)).panels
     assert all(map(math.isnan, size.series["The one before"]))
     assert deals.series == {"This period": [1, 1], "The one before": [2, 2]}
 
@@ -160,23 +161,23 @@ def test_a_cut_result_has_no_chart():
     ],
 )
 def test_any_labels_and_gaps_are_drawn(rows):
-    picture = Image.open(io.BytesIO(draw(chart(["label", "n", "m"], rows))))
+    picture = Image.open(io.BytesIO(draw_chart(chart(["label", "n", "m"], rows))))
     assert (0x1F, 0x6F, 0xB2, 255) in {colour for _, colour in picture.getcolors(10**6)}
 
 
 def test_letters_that_no_font_has_give_no_chart():
-    assert draw(chart(["a", "n"], [["\U00013000", 1], ["y", 2]])) is None
+    assert draw_chart(chart(["a", "n"], [["\U00013000", 1], ["y", 2]])) is None
 
 
 def test_csv_has_a_byte_order_mark_exact_digits_and_no_formulas():
     rows = [["東京", Decimal("1234567890.10"), -5], ["=1+1", Decimal("1E+3"), None], [" @SUM(A1)", "-2+3", 'a,"b"\nc']]
-    assert as_csv(Result(["=city", "price", "n"], rows)).decode() == (
+    assert export_csv(Result(["=city", "price", "n"], rows)).decode() == (
         '\ufeff\'=city,price,n\r\n東京,1234567890.10,-5\r\n\'=1+1,1000,\r\n\' @SUM(A1),\'-2+3,"a,""b""\nc"\r\n'
     )
 
 
 @given(st.lists(st.text('=+-@\t\r\n ,"a東', max_size=5), min_size=2, max_size=4))
 def test_any_text_comes_back_from_csv_as_text(cells):
-    [_, read] = csv.reader(io.StringIO(as_csv(Result(cells, [cells])).decode("utf-8-sig"), newline=""))
+    [_, read] = csv.reader(io.StringIO(export_csv(Result(cells, [cells])).decode("utf-8-sig"), newline=""))
     assert [it.removeprefix("'") for it in read] == cells
     assert not any(it.lstrip().startswith(tuple("=+-@")) for it in read)

@@ -31,7 +31,7 @@ def bot_settings(tmp_path):
 def ask(bot, slack, jsonl, tmp_path):
     """With no model. Returns the reply in the thread, and what went to the asker's DM."""
     company.teach(bot, jsonl, tmp_path).build(describes=False)
-    bot.model = None
+    bot.llm = None
 
     def ask(text, **who):
         before = len(slack.replies(None))
@@ -71,7 +71,7 @@ def test_a_dm_answer_can_be_followed_up_in_its_own_thread(ask, slack):
 
 
 def test_a_generated_answer_for_the_channel_is_written_from_the_channels_view(ask, bot, api, slack):
-    bot.model = Service(bot.settings).model
+    bot.llm = Service(bot.settings).llm
     routed = say({"intent": "write", "question": "", "reply": "", "request": None, "unplaced": [], "assumptions": []})
     count = "SELECT count(*) AS n FROM staff"
     api.script(routed, draft(count, assumptions=["Not only Zirconium."]), routed, draft(count))
@@ -131,7 +131,7 @@ def test_a_private_answer_outlasts_an_outage_and_a_closed_dm_is_told(ask, slack)
 
 
 def test_a_button_in_a_channel_that_was_shared_since_posts_nothing_there(ask, slack, monkeypatch):
-    monkeypatch.setattr("bot.slack.directory.REMEMBER_SECONDS", 1e-6)
+    monkeypatch.setattr("bot.slack.directory.CACHE_SECONDS", 1e-6)
     answer = ask("headcount")[0]
     slack.shared.add("C1")
     slack.click(answer, "By dept")
@@ -164,8 +164,8 @@ class TestAUrlOfItsOwn:
 class TestRowSecurity:
     @pytest.fixture
     def bot_settings(self, tmp_path):
-        url = servers.create("postgres", tmp_path, company.SCRIPT)
-        own = servers.postgres_role(url, "SELECT (id, dept, hired_on) ON staff")
+        url = servers.create_warehouse("postgres", tmp_path, company.SCRIPT)
+        own = servers.create_postgres_role(url, "SELECT (id, dept, hired_on) ON staff")
         servers.execute(url, "ALTER TABLE staff ENABLE ROW LEVEL SECURITY", "CREATE POLICY p ON staff USING (id = 1)")
         return {
             "warehouse": url,

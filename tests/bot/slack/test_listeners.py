@@ -5,7 +5,7 @@ import threading
 import pytest
 from slack_bolt import BoltRequest
 
-from bot.slack.text import as_typed
+from bot.slack.text import restore_typed_text
 from tests.fakes.block_kit import pings, visible_text
 from tests.fakes.loopback import wait_until
 from tests.fakes.messages_api import fail, text_of
@@ -17,7 +17,7 @@ VERIFIED = "<@UBOT> how many orders?"
 
 
 def requests_of(bot):
-    return [(row["kind"], row["state"]) for row in bot.home.team.db["inbox"].rows]
+    return [(row["kind"], row["state"]) for row in bot.knowledge_base.team_store.db["inbox"].rows]
 
 
 def test_the_manifest_and_the_listeners_agree(bot, manifest):
@@ -82,7 +82,7 @@ def test_a_person_is_matched_to_a_login_by_email_or_by_the_map(bot, slack):
     bot.settings.logins["U2"] = "svc_support"
     for user in ("U1", "U2"):
         slack.wait_reply(slack.say(VERIFIED, user=user))
-    assert bot.asker("stranger", "C1").people == ("svc_support", "finance_1@example.com")
+    assert bot.build_search_profile("stranger", "C1").people == ("svc_support", "finance_1@example.com")
 
 
 def test_feedback_is_stored(bot, slack):
@@ -92,7 +92,7 @@ def test_feedback_is_stored(bot, slack):
     slack.click(answer, "Wrong", user="U2")
     slack.wait_view()
     wait_until(lambda: slack.ephemerals)
-    votes = {row["user"]: row["verdict"] for row in bot.home.team.db["feedback"].rows}
+    votes = {row["user"]: row["verdict"] for row in bot.knowledge_base.team_store.db["feedback"].rows}
     assert votes == {"U1": "helpful", "U2": "wrong"}
 
 
@@ -134,7 +134,7 @@ def test_faults_behind_the_bot_reach_the_thread_in_words(bot, slack, api, tmp_pa
     assert "rate limit" in reply_to("<@UBOT> something new")
     (tmp_path / "shop.sqlite").unlink()
     assert "Check ASKWELL_WAREHOUSE" in reply_to(VERIFIED)
-    monkeypatch.setattr(bot, "view", lambda *_: 1 / 0)
+    monkeypatch.setattr(bot, "open_view", lambda *_: 1 / 0)
     assert reply_to(VERIFIED).startswith("Something went wrong on my side.")
 
 
@@ -161,7 +161,7 @@ def test_a_failing_model_does_not_butt_into_peoples_talk(bot, slack, api):
     ],
 )
 def test_delivered_text_is_read_as_typed(delivered, typed):
-    assert as_typed(delivered, "UBOT") == typed
+    assert restore_typed_text(delivered, "UBOT") == typed
 
 
 @pytest.mark.parametrize("bot_settings", [{"deep_candidates": 1}])

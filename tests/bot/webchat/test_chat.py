@@ -16,7 +16,7 @@ from playwright.sync_api import expect, sync_playwright
 
 from bot.app.service import Service
 from bot.app.settings import Settings
-from bot.webchat.server import serving
+from bot.webchat.server import serve_chat
 from tests.fakes.replies import draft, route
 from tests.fakes.scripted_explorer import Crew, move
 
@@ -26,7 +26,7 @@ expect.set_options(timeout=30_000)
 
 @pytest.fixture
 def address(keyed):
-    with serving(Service(Settings(deep_candidates=1)), "ana", 0) as served:
+    with serve_chat(Service(Settings(deep_candidates=1)), "ana", 0) as served:
         yield served
 
 

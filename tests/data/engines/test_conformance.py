@@ -10,14 +10,14 @@ import pytest
 import sqlglot
 from sqlglot import exp
 
-from data.catalog import Schemas
+from data.catalog import SchemaFilter
 from data.engines import open_engine
 from data.errors import QueryCancelled, QueryError, QueryTimeout
 from data.policy import Policy
 from data.results import to_json
-from data.sql.quoting import column_named, table_of
+from data.sql.quoting import make_column_ref, make_table_ref
 from data.warehouse import Warehouse
-from kg.schema.tables import kind_of
+from kg.schema.tables import classify_column
 from tests.fixtures import servers, shop
 
 ODD = ["7d_users", "geo.city", "金額", "order", "leading", "100%", 'a "b"', "it's"]
@@ -45,7 +45,7 @@ COUNT_ORDERS = "SELECT count(*) FROM orders"
 @pytest.fixture(scope="module", params=[pytest.param(it, marks=pytest.mark.xdist_group(it)) for it in servers.ENGINES])
 def url(request, tmp_path_factory):
     script = SCRIPT if request.param == "sqlite" else SCRIPT + SCHEMAS
-    return servers.create(request.param, tmp_path_factory.mktemp("conformance"), script)
+    return servers.create_warehouse(request.param, tmp_path_factory.mktemp("conformance"), script)
 
 
 @pytest.fixture(scope="module")
@@ -55,7 +55,7 @@ def engine(url):
 
 @pytest.fixture(scope="module")
 def tables(engine):
-    return {table.label.lower(): table for table in engine.tables(Schemas())}
+    return {table.label.lower(): table for table in engine.tables(SchemaFilter())}
 
 
 def lower(names):
@@ -83,7 +83,7 @@ def test_keys(engine, tables):
 
 def test_schemas_are_included_and_excluded(engine):
     def listed(*patterns):
-        return lower(table.label for table in engine.tables(Schemas(*patterns)))
+        return lower(table.label for table in engine.tables(SchemaFilter(*patterns)))
 
     assert listed(("nowhere",)) == []
     assert "orders" not in listed(("*",), (engine.default_schema.swapcase(),))
@@ -102,13 +102,15 @@ def test_comments(engine, tables):
 def test_odd_names(engine, tables):
     table = tables["注文"]
     assert [column.name for column in table.columns] == ODD
-    query = exp.select(*(column_named(name, engine.dialect) for name in ODD)).from_(table_of(table, engine.dialect))
+    query = exp.select(*(make_column_ref(name, engine.dialect) for name in ODD)).from_(
+        make_table_ref(table, engine.dialect)
+    )
     result = engine.run(query.sql(engine.dialect.name), 30, 5)
     assert (result.columns, result.rows) == (ODD, [[1, 2, 3, 4, 5, 6, 7, 8]])
 
 
 def test_types(engine, tables):
-    assert list(map(kind_of, tables["kinds"].columns)) == ["number"] * 3 + ["text", "flag", "time", "time"]
+    assert list(map(classify_column, tables["kinds"].columns)) == ["number"] * 3 + ["text", "flag", "time", "time"]
     [row] = engine.run("SELECT kinds.*, NULL FROM kinds WHERE word LIKE '%5% up;'", 30, 5).rows
     price, flag = ("1234567890.1", "1") if engine.dialect.name == "sqlite" else ("1234567890.10", "true")
     assert to_json(row) == (

@@ -8,7 +8,7 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
-from data.catalog import ForeignKey, Schemas
+from data.catalog import ForeignKey, SchemaFilter
 from data.engines import open_engine
 from data.errors import QueryError, SetupError, WarehouseUnreachable
 from data.results import to_json
@@ -23,11 +23,11 @@ def engine_of(folder, kind, script):
 
 
 def test_lists_tables_views_columns_and_keys(engine):
-    tables = {table.label: table for table in engine.tables(Schemas())}
+    tables = {table.label: table for table in engine.tables(SchemaFilter())}
     assert len(tables) == 7
     assert [name for name, table in tables.items() if table.is_view] == ["big_orders"]
     assert [column.name for column in tables["big_orders"].columns] == ["id", "total"]
-    assert tables["orders"].column("PLACED_ON").type == "DATE"
+    assert tables["orders"].find_column("PLACED_ON").type == "DATE"
     assert tables["orders"].primary_key == ["id"]
     assert tables["orders"].foreign_keys == [ForeignKey(["customer_id"], "main", "customers", ["id"])]
 
@@ -35,7 +35,7 @@ def test_lists_tables_views_columns_and_keys(engine):
 def test_duckdb_comments_and_schemas(tmp_path):
     script = """CREATE SCHEMA eu; CREATE TABLE eu."注文" ("geo.city" TEXT);
         COMMENT ON TABLE eu."注文" IS 'Заказы'; COMMENT ON COLUMN eu."注文"."geo.city" IS 'Город'"""
-    [table] = engine_of(tmp_path, "duckdb", script).tables(Schemas())
+    [table] = engine_of(tmp_path, "duckdb", script).tables(SchemaFilter())
     assert (table.label, table.description) == ("eu.注文", "Заказы")
     assert [(column.name, column.description) for column in table.columns] == [("geo.city", "Город")]
 
@@ -43,7 +43,7 @@ def test_duckdb_comments_and_schemas(tmp_path):
 def test_sqlite_broken_view_and_implicit_key(tmp_path):
     script = """CREATE TABLE a (x, y, PRIMARY KEY (y, x)); CREATE TABLE b (p, q, FOREIGN KEY (p, q) REFERENCES a);
         CREATE TABLE gone (z); CREATE VIEW v AS SELECT z FROM gone; DROP TABLE gone"""
-    _, b, view = engine_of(tmp_path, "sqlite", script).tables(Schemas())
+    _, b, view = engine_of(tmp_path, "sqlite", script).tables(SchemaFilter())
     assert b.foreign_keys == [ForeignKey(["p", "q"], "main", "a", ["y", "x"])]
     assert view.columns == []
 
@@ -142,7 +142,7 @@ def test_a_missing_or_foreign_file_is_unreachable(tmp_path, kind, content):
     if content:
         path.write_bytes(content)
     with pytest.raises(WarehouseUnreachable, match="ASKWELL_WAREHOUSE"):
-        open_engine(f"{kind}:///{path}", UTC).tables(Schemas())
+        open_engine(f"{kind}:///{path}", UTC).tables(SchemaFilter())
     assert path.exists() == bool(content)
 
 

@@ -10,14 +10,14 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
-from data.catalog import ForeignKey, Schemas
-from data.engines import identity_of, open_engine
-from data.engines.url import Address
+from data.catalog import ForeignKey, SchemaFilter
+from data.engines import identify_warehouse, open_engine
+from data.engines.url import ServerUrl
 from data.errors import QueryError, QueryTimeout, SetupError, WarehouseUnreachable
 from data.policy import Policy
-from data.sql.quoting import column_named
+from data.sql.quoting import make_column_ref
 from data.warehouse import Warehouse
-from kg.schema.tables import kind_of
+from kg.schema.tables import classify_column
 from tests.fixtures import servers, shop
 
 ZONE = ZoneInfo("UTC")
@@ -47,7 +47,7 @@ def urls(tmp_path_factory):
     class Made(dict):
         def __missing__(self, name):
             script = shop.SCRIPT + (POSTGRES if name == "postgres" else "")
-            return self.setdefault(name, servers.create(name, tmp_path_factory.mktemp(name), script))
+            return self.setdefault(name, servers.create_warehouse(name, tmp_path_factory.mktemp(name), script))
 
     return Made()
 
@@ -75,7 +75,7 @@ def eventually(condition):
     ],
 )
 def test_urls(url, parts):
-    assert Address.of(url) == Address(*parts)
+    assert ServerUrl.parse(url) == ServerUrl(*parts)
 
 
 @pytest.mark.parametrize(
@@ -102,13 +102,13 @@ def test_a_wrong_url_is_explained_without_its_password(url, cause):
 def test_identity_follows_the_login_and_not_the_secret(monkeypatch):
     base = "snowflake://me:hunter2@account/db?role=a&private_key_file_pwd=hunter2"
     others = [base.replace(*change) for change in [("me:", "you:"), ("=a", "=b"), ("/db", "/other"), ("acc", "Xcc")]]
-    assert len(set(map(identity_of, [base, *others]))) == 5
-    assert identity_of(base) == identity_of(base.replace("hunter2", "new"))
-    assert identity_of("postgresql://db/../x").replace("-", "").isalnum()
-    before = identity_of("postgres:///shop")
-    assert before == identity_of("postgresql+psycopg:///shop")
+    assert len(set(map(identify_warehouse, [base, *others]))) == 5
+    assert identify_warehouse(base) == identify_warehouse(base.replace("hunter2", "new"))
+    assert identify_warehouse("postgresql://db/../x").replace("-", "").isalnum()
+    before = identify_warehouse("postgres:///shop")
+    assert before == identify_warehouse("postgresql+psycopg:///shop")
     monkeypatch.setenv("PGUSER", "someone else")
-    assert before != identity_of("postgres:///shop")
+    assert before != identify_warehouse("postgres:///shop")
 
 
 @pytest.mark.parametrize(("extra", "driver"), [("postgres", "psycopg"), ("trino", "trino"), ("snowflake", "snowflake")])
@@ -238,17 +238,19 @@ class TestPostgres:
         return urls["postgres"]
 
     def test_catalog(self, url):
-        tables = {table.label: table for table in opened(url).tables(Schemas())}
+        tables = {table.label: table for table in opened(url).tables(SchemaFilter())}
         assert tables["weekly_sales"].is_view
         assert opened(url).run("SELECT count(*) FROM weekly_sales", 30, 1).rows == [[4]]
         assert tables.keys().isdisjoint({"eu.refunds_1", "pg_stat_statements"})
         assert (tables["eu.refunds"].primary_key, tables["cities"].primary_key) == (["b", "a"], [])
         assert tables["notes"].foreign_keys == [ForeignKey(["y", "x"], "eu", "refunds", ["b", "a"])]
-        assert list(map(kind_of, tables["notes"].columns[2:])) == ["text", "number", "other", "other"]
+        assert list(map(classify_column, tables["notes"].columns[2:])) == ["text", "number", "other", "other"]
 
     def test_only_granted_columns_are_listed(self, url):
-        engine = opened(servers.postgres_role(url, "SELECT (name) ON customers"))
-        readable = {it.label: [column.name for column in it.columns] for it in engine.tables(Schemas()) if it.columns}
+        engine = opened(servers.create_postgres_role(url, "SELECT (name) ON customers"))
+        readable = {
+            it.label: [column.name for column in it.columns] for it in engine.tables(SchemaFilter()) if it.columns
+        }
         assert readable == {"customers": ["name"]}
 
     def test_a_bare_name_is_only_ever_in_the_default_schema(self, url):
@@ -276,7 +278,7 @@ class TestPostgres:
         words = [
             word for (word,) in servers.execute(url, "SELECT word FROM pg_get_keywords() WHERE catcode IN ('R', 'T')")
         ]
-        assert [word for word in words if not column_named(word, "postgres").this.quoted] == []
+        assert [word for word in words if not make_column_ref(word, "postgres").this.quoted] == []
 
     def test_a_dropped_connection_is_reopened(self, url):
         engine = opened(url)
@@ -301,24 +303,24 @@ class TestPostgres:
 
     def test_a_wrong_password_is_not_repeated(self, url):
         with pytest.raises(WarehouseUnreachable, match="password authentication failed") as caught:
-            opened(servers.as_user(url, "hunter2:hunter2")).tables(Schemas())
+            opened(servers.replace_login(url, "hunter2:hunter2")).tables(SchemaFilter())
         assert "hunter2" not in str(caught.value)
 
     def test_history(self, url, tmp_path):
-        analyst = servers.postgres_role(url, "ALL ON tickets")
+        analyst = servers.create_postgres_role(url, "ALL ON tickets")
         servers.execute(analyst, "SELECT kind FROM tickets WHERE id = 1", "DELETE FROM tickets WHERE false")
         opened(analyst).run("SELECT max(last_update) FROM tickets", 30, 1)
-        logged = opened(servers.postgres_role(url, "pg_read_all_stats")).history(LATELY, 1000)
+        logged = opened(servers.create_postgres_role(url, "pg_read_all_stats")).history(LATELY, 1000)
         user = urlsplit(analyst).username
         assert [it.sql for it in logged if it.user == user] == ["SELECT kind FROM tickets WHERE id = $1"]
         with pytest.raises(QueryError, match="GRANT pg_read_all_stats"):
             opened(analyst).history(LATELY, 10)
-        assert opened(servers.create("postgres", tmp_path)).history(LATELY, 10) == []
+        assert opened(servers.create_warehouse("postgres", tmp_path)).history(LATELY, 10) == []
 
     def test_write_rights(self, url):
         assert opened(url).write_rights() == ["do anything, as a superuser"]
-        assert opened(servers.postgres_role(url, "pg_read_all_data")).write_rights() == []
-        writer = servers.postgres_role(url, "UPDATE (total) ON orders", "CREATE ON SCHEMA eu")
+        assert opened(servers.create_postgres_role(url, "pg_read_all_data")).write_rights() == []
+        writer = servers.create_postgres_role(url, "UPDATE (total) ON orders", "CREATE ON SCHEMA eu")
         assert sorted(opened(writer).write_rights()) == ["change rows in public", "create tables in eu"]
 
 
@@ -328,11 +330,11 @@ class TestTrino:
         return servers.server_url("trino")
 
     def test_tpc_catalogs(self, server):
-        tpch = opened(f"{server}/tpch").tables(Schemas(("tiny", "sf1")))
+        tpch = opened(f"{server}/tpch").tables(SchemaFilter(("tiny", "sf1")))
         assert len(tpch) == 16
         assert "tiny.lineitem" in [table.label for table in tpch]
         tpcds = opened(f"{server}/tpcds/tiny")
-        assert len(tpcds.tables(Schemas(("tiny",)))) == 25
+        assert len(tpcds.tables(SchemaFilter(("tiny",)))) == 25
         assert tpcds.run("SELECT min(i_category) FROM item", 60, 1).rows == [["Books"]]
 
     def test_the_estimate_follows_the_data_read(self, server):
@@ -367,7 +369,7 @@ class TestTrino:
     def test_write_rights_are_tried_without_writing(self, urls):
         engine = opened(urls["trino"])
         assert engine.write_rights() == ["create tables in public", "add rows in public"]
-        assert len(engine.tables(Schemas())) == 7
+        assert len(engine.tables(SchemaFilter())) == 7
 
 
 class TestSnowflake:
@@ -403,7 +405,9 @@ class TestSnowflake:
         from cryptography.hazmat.primitives.asymmetric import rsa
 
         with pytest.raises(WarehouseUnreachable, match="JWT token is invalid"):
-            opened(servers.snowflake().url(tmp_path, "shop", rsa.generate_private_key(65537, 2048))).tables(Schemas())
+            opened(servers.snowflake().url(tmp_path, "shop", rsa.generate_private_key(65537, 2048))).tables(
+                SchemaFilter()
+            )
 
     def test_an_ended_session_is_reopened(self, url):
         engine = opened(url)

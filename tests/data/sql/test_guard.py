@@ -7,16 +7,16 @@ from hypothesis import strategies as st
 from data.engines import open_engine
 from data.errors import QueryError
 from data.policy import Grant, Policy
-from data.warehouse import Visit, Warehouse
+from data.warehouse import QueryContext, Warehouse
 from tests.fixtures import shop
 
 EVERYTHING = Policy()
-ONLY_ORDERS = Policy.of(Grant(("main.orders",)))
+ONLY_ORDERS = Policy.from_grants(Grant(("main.orders",)))
 
 
 def run(warehouse, sql, policy):
-    tables = {table.name: table for table in warehouse.tables()}
-    return warehouse.run(sql, policy, visit=Visit(lambda schema, name: tables.get(name.lower())))
+    tables = {table.name: table for table in warehouse.list_tables()}
+    return warehouse.run(sql, policy, visit=QueryContext(lambda schema, name: tables.get(name.lower())))
 
 
 def code_of(warehouse, sql, policy=EVERYTHING):

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from data.engines import open_engine
 from data.errors import QueryError, QueryTimeout
 from data.policy import Grant, Policy
-from data.warehouse import Limits, Visit, Warehouse
+from data.warehouse import QueryContext, Warehouse, WarehouseLimits
 from tests.fixtures import company, servers
 from tests.fixtures.company import leaks
 
@@ -19,7 +19,7 @@ CREATE TABLE leavers (motive TEXT);
 INSERT INTO leavers VALUES ('Quagmire');
 INSERT INTO offers VALUES (1, 5, 'Quagmire'), (2, 6, 'Quagmire');
 """
-POLICY = Policy.of(Grant(("*.staff", "*.desks", "*.offers"), ("staff.pay_band", "staff.base_*", "home.city")))
+POLICY = Policy.from_grants(Grant(("*.staff", "*.desks", "*.offers"), ("staff.pay_band", "staff.base_*", "home.city")))
 SNOOPING = [
     "SELECT * FROM staff",
     "SELECT * FROM offers",
@@ -105,11 +105,13 @@ OWN_FORMS = {
 @pytest.fixture(scope="module", params=[pytest.param(it, marks=pytest.mark.xdist_group(it)) for it in servers.ENGINES])
 def run(request, tmp_path_factory):
     warehouse = Warehouse(
-        open_engine(servers.create(request.param, tmp_path_factory.mktemp("w"), SCRIPT), ZoneInfo("UTC")),
-        Limits(seconds=10),
+        open_engine(servers.create_warehouse(request.param, tmp_path_factory.mktemp("w"), SCRIPT), ZoneInfo("UTC")),
+        WarehouseLimits(seconds=10),
     )
-    tables, schema = {it.name.lower(): it for it in warehouse.tables()}, warehouse.default_schema
-    visit = Visit(lambda named, name: tables.get(name.lower()) if named.lower() in ("", schema.lower()) else None)
+    tables, schema = {it.name.lower(): it for it in warehouse.list_tables()}, warehouse.default_schema
+    visit = QueryContext(
+        lambda named, name: tables.get(name.lower()) if named.lower() in ("", schema.lower()) else None
+    )
 
     def run(sql, policy=POLICY):
         return warehouse.run(sql.format(schema=schema), policy, visit=visit)

@@ -12,12 +12,12 @@ from data.policy import Grant, Policy
 from kg.build.steps.clusters import find_clusters
 from kg.search.examples import search_examples
 from kg.search.tables import search_tables
-from kg.search.verified import related_questions, verified_for
+from kg.search.verified import find_related_questions, find_verified_query
 from tests.fixtures.finding import found
 
 
 def joins_of(view, table):
-    return [(str(join), join.declared, join.uses) for join in view.joins(table)]
+    return [(str(join), join.declared, join.uses) for join in view.list_joins(table)]
 
 
 def test_usage_is_mined_through_ctes_and_repeats_count_once(service, jsonl):
@@ -29,10 +29,10 @@ def test_usage_is_mined_through_ctes_and_repeats_count_once(service, jsonl):
         {"sql": "SELEC nonsense FROM", "user": "a"},
         {"sql": "SELECT * FROM dropped", "user": "a"},
     ]
-    service.home.import_files([jsonl("log", *log)])
-    assert service.home.build().remarks == ["Past queries left out, as no reads of today's tables: 2."]
-    view = service.view()
-    assert [view.named(name).queries for name in ("customers", "tickets", "orders", "products")] == [3, 2, 1, 0]
+    service.knowledge_base.import_files([jsonl("log", *log)])
+    assert service.knowledge_base.build().remarks == ["Past queries left out, as no reads of today's tables: 2."]
+    view = service.open_view()
+    assert [view.find_table(name).queries for name in ("customers", "tickets", "orders", "products")] == [3, 2, 1, 0]
     assert joins_of(view, "customers") == [
         ("customers.id = tickets.customer_id", False, 2),
         ("orders.customer_id = customers.id", True, 1),
@@ -58,17 +58,17 @@ def test_too_little_history_gives_no_clusters(reads):
 
 
 def test_search_uses_names_descriptions_jargon_examples_and_joins(service, jsonl):
-    service.home.import_files(
+    service.knowledge_base.import_files(
         [
             jsonl("docs", {"table": "SALARIES", "column": "Amount", "description": "Monthly wages"}),
             jsonl("terms", {"term": "basket size", "meaning": "the quantity in order_lines"}),
             jsonl("log", {"question": "complaints so far", "sql": "SELECT count(*) FROM tickets"}),
         ]
     )
-    view = service.view()
+    view = service.open_view()
     firsts = [found(question, view)[0] for question in ("product titles", "wage", "basket sizes", "complaints")]
     assert firsts == ["products", "salaries", "order_lines", "tickets"]
-    assert [(hit.table.label, hit.why) for hit in search_tables("price", view, 2)] == [
+    assert [(hit.table.label, hit.reason) for hit in search_tables("price", view, 2)] == [
         ("products", "Has price"),
         ("order_lines", "Joins products"),
     ]
@@ -76,74 +76,76 @@ def test_search_uses_names_descriptions_jargon_examples_and_joins(service, jsonl
 
 
 def test_names_in_other_scripts_are_found_unchanged(serve):
-    view = serve('CREATE TABLE "注文" ("金額" INT); CREATE TABLE t ("город" TEXT)').view()
+    view = serve('CREATE TABLE "注文" ("金額" INT); CREATE TABLE t ("город" TEXT)').open_view()
     assert (found("注文の合計は?", view, 1), found("Город", view, 1)) == (["注文"], ["t"])
 
 
 def test_what_a_policy_hides_is_absent(service, jsonl):
     pay = {"question": "total pay", "sql": "SELECT sum(amount) FROM salaries", "verified_by": "ana"}
-    service.home.import_files([jsonl("log", pay)])
-    whole, narrow = service.view(), service.home.view(Policy.of(Grant(("main.order*",))))
-    assert verified_for("total pay", whole)
+    service.knowledge_base.import_files([jsonl("log", pay)])
+    whole, narrow = service.open_view(), service.knowledge_base.open_view(Policy.from_grants(Grant(("main.order*",))))
+    assert find_verified_query("total pay", whole)
     assert search_examples("total pay", whole, 3)
-    assert not verified_for("total pay", narrow)
+    assert not find_verified_query("total pay", narrow)
     assert not search_examples("total pay", narrow, 3)
-    assert not related_questions("pay", narrow)
+    assert not find_related_questions("pay", narrow)
     assert set(found("salaries of customers with orders", narrow)) == {"orders", "order_lines"}
     assert joins_of(narrow, "orders") == [("order_lines.order_id = orders.id", True, 0)]
 
 
 def test_a_frozen_period_is_not_verified(service, jsonl):
     sql = "SELECT count(*) FROM orders WHERE placed_on >= '2024-02-01'"
-    service.home.import_files([jsonl("log", {"question": "orders last month", "sql": sql, "verified_by": "ana"})])
-    assert "fixed dates for “last month”" in service.home.build().remarks[0]
-    assert verified_for("orders last month", service.view()) is None
+    service.knowledge_base.import_files(
+        [jsonl("log", {"question": "orders last month", "sql": sql, "verified_by": "ana"})]
+    )
+    assert "fixed dates for “last month”" in service.knowledge_base.build().remarks[0]
+    assert find_verified_query("orders last month", service.open_view()) is None
 
 
 def test_importing_again_replaces_and_a_bad_file_changes_nothing(service, jsonl, tmp_path):
-    service.home.import_files([jsonl("terms", {"term": "a", "meaning": "1"}, {"term": "b", "meaning": "2"})])
-    service.home.import_files([jsonl("terms", {"term": "b", "meaning": "3"})])
+    service.knowledge_base.import_files([jsonl("terms", {"term": "a", "meaning": "1"}, {"term": "b", "meaning": "2"})])
+    service.knowledge_base.import_files([jsonl("terms", {"term": "b", "meaning": "3"})])
     with pytest.raises(SetupError, match=r"missing\.csv"):
-        service.home.import_files([jsonl("terms", {"term": "c", "meaning": "4"}), tmp_path / "missing.csv"])
-    assert [(entry.term, entry.meaning) for entry in service.home.glossary.current()] == [("b", "3")]
+        service.knowledge_base.import_files([jsonl("terms", {"term": "c", "meaning": "4"}), tmp_path / "missing.csv"])
+    assert [(entry.term, entry.meaning) for entry in service.knowledge_base.glossary.list_current()] == [("b", "3")]
 
 
 def test_sources_in_settings_are_read_at_each_build(shop_settings, jsonl):
-    home = Service(Settings(sources=[jsonl("terms", {"term": "a", "meaning": "1"})])).home
+    home = Service(Settings(sources=[jsonl("terms", {"term": "a", "meaning": "1"})])).knowledge_base
     home.build()
     jsonl("terms", {"term": "a", "meaning": "2"})
     home.build()
-    assert [entry.meaning for entry in home.glossary.current()] == ["2"]
-    Service(Settings()).home.build()
-    assert home.glossary.current() == []
+    assert [entry.meaning for entry in home.glossary.list_current()] == ["2"]
+    Service(Settings()).knowledge_base.build()
+    assert home.glossary.list_current() == []
 
 
 def test_a_new_graph_is_swapped_in_under_a_running_question(service, tmp_path):
-    before = service.view()
+    before = service.open_view()
     with closing(sqlite3.connect(tmp_path / "shop.sqlite")) as db:
         db.execute("CREATE TABLE zebras (id)")
-    Service(Settings()).home.build()
-    assert (found("zebras", before), found("zebras", service.view(), 1)) == ([], ["zebras"])
+    Service(Settings()).knowledge_base.build()
+    assert (found("zebras", before), found("zebras", service.open_view(), 1)) == ([], ["zebras"])
 
 
 def test_a_failed_build_leaves_the_old_graph(service, tmp_path):
-    service.home.build()
+    service.knowledge_base.build()
     (tmp_path / "shop.sqlite").unlink()
     with pytest.raises(WarehouseUnreachable):
-        service.home.build()
-    assert found("tickets", service.view())[0] == "tickets"
+        service.knowledge_base.build()
+    assert found("tickets", service.open_view())[0] == "tickets"
 
 
 def test_a_damaged_graph_or_another_warehouses_is_built_again(service, tmp_path):
-    service.home.build()
+    service.knowledge_base.build()
     (tmp_path / "home/graph.db").write_text("damaged")
-    assert found("tickets", service.view())[0] == "tickets"
+    assert found("tickets", service.open_view())[0] == "tickets"
     (tmp_path / "empty.sqlite").touch()
-    assert found("tickets", Service(Settings(warehouse=f"sqlite:///{tmp_path}/empty.sqlite")).view()) == []
+    assert found("tickets", Service(Settings(warehouse=f"sqlite:///{tmp_path}/empty.sqlite")).open_view()) == []
 
 
 def test_a_store_from_a_newer_version_is_refused(service):
     step = {"migration_set": "team", "name": "from_the_future", "applied_at": "2099"}
-    service.home.team.db["_sqlite_migrations"].insert(step)
+    service.knowledge_base.team_store.db["_sqlite_migrations"].insert(step)
     with pytest.raises(SetupError, match="newer askwell"):
         Service(Settings())

@@ -13,8 +13,8 @@ from data.engines.sqlite import SqliteEngine
 from data.errors import QueryError
 from kg.build.steps import usage
 from kg.search.tables import search_tables
-from kg.search.values import resolve
-from kg.search.verified import related_questions
+from kg.search.values import match_value
+from kg.search.verified import find_related_questions
 from tests.fakes.messages_api import fail, say, text_of
 from tests.fixtures import shop
 
@@ -25,25 +25,27 @@ def change(folder, script):
 
 
 def test_only_what_changed_is_done_again(service, jsonl, tmp_path, monkeypatch):
-    service.home.import_files([jsonl("log", {"sql": "SELECT * FROM orders"}, {"sql": "SELECT * FROM tickets"})])
-    warehouse, statements, parsed = service.view().warehouse, [], []
+    service.knowledge_base.import_files(
+        [jsonl("log", {"sql": "SELECT * FROM orders"}, {"sql": "SELECT * FROM tickets"})]
+    )
+    warehouse, statements, parsed = service.open_view().warehouse, [], []
     run, names = warehouse.run, usage.Names
     monkeypatch.setattr(warehouse, "run", lambda sql, *more: statements.append(sql) or run(sql, *more))
-    monkeypatch.setattr(usage, "Names", lambda tree, *more: parsed.append(tree.sql()) or names(tree, *more))
+    monkeypatch.setattr(usage, "NameResolver", lambda tree, *more: parsed.append(tree.sql()) or names(tree, *more))
     service.build()
     assert (statements, parsed) == ([], [])
-    assert resolve("Brazil", service.view())
+    assert match_value("Brazil", service.open_view())
     change(tmp_path, "UPDATE customers SET country = 'Peru'; ALTER TABLE tickets ADD seen")
     service.build()
     assert parsed == ["SELECT * FROM tickets"]
-    assert (bool(resolve("Peru", service.view())), resolve("Brazil", service.view())) == (True, [])
+    assert (bool(match_value("Peru", service.open_view())), match_value("Brazil", service.open_view())) == (True, [])
     service.build(full=True)
     assert len(parsed) == 3
 
 
 def test_drift_is_reported_and_broken_verified_queries_are_withdrawn(service, jsonl, tmp_path):
     verified = {"question": "total pay", "sql": "SELECT sum(amount) FROM salaries", "verified_by": "ana"}
-    service.home.import_files([jsonl("log", verified)])
+    service.knowledge_base.import_files([jsonl("log", verified)])
     assert service.build().remarks == []
     change(tmp_path, "ALTER TABLE salaries RENAME amount TO cents; DROP TABLE tickets; CREATE TABLE zoo (x)")
     assert service.build().remarks == [
@@ -52,7 +54,7 @@ def test_drift_is_reported_and_broken_verified_queries_are_withdrawn(service, js
         "Tables gone: tickets.",
         "Columns gone or of another type: salaries.amount.",
     ]
-    assert (service.answer(Question("total pay")).sql, related_questions("pay", service.view())) == (None, [])
+    assert (service.answer(Question("total pay")).sql, find_related_questions("pay", service.open_view())) == (None, [])
     change(tmp_path, "ALTER TABLE salaries RENAME cents TO amount")
     service.build()
     assert service.answer(Question("total pay")).trust == "verified"
@@ -64,7 +66,7 @@ def test_a_table_that_cannot_be_read_does_not_stop_a_build(serve, engine):
         shop.SCRIPT + "CREATE TABLE gone (x INT); CREATE VIEW broken AS SELECT x FROM gone; DROP TABLE gone", engine
     )
     assert ["broken" in remark for remark in service.build().remarks] == [True]
-    assert service.view().named("orders").rows == 4
+    assert service.open_view().find_table("orders").rows == 4
 
 
 def test_a_build_shows_progress_on_standard_error(shop_settings, askwell):
@@ -75,16 +77,16 @@ def test_the_fast_model_describes_each_schema_once(keyed, api, jsonl, tmp_path):
     def described(*names):
         return say({"tables": [{"name": name, "description": f"Wages and {name}."} for name in names]})
 
-    keyed.home.import_files([jsonl("docs", {"table": "orders", "description": "By a person."})])
+    keyed.knowledge_base.import_files([jsonl("docs", {"table": "orders", "description": "By a person."})])
     api.script(described("salaries", "tickets", "customers", "products", "order_lines", "big_orders", "orders"))
     keyed.build()
     assert (api.requests[0]["model"], "\norders:" in text_of(api.requests[0])) == ("claude-haiku-5-5", False)
     assert "77777" not in text_of(api.requests[0])
     keyed.build(full=True)
     Service(Settings(anthropic_api_key=None)).build()
-    view = keyed.view()
-    assert (view.named("salaries").generated, view.named("orders").generated) == ("Wages and salaries.", "")
-    assert "wages" in search_tables("wages", view, 1)[0].why
+    view = keyed.open_view()
+    assert (view.find_table("salaries").generated, view.find_table("orders").generated) == ("Wages and salaries.", "")
+    assert "wages" in search_tables("wages", view, 1)[0].reason
     change(tmp_path, "ALTER TABLE tickets ADD seen")
     api.script(fail(400))
     assert keyed.build().remarks[0].startswith("Not all tables were described")
@@ -95,7 +97,7 @@ def test_the_engines_history_feeds_the_build_and_a_closed_log_does_not_stop_it(s
     logged = [LoggedQuery("SELECT kind FROM tickets", user, "2026-01-01T00:00:00+00:00") for user in ("ana", "bo")]
     monkeypatch.setattr(SqliteEngine, "history", lambda *_: logged)
     service.build()
-    assert service.view().named("tickets").queries == 2
+    assert service.open_view().find_table("tickets").queries == 2
 
     def closed(*_):
         raise QueryError("Grant it.")
@@ -106,7 +108,7 @@ def test_the_engines_history_feeds_the_build_and_a_closed_log_does_not_stop_it(s
 
 def test_an_excluded_schema_is_neither_listed_nor_read(serve):
     script = "CREATE SCHEMA raw; CREATE TABLE raw.dump (a INT); CREATE TABLE kept (a INT)"
-    view = serve(script, "duckdb", exclude_schemas="RAW*").view()
-    assert view.labels() == ["kept"]
+    view = serve(script, "duckdb", exclude_schemas="RAW*").open_view()
+    assert view.list_table_names() == ["kept"]
     with pytest.raises(QueryError, match=r"no table `raw\.dump`"):
         view.run("FROM raw.dump")

@@ -39,10 +39,12 @@ def test_sources_ephemeral_models_and_other_tests(service, tmp_path):
         "nodes": nodes,
         "sources": {"s": node("source", "lines", identifier="order_lines")},
     }
-    lines = service.home.import_files([write(tmp_path, "manifest.json", manifest)])
+    lines = service.knowledge_base.import_files([write(tmp_path, "manifest.json", manifest)])
     assert lines[1].endswith("the tests unique_some, known_values")
-    assert service.home.build().remarks == ["The warehouse does not bear out that order_lines is unique on order_id."]
-    big = service.view().named("big_orders")
+    assert service.knowledge_base.build().remarks == [
+        "The warehouse does not bear out that order_lines is unique on order_id."
+    ]
+    big = service.open_view().find_table("big_orders")
     assert (big.built_from, big.deprecated, big.description) == (
         ["order_lines"],
         False,
@@ -71,7 +73,7 @@ def test_metrics_without_measures_and_what_the_warehouse_lacks(service, tmp_path
         metric("p90", "total", "percentile"),
     ]
     artifact = {"semantic_models": [model], "metrics": metrics, "saved_queries": [{"name": "weekly"}]}
-    lines = service.home.import_files([write(tmp_path, "semantic_manifest.json", artifact)])
+    lines = service.knowledge_base.import_files([write(tmp_path, "semantic_manifest.json", artifact)])
     assert [line.split("`")[1] for line in lines[1:]] == ["takings", "p90", "weekly", "gone"]
     assert service.answer(Question("takings")).result.rows == [[1000]]
 
@@ -79,4 +81,4 @@ def test_metrics_without_measures_and_what_the_warehouse_lacks(service, tmp_path
 @pytest.mark.parametrize("artifact", [[], {}, {"metadata": {"dbt_schema_version": "/dbt/manifest/v12"}}])
 def test_other_json_is_refused(service, tmp_path, artifact):
     with pytest.raises(SetupError, match="as dbt writes them"):
-        service.home.import_files([write(tmp_path, "other.json", artifact)])
+        service.knowledge_base.import_files([write(tmp_path, "other.json", artifact)])

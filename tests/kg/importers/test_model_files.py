@@ -11,7 +11,7 @@ from bot.app.settings import Settings
 from data.errors import SetupError
 from data.policy import Grant, Policy
 from kg.search.metrics import search_metrics
-from kg.search.values import resolve
+from kg.search.values import match_value
 from kg.semantic.spec import Metric
 from tests.fixtures import store
 
@@ -55,7 +55,7 @@ metrcs: []
 def test_every_fault_is_reported_with_its_place_and_nothing_is_imported(serve, tmp_path):
     service = serve(store.SCRIPT)
     with pytest.raises(SetupError) as caught:
-        service.home.import_files([store.write(tmp_path, FAULTY)])
+        service.knowledge_base.import_files([store.write(tmp_path, FAULTY)])
     reported = {int(line.split(":")[1]): line for line in str(caught.value).splitlines()[1:]}
     causes = {
         2: "share a value of customer_id",
@@ -76,7 +76,7 @@ def test_every_fault_is_reported_with_its_place_and_nothing_is_imported(serve, t
     }
     assert reported.keys() == causes.keys()
     assert [line for line, cause in causes.items() if cause not in reported[line]] == []
-    assert service.view().graph.governed == []
+    assert service.open_view().graph.governed_elements == []
 
 
 @pytest.mark.parametrize(
@@ -85,14 +85,14 @@ def test_every_fault_is_reported_with_its_place_and_nothing_is_imported(serve, t
 )
 def test_a_file_that_is_no_model(service, tmp_path, text, cause):
     with pytest.raises(SetupError, match=cause):
-        service.home.import_files([store.write(tmp_path, text)])
+        service.knowledge_base.import_files([store.write(tmp_path, text)])
 
 
 def test_files_rest_on_each_other_and_verified_queries_count(own_store, tmp_path):
     service = own_store()
     more = "metrics: [{name: double, formula: 2 * revenue}]\n"
     more += "verified_queries: [{question: one, sql: SELECT 1, verified_by: ana}]"
-    assert service.home.import_files([store.write(tmp_path, more, "more.yaml")]) == [
+    assert service.knowledge_base.import_files([store.write(tmp_path, more, "more.yaml")]) == [
         "more.yaml: metrics: 1, queries: 1"
     ]
     assert service.answer(Question("double")).result.rows == [[301.5]]
@@ -103,19 +103,23 @@ def test_what_the_warehouse_no_longer_bears_out_is_withdrawn(own_store, tmp_path
     service = own_store()
     with closing(sqlite3.connect(tmp_path / "shop.sqlite")) as db:
         db.execute("ALTER TABLE returns DROP COLUMN cents")
-    remarks = service.home.build().remarks
+    remarks = service.knowledge_base.build().remarks
     assert [remark.split("`")[1] for remark in remarks] == ["returns", "net_revenue"]
     assert [service.answer(Question(it)).status for it in ("net revenue", "revenue")] == ["declined", "answered"]
 
 
 def test_a_policy_hides_metrics_and_values(governed):
-    view = governed.home.view(Policy.of(Grant(("main.sales",))))
+    view = governed.knowledge_base.open_view(Policy.from_grants(Grant(("main.sales",))))
     assert [it.name for it in search_metrics("net revenue returns", view, 5)] == ["revenue"]
-    assert (view.called(Metric, "net revenue"), resolve("Germany", view), resolve("germny", view)) == ([], [], [])
+    assert (
+        view.find_semantic_names(Metric, "net revenue"),
+        match_value("Germany", view),
+        match_value("germny", view),
+    ) == ([], [], [])
 
 
 def relationships(service):
-    return {(it.source, it.name, it.target) for it in service.view().graph.whole_model().relationships}
+    return {(it.source, it.name, it.target) for it in service.open_view().graph.load_model_spec().relationships}
 
 
 def test_relationships_are_drafted_from_names_and_past_joins_and_confirmed(serve, jsonl):
@@ -130,7 +134,7 @@ def test_relationships_are_drafted_from_names_and_past_joins_and_confirmed(serve
         "sales JOIN returns ON sales.cents = returns.cents",
         "sales JOIN bands USING (id)",
     ]
-    service.home.import_files([jsonl("log", *({"sql": f"SELECT 1 FROM {join}"} for join in joins))])
+    service.knowledge_base.import_files([jsonl("log", *({"sql": f"SELECT 1 FROM {join}"} for join in joins))])
     assert relationships(service) == {
         ("sales", "customer", "customers"),
         ("sales", "band", "bands"),

@@ -9,11 +9,11 @@ from agents.tools import prompt_context
 from bot.app import definitions
 from bot.app.service import Service
 from bot.app.settings import Settings
-from bot.store.answers import Turn, Turns
+from bot.store.answers import AnswerStore, StoredAnswer
 from data.errors import SetupError
 from data.policy import Grant, Policy
-from kg.search.columns import likely_columns
-from kg.search.definitions import mined_in
+from kg.search.columns import search_columns
+from kg.search.definitions import find_mined_definitions
 from kg.search.examples import search_examples
 from tests.fakes.messages_api import text_of
 from tests.fakes.replies import draft
@@ -24,8 +24,10 @@ TEAMS = {team: [f"{team}_{it}" for it in ("events", "one", "two", f"only{team}")
 
 
 def answered(service, sql, login="ana", channel="C1", votes=()):
-    turns = Turns(service.home.team)
-    number = turns.add(Turn(channel, "1", "1", "U1", "complaints so far", "answered", "", sql, "", "", "", login))
+    turns = AnswerStore(service.knowledge_base.team_store)
+    number = turns.add(
+        StoredAnswer(channel, "1", "1", "U1", "complaints so far", "answered", "", sql, "", "", "", login)
+    )
     for at, verdict in enumerate(votes):
         turns.rate(number, f"U{at}", verdict)
 
@@ -41,19 +43,19 @@ def teams(serve, jsonl):
         for table in tables
         for person in range(3)
     ]
-    service.home.import_files([jsonl("log", *log)])
+    service.knowledge_base.import_files([jsonl("log", *log)])
     return service
 
 
 def test_the_asker_or_else_the_channel_picks_between_twins(teams):
     def first(question, login, channel=""):
-        return found(question, teams.view(teams.operator(login=login, channel=channel)))[0]
+        return found(question, teams.open_view(teams.identify_local_user(login=login, channel=channel)))[0]
 
     answered(teams, "", "red2", "C5")
     assert [first("events", f"{team}1") for team in TEAMS] == [f"{team}_events" for team in TEAMS]
     assert first("events", "Green1@example.com") == "green_events"
     assert (first("events", "stranger", "#ops"), first("events", "stranger", "C5")) == ("green_events", "red_events")
-    assert set(found("events", teams.view(teams.operator(login="stranger", channel="C9")), 2)) == {
+    assert set(found("events", teams.open_view(teams.identify_local_user(login="stranger", channel="C9")), 2)) == {
         "blue_events",
         "red_events",
     }
@@ -62,7 +64,7 @@ def test_the_asker_or_else_the_channel_picks_between_twins(teams):
 
 def test_find_takes_as_and_channel(teams, askwell, monkeypatch):
     monkeypatch.setenv("ASKWELL_WAREHOUSE", teams.settings.warehouse.get_secret_value())
-    monkeypatch.setenv("ASKWELL_HOME", str(teams.home.folder))
+    monkeypatch.setenv("ASKWELL_HOME", str(teams.knowledge_base.folder))
     monkeypatch.setenv("ASKWELL_LOGINS", '{"U7": "green2"}')
     monkeypatch.setenv("ASKWELL_CHANNELS", '{"ops": {"people": ["red0"]}}')
     replies = [askwell("find", "events", "--json", *words).stdout for words in (["--as", "U7"], ["--channel", "ops"])]
@@ -73,16 +75,16 @@ def test_shards_are_one_hit_and_each_can_be_queried(serve, jsonl):
     days = ["20221231", "20230101", "20230102", "20240101"]
     script = "".join(f"CREATE TABLE events_{day} (kind TEXT);" for day in days)
     service = serve(script + "CREATE TABLE address1 (kind); CREATE TABLE address2 (kind)")
-    service.home.import_files([jsonl("docs", {"table": "events_20221231", "description": "Clicks"})])
-    view = service.view()
+    service.knowledge_base.import_files([jsonl("docs", {"table": "events_20221231", "description": "Clicks"})])
+    view = service.open_view()
     assert (found("clicks", view, 1), found("events in 2023", view, 1)) == (["events_20240101"], ["events_20230102"])
     assert len(found("kind", view)) == 3
-    assert "One of 4 tables with like columns: events_20221231," in prompt_context.schema_of(
-        view.named("events_20230101"), view
+    assert "One of 4 tables with like columns: events_20221231," in prompt_context.format_schema(
+        view.find_table("events_20230101"), view
     )
-    narrow = service.home.view(Policy.of(Grant(("main.events_2022*",))))
+    narrow = service.knowledge_base.open_view(Policy.from_grants(Grant(("main.events_2022*",))))
     assert found("events", narrow) == ["events_20221231"]
-    assert "2024" not in prompt_context.metadata_of(narrow.named("events_20221231"), narrow)
+    assert "2024" not in prompt_context.format_metadata(narrow.find_table("events_20221231"), narrow)
 
 
 def test_a_bridge_table_comes_along_without_declared_keys(serve):
@@ -90,12 +92,12 @@ def test_a_bridge_table_comes_along_without_declared_keys(serve):
         """CREATE TABLE actor (actor_key, surname); CREATE TABLE film (film_key, title);
         CREATE TABLE zz (a_key, b_key);
         CREATE TABLE cast_list (actor_key, film_key); CREATE TABLE other (x)"""
-    ).view()
+    ).open_view()
     assert found("surname and title", view, 3)[2] == "cast_list"
 
 
 def test_glued_names_are_split_by_the_catalogs_own_words(serve):
-    view = serve("CREATE TABLE salesterritory (x); CREATE TABLE a (sales, territory, b, c, d)").view()
+    view = serve("CREATE TABLE salesterritory (x); CREATE TABLE a (sales, territory, b, c, d)").open_view()
     assert found("territory", view, 1) == ["salesterritory"]
 
 
@@ -104,61 +106,65 @@ def test_marks_and_owners(serve, jsonl, tmp_path):
     (tmp_path / "docs.csv").write_text(
         "table,description,Owner,Certified,Deprecated\nsales_a,,,no,yes\nsales_c,,Finance,x,\n"
     )
-    service.home.import_files([tmp_path / "docs.csv"])
-    view = service.view()
+    service.knowledge_base.import_files([tmp_path / "docs.csv"])
+    view = service.open_view()
     assert found("sales", view) == ["sales_c", "sales_b", "sales_a"]
     assert (
-        prompt_context.metadata_of(view.named("sales_c"), view)
+        prompt_context.format_metadata(view.find_table("sales_c"), view)
         == "sales_c: Certified. (generated) Holds x. Owner: Finance. Rows: 0."
     )
     with pytest.raises(SetupError, match="line 1: “maybe” under certified"):
-        service.home.import_files([jsonl("bad", {"table": "sales_a", "description": "x", "certified": "maybe"})])
+        service.knowledge_base.import_files(
+            [jsonl("bad", {"table": "sales_a", "description": "x", "certified": "maybe"})]
+        )
 
 
 def test_profiles_reach_the_writer(governed):
-    view = governed.view()
-    schema = prompt_context.schema_of(view.named("sales"), view)
+    view = governed.open_view()
+    schema = prompt_context.format_schema(view.find_table("sales"), view)
     assert all(
         part in schema for part in ("From 25 to 16000", '["A+", "A-"] | NULL in 50%', "From 2024-01-31 to 2024-04-01")
     )
-    assert "Rows: 6. Data through 2024-04-01." in prompt_context.metadata_of(view.named("sales"), view)
-    assert view.named("sales").profiles["ship_to"].top[0] == "DE"
+    assert "Rows: 6. Data through 2024-04-01." in prompt_context.format_metadata(view.find_table("sales"), view)
+    assert view.find_table("sales").profiles["ship_to"].top[0] == "DE"
 
 
 def test_a_wide_table_is_cut_by_words_and_use(serve, jsonl):
     service = serve(f"CREATE TABLE wide ({', '.join(f'filler_{at}' for at in range(300))}, favourite, churnRisk)")
-    service.home.import_files([jsonl("log", {"sql": "WITH w AS (SELECT * FROM wide) SELECT favourite FROM w"})])
-    assert likely_columns("risk of churn", service.view().named("wide"), 2) == {"churnrisk", "favourite"}
+    service.knowledge_base.import_files(
+        [jsonl("log", {"sql": "WITH w AS (SELECT * FROM wide) SELECT favourite FROM w"})]
+    )
+    assert search_columns("risk of churn", service.open_view().find_table("wide"), 2) == {"churnrisk", "favourite"}
 
 
 def test_a_dashboard_that_moves_its_dates_counts_once(service, jsonl):
     runs = (
         {"sql": f"SELECT id FROM orders WHERE placed_on = '2024-01-{day}'", "user": "board"} for day in range(10, 30)
     )
-    service.home.import_files([jsonl("log", *runs)])
-    assert (service.view().named("orders").queries, service.view().graph.real_examples) == (1, 1)
+    service.knowledge_base.import_files([jsonl("log", *runs)])
+    assert (service.open_view().find_table("orders").queries, service.open_view().graph.real_example_count) == (1, 1)
 
 
 def test_only_helpful_answers_become_history(service):
     for table, votes in {"tickets": ["helpful"], "products": ["helpful", "wrong"], "salaries": []}.items():
         answered(service, f"SELECT count(*) FROM {table}", votes=votes)
-    view = service.view()
-    assert [view.named(it).queries for it in ("tickets", "products", "salaries")] == [1, 0, 0]
+    view = service.open_view()
+    assert [view.find_table(it).queries for it in ("tickets", "products", "salaries")] == [1, 0, 0]
     assert found("complaints", view)[0] == "tickets"
 
 
 def test_a_cold_start_has_examples_that_run_and_real_ones_outrank_them(serve, jsonl):
     service = serve(store.SCRIPT.replace("(6, 77,", "(6, 1,"))
-    view = service.view()
+    view = service.open_view()
     made_up = search_examples("sales by band", view, 5)
     assert (made_up[0].synthetic, made_up[0].tables) == (True, ["sales", "bands"])
     assert all(view.run(example.sql).rows for example in made_up)
-    assert view.graph.has_only_personas
-    assert view.graph.cluster_mates(view.named("sales").id)
-    assert view.named("sales").queries == 0
-    service.home.import_files([jsonl("log", {"question": "every band", "sql": "SELECT * FROM bands"})])
-    service.home.build()
-    assert [it.synthetic for it in search_examples("sales by band", service.view(), 2)] == [False, True]
+    assert view.graph.has_only_synthetic_history
+    assert view.graph.list_cluster_mates(view.find_table("sales").id)
+    assert view.find_table("sales").queries == 0
+    service.knowledge_base.import_files([jsonl("log", {"question": "every band", "sql": "SELECT * FROM bands"})])
+    service.knowledge_base.build()
+    assert [it.synthetic for it in search_examples("sales by band", service.open_view(), 2)] == [False, True]
 
 
 def test_examples_prefer_the_verified_and_the_tables_at_hand(service, jsonl):
@@ -166,29 +172,31 @@ def test_examples_prefer_the_verified_and_the_tables_at_hand(service, jsonl):
         {"question": "monthly figures", "sql": f"SELECT 1 FROM {table}"} for table in ("orders", "tickets", "products")
     ]
     log[1]["verified_by"] = "ana"
-    service.home.import_files([jsonl("log", *log)])
-    firsts = [search_examples("monthly figures", service.view(), 1, tables)[0].tables for tables in ([], ["products"])]
+    service.knowledge_base.import_files([jsonl("log", *log)])
+    firsts = [
+        search_examples("monthly figures", service.open_view(), 1, tables)[0].tables for tables in ([], ["products"])
+    ]
     assert firsts == [["tickets"], ["products"]]
 
 
 def test_jargon_is_mined_from_docs_and_yields_to_the_teams_own(keyed, api, jsonl):
     text = "The sum. Note: a big spender refers to total > 50; each value refers to euros. AOV stands for average order"
-    keyed.home.import_files([jsonl("docs", {"table": "orders", "column": "total", "description": text})])
-    view = keyed.view()
-    assert [(it.term, it.meaning) for it in mined_in("each value of Big Spenders", view)] == [
+    keyed.knowledge_base.import_files([jsonl("docs", {"table": "orders", "column": "total", "description": text})])
+    view = keyed.open_view()
+    assert [(it.term, it.meaning) for it in find_mined_definitions("each value of Big Spenders", view)] == [
         ("big spender", "total > 50")
     ]
     api.script(draft("SELECT 1", definitions_used=["big spender"]))
     assert keyed.answer(Question("list big spenders", intent="write")).definitions[0].author == "orders.total"
     assert "AOV (" not in text_of(api.requests[0])
-    definitions.teach("big spender", "total > 500", "Bo", "", view)
-    assert mined_in("big spenders", view) == []
+    definitions.save_definition("big spender", "total > 500", "Bo", "", view)
+    assert find_mined_definitions("big spenders", view) == []
 
 
 def test_two_teams_define_one_term_and_the_channel_decides_or_the_bot_asks(keyed, api):
     def teach(meaning, author, channel):
-        return definitions.teach(
-            "whale", meaning, author, "", keyed.view(keyed.operator(login="", channel=channel))
+        return definitions.save_definition(
+            "whale", meaning, author, "", keyed.open_view(keyed.identify_local_user(login="", channel=channel))
         ).details[1:]
 
     def sent(text, channel):
@@ -196,7 +204,7 @@ def test_two_teams_define_one_term_and_the_channel_decides_or_the_bot_asks(keyed
         return [
             it.meaning
             for it in keyed.answer(
-                Question(text, intent="write"), keyed.operator(login="", channel=channel)
+                Question(text, intent="write"), keyed.identify_local_user(login="", channel=channel)
             ).definitions
         ]
 
@@ -204,7 +212,7 @@ def test_two_teams_define_one_term_and_the_channel_decides_or_the_bot_asks(keyed
     assert sent("list whales", "C2") == ["spends most"]
     assert teach("complains most", "Cy", "C2")[0].startswith("Another channel keeps")
     assert (sent("list whales", "C1"), sent("list whales", "C2")) == (["spends most"], ["complains most"])
-    asked = keyed.answer(Question("list whales", intent="write"), keyed.operator(login="", channel="C3"))
+    asked = keyed.answer(Question("list whales", intent="write"), keyed.identify_local_user(login="", channel="C3"))
     assert asked.status == "clarify"
     assert [sent(it.question, "C3") for it in asked.suggestions] == [["spends most"], ["complains most"]]
     assert len(teach("one meaning for all", "Di", "")) == 2
@@ -215,4 +223,4 @@ def test_imported_jargon_may_differ_by_channel(shop_settings, jsonl, askwell):
     askwell("import", jsonl("terms", *({"term": "lead", "meaning": f"in {it}", "channel": it} for it in ("C1", "C2"))))
     assert askwell("define", "lead", "--channel", "C1").stdout.startswith("lead: in C1")
     askwell("define", "lead", "--channel", "C1", "--remove")
-    assert [it.meaning for it in Service(Settings()).view().definitions()] == ["in C2"]
+    assert [it.meaning for it in Service(Settings()).open_view().list_definitions()] == ["in C2"]

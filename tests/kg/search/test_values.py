@@ -3,13 +3,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from bot.app import definitions
-from kg.search.values import resolve, values_in
-from kg.text.tokens import value_key
+from kg.search.values import find_mentioned_values, match_value
+from kg.text.tokens import normalize_value
 from tests.fixtures import store
 
 
 def resolved(text, view):
-    return [(*match.values, match.sure) for match in resolve(text, view)]
+    return [(*match.values, match.is_certain) for match in match_value(text, view)]
 
 
 @pytest.mark.parametrize(
@@ -34,26 +34,26 @@ def resolved(text, view):
     ],
 )
 def test_what_is_typed_resolves_to_what_is_stored(governed, typed, matches):
-    assert resolved(typed, governed.view()) == matches
+    assert resolved(typed, governed.open_view()) == matches
 
 
 def test_jargon_reaches_values_only_when_all_are_stored(own_store):
-    view = own_store().view()
-    definitions.teach("GAT", "Germany and Austria.", "Bo", "", view)
-    definitions.teach("DACH", "Germany, Austria, Switzerland", "Bo", "", view)
+    view = own_store().open_view()
+    definitions.save_definition("GAT", "Germany and Austria.", "Bo", "", view)
+    definitions.save_definition("DACH", "Germany, Austria, Switzerland", "Bo", "", view)
     assert (resolved("gat", view), resolved("dach", view)) == ([("Germany", "Austria", True)], [])
 
 
 def test_spellings_of_one_value_stay_together(serve):
-    view = serve("CREATE TABLE t (x TEXT); INSERT INTO t VALUES ('Peru'), ('PERU '), ('a.b'), ('ab')").view()
+    view = serve("CREATE TABLE t (x TEXT); INSERT INTO t VALUES ('Peru'), ('PERU '), ('a.b'), ('ab')").open_view()
     assert (resolved("peru", view), resolved("A.B", view)) == ([("PERU ", "Peru", True)], [("a.b", True)])
 
 
 def test_personal_data_and_prose_are_not_indexed(own_store, serve, tmp_path):
-    own_store(store.MODEL.replace("{name: city}", "{name: city, personal: true}")).view()
+    own_store(store.MODEL.replace("{name: city}", "{name: city, personal: true}")).open_view()
     script = f"""CREATE TABLE t (contact TEXT, FirstName TEXT, owner_name TEXT, notes TEXT, colour TEXT);
         INSERT INTO t VALUES ('+49 30 1234 5678', 'Tamsin', 'Umber', '{"Verbose " * 20}', 'Teal')"""
-    serve(script, "duckdb").view()
+    serve(script, "duckdb").open_view()
     stored = b"".join(path.read_bytes() for path in tmp_path.glob("home-*/graph.db")).lower()
     assert b"teal" in stored
     assert [
@@ -66,20 +66,20 @@ def test_the_budget_cuts_whole_columns_and_says_so(serve):
         "CREATE TABLE t (few TEXT, many TEXT); INSERT INTO t VALUES ('x1', 'a1'), ('x1', 'b1'), ('x1', 'c1')",
         value_budget=3,
     )
-    assert service.home.build().remarks == [
+    assert service.knowledge_base.build().remarks == [
         "Values not indexed, as beyond ASKWELL_VALUE_BUDGET or ASKWELL_SCAN_SECONDS: t.many."
     ]
-    assert (resolved("x1", service.view()), resolved("a1", service.view())) == ([("x1", True)], [])
+    assert (resolved("x1", service.open_view()), resolved("a1", service.open_view())) == ([("x1", True)], [])
 
 
 def test_no_scan_time_means_no_reading_of_rows(serve):
     service = serve(store.SCRIPT, scan_seconds=0)
-    assert "Not profiled" in service.home.build().remarks[0]
-    assert resolved("Germany", service.view()) == []
+    assert "Not profiled" in service.knowledge_base.build().remarks[0]
+    assert resolved("Germany", service.open_view()) == []
 
 
 def test_values_are_found_within_a_question(governed):
-    found = values_in("Did Rock and Roll sell in germny, or in São Paulo's shops?", governed.view())
+    found = find_mentioned_values("Did Rock and Roll sell in germny, or in São Paulo's shops?", governed.open_view())
     assert {text: matches[0].values for text, matches in found.items()} == {
         "Rock and Roll": ("Rock And Roll",),
         "São Paulo": ("São Paulo",),
@@ -89,5 +89,5 @@ def test_values_are_found_within_a_question(governed):
 
 @given(st.text())
 def test_any_text_has_a_stable_key_and_resolves_without_a_crash(governed, text):
-    assert "\n" not in value_key(text)
-    assert all(match.values for match in resolve(text, governed.view()))
+    assert "\n" not in normalize_value(text)
+    assert all(match.values for match in match_value(text, governed.open_view()))

@@ -7,11 +7,11 @@ from sqlglot import exp
 
 from data.dialects import DIALECTS
 from data.dialects.duckdb import DuckdbDialect
-from kg.semantic.compiler import compile_request
-from kg.semantic.model import Model
-from kg.semantic.query import Ambiguous, Request, Unanswerable
-from kg.sql_checks.rules import warnings_for
-from kg.sql_checks.rules.context import Inspection
+from kg.semantic.compiler import compile_query
+from kg.semantic.model import SemanticModel
+from kg.semantic.query import Ambiguous, MetricQuery, Unanswerable
+from kg.sql_checks.rules import collect_warnings
+from kg.sql_checks.rules.context import QueryInspection
 from kg.text.periods import Calendar
 from tests.fixtures import store
 from tests.fixtures.star import Star
@@ -20,14 +20,14 @@ NOW = datetime(2024, 4, 10, tzinfo=UTC)
 
 
 def rows_of(service, calendar=None, **slots):
-    view = service.view()
-    return view.run(compile_request(Request(**slots), view.model, calendar or Calendar(NOW)).sql).rows
+    view = service.open_view()
+    return view.run(compile_query(MetricQuery(**slots), view.semantic_model, calendar or Calendar(NOW)).sql).rows
 
 
 def test_one_metric_reads_as_an_analyst_would_write_it(governed):
-    request = Request(metrics=["sale_count"], dimensions=["bands"], period="last month")
-    model = governed.view().model
-    sql = " ".join(compile_request(request, model, Calendar(NOW)).sql.split())
+    request = MetricQuery(metrics=["sale_count"], dimensions=["bands"], period="last month")
+    model = governed.open_view().semantic_model
+    sql = " ".join(compile_query(request, model, Calendar(NOW)).sql.split())
     start, end = (
         f"'{day}'" if model.dialect.name == "sqlite" else f"CAST('{day}' AS DATE)"
         for day in ("2024-03-01", "2024-04-01")
@@ -41,9 +41,9 @@ def test_one_metric_reads_as_an_analyst_would_write_it(governed):
 
 @pytest.mark.parametrize(("operator", "rows"), [("is", [[3]]), ("is_not", [[2]])])
 def test_compiled_sql_passes_the_checks_that_an_edited_query_gets(governed, operator, rows):
-    view, band = governed.view(), {"dimension": "bands", "operator": operator, "values": ["AC/DC"]}
-    sql = compile_request(Request(metrics=["sale_count"], conditions=[band]), view.model, Calendar(NOW)).sql
-    assert (view.run(sql).rows, warnings_for(Inspection(sql, view, Calendar(NOW)))) == (rows, [])
+    view, band = governed.open_view(), {"dimension": "bands", "operator": operator, "values": ["AC/DC"]}
+    sql = compile_query(MetricQuery(metrics=["sale_count"], conditions=[band]), view.semantic_model, Calendar(NOW)).sql
+    assert (view.run(sql).rows, collect_warnings(QueryInspection(sql, view, Calendar(NOW)))) == (rows, [])
 
 
 @pytest.mark.parametrize(
@@ -93,7 +93,7 @@ def test_requests(governed, slots, rows):
 def test_two_join_paths_are_a_question(governed):
     with pytest.raises(Ambiguous) as caught:
         rows_of(governed, metrics=["revenue"], dimensions=["countries"])
-    assert [it.dimensions for it in caught.value.readings] == [
+    assert [it.dimensions for it in caught.value.candidates] == [
         ["destination.countries"],
         ["customer.country.countries"],
     ]
@@ -142,11 +142,13 @@ class UnsupportedDialect(DuckdbDialect):
     ids=lambda dialect: dialect.name,
 )
 def test_other_dialects_get_the_same_query(own_store, dialect):
-    view = own_store(engine="duckdb").view()
-    request = Request(metrics=["rps", "revenue"], dimensions=["bands"], grain="quarter", period="2024")
+    view = own_store(engine="duckdb").open_view()
+    request = MetricQuery(metrics=["rps", "revenue"], dimensions=["bands"], grain="quarter", period="2024")
     calendar = Calendar(NOW, year_start=2)
-    sql = compile_request(request, Model.of(view.graph.whole_model(), view.named, dialect), calendar).sql
-    expected = view.run(compile_request(request, view.model, calendar).sql).rows
+    sql = compile_query(
+        request, SemanticModel.from_spec(view.graph.load_model_spec(), view.find_table, dialect), calendar
+    ).sql
+    expected = view.run(compile_query(request, view.semantic_model, calendar).sql).rows
     assert view.run(sqlglot.transpile(sql, dialect.name, "duckdb")[0]).rows == expected
     for division in sqlglot.parse_one(sql, dialect.name).find_all(exp.Div):
         assert not division.args.get("typed") or isinstance(division.left, exp.Cast)
@@ -157,11 +159,11 @@ def test_other_dialects_get_the_same_query(own_store, dialect):
 def test_compiled_results_equal_plain_python_on_random_stars(serve, tmp_path, engine, seed):
     star = Star(seed)
     service = serve(star.script(), engine)
-    service.home.import_files([store.write(tmp_path, star.model())])
-    view = service.view()
+    service.knowledge_base.import_files([store.write(tmp_path, star.model())])
+    view = service.open_view()
     for _ in range(25):
         request, calendar = star.request(), Calendar(NOW, star.dice.randrange(7), star.dice.choice([1, 1, 2, 7, 12]))
-        rows, width = view.run(compile_request(request, view.model, calendar).sql).rows, len(request.metrics)
+        rows, width = view.run(compile_query(request, view.semantic_model, calendar).sql).rows, len(request.metrics)
         expected = star.expected(request, calendar)
         assert {tuple(row[:-width]): row[-width:] for row in rows} == expected, request
         assert len(rows) == len(expected)

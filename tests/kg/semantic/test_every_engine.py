@@ -8,12 +8,12 @@ import pytest
 
 from bot.app.service import Service
 from bot.app.settings import Settings
-from kg.semantic.compiler import compile_request
-from kg.semantic.query import Request
-from kg.sql_checks.repairs import sure_repair
-from kg.sql_checks.rules import warnings_for
-from kg.sql_checks.rules.context import Inspection
-from kg.sql_checks.validate import check
+from kg.semantic.compiler import compile_query
+from kg.semantic.query import MetricQuery
+from kg.sql_checks.repairs import repair_without_llm
+from kg.sql_checks.rules import collect_warnings
+from kg.sql_checks.rules.context import QueryInspection
+from kg.sql_checks.validate import validate_sql
 from kg.text.periods import Calendar
 from tests.fixtures import servers, store
 from tests.fixtures.star import Star
@@ -65,9 +65,9 @@ OTHERS = [pytest.param(it, marks=pytest.mark.xdist_group(it)) for it in servers.
 
 
 def serve(engine, folder, script=SCRIPT, model=MODEL, **settings):
-    service = Service(Settings(warehouse=servers.create(engine, folder, script), home=folder, **settings))
-    service.home.import_files([store.write(folder, model)])
-    return service.view()
+    service = Service(Settings(warehouse=servers.create_warehouse(engine, folder, script), home=folder, **settings))
+    service.knowledge_base.import_files([store.write(folder, model)])
+    return service.open_view()
 
 
 @pytest.fixture(scope="module", params=OTHERS)
@@ -81,16 +81,16 @@ def reference(tmp_path_factory):
 
 
 def answer(view, calendar, request):
-    result = view.run(compile_request(request, view.model, calendar).sql)
+    result = view.run(compile_query(request, view.semantic_model, calendar).sql)
     rows = [[float(cell) if isinstance(cell, Decimal) else cell for cell in row] for row in result.rows]
     return [name.lower() for name in result.columns], rows
 
 
 def assert_same(view, reference, calendar, slots):
-    columns, rows = answer(reference, calendar, Request(**slots))
+    columns, rows = answer(reference, calendar, MetricQuery(**slots))
     close = [[pytest.approx(it, rel=1e-12) if isinstance(it, float) else it for it in row] for row in rows]
     assert rows
-    assert answer(view, calendar, Request(**slots)) == (columns, close)
+    assert answer(view, calendar, MetricQuery(**slots)) == (columns, close)
 
 
 @pytest.mark.parametrize("slots", REQUESTS, ids=str)
@@ -118,9 +118,9 @@ def test_days_are_the_teams_however_a_time_is_stored(engine, tmp_path):
           - {name: by both, entity: calls, sql: COUNT(*), time: both}"""
     view = serve(engine, tmp_path, script, model, timezone="Europe/Berlin")
     calendar, metrics = Calendar(NOW.astimezone(ZoneInfo("Europe/Berlin"))), ["by_plain", "by_zoned", "by_both"]
-    days = answer(view, calendar, Request(metrics=metrics, grain="day"))[1]
+    days = answer(view, calendar, MetricQuery(metrics=metrics, grain="day"))[1]
     assert days == [["2024-03-31", 1, 1, 1], ["2024-04-01", 1, 1, 1]]
-    months = answer(view, calendar, Request(metrics=metrics, grain="month", period="April 2024"))[1]
+    months = answer(view, calendar, MetricQuery(metrics=metrics, grain="month", period="April 2024"))[1]
     assert months == [["2024-04", 1, 1, 1]]
 
 
@@ -137,7 +137,7 @@ def test_random_requests_equal_plain_python(engine, tmp_path):
 
 
 def codes(view, sql):
-    return [issue.code for issue in warnings_for(Inspection(sql, view, Calendar(NOW)))]
+    return [issue.code for issue in collect_warnings(QueryInspection(sql, view, Calendar(NOW)))]
 
 
 @pytest.mark.parametrize(
@@ -178,5 +178,5 @@ def test_lost_fractions_are_pointed_out_where_they_are_lost(view):
 )
 def test_faults_are_found_and_repaired(view, sql, code, rows):
     sql = sql.format(schema=view.warehouse.default_schema)
-    assert [issue.code for issue in check(sql, view)] == [code]
-    assert view.run(sure_repair(sql, view)[0]).rows == rows
+    assert [issue.code for issue in validate_sql(sql, view)] == [code]
+    assert view.run(repair_without_llm(sql, view)[0]).rows == rows

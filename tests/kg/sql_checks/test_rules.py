@@ -7,10 +7,10 @@ from hypothesis import strategies as st
 from bot.app.service import Service
 from bot.app.settings import Settings
 from data.policy import Grant, Policy
-from kg.sql_checks.repairs import sure_repair
-from kg.sql_checks.review import review
-from kg.sql_checks.rules import context, warnings_for
-from kg.sql_checks.rules.context import Inspection
+from kg.sql_checks.repairs import repair_without_llm
+from kg.sql_checks.review import review_sql
+from kg.sql_checks.rules import collect_warnings, context
+from kg.sql_checks.rules.context import QueryInspection
 from tests.fixtures import shop
 
 MORE = """
@@ -35,7 +35,7 @@ def services(tmp_path_factory):
 
 
 def issues_of(service, sql):
-    return review(sql, service.view(), service.calendar())
+    return review_sql(sql, service.open_view(), service.calendar())
 
 
 @pytest.mark.parametrize(("engine", "sql", "codes"), CASES)
@@ -61,12 +61,14 @@ def test_warnings_name_the_way_out(services):
 def test_the_bots_own_query_is_held_against_its_question(services, question, codes):
     service = services["sqlite"]
     sql = "SELECT count(*) FROM orders o JOIN customers c ON c.id = o.customer_id WHERE country = 'Germany'"
-    assert [it.code for it in warnings_for(Inspection(sql, service.view(), service.calendar(), question))] == codes
+    assert [
+        it.code for it in collect_warnings(QueryInspection(sql, service.open_view(), service.calendar(), question))
+    ] == codes
 
 
 def test_no_probe_is_prepared_past_the_budget(services, monkeypatch):
-    prepared, probe = [], Inspection.probe
-    monkeypatch.setattr(Inspection, "probe", lambda *given: prepared.append(1) or probe(*given))
+    prepared, probe = [], QueryInspection.probe
+    monkeypatch.setattr(QueryInspection, "probe", lambda *given: prepared.append(1) or probe(*given))
     issues_of(services["sqlite"], "SELECT 1 FROM orders WHERE " + " AND ".join(["id > 99"] * 100))
     assert len(prepared) <= context.MAX_PROBES + 1
 
@@ -105,13 +107,13 @@ def test_probes_have_a_budget_and_say_when_it_ran_out(services, monkeypatch):
     ],
 )
 def test_sure_repairs_touch_nothing_else(services, engine, typed, mended):
-    repaired = sure_repair(typed, services[engine].view())
+    repaired = repair_without_llm(typed, services[engine].open_view())
     assert (repaired and repaired[0]) == mended
 
 
 def test_a_repair_says_what_changed_and_keeps_its_meaning(services):
-    view = services["sqlite"].view()
-    sql, changes = sure_repair("SELECT YEAR(placed_on), FROM orders LIMIT 1", view)
+    view = services["sqlite"].open_view()
+    sql, changes = repair_without_llm("SELECT YEAR(placed_on), FROM orders LIMIT 1", view)
     assert view.run(sql).rows == [[2024]]
     assert changes[0] == "Removed the stray comma in line 1"
     assert changes[1].startswith("`YEAR(placed_on)` → `CAST(")
@@ -119,7 +121,11 @@ def test_a_repair_says_what_changed_and_keeps_its_meaning(services):
 
 def test_a_repair_never_reaches_a_hidden_table(services):
     assert (
-        sure_repair("SELECT * FROM salarie", services["sqlite"].home.view(Policy.of(Grant(("main.orders",))))) is None
+        repair_without_llm(
+            "SELECT * FROM salarie",
+            services["sqlite"].knowledge_base.open_view(Policy.from_grants(Grant(("main.orders",)))),
+        )
+        is None
     )
 
 
@@ -156,8 +162,8 @@ ENDS = ["", "GROUP BY 1", "GROUP BY 9", "ORDER BY 1 LIMIT 1", "LIMIT 1 + 1", "UN
 def test_no_query_crashes_a_rule_or_a_repair(services, a, b, source, test, connective, other, end, engine):
     sql, view = (
         f"SELECT {a}, {b} FROM orders o {source} WHERE {test} {connective} {other} {end}",
-        services[engine].view(),
+        services[engine].open_view(),
     )
     assert all(issue.message for issue in issues_of(services[engine], sql))
-    if repaired := sure_repair(sql, view):
+    if repaired := repair_without_llm(sql, view):
         view.validate(repaired[0])

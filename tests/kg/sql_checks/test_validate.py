@@ -8,33 +8,33 @@ from hypothesis import strategies as st
 from bot.app.service import Service
 from bot.app.settings import Settings
 from data.policy import Grant, Policy
-from data.sql.quoting import identifier
-from kg.schema.name_resolution import Names
-from kg.sql_checks.validate import check
+from data.sql.quoting import make_identifier
+from kg.schema.name_resolution import NameResolver
+from kg.sql_checks.validate import validate_sql
 from tests.fixtures import shop
 
 
 @pytest.fixture(scope="module", params=["sqlite", "duckdb"])
 def home(request, tmp_path_factory):
     folder = tmp_path_factory.mktemp("check")
-    return Service(Settings(warehouse=shop.create(folder, request.param), home=folder)).home
+    return Service(Settings(warehouse=shop.create(folder, request.param), home=folder)).knowledge_base
 
 
 @pytest.fixture(scope="module")
 def view(home):
-    return home.view(Policy())
+    return home.open_view(Policy())
 
 
 def test_every_unknown_name_at_once_with_the_nearest_real_one(view):
     sql = "SELECT o.totl, c.contry, x.id, lenght(name) FROM orders o JOIN customers c ON c.id = o.id, order_line"
-    assert [(issue.code, issue.message.split("`")[1]) for issue in check(sql, view)] == [
+    assert [(issue.code, issue.message.split("`")[1]) for issue in validate_sql(sql, view)] == [
         ("unknown_function", "lenght"),
         ("unknown_table", "order_line"),
         ("unknown_column", "totl"),
         ("unknown_column", "contry"),
         ("unknown_alias", "x.id"),
     ]
-    assert check(sql, view)[2].message == "There is no column `totl` in `orders`. Did you mean `total`?"
+    assert validate_sql(sql, view)[2].message == "There is no column `totl` in `orders`. Did you mean `total`?"
 
 
 @pytest.mark.parametrize(
@@ -51,7 +51,7 @@ def test_every_unknown_name_at_once_with_the_nearest_real_one(view):
     ],
 )
 def test_unknown_columns_through_scopes(view, sql, unknown):
-    issues = check(sql, view)
+    issues = validate_sql(sql, view)
     assert {issue.code for issue in issues} == {"unknown_column"}
     assert {issue.message.split("`")[1] for issue in issues} == unknown
 
@@ -69,38 +69,42 @@ def test_unknown_columns_through_scopes(view, sql, unknown):
     ],
 )
 def test_right_queries_raise_no_doubt(view, sql):
-    names = Names(view.warehouse.parse(sql), view.table)
-    assert [column.sql() for scope, column in names.columns() if not names.may_exist(scope, column)] == []
-    assert check(sql, view) == []
+    names = NameResolver(view.warehouse.parse(sql), view.lookup_table)
+    assert [column.sql() for scope, column in names.iter_columns() if not names.may_exist(scope, column)] == []
+    assert validate_sql(sql, view) == []
 
 
 def test_what_only_the_engine_sees_is_passed_on(view):
-    [issue] = check("SELECT id FROM orders WHERE count(*) > 1", view)
+    [issue] = validate_sql("SELECT id FROM orders WHERE count(*) > 1", view)
     assert (issue.code, "aggregate" in issue.message.lower()) == ("engine_error", True)
 
 
 def test_ambiguous_columns_come_with_the_other_faults(view):
-    issues = check("SELECT id, customer_id, nope FROM orders o JOIN tickets t USING (customer_id)", view)
+    issues = validate_sql("SELECT id, customer_id, nope FROM orders o JOIN tickets t USING (customer_id)", view)
     assert [issue.code for issue in issues] == ["ambiguous_column", "unknown_column"]
     assert issues[0].message == "`id` is ambiguous. Write `o.id` or `t.id`."
 
 
 def test_a_hidden_table_is_as_absent_as_an_unknown_one(home):
-    view = home.view(Policy.of(Grant(("main.orders",))))
-    assert [issue.message for issue in check("SELECT * FROM salaries", view)] == ["There is no table `salaries`."]
-    assert [issue.message for issue in check("SELECT * FROM salarie", view)] == ["There is no table `salarie`."]
+    view = home.open_view(Policy.from_grants(Grant(("main.orders",))))
+    assert [issue.message for issue in validate_sql("SELECT * FROM salaries", view)] == [
+        "There is no table `salaries`."
+    ]
+    assert [issue.message for issue in validate_sql("SELECT * FROM salarie", view)] == ["There is no table `salarie`."]
 
 
 def test_a_column_added_since_the_build_is_valid(service, tmp_path):
-    view = service.view()
+    view = service.open_view()
     with closing(sqlite3.connect(tmp_path / "shop.sqlite")) as db:
         db.execute("ALTER TABLE orders ADD coupon")
-    assert check("SELECT coupon FROM orders", view) == []
+    assert validate_sql("SELECT coupon FROM orders", view) == []
 
 
 def test_a_deprecated_table_is_a_warning(service, jsonl):
-    service.home.import_files([jsonl("docs", {"table": "big_orders", "description": "Deprecated: use orders."})])
-    [issue] = check("SELECT * FROM big_orders", service.view())
+    service.knowledge_base.import_files(
+        [jsonl("docs", {"table": "big_orders", "description": "Deprecated: use orders."})]
+    )
+    [issue] = validate_sql("SELECT * FROM big_orders", service.open_view())
     assert (issue.severity, issue.code, "use orders" in issue.message) == ("warning", "deprecated_table", True)
 
 
@@ -108,7 +112,7 @@ def test_a_deprecated_table_is_a_warning(service, jsonl):
     "name", ["7d_users", "geo.city", 'say "hi"', "注文", "order", "group", "update", "Name", "date"]
 )
 def test_any_stored_name_can_be_written(view, name):
-    written = identifier(name, view.warehouse.dialect).sql(view.warehouse.dialect.name)
+    written = make_identifier(name, view.warehouse.dialect).sql(view.warehouse.dialect.name)
     assert view.run(f"SELECT {written} FROM (SELECT 1 AS {written})").columns == [name]
 
 
@@ -119,5 +123,5 @@ PIECES = """SELECT SELECT FROM FROM WHERE WITH AS JOIN ON USING UNION IN LATERAL
 @given(st.lists(st.sampled_from(PIECES.split()), max_size=14))
 def test_the_check_never_crashes_and_passes_only_what_runs(view, pieces):
     sql = "SELECT " + " ".join(pieces)
-    if not check(sql, view):
+    if not validate_sql(sql, view):
         assert view.run(sql).columns

@@ -9,7 +9,7 @@ from agents.core.answer import Question
 from data.errors import SetupError
 from kg.search.examples import search_examples
 from kg.search.tables import search_tables
-from kg.search.values import resolve
+from kg.search.values import match_value
 from kg.text.embeddings import Embedder
 
 MODEL = os.environ.get("EMBEDDING_MODEL")
@@ -25,12 +25,14 @@ INSERT INTO vehicles VALUES (1, 'Bicycle'), (2, 'Automobile'), (3, 'Boat');
 @needs_model
 def test_tables_examples_and_values_are_found_by_meaning(serve, jsonl, monkeypatch):
     service = serve(SCRIPT, embeddings=MODEL)
-    service.home.import_files([jsonl("log", {"question": "unpaid invoices", "sql": "SELECT * FROM invoices"})])
-    view = service.view()
+    service.knowledge_base.import_files(
+        [jsonl("log", {"question": "unpaid invoices", "sql": "SELECT * FROM invoices"})]
+    )
+    view = service.open_view()
     assert [search_tables(it, view, 1)[0].table.label for it in ("doctors", "cars")] == ["physicians", "vehicles"]
     assert search_examples("overdue bills", view, 1)[0].question == "unpaid invoices"
-    assert [(it.values, it.sure) for it in resolve("bike", view)] == [(("Bicycle",), False)]
-    assert resolve("volcano", view) == []
+    assert [(it.values, it.is_certain) for it in match_value("bike", view)] == [(("Bicycle",), False)]
+    assert match_value("volcano", view) == []
     asked = service.answer(Question("how many bike vehicles"))
     assert (asked.status, asked.suggestions[0].question) == ("clarify", "Vehicle count where kind is Bicycle")
     monkeypatch.setattr(Embedder, "__call__", lambda *_: pytest.fail("nothing changed, so nothing is embedded"))

@@ -38,14 +38,14 @@ PLAIN, FISCAL = Calendar(NOW), Calendar(NOW, week_start=6, year_start=2)
     ],
 )
 def test_a_phrase_is_bound_by_the_calendar(phrase, plain, fiscal):
-    assert (str(PLAIN.period(phrase)), str(FISCAL.period(phrase))) == (plain, fiscal or plain)
+    assert (str(PLAIN.parse_period(phrase)), str(FISCAL.parse_period(phrase))) == (plain, fiscal or plain)
 
 
 @pytest.mark.parametrize(
     "phrase", ["", "2023-02-30", "2023-13", "2024 to 2023", "last 0 days", "01/02/2024", "500", "soon"]
 )
 def test_what_is_no_period(phrase):
-    assert PLAIN.period(phrase) is None
+    assert PLAIN.parse_period(phrase) is None
 
 
 @pytest.mark.parametrize(
@@ -62,11 +62,13 @@ def test_what_is_no_period(phrase):
     ],
 )
 def test_the_period_before(phrase, before):
-    assert str(PLAIN.period(phrase).previous()) == before
+    assert str(PLAIN.parse_period(phrase).previous()) == before
 
 
 def test_a_period_that_holds_today_is_unfinished():
-    unfinished = [PLAIN.is_unfinished(PLAIN.period(it)) for it in ("this month", "today", "since 2020", "yesterday")]
+    unfinished = [
+        PLAIN.is_unfinished(PLAIN.parse_period(it)) for it in ("this month", "today", "since 2020", "yesterday")
+    ]
     assert unfinished == [True, True, True, False]
 
 
@@ -74,12 +76,12 @@ def test_a_period_that_holds_today_is_unfinished():
 def test_this_and_last_tile_the_calendar(day, week_start, year_start, data):
     calendar = Calendar(datetime(day.year, day.month, day.day, tzinfo=UTC), week_start, year_start)
     unit = data.draw(st.sampled_from(["day", "week", "month", "quarter", "year"]))
-    this = calendar.period(f"this {unit}")
+    this = calendar.parse_period(f"this {unit}")
     assert this.start <= day < this.end
-    assert this.previous() == calendar.period(f"last {unit}")
+    assert this.previous() == calendar.parse_period(f"last {unit}")
 
 
 @given(st.lists(st.sampled_from(["last", "9999", "years", "to", "q4", "0000-00", "9999-12-31", "since", "may", "fy"])))
 def test_any_words_give_a_period_or_none(words):
-    period = PLAIN.period(" ".join(words))
+    period = PLAIN.parse_period(" ".join(words))
     assert period is None or not (period.start and period.end) or period.start < period.end

@@ -1,8 +1,8 @@
 import pytest
 from sqlglot import parse_one
 
-from kg.text.normalize import frozen_period, wording
-from kg.text.tokens import phrase, words
+from kg.text.normalize import find_frozen_period, normalize_question
+from kg.text.tokens import normalize_phrase, split_words
 
 
 @pytest.mark.parametrize(
@@ -16,7 +16,7 @@ from kg.text.tokens import phrase, words
     ],
 )
 def test_names_split_into_words(text, expected):
-    assert words(text) == expected
+    assert split_words(text) == expected
 
 
 @pytest.mark.parametrize(
@@ -34,11 +34,11 @@ def test_names_split_into_words(text, expected):
 )
 def test_a_phrase_is_the_same_in_the_plural(pair):
     one, other = pair.split("|")
-    assert phrase(one) == phrase(other)
+    assert normalize_phrase(one) == normalize_phrase(other)
 
 
 def test_related_words_are_not_the_same_phrase():
-    assert phrase("active") != phrase("activity")
+    assert normalize_phrase("active") != normalize_phrase("activity")
 
 
 @pytest.mark.parametrize(
@@ -46,7 +46,7 @@ def test_related_words_are_not_the_same_phrase():
     ["revenue last month", "Hey, could you tell me the REVENUE last month? Thanks!", "what’s our revenue last month"],
 )
 def test_courtesies_do_not_change_a_question(asked):
-    assert wording(asked) == wording("What was revenue last month?")
+    assert normalize_question(asked) == normalize_question("What was revenue last month?")
 
 
 @pytest.mark.parametrize(
@@ -65,7 +65,7 @@ def test_courtesies_do_not_change_a_question(asked):
 )
 def test_every_meaningful_word_counts(pair):
     one, other = pair.split("|")
-    assert wording(one) != wording(other)
+    assert normalize_question(one) != normalize_question(other)
 
 
 @pytest.mark.parametrize(
@@ -82,4 +82,4 @@ def test_every_meaningful_word_counts(pair):
     ],
 )
 def test_a_relative_period_must_read_the_clock(question, condition, period):
-    assert frozen_period(question, parse_one(f"SELECT 1 FROM t WHERE {condition}", "sqlite")) == period
+    assert find_frozen_period(question, parse_one(f"SELECT 1 FROM t WHERE {condition}", "sqlite")) == period

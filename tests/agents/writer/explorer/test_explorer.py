@@ -3,10 +3,10 @@ import threading
 import pytest
 
 from agents.core.answer import Question
-from agents.llm.budget import Watcher
-from agents.writer.explorer.planning import Plan, Step
-from agents.writer.explorer.probe_log import condensed
-from agents.writer.explorer.tips import library, tips_for
+from agents.llm.budget import ProgressListener
+from agents.writer.explorer.planning import Plan, PlanStep
+from agents.writer.explorer.probe_log import condense_result
+from agents.writer.explorer.tips import load_tips, select_tips
 from data.dialects import DIALECTS
 from data.engines.sqlite import SqliteEngine
 from data.errors import WarehouseUnreachable
@@ -273,15 +273,15 @@ def test_time_that_is_up_ends_it_with_no_number(dig, api):
 
 
 def test_stopping_gives_the_query_that_has_run(dig, api):
-    watcher = Watcher()
+    watcher = ProgressListener()
     Crew(api, [move("sql", REAL), lambda _: watcher.stop.set() or move("explore", probes=[ALL])])
     answer = dig(deep_candidates=1, watcher=watcher)
     assert (answer.result.rows, warnings_of(answer)["exploration_cut_short"][:13]) == ([[100]], "I was stopped")
 
 
 def test_a_long_result_is_shown_as_ten_rows_and_statistics(service):
-    lines = condensed(
-        Result(["n", "t"], [[at, None if at % 2 else f"v{at:02}"] for at in range(31)]), service.view()
+    lines = condense_result(
+        Result(["n", "t"], [[at, None if at % 2 else f"v{at:02}"] for at in range(31)]), service.open_view()
     ).splitlines()
     assert lines[10:] == [
         "[9, null]",
@@ -306,20 +306,23 @@ def test_a_long_result_is_shown_as_ten_rows_and_statistics(service):
     ],
 )
 def test_tips_follow_whole_words_the_dialect_and_the_plan(question, steps, dialect, part, applies):
-    plan = Plan(steps=[Step(action="Go on.", routes=[], keywords=[])] * steps)
-    assert any(part in tip for tip in tips_for(question, plan, DIALECTS[dialect])) == applies
+    plan = Plan(steps=[PlanStep(action="Go on.", routes=[], keywords=[])] * steps)
+    assert any(part in tip for tip in select_tips(question, plan, DIALECTS[dialect])) == applies
 
 
 def test_every_tip_can_be_reached():
-    for tip in library():
-        question, plan = " ".join(it[-1] for it in tip.when), Plan(steps=[Step(action="", routes=[], keywords=[])] * 5)
+    for tip in load_tips():
+        question, plan = (
+            " ".join(it[-1] for it in tip.when),
+            Plan(steps=[PlanStep(action="", routes=[], keywords=[])] * 5),
+        )
         dialects = [dialect for dialect in DIALECTS.values() if tip.resolve_text(dialect)]
         assert dialects
         for dialect in dialects:
-            assert tip.resolve_text(dialect) in tips_for(question, plan, dialect)
+            assert tip.resolve_text(dialect) in select_tips(question, plan, dialect)
 
 
 def test_every_tip_of_a_dialect_has_its_entry_in_the_library():
-    keys = {tip.dialect_tip for tip in library()}
+    keys = {tip.dialect_tip for tip in load_tips()}
     for dialect in DIALECTS.values():
         assert dialect.tips.keys() <= keys
