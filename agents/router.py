@@ -1,11 +1,11 @@
-"""The intent classifier: one fast call that also rewrites a follow-up, or a few rules without a key."""
+"""The intent classifier: one fast model call that also rewrites a follow-up, or a few rules without a model."""
 
 import re
 from typing import Literal
 
 from pydantic import BaseModel
 
-from agents.core.answer import Question
+from agents.core.question import Question
 from agents.core.run_context import RunContext
 from agents.llm.tool_loop import ToolLoop
 from agents.prompts import wrap_data, wrap_question
@@ -17,22 +17,27 @@ from kg.search.definitions import find_definitions
 from kg.search.metrics import search_metrics
 from kg.search.values import find_mentioned_values
 from kg.semantic.query import MetricQuery
-from kg.semantic.spec import Metric
+from kg.semantic.spec import Filter, Metric
 from kg.text.normalize import strip_courtesies
+from kg.view import View
 
+SEARCHED_METRICS = 10
 SHOWN_METRICS = 15
-_FIND = re.compile(
+_ASKS_FOR_TABLES = re.compile(
     r"\b(?:which|what|any|find|a)(?: \w+)? (?:tables?|views?|datasets?)\b|^tables?\b"
     r"|^where (?:can|do|would) (?:i|we) (?:find|get|keep|store|see)\b|^where\b.*\b(?:data|stored|kept)\b"
 )
 _SMALL_TALK = re.compile(r"|help|(?:who|what) are you|what can (?:you do|i ask)|ok(?:ay)?|(?:great|nice|cool|thx)\b.*")
-_REQUEST = re.compile(
+_SOUNDS_LIKE_A_REQUEST = re.compile(
     r"\?|\b(?:please|only|by)\b|^(?:and|just|per|for|without|what|which|how|who|show|list|top|now|same)\b", re.I
 )
 
+RouteIntent = Literal["write", "find", "fix", "qa", "other", "not_for_me"]
 
+
+# The model sees these two schemas; the prompts describe their fields.
 class Route(BaseModel):
-    intent: Literal["write", "find", "fix", "qa", "other", "not_for_me"]
+    intent: RouteIntent
     question: str
     reply: str
 
@@ -44,36 +49,64 @@ class RouteWithMetricQuery(Route):
 
 
 def route_question(question: Question, run: RunContext) -> Route:
+    """Return a question's intent and its wording as it stands alone, and its metric query if the model sees one."""
     if not run.llm:
-        return by_rules(question, run)
-    mark = "The latest message is overheard: it does not mention askwell." if question.overheard else ""
-    parts = [format_thread(question.history, run.view), f"The latest message is from {question.asker}.", mark]
-    routed: Route
-    if run.view.graph.governed_elements:
-        tools = MetricTools(run.view, run.calendar)
-        chat = ToolLoop(run, "router", "router_slots", RouteWithMetricQuery, tools.lookup_tools())
-        routed = chat.send(*_likely_slots(question, tools, run), *parts, wrap_question(question.text))
-    else:
-        routed = ToolLoop(run, "router", "router", Route).send(*parts, wrap_question(question.text))
-    if routed.intent == "not_for_me" and not question.overheard:
-        routed.intent = "other"
+        return Route(intent=_classify_by_rules(question, run.view), question=question.text, reply="")
+    route = _ask_model(question, run)
+    if route.intent == "not_for_me" and not question.overheard:
+        route.intent = "other"
     # A rewrite can only lose something where there is no thread to add, or where the SQL is right here.
-    if not question.history or not routed.question.strip() or (routed.intent == "fix" and contains_sql(question.text)):
-        routed.question = question.text
-    return routed
+    holds_query = route.intent == "fix" and contains_sql(question.text)
+    if not question.history or holds_query or not route.question.strip():
+        route.question = question.text
+    return route
 
 
-def _likely_slots(question: Question, tools: MetricTools, run: RunContext) -> list[str]:
-    """Enough of the model that most questions need no tool. Its size does not depend on the model's."""
-    view, last = run.view, next((said.metric_query for said in reversed(question.history) if said.metric_query), None)
-    text = " ".join([question.text, *(last.metrics if last else [])])
-    others = (view.semantic_model.find(Metric, name) for _, name in view.graph.governed_elements[:SHOWN_METRICS])
-    shown = list({it.name: it for it in [*search_metrics(text, view, 10), *filter(None, others)]}.values())[
-        :SHOWN_METRICS
-    ]
-    best = next((part for part in shown if isinstance(part, Metric)), None)
+def seems_addressed(question: Question) -> bool:
+    """Guess, without a model, whether an overheard message is a request that follows the bot's answer."""
+    return follows_own_answer(question) and bool(_SOUNDS_LIKE_A_REQUEST.search(question.text))
+
+
+def follows_own_answer(question: Question) -> bool:
+    """Return whether the message comes right after the bot's answer to the same person."""
+    history = question.history
+    return len(history) > 1 and history[-1].by_bot and history[-2].speaker == question.asker
+
+
+def _classify_by_rules(question: Question, view: View) -> RouteIntent:
+    text = strip_courtesies(question.text)
+    if question.overheard and not seems_addressed(question):
+        return "not_for_me"
+    if contains_sql(question.text):
+        return "fix"
+    if answer_by_lookup(question.text, view):
+        return "qa"
+    if _ASKS_FOR_TABLES.search(text):
+        return "find"
+    if _SMALL_TALK.fullmatch(text):
+        return "other"
+    return "write"
+
+
+def _ask_model(question: Question, run: RunContext) -> Route:
+    prompt = [format_thread(question.history, run.view), f"The latest message is from {question.asker}."]
+    if question.overheard:
+        prompt.append("The latest message is overheard: it does not mention askwell.")
+    prompt.append(wrap_question(question.text))
+    if not run.view.graph.governed_elements:
+        return ToolLoop(run, "router", "router", Route).send(*prompt)
+    tools = MetricTools(run.view, run.calendar)
+    router = ToolLoop(run, "router", "router_slots", RouteWithMetricQuery, tools.lookup_tools())
+    return router.send(*_describe_likely_metrics(question, tools, run), *prompt)
+
+
+def _describe_likely_metrics(question: Question, tools: MetricTools, run: RunContext) -> list[str]:
+    """Return enough of the semantic model that most questions need no tool call. It does not grow with the model."""
+    view = run.view
+    elements = _find_likely_elements(question, view)
+    best = next((element for element in elements if isinstance(element, Metric)), None)
     return [
-        wrap_data("metrics", "\n".join(map(format_metric_line, shown))),
+        wrap_data("metrics", "\n".join(format_metric_line(element) for element in elements)),
         wrap_data("get_metric", tools.get_metric(best.name) if best else ""),
         wrap_data("values", format_value_matches(find_mentioned_values(question.text, view), view)),
         wrap_data("definitions", format_definitions(find_definitions(question.text, view, depth=1))),
@@ -81,26 +114,12 @@ def _likely_slots(question: Question, tools: MetricTools, run: RunContext) -> li
     ]
 
 
-def by_rules(question: Question, run: RunContext) -> Route:
-    text, routed = strip_courtesies(question.text), Route(intent="write", question=question.text, reply="")
-    if question.overheard and not seems_addressed(question):
-        routed.intent = "not_for_me"
-    elif contains_sql(question.text):
-        routed.intent = "fix"
-    elif answer_by_lookup(question.text, run.view):
-        routed.intent = "qa"
-    elif _FIND.search(text):
-        routed.intent = "find"
-    elif _SMALL_TALK.fullmatch(text):
-        routed.intent = "other"
-    return routed
-
-
-def seems_addressed(question: Question) -> bool:
-    """Without a model to judge: whether an overheard message is a request that follows the bot's answer."""
-    return follows_own_answer(question) and bool(_REQUEST.search(question.text))
-
-
-def follows_own_answer(question: Question) -> bool:
-    """Whether the message comes right after the bot's answer to the same person."""
-    return len(question.history) > 1 and question.history[-1].by_bot and question.history[-2].speaker == question.asker
+def _find_likely_elements(question: Question, view: View) -> list[Metric | Filter]:
+    """Return the metrics and filters that match the question or the thread's last query, then the team's others."""
+    previous = next((message.metric_query for message in reversed(question.history) if message.metric_query), None)
+    text = " ".join([question.text, *previous.metrics]) if previous else question.text
+    elements = {element.name: element for element in search_metrics(text, view, SEARCHED_METRICS)}
+    for _, name in view.graph.governed_elements[:SHOWN_METRICS]:
+        if metric := view.semantic_model.find(Metric, name):
+            elements[metric.name] = metric
+    return list(elements.values())[:SHOWN_METRICS]

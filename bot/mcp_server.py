@@ -8,7 +8,7 @@ from mcp.server import MCPServer
 from mcp.server.mcpserver.exceptions import ToolError
 from mcp.types import ToolAnnotations
 
-from agents.core.answer import Question
+from agents.core.question import Question
 from agents.llm.tool import Tool
 from agents.prompts import wrap_data
 from agents.tools.metric_tools import MetricTools

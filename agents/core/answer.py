@@ -1,70 +1,64 @@
-"""What goes into the agents and what comes out: plain data."""
+"""What comes out of the agents: a summary and its sections, as plain data."""
 
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Literal, get_args
 
+from agents.core.chart import ChartSpec
+from agents.core.question import Intent, MetricQuestion
 from agents.llm.budget import Usage
 from data.results import Result
 from kg.metric_questions.date_coverage import DateRange
 from kg.schema.issues import Issue
+from kg.semantic.columns import OutputColumn
 from kg.semantic.query import MetricQuery
 from kg.store.glossary import Definition
 
-Intent = Literal["write", "find", "fix", "qa", "other"]
 Status = Literal["answered", "clarify", "declined", "failed"]
-Effort = Literal["quick", "auto", "deep"]
 Trust = Literal["verified", "governed", "drafted", "generated"]
+"""The labels, from the strongest to the weakest."""
 
 
-@dataclass(frozen=True)
-class ThreadMessage:
-    """An earlier message of the thread."""
+@dataclass
+class QueryResult:
+    """One query, its result if it ran, and how far to trust it."""
 
-    speaker: str
-    text: str
-    sql: str = ""
-    by_bot: bool = False
+    sql: str | None = None
+    """None for rows that come from the graph, such as a table's columns."""
+    result: Result | None = None
+    columns: list[OutputColumn] = field(default_factory=list)
+    """One for each column of the result."""
+    tables: list[str] = field(default_factory=list)
+    trust: Trust | None = None
+    """None for SQL that a person wrote."""
+    verified_by: str = ""
     metric_query: MetricQuery | None = None
+    """What the SQL was compiled from, for a follow-up to edit."""
+    subject: str = ""
+    """What a metric query's figures are of, with its dates."""
+    date_ranges: list[DateRange] = field(default_factory=list)
+    """The days over which a metric query's tables have rows."""
+    is_change_analysis: bool = False
+    """The rows are contributions to a change, and the last is their total."""
+    assumptions: list[str] = field(default_factory=list)
+    issues: list[Issue] = field(default_factory=list)
+    explanation: str = ""
+
+    def __post_init__(self) -> None:
+        if self.result and not self.columns:
+            self.columns = [OutputColumn(name) for name in self.result.columns]
 
 
-@dataclass(frozen=True)
-class SavedQuery:
-    """An earlier answer's query."""
+@dataclass
+class Section:
+    """One part of an answer. The only section of an answer has the summary as its text."""
 
-    sql: str
-    metric_query: MetricQuery | None
-    trust: str
-    assumptions: tuple[str, ...]
-    time: str
-
-
-@dataclass(frozen=True)
-class Question:
     text: str
-    asker: str = "asker"
-    history: tuple[ThreadMessage, ...] = ()
-    intent: Intent | None = None
-    """Set when a command or button has settled it."""
-    overheard: bool = False
-    """Said in the bot's thread without a mention, so perhaps not meant for it."""
-    effort: Effort = "auto"
-    """Whether step 4 is never taken, taken when step 3 ends in doubt, or taken in its place."""
-    notes: str = ""
-    """Knowledge that holds for this question alone, such as a benchmark's evidence."""
-
-    saved_query: SavedQuery | None = None
-    """What answers it, with no need to read it."""
-    may_scan: bool = False
-    row_cap: int | None = None
-
-    @property
-    def search_text(self) -> str:
-        """What to search for."""
-        return f"{self.text}\n{self.notes[:1000]}".strip()
+    query: QueryResult | None = None
+    chart: ChartSpec | None = None
 
 
 @dataclass(frozen=True)
-class Suggestion:
+class SuggestedQuestion:
     """A question that one click asks: a follow-up, or one reading of an unclear question."""
 
     label: str
@@ -72,48 +66,95 @@ class Suggestion:
 
 
 @dataclass(frozen=True)
+class Suggestion(SuggestedQuestion):
+    """A suggested question, with its metric query if it has one. A model writes only the base class."""
+
+    query: MetricQuestion | None = None
+
+
+@dataclass(frozen=True)
 class FoundTable:
+    """A table that may hold what was asked for, and why."""
+
     name: str
     why: str
 
 
 @dataclass
 class Answer:
+    """The reply to one question. Its first section with a query answers the question most directly."""
+
     status: Status
-    text: str
+    summary: str
     intent: Intent = "other"
     question: str = ""
     """The question as it was understood, with what it took from its thread."""
-    sql: str | None = None
-    request: MetricQuery | None = None
-    """What a governed or drafted answer computed, for a follow-up to edit."""
-    result: Result | None = None
-    units: dict[str, str] = field(default_factory=dict)
-    """By column."""
-    subject: str = ""
-    """What a governed answer's figures are of, with its dates."""
-    reaches: list[DateRange] = field(default_factory=list)
-    """The days over which a governed answer's tables have rows."""
-    is_breakdown: bool = False
-    """Its rows are contributions to a change, and the last is their total."""
-    tables: list[str] = field(default_factory=list)
-    trust: Trust | None = None
-    verified_by: str = ""
-    assumptions: list[str] = field(default_factory=list)
-    issues: list[Issue] = field(default_factory=list)
-    explanation: str = ""
+    sections: list[Section] = field(default_factory=list)
+    general_issues: list[Issue] = field(default_factory=list)
+    """Those that belong to no one section."""
+    mentioned_tables: list[str] = field(default_factory=list)
+    """Tables that the answer names or describes without reading them."""
     definitions: list[Definition] = field(default_factory=list)
     suggestions: list[Suggestion] = field(default_factory=list)
     found: list[FoundTable] = field(default_factory=list)
     changes: list[str] = field(default_factory=list)
+    """What the fixer changed."""
     checked: list[str] = field(default_factory=list)
     """What exploring verified in the data."""
     candidates: list[str] = field(default_factory=list)
     """The queries among which exploring chose."""
     private: bool = False
     """The asker may see it, and those who read along may not."""
-    repairs: int = 0
     interrupted: bool = False
     """It failed for a cause outside the question, such as a model that could not be reached."""
+    repairs: int = 0
     usage: Usage = field(default_factory=Usage)
     trace: list[str] = field(default_factory=list)
+
+    @classmethod
+    def from_query(cls, status: Status, summary: str, query: QueryResult) -> "Answer":
+        """Make an answer with one section."""
+        return cls(status, summary, sections=[Section(summary, query)])
+
+    @property
+    def queries(self) -> list[QueryResult]:
+        """The queries of all sections."""
+        return [section.query for section in self.sections if section.query]
+
+    @property
+    def query(self) -> QueryResult | None:
+        """The query that answers the question most directly."""
+        return next(iter(self.queries), None)
+
+    @property
+    def sql(self) -> str | None:
+        """The SQL of `query`."""
+        return self.query.sql if self.query else None
+
+    @property
+    def result(self) -> Result | None:
+        """The result of `query`."""
+        return self.query.result if self.query else None
+
+    @property
+    def trust(self) -> Trust | None:
+        """The weakest label of any section. With a query that has no label, the answer has none."""
+        labels = [query.trust for query in self.queries if query.sql]
+        weakest_last: list[Trust | None] = [*get_args(Trust), None]
+        return max(labels, key=weakest_last.index, default=None)
+
+    @property
+    def tables(self) -> list[str]:
+        """Every table that a section reads or the answer names."""
+        read = (table for query in self.queries for table in query.tables)
+        return list(dict.fromkeys([*read, *self.mentioned_tables]))
+
+    @property
+    def assumptions(self) -> list[str]:
+        """The assumptions of all sections."""
+        return list(dict.fromkeys(assumption for query in self.queries for assumption in query.assumptions))
+
+    @property
+    def issues(self) -> list[Issue]:
+        """The issues of all sections, then the general ones."""
+        return [*(issue for query in self.queries for issue in query.issues), *self.general_issues]

@@ -5,7 +5,8 @@ from dataclasses import replace
 
 from pydantic import BaseModel
 
-from agents.core.answer import Answer, Question
+from agents.core.answer import Answer, QueryResult
+from agents.core.question import Question
 from agents.core.run_context import RunContext
 from agents.llm.tool_loop import ToolLoop
 from agents.prompts import wrap_data, wrap_question
@@ -28,4 +29,4 @@ def answer_with_one_prompt(question: Question, run: RunContext) -> Answer:
     )
     sql = ToolLoop(run, "writer", "baseline", Query).send(*parts).sql
     run.usage.seconds = round(time.monotonic() - run.started, 3)
-    return Answer("answered", "", sql=sql, usage=run.usage)
+    return replace(Answer.from_query("answered", "", QueryResult(sql)), usage=run.usage)

@@ -61,7 +61,7 @@ def evaluate_case(
 
 
 def _score(outcome: Outcome, answer: Answer, judge: Judge) -> None:
-    outcome.status, outcome.text, outcome.trust, outcome.sql = answer.status, answer.text, answer.trust, answer.sql
+    outcome.status, outcome.text, outcome.trust, outcome.sql = answer.status, answer.summary, answer.trust, answer.sql
     outcome.warnings = [issue.code for issue in answer.issues if issue.severity != "note"]
     outcome.repairs, outcome.usage, outcome.interrupted = answer.repairs, answer.usage, answer.interrupted
     outcome.candidates = len(answer.candidates) or 1

@@ -1,14 +1,15 @@
-"""Checking a query and, if it passes, running it."""
+"""Checks a query and, if it passes, runs it."""
 
-from dataclasses import dataclass, field
-from typing import Any
+from dataclasses import dataclass, field, replace
 
-from agents.core.answer import Answer
+from agents.core.answer import Answer, QueryResult, Trust
 from agents.core.run_context import RunContext
 from agents.results.formatting import infer_units
 from data.errors import QueryError, QueryTimeout
 from data.results import Result
 from kg.schema.issues import Issue, select_errors
+from kg.semantic.columns import OutputColumn
+from kg.semantic.compiler import CompiledQuery
 from kg.sql_checks.rules import collect_warnings
 from kg.sql_checks.rules.context import QueryInspection
 from kg.sql_checks.validate import validate_sql
@@ -18,12 +19,14 @@ OVER_LIMIT_CODES = ("timeout", "expensive")
 
 @dataclass(frozen=True)
 class Execution:
+    """One try at running a query. Without a result, its first issue says why."""
+
     sql: str
     issues: list[Issue]
     reached_warehouse: bool = False
     result: Result | None = None
     tables: list[str] = field(default_factory=list)
-    units: dict[str, str] = field(default_factory=dict)
+    columns: list[OutputColumn] = field(default_factory=list)
 
     @property
     def warnings(self) -> list[Issue]:
@@ -31,47 +34,58 @@ class Execution:
 
     @property
     def is_over_limit(self) -> bool:
-        """Another try would only load the warehouse more."""
+        """Whether it hit the time or scan limit, so that another try would only load the warehouse more."""
         return any(issue.code in OVER_LIMIT_CODES for issue in self.issues)
 
-    def to_over_limit_answer(self, **more: Any) -> Answer:
-        if self.issues[0].code == "expensive":
-            return Answer("clarify", self.issues[0].message, sql=self.sql, issues=self.issues, **more)
-        return Answer("failed", "The query took too long, so I have no number.", sql=self.sql, issues=self.issues)
+    @property
+    def is_over_scan_limit(self) -> bool:
+        """Whether it would run if the asker agreed to the cost."""
+        return any(issue.code == "expensive" for issue in self.issues)
 
-    def to_answer(self, text: str, **more: Any) -> Answer:
-        return Answer(
-            "answered",
-            text,
-            sql=self.sql,
-            result=self.result,
-            tables=self.tables,
-            units=self.units,
-            issues=[*self.issues],
-            **more,
-        )
+    def to_query_result(self, trust: Trust | None = None) -> QueryResult:
+        """Return it as the query of a section."""
+        return QueryResult(self.sql, self.result, self.columns, self.tables, trust, issues=list(self.issues))
 
 
-def validate_and_run(sql: str, run: RunContext, question: str = "", compiled: bool = False) -> Execution:
-    """With `question`, the query is also held against it."""
-    view = run.view
-    issues = validate_sql(sql, view)
+def answer_over_limit(execution: Execution, query: QueryResult) -> Answer:
+    """Offer to run an expensive query anyway, or report a timeout. `query` is what that offer would run."""
+    if execution.is_over_scan_limit:
+        return Answer.from_query("clarify", execution.issues[0].message, query)
+    text = "The query took too long, so I have no number. Try a shorter period or a narrower question."
+    return Answer.from_query("failed", text, execution.to_query_result())
+
+
+def validate_and_run(sql: str, run: RunContext, question: str = "") -> Execution:
+    """Check and run written SQL. With `question`, the warnings also compare the query with it."""
+    return _execute(sql, run, question, compiled=None)
+
+
+def run_compiled(compiled: CompiledQuery, run: RunContext) -> Execution:
+    """Check and run SQL that was compiled from the semantic model."""
+    return _execute(compiled.sql, run, "", compiled)
+
+
+def _execute(sql: str, run: RunContext, question: str, compiled: CompiledQuery | None) -> Execution:
+    issues = validate_sql(sql, run.view)
     if select_errors(issues):
         return Execution(sql, issues)
+
     run.report_step("running the query")
     try:
-        result = view.run(sql, run.row_cap, may_scan=run.may_scan)
+        result = run.view.run(sql, run.row_cap, may_scan=run.may_scan)
     except QueryError as error:
-        return Execution(sql, [Issue("error", error.code, str(error), error.may_quote_rows), *issues], True)
+        failure = Issue("error", error.code, str(error), error.may_quote_rows)
+        return Execution(sql, [failure, *issues], reached_warehouse=True)
     except QueryTimeout as error:
-        return Execution(sql, [Issue("error", "timeout", str(error)), *issues], True)
-    inspection = QueryInspection(sql, view, run.calendar, question, result)
-    issues += collect_warnings(inspection, compiled)
-    return Execution(
-        sql,
-        issues,
-        True,
-        result,
-        [table.label for table in inspection.tables],
-        infer_units(result.columns, inspection.tree),
-    )
+        return Execution(sql, [Issue("error", "timeout", str(error)), *issues], reached_warehouse=True)
+
+    inspection = QueryInspection(sql, run.view, run.calendar, question, result)
+    issues += collect_warnings(inspection, compiled is not None)
+    if compiled:
+        # An engine may change a name's letter case, or shorten it.
+        columns = [replace(column, name=name) for column, name in zip(compiled.columns, result.columns, strict=True)]
+    else:
+        units = infer_units(result.columns, inspection.tree)
+        columns = [OutputColumn(name, unit=units.get(name, "")) for name in result.columns]
+    tables = [table.label for table in inspection.tables]
+    return Execution(sql, issues, reached_warehouse=True, result=result, tables=tables, columns=columns)

@@ -12,7 +12,8 @@ from kg.metric_questions.to_text import query_to_text
 from kg.metric_questions.trust import objections, uses_inferred_elements
 from kg.search.metrics import search_metrics
 from kg.search.values import match_value
-from kg.semantic.compiler import compile_query, get_display_attributes
+from kg.semantic.compiler import compile_query
+from kg.semantic.conditions import get_display_attributes
 from kg.semantic.measures import expand_metric, find_base_entities, iter_measures
 from kg.semantic.model import Dimension, get_value_source
 from kg.semantic.query import Ambiguous, MetricQuery, Unanswerable

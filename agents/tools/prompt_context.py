@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from functools import lru_cache, partial
 
-from agents.core.answer import ThreadMessage
+from agents.core.question import ThreadMessage
 from agents.prompts import wrap_data
 from agents.results.formatting import clip
 from data.catalog import Column

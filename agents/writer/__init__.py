@@ -1,1 +1,1 @@
-"""The writer, a step of its ladder a file. It climbs only as far as the question needs."""
+"""The writer, which answers questions about figures. agents/pipeline/steps.py gives the order of its steps."""

@@ -1,27 +1,21 @@
-"""Why a metric changed: its change between two periods, split among the values of a dimension."""
+"""Answers "why did it change?" by splitting a metric's change between two periods among a dimension's values."""
 
 import math
-from contextlib import suppress
-from dataclasses import dataclass
-from datetime import date
+from dataclasses import dataclass, replace
+from itertools import islice
 
-from agents.core.answer import Answer, Suggestion
+from agents.core.answer import Answer, QueryResult
 from agents.core.run_context import RunContext
 from agents.results.formatting import format_cell, format_heading, format_signed
-from agents.tools.execute import validate_and_run
-from agents.writer.contributions import (
-    Contribution,
-    compute_contributions,
-    compute_share,
-    tabulate_contributions,
-    to_amount,
-)
+from agents.tools.execute import Execution, run_compiled
+from agents.writer.contributions import Change, Split, compute_share, read_change, split_change, tabulate_split
+from agents.writer.follow_ups import suggest_query
 from agents.writer.governed import answer_metric_query
 from kg.metric_questions.change_questions import ChangeQuestion, format_change_question
 from kg.metric_questions.date_coverage import PARTLY_COVERED
-from kg.metric_questions.parser import ParsedQuery
 from kg.metric_questions.suggest_dimensions import suggest_dimensions
 from kg.metric_questions.trust import objections, uses_inferred_elements
+from kg.semantic.columns import find_group_keys, find_metric_columns
 from kg.semantic.compiler import compile_query
 from kg.semantic.measures import find_divisor
 from kg.semantic.query import MetricQuery, Unanswerable
@@ -30,149 +24,196 @@ from kg.text.periods import Calendar, Period, make_duration
 from kg.text.tokens import split_words
 
 MAX_DIMENSIONS = 6
-_LIFECYCLE = frozenset({"status", "stage"})
-"""Recent rows have not reached their last one yet, so a split by it mostly shows their age."""
+MAX_SUGGESTIONS = 4
+_LIFECYCLE_WORDS = frozenset({"status", "stage"})
+"""Recent rows have not reached their final status yet, so a split by it mostly shows their age."""
+_OVER_THE_WHOLE_PERCENT = 100.05
+"""A share above this shows as more than 100.0%."""
 
 
 @dataclass(frozen=True)
-class Breakdown:
-    request: MetricQuery
-    sql: str
-    tables: list[str]
+class _Breakdown:
+    """The change, split by one dimension."""
+
+    metric_query: MetricQuery
+    execution: Execution
     column: str
-    parts: list[Contribution]
-    """The largest contribution first."""
-    unevenness: float
-    """How far one value's contribution is from what its size alone would give."""
+    split: Split
+
+    @property
+    def dimension(self) -> str:
+        return self.column.replace("_", " ")
 
 
-def answer_change_question(why: ChangeQuestion, run: RunContext) -> Answer:
-    """Raises `Ambiguous` or `Unanswerable`, as any request does."""
-    asked, remarks = _comparable(why.parsed.metric_query, run.calendar)
-    if not asked.period:
+def answer_change_question(question: ChangeQuestion, run: RunContext) -> Answer:
+    """Compare the metric with the period before, and show the dimension by which it changed most unevenly.
+
+    Raises `Ambiguous` or `Unanswerable`, as any metric query does.
+    """
+    asked = question.parsed.metric_query
+    if len(asked.metrics) > 1 or len(asked.dimensions) > 1:
+        raise Unanswerable("I can explain the change of one metric, by one dimension at a time.")
+    period, remarks = _choose_period(asked, run.calendar)
+    if not period:
         return Answer("declined", "No day of that period is over, so its change would mislead. Name an earlier one.")
-    whole = asked.model_copy(update={"dimensions": []})
-    answer = answer_metric_query(
-        why.text, ParsedQuery(whole, (*why.parsed.remarks, *remarks), why.parsed.terms, why.parsed.is_certain), run
-    )
-    if not answer.result:
-        return answer
-    now, before = (to_amount(cell) for cell in answer.result.rows[0][:2])
-    if not (now and before) and (gaps := [it.message for it in answer.issues if it.code == PARTLY_COVERED]):
-        return Answer("declined", f"{answer.subject}: one of the periods has no rows. {gaps[0]}", request=whole)
-    metric, view = run.view.semantic_model.get_metric(asked.metrics[0]), run.view
-    names = asked.dimensions or list(suggest_dimensions(whole, view))[:MAX_DIMENSIONS]
+
+    total_query = _make_total_query(asked, period)
+    parsed = replace(question.parsed, metric_query=total_query, remarks=(*question.parsed.remarks, *remarks))
+    comparison = answer_metric_query(question.text, parsed, run)
+    totals = comparison.query
+    if not totals or not totals.result:
+        return comparison
+    [positions] = find_metric_columns(totals.columns).values()
+    total = read_change(totals.result.rows[0], positions)
+    gaps = [issue.message for issue in totals.issues if issue.code == PARTLY_COVERED]
+    if gaps and not (total.now and total.before):
+        text = f"{totals.subject}: one of the periods has no rows. {gaps[0]}"
+        return Answer.from_query("declined", text, QueryResult(metric_query=total_query))
+
     run.report_step("splitting the change")
-    found = [it for name in names if (it := _breakdown(whole, name, before, now, bool(asked.dimensions), run))]
-    if not found:
-        answer.suggestions = []
-        answer.text += ". I cannot split that change: its parts would not add up to it by any dimension that I tried."
-        return answer
-    best = max(found, key=lambda it: (_LIFECYCLE.isdisjoint(split_words(it.column)), it.unevenness))
-    answer.text = _told(why, answer.text, best, now - before, to_change_unit(metric.unit))
-    answer.result, answer.sql, answer.tables, answer.request = (
-        tabulate_contributions(best.column, best.parts, before, now),
-        best.sql,
-        best.tables,
-        best.request,
+    dimensions = asked.dimensions or islice(suggest_dimensions(total_query, run.view), MAX_DIMENSIONS)
+    min_rows = 1 if asked.dimensions else 2
+    attempts = (_break_down(total_query, total, dimension, min_rows, run) for dimension in dimensions)
+    breakdowns = [breakdown for breakdown in attempts if breakdown]
+    if breakdowns:
+        return _answer_with_breakdowns(question, comparison, totals, total, breakdowns, run)
+    remark = "I cannot split that change: its parts would not add up to it by any dimension that I tried."
+    answer = Answer.from_query("answered", f"{comparison.summary}. {remark}", totals)
+    return replace(answer, question=comparison.question, definitions=comparison.definitions)
+
+
+def _choose_period(query: MetricQuery, calendar: Calendar) -> tuple[str | None, list[str]]:
+    """Return the period to compare with the one before it, and what to say of that choice.
+
+    Of a period under way, only the finished days count. If it has none, the period is None.
+    """
+    today = calendar.now.date()
+    period = calendar.parse_period(query.period)
+    if query.grain and period and period.end and period.end <= today:
+        end = calendar.truncate(period.end, query.grain)
+        remark = f"The change is that of the period's last whole {query.grain}. Name another to see that one's."
+        return str(Period(end - make_duration(query.grain, 1), end)), [remark]
+    if query.grain or not query.period:
+        phrase = f"last {query.grain or 'month'}"
+        return phrase, [f"The change is that of {phrase}. Name another period to see that one's."]
+    if period and period.start and period.end and period.start <= today < period.end:
+        remark = "Only the finished days count, against as many of the period before."
+        return _describe_finished_days(period, calendar), [remark]
+    return query.period, []
+
+
+def _describe_finished_days(period: Period, calendar: Calendar) -> str | None:
+    """Name the days up to yesterday, in relative words if there are any, so that a schedule moves on."""
+    for phrase in (f"{period.unit} to yesterday", f"calendar {period.unit} to yesterday"):
+        so_far = calendar.parse_period(phrase)
+        if so_far and so_far.start == period.start:
+            return phrase
+    today = calendar.now.date()
+    return None if period.start == today else str(Period(period.start, today))
+
+
+def _make_total_query(asked: MetricQuery, period: str) -> MetricQuery:
+    """Return the comparison of the metric's total. A ranking's own "is set" conditions go with its limit."""
+    conditions = [condition for condition in asked.conditions if not (asked.limit and condition.operator == "is_set")]
+    return MetricQuery(metrics=asked.metrics, conditions=conditions, filters=asked.filters, period=period, compare=True)
+
+
+def _break_down(
+    total_query: MetricQuery, total: Change, dimension: str, min_rows: int, run: RunContext
+) -> _Breakdown | None:
+    """Split the change by a dimension. None unless the parts add up, which an average's or distinct count's may not."""
+    model = run.view.semantic_model
+    metric = model.get_metric(total_query.metrics[0])
+    grouped = total_query.model_copy(update={"dimensions": [dimension]})
+    inputs = grouped
+    if divisor := find_divisor(metric, model):
+        metrics = [metric.numerator or metric.name, divisor]
+        inputs = grouped.model_copy(update={"metrics": metrics, "filters": [*grouped.filters, *metric.filters]})
+    try:
+        compiled = compile_query(inputs, model, run.calendar)
+        objections("", (), inputs, compiled, run.view)
+    except Unanswerable:
+        return None
+    if uses_inferred_elements(inputs, compiled, run.view):
+        compiled_total = compile_query(total_query, model, run.calendar)
+        if not uses_inferred_elements(total_query, compiled_total, run.view):
+            return None  # The answer would be labelled governed, with a drafted part.
+
+    execution = run_compiled(compiled, run)
+    result = execution.result
+    if not result or result.truncated or len(result.rows) < min_rows:
+        return None
+    split = split_change(result, execution.columns, total, is_divided=bool(metric.formula))
+    if not split:
+        return None
+    label_column = execution.columns[find_group_keys(execution.columns)[-1]]
+    return _Breakdown(grouped, execution, label_column.name, split)
+
+
+def _answer_with_breakdowns(
+    question: ChangeQuestion,
+    comparison: Answer,
+    totals: QueryResult,
+    total: Change,
+    breakdowns: list[_Breakdown],
+    run: RunContext,
+) -> Answer:
+    """Show the most telling breakdown, and offer the others as buttons."""
+    model = run.view.semantic_model
+    best = max(breakdowns, key=_rank_breakdown)
+    metric = model.get_metric(best.metric_query.metrics[0])
+    assumptions = [*totals.assumptions, "This shows where the change sits, not what caused it."]
+    if find_divisor(metric, model):
+        assumptions.append("A value contributes to a ratio through its own ratio and through its weight in the whole.")
+    if len(breakdowns) > 1:
+        assumptions.append(f"Of the {len(breakdowns)} dimensions that I tried, the change is most uneven by this one.")
+    table, columns = tabulate_split(best.split, total, best.column, metric)
+    query = replace(
+        totals,
+        sql=best.execution.sql,
+        result=table,
+        columns=columns,
+        tables=best.execution.tables,
+        metric_query=best.metric_query,
+        subject=f"{totals.subject}: the change by {best.dimension}",
+        is_change_analysis=True,
+        assumptions=assumptions,
     )
-    answer.units = dict(
-        zip(answer.result.columns[1:], [metric.unit, metric.unit, to_change_unit(metric.unit), PERCENT], strict=True)
-    )
-    answer.question, answer.is_breakdown = format_change_question(best.request, view.semantic_model), True
-    answer.subject = f"{answer.subject}: the change by {best.column.replace('_', ' ')}"
-    answer.assumptions.append("This shows where the change sits, not what caused it.")
-    if find_divisor(metric, view.semantic_model):
-        answer.assumptions.append(
-            "A value contributes to a ratio through its own ratio and through its weight in the whole."
-        )
-    if found[1:]:
-        answer.assumptions.append(
-            f"Of the {len(found)} dimensions that I tried, the change is most uneven by this one."
-        )
-    others = (it for it in found if it is not best)
+
+    summary = f"{comparison.summary}. {_describe_top_contribution(best, total.difference, to_change_unit(metric.unit))}"
+    if question.assumed_direction and question.assumed_direction * total.difference <= 0:
+        summary = f"It did not {'rise' if question.assumed_direction > 0 else 'fall'}. {summary}"
+    answer = Answer.from_query("answered", summary, query)
+    answer.question = format_change_question(best.metric_query, model)
+    answer.definitions = comparison.definitions
+    others = [breakdown for breakdown in breakdowns if breakdown is not best]
     answer.suggestions = [
-        Suggestion(f"By {it.column.replace('_', ' ')}", format_change_question(it.request, view.semantic_model))
-        for it in others
-    ][:4]
+        suggest_query(other.metric_query, model, f"By {other.dimension}", explain_change=True)
+        for other in others[:MAX_SUGGESTIONS]
+    ]
     return answer
 
 
-def _comparable(request: MetricQuery, calendar: Calendar) -> tuple[MetricQuery, list[str]]:
-    """Of a period under way, only the finished days count. If it has none, the request has no period."""
-    if request.metrics[1:] or request.dimensions[1:]:
-        raise Unanswerable("I split the change of one metric, by one dimension at a time.")
-    phrase, remarks, today = request.period, [], calendar.now.date()
-    period = calendar.parse_period(phrase)
-    if period and period.end and period.end <= today and request.grain:
-        phrase = _last_whole(request.grain, period.end, calendar)
-        remarks.append(
-            f"The change is that of the period's last whole {request.grain}. Name another to see that one's."
-        )
-    elif not phrase or request.grain:
-        phrase = f"last {request.grain or 'month'}"
-        remarks.append(f"The change is that of {phrase}. Name another period to see that one's.")
-    elif period and period.start and period.end and period.start <= today < period.end:
-        phrase = _finished_days(period, calendar)
-        remarks.append("Only the finished days count, against as many of the period before.")
-    conditions = [it for it in request.conditions if not (request.limit and it.operator == "is_set")]
-    changes = {"period": phrase, "grain": "", "compare": True, "limit": 0, "order": "", "conditions": conditions}
-    return request.model_copy(update=changes), remarks
+def _rank_breakdown(breakdown: _Breakdown) -> tuple[bool, float]:
+    return _LIFECYCLE_WORDS.isdisjoint(split_words(breakdown.column)), breakdown.split.unevenness
 
 
-def _last_whole(grain: str, end: date, calendar: Calendar) -> str:
-    end = calendar.truncate(end, grain)
-    return str(Period(end - make_duration(grain, 1), end))
+def _describe_top_contribution(breakdown: _Breakdown, change: float, unit: str) -> str:
+    """Say which value did most to move the total in the direction that it took."""
+    contributions = breakdown.split.contributions
+    direction = math.copysign(1, change)
+    top = max(contributions, key=lambda part: part.contribution * direction)
+    share = compute_share(top.contribution, change)
+    if share is None:
+        return "The total did not change."
 
-
-def _finished_days(period: Period, calendar: Calendar) -> str:
-    for phrase in (f"{period.unit} to yesterday", f"calendar {period.unit} to yesterday"):
-        if (so_far := calendar.parse_period(phrase)) and so_far.start == period.start:
-            return phrase
-    today = calendar.now.date()
-    return str(Period(period.start, today)) if period.start != today else ""
-
-
-def _breakdown(
-    whole: MetricQuery, name: str, before: float, now: float, was_named: bool, run: RunContext
-) -> Breakdown | None:
-    """None unless the values' figures add up to the whole's, which an average's or a distinct count's may not."""
-    view, metric = run.view, run.view.semantic_model.get_metric(whole.metrics[0])
-    request = queried = whole.model_copy(update={"dimensions": [name]})
-    if divisor := find_divisor(metric, view.semantic_model):
-        inputs = {"metrics": [metric.numerator or metric.name, divisor], "filters": [*whole.filters, *metric.filters]}
-        queried = request.model_copy(update=inputs)
-    with suppress(Unanswerable):
-        compiled = compile_query(queried, view.semantic_model, run.calendar)
-        objections("", (), queried, compiled, view)
-        if uses_inferred_elements(queried, compiled, view) and not uses_inferred_elements(
-            whole, compile_query(whole, view.semantic_model, run.calendar), view
-        ):
-            return None
-        tried = validate_and_run(compiled.sql, run, compiled=True)
-        if not tried.result or tried.result.truncated or len(tried.result.rows) < 2 - was_named:
-            return None
-        width = len(tried.result.columns) - 4 * len(queried.metrics)
-        parts, unevenness = compute_contributions(tried.result, width, before, now, is_divided=bool(metric.formula))
-        if parts:
-            column = tried.result.columns[width - 1]
-            return Breakdown(request, tried.sql, tried.tables, column, parts, unevenness)
-    return None
-
-
-def _told(why: ChangeQuestion, comparison: str, best: Breakdown, change: float, unit: str) -> str:
-    lead = (
-        f"It did not {'rise' if why.assumed_direction > 0 else 'fall'}. "
-        if why.assumed_direction and why.assumed_direction * change <= 0
-        else ""
+    tied = [part.label for part in contributions if math.isclose(part.contribution, top.contribution)]
+    names = " and ".join(tied) if len(tied) <= 2 else f"{len(tied)} values"
+    verb = "contributed most, each" if len(tied) > 1 else "contributed most"
+    text = (
+        f"By {format_heading(breakdown.column).lower()}, {names} {verb}: {format_signed(top.contribution, unit)} "
+        f"of {format_signed(change, unit)}, or {format_cell(share, '', PERCENT)}."
     )
-    top = max(best.parts, key=lambda it: it.contribution * (math.copysign(1, change)))
-    if (share := compute_share(top.contribution, change)) is None:
-        return f"{lead}{comparison}. The total did not change."
-    tied = [it.label for it in best.parts if math.isclose(it.contribution, top.contribution)]
-    who = top.label if len(tied) == 1 else " and ".join(tied) if len(tied) == 2 else f"{len(tied)} values"
-    offset = " Others moved the other way." if share * len(tied) > 100.05 else ""
-    return (
-        f"{lead}{comparison}. By {format_heading(best.column).lower()}, {who} contributed most{', each' * (len(tied) > 1)}: "
-        f"{format_signed(top.contribution, unit)} of {format_signed(change, unit)}, or {format_cell(share, '', PERCENT)}.{offset}"
-    )
+    if share * len(tied) > _OVER_THE_WHOLE_PERCENT:
+        text += " Others moved the other way."
+    return text

@@ -1,86 +1,163 @@
 """The arithmetic of a change: what each value of a dimension contributed to it."""
 
 import math
-from collections.abc import Iterator
 from dataclasses import dataclass
-from operator import mul
+from typing import NamedTuple
 
 from agents.results.formatting import format_cell, is_number
 from data.results import Cell, Result
-from kg.semantic.units import LABEL
+from kg.semantic.columns import ColumnRole, OutputColumn, find_group_keys, find_metric_columns
+from kg.semantic.spec import Metric
+from kg.semantic.units import LABEL, PERCENT, to_change_unit
 
 SHOWN_VALUES = 8
 TOTAL = "Total"
+_NEGLIGIBLE = 1e-9
+_RATIO_TOLERANCE = 1e-6
+
+
+class Change(NamedTuple):
+    """A figure in the two periods that are compared."""
+
+    before: float
+    now: float
+
+    @property
+    def difference(self) -> float:
+        return self.now - self.before
 
 
 @dataclass(frozen=True)
 class Contribution:
+    """One value of a dimension, and its part of the change. A ratio has no figure where its denominator is 0."""
+
     label: str
     before: float | None
     now: float | None
     contribution: float
 
 
-def compute_contributions(
-    result: Result, width: int, before: float, now: float, is_divided: bool
-) -> tuple[list[Contribution], float]:
-    """A comparison's rows, the largest contribution first, and their unevenness. No parts unless they add up.
+@dataclass(frozen=True)
+class Split:
+    """A change, split among the values of one dimension."""
+
+    contributions: list[Contribution]
+    """The largest first."""
+    unevenness: float
+    """How far one value's contribution is from what its size alone would give."""
+
+
+def read_change(row: list[Cell], positions: dict[ColumnRole, int]) -> Change:
+    """Read one metric's two figures from a row of a comparison. A missing figure counts as 0."""
+    return Change(_to_float(row[positions["previous"]]), _to_float(row[positions["value"]]))
+
+
+def split_change(result: Result, columns: list[OutputColumn], total: Change, *, is_divided: bool) -> Split | None:
+    """Split a change among the rows of a comparison, or return None unless they add up to it.
 
     A second metric is a ratio's denominator. The first is then its numerator, or with `is_divided` the ratio itself.
     """
-    labels = [" / ".join(map(format_cell, row[:width], result.columns, [LABEL] * width)) for row in result.rows]
-    nows, befores, *rest = (
-        [to_amount(cell) for cell in column] for column in list(zip(*result.rows, strict=True))[width:]
-    )
-    if is_ratio := len(rest) > 2:
-        weights_now, weights_before = rest[2:4]
-        if is_divided:
-            nows, befores = list(map(mul, nows, weights_now)), list(map(mul, befores, weights_before))
-        total_now, total_before = sum(weights_now), sum(weights_before)
-        if not total_now or not total_before:
-            return [], 0
-        parts = [
-            Contribution(
-                label,
-                b / v if v else None,
-                n / w if w else None,
-                (n - before * w) / total_now - (b - before * v) / total_before,
-            )
-            for label, n, b, w, v in zip(labels, nows, befores, weights_now, weights_before, strict=True)
-        ]
-        sizes = [weight / total_before for weight in weights_before]
-    else:
-        total_now = total_before = 1
-        parts = [Contribution(label, b, n, n - b) for label, n, b in zip(labels, nows, befores, strict=True)]
-        sizes = [amount / before if before else 0 for amount in befores]
-    sums = [(sum(nows) / total_now, now), (sum(befores) / total_before, before)]
-    if not all(math.isclose(ours, whole, rel_tol=1e-6 if is_ratio else 1e-9, abs_tol=1e-9) for ours, whole in sums):
-        return [], 0
-    unevenness = max(abs(part.contribution - size * (now - before)) for part, size in zip(parts, sizes, strict=True))
-    return sorted(parts, key=lambda part: -abs(part.contribution)), unevenness
-
-
-def tabulate_contributions(column: str, parts: list[Contribution], before: float, now: float) -> Result:
-    def rows() -> Iterator[Contribution]:
-        cut = SHOWN_VALUES if parts[SHOWN_VALUES + 1 :] else len(parts)
-        yield from parts[:cut]
-        if rest := parts[cut:]:
-            adds_up = all(
-                it.now is not None and it.before is not None and it.contribution == it.now - it.before for it in parts
-            )
-            ends = [sum(getattr(it, end) for it in rest) if adds_up else None for end in ("before", "now")]
-            yield Contribution(f"{len(rest)} others", ends[0], ends[1], sum(it.contribution for it in rest))
-        yield Contribution(TOTAL, before, now, now - before)
-
-    cells: list[list[Cell]] = [
-        [it.label, it.before, it.now, it.contribution, compute_share(it.contribution, now - before)] for it in rows()
+    keys = find_group_keys(columns)
+    labels = [" / ".join(format_cell(row[key], columns[key].name, LABEL) for key in keys) for row in result.rows]
+    metrics = [
+        [read_change(row, positions) for row in result.rows] for positions in find_metric_columns(columns).values()
     ]
-    return Result([column, "before", "now", "contribution", "share_of_change"], cells)
+    if len(metrics) == 1:
+        return _split_sum(labels, metrics[0], total)
+    numerators, weights = metrics
+    if is_divided:
+        numerators = [
+            Change(ratio.before * weight.before, ratio.now * weight.now)
+            for ratio, weight in zip(numerators, weights, strict=True)
+        ]
+    return _split_ratio(labels, numerators, weights, total)
+
+
+def tabulate_split(split: Split, total: Change, dimension: str, metric: Metric) -> tuple[Result, list[OutputColumn]]:
+    """Return a table of the largest contributions, then the rest in one row, then the total."""
+    shown = split.contributions
+    if len(shown) > SHOWN_VALUES + 1:
+        shown = [*shown[:SHOWN_VALUES], _merge_smallest(shown)]
+    rows: list[list[Cell]] = [
+        [part.label, part.before, part.now, part.contribution, compute_share(part.contribution, total.difference)]
+        for part in [*shown, Contribution(TOTAL, total.before, total.now, total.difference)]
+    ]
+    columns = [
+        OutputColumn(dimension, "dimension", unit=LABEL),
+        OutputColumn("before", "previous", metric.name, metric.unit),
+        OutputColumn("now", "value", metric.name, metric.unit),
+        OutputColumn("contribution", "change", metric.name, to_change_unit(metric.unit)),
+        OutputColumn("share_of_change", "share", metric.name, PERCENT),
+    ]
+    return Result([column.name for column in columns], rows), columns
 
 
 def compute_share(contribution: float, change: float) -> float | None:
-    return 100 * contribution / change if abs(change) > 1e-9 else None
+    """Return a contribution as a percentage of the change, or None if nothing changed."""
+    return 100 * contribution / change if abs(change) > _NEGLIGIBLE else None
 
 
-def to_amount(cell: Cell) -> float:
+def _split_sum(labels: list[str], values: list[Change], total: Change) -> Split | None:
+    if not _is_close(_add_up(values), total, _NEGLIGIBLE):
+        return None
+    contributions = [
+        Contribution(label, value.before, value.now, value.difference)
+        for label, value in zip(labels, values, strict=True)
+    ]
+    sizes = [value.before / total.before if total.before else 0 for value in values]
+    return _make_split(contributions, sizes, total)
+
+
+def _split_ratio(labels: list[str], numerators: list[Change], weights: list[Change], total: Change) -> Split | None:
+    """Split a ratio's change. A value contributes by how far it lies from the earlier ratio, times its weight."""
+    numerator_sum = _add_up(numerators)
+    weight_sum = _add_up(weights)
+    if not weight_sum.before or not weight_sum.now:
+        return None
+    recomputed = Change(numerator_sum.before / weight_sum.before, numerator_sum.now / weight_sum.now)
+    if not _is_close(recomputed, total, _RATIO_TOLERANCE):
+        return None
+    contributions = []
+    for label, numerator, weight in zip(labels, numerators, weights, strict=True):
+        pull_now = (numerator.now - total.before * weight.now) / weight_sum.now
+        pull_before = (numerator.before - total.before * weight.before) / weight_sum.before
+        before = numerator.before / weight.before if weight.before else None
+        now = numerator.now / weight.now if weight.now else None
+        contributions.append(Contribution(label, before, now, pull_now - pull_before))
+    return _make_split(contributions, [weight.before / weight_sum.before for weight in weights], total)
+
+
+def _make_split(contributions: list[Contribution], sizes: list[float], total: Change) -> Split:
+    """`sizes` are each value's share of the earlier period."""
+    unevenness = max(
+        abs(part.contribution - size * total.difference) for part, size in zip(contributions, sizes, strict=True)
+    )
+    return Split(sorted(contributions, key=lambda part: -abs(part.contribution)), unevenness)
+
+
+def _merge_smallest(contributions: list[Contribution]) -> Contribution:
+    """Merge the values that are not shown. Ratios cannot be added, so they get no figure for either period."""
+    rest = contributions[SHOWN_VALUES:]
+    label = f"{len(rest)} others"
+    contribution = sum(part.contribution for part in rest)
+    is_additive = all(
+        part.now is not None and part.before is not None and part.contribution == part.now - part.before
+        for part in contributions
+    )
+    if not is_additive:
+        return Contribution(label, None, None, contribution)
+    return Contribution(
+        label, sum(part.before or 0.0 for part in rest), sum(part.now or 0.0 for part in rest), contribution
+    )
+
+
+def _add_up(values: list[Change]) -> Change:
+    return Change(sum(value.before for value in values), sum(value.now for value in values))
+
+
+def _is_close(one: Change, other: Change, tolerance: float) -> bool:
+    return all(math.isclose(a, b, rel_tol=tolerance, abs_tol=_NEGLIGIBLE) for a, b in zip(one, other, strict=True))
+
+
+def _to_float(cell: Cell) -> float:
     return float(cell) if is_number(cell) else 0.0

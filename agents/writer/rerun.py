@@ -1,39 +1,43 @@
-"""Running an earlier answer's query again. No model is called, and its label is worked out anew."""
+"""Runs an earlier answer's query again. No model is called, and the label is worked out anew."""
 
 from dataclasses import replace
 
-from agents.core.answer import Answer, SavedQuery
+from agents.core.answer import Answer
+from agents.core.question import SavedQuery
 from agents.core.run_context import RunContext
 from agents.subtasks.summarizer import summarize_from_template
-from agents.tools.execute import validate_and_run
+from agents.tools.execute import answer_over_limit, validate_and_run
 from agents.writer.change_analysis import answer_change_question
 from agents.writer.governed import answer_metric_query, warn_of_newer_definition
 from agents.writer.verified import answer_with_verified_query, find_definitions_since
-from kg.metric_questions.change_questions import parse_change_question
+from kg.metric_questions.change_questions import ChangeQuestion
 from kg.metric_questions.parser import ParsedQuery
 from kg.sql_checks.explain import explain_query
 
 
-def rerun_saved_query(question: str, stored: SavedQuery, run: RunContext) -> Answer:
-    """Raises `Unanswerable` for a request that the semantic model no longer takes."""
-    run, view = replace(run, llm=None), run.view
-    if stored.trust == "verified" and (answer := answer_with_verified_query(question, run)):
+def rerun_saved_query(question: str, saved: SavedQuery, run: RunContext) -> Answer:
+    """Answer with a saved query. Raises `Unanswerable` for a metric query that the semantic model no longer takes."""
+    run = replace(run, llm=None)
+    if saved.trust == "verified" and (answer := answer_with_verified_query(question, run)):
         return answer
-    if stored.metric_query and (why := parse_change_question(question, None, view, run.calendar)):
-        return answer_change_question(why, run)
-    if stored.metric_query:
-        return answer_metric_query("", ParsedQuery(stored.metric_query), run)
-    trust = "generated" if stored.trust == "generated" else None
-    tried = validate_and_run(stored.sql, run)
-    if tried.is_over_limit:
-        return tried.to_over_limit_answer(trust=trust, assumptions=list(stored.assumptions))
-    if not tried.result:
-        return Answer("failed", "That query does not run.", sql=stored.sql, issues=tried.issues)
-    answer = tried.to_answer(
-        summarize_from_template(stored.sql, tried.result, view),
-        trust=trust,
-        assumptions=list(stored.assumptions),
-        explanation=explain_query(view.warehouse.parse(stored.sql), view),
-    )
-    answer.issues += map(warn_of_newer_definition, find_definitions_since(stored.time, question, stored.sql, view))
-    return answer
+    if not saved.metric_query:
+        return _rerun_sql(question, saved, run)
+    parsed = ParsedQuery(saved.metric_query)
+    if saved.explain_change:
+        return answer_change_question(ChangeQuestion(question, parsed, 0), run)
+    return answer_metric_query("", parsed, run)
+
+
+def _rerun_sql(question: str, saved: SavedQuery, run: RunContext) -> Answer:
+    view = run.view
+    execution = validate_and_run(saved.sql, run)
+    query = execution.to_query_result("generated" if saved.trust == "generated" else None)
+    query.assumptions = list(saved.assumptions)
+    if execution.is_over_limit:
+        return answer_over_limit(execution, query)
+    if not execution.result:
+        text = "That query does not run. Correct it with /fix, or ask the question again."
+        return Answer.from_query("failed", text, execution.to_query_result())
+    query.explanation = explain_query(view.warehouse.parse(saved.sql), view)
+    query.issues += map(warn_of_newer_definition, find_definitions_since(saved.time, question, saved.sql, view))
+    return Answer.from_query("answered", summarize_from_template(saved.sql, execution.result, view), query)

@@ -1,21 +1,22 @@
-"""What the writer is shown: 20 tables ranked down to 7, and wide ones cut to the columns that matter."""
+"""Chooses what the writer is shown: 20 tables ranked down to 7, and of wide ones only the columns that matter."""
 
 from pydantic import BaseModel
 
-from agents.core.answer import Question
+from agents.core.question import Question
 from agents.core.run_context import RunContext
 from agents.finder import MAX_CANDIDATE_TABLES, MAX_RANKED_TABLES, rank_tables
 from agents.llm.tool_loop import ToolLoop
 from agents.prompts import wrap_data, wrap_question
-from agents.tools import prompt_context
+from agents.tools.prompt_context import format_schema
 from data.errors import QueryError
 from kg.schema.tables import KnownTable
 from kg.search.columns import search_columns
 from kg.search.tables import find_candidate_tables
 
 MAX_UNRANKED_SCHEMA_CHARACTERS = 12_000
-"""Characters of schema text that are cheaper to send than to rank."""
-WIDE, MAX_RANKED_COLUMNS = 50, 200
+"""Up to this size, schemas are cheaper to send than to rank."""
+WIDE_TABLE_COLUMNS = 50
+MAX_RANKED_COLUMNS = 200
 
 
 class Columns(BaseModel):
@@ -29,43 +30,46 @@ class ColumnRanking(BaseModel):
 
 
 def select_tables(question: Question, run: RunContext) -> dict[str, set[str] | None]:
-    """The labels of the tables to write from, each with the columns to show; None stands for all."""
+    """Return the tables to write from by name, each with the columns to show; None stands for all."""
     run.report_step("finding tables")
-    view, subject = run.view, question.search_text
-    hits, earlier = find_candidate_tables(subject, view, MAX_CANDIDATE_TABLES), find_previous_tables(question, run)
+    text = question.search_text
+    hits = find_candidate_tables(text, run.view, MAX_CANDIDATE_TABLES)
+    previous = find_previous_tables(question, run)
+    tables = _merge_tables([hit.table for hit in hits], previous)
+    if sum(len(format_schema(table, run.view)) for table in tables) <= MAX_UNRANKED_SCHEMA_CHARACTERS:
+        return {table.label: None for table in tables}
 
-    def with_earlier(tables: list[KnownTable]) -> list[KnownTable]:
-        return list({table.id: table for table in [*tables, *earlier]}.values())
-
-    tables, keep = with_earlier([hit.table for hit in hits]), {}
-    if sum(len(prompt_context.format_schema(table, view)) for table in tables) > MAX_UNRANKED_SCHEMA_CHARACTERS:
-        ranked = (rank_tables(subject, hits, run, "ranker") if len(hits) > MAX_RANKED_TABLES else []) or hits
-        tables = with_earlier([hit.table for hit in ranked[:MAX_RANKED_TABLES]])
-        keep = _columns_to_keep(subject, [table for table in tables if len(table.columns) > WIDE], run)
-    return {table.label: keep.get(table.id) for table in tables}
+    if len(hits) > MAX_RANKED_TABLES:
+        hits = rank_tables(text, hits, run, "ranker") or hits
+    tables = _merge_tables([hit.table for hit in hits[:MAX_RANKED_TABLES]], previous)
+    wide_tables = [table for table in tables if len(table.columns) > WIDE_TABLE_COLUMNS]
+    columns = _select_columns(text, wide_tables, run) if wide_tables else {}
+    return {table.label: columns.get(table.id) for table in tables}
 
 
 def find_previous_tables(question: Question, run: RunContext) -> list[KnownTable]:
-    """A follow-up edits the last query, so that query's tables come along."""
-    sql = next((said.sql for said in reversed(question.history) if said.sql), "")
+    """Return the tables of the thread's last query, which a follow-up is likely to edit."""
+    sql = next((message.sql for message in reversed(question.history) if message.sql), None)
+    if not sql:
+        return []
     try:
         return run.view.find_referenced_tables(run.view.warehouse.parse(sql))
     except QueryError:
         return []
 
 
-def _columns_to_keep(question: str, wide: list[KnownTable], run: RunContext) -> dict[int, set[str]]:
-    if not wide:
-        return {}
+def _merge_tables(first: list[KnownTable], second: list[KnownTable]) -> list[KnownTable]:
+    return list({table.id: table for table in [*first, *second]}.values())
+
+
+def _select_columns(question: str, tables: list[KnownTable], run: RunContext) -> dict[int, set[str]]:
+    """Have the model choose each table's columns, by table id. Search chooses for a table that it skips."""
     run.report_step("choosing columns")
-    view = run.view
-    schemas = [
-        prompt_context.format_schema(table, view, search_columns(question, table, MAX_RANKED_COLUMNS)) for table in wide
-    ]
-    chat = ToolLoop(run, "ranker", "rank_columns", ColumnRanking)
-    ranking = chat.send(wrap_data("schemas", "\n\n".join(schemas)), wrap_question(question))
-    return {table.id: search_columns(question, table, WIDE) for table in wide} | {
-        table.id: {name.strip('"').lower() for name in [*chosen.relevant, *chosen.possibly_relevant]}
-        for chosen in ranking.tables
-        if (table := view.find_table(chosen.table))
-    }
+    schemas = [format_schema(table, run.view, search_columns(question, table, MAX_RANKED_COLUMNS)) for table in tables]
+    ranker = ToolLoop(run, "ranker", "rank_columns", ColumnRanking)
+    ranking = ranker.send(wrap_data("schemas", "\n\n".join(schemas)), wrap_question(question))
+    selected = {table.id: search_columns(question, table, WIDE_TABLE_COLUMNS) for table in tables}
+    for chosen in ranking.tables:
+        if table := run.view.find_table(chosen.table):
+            selected[table.id] = {name.strip('"').lower() for name in [*chosen.relevant, *chosen.possibly_relevant]}
+    return selected

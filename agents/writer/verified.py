@@ -1,9 +1,11 @@
-"""Step 1: the query that a steward verified for this same question. No model is called."""
+"""Step 1: answers with the query that a steward verified for this same question. No model is called."""
+
+from dataclasses import replace
 
 from agents.core.answer import Answer, Suggestion
 from agents.core.run_context import RunContext
 from agents.subtasks.summarizer import summarize_from_template
-from agents.tools.execute import validate_and_run
+from agents.tools.execute import answer_over_limit, validate_and_run
 from agents.writer.governed import answer_metric_query, warn_of_newer_definition
 from kg.metric_questions.parser import ParsedQuery
 from kg.search.definitions import find_definitions, find_query_notes
@@ -16,48 +18,53 @@ from kg.view import View
 
 
 def answer_with_verified_query(question: str, run: RunContext) -> Answer | None:
-    """None when there is no such query, or when the model should write a new one in its place."""
+    """Run the question's verified query. None if there is none, or if the model should write a new one instead."""
     view = run.view
-    if not (query := find_verified_query(question, view)):
+    verified = find_verified_query(question, view)
+    if not verified:
         return None
-    newer = find_definitions_since(query.time, question, query.sql, view)
-    if newer and run.llm:
+    newer_definitions = find_definitions_since(verified.time, question, verified.sql, view)
+    if newer_definitions and run.llm:
         return None
-    if query.request:
-        return _from_request(question, query, run)
-    tried = validate_and_run(query.sql, run)
-    if tried.is_over_limit:
-        return tried.to_over_limit_answer(trust="verified", verified_by=query.verified_by)
-    if not tried.result:
-        if run.llm and not tried.reached_warehouse:
+    if verified.request:
+        return _answer_with_metric_query(question, verified, run)
+
+    execution = validate_and_run(verified.sql, run)
+    query = replace(execution.to_query_result("verified"), verified_by=verified.verified_by)
+    if execution.is_over_limit:
+        return answer_over_limit(execution, query)
+    if not execution.result:
+        if run.llm and not execution.reached_warehouse:
             return None
         text = "The verified query for this question does not run. Ask the data team to update it."
-        return Answer("failed", text, sql=query.sql, issues=tried.issues)
-    answer = tried.to_answer(
-        summarize_from_template(query.sql, tried.result, view),
-        trust="verified",
-        verified_by=query.verified_by,
-        explanation=explain_query(view.warehouse.parse(query.sql), view),
-        suggestions=suggest_related_questions(question, view),
-    )
-    answer.issues += map(warn_of_newer_definition, newer)
+        return Answer.from_query("failed", text, execution.to_query_result())
+
+    query.explanation = explain_query(view.warehouse.parse(verified.sql), view)
+    query.issues += map(warn_of_newer_definition, newer_definitions)
+    answer = Answer.from_query("answered", summarize_from_template(verified.sql, execution.result, view), query)
+    answer.suggestions = suggest_related_questions(question, view)
     return answer
 
 
 def find_definitions_since(time: str, question: str, sql: str, view: View) -> list[Definition]:
-    bearing = [*find_definitions(question, view), *find_query_notes(sql, view)]
-    return [entry for entry in dict.fromkeys(bearing) if not entry.imported and entry.time > time]
+    """Return the definitions and notes that bear on a query, and that people wrote after the given time."""
+    relevant = dict.fromkeys([*find_definitions(question, view), *find_query_notes(sql, view)])
+    return [definition for definition in relevant if not definition.imported and definition.time > time]
 
 
 def suggest_related_questions(question: str, view: View) -> list[Suggestion]:
-    return [Suggestion(other, other) for other in find_related_questions(question, view)]
+    """Return the verified questions that are most like this one."""
+    return [Suggestion(related, related) for related in find_related_questions(question, view)]
 
 
-def _from_request(question: str, query: PastQuery, run: RunContext) -> Answer | None:
+def _answer_with_metric_query(question: str, verified: PastQuery, run: RunContext) -> Answer | None:
+    """Compile a verified metric query anew, so that a period such as "last month" moves on."""
     try:
-        answer = answer_metric_query("", ParsedQuery(MetricQuery.model_validate_json(query.request)), run)
+        answer = answer_metric_query("", ParsedQuery(MetricQuery.model_validate_json(verified.request)), run)
     except Unanswerable:
         return None
-    if answer.result:
-        answer.question, answer.trust, answer.verified_by = question, "verified", query.verified_by
+    if answer.query and answer.result:
+        answer.question = question
+        answer.query.trust = "verified"
+        answer.query.verified_by = verified.verified_by
     return answer

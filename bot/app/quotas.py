@@ -9,7 +9,7 @@ from time import monotonic
 
 from agents.llm.budget import TokenQuota
 from agents.llm.errors import LLMUnavailable
-from agents.pipeline.answer_question import NotAddressedToBot
+from agents.pipeline.state import NotAddressedToBot
 from bot.app.access import NotAllowed
 from bot.app.settings import Settings
 from bot.store.audit import AuditEntry, AuditLog

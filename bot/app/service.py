@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING
 
 from platformdirs import user_data_path
 
-from agents.core.answer import Answer, Question, Status
+from agents.core.answer import Answer, Status
+from agents.core.question import Question
 from agents.core.run_context import RunContext
 from agents.llm.budget import BudgetedLLM, ProgressListener
 from agents.pipeline.visibility import answer_for_audience
@@ -179,7 +180,7 @@ class Service:
             status: Status = "declined" if isinstance(error, NotAllowed) else "failed"
             answer = Answer(status, str(error), question.intent or "other", question.text, interrupted=True)
         if self.is_sample:
-            answer.issues.append(SAMPLE_NOTE)
+            answer.general_issues.append(SAMPLE_NOTE)
         return answer
 
     def calendar(self) -> Calendar:

@@ -10,7 +10,7 @@ import click
 from bot.cli.startup import effort_option, get_os_login, json_option, open_service, print_progress
 
 if TYPE_CHECKING:
-    from agents.core.answer import Effort
+    from agents.core.question import Effort
     from agents.llm.budget import ProgressListener
     from bot.app.access import Principal
     from bot.app.json_api import CommandReply
@@ -44,7 +44,7 @@ def ask(
     \b
     askwell ask "What was revenue by region last month?"
     """
-    from agents.core.answer import Question
+    from agents.core.question import Question
     from bot.app import json_api
 
     def handle(service: "Service", text: str, visitor: "Principal") -> "CommandReply":

@@ -9,7 +9,7 @@ import click
 from bot.cli.startup import effort_option, json_option, open_service, print_progress
 
 if TYPE_CHECKING:
-    from agents.core.answer import Effort
+    from agents.core.question import Effort
     from bot.ops.eval_runner import GraphKind
 
 _FILE = click.Path(dir_okay=False, path_type=Path)

@@ -5,7 +5,6 @@ import logging
 from agents.core.answer import Answer
 from agents.results.formatting import clip
 from bot.conversation.transport import File
-from bot.render.chart_spec import choose_chart
 from bot.render.csv_export import export_csv
 from data.results import Result
 from kg.text.periods import Calendar
@@ -17,7 +16,7 @@ log = logging.getLogger(__name__)
 def chart(answer: Answer, calendar: Calendar) -> list[File]:
     """One or none. An answer never fails for want of its chart."""
     try:
-        if not (chosen := choose_chart(answer, calendar)):
+        if not (chosen := answer.sections[0].chart if answer.sections else None):
             return []
         from bot.render.chart_png import draw_chart
 

@@ -3,7 +3,7 @@
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
-from agents.core.answer import Intent, Question, SavedQuery, ThreadMessage
+from agents.core.question import Intent, Question, SavedQuery, ThreadMessage
 from bot.app.access import Principal
 from bot.app.service import Service
 from bot.conversation.answer_history import AnswerHistory, request_of
@@ -63,5 +63,7 @@ def question_of(
 
 
 def again(turn: StoredAnswer) -> Question:
-    stored = SavedQuery(turn.sql, request_of(turn), turn.trust, tuple(turn.assumptions), turn.time)
+    stored = SavedQuery(
+        turn.sql, request_of(turn), turn.trust, tuple(turn.assumptions), turn.time, is_change_question(turn.question)
+    )
     return Question(turn.question, saved_query=stored)

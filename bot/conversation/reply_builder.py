@@ -4,8 +4,9 @@ import logging
 from contextlib import suppress
 from dataclasses import replace
 
-from agents.core.answer import Answer, Question
-from agents.pipeline.answer_question import NotAddressedToBot
+from agents.core.answer import Answer
+from agents.core.question import Question
+from agents.pipeline.state import NotAddressedToBot
 from agents.router import follows_own_answer
 from agents.subtasks.starter_questions import wants_welcome
 from bot.app.access import IdentityUnavailable, NotAllowed, Principal
@@ -60,7 +61,11 @@ class ReplyBuilder:
         if request.kind in ("click", "dig", "scan", "sql"):
             heading = f"{'You' if visitor.interface == 'chat' else visitor.person.name} asked: {answer.question}"
         else:
-            is_rewritten = answer.question != request.text.strip() and not answer.request and answer.intent != "fix"
+            is_rewritten = (
+                answer.question != request.text.strip()
+                and not (answer.query and answer.query.metric_query)
+                and answer.intent != "fix"
+            )
             heading = f"Read as: {answer.question}" if is_rewritten else ""
         return self._addressed(request, visitor, answer, heading)
 
@@ -91,7 +96,7 @@ class ReplyBuilder:
             answer = Answer("failed", explain(error), question=question.text)
         unrouted = answer.intent == "other" and (answer.status == "failed" or answer.interrupted)
         if question.overheard and unrouted and not follows_own_answer(question):
-            log.warning("A reply in a thread could not be read, and was left alone: %s", answer.text)
+            log.warning("A reply in a thread could not be read, and was left alone: %s", answer.summary)
             return None
         return answer
 
@@ -107,7 +112,10 @@ class ReplyBuilder:
 
     def _shown(self, request: Job, visitor: Principal, answer: Answer, heading: str, schedule: int) -> list[Post]:
         if request.kind == "csv" and answer.result:
-            return _posts(request, attachments.spreadsheet(answer.subject or answer.question, answer.result))
+            return _posts(
+                request,
+                attachments.spreadsheet((answer.query and answer.query.subject) or answer.question, answer.result),
+            )
         settings = self._service.settings
         offers = answer_blocks.Offers(
             verify=bool(settings.stewards) or visitor.person.is_steward,

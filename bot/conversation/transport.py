@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Protocol
 
-from agents.core.answer import ThreadMessage
+from agents.core.question import ThreadMessage
 from bot.app.access import Principal
 from bot.render.blocks.kit import Block, Message
 from bot.store.jobs import Job

@@ -12,7 +12,8 @@ from typing import Literal
 
 from pydantic import SecretStr
 
-from agents.core.answer import Answer, Effort, Question
+from agents.core.answer import Answer, QueryResult
+from agents.core.question import Effort, Question
 from agents.evaluation.baseline import answer_with_one_prompt
 from agents.evaluation.leakage import count_leaked_cases, forbid_opening
 from agents.evaluation.outcomes import Outcome, evaluate_case
@@ -106,7 +107,11 @@ class EvalRunner:
     def _ask(self, case: Case, service: Service) -> Answer:
         if self.predictions is not None:
             sql = self.predictions.get(case.id)
-            return Answer("answered", "", sql=sql) if sql else Answer("declined", "There is no prediction.")
+            return (
+                Answer.from_query("answered", "", QueryResult(sql))
+                if sql
+                else Answer("declined", "There is no prediction.")
+            )
         question = Question(case.question, effort=self.effort, notes=case.notes * self.evidence)
         with service.open_run(service.identify_local_user(user="eval"), case.question) as run:
             if self.graph == "team":

@@ -12,8 +12,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 
+from agents.core.chart import ChartPanel, ChartSpec
 from agents.results.formatting import clip, format_cell
-from bot.render.chart_spec import ChartPanel, ChartSpec
 
 COLOURS = ["#1f6fb2", "#e08a00", "#2a9d73", "#c0508f", "#6f5bb5", "#7a7f87"]
 GREY, PALE = "#5b6068", "#b9c0c9"

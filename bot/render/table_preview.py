@@ -2,54 +2,70 @@
 
 from dataclasses import dataclass
 
-from agents.core.answer import Answer
+from agents.core.answer import QueryResult
 from agents.results.formatting import format_cell, format_column, format_heading, is_label_number, is_number
 from data.results import Result
-from kg.semantic.units import LABEL
 
-COLUMNS = 8
+MAX_COLUMNS = 8
 
 
 @dataclass(frozen=True)
 class TablePreview:
+    """The formatted cells of a preview."""
+
     headings: list[str]
     rows: list[list[str]]
     numeric: list[bool]
+    """For each column, whether it holds amounts, which are aligned to the right."""
     extent: str
     """How much of the result this is."""
 
 
-def build_preview(answer: Answer, result: Result, most: int) -> TablePreview:
-    """Of a series, the latest rows."""
-    request = answer.request
-    is_series = bool(request and request.grain and not (request.order or request.limit or result.truncated))
-    rows = result.rows[-most:] if is_series else result.rows[:most]
-    columns = list(zip(result.columns[:COLUMNS], zip(*rows, strict=True), strict=False))
-    texts = [format_column(cells, name, answer.units.get(name, "")) for name, cells in columns]
+def build_preview(query: QueryResult, question: str, max_rows: int) -> TablePreview | None:
+    """Return a result's first rows, or the latest of a series. None if it has no rows."""
+    result = query.result
+    if not result or not result.rows:
+        return None
+    metric_query = query.metric_query
+    is_series = bool(metric_query and metric_query.grain and not (metric_query.order or metric_query.limit))
+    from_end = is_series and not result.truncated
+    rows = result.rows[-max_rows:] if from_end else result.rows[:max_rows]
+
+    columns = query.columns[:MAX_COLUMNS]
+    texts = []
+    numeric = []
+    for position, column in enumerate(columns):
+        cells = [row[position] for row in rows]
+        texts.append(format_column(cells, column.name, column.unit))
+        has_amounts = any(is_number(cell) and not is_label_number(cell, column.name) for cell in cells)
+        numeric.append(has_amounts and not column.is_group_key)
     return TablePreview(
-        [format_heading(name, answer.question) for name, _ in columns],
-        [list(row) for row in zip(*texts, strict=True)],
-        [
-            answer.units.get(name) != LABEL
-            and any(is_number(cell) and not is_label_number(cell, name) for cell in cells)
-            for name, cells in columns
-        ],
-        _extent(result, len(rows), "the last " * is_series),
+        headings=[format_heading(column.name, question) for column in columns],
+        rows=[list(row) for row in zip(*texts, strict=True)],
+        numeric=numeric,
+        extent=_describe_extent(result, len(rows), from_end=from_end),
     )
 
 
-def format_single_number(answer: Answer) -> str:
-    """As text, if that is all the result holds."""
-    result = answer.result
-    if not result or len(result.rows) != 1 or len(result.columns) != 1 or not is_number(result.rows[0][0]):
-        return ""
-    return format_cell(result.rows[0][0], result.columns[0], answer.units.get(result.columns[0], ""))
+def format_single_number(query: QueryResult) -> str | None:
+    """Return the result as text if it is one number, and otherwise None."""
+    result = query.result
+    if not result or len(result.rows) != 1 or len(query.columns) != 1 or not is_number(result.rows[0][0]):
+        return None
+    [column] = query.columns
+    return format_cell(result.rows[0][0], column.name, column.unit)
 
 
-def _extent(result: Result, rows: int, which: str) -> str:
-    total, width = len(result.rows), len(result.columns)
+def _describe_extent(result: Result, shown: int, *, from_end: bool) -> str:
+    total = len(result.rows)
     if result.truncated:
-        text = f"Showing {rows:,} of more than {total:,} rows"
+        text = f"Showing {shown:,} of more than {total:,} rows"
+    elif shown == total:
+        text = "1 row" if total == 1 else f"{total:,} rows"
+    elif from_end:
+        text = f"Showing the last {shown:,} of {total:,} rows"
     else:
-        text = f"Showing {which}{rows:,} of {total:,} rows" if rows < total else f"{total:,} row{'s' * (total != 1)}"
-    return text + (f", {COLUMNS} of {width} columns" if width > COLUMNS else "")
+        text = f"Showing {shown:,} of {total:,} rows"
+    if len(result.columns) > MAX_COLUMNS:
+        text += f", {MAX_COLUMNS} of {len(result.columns)} columns"
+    return text

@@ -12,7 +12,7 @@ from slack_sdk.errors import SlackApiError, SlackClientError
 from slack_sdk.http_retry.builtin_handlers import RateLimitErrorRetryHandler
 from slack_sdk.web import SlackResponse
 
-from agents.core.answer import ThreadMessage
+from agents.core.question import ThreadMessage
 from bot.app.access import Principal
 from bot.app.service import Service
 from bot.conversation.transport import File, PermanentPostError, Post, TransientPostError

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from itertools import count
 from typing import Any
 
-from agents.core.answer import ThreadMessage
+from agents.core.question import ThreadMessage
 from bot.app.access import Principal
 from bot.app.service import Service
 from bot.conversation.transport import File, Post

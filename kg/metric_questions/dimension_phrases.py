@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from kg.search.values import ValueMatch
-from kg.semantic.compiler import get_display_attributes
+from kg.semantic.conditions import get_display_attributes
 from kg.semantic.model import Dimension, JoinPath, SemanticModel, get_value_source
 from kg.semantic.spec import Attribute, Entity, NamedElement
 from kg.text.tokens import name_to_phrase, normalize_phrase, slugify

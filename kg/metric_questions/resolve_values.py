@@ -2,7 +2,7 @@
 
 from kg.metric_questions.dimension_phrases import get_condition_name
 from kg.search.values import ValueMatch, find_exact_matches, find_glossary_matches, find_typo_matches
-from kg.semantic.compiler import get_display_attributes
+from kg.semantic.conditions import get_display_attributes
 from kg.semantic.measures import find_base_entities
 from kg.semantic.model import get_value_source
 from kg.semantic.query import Ambiguous, Condition, MetricQuery, Unanswerable

@@ -1,14 +1,17 @@
-"""A request as one query. Each entity's rows are aggregated on their own, and only the totals are joined."""
+"""Compiles a metric query to SQL. Each entity's rows are aggregated on their own, and only the totals are joined."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass
+from itertools import count
+from typing import NamedTuple
 
 from sqlglot import exp
 
-from data.sql.predicates import make_not_null_test
 from data.sql.quoting import make_identifier
 from kg.schema.tables import KnownTable
 from kg.semantic import time_sql
+from kg.semantic.columns import OutputColumn
+from kg.semantic.conditions import compile_condition, get_display_attributes
 from kg.semantic.join_builder import JoinBuilder
 from kg.semantic.measures import (
     Measure,
@@ -21,250 +24,306 @@ from kg.semantic.measures import (
     use_true_division,
 )
 from kg.semantic.model import Dimension, SemanticModel
-from kg.semantic.query import Ambiguous, Condition, MetricQuery, Unanswerable
+from kg.semantic.query import Ambiguous, MetricQuery, Unanswerable
 from kg.semantic.spec import Attribute, Entity
+from kg.semantic.units import LABEL, PERCENT, to_change_unit
 from kg.text.periods import Calendar, Period
 
-_COMPARISONS: dict[str, type[exp.Binary]] = {">": exp.GT, ">=": exp.GTE, "<": exp.LT, "<=": exp.LTE}
-_GROUPS = "all_groups"
+_ALL_GROUPS = "all_groups"
+
+_Outputs = dict[OutputColumn, exp.Expr]
+"""The select list of a query, in order."""
+_MeasureValues = dict[Measure, exp.Expr]
 
 
 @dataclass(frozen=True)
 class CompiledQuery:
+    """The SQL for a metric query, with what its result will hold."""
+
     tree: exp.Select
     sql: str
+    columns: list[OutputColumn]
     period: Period | None
     measures: list[Measure]
     entities: list[Entity]
     """Every entity that the query reads."""
     overlaps_metric_filter: bool
-    """A condition of the request is on a column that a metric filters itself, as in "cancelled sales"."""
+    """A condition of the query is on a column that a metric filters itself, as in "cancelled sales"."""
 
 
-def compile_query(request: MetricQuery, model: SemanticModel, calendar: Calendar) -> CompiledQuery:
-    """Raises `Ambiguous` for a dimension with two join paths, and `Unanswerable` for what is not safe."""
-    return _Compiler(request, model, calendar).compile()
+class _GroupKey(NamedTuple):
+    name: str
+    sql: exp.Expr
+    is_time: bool = False
 
 
-def get_display_attributes(dimension: Dimension) -> list[Attribute]:
-    """The attributes that stand for a dimension: itself, or its entity's label."""
-    labels = filter(None, map(dimension.entity.find_attribute, dimension.entity.label))
-    return [dimension.attribute] if dimension.attribute else list(labels)
+def compile_query(query: MetricQuery, model: SemanticModel, calendar: Calendar) -> CompiledQuery:
+    """Compile a metric query. The same query, model and day always give the same SQL.
+
+    Raises `Ambiguous` for a dimension with two join paths, and `Unanswerable` for what cannot be computed safely.
+    """
+    return _Compiler(query, model, calendar).compile()
 
 
 class _Compiler:
-    def __init__(self, request: MetricQuery, model: SemanticModel, calendar: Calendar) -> None:
-        self._request, self._model, self._calendar = request, model, calendar
-        metrics = [model.get_metric(name) for name in dict.fromkeys(request.metrics)]
-        self._formulas = {metric.name: expand_metric(metric, model, request.filters) for metric in metrics}
-        self._measures = list(dict.fromkeys(it for formula in self._formulas.values() for it in iter_measures(formula)))
-        self._period = calendar.parse_period(request.period)
+    def __init__(self, query: MetricQuery, model: SemanticModel, calendar: Calendar) -> None:
+        self._query = query
+        self._model = model
+        self._calendar = calendar
+        metrics = [model.get_metric(name) for name in dict.fromkeys(query.metrics)]
+        self._formulas = {metric.name: expand_metric(metric, model, query.filters) for metric in metrics}
+        self._units = {metric.name: metric.unit for metric in metrics}
+        self._measures = list(
+            dict.fromkeys(measure for formula in self._formulas.values() for measure in iter_measures(formula))
+        )
+        self._sources = list(dict.fromkeys(measure.source for measure in self._measures))
+        self._period = calendar.parse_period(query.period)
+        # These are collected while the aggregates are built.
         self._entities: dict[str, Entity] = {}
-        self._keys: list[str] = []
-        self._filters_twice = False
+        self._key_columns: list[OutputColumn] = []
+        self._overlaps_metric_filter = False
 
     def compile(self) -> CompiledQuery:
-        request = self._request
-        self._check()
-        groups = list(dict.fromkeys(measure.source for measure in self._measures))
-        query = self._combined(groups) if len(groups) > 1 or request.compare else self._single(groups[0])
-        self._order(query)
-        use_true_division(query, self._model.dialect)
-        sql = query.sql(self._model.dialect.name, pretty=True)
+        self._validate()
+        self._require_single_join_paths()
+        if len(self._sources) > 1 or self._query.compare:
+            select, metric_columns = self._select_from_totals()
+        else:
+            select, metric_columns = self._select_directly()
+        self._add_order_and_limit(select)
+        use_true_division(select, self._model.dialect)
         return CompiledQuery(
-            query, sql, self._period, self._measures, list(self._entities.values()), self._filters_twice
+            tree=select,
+            sql=select.sql(self._model.dialect.name, pretty=True),
+            columns=[*self._key_columns, *metric_columns],
+            period=self._period,
+            measures=self._measures,
+            entities=list(self._entities.values()),
+            overlaps_metric_filter=self._overlaps_metric_filter,
         )
 
-    def _check(self) -> None:
-        request = self._request
-        if len(self._formulas) != len(set(request.metrics)) or not request.metrics or request.limit < 0:
-            raise Unanswerable("Name at least one metric, each once, and no negative limit.")
-        if request.period and not self._period:
-            raise Unanswerable(f"“{request.period}” is no period that I know. Write dates as 2024-01-01 to 2024-06-30.")
-        if request.compare and (request.grain or not self._period or not self._period.previous()):
+    def _validate(self) -> None:
+        query = self._query
+        if not query.metrics or len(self._formulas) != len(set(query.metrics)):
+            raise Unanswerable("Name at least one metric, and each metric only once.")
+        if query.limit < 0:
+            raise Unanswerable("A limit cannot be negative. Use 0 for all rows.")
+        if query.period and not self._period:
+            raise Unanswerable(
+                f"I don't recognise the period “{query.period}”. Write dates as 2024-01-01 to 2024-06-30."
+            )
+        if query.compare and (query.grain or not self._period or not self._period.previous()):
             raise Unanswerable("A comparison needs a period with a start and an end, and no grain.")
-        if request.limit and not (request.grain or request.dimensions):
+        if query.limit and not (query.grain or query.dimensions):
             raise Unanswerable("A limit needs a dimension or a grain to rank.")
-        if request.limit and request.grain and request.dimensions:
-            raise Unanswerable(f"A limit would cut across each {request.grain}. Ask for one of the two.")
-        names = [*request.dimensions, *(condition.dimension for condition in request.conditions)]
-        for base in dict.fromkeys(measure.source.entity for measure in self._measures):
+        if query.limit and query.grain and query.dimensions:
+            raise Unanswerable(f"I cannot apply a limit within each {query.grain}. Drop the limit or the grain.")
+
+    def _require_single_join_paths(self) -> None:
+        query = self._query
+        names = [*query.dimensions, *(condition.dimension for condition in query.conditions)]
+        for entity in dict.fromkeys(source.entity for source in self._sources):
             for name in names:
-                if len(readings := self._model.resolve_dimension(base, name)) > 1:
-                    options = [_renamed(request, name, reading.full_name) for reading in readings]
-                    raise Ambiguous(f"Which {readings[0].entity.name.replace('_', ' ')} do you mean?", options)
+                dimensions = self._model.resolve_dimension(entity, name)
+                if len(dimensions) > 1:
+                    candidates = [_replace_dimension(query, name, dimension.full_name) for dimension in dimensions]
+                    raise Ambiguous(f"Which {dimensions[0].entity.name.replace('_', ' ')} do you mean?", candidates)
 
-    def _single(self, rows: MeasureSource) -> exp.Select:
-        frame = JoinBuilder(self._model, rows.entity, rows.time)
-        outputs = {}
-        for name, formula in self._formulas.items():
-            values = {it: self._filled(frame.bind_sql(it.sql, rows.entity), it, False) for it in iter_measures(formula)}
-            outputs[name] = _substituted(formula, values)
-        return self._aggregate(frame, rows, self._period, outputs)
+    def _select_directly(self) -> tuple[exp.Select, list[OutputColumn]]:
+        """Build one SELECT, for metrics that all aggregate the same rows."""
+        [source] = self._sources
+        joins = JoinBuilder(self._model, source.entity, source.time)
+        values = {
+            measure: self._fill_empty(joins.bind_sql(measure.sql, source.entity), measure, is_joined=False)
+            for measure in self._measures
+        }
+        outputs = self._build_metric_outputs(values, previous=None)
+        aggregates = {column.name: sql for column, sql in outputs.items()}
+        return self._aggregate(joins, source, self._period, aggregates), list(outputs)
 
-    def _combined(self, groups: list[MeasureSource]) -> exp.Select:
-        periods = {"": self._period}
-        if self._request.compare and self._period:
-            periods["_before"] = self._period.previous()
+    def _select_from_totals(self) -> tuple[exp.Select, list[OutputColumn]]:
+        """Build a CTE of totals for each source and period, and compute the metrics from those."""
         totals: dict[str, exp.Select] = {}
-        values: dict[str, dict[Measure, exp.Expr]] = {suffix: {} for suffix in periods}
-        for suffix, period in periods.items():
-            for rows in groups:
-                frame = JoinBuilder(self._model, rows.entity, rows.time)
-                measures = [measure for measure in self._measures if measure.source == rows]
-                name = _fresh(f"{measures[0].metric}{suffix}_totals", totals)
-                outputs = {measure.metric: frame.bind_sql(measure.sql, rows.entity) for measure in measures}
-                totals[name] = self._aggregate(frame, rows, period, outputs)
-                values[suffix] |= {it: self._filled(self._column(name, it.metric), it, True) for it in measures}
-        outputs = {key: self._column(_GROUPS, key) for key in self._keys} | dict(self._metric_columns(values))
-        return self._joined(totals, outputs)
+        current = self._add_totals(totals, self._period, suffix="totals")
+        previous = None
+        if self._query.compare and self._period:
+            previous = self._add_totals(totals, self._period.previous(), suffix="before_totals")
+        outputs = self._build_metric_outputs(current, previous)
+        keys = {column.name: self._make_column(_ALL_GROUPS, column.name) for column in self._key_columns}
+        select = self._join_totals(totals, keys | {column.name: sql for column, sql in outputs.items()})
+        return select, list(outputs)
 
-    def _metric_columns(self, values: dict[str, dict[Measure, exp.Expr]]) -> Iterator[tuple[str, exp.Expr]]:
-        for name, formula in self._formulas.items():
-            now = _substituted(formula, values[""])
-            yield name, now
-            if self._request.compare:
-                before = _substituted(formula, values["_before"])
-                yield f"{name}_before", before
-                yield f"{name}_change", now - before
-                yield f"{name}_change_percent", exp.convert(100) * (now - before) / exp.Abs(this=before.copy())
+    def _add_totals(self, totals: dict[str, exp.Select], period: Period | None, suffix: str) -> _MeasureValues:
+        """Add a CTE for each source to `totals`, and return how the outer query reads each measure."""
+        values = {}
+        for source in self._sources:
+            joins = JoinBuilder(self._model, source.entity, source.time)
+            measures = [measure for measure in self._measures if measure.source == source]
+            cte = _make_unique(f"{measures[0].metric}_{suffix}", totals)
+            aggregates = {measure.metric: joins.bind_sql(measure.sql, source.entity) for measure in measures}
+            totals[cte] = self._aggregate(joins, source, period, aggregates)
+            for measure in measures:
+                values[measure] = self._fill_empty(self._make_column(cte, measure.metric), measure, is_joined=True)
+        return values
 
-    def _joined(self, totals: dict[str, exp.Select], outputs: dict[str, exp.Expr]) -> exp.Select:
-        """The totals side by side. A group that only one of them has is kept, and so is the NULL group."""
-        query = exp.Select(expressions=self._aliased(outputs))
-        for name, select in totals.items():
-            query.with_(self._name(name), select, copy=False)
-        sources = [exp.Table(this=self._name(name)) for name in totals]
-        if not self._keys:
-            query.set("joins", [exp.Join(this=source, kind="CROSS") for source in sources[1:]])
-            return query.from_(sources[0], copy=False)
-        keys = [exp.Column(this=self._name(key)) for key in self._keys]
-        query.with_(
-            self._name(_GROUPS), exp.union(*(exp.select(*keys).from_(source) for source in sources)), copy=False
-        )
-        for name, source in zip(totals, sources, strict=True):
-            same = [exp.NullSafeEQ(this=self._column(name, k), expression=self._column(_GROUPS, k)) for k in self._keys]
-            query.append("joins", exp.Join(this=source.copy(), side="LEFT", on=exp.and_(*same)))
-        return query.from_(exp.Table(this=self._name(_GROUPS)), copy=False)
+    def _build_metric_outputs(self, current: _MeasureValues, previous: _MeasureValues | None) -> _Outputs:
+        """Return each metric's value and, in a comparison, its previous value and the change."""
+        outputs: _Outputs = {}
+        for metric, formula in self._formulas.items():
+            unit = self._units[metric]
+            now = _substitute_measures(formula, current)
+            outputs[OutputColumn(metric, "value", metric, unit)] = now
+            if previous is not None:
+                before = _substitute_measures(formula, previous)
+                percent = exp.convert(100) * (now - before) / exp.Abs(this=before.copy())
+                outputs[OutputColumn(f"{metric}_before", "previous", metric, unit)] = before
+                outputs[OutputColumn(f"{metric}_change", "change", metric, to_change_unit(unit))] = now - before
+                outputs[OutputColumn(f"{metric}_change_percent", "change_percent", metric, PERCENT)] = percent
+        if len({column.name for column in outputs}) < len(outputs):
+            raise Unanswerable("One metric has the name of another's comparison column. Compare them one at a time.")
+        return outputs
+
+    def _join_totals(self, totals: dict[str, exp.Select], outputs: dict[str, exp.Expr]) -> exp.Select:
+        """Put the totals side by side. A group that only one of them has is kept, and so is the NULL group."""
+        select = exp.Select(expressions=self._add_aliases(outputs))
+        for name, cte in totals.items():
+            select.with_(self._quote(name), cte, copy=False)
+        tables = [exp.Table(this=self._quote(name)) for name in totals]
+        if not self._key_columns:
+            select.set("joins", [exp.Join(this=table, kind="CROSS") for table in tables[1:]])
+            return select.from_(tables[0], copy=False)
+
+        keys = [column.name for column in self._key_columns]
+        key_columns = [exp.Column(this=self._quote(key)) for key in keys]
+        all_groups = exp.union(*(exp.select(*key_columns).from_(table) for table in tables))
+        select.with_(self._quote(_ALL_GROUPS), all_groups, copy=False)
+        for name, table in zip(totals, tables, strict=True):
+            same_group = [
+                exp.NullSafeEQ(this=self._make_column(name, key), expression=self._make_column(_ALL_GROUPS, key))
+                for key in keys
+            ]
+            select.append("joins", exp.Join(this=table.copy(), side="LEFT", on=exp.and_(*same_group)))
+        return select.from_(exp.Table(this=self._quote(_ALL_GROUPS)), copy=False)
 
     def _aggregate(
-        self, frame: JoinBuilder, rows: MeasureSource, period: Period | None, outputs: dict[str, exp.Expr]
+        self, joins: JoinBuilder, source: MeasureSource, period: Period | None, aggregates: dict[str, exp.Expr]
     ) -> exp.Select:
-        request, dialect = self._request, self._model.dialect
-        keys: dict[str, exp.Expr] = {}
-        cuts: list[tuple[str, exp.Expr]] = []
-        if request.grain:
-            cuts.append(
-                (request.grain, time_sql.build_time_bucket(*frame.bind_time(), request.grain, self._calendar, dialect))
-            )
-        for name in dict.fromkeys(request.dimensions):
-            cuts += self._cuts(frame, frame.get_dimension(name), name)
-        for name, value in cuts:
-            keys[_fresh(name, [*keys, *self._formulas, *(measure.metric for measure in self._measures)])] = value
-        self._keys = list(keys)
-        own = [frame.bind_sql(sql, owner) for owner, sql in rows.conditions]
-        asked = [_condition(frame, condition) for condition in request.conditions]
-        self._filters_twice |= bool(_columns_in(own) & _columns_in(asked))
-        conditions = [*own, *asked]
-        if period:
-            conditions += time_sql.build_period_conditions(*frame.bind_time(), period, self._calendar, dialect)
-        select = frame.build_select(self._aliased(keys | outputs), conditions)
-        self._entities |= {entity.name: entity for entity in frame.entities}
-        return select.group_by(*map(exp.convert, range(1, len(keys) + 1)), copy=False)
+        """Build the SELECT that filters and groups one source's rows."""
+        keys = self._build_group_by(joins)
+        self._key_columns = list(keys)
 
-    def _cuts(self, frame: JoinBuilder, dimension: Dimension, asked: str) -> list[tuple[str, exp.Expr]]:
-        """A dimension's headings and values. Rows of an entity that share a label stay apart, by their key."""
-        entity, attributes = dimension.entity, get_display_attributes(dimension)
-        via = asked.split(".")[: -2 if dimension.attribute else -1]
-        role = via[-1] if via else entity.noun
-        cuts = []
+        metric_filters = [joins.bind_sql(sql, owner) for owner, sql in source.conditions]
+        query_filters = [compile_condition(condition, joins) for condition in self._query.conditions]
+        if _collect_columns(metric_filters) & _collect_columns(query_filters):
+            self._overlaps_metric_filter = True
+        filters = [*metric_filters, *query_filters]
+        if period:
+            filters += time_sql.build_period_conditions(*joins.bind_time(), period, self._calendar, self._model.dialect)
+
+        outputs = {column.name: sql for column, sql in keys.items()} | aggregates
+        select = joins.build_select(self._add_aliases(outputs), filters)
+        self._entities |= {entity.name: entity for entity in joins.entities}
+        return select.group_by(*(exp.convert(position) for position in range(1, len(keys) + 1)), copy=False)
+
+    def _build_group_by(self, joins: JoinBuilder) -> _Outputs:
+        """Return the columns to group by, the time grain first, under names that no metric has."""
+        query = self._query
+        keys: list[_GroupKey] = []
+        if query.grain:
+            bucket = time_sql.build_time_bucket(*joins.bind_time(), query.grain, self._calendar, self._model.dialect)
+            keys.append(_GroupKey(query.grain, bucket, is_time=True))
+        for name in dict.fromkeys(query.dimensions):
+            keys += self._build_dimension_keys(joins, joins.get_dimension(name), name)
+
+        taken = [*self._formulas, *(measure.metric for measure in self._measures)]
+        outputs: _Outputs = {}
+        for key in keys:
+            name = _make_unique(key.name, taken)
+            taken.append(name)
+            outputs[OutputColumn(name, "time" if key.is_time else "dimension", unit=LABEL)] = key.sql
+        return outputs
+
+    def _build_dimension_keys(self, joins: JoinBuilder, dimension: Dimension, asked_as: str) -> list[_GroupKey]:
+        """Return the columns that group by one dimension. Rows of an entity that share a label stay apart by key."""
+        entity = dimension.entity
+        attributes = get_display_attributes(dimension)
+        # In "billing_address.city.name", the entity is best called by the step that leads to it.
+        steps = asked_as.split(".")[: -2 if dimension.attribute else -1]
+        noun = steps[-1] if steps else entity.noun
+        keys = []
         for attribute in attributes:
-            is_generic = attribute.name in ("name", "title") or entity.label == [attribute.name]
-            cuts.append(
-                (
-                    role if is_generic and len(attributes) == 1 else attribute.name,
-                    frame.bind_attribute(dimension, attribute),
-                )
-            )
+            has_generic_name = attribute.name in ("name", "title") or entity.label == [attribute.name]
+            name = noun if has_generic_name and len(attributes) == 1 else attribute.name
+            keys.append(_GroupKey(name, joins.bind_attribute(dimension, attribute)))
         if dimension.attribute or self._has_unique_label(entity, attributes):
-            return cuts
+            return keys
         if not entity.key:
-            raise Unanswerable(f"`{entity.name}` has no key, so its rows cannot be told apart.")
-        return [*((column, frame.bind_column(dimension.path, column)) for column in entity.key), *cuts]
+            raise Unanswerable(f"`{entity.name}` has no key, so its rows cannot be told apart. Give it one.")
+        return [*(_GroupKey(column, joins.bind_column(dimension.path, column)) for column in entity.key), *keys]
 
     def _has_unique_label(self, entity: Entity, label: list[Attribute]) -> bool:
         table = self._model.get_table(entity)
         column = self._model.find_column(entity, label[0]) if len(label) == 1 else None
         return bool(column and isinstance(table, KnownTable) and table.is_unique(column, filled=True))
 
-    def _filled(self, value: exp.Expr, measure: Measure, beside_others: bool) -> exp.Expr:
-        """Beside other totals, a sum or count that has no rows is 0. On its own it stays as the engine gives it."""
+    def _fill_empty(self, value: exp.Expr, measure: Measure, *, is_joined: bool) -> exp.Expr:
+        """Give a measure its value for a group without rows.
+
+        Beside other totals, a sum or count is then 0. On its own it stays as the engine gives it.
+        """
         fill = measure.if_empty
         if fill == "auto":
-            fill = 0 if beside_others and is_sum_or_count(measure.sql, self._model.dialect) else None
+            fill = 0 if is_joined and is_sum_or_count(measure.sql, self._model.dialect) else None
         return value if fill is None else exp.Coalesce(this=value, expressions=[exp.convert(fill)])
 
-    def _order(self, query: exp.Select) -> None:
-        request = self._request
-        if not self._keys:
+    def _add_order_and_limit(self, select: exp.Select) -> None:
+        """Sort a series by time and anything else by its first metric. The group keys break ties."""
+        query = self._query
+        if not self._key_columns:
             return
-        order = [exp.Ordered(this=exp.Column(this=self._name(key)), nulls_first=False) for key in self._keys]
-        if request.order or request.limit or not request.grain:
-            first = exp.Column(this=self._name(next(iter(self._formulas))))
-            order.insert(0, exp.Ordered(this=first, desc=request.order != "lowest" or None, nulls_first=False))
-        query.order_by(*order, copy=False)
-        if request.limit:
-            query.limit(request.limit, copy=False)
+        order = [
+            exp.Ordered(this=exp.Column(this=self._quote(key.name)), nulls_first=False) for key in self._key_columns
+        ]
+        if query.order or query.limit or not query.grain:
+            first_metric = exp.Column(this=self._quote(next(iter(self._formulas))))
+            descending = None if query.order == "lowest" else True  # With False, sqlglot would spell out ASC.
+            order.insert(0, exp.Ordered(this=first_metric, desc=descending, nulls_first=False))
+        select.order_by(*order, copy=False)
+        if query.limit:
+            select.limit(query.limit, copy=False)
 
-    def _aliased(self, outputs: dict[str, exp.Expr]) -> list[exp.Expr]:
-        return [exp.Alias(this=value.unnest(), alias=self._name(name)) for name, value in outputs.items()]
+    def _add_aliases(self, outputs: dict[str, exp.Expr]) -> list[exp.Expr]:
+        return [exp.Alias(this=value.unnest(), alias=self._quote(name)) for name, value in outputs.items()]
 
-    def _column(self, table: str, name: str) -> exp.Expr:
-        return exp.Column(this=self._name(name), table=self._name(table))
+    def _make_column(self, table: str, name: str) -> exp.Expr:
+        return exp.Column(this=self._quote(name), table=self._quote(table))
 
-    def _name(self, name: str) -> exp.Identifier:
+    def _quote(self, name: str) -> exp.Identifier:
         return make_identifier(name, self._model.dialect)
 
 
-def _condition(frame: JoinBuilder, condition: Condition) -> exp.Expr:
-    dimension = frame.get_dimension(condition.dimension)
-    attributes, values = get_display_attributes(dimension), [exp.convert(value) for value in condition.values]
-    if condition.operator == "is_set":
-        by_key = dimension.entity.key and not dimension.attribute
-        subject = frame.bind_column(dimension.path, dimension.entity.key[0]) if by_key else None
-        if subject or attributes:
-            return make_not_null_test(subject or frame.bind_attribute(dimension, attributes[0]))
-    if len(attributes) != 1 or attributes[0].type == "time" or not values:
-        raise Unanswerable(f"A condition on `{condition.dimension}` needs one attribute that is no time, and a value.")
-    subject_sql = frame.bind_attribute(dimension, attributes[0])
-    if condition.operator in _COMPARISONS:
-        if attributes[0].type != "number" or len(values) > 1 or not values[0].is_number:
-            raise Unanswerable(f"`{condition.operator}` compares a number attribute with one number.")
-        return _COMPARISONS[condition.operator](this=subject_sql, expression=values[0])
-    matches = (
-        exp.In(this=subject_sql, expressions=values) if values[1:] else exp.EQ(this=subject_sql, expression=values[0])
-    )
-    return matches if condition.operator == "is" else exp.or_(matches.not_(), subject_sql.is_(exp.null()))
+def _collect_columns(predicates: list[exp.Expr]) -> set[tuple[str, str]]:
+    return {(column.table, column.name) for predicate in predicates for column in predicate.find_all(exp.Column)}
 
 
-def _columns_in(conditions: list[exp.Expr]) -> set[tuple[str, str]]:
-    return {(column.table, column.name) for condition in conditions for column in condition.find_all(exp.Column)}
-
-
-def _substituted(formula: exp.Expr, values: dict[Measure, exp.Expr]) -> exp.Expr:
+def _substitute_measures(formula: exp.Expr, values: _MeasureValues) -> exp.Expr:
     return formula.transform(
         lambda node: parenthesize(values[node.measure].copy()) if isinstance(node, MeasureRef) else node
     )
 
 
-def _renamed(request: MetricQuery, name: str, other: str) -> MetricQuery:
+def _replace_dimension(query: MetricQuery, old: str, new: str) -> MetricQuery:
     conditions = [
-        it.model_copy(update={"dimension": other}) if it.dimension == name else it for it in request.conditions
+        condition.model_copy(update={"dimension": new}) if condition.dimension == old else condition
+        for condition in query.conditions
     ]
-    dimensions = [other if it == name else it for it in request.dimensions]
-    return request.model_copy(update={"dimensions": dimensions, "conditions": conditions})
+    dimensions = [new if name == old else name for name in query.dimensions]
+    return query.model_copy(update={"dimensions": dimensions, "conditions": conditions})
 
 
-def _fresh(name: str, taken: Iterable[str]) -> str:
-    used = {it.lower() for it in taken}
-    return next(it for it in (name, *(f"{name}_{n}" for n in range(2, len(used) + 3))) if it.lower() not in used)
+def _make_unique(name: str, taken: Iterable[str]) -> str:
+    """Return the name, numbered if it is taken in any letter case."""
+    used = {other.lower() for other in taken}
+    if name.lower() not in used:
+        return name
+    return next(f"{name}_{number}" for number in count(2) if f"{name}_{number}".lower() not in used)

@@ -2,8 +2,9 @@
 
 import pytest
 
-from agents.core.answer import Question, ThreadMessage
-from agents.pipeline.answer_question import ABOUT_ASKWELL, NotAddressedToBot
+from agents.core.question import Question, ThreadMessage
+from agents.pipeline.routing import ABOUT_ASKWELL
+from agents.pipeline.state import NotAddressedToBot
 from bot.app import definitions
 from tests.fakes.messages_api import call, fail, text_of
 from tests.fakes.replies import qa, ranking, repair, route

@@ -17,7 +17,7 @@ from statistics import median
 from rapidfuzz import process
 from rapidfuzz.distance import OSA
 
-from agents.core.answer import Question
+from agents.core.question import Question
 from bot.app.service import Service
 from bot.app.settings import Settings
 from kg.metric_questions.to_text import query_to_text

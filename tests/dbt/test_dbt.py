@@ -4,7 +4,7 @@ import os
 
 import pytest
 
-from agents.core.answer import Question
+from agents.core.question import Question
 from bot.app.service import Service
 from bot.app.settings import Settings
 from kg.semantic.compiler import compile_query

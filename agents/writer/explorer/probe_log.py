@@ -9,7 +9,7 @@ from typing import TypeVar
 
 from pydantic import BaseModel
 
-from agents.core.answer import Question
+from agents.core.question import Question
 from agents.core.run_context import RunContext
 from agents.llm.budget import OverBudget
 from agents.prompts import wrap_data, wrap_question

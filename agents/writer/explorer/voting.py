@@ -4,7 +4,7 @@ from dataclasses import dataclass, field, replace
 
 from pydantic import BaseModel
 
-from agents.core.answer import Suggestion
+from agents.core.answer import SuggestedQuestion
 from agents.llm.errors import LLMError
 from agents.llm.tool_loop import ToolLoop
 from agents.prompts import wrap_data
@@ -22,7 +22,7 @@ Camp = list[Candidate]
 class Comparison(BaseModel):
     reasoning: str
     best: int
-    readings: list[Suggestion]
+    readings: list[SuggestedQuestion]
 
 
 class Score(BaseModel):
@@ -34,7 +34,7 @@ class Score(BaseModel):
 class VoteResult:
     winner: Candidate
     agreeing_count: int
-    readings: list[Suggestion] = field(default_factory=list)
+    readings: list[SuggestedQuestion] = field(default_factory=list)
     """Where the results differ because the question can be read in several ways."""
     judge_failed: bool = False
     """The results differ, and no judge could say why."""

@@ -32,14 +32,14 @@ class Offers:
 
 def render_answer(answer: Answer, turn: int, heading: str = "", offers: Offers | None = None) -> list[Message]:
     """`turn` is what the buttons refer back to; `heading` says which question this answers."""
-    number = format_single_number(answer)
-    if number and answer.text.endswith(f": {number}"):
-        blocks = [*kit.paragraph(answer.text.removesuffix(f" {number}")), kit.header(number)]
+    number = format_single_number(answer.query) if answer.query else None
+    if number and answer.summary.endswith(f": {number}"):
+        blocks = [*kit.paragraph(answer.summary.removesuffix(f" {number}")), kit.header(number)]
     else:
-        blocks = kit.paragraph(answer.text, bold=answer.result is not None and len(answer.text) <= 200)
+        blocks = kit.paragraph(answer.summary, bold=answer.result is not None and len(answer.summary) <= 200)
         blocks += [kit.header(number)] if number else []
     for issue in answer.issues[:20]:
-        if issue.severity != "note" and issue.message != answer.text:
+        if issue.severity != "note" and issue.message != answer.summary:
             blocks += kit.paragraph(f"{_MARKS[issue.severity]} {issue.message}")
     blocks += kit.small_print(heading)
     blocks += kit.bullets("", (f"`{table.name}`: {table.why}" for table in answer.found))
@@ -50,12 +50,14 @@ def render_answer(answer: Answer, turn: int, heading: str = "", offers: Offers |
     for title, lines in labels.list_detail_groups(answer):
         blocks += kit.bullets(title, lines)
     blocks += kit.small_print(
-        f"{_TRUST_MARKS[answer.trust]} {labels.format_trust_label(answer)}" if answer.trust and answer.result else "",
+        f"{_TRUST_MARKS[answer.trust]} {labels.format_trust_label(answer.query)}"
+        if answer.query and answer.trust and answer.result
+        else "",
         f"Tables: {', '.join(answer.tables)}" if answer.sql and answer.tables else "",
     )
     blocks += kit.small_print(" ".join(issue.message for issue in answer.issues if issue.severity == "note"))
     standing = kit.buttons(list(_standing_buttons(answer, str(turn), offers or Offers())))
-    return kit.messages(answer.text, [*blocks, *_suggestions(answer), *standing])
+    return kit.messages(answer.summary, [*blocks, *_suggestions(answer), *standing])
 
 
 def _is_folded(answer: Answer) -> bool:
@@ -65,7 +67,9 @@ def _is_folded(answer: Answer) -> bool:
 
 
 def _table(answer: Answer, result: Result, rows: int = PREVIEW_ROWS) -> list[Block]:
-    shown = build_preview(answer, result, rows)
+    shown = build_preview(answer.query, answer.question, rows) if answer.query else None
+    if not shown:
+        return []
     table: Block = {
         "type": "table",
         "column_settings": [{"align": "right" if right else "left"} for right in shown.numeric],
@@ -96,8 +100,8 @@ def _standing_buttons(answer: Answer, turn: str, offers: Offers) -> Iterator[Blo
     offered = [
         ("Run it anyway", "scan", is_expensive),
         ("Show SQL" if _is_folded(answer) else "Edit SQL", "sql", answer.sql and answer.intent == "write"),
-        ("Get CSV", "csv", has_rows and not format_single_number(answer)),
-        ("Explain", "explain", answer.explanation),
+        ("Get CSV", "csv", has_rows and not (format_single_number(answer.query) if answer.query else None)),
+        ("Explain", "explain", answer.query and answer.query.explanation),
         (
             "Dig deeper",
             "dig",
@@ -105,7 +109,14 @@ def _standing_buttons(answer: Answer, turn: str, offers: Offers) -> Iterator[Blo
         ),
         ("Helpful", "helpful", answer.status == "answered"),
         ("Wrong", "wrong", answer.status == "answered"),
-        ("Verify", "verify", offers.verify and answer.intent == "write" and answer.sql and not answer.is_breakdown),
+        (
+            "Verify",
+            "verify",
+            offers.verify
+            and answer.intent == "write"
+            and answer.sql
+            and not (answer.query and answer.query.is_change_analysis),
+        ),
         ("Ask the data team", "escalate", offers.ask_the_team and answer.intent not in ("other", "fix")),
     ]
     yield from (kit.button(label, action, turn) for label, action, applies in offered if applies)

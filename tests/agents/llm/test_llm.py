@@ -5,7 +5,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from agents.core.answer import Question
+from agents.core.question import Question
 from agents.llm.budget import Budget
 from agents.llm.tool_loop import MAX_LOOP_TOKENS, MAX_STEPS
 from agents.pipeline.answer_question import answer_question

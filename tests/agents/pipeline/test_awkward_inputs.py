@@ -2,7 +2,7 @@
 
 from decimal import Decimal
 
-from agents.core.answer import Question
+from agents.core.question import Question
 from bot.store.answers import AnswerStore, StoredAnswer
 from tests.fakes.messages_api import fail, text_of
 from tests.fakes.replies import draft, summary

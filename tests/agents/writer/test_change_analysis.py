@@ -3,8 +3,8 @@ from datetime import UTC, datetime
 
 import pytest
 
-from agents.core.answer import Question, ThreadMessage
-from bot.render.chart_spec import choose_chart
+from agents.core.question import Question, ThreadMessage
+from agents.subtasks.choose_chart import choose_chart
 from kg.text.periods import Calendar
 from tests.fixtures import store
 

@@ -1,6 +1,6 @@
 import pytest
 
-from agents.core.answer import Question, ThreadMessage
+from agents.core.question import Question, ThreadMessage
 from bot.app import definitions
 from tests.fakes.messages_api import call, fail, say, text_of
 from tests.fakes.replies import draft, findings, ranking, route, summary

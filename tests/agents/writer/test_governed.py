@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from agents.core.answer import Question, ThreadMessage
+from agents.core.question import Question, ThreadMessage
 from bot.app import definitions
 from kg.metric_questions.parser import parse_question
 from tests.fakes.messages_api import call, say, text_of

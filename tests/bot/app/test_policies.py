@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from agents.core.answer import Question, ThreadMessage
+from agents.core.question import Question, ThreadMessage
 from agents.tools.metric_tools import MetricTools
 from agents.tools.schema_tools import SchemaTools
 from bot.app import definitions, json_api

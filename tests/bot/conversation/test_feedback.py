@@ -4,7 +4,7 @@ from datetime import timedelta
 
 import pytest
 
-from agents.core.answer import Question
+from agents.core.question import Question
 from kg.search.examples import search_examples
 from tests.fakes.block_kit import pings, visible_text
 from tests.fakes.messages_api import text_of

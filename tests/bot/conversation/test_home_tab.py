@@ -2,7 +2,7 @@
 
 import pytest
 
-from agents.core.answer import Question
+from agents.core.question import Question
 from agents.subtasks.starter_questions import suggest_starter_questions
 from bot.app.service import Service
 from bot.app.settings import Settings

@@ -8,7 +8,7 @@ import time
 
 import pytest
 
-from agents.core.answer import Question
+from agents.core.question import Question
 from bot.app import definitions
 from bot.app.logs import JsonLinesFormatter
 from bot.app.service import Service

@@ -11,11 +11,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
 
-from agents.core.answer import Answer, Question
+from agents.core.answer import Answer
+from agents.core.question import Question
 from agents.results.formatting import format_cell, format_column, infer_units
+from agents.subtasks.choose_chart import choose_chart
 from bot.render.blocks.answer import render_answer
 from bot.render.chart_png import draw_chart
-from bot.render.chart_spec import choose_chart
 from bot.render.csv_export import export_csv
 from data.dialects import DIALECTS
 from data.results import Result

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from agents.core.answer import Question
+from agents.core.question import Question
 from data.errors import SetupError
 
 

@@ -5,7 +5,7 @@ from contextlib import closing
 
 import pytest
 
-from agents.core.answer import Question
+from agents.core.question import Question
 from bot.app.service import Service
 from bot.app.settings import Settings
 from data.errors import SetupError

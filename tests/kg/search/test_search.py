@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from agents.core.answer import Question
+from agents.core.question import Question
 from agents.tools import prompt_context
 from bot.app import definitions
 from bot.app.service import Service

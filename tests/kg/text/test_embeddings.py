@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 
-from agents.core.answer import Question
+from agents.core.question import Question
 from data.errors import SetupError
 from kg.search.examples import search_examples
 from kg.search.tables import search_tables

@@ -2,7 +2,7 @@ import threading
 
 import pytest
 
-from agents.core.answer import Question
+from agents.core.question import Question
 from agents.llm.budget import ProgressListener
 from agents.writer.explorer.planning import Plan, PlanStep
 from agents.writer.explorer.probe_log import condense_result

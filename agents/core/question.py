@@ -1,0 +1,72 @@
+"""What goes into the agents: a question, with its thread and whatever a button or schedule has settled."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from kg.semantic.query import MetricQuery
+
+Intent = Literal["write", "find", "fix", "qa", "other"]
+Effort = Literal["quick", "auto", "deep"]
+
+_MAX_SEARCHED_NOTE_CHARACTERS = 1000
+
+
+@dataclass(frozen=True)
+class ThreadMessage:
+    """An earlier message of the thread."""
+
+    speaker: str
+    text: str
+    sql: str = ""
+    by_bot: bool = False
+    metric_query: MetricQuery | None = None
+
+
+@dataclass(frozen=True)
+class MetricQuestion:
+    """A question that is a metric query already, so that nothing has to parse it."""
+
+    metric_query: MetricQuery
+    explain_change: bool = False
+    """It asks why the metric changed, rather than for its value."""
+
+
+@dataclass(frozen=True)
+class SavedQuery:
+    """An earlier answer's query, to be run again."""
+
+    sql: str
+    metric_query: MetricQuery | None
+    trust: str
+    assumptions: tuple[str, ...]
+    time: str
+    explain_change: bool = False
+    """The answer was a change analysis of `metric_query`."""
+
+
+@dataclass(frozen=True)
+class Question:
+    """One message to answer."""
+
+    text: str
+    asker: str = "asker"
+    history: tuple[ThreadMessage, ...] = ()
+    intent: Intent | None = None
+    """Set by a command or button, or else by the router."""
+    overheard: bool = False
+    """Posted in the bot's thread without a mention, so perhaps not meant for it."""
+    effort: Effort = "auto"
+    """When to explore the data: never, after a doubtful first try, or from the start."""
+    notes: str = ""
+    """Knowledge that holds for this question alone, such as a benchmark's evidence."""
+    metric_question: MetricQuestion | None = None
+    """What a follow-up button asks. The text then says the same in words."""
+    saved_query: SavedQuery | None = None
+    may_scan: bool = False
+    """The asker has agreed to a query beyond the scan limit."""
+    row_cap: int | None = None
+
+    @property
+    def search_text(self) -> str:
+        """The text by which to search for tables and values."""
+        return f"{self.text}\n{self.notes[:_MAX_SEARCHED_NOTE_CHARACTERS]}".strip()

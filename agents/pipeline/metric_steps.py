@@ -1,0 +1,147 @@
+"""Steps 1 and 2: answers from a saved, verified or metric query. None of them calls the model."""
+
+import re
+from collections.abc import Callable
+from dataclasses import replace
+
+from agents.core.answer import Answer
+from agents.pipeline.state import Pass, QuestionState
+from agents.router import RouteWithMetricQuery, follows_own_answer
+from agents.writer.change_analysis import answer_change_question
+from agents.writer.governed import answer_metric_query, ask_to_clarify
+from agents.writer.rerun import rerun_saved_query
+from agents.writer.verified import answer_with_verified_query
+from kg.metric_questions.change_questions import ChangeQuestion, parse_change_question
+from kg.metric_questions.parser import ParsedQuery, parse_follow_up, parse_question
+from kg.metric_questions.resolve_values import resolve_filter_values
+from kg.semantic.query import Ambiguous, MetricQuery, Unanswerable
+from kg.text.normalize import NEGATION
+
+_NUMBER = re.compile(r"\d+(?:[.,]\d+)*")
+
+
+def rerun_saved(state: QuestionState) -> Answer | Pass:
+    """Run the query of an earlier answer again, as a schedule or "Get CSV" does."""
+    question = state.question
+    if not question.saved_query:
+        return Pass()
+    state.question = replace(question, intent="write")
+    return rerun_saved_query(question.text, question.saved_query, state.run)
+
+
+def edit_previous_query(state: QuestionState) -> Answer | Pass:
+    """Apply a follow-up such as "by week" or "why did it drop?" to the metric query of the answer before it."""
+    question = state.question
+    previous = question.history[-1].metric_query if question.history else None
+    if not previous or question.intent is not None or (question.overheard and not follows_own_answer(question)):
+        return Pass()
+    view = state.run.view
+    calendar = state.run.calendar
+    change = _try_change_analysis(state, lambda: parse_change_question(question.text, previous, view, calendar))
+    if isinstance(change, Answer) or change.reason:
+        return change
+    return _try_metric_query(state, lambda: parse_follow_up(question.text, previous, view, calendar))
+
+
+def use_verified_query(state: QuestionState) -> Answer | Pass:
+    """Run the query that a steward verified for this question."""
+    answer = answer_with_verified_query(state.question.text, state.run)
+    return _note_ignored_thread(answer or Pass(), state)
+
+
+def use_button_query(state: QuestionState) -> Answer | Pass:
+    """Answer the metric query that a follow-up button carries."""
+    asked = state.question.metric_question
+    if not asked:
+        return Pass()
+    parsed = ParsedQuery(asked.metric_query)
+    if asked.explain_change:
+        return _try_change_analysis(state, lambda: ChangeQuestion(state.question.text, parsed, 0))
+    return _try_metric_query(state, lambda: parsed)
+
+
+def parse_as_change_question(state: QuestionState) -> Answer | Pass:
+    """Answer "why did revenue drop last month?", if the grammar accounts for every word."""
+    run = state.run
+    text = state.question.text
+    outcome = _try_change_analysis(state, lambda: parse_change_question(text, None, run.view, run.calendar))
+    return _note_ignored_thread(outcome, state)
+
+
+def parse_as_metric_query(state: QuestionState) -> Answer | Pass:
+    """Answer "revenue by region last month", if the grammar accounts for every word."""
+    run = state.run
+    outcome = _try_metric_query(state, lambda: parse_question(state.question.text, run.view, run.calendar))
+    return _note_ignored_thread(outcome, state)
+
+
+def use_routed_query(state: QuestionState) -> Answer | Pass:
+    """Answer the metric query that the router filled in, unless it visibly dropped part of the question."""
+    route = state.route
+    if not isinstance(route, RouteWithMetricQuery) or not route.request or route.unplaced:
+        return Pass()
+    metric_query = route.request
+    if _drops_number_or_negation(metric_query, state.question.text):
+        return Pass("The router's metric query leaves out a number or a negation of the question.")
+
+    def resolve() -> ParsedQuery:
+        resolved, remarks = resolve_filter_values(metric_query, state.run.view)
+        caveat = "A model chose the metric and filters from your words."
+        return ParsedQuery(resolved, (*remarks, *route.assumptions, caveat))
+
+    outcome = _try_metric_query(state, resolve)
+    if isinstance(outcome, Answer) and outcome.trust == "drafted":
+        return Pass("The router chose a metric that the team has not defined.")
+    return outcome
+
+
+def _try_metric_query(state: QuestionState, parse: Callable[[], ParsedQuery | None]) -> Answer | Pass:
+    def answer() -> Answer | None:
+        parsed = parse()
+        return answer_metric_query(state.question.text, parsed, state.run) if parsed else None
+
+    return _try_semantic_model(state, answer, explain_change=False)
+
+
+def _try_change_analysis(state: QuestionState, parse: Callable[[], ChangeQuestion | None]) -> Answer | Pass:
+    def answer() -> Answer | None:
+        change_question = parse()
+        return answer_change_question(change_question, state.run) if change_question else None
+
+    return _try_semantic_model(state, answer, explain_change=True)
+
+
+def _try_semantic_model(
+    state: QuestionState, make_answer: Callable[[], Answer | None], *, explain_change: bool
+) -> Answer | Pass:
+    """Turn an ambiguous query into a question back, and one that the semantic model refuses into a `Pass`."""
+    question = state.question
+    try:
+        try:
+            answer = make_answer()
+        except Ambiguous as ambiguous:
+            return ask_to_clarify(question.text, ambiguous, state.run, explain_change=explain_change)
+    except Unanswerable as error:
+        return Pass(str(error))
+    if not answer:
+        return Pass()
+    if answer.trust == "drafted" and state.run.llm and (question.notes or question.effort == "deep"):
+        return Pass("A drafted metric takes no account of the question's notes or of a wish to dig deeper.")
+    return answer
+
+
+def _note_ignored_thread(outcome: Answer | Pass, state: QuestionState) -> Answer | Pass:
+    """Say so when a question in a thread was answered before anything had read the thread."""
+    is_unread = bool(state.question.history) and state.question.intent is None
+    if is_unread and isinstance(outcome, Answer) and outcome.query and outcome.result:
+        outcome.query.assumptions.append("The question is read on its own, without the messages before it.")
+    return outcome
+
+
+def _drops_number_or_negation(metric_query: MetricQuery, text: str) -> bool:
+    filled = metric_query.model_dump_json(exclude_defaults=True)
+    if any(number.replace(",", "") not in filled for number in _NUMBER.findall(text)):
+        return True
+    excludes = any(condition.operator == "is_not" for condition in metric_query.conditions)
+    # A named filter such as `not_cancelled` holds the negation too.
+    return bool(NEGATION.search(text)) and not excludes and not NEGATION.search(filled.replace("_", " "))

@@ -1,0 +1,52 @@
+"""Steps 3 and 4: the model writes SQL. Also what is said where it cannot."""
+
+from agents.core.answer import Answer, Suggestion
+from agents.pipeline.state import Pass, QuestionState
+from agents.writer.explorer.run import answer_by_exploring
+from agents.writer.generated import answer_with_generated_sql, has_unresolved_issues
+from agents.writer.no_llm import answer_without_llm
+from kg.schema.issues import Issue
+from kg.search.definitions import find_conflicting_definitions, format_chosen_meaning
+
+MAX_MEANINGS = 8
+MAX_LABEL_CHARACTERS = 60
+
+
+def decline_without_llm(state: QuestionState) -> Answer | Pass:
+    """Say what is missing when no model is set up."""
+    if state.run.llm:
+        return Pass()
+    return answer_without_llm(state.question.text, state.pass_reason, state.run)
+
+
+def clarify_conflicting_terms(state: QuestionState) -> Answer | Pass:
+    """Ask which meaning is wanted, where teams define a term of the question differently."""
+    text = state.question.text
+    definitions = find_conflicting_definitions(text, state.run.view)
+    if not definitions:
+        return Pass()
+    suggestions = [
+        Suggestion(definition.meaning[:MAX_LABEL_CHARACTERS], f"{text} {format_chosen_meaning(definition)}")
+        for definition in definitions[:MAX_MEANINGS]
+    ]
+    summary = f"Teams here mean different things by “{definitions[0].term}”. Which do you mean?"
+    return Answer("clarify", summary, suggestions=suggestions, definitions=definitions)
+
+
+def explore_if_asked(state: QuestionState) -> Answer | Pass:
+    """Explore the data from the start, for "Dig deeper" and `--effort deep`."""
+    if state.question.effort == "deep" and state.run.view.shares_values:
+        return answer_by_exploring(state.question, state.run)
+    return Pass()
+
+
+def generate_sql(state: QuestionState) -> Answer:
+    """Have the model write the query. At effort `auto`, explore the data if that ends in doubt."""
+    question = state.question
+    answer = answer_with_generated_sql(question, state.run)
+    if question.effort == "deep":
+        text = "I did not dig deeper, because the model is not allowed to see rows."
+        answer.general_issues.append(Issue("note", "not_explored", text))
+    if question.effort == "auto" and state.run.view.shares_values and has_unresolved_issues(answer):
+        return answer_by_exploring(question, state.run, first_try=answer)
+    return answer
