@@ -57,19 +57,19 @@ def test_without_a_key_peoples_talk_is_left_alone(service, text, asker, earlier)
 def test_what_is_no_data_question_is_declined(keyed, api, reply, text):
     api.script(route("other", reply=reply))
     answer = keyed.answer(Question("what is the meaning of life?"))
-    assert (answer.status, answer.intent, answer.text) == ("declined", "other", text)
+    assert (answer.status, answer.intent, answer.summary) == ("declined", "other", text)
 
 
 @pytest.mark.parametrize(("text", "cause"), [(" \n", "no text"), ("why " * 6000, "23,999 characters")])
 def test_an_empty_or_huge_message_costs_no_call(keyed, text, cause):
     answer = keyed.answer(Question(text))
-    assert (answer.status, cause in answer.text) == ("declined", True)
+    assert (answer.status, cause in answer.summary) == ("declined", True)
 
 
 def test_the_finder_gives_real_tables_with_why(keyed, api):
     api.script(route("find"), ranking("tickets", "invented", "CUSTOMERS"))
     answer = keyed.answer(Question("where are complaints?"))
-    assert [(it.name, it.why) for it in answer.found] == [
+    assert [(table.name, table.why) for table in answer.found] == [
         ("tickets", "Holds tickets."),
         ("customers", "Holds CUSTOMERS."),
     ]
@@ -128,4 +128,4 @@ def test_qa_shows_its_query_and_drops_numbers_without_a_source(keyed, api):
     api.script(call("run_sql", sql=sql), qa("Totals reach 900. They average 31.4.", sql))
     answer = keyed.answer(Question("what range do totals have?", intent="qa"))
     assert (answer.sql, answer.result.rows, answer.trust) == (sql, [[900]], "generated")
-    assert answer.text == "Totals reach 900. I left out a figure here that no query gave."
+    assert answer.summary == "Totals reach 900. I left out a figure here that no query gave."

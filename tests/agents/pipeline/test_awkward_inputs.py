@@ -32,7 +32,7 @@ def test_a_warning_that_remains_is_shown_with_the_answer(keyed, api):
 
 def test_fix_gives_the_warnings_of_a_query_that_runs(service):
     answer = service.answer(Question(INFLATED.replace("total)", "totl)"), intent="fix"))
-    assert (answer.sql, answer.text) == (INFLATED, "The query runs now, but its result may be wrong.")
+    assert (answer.sql, answer.summary) == (INFLATED, "The query runs now, but its result may be wrong.")
     assert answer.changes == ["`totl` → `total`: the only column with so close a name"]
 
 
@@ -76,9 +76,9 @@ def test_exact_digits_reach_the_message_and_the_stored_turn(serve, key, api):
     service = serve("CREATE TABLE t (price NUMERIC(12, 2)); INSERT INTO t VALUES (1234567890.10)", "duckdb")
     api.script(draft("SELECT price FROM t"))
     answer = write(service, "list the price")
-    assert (answer.result.rows, answer.text) == ([[Decimal("1234567890.10")]], "Price: 1,234,567,890.10")
+    assert (answer.result.rows, answer.summary) == ([[Decimal("1234567890.10")]], "Price: 1,234,567,890.10")
     turns = AnswerStore(service.knowledge_base.team_store)
     assert (
-        turns.get(turns.add(StoredAnswer("C1", "1", "1", "U1", "", "", answer.text, "", "", "", "", ""))).text
-        == answer.text
+        turns.get(turns.add(StoredAnswer("C1", "1", "1", "U1", "", "", answer.summary, "", "", "", "", ""))).text
+        == answer.summary
     )

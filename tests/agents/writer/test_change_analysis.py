@@ -4,7 +4,6 @@ from datetime import UTC, datetime
 import pytest
 
 from agents.core.question import Question, ThreadMessage
-from agents.subtasks.choose_chart import choose_chart
 from kg.text.periods import Calendar
 from tests.fixtures import store
 
@@ -38,7 +37,7 @@ metrics:
 @pytest.fixture
 def ask(serve, tmp_path):
     def make(rows=ROWS, renaming=("", "")):
-        values = ", ".join(str((at, *row)).replace("None", "NULL") for at, row in enumerate(rows))
+        values = ", ".join(str((number, *row)).replace("None", "NULL") for number, row in enumerate(rows))
         service = serve(SCRIPT.format(values).replace(*renaming))
         service.knowledge_base.import_files([store.write(tmp_path, MODEL.replace(*renaming))])
         return lambda text, *earlier: service.answer(Question(text, history=earlier))
@@ -55,7 +54,7 @@ def test_the_change_is_split_by_the_most_uneven_dimension_and_adds_up(ask):
         ["Gone", 10, 0, -10, 20],
         ["Total", 210, 160, -50, 100],
     ]
-    assert answer.text.endswith("North contributed most: -$60.00 of -$50.00, or 120.0%. Others moved the other way.")
+    assert answer.summary.endswith("North contributed most: -$60.00 of -$50.00, or 120.0%. Others moved the other way.")
     assert (answer.trust, answer.usage.model_calls) == ("governed", 0)
     assert "This shows where the change sits, not what caused it." in answer.assumptions
 
@@ -66,9 +65,9 @@ def test_it_follows_an_answer_and_offers_the_other_dimensions(ask):
     why = ask(
         "why did it go up?",
         ThreadMessage("U1", first.question),
-        ThreadMessage("askwell", first.text, first.sql, True, first.request),
+        ThreadMessage("askwell", first.summary, first.sql, True, first.query.metric_query),
     )
-    assert why.text.startswith("It did not rise.")
+    assert why.summary.startswith("It did not rise.")
     [other] = why.suggestions
     assert [row[0] for row in ask(other.question).result.rows] == ["a", "b", "Total"]
 
@@ -76,13 +75,13 @@ def test_it_follows_an_answer_and_offers_the_other_dimensions(ask):
 @pytest.mark.parametrize("metric", ["buyers", "odd mix"])
 def test_what_does_not_add_up_is_not_split(ask, metric):
     answer = ask()(f"why did {metric} change in March 2024")
-    assert ("cannot split" in answer.text, answer.is_breakdown) == (True, False)
+    assert ("cannot split" in answer.summary, answer.query.is_change_analysis) == (True, False)
 
 
 @pytest.mark.parametrize(("metric", "is_offered"), [("revenue", True), ("margin", True), ("buyers", False)])
 def test_the_button_is_offered_for_what_can_be_split(ask, metric, is_offered):
     answer = ask()(f"{metric} in March 2024 vs the previous period")
-    assert ("Why did it change?" in [it.label for it in answer.suggestions]) == is_offered
+    assert ("Why did suggestion change?" in [suggestion.label for suggestion in answer.suggestions]) == is_offered
 
 
 def test_a_formula_that_divides_is_split_as_a_ratio(ask):
@@ -120,8 +119,8 @@ def test_a_period_under_way_is_held_against_the_same_days(ask, monkeypatch):
 def test_the_periods_are_those_that_were_named(ask, when, dates):
     ask = ask()
     answer = ask(f"why did revenue change {when}")
-    assert dates in answer.text
-    assert not answer.result or dates in ask(answer.question).text
+    assert dates in answer.summary
+    assert not answer.result or dates in ask(answer.question).summary
 
 
 DAILY = [
@@ -135,16 +134,18 @@ DAILY = [
 def test_missing_data_is_not_explained_as_a_change(ask):
     ask = ask(DAILY)
     for question in ("why did revenue drop in March 2024", "revenue in March 2024"):
-        [doubt] = [it.message for it in ask(question).issues if it.severity == "warning"]
+        [doubt] = [issue.message for issue in ask(question).issues if issue.severity == "warning"]
         assert doubt.startswith("At the last build, sales.sold_on ran from 2024-02-01 to 2024-03-10. That is not")
-    assert [ask(f"why did revenue change in {it} 2024").status for it in ("February", "April")] == ["declined"] * 2
-    assert "partly_covered" not in {it.code for it in ask("revenue in February 2024").issues}
+    assert [ask(f"why did revenue change in {month} 2024").status for month in ("February", "April")] == [
+        "declined"
+    ] * 2
+    assert "partly_covered" not in {issue.code for issue in ask("revenue in February 2024").issues}
     series = ask("revenue by week from 2024-01-29 to 2024-03-10")
-    assert choose_chart(series, Calendar(datetime(2024, 5, 1, tzinfo=UTC))).unfinished == [0]
+    assert series.sections[0].chart.unfinished == [0]
 
 
 def test_a_tie_is_told_as_one(ask):
-    assert "N and S contributed most, each: -$95.00" in ask(DAILY)("why did revenue drop in March 2024").text
+    assert "N and S contributed most, each: -$95.00" in ask(DAILY)("why did revenue drop in March 2024").summary
 
 
 def test_a_status_is_chosen_last(ask):

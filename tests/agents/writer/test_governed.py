@@ -14,7 +14,10 @@ from tests.fixtures import shop, store
 
 def ask(service, text, after=None):
     earlier = (
-        (ThreadMessage("U1", after.question), ThreadMessage("askwell", after.text, after.sql, True, after.request))
+        (
+            ThreadMessage("U1", after.question),
+            ThreadMessage("askwell", after.summary, after.sql, True, after.query and after.query.metric_query),
+        )
         if after
         else ()
     )
@@ -63,11 +66,16 @@ def slots(request=None, unplaced=(), question=""):
 )
 def test_governed_questions_need_no_model(governed, question, text):
     answer = ask(governed, question)
-    assert (answer.text, answer.trust) == (text, "governed")
+    assert (answer.summary, answer.trust) == (text, "governed")
     for suggestion in answer.suggestions:
         followed = ask(governed, suggestion.question)
-        assert followed.question == suggestion.question or followed.is_breakdown
-    assert parse_question(answer.question, governed.open_view(), governed.calendar()).metric_query == answer.request
+        assert followed.question == suggestion.question or followed.query.is_change_analysis
+        pressed = governed.answer(Question("a button", intent="write", metric_question=suggestion.query))
+        assert (pressed.summary, pressed.sql, pressed.trust) == (followed.summary, followed.sql, followed.trust)
+    assert (
+        parse_question(answer.question, governed.open_view(), governed.calendar()).metric_query
+        == answer.query.metric_query
+    )
 
 
 @pytest.mark.parametrize(
@@ -122,19 +130,24 @@ def test_a_leftover_word_or_a_doubt_gives_no_number(governed, question):
 def test_two_paths_or_close_values_are_a_question_whose_readings_answer(governed, question, readings):
     asked = ask(governed, question)
     assert (asked.status, asked.result) == ("clarify", None)
-    assert {it.question: ask(governed, it.question).result.rows[0][0] for it in asked.suggestions} == readings
+    assert {
+        reading.question: ask(governed, reading.question).result.rows[0][0] for reading in asked.suggestions
+    } == readings
 
 
 def test_the_answer_says_what_it_read_and_what_is_unfinished(governed):
     answer = ask(governed, "weekly revenue with destination germny since 2024")
-    assert "(from 2024-01-01 on, not over yet)" in answer.text
+    assert "(from 2024-01-01 on, not over yet)" in answer.summary
     assert answer.assumptions == ["“germny” is read as “Germany”.", "Each week is shown by its first day."]
-    assert [(it.term, it.meaning, it.author) for it in answer.definitions] == [("revenue", "Money taken.", "model.yml")]
-    assert "sales.sold_at ran from 2024-01-31 to 2024-04-01" in ask(governed, "revenue in 2019").text
+    assert [(entry.term, entry.meaning, entry.author) for entry in answer.definitions] == [
+        ("revenue", "Money taken.", "model.yml")
+    ]
+    assert "sales.sold_at ran from 2024-01-31 to 2024-04-01" in ask(governed, "revenue in 2019").summary
 
 
 def test_follow_ups_edit_the_last_request(governed):
-    answer, seen = ask(governed, "revenue by band in 2024"), []
+    answer = ask(governed, "revenue by band in 2024")
+    seen = []
     for text in (
         "by size",
         "only Berlin",
@@ -175,7 +188,7 @@ def test_what_people_taught_since_outranks_the_model(own_store):
     definitions.save_definition("revenue", "with cancelled sales", "Bo", "", service.open_view())
     assert [issue.code for issue in ask(service, "revenue").issues] == ["newer_definition"]
     definitions.save_definition("large sale", "over 100 euros", "Bo", "", service.open_view())
-    assert "“large sale” has a definition of its own" in ask(service, "how many large sales").text
+    assert "“large sale” has a definition of its own" in ask(service, "how many large sales").summary
     definitions.save_definition("the south", "Marion, Marlon", "Bo", "", service.open_view())
     answer = ask(service, "how many sales in the south")
     assert (answer.result.rows, answer.definitions[0].author) == ([[1]], "Bo")
@@ -279,7 +292,7 @@ def test_the_model_fills_the_slots_in_the_call_that_routes(own_store, key, api):
     excluded = {"dimension": "customers.city", "operator": "is_not", "values": ["berlin"]}
     api.script(slots({"metrics": ["revenue"], "conditions": [excluded]}))
     answer = ask(own_store(), "what did we take outside of berlin")
-    assert (answer.text, answer.trust) == ("Revenue where customer city is not Berlin: 120.25", "governed")
+    assert (answer.summary, answer.trust) == ("Revenue where customer city is not Berlin: 120.25", "governed")
     assert answer.usage.model_calls == 1
     assert "Rows with no city are counted." in answer.assumptions
 
@@ -316,7 +329,7 @@ def test_the_prompt_is_as_large_with_2000_metrics_as_with_20(own_store, key, api
     sizes = []
     service = own_store()
     for count in (20, 2000):
-        more = "".join(f"\n  - {{name: bonus {at:04}, formula: revenue + 1}}" for at in range(count))
+        more = "".join(f"\n  - {{name: bonus {number:04}, formula: revenue + 1}}" for number in range(count))
         service.knowledge_base.import_files([store.write(tmp_path, store.MODEL + more)])
         service.knowledge_base.build()
         api.script(call("get_metric", name="bonus_0007"), slots({"metrics": ["bonus_0007"]}))

@@ -42,8 +42,9 @@ def taught(serve, jsonl, tmp_path):
     return make
 
 
-def everything_said_to(visitor, service):
-    view, said = service.open_view(visitor), []
+def everything_said_to(principal, service):
+    view = service.open_view(principal)
+    said = []
     tools = [*SchemaTools(view, service.calendar()).all_tools(), *MetricTools(view, service.calendar()).lookup_tools()]
     inputs = [
         *SNOOPING,
@@ -59,8 +60,8 @@ def everything_said_to(visitor, service):
                 said.append(tool({next(iter(tool.signature.parameters)): text}))
             except QueryError as error:
                 said.append(str(error))
-        said += [repr(service.answer(Question(text), visitor)), repr(definitions.show_definition(text, view))]
-        said.append(repr(json_api.find(service, text, visitor, 7).answer))
+        said += [repr(service.answer(Question(text), principal)), repr(definitions.show_definition(text, view))]
+        said.append(repr(json_api.find(service, text, principal, 7).answer))
     return "\n".join(said)
 
 
@@ -135,7 +136,8 @@ def test_row_values_can_be_kept_from_the_model(serve, jsonl, key, api, shares):
         effort="quick",
     )
     service.knowledge_base.import_files([jsonl("log", {"sql": "SELECT dept FROM staff WHERE base_pay = 88888"})])
-    fails, whole = "SELECT motive::INT FROM layoff_plans", "SELECT pay_band, base_pay FROM staff"
+    fails = "SELECT motive::INT FROM layoff_plans"
+    whole = "SELECT pay_band, base_pay FROM staff"
     misspelt = "SELECT id FROM staff WHERE pay_band = 'Zirconum'"
     tools = [("run_sql", {"sql": sql}) for sql in (fails, whole, misspelt, "PIVOT layoff_plans ON motive")]
     tools += [("get_table_schema", {"table": "staff"}), ("get_table_metadata", {"table": "staff"})]

@@ -11,7 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
 
-from agents.core.answer import Answer
+from agents.core.answer import QueryResult
 from agents.core.question import Question
 from agents.results.formatting import format_cell, format_column, infer_units
 from agents.subtasks.choose_chart import choose_chart
@@ -21,6 +21,7 @@ from bot.render.csv_export import export_csv
 from data.dialects import DIALECTS
 from data.results import Result
 from data.sql.parsing import parse
+from kg.semantic.columns import OutputColumn
 from kg.semantic.query import MetricQuery
 from kg.text.periods import Calendar
 from tests.fixtures import store
@@ -86,14 +87,13 @@ def test_a_metrics_single_number_is_a_headline_in_its_unit(own_store):
     service = own_store(store.MODEL.replace("name: revenue,", "name: revenue, unit: EUR,"))
     answer = service.answer(Question("revenue"))
     [message] = render_answer(answer, 1)
-    assert (answer.text, answer.result.rows) == ("Revenue: €150.75", [[150.75]])
+    assert (answer.summary, answer.result.rows) == ("Revenue: €150.75", [[150.75]])
     assert [block["text"]["text"] for block in message.blocks if block["type"] in ("header", "table")] == ["€150.75"]
 
 
-def chart(columns, rows, request=None, truncated=False):
-    return choose_chart(
-        Answer("answered", "", "write", "Title", result=Result(columns, rows, truncated), request=request), CALENDAR
-    )
+def chart(names, rows, metric_query=None, truncated=False, columns=()):
+    query = QueryResult(result=Result(names, rows, truncated), columns=list(columns), metric_query=metric_query)
+    return choose_chart(query, "Title", CALENDAR)
 
 
 def test_a_series_keeps_its_gaps_and_marks_what_is_unfinished():
@@ -120,9 +120,11 @@ def test_the_grain_tells_which_periods_are_partly_counted(days, period, unfinish
 
 
 def test_a_comparison_draws_each_metric_against_its_own_past():
-    columns = [f"{metric}{part}" for metric in ("size", "deals") for part in ("", "_before", "_change", "_percent")]
+    roles = ("value", "previous", "change", "change_percent")
+    columns = [OutputColumn("team", "dimension")]
+    columns += [OutputColumn(f"{metric}_{role}", role, metric) for metric in ("size", "deals") for role in roles]
     rows = [[team, 60, None, None, None, 1, 2, -1, -50] for team in "ab"]
-    size, deals = chart(["team", *columns], rows, MetricQuery(metrics=["size", "deals"], compare=True)).panels
+    size, deals = chart([column.name for column in columns], rows, columns=columns).panels
     assert all(map(math.isnan, size.series["The one before"]))
     assert deals.series == {"This period": [1, 1], "The one before": [2, 2]}
 
@@ -132,7 +134,7 @@ def test_many_groups_and_rows_are_cut_and_say_so():
         ["day", "team", "n"], [[f"2024-01-0{day}", f"t{team}", team] for day in (1, 2, 3) for team in range(9)]
     )
     assert (list(lines.panels[0].series), lines.note) == (["t8", "t7", "t6", "t5", "t4", "t3"], "The 6 largest of 9")
-    bars = chart(["product_id", "n"], [[at, at] for at in range(40)])
+    bars = chart(["product_id", "n"], [[number, number] for number in range(40)])
     assert (bars.is_over_time, bars.labels[-1], bars.note) == (False, "14", "The first 15 of 40 rows")
 
 
@@ -180,5 +182,5 @@ def test_csv_has_a_byte_order_mark_exact_digits_and_no_formulas():
 @given(st.lists(st.text('=+-@\t\r\n ,"a東', max_size=5), min_size=2, max_size=4))
 def test_any_text_comes_back_from_csv_as_text(cells):
     [_, read] = csv.reader(io.StringIO(export_csv(Result(cells, [cells])).decode("utf-8-sig"), newline=""))
-    assert [it.removeprefix("'") for it in read] == cells
-    assert not any(it.lstrip().startswith(tuple("=+-@")) for it in read)
+    assert [cell.removeprefix("'") for cell in read] == cells
+    assert not any(cell.lstrip().startswith(tuple("=+-@")) for cell in read)

@@ -106,7 +106,7 @@ def test_another_persons_buttons_open_nothing_more(ask, slack):
     for count, label in enumerate(("Explain", "Helpful", "Wrong", "Ask the data team"), 1):
         slack.click(answer, label, user="U1")
         wait_until(lambda count=count: len(slack.ephemerals) == count)
-    assert all("not open to you" in visible_text(it) for it in slack.ephemerals)
+    assert all("not open to you" in visible_text(message) for message in slack.ephemerals)
     slack.click(answer, "By dept", user="U1")
     assert leaks(visible_text(slack.wait_reply(answer["thread_ts"])), company.SECRET_VALUES) == []
 
@@ -176,7 +176,7 @@ class TestRowSecurity:
         assert "Headcount: 2" in visible_text(ask("headcount")[0])
         assert ask("headcount by dept", channel="G1")[0]["text"] == "Headcount by dept: Design: 1"
         said = [
-            ask(it, channel="G1")[0]
-            for it in ("which tables hold layoffs?", "headcount for Legl", "SELECT * FROM staff")
+            ask(text, channel="G1")[0]
+            for text in ("which tables hold layoffs?", "headcount for Legl", "SELECT * FROM staff")
         ]
         assert leaks(str(said), [*company.SECRETS, "legal"]) == []

@@ -39,9 +39,34 @@ def test_one_metric_reads_as_an_analyst_would_write_it(governed):
     )
 
 
+def test_each_output_column_has_a_role_and_a_unit(own_store):
+    view = own_store(store.MODEL.replace("name: RPS,", "name: RPS, unit: share,")).open_view()
+    query = MetricQuery(metrics=["rps"], dimensions=["customers"], period="March 2024", compare=True)
+    compiled = compile_query(query, view.semantic_model, Calendar(NOW))
+    assert [column.name for column in compiled.columns] == view.run(compiled.sql).columns
+    assert [(column.role, column.metric, column.unit) for column in compiled.columns] == [
+        ("dimension", None, "label"),  # Two customers share a name, so the key comes too.
+        ("dimension", None, "label"),
+        ("value", "rps", "share"),
+        ("previous", "rps", "share"),
+        ("change", "rps", "points of share"),
+        ("change_percent", "rps", "percent"),
+    ]
+    series = compile_query(MetricQuery(metrics=["revenue"], grain="week"), view.semantic_model, Calendar(NOW))
+    assert [column.role for column in series.columns] == ["time", "value"]
+
+
+def test_a_metric_cannot_hide_the_comparison_column_of_another(own_store):
+    model = own_store(store.MODEL + "  - {name: revenue before, formula: revenue + 1}").open_view().semantic_model
+    query = MetricQuery(metrics=["revenue", "revenue_before"], period="March 2024", compare=True)
+    with pytest.raises(Unanswerable, match="one at a time"):
+        compile_query(query, model, Calendar(NOW))
+
+
 @pytest.mark.parametrize(("operator", "rows"), [("is", [[3]]), ("is_not", [[2]])])
 def test_compiled_sql_passes_the_checks_that_an_edited_query_gets(governed, operator, rows):
-    view, band = governed.open_view(), {"dimension": "bands", "operator": operator, "values": ["AC/DC"]}
+    view = governed.open_view()
+    band = {"dimension": "bands", "operator": operator, "values": ["AC/DC"]}
     sql = compile_query(MetricQuery(metrics=["sale_count"], conditions=[band]), view.semantic_model, Calendar(NOW)).sql
     assert (view.run(sql).rows, collect_warnings(QueryInspection(sql, view, Calendar(NOW)))) == (rows, [])
 
@@ -93,7 +118,7 @@ def test_requests(governed, slots, rows):
 def test_two_join_paths_are_a_question(governed):
     with pytest.raises(Ambiguous) as caught:
         rows_of(governed, metrics=["revenue"], dimensions=["countries"])
-    assert [it.dimensions for it in caught.value.candidates] == [
+    assert [query.dimensions for query in caught.value.candidates] == [
         ["destination.countries"],
         ["customer.country.countries"],
     ]
@@ -162,8 +187,10 @@ def test_compiled_results_equal_plain_python_on_random_stars(serve, tmp_path, en
     service.knowledge_base.import_files([store.write(tmp_path, star.model())])
     view = service.open_view()
     for _ in range(25):
-        request, calendar = star.request(), Calendar(NOW, star.dice.randrange(7), star.dice.choice([1, 1, 2, 7, 12]))
-        rows, width = view.run(compile_query(request, view.semantic_model, calendar).sql).rows, len(request.metrics)
+        request = star.request()
+        calendar = Calendar(NOW, star.dice.randrange(7), star.dice.choice([1, 1, 2, 7, 12]))
+        rows = view.run(compile_query(request, view.semantic_model, calendar).sql).rows
+        width = len(request.metrics)
         expected = star.expected(request, calendar)
         assert {tuple(row[:-width]): row[-width:] for row in rows} == expected, request
         assert len(rows) == len(expected)
