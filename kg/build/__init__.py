@@ -1,1 +1,1 @@
-"""Building the graph from the warehouse and from what the team imported."""
+"""Builds graph.db from the warehouse and from what the team imported. Start at `pipeline.py`."""

@@ -1,9 +1,12 @@
-"""Writing graph.db."""
+"""Writes the contents of a build to graph.db.
+
+`kg/store/graph_reader.py` reads the file. Any change to what is stored here needs a new `GRAPH_FORMAT`.
+"""
 
 import json
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import asdict, astuple, dataclass
+from dataclasses import asdict, dataclass
 from itertools import chain
 from pathlib import Path
 
@@ -11,153 +14,213 @@ import numpy as np
 from sqlite_utils import Database
 
 from kg.build.cache import BuildCache
-from kg.build.steps import bm25
+from kg.build.model_lineage import Lineage
+from kg.build.steps.bm25 import index_examples, index_metrics, index_tables
 from kg.build.steps.clusters import Clusters
 from kg.build.steps.neighbours import Neighbours
-from kg.build.steps.values import Values
+from kg.build.steps.values import ValueIndex, ValueSource
 from kg.build.steps.vectors import Vectors
 from kg.schema.records import Example, JargonTerm, Join
 from kg.schema.tables import KnownTable
-from kg.semantic.spec import Filter, Metric, ModelSpec, SpecElement
+from kg.semantic.spec import Entity, Filter, Metric, ModelSpec, SpecElement, Value
 from kg.store.graph_format import GRAPH_FORMAT, TABLE_TRAITS_DTYPE
 from kg.text.tokens import name_to_phrase, normalize_phrase, normalize_value
+
+_Row = Sequence[object]
 
 
 @dataclass(frozen=True)
 class GraphContents:
+    """Everything that a build computed, ready to be written."""
+
     warehouse: str
+    """The identity of the warehouse that the graph describes."""
     tables: list[KnownTable]
     groups: list[int]
+    """The group of each table, in the order of `tables`."""
     neighbours: Neighbours
     joins: list[Join]
     clusters: Clusters
     habits: dict[str, list[int]]
+    """By login: the ids of the tables that the person reads repeatedly."""
     examples: list[Example]
+    """The real examples, followed by the synthetic ones."""
     model: ModelSpec
-    reads: dict[tuple[str, str], tuple[list[str], list[str]]]
-    """The tables and the names of the columns behind each part of the model, by its kind and name."""
-    values: Values
+    lineage: dict[tuple[str, str], Lineage]
+    """What each element of the model reads, by the element's kind and name."""
+    values: ValueIndex
     jargon: list[JargonTerm]
     withdrawn: set[str]
-    """The SQL of verified queries that no longer validate."""
+    """The SQL of the verified queries that no longer validate."""
     vectors: dict[str, Vectors]
 
+    @property
+    def real_example_count(self) -> int:
+        return sum(1 for example in self.examples if not example.synthetic)
 
-def write_graph(path: Path, contents: GraphContents, memo: BuildCache) -> None:
-    shown = [it for it in contents.model.iter_named_elements() if not (isinstance(it, Metric) and it.hidden)]
-    governed = [it for it in shown if isinstance(it, Metric | Filter) and not it.inferred]
-    indexes = chain(
-        bm25.table_postings(contents.tables, contents.groups),
-        bm25.example_postings(contents.examples),
-        bm25.metric_postings(governed),
-    )
-    postings = ((kind, term, ids.tobytes(), scores.tobytes()) for kind, term, ids, scores in indexes if len(ids))
-    phrases = (
-        (" ".join(name), it.kind, it.name)
-        for it in shown
-        for name in {name_to_phrase(it.name), *map(normalize_phrase, it.synonyms)}
-    )
-    numbers = (
-        (" ".join(name_to_phrase(it.name)), "number", f"{entity.name}.{it.name}")
-        for entity in contents.model.entities
-        for it in entity.attributes
-        if it.type == "number"
-    )
+
+def write_graph(path: Path, contents: GraphContents, cache: BuildCache) -> None:
+    """Write the graph to a new file in one transaction, together with the cache for the next build."""
     with Database(path) as db, db.atomic():
-        real_examples = sum(not example.synthetic for example in contents.examples)
-        about = (GRAPH_FORMAT, contents.warehouse, contents.clusters.synthetic, real_examples)
-        _fill(db, "about (format, warehouse, personas, real_examples)", [about])
-        _fill(db, "postings (kind, term, ids, scores)", postings, "term")
-        _fill(db, "phrases (phrase, kind, name)", chain(phrases, numbers), "phrase")
-        _fill(
-            db,
-            "governed (id INTEGER PRIMARY KEY, kind, name)",
-            ((at, it.kind, it.name) for at, it in enumerate(governed)),
-        )
-        _fill(db, "memo (kind, key, value)", memo.rows())
-        _fill(db, "withdrawn (sql)", zip(contents.withdrawn, strict=True), "sql")
-        jargon = ((normalize_phrase(it.term)[0], *astuple(it)) for it in contents.jargon)
-        _fill(db, "jargon (word, term, meaning, label, place)", jargon, "word")
-        vectors = ((kind, json.dumps(it.keys), it.matrix.tobytes()) for kind, it in contents.vectors.items())
-        _fill(db, "vectors (kind, keys, matrix)", vectors)
+        about = (GRAPH_FORMAT, contents.warehouse, contents.clusters.synthetic, contents.real_example_count)
+        _create_table(db, "about", "format, warehouse, personas, real_examples", [about])
+        _create_table(db, "memo", "kind, key, value", cache.iter_rows())
         _write_tables(db, contents)
-        _write_usage(db, contents)
+        _write_joins(db, contents)
+        _write_clusters(db, contents)
+        _write_examples(db, contents)
         _write_model(db, contents)
+        _write_search_indexes(db, contents)
+        _write_jargon(db, contents.jargon)
         _write_values(db, contents.values)
 
 
 def _write_tables(db: Database, contents: GraphContents) -> None:
-    rows = ((it.id, it.schema, it.name, it.label, f"{it.schema}.{it.name}".lower()) for it in contents.tables)
-    _fill(db, "tables (id INTEGER PRIMARY KEY, schema, name, label, key)", rows, "key")
+    tables = contents.tables
+    names = (
+        (table.id, table.schema, table.name, table.label, f"{table.schema}.{table.name}".lower()) for table in tables
+    )
+    _create_table(db, "tables", "id INTEGER PRIMARY KEY, schema, name, label, key", names, indexed=["key"])
+
     traits = [
-        (group, it.representative_id, it.queries, it.deprecated, it.certified)
-        for it, group in zip(contents.tables, contents.groups, strict=True)
+        (group, table.representative_id, table.queries, table.deprecated, table.certified)
+        for table, group in zip(tables, contents.groups, strict=True)
     ]
-    _fill(db, "traits (rows)", [(np.array(traits, dtype=TABLE_TRAITS_DTYPE).tobytes(),)])
-    _fill(
-        db, "details (id INTEGER PRIMARY KEY, json)", ((it.id, json.dumps(it, default=vars)) for it in contents.tables)
-    )
+    _create_table(db, "traits", "rows", [(np.array(traits, dtype=TABLE_TRAITS_DTYPE).tobytes(),)])
+
+    details = ((table.id, json.dumps(table, default=vars)) for table in tables)
+    _create_table(db, "details", "id INTEGER PRIMARY KEY, json", details)
 
 
-def _write_usage(db: Database, contents: GraphContents) -> None:
-    joins = ((it.link.left, it.link.right, json.dumps(it.link.pairs), it.declared, it.uses) for it in contents.joins)
-    _fill(db, "joins (a, b, pairs, declared, uses)", joins, "a", "b")
-    neighbours = (
-        (table, json.dumps([(other, *it) for other, it in found.items()]))
-        for table, found in contents.neighbours.items()
+def _write_joins(db: Database, contents: GraphContents) -> None:
+    joins = (
+        (join.link.left, join.link.right, json.dumps(join.link.pairs), join.declared, join.uses)
+        for join in contents.joins
     )
-    _fill(db, "neighbours (id INTEGER PRIMARY KEY, json)", neighbours)
-    _fill(db, "habits (user, json)", ((user, json.dumps(it)) for user, it in contents.habits.items()), "user")
-    members = ((at, table) for at, cluster in enumerate(contents.clusters.tables) for table in cluster)
-    _fill(db, "members (cluster, member)", members, "cluster", "member")
-    readers = ((user, *entry) for user, clusters in contents.clusters.users.items() for entry in clusters)
-    _fill(db, "readers (user, cluster, reads)", readers, "user")
-    _fill(db, "examples (id INTEGER PRIMARY KEY, json)", enumerate(json.dumps(asdict(it)) for it in contents.examples))
+    _create_table(db, "joins", "a, b, pairs, declared, uses", joins, indexed=["a", "b"])
+
+    neighbour_rows = (
+        (table_id, json.dumps([(other_id, weight, reason) for other_id, (weight, reason) in neighbours.items()]))
+        for table_id, neighbours in contents.neighbours.items()
+    )
+    _create_table(db, "neighbours", "id INTEGER PRIMARY KEY, json", neighbour_rows)
+
+
+def _write_clusters(db: Database, contents: GraphContents) -> None:
+    habits = ((user, json.dumps(table_ids)) for user, table_ids in contents.habits.items())
+    _create_table(db, "habits", "user, json", habits, indexed=["user"])
+
+    clusters = contents.clusters
+    members = ((cluster, table_id) for cluster, table_ids in enumerate(clusters.tables) for table_id in table_ids)
+    _create_table(db, "members", "cluster, member", members, indexed=["cluster", "member"])
+
+    readers = ((user, cluster, reads) for user, favourites in clusters.users.items() for cluster, reads in favourites)
+    _create_table(db, "readers", "user, cluster, reads", readers, indexed=["user"])
+
+
+def _write_examples(db: Database, contents: GraphContents) -> None:
+    examples = ((example_id, json.dumps(asdict(example))) for example_id, example in enumerate(contents.examples))
+    _create_table(db, "examples", "id INTEGER PRIMARY KEY, json", examples)
+    _create_table(db, "withdrawn", "sql", ((sql,) for sql in contents.withdrawn), indexed=["sql"])
 
 
 def _write_model(db: Database, contents: GraphContents) -> None:
-    def as_json(part: SpecElement) -> str:
-        return part.model_dump_json(by_alias=True, exclude_defaults=True)
+    def make_row(element: Entity | Metric | Filter) -> _Row:
+        tables, columns = contents.lineage[element.kind, element.name]
+        return element.kind, element.name, _dump_json(element), json.dumps(tables), json.dumps(columns)
 
-    parts = (
-        (it.kind, it.name, as_json(it), *map(json.dumps, contents.reads[it.kind, it.name]))
-        for it in contents.model.iter_named_elements()
+    elements = (make_row(element) for element in contents.model.iter_named_elements())
+    _create_table(db, "parts", "kind, name, json, tables, columns", elements, indexed=["name"])
+
+    relationships = (
+        (relationship.source, relationship.target, relationship.cardinality != "many_to_one", _dump_json(relationship))
+        for relationship in contents.model.relationships
     )
-    _fill(db, "parts (kind, name, json, tables, columns)", parts, "name")
-    links = (
-        (it.source, it.target, it.cardinality != "many_to_one", as_json(it)) for it in contents.model.relationships
+    _create_table(db, "relationships", "source, target, reversible, json", relationships, indexed=["source", "target"])
+    _create_table(db, "phrases", "phrase, kind, name", _iter_phrases(contents.model), indexed=["phrase"])
+
+
+def _dump_json(element: SpecElement) -> str:
+    return element.model_dump_json(by_alias=True, exclude_defaults=True)
+
+
+def _iter_phrases(spec: ModelSpec) -> Iterator[_Row]:
+    """Yield each phrase by which a question can name an element or a number attribute, with its kind and name."""
+    for element in _list_visible_elements(spec):
+        phrases = {name_to_phrase(element.name), *(normalize_phrase(synonym) for synonym in element.synonyms)}
+        for phrase in phrases:
+            yield " ".join(phrase), element.kind, element.name
+    for entity in spec.entities:
+        for attribute in entity.attributes:
+            if attribute.type == "number":
+                yield " ".join(name_to_phrase(attribute.name)), "number", f"{entity.name}.{attribute.name}"
+
+
+def _list_visible_elements(spec: ModelSpec) -> list[Entity | Metric | Filter]:
+    """List the entities, metrics and filters, apart from hidden metrics."""
+    return [element for element in spec.iter_named_elements() if not (isinstance(element, Metric) and element.hidden)]
+
+
+def _write_search_indexes(db: Database, contents: GraphContents) -> None:
+    governed = [
+        element
+        for element in _list_visible_elements(contents.model)
+        if isinstance(element, Metric | Filter) and not element.inferred
+    ]
+    governed_rows = ((element_id, element.kind, element.name) for element_id, element in enumerate(governed))
+    _create_table(db, "governed", "id INTEGER PRIMARY KEY, kind, name", governed_rows)
+
+    postings = chain(
+        index_tables(contents.tables, contents.groups), index_examples(contents.examples), index_metrics(governed)
     )
-    _fill(db, "relationships (source, target, reversible, json)", links, "source", "target")
+    posting_rows = ((kind, term, ids.tobytes(), scores.tobytes()) for kind, term, ids, scores in postings if len(ids))
+    _create_table(db, "postings", "kind, term, ids, scores", posting_rows, indexed=["term"])
 
-
-def _write_values(db: Database, values: Values) -> None:
-    places = {
-        place: at for at, place in enumerate(dict.fromkeys([*values.stored, *(it[1:3] for it in values.synonyms)]))
-    }
-    by_length: dict[int, set[str]] = defaultdict(set)
-
-    def rows() -> Iterator[tuple[object, ...]]:
-        stored = ((str(value), place, value, False) for place, found in values.stored.items() for value in found)
-        synonyms = ((word, (table, source), value, True) for word, table, source, value in values.synonyms)
-        for group in (stored, synonyms):
-            for text, place, value, is_synonym in group:
-                if key := normalize_value(text):
-                    by_length[len(key)].add(key)
-                    yield key, places[place], value, isinstance(value, bool), is_synonym
-
-    _fill(db, "value_index (key, place, value, flag, synonym)", rows(), "key")
-    sources = ((at, *place, place in values.stored) for place, at in places.items())
-    _fill(db, "value_sources (id INTEGER PRIMARY KEY, label, source, whole)", sources, "label")
-    _fill(
-        db,
-        "value_keys (length INTEGER PRIMARY KEY, keys)",
-        ((n, "\n".join(sorted(keys))) for n, keys in by_length.items()),
+    vector_rows = (
+        (kind, json.dumps(vectors.keys), vectors.matrix.tobytes()) for kind, vectors in contents.vectors.items()
     )
+    _create_table(db, "vectors", "kind, keys, matrix", vector_rows)
 
 
-def _fill(db: Database, definition: str, rows: Iterable[Sequence[object]], *indexes: str) -> None:
-    db.execute(f"CREATE TABLE {definition}")
-    table = db.table(definition.partition(" ")[0])
-    db.conn.executemany(f"INSERT INTO {table.name} VALUES ({', '.join('?' * len(table.columns))})", rows)
-    for column in indexes:
+def _write_jargon(db: Database, jargon: list[JargonTerm]) -> None:
+    """Write the jargon, indexed by the first word of each term."""
+    rows = (
+        (normalize_phrase(entry.term)[0], entry.term, entry.meaning, entry.table, entry.found_in) for entry in jargon
+    )
+    _create_table(db, "jargon", "word, term, meaning, label, place", rows, indexed=["word"])
+
+
+def _write_values(db: Database, values: ValueIndex) -> None:
+    """Write the values and their synonyms under normalized keys, and list the keys by length for fuzzy matching."""
+    sources = dict.fromkeys([*values.by_source, *(synonym.source for synonym in values.synonyms)])
+    source_ids = {source: source_id for source_id, source in enumerate(sources)}
+    keys_by_length: dict[int, set[str]] = defaultdict(set)
+
+    def iter_rows(entries: Iterable[tuple[str, ValueSource, Value]], *, are_synonyms: bool) -> Iterator[_Row]:
+        for text, source, value in entries:
+            if key := normalize_value(text):
+                keys_by_length[len(key)].add(key)
+                # SQLite stores a boolean as a number, so a separate column says that it was one.
+                yield key, source_ids[source], value, isinstance(value, bool), are_synonyms
+
+    stored = ((str(value), source, value) for source, found in values.by_source.items() for value in found)
+    rows = chain(iter_rows(stored, are_synonyms=False), iter_rows(values.synonyms, are_synonyms=True))
+    _create_table(db, "value_index", "key, place, value, flag, synonym", rows, indexed=["key"])
+
+    source_rows = (
+        (source_id, source.table, source.name, source in values.by_source) for source, source_id in source_ids.items()
+    )
+    _create_table(db, "value_sources", "id INTEGER PRIMARY KEY, label, source, whole", source_rows, indexed=["label"])
+
+    key_rows = ((length, "\n".join(sorted(keys))) for length, keys in keys_by_length.items())
+    _create_table(db, "value_keys", "length INTEGER PRIMARY KEY, keys", key_rows)
+
+
+def _create_table(db: Database, name: str, columns: str, rows: Iterable[_Row], indexed: Sequence[str] = ()) -> None:
+    """Create a table, fill it with the rows, and then add an index on each of the `indexed` columns."""
+    db.execute(f"CREATE TABLE {name} ({columns})")
+    table = db.table(name)
+    placeholders = ", ".join("?" for _ in table.columns)
+    db.conn.executemany(f"INSERT INTO {name} VALUES ({placeholders})", rows)
+    for column in indexed:
         table.create_index([column])

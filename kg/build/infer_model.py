@@ -1,173 +1,216 @@
-"""A first semantic model, from keys, names, types and past joins. What is inferred is confirmed on the data."""
+"""Infers a semantic model for the tables that the team has not modelled, from their keys, names and profiles.
+
+An answer that uses an inferred metric is labelled "drafted".
+"""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 
 from data.catalog import Column
-from kg.build.probes import Probes
-from kg.schema.heuristics import (
-    _own_id,
-    find_aggregation_risk,
-    infer_row_noun,
-)
+from kg.schema.heuristics import find_aggregation_risk, find_id_column, infer_row_noun
 from kg.schema.pii import is_people_table, is_personal
-from kg.schema.records import Join, Link
-from kg.schema.tables import Catalog, KnownTable, classify_column
+from kg.schema.records import Link
+from kg.schema.tables import Catalog, KnownTable
 from kg.semantic.spec import Attribute, Entity, Metric, ModelSpec, Relationship
 from kg.text.tokens import extract_terms, name_to_phrase, slugify
 
 _KEY_WORDS = {"id", "key", "code", "uuid"}
-_PLAIN_TIME_WORDS = {"date", "at", "on", "time", "timestamp", "ts", "day", "created", "creation"}
+_GENERIC_TIME_WORDS = {"date", "at", "on", "time", "timestamp", "ts", "day", "created", "creation"}
+"""Words in the name of a time column that do not say which event it records."""
 
 
-def confirmed_links(catalog: Catalog, joins: list[Join], probes: Probes) -> list[Link]:
-    """The links that point from many rows to one: declared keys, then past joins and names that the data bears out."""
-    confirmed: dict[tuple[str, tuple[str, ...]], list[Link]] = defaultdict(list)
-    declared = {join.link for join in joins if join.declared}
-    used = [link for join in joins if not join.declared for link in (join.link, join.link.flip())]
-    for link in dict.fromkeys([*(join.link for join in joins if join.declared), *used, *_links_by_name(catalog)]):
-        table, target = catalog.find_table(link.left), catalog.find_table(link.right)
-        ours, theirs = tuple(a for a, _ in link.pairs), [b for _, b in link.pairs]
-        rivals = confirmed[link.left, ours]
-        if not table or not target or table is target or declared.intersection(rivals):
-            continue
-        if link in declared:
-            holds = bool(probes.is_unique(target, theirs))
-        else:
-            # A table's own key points nowhere, even where two tables' numbers happen to overlap.
-            is_own_key = list(ours) == [_own_id(table)]
-            holds = (
-                not is_own_key
-                and not target.deprecated
-                and bool(table.rows)
-                and probes.points_to(table, target, link.pairs)
-            )
-        if holds:
-            rivals.append(link)
-    return [link for links in confirmed.values() for link in links]
+def infer_model(catalog: Catalog, foreign_keys: list[Link], *, governed: ModelSpec, declared: ModelSpec) -> ModelSpec:
+    """Infer an entity for each table that the team's model leaves out, and a count for each entity without a metric.
+
+    `declared` is the model as the team wrote it, and `governed` is the part of it that passed validation. Nothing is
+    inferred in place of a declared element, even an invalid one.
+    """
+    keys_by_table: defaultdict[str, list[Link]] = defaultdict(list)
+    for link in foreign_keys:
+        keys_by_table[link.left].append(link)
+
+    inferred = ModelSpec()
+    inferred.entities = _infer_entities(catalog, keys_by_table, declared)
+    entities_by_table = {entity.table: entity for entity in [*governed.entities, *inferred.entities]}
+    for entity in inferred.entities:
+        inferred.relationships += _infer_relationships(entity, keys_by_table[entity.table], entities_by_table)
+    inferred.metrics = _infer_counts(catalog, keys_by_table, entities_by_table, declared)
+    return inferred
 
 
-def draft(catalog: Catalog, links: list[Link], governed: ModelSpec, declared: ModelSpec) -> ModelSpec:
-    """Entities for the tables that the team's model leaves out, and a count for each that has no metric."""
-    entities = {entity.table: entity for entity in governed.entities}
-    taken = Counter(part.name for part in declared.entities)
-    outgoing: dict[str, list[Link]] = defaultdict(list)
-    for link in links:
-        outgoing[link.left].append(link)
-    spec = ModelSpec()
-    claimed = {table.label for entity in declared.entities if (table := catalog.find_table(entity.table))}
+def _infer_entities(catalog: Catalog, keys_by_table: defaultdict[str, list[Link]], declared: ModelSpec) -> list[Entity]:
+    modelled_tables = {table.label for entity in declared.entities if (table := catalog.find_table(entity.table))}
+    name_counts = Counter(entity.name for entity in declared.entities)
+    entities = []
     for table in catalog.tables:
-        if table.label not in claimed and table.columns and table.is_representative and (name := slugify(table.label)):
-            taken[name] += 1
-            pointers = {column for link in outgoing[table.label] for column, _ in link.pairs}
-            entities[table.label] = _entity(table, name if taken[name] == 1 else f"{name}_{taken[name]}", pointers)
-            spec.entities.append(entities[table.label])
-    for entity in spec.entities:
-        usable = [link for link in outgoing[entity.table] if link.right in entities]
-        spec.relationships += _relationships(entity, usable, entities)
-    measured = {metric.entity for metric in declared.metrics}
-    names = {metric.name for metric in declared.metrics}
-    for label, entity in entities.items():
-        found, name = catalog.find_table(label), f"{entity.noun}_count"
-        name = f"{entity.name}_count" if name in names else name
-        if found and entity.name not in measured and name not in names and not find_aggregation_risk(found):
-            names.add(name)
-            time = _parents_time(entity, [entities[it.right] for it in outgoing[label] if it.right in entities])
-            spec.metrics.append(Metric(name=name, entity=entity.name, sql="COUNT(*)", time=time))
-    return spec
+        if table.label in modelled_tables or not table.columns or not table.is_representative:
+            continue
+        if name := slugify(table.label):
+            foreign_key_columns = {column for link in keys_by_table[table.label] for column, _ in link.pairs}
+            entities.append(_infer_entity(table, _claim_name(name, name_counts), foreign_key_columns))
+    return entities
 
 
-def _entity(table: KnownTable, name: str, pointers: set[str]) -> Entity:
-    own_id = _own_id(table)
-    key = table.primary_key or ([own_id] if own_id and table.is_unique(own_id) else [])
-    attributes: dict[str, Attribute] = {}
-    for column in table.columns if table.rows is not None else []:  # What was not profiled cannot be confirmed.
-        about = table.profiles.get(column.name)
-        kind = about.kind if about else classify_column(column)
-        is_id = kind == "number" and not _KEY_WORDS.isdisjoint(name_to_phrase(column.name)[-1:])
-        if (
-            kind != "other"
-            and slugify(column.name)
-            and column.name not in pointers
-            and (kind == "text" or [column.name] != key)
-        ):
-            attribute = _attribute(table, column, "category" if is_id or kind in ("text", "flag") else kind)
-            attributes.setdefault(attribute.name, attribute)
-    noun = infer_row_noun(table)
+def _infer_entity(table: KnownTable, name: str, foreign_key_columns: set[str]) -> Entity:
+    key = _infer_key(table)
+    attributes = _infer_attributes(table, key, foreign_key_columns)
     return Entity(
         name=name,
         table=table.label,
         description=table.description,
-        synonyms=[" ".join(slugify(table.name).split("_")[-len(noun) :])]
-        if noun and noun != name_to_phrase(name)
-        else [],
+        synonyms=_infer_synonyms(table, name),
         key=key,
-        label=_label(noun, attributes),
-        time=_time(table, attributes),
-        attributes=list(attributes.values()),
+        label=_choose_label(table, attributes),
+        time=_choose_default_time(table, attributes),
+        attributes=attributes,
     )
 
 
-def _attribute(table: KnownTable, column: Column, kind: str) -> Attribute:
-    fields = {"name": column.name, "type": kind, "description": column.description}
-    twins = sum(slugify(other.name) == slugify(column.name) for other in table.columns) > 1
+def _infer_key(table: KnownTable) -> list[str]:
+    """Return the primary key, or else the table's id column if the profile shows it to be unique."""
+    if table.primary_key:
+        return table.primary_key
+    id_column = find_id_column(table)
+    return [id_column] if id_column and table.is_unique(id_column) else []
+
+
+def _infer_synonyms(table: KnownTable, entity_name: str) -> list[str]:
+    """Offer the table's name without its schema and prefix: "customers" for `sales.dim_customers`."""
+    noun = infer_row_noun(table)
+    if not noun or noun == name_to_phrase(entity_name):
+        return []
+    words = slugify(table.name).split("_")
+    return [" ".join(words[-len(noun) :])]
+
+
+def _infer_attributes(table: KnownTable, key: list[str], foreign_key_columns: set[str]) -> list[Attribute]:
+    """Make an attribute of each column that people could group or filter by. Of two with one name, the first wins."""
+    if table.rows is None:
+        return []  # Without a profile, nothing about the columns can be confirmed.
+    attributes: dict[str, Attribute] = {}
+    for column in table.columns:
+        kind = table.get_column_kind(column)
+        is_surrogate_key = kind != "text" and key == [column.name]
+        if kind == "other" or is_surrogate_key or column.name in foreign_key_columns or not slugify(column.name):
+            continue
+        attribute = _make_attribute(table, column, _choose_attribute_type(column, kind))
+        attributes.setdefault(attribute.name, attribute)
+    return list(attributes.values())
+
+
+def _choose_attribute_type(column: Column, kind: str) -> str:
+    """Return "category" for text, flags and numeric ids, and otherwise the column's kind, "number" or "time"."""
+    words = name_to_phrase(column.name)
+    is_numeric_id = kind == "number" and bool(words) and words[-1] in _KEY_WORDS
+    return "category" if is_numeric_id or kind in ("text", "flag") else kind
+
+
+def _make_attribute(table: KnownTable, column: Column, attribute_type: str) -> Attribute:
+    name = slugify(column.name)
+    namesakes = [other for other in table.columns if slugify(other.name) == name]
     return Attribute.model_validate(
-        fields | {"sql": column.name if twins else "", "personal": is_personal(table, column)}
+        {
+            "name": column.name,
+            "type": attribute_type,
+            "description": column.description,
+            "sql": column.name if len(namesakes) > 1 else "",  # Needed only if the name could mean another column.
+            "personal": is_personal(table, column),
+        }
     )
 
 
-def _label(noun: tuple[str, ...], attributes: dict[str, Attribute]) -> list[str]:
-    by_phrase = {name_to_phrase(name): name for name, attribute in attributes.items() if attribute.type == "category"}
-    for wanted in (("name",), (*noun, "name"), noun, ("full", "name")):
-        if wanted in by_phrase:
-            return [by_phrase[wanted]]
-    if {"first_name", "last_name"} <= attributes.keys():
-        return ["first_name", "last_name"]
-    return [by_phrase[wanted] for wanted in (("title",), (*noun, "title")) if wanted in by_phrase][:1]
-
-
-def _time(table: KnownTable, attributes: dict[str, Attribute]) -> str | None:
-    """When the row's event happened, if the names leave no doubt. People are no events."""
-    own = set(extract_terms(" ".join(infer_row_noun(table))))
-    times = {
-        name: set(extract_terms(" ".join(set(name_to_phrase(name)) - _PLAIN_TIME_WORDS)))
-        for name, it in attributes.items()
-        if it.type == "time"
+def _choose_label(table: KnownTable, attributes: list[Attribute]) -> list[str]:
+    """Choose the attributes that name a row for people: a name, or else a first and last name, or else a title."""
+    noun = infer_row_noun(table)
+    categories = {
+        name_to_phrase(attribute.name): attribute.name for attribute in attributes if attribute.type == "category"
     }
-    fitting = [name for name, rest in times.items() if rest <= own]
-    return fitting[0] if len(fitting) == 1 and not is_people_table(table) else None
+    for phrase in (("name",), (*noun, "name"), noun, ("full", "name")):
+        if phrase in categories:
+            return [categories[phrase]]
+    if {"first_name", "last_name"} <= {attribute.name for attribute in attributes}:
+        return ["first_name", "last_name"]
+    for phrase in (("title",), (*noun, "title")):
+        if phrase in categories:
+            return [categories[phrase]]
+    return []
 
 
-def _parents_time(entity: Entity, parents: list[Entity]) -> str:
-    """An invoice line has the time of its invoice."""
+def _choose_default_time(table: KnownTable, attributes: list[Attribute]) -> str | None:
+    """Choose the attribute that says when a row's event happened, if the names leave no doubt.
+
+    In `orders`, that may be `created_at` or `order_date`, but not `shipped_at`. Tables of people get no default time,
+    because a person is not an event.
+    """
+    if is_people_table(table):
+        return None
+    noun_terms = set(extract_terms(" ".join(infer_row_noun(table))))
+    candidates = []
+    for attribute in attributes:
+        if attribute.type == "time":
+            event_words = set(name_to_phrase(attribute.name)) - _GENERIC_TIME_WORDS
+            if noun_terms.issuperset(extract_terms(" ".join(event_words))):
+                candidates.append(attribute.name)
+    return candidates[0] if len(candidates) == 1 else None
+
+
+def _infer_relationships(
+    entity: Entity, foreign_keys: list[Link], entities_by_table: dict[str, Entity]
+) -> Iterator[Relationship]:
+    """Yield a relationship for each of the entity's foreign keys that leads to another entity."""
+    name_counts: Counter[str] = Counter()
+    for link in foreign_keys:
+        if target := entities_by_table.get(link.right):
+            name = _claim_name(_name_relationship(link, target), name_counts)
+            yield Relationship.model_validate(
+                {"name": name, "from": entity.name, "to": target.name, "columns": dict(link.pairs)}
+            )
+
+
+def _name_relationship(link: Link, target: Entity) -> str:
+    """Name a relationship after its column (`billing_customer_id` gives `billing_customer`), or else its target."""
+    if len(link.pairs) > 1:
+        return target.noun
+    column, _ = link.pairs[0]
+    role_words = [word for word in slugify(column).split("_") if word not in _KEY_WORDS]
+    return "_".join(role_words) or target.noun
+
+
+def _infer_counts(
+    catalog: Catalog,
+    keys_by_table: defaultdict[str, list[Link]],
+    entities_by_table: dict[str, Entity],
+    declared: ModelSpec,
+) -> list[Metric]:
+    """Make a row count for each entity that has no metric, unless counting all of its rows could mislead."""
+    entities_with_metrics = {metric.entity for metric in declared.metrics}
+    taken_names = {metric.name for metric in declared.metrics}
+    metrics = []
+    for label, entity in entities_by_table.items():
+        table = catalog.find_table(label)
+        name = f"{entity.noun}_count"
+        if name in taken_names:
+            name = f"{entity.name}_count"
+        if not table or entity.name in entities_with_metrics or name in taken_names or find_aggregation_risk(table):
+            continue
+        taken_names.add(name)
+        parents = [entities_by_table[link.right] for link in keys_by_table[label] if link.right in entities_by_table]
+        time = _find_inherited_time(entity, parents) or ""
+        metrics.append(Metric(name=name, entity=entity.name, sql="COUNT(*)", time=time))
+    return metrics
+
+
+def _find_inherited_time(entity: Entity, parents: list[Entity]) -> str | None:
+    """Find the time that a line item without one takes from its parent, as an invoice line does from its invoice."""
     if any(attribute.type == "time" for attribute in entity.attributes):
-        return ""
-    owners = [it for it in parents if it.time and entity.noun in (f"{it.noun}_line", f"{it.noun}_item")]
-    return f"{owners[0].name}.{owners[0].time}" if len(owners) == 1 else ""
+        return None
+    owners = [
+        parent for parent in parents if parent.time and entity.noun in (f"{parent.noun}_line", f"{parent.noun}_item")
+    ]
+    return f"{owners[0].name}.{owners[0].time}" if len(owners) == 1 else None
 
 
-def _relationships(entity: Entity, links: list[Link], entities: dict[str, Entity]) -> Iterator[Relationship]:
-    taken: Counter[str] = Counter()
-    for link in links:
-        target = entities[link.right]
-        role = [word for word in slugify(link.pairs[0][0]).split("_") if word not in _KEY_WORDS]
-        name = "_".join(role) if len(link.pairs) == 1 and any(role) else target.noun
-        taken[name] += 1
-        fields = {"from": entity.name, "to": target.name, "columns": dict(link.pairs)}
-        yield Relationship.model_validate({"name": name if taken[name] == 1 else f"{name}_{taken[name]}", **fields})
-
-
-def _links_by_name(catalog: Catalog) -> Iterator[Link]:
-    """`orders.customer_id` and `orders.billing_customer_id` may point to the customers in the same schema."""
-    targets = defaultdict(list)
-    for table in catalog.tables:
-        key = table.primary_key[0] if len(table.primary_key) == 1 else _own_id(table)
-        if key and table.rows and (last := name_to_phrase(key)[-1:]):
-            targets[table.schema, (*infer_row_noun(table), *last)].append((table, key))
-    for table in catalog.tables:
-        for column in table.columns if table.rows else []:
-            name = name_to_phrase(column.name)
-            for target, key in next(
-                filter(None, (targets.get((table.schema, name[at:])) for at in range(len(name)))), []
-            ):
-                yield Link(table.label, target.label, ((column.name, key),))
+def _claim_name(name: str, name_counts: Counter[str]) -> str:
+    """Count one more use of a name, and return it with a number (`name_2`) if it was already in use."""
+    name_counts[name] += 1
+    return name if name_counts[name] == 1 else f"{name}_{name_counts[name]}"

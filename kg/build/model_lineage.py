@@ -1,4 +1,9 @@
-"""What each part of a model reads. A policy that hides any of it hides the part."""
+"""Finds the tables and columns that each element of a semantic model reads.
+
+A policy that hides any of them also hides the element.
+"""
+
+from typing import NamedTuple
 
 from sqlglot import exp
 
@@ -7,36 +12,54 @@ from kg.semantic.join_builder import JoinBuilder
 from kg.semantic.measures import parse_expression
 from kg.semantic.model import SemanticModel
 from kg.semantic.query import MetricQuery
-from kg.semantic.spec import Entity, ModelSpec
+from kg.semantic.spec import Entity, Filter, Metric, ModelSpec
 from kg.text.periods import Calendar
 
-Read = tuple[list[str], list[str]]
-"""Tables, and names of columns."""
+
+class Lineage(NamedTuple):
+    """What one entity, metric or filter reads."""
+
+    tables: list[str]
+    columns: list[str]
+    """Bare column names, each of which may belong to any of the tables."""
 
 
-def reads_of(spec: ModelSpec, model: SemanticModel, calendar: Calendar) -> dict[tuple[str, str], Read]:
-    """By kind and name."""
-    reads = {(entity.kind, entity.name): _read([entity]) for entity in spec.entities}
+def trace_lineage(spec: ModelSpec, model: SemanticModel, calendar: Calendar) -> dict[tuple[str, str], Lineage]:
+    """Return the lineage of every entity, metric and filter, by the element's kind and name."""
+    lineage = {(entity.kind, entity.name): _collect_lineage([entity], []) for entity in spec.entities}
     for metric in spec.metrics:
-        if metric.inferred:
-            found = _read([model.get(Entity, metric.entity or "")], parse_expression(metric.sql, model.dialect))
-        else:
-            compiled = compile_query(MetricQuery(metrics=[metric.name]), model, calendar)
-            frames = [
-                JoinBuilder(model, it.source.entity, it.source.time) for it in compiled.measures if it.source.time
-            ]
-            times = [frame.bind_time()[0] for frame in frames]
-            found = _read(
-                [*compiled.entities, *(it for frame in frames for it in frame.entities)], compiled.tree, *times
-            )
-        reads[metric.kind, metric.name] = found
-    for named in spec.filters:
-        frame = JoinBuilder(model, named.entity)
-        query = frame.build_select([], [frame.bind_sql(named.sql, named.entity)])
-        reads[named.kind, named.name] = _read(frame.entities, query)
-    return reads
+        lineage[metric.kind, metric.name] = _trace_metric(metric, model, calendar)
+    for named_filter in spec.filters:
+        lineage[named_filter.kind, named_filter.name] = _trace_filter(named_filter, model)
+    return lineage
 
 
-def _read(entities: list[Entity], *trees: exp.Expr) -> Read:
+def _trace_metric(metric: Metric, model: SemanticModel, calendar: Calendar) -> Lineage:
+    if metric.inferred and metric.entity:
+        # An inferred metric aggregates one table, so it need not be compiled.
+        return _collect_lineage([model.get(Entity, metric.entity)], [parse_expression(metric.sql, model.dialect)])
+
+    compiled = compile_query(MetricQuery(metrics=[metric.name]), model, calendar)
+    entities = list(compiled.entities)
+    trees: list[exp.Expr] = [compiled.tree]
+    # That query has no period, so add what a query with one would read as well.
+    for measure in compiled.measures:
+        if measure.source.time:
+            builder = JoinBuilder(model, measure.source.entity, measure.source.time)
+            time_expression, _ = builder.bind_time()
+            trees.append(time_expression)
+            entities += builder.entities
+    return _collect_lineage(entities, trees)
+
+
+def _trace_filter(named_filter: Filter, model: SemanticModel) -> Lineage:
+    builder = JoinBuilder(model, named_filter.entity)
+    condition = builder.bind_sql(named_filter.sql, named_filter.entity)
+    query = builder.build_select([], [condition])
+    return _collect_lineage(builder.entities, [query])
+
+
+def _collect_lineage(entities: list[Entity], trees: list[exp.Expr]) -> Lineage:
+    tables = dict.fromkeys(entity.table for entity in entities)
     columns = {column.name for tree in trees for column in tree.find_all(exp.Column)}
-    return list(dict.fromkeys(entity.table for entity in entities)), sorted(columns)
+    return Lineage(list(tables), sorted(columns))

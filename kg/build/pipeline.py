@@ -1,4 +1,4 @@
-"""One build: from the warehouse and team.db to the graph's contents."""
+"""Runs the steps of a build in order, from the warehouse and team.db to the contents of the graph."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -6,166 +6,262 @@ from datetime import timedelta
 from itertools import chain
 
 from data.errors import QueryError, QueryTimeout
-from data.warehouse import Warehouse
 from kg.build.cache import BuildCache
 from kg.build.graph_writer import GraphContents
-from kg.build.infer_model import confirmed_links, draft
-from kg.build.model_lineage import reads_of
+from kg.build.infer_model import infer_model
+from kg.build.model_lineage import trace_lineage
 from kg.build.options import BuildOptions
 from kg.build.probes import Probes
 from kg.build.progress import track_progress
 from kg.build.steps.annotations import apply_facts
-from kg.build.steps.clusters import Clusters, find_clusters, habits
-from kg.build.steps.descriptions import TableDescriber, describe_by_model
-from kg.build.steps.drift import broken_queries, schema_drift
+from kg.build.steps.clusters import Clusters, find_clusters, find_habitual_tables
+from kg.build.steps.descriptions import TableDescriber, generate_descriptions
+from kg.build.steps.drift import detect_schema_drift, find_broken_queries
+from kg.build.steps.foreign_keys import confirm_foreign_keys
 from kg.build.steps.jargon import mine_jargon
-from kg.build.steps.joins import declared_links
-from kg.build.steps.neighbours import groups_of, neighbours_of
-from kg.build.steps.profiles import profile
-from kg.build.steps.shards import fold_shards
-from kg.build.steps.synthetic_history import synthesize
-from kg.build.steps.usage import Usage, mine
-from kg.build.steps.values import read_values
-from kg.build.steps.vectors import embed_all
+from kg.build.steps.joins import collect_joins
+from kg.build.steps.neighbours import assign_groups, find_neighbours
+from kg.build.steps.profiles import profile_table
+from kg.build.steps.shards import group_shards
+from kg.build.steps.synthetic_history import SyntheticHistory, synthesize_history
+from kg.build.steps.usage import QueryUsage, apply_usage, mine_usage
+from kg.build.steps.values import ValueIndex, index_values
+from kg.build.steps.vectors import Vectors, embed_graph
 from kg.build.validate_model import validate_model
-from kg.schema.records import Join
-from kg.schema.tables import Catalog
+from kg.schema.records import Example, Link
+from kg.schema.tables import Catalog, KnownTable
 from kg.semantic.model import SemanticModel
+from kg.semantic.spec import ModelSpec
 from kg.store.sources import PastQuery, SourceStore
-from kg.text.periods import Calendar
 
-MAX_PROFILED, MAX_HISTORY = 10_000, 100_000
+MAX_PROFILED_TABLES = 10_000
+MAX_LOGGED_QUERIES = 100_000
+PROFILING_TIME_SHARE = 0.5
+"""Profiling may use this share of the scan time that is left. The rest is kept for foreign keys and values."""
+MAX_LISTED_ITEMS = 10
 
 
 @dataclass
 class BuildReport:
-    summary: str = ""
-    remarks: list[str] = field(default_factory=list)
+    """The outcome of one build."""
 
-    def name(self, title: str, names: Sequence[str]) -> None:
-        if names:
-            more = f" and {len(names) - 10:,} more" if len(names) > 10 else ""
-            self.remarks.append(f"{title} {', '.join(names[:10])}{more}.")
+    summary: str = ""
+    """The size of the graph, as in "tables: 7, joins: 3"."""
+    remarks: list[str] = field(default_factory=list)
+    """One line for each thing that changed, was skipped or needs attention."""
+
+    def add_list(self, heading: str, items: Sequence[str]) -> None:
+        """Add a remark that lists the first few items after the heading. With no items, add nothing."""
+        if not items:
+            return
+        listed = ", ".join(items[:MAX_LISTED_ITEMS])
+        if len(items) > MAX_LISTED_ITEMS:
+            listed += f" and {len(items) - MAX_LISTED_ITEMS:,} more"
+        self.remarks.append(f"{heading} {listed}.")
 
 
 def build_graph(
     identity: str,
     sources: SourceStore,
     probes: Probes,
-    memo: BuildCache,
+    cache: BuildCache,
     options: BuildOptions,
     describe: TableDescriber | None,
 ) -> tuple[GraphContents, BuildReport]:
-    report, calendar, progress = BuildReport(), options.calendar(), options.progress
-    progress("Reading the catalog")
+    """Compute everything that goes into graph.db, without writing the file.
+
+    `identity` names the warehouse. `describe`, if given, writes descriptions for the tables that have none.
+    """
+    options.progress("Reading the catalog")
     catalog = Catalog(probes.warehouse.list_tables(), probes.warehouse.default_schema)
-    declared = sources.load_model_spec()
-    governed, faults = validate_model(declared, catalog, probes, calendar)  # First, so that the scan budget covers it.
-    broken = broken_queries(sources.list_verified(), probes.warehouse)
-    report.remarks += [f"Withdrawn: {fault}" for fault in faults]
-    report.remarks += [f"Withdrawn: the verified query for “{it.question}”: {why}" for it, why in broken.items()]
-    _annotate(catalog, sources, probes, memo, calendar, report)
+    build = _Build(catalog, sources, probes, cache, options)
+    contents = build.run(identity, describe)
+    build.report.summary = _summarize(contents)
+    return contents, build.report
 
-    withdrawn = {query.sql for query in broken}
-    past = chain(sources.iter_past_queries(), _engine_history(probes.warehouse, options, report))
-    log = (query for query in past if query.sql not in withdrawn)
-    usage = mine(log, catalog, probes.warehouse.parse, memo, progress)
-    joins = _apply_usage(catalog, usage, report)
-    in_model = {entity.table for entity in governed.entities}
-    ranked = [table for table in catalog.tables if table.is_representative or table.label in in_model]
-    ranked.sort(key=lambda table: (table.label not in in_model, -table.queries))
-    report.remarks += describe_by_model(ranked, describe, options.describe_limit, memo, progress)
 
-    with probes.share(0.5):
-        for table in track_progress(ranked[:MAX_PROFILED], "Profiling tables", progress):
-            profile(table, probes)
-    links = confirmed_links(catalog, joins, probes)
-    spec = governed + draft(catalog, links, governed, declared)
-    model = SemanticModel.from_spec(spec, catalog.find_table, probes.dialect)
-    values = read_values(catalog.tables, governed.entities, model, probes, options.value_budget)
-    report.name(
-        f"Not profiled, as unreadable, or beyond ASKWELL_SCAN_SECONDS or the {MAX_PROFILED:,} most used:",
-        [table.label for table in ranked if table.rows is None and table.columns],
-    )
-    report.name("Values not indexed, as beyond ASKWELL_VALUE_BUDGET or ASKWELL_SCAN_SECONDS:", values.left_out)
+class _Build:
+    """The state that the steps of one build share. Most steps add to the catalog's tables and to the report."""
 
-    progress("Clustering tables")
-    made_up, personas = synthesize(ranked if options.use_synthetic_history else [], links, probes)
+    def __init__(
+        self, catalog: Catalog, sources: SourceStore, probes: Probes, cache: BuildCache, options: BuildOptions
+    ) -> None:
+        self.report = BuildReport()
+        self._catalog = catalog
+        self._sources = sources
+        self._probes = probes
+        self._cache = cache
+        self._options = options
+        self._calendar = options.calendar()
+
+    def run(self, identity: str, describe: TableDescriber | None) -> GraphContents:
+        catalog = self._catalog
+
+        # What the team gave. Its model is validated first, so that the scan budget is sure to cover it.
+        declared_spec = self._sources.load_model_spec()
+        governed_spec = self._validate_model(declared_spec)
+        withdrawn_sql = self._withdraw_broken_queries()
+        self._report_schema_changes()
+        self._apply_annotations()
+        group_shards(catalog.tables)
+
+        # What past queries show.
+        usage = self._mine_usage(withdrawn_sql)
+        joins = collect_joins(catalog, usage.links)
+        ranked_tables = _rank_tables(catalog, governed_spec)
+        self._describe_tables(ranked_tables, describe)
+
+        # What the data shows.
+        self._profile_tables(ranked_tables)
+        foreign_keys = confirm_foreign_keys(catalog, joins, self._probes)
+        spec = governed_spec + infer_model(catalog, foreign_keys, governed=governed_spec, declared=declared_spec)
+        model = SemanticModel.from_spec(spec, catalog.find_table, self._probes.dialect)
+        values = self._index_values(governed_spec, model)
+
+        # What search needs.
+        self._options.progress("Clustering tables")
+        synthetic = self._synthesize_history(ranked_tables, foreign_keys)
+        clusters = _cluster_tables(usage, synthetic)
+        examples = [*usage.examples, *synthetic.examples]
+        return GraphContents(
+            warehouse=identity,
+            tables=catalog.tables,
+            groups=assign_groups(catalog, joins),
+            neighbours=find_neighbours(catalog, joins, usage.read_together),
+            joins=joins,
+            clusters=clusters,
+            habits=find_habitual_tables(usage.recent_reads),
+            examples=examples,
+            model=spec,
+            lineage=trace_lineage(spec, model, self._calendar),
+            values=values,
+            jargon=mine_jargon(ranked_tables, usage.examples),
+            withdrawn=withdrawn_sql,
+            vectors=self._embed(examples, values),
+        )
+
+    def _validate_model(self, declared_spec: ModelSpec) -> ModelSpec:
+        """Return the valid elements of the team's semantic model, and report the others."""
+        valid_spec, problems = validate_model(declared_spec, self._catalog, self._probes, self._calendar)
+        self.report.remarks += [f"Withdrawn: {problem}" for problem in problems]
+        return valid_spec
+
+    def _withdraw_broken_queries(self) -> set[str]:
+        """Report the verified queries that no longer validate, and return their SQL."""
+        errors = find_broken_queries(self._sources.list_verified(), self._probes.warehouse)
+        for query, error in errors.items():
+            self.report.remarks.append(f"Withdrawn: the verified query for “{query.question}”: {error}")
+        return {query.sql for query in errors}
+
+    def _report_schema_changes(self) -> None:
+        drift = detect_schema_drift(self._catalog.tables, self._cache)
+        self.report.add_list("New tables:", drift.new_tables)
+        self.report.add_list("Removed tables:", drift.removed_tables)
+        self.report.add_list("Columns that were removed or changed type:", drift.changed_columns)
+        unreadable = [table.label for table in self._catalog.tables if not table.columns]
+        self.report.add_list("Could not read the columns of", unreadable)
+
+    def _apply_annotations(self) -> None:
+        """Put the imported descriptions and facts on the tables, and report those that do not fit."""
+        unmatched = self._catalog.apply_descriptions(self._sources.list_descriptions())
+        self.report.add_list("Described, but not in the warehouse:", unmatched)
+        untrue = apply_facts(self._sources.list_facts(), self._catalog, self._probes, self._calendar.now.date())
+        self.report.add_list("These imported statements do not match the warehouse:", untrue)
+
+    def _mine_usage(self, withdrawn_sql: set[str]) -> QueryUsage:
+        """Learn from the imported and the logged queries, and record the counts on the tables."""
+        past_queries = chain(self._sources.iter_past_queries(), self._read_query_log())
+        usable_queries = (query for query in past_queries if query.sql not in withdrawn_sql)
+        parse = self._probes.warehouse.parse
+        usage = mine_usage(usable_queries, self._catalog, parse, self._cache, self._options.progress)
+        apply_usage(usage, self._catalog)
+
+        for question, period in usage.frozen_periods:
+            self.report.remarks.append(
+                f"Not verified: the SQL for “{question}” has fixed dates for “{period}”. Use CURRENT_DATE."
+            )
+        if usage.skipped:
+            self.report.remarks.append(
+                f"Past queries skipped because they are not SELECTs on existing tables: {usage.skipped:,}."
+            )
+        return usage
+
+    def _read_query_log(self) -> list[PastQuery]:
+        """Read the warehouse's own query log. A log that cannot be read is reported, and does not stop the build."""
+        if not self._options.history_days:
+            return []
+        since = self._options.calendar().now - timedelta(days=self._options.history_days)
+        try:
+            logged = self._probes.warehouse.read_query_log(since, MAX_LOGGED_QUERIES)
+        except (QueryError, QueryTimeout) as error:
+            self.report.remarks.append(f"The warehouse's query history was not read: {error}")
+            return []
+        return [PastQuery(query.sql, user=query.user, time=query.time) for query in logged]
+
+    def _describe_tables(self, ranked_tables: list[KnownTable], describe: TableDescriber | None) -> None:
+        limit = self._options.describe_limit
+        error = generate_descriptions(ranked_tables, describe, limit, self._cache, self._options.progress)
+        if error:
+            self.report.remarks.append(f"Not all tables were described: {error}")
+
+    def _profile_tables(self, ranked_tables: list[KnownTable]) -> None:
+        chosen = ranked_tables[:MAX_PROFILED_TABLES]
+        with self._probes.limit_time(PROFILING_TIME_SHARE):
+            for table in track_progress(chosen, "Profiling tables", self._options.progress):
+                profile_table(table, self._probes)
+        self.report.add_list(
+            "Not profiled, because they could not be read, ASKWELL_SCAN_SECONDS ran out, "
+            f"or they are not among the {MAX_PROFILED_TABLES:,} most used tables:",
+            [table.label for table in ranked_tables if table.rows is None and table.columns],
+        )
+
+    def _index_values(self, governed_spec: ModelSpec, model: SemanticModel) -> ValueIndex:
+        budget = self._options.value_budget
+        values = index_values(self._catalog.tables, governed_spec.entities, model, self._probes, budget)
+        self.report.add_list(
+            "Values not indexed, because ASKWELL_VALUE_BUDGET or ASKWELL_SCAN_SECONDS ran out:",
+            [f"{source.table}.{source.name}" for source in values.skipped],
+        )
+        return values
+
+    def _synthesize_history(self, ranked_tables: list[KnownTable], foreign_keys: list[Link]) -> SyntheticHistory:
+        if not self._options.use_synthetic_history:
+            return SyntheticHistory()
+        return synthesize_history(ranked_tables, foreign_keys, self._probes)
+
+    def _embed(self, examples: list[Example], values: ValueIndex) -> dict[str, Vectors]:
+        embedder = self._options.embed
+        if not embedder:
+            return {}
+        return embed_graph(self._catalog.tables, examples, values, embedder, self._cache, self._options.progress)
+
+
+def _rank_tables(catalog: Catalog, governed_spec: ModelSpec) -> list[KnownTable]:
+    """Order the tables for the steps that have a budget: those in the team's model, then the most queried.
+
+    Older shards are left out, unless the model names them.
+    """
+    modelled = {entity.table for entity in governed_spec.entities}
+    tables = [table for table in catalog.tables if table.is_representative or table.label in modelled]
+    return sorted(tables, key=lambda table: (table.label not in modelled, -table.queries))
+
+
+def _cluster_tables(usage: QueryUsage, synthetic: SyntheticHistory) -> Clusters:
+    """Cluster the tables by their real readers or, if that gives no clusters, by the made-up ones."""
     clusters = find_clusters(usage.recent_reads)
-    clusters = clusters if clusters.tables else Clusters(find_clusters(personas).tables, synthetic=True)
-    examples = [*usage.examples, *made_up]
-    contents = GraphContents(
-        warehouse=identity,
-        tables=catalog.tables,
-        groups=groups_of(catalog, joins),
-        neighbours=neighbours_of(catalog, joins, usage.together),
-        joins=joins,
-        clusters=clusters,
-        habits=habits(usage.recent_reads),
-        examples=examples,
-        model=spec,
-        reads=reads_of(spec, model, calendar),
-        values=values,
-        jargon=mine_jargon(ranked, usage.examples),
-        withdrawn=withdrawn,
-        vectors=embed_all(catalog.tables, examples, values, options.embed, memo, progress) if options.embed else {},
-    )
-    report.summary = _summary(contents)
-    return contents, report
+    if clusters.tables:
+        return clusters
+    return Clusters(find_clusters(synthetic.reads).tables, synthetic=True)
 
 
-def _annotate(
-    catalog: Catalog, sources: SourceStore, probes: Probes, memo: BuildCache, calendar: Calendar, report: BuildReport
-) -> None:
-    """Put what people wrote on the tables, and fold their shards."""
-    for title, names in schema_drift(catalog.tables, memo).items():
-        report.name(title, names)
-    report.name("Could not read the columns of", [table.label for table in catalog.tables if not table.columns])
-    report.name("Described, but not in the warehouse:", catalog.apply_descriptions(sources.list_descriptions()))
-    report.name(
-        "The warehouse does not bear out that", apply_facts(sources.list_facts(), catalog, probes, calendar.now.date())
-    )
-    fold_shards(catalog.tables)
-
-
-def _engine_history(warehouse: Warehouse, options: BuildOptions, report: BuildReport) -> list[PastQuery]:
-    since = options.calendar().now - timedelta(days=options.history_days)
-    try:
-        logged = warehouse.read_query_log(since, MAX_HISTORY) if options.history_days else []
-    except (QueryError, QueryTimeout) as error:
-        report.remarks.append(f"The warehouse's query history was not read: {error}")
-        return []
-    return [PastQuery(it.sql, user=it.user, time=it.time) for it in logged]
-
-
-def _apply_usage(catalog: Catalog, usage: Usage, report: BuildReport) -> list[Join]:
-    for table in catalog.tables:
-        table.queries = usage.queries[table.id]
-    for (label, column), uses in usage.columns.items():
-        if found := catalog.find_table(label):
-            found.column_uses[column] = uses
-    report.remarks += [f"Not verified: {reason}." for reason in usage.frozen]
-    if usage.unusable:
-        report.remarks.append(f"Past queries left out, as no reads of today's tables: {usage.unusable:,}.")
-    return _joins(catalog, usage)
-
-
-def _summary(contents: GraphContents) -> str:
+def _summarize(contents: GraphContents) -> str:
+    governed_metrics = [metric for metric in contents.model.metrics if not metric.inferred and not metric.hidden]
     counts = {
         "tables": len(contents.tables),
         "joins": len(contents.joins),
-        "examples": sum(not example.synthetic for example in contents.examples),
+        "examples": contents.real_example_count,
         "clusters": len(contents.clusters.tables),
-        "governed metrics": sum(not it.inferred and not it.hidden for it in contents.model.metrics),
-        "values": sum(map(len, contents.values.stored.values())),
+        "governed metrics": len(governed_metrics),
+        "values": sum(len(values) for values in contents.values.by_source.values()),
     }
     return ", ".join(f"{name}: {count:,}" for name, count in counts.items())
-
-
-def _joins(catalog: Catalog, usage: Usage) -> list[Join]:
-    uses = usage.links.copy()
-    declared = [
-        Join(link, True, uses.pop(link, 0) + uses.pop(link.flip(), 0))
-        for link in dict.fromkeys(declared_links(catalog))
-    ]
-    return declared + [Join(link, False, count) for link, count in sorted(uses.items())]

@@ -1,4 +1,4 @@
-"""The build's questions to the data. They share one time budget; past it, the answer is "unknown"."""
+"""The queries that a build runs against the warehouse's data, within one shared time budget."""
 
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -13,54 +13,46 @@ from data.results import Cell, Result
 from data.sql.predicates import make_not_null_test
 from data.sql.quoting import make_column_ref, make_table_ref
 from data.warehouse import Warehouse
-from kg.build.cache import BuildCache, Kept
+from kg.build.cache import BuildCache, Cached
 from kg.text.hashing import digest
 
-MIN_FOUND_SHARE = 0.9
-CHEAP_ROWS = 100_000
+MIN_MATCHED_SHARE = 0.9
+"""A column counts as a foreign key if at least this share of its values are found in the other table."""
+MAX_TRIAL_ROWS = 100_000
+"""A query over a larger table is only validated to see whether it works, and not run."""
 
 
 class Probes:
-    def __init__(self, warehouse: Warehouse, seconds: float, memo: BuildCache) -> None:
-        self.warehouse, self._seconds_left = warehouse, seconds
-        self._memo, self._version = memo, warehouse.read_data_version()
+    """Runs a build's queries and caches their results.
+
+    When a query fails or the time budget is spent, the result is None, which means "unknown".
+    """
+
+    def __init__(self, warehouse: Warehouse, seconds: float, cache: BuildCache) -> None:
+        self.warehouse = warehouse
         self.dialect = warehouse.dialect
-        self.enforces_keys = not self.dialect.may_violate_keys
-        self._unique: dict[tuple[str, ...], bool | None] = {}
+        self._seconds_left = seconds
+        self._cache = cache
+        self._data_version = warehouse.read_data_version()
+        self._uniqueness: dict[tuple[str, ...], bool | None] = {}
 
     @contextmanager
-    def share(self, share: float) -> Iterator[None]:
-        """Let one stage spend only this share of the time that is left."""
+    def limit_time(self, share: float) -> Iterator[None]:
+        """Let the enclosed block spend only this share of the time that is left."""
         held_back = self._seconds_left * (1 - share)
         self._seconds_left -= held_back
         yield
         self._seconds_left += held_back
 
-    def remembered(self, query: exp.Query, compute: Callable[[], Kept | None]) -> Kept | None:
-        """What a query gave at an earlier build, if no row has changed since."""
-        return self._memo.remembered("probe", digest(self._version, query.sql(self.dialect.name, copy=False)), compute)
+    def build_select(self, table: Table, *outputs: exp.Expr) -> exp.Select:
+        return exp.Select(expressions=list(outputs)).from_(make_table_ref(table, self.dialect), copy=False)
 
-    def run(self, query: exp.Query) -> Result | None:
-        """The first row, if any."""
-
-        def rows() -> list[list[Cell]] | None:
-            result = self.fetch(query, 1)
-            return result.rows if result else None
-
-        found = self.remembered(query, rows)
-        return None if found is None else Result([], found)
-
-    def works(self, query: exp.Query, rows: int) -> bool:
-        """Whether a query runs. Over many rows, or with no scan time left, it is only validated."""
-        if rows <= CHEAP_ROWS and self._seconds_left > 0:
-            return bool(self.remembered(query, lambda: self.fetch(query, 1) and True))
-        try:
-            self.validate(query)
-        except (QueryError, QueryTimeout):
-            return False
-        return True
+    def validate(self, query: exp.Query) -> None:
+        """Raise QueryError if the warehouse rejects the query. This reads no rows and uses none of the budget."""
+        self.warehouse.validate(query.sql(self.dialect.name), Policy())
 
     def fetch(self, query: exp.Query, row_cap: int) -> Result | None:
+        """Run a query without the cache, and charge its time to the budget."""
         if self._seconds_left <= 0:
             return None
         started = time.monotonic()
@@ -71,49 +63,97 @@ class Probes:
         finally:
             self._seconds_left -= time.monotonic() - started
 
-    def validate(self, query: exp.Query) -> None:
-        self.warehouse.validate(query.sql(self.dialect.name), Policy())
+    def get_or_compute(self, query: exp.Query, compute: Callable[[], Cached | None]) -> Cached | None:
+        """Return what the previous build computed from this query if the data is unchanged, or else call `compute`."""
+        key = digest(self._data_version, query.sql(self.dialect.name, copy=False))
+        return self._cache.get_or_compute("probe", key, compute)
 
-    def select(self, table: Table, *outputs: exp.Expr) -> exp.Select:
-        return exp.Select(expressions=list(outputs)).from_(make_table_ref(table, self.dialect), copy=False)
+    def fetch_first_row(self, query: exp.Query) -> list[Cell] | None:
+        """Return the query's first row, from the cache if possible. The list is empty if the query has no rows."""
+
+        def fetch_rows() -> list[list[Cell]] | None:
+            result = self.fetch(query, row_cap=1)
+            return result.rows if result else None
+
+        rows = self.get_or_compute(query, fetch_rows)
+        if rows is None:
+            return None
+        return rows[0] if rows else []
+
+    def can_run(self, query: exp.Query, table_rows: int) -> bool:
+        """Return whether a query works. Over a large table, or with no time left, it is only validated."""
+
+        def try_query() -> bool | None:
+            return True if self.fetch(query, row_cap=1) else None
+
+        if table_rows <= MAX_TRIAL_ROWS and self._seconds_left > 0:
+            return bool(self.get_or_compute(query, try_query))
+        try:
+            self.validate(query)
+        except (QueryError, QueryTimeout):
+            return False
+        return True
 
     def is_unique(self, table: Table, columns: Sequence[str]) -> bool | None:
-        """Whether no two rows share these columns' values, NULLs aside."""
-        if self.enforces_keys and table.primary_key and set(table.primary_key) <= set(columns):
+        """Return whether no two rows have the same values in these columns. Rows with a NULL there are ignored."""
+        covers_primary_key = bool(table.primary_key) and set(table.primary_key) <= set(columns)
+        if covers_primary_key and not self.dialect.may_violate_keys:
             return True
         key = (table.label, *columns)
-        if key not in self._unique:
-            names = [make_column_ref(name, self.dialect) for name in columns]
-            twins = self.select(table, exp.convert(1)).where(*map(make_not_null_test, names)).group_by(*names)
-            found = self.run(twins.having(exp.Count(this=exp.Star()) > 1).limit(1))
-            self._unique[key] = None if found is None else not found.rows
-        return self._unique[key]
+        if key not in self._uniqueness:
+            duplicate = self.fetch_first_row(self._build_duplicate_query(table, columns))
+            self._uniqueness[key] = None if duplicate is None else not duplicate
+        return self._uniqueness[key]
 
-    def points_to(self, table: Table, target: Table, pairs: Sequence[tuple[str, str]]) -> bool:
-        """Whether the target's columns are unique, and nearly every filled key is found among them."""
-        if not self.is_unique(target, [theirs for _, theirs in pairs]):
+    def is_foreign_key(self, table: Table, target: Table, pairs: Sequence[tuple[str, str]]) -> bool:
+        """Return whether the target's columns are unique, and nearly every non-NULL key in `table` is among them.
+
+        Each pair is a column of `table` and the column of `target` that it refers to.
+        """
+        if not self.is_unique(target, [target_column for _, target_column in pairs]):
             return False
-        ends = [(make_column_ref(a, self.dialect, "a"), make_column_ref(b, self.dialect, "b")) for a, b in pairs]
-        query = exp.select(exp.Count(this=ends[0][0].copy()), exp.Count(this=ends[0][1].copy()))
-        query = query.from_(make_table_ref(table, self.dialect, "a"))
-        joined = make_table_ref(target, self.dialect, "b")
-        result = self.run(query.join(joined, on=[ours.eq(theirs) for ours, theirs in ends], join_type="left"))
-        filled, found = result.rows[0] if result else (0, 0)
-        return isinstance(filled, int) and isinstance(found, int) and 0 < filled * MIN_FOUND_SHARE <= found
+        counts = self.fetch_first_row(self._build_match_count_query(table, target, pairs))
+        if not counts:
+            return False
+        filled, matched = counts
+        return isinstance(filled, int) and isinstance(matched, int) and 0 < filled * MIN_MATCHED_SHARE <= matched
 
-    def misfit(self, rows: exp.Select, kind: str) -> str | None:
-        """A value of the one output of `rows` that is no "number" or "time", if there is one."""
-        value = rows.selects[0]
+    def find_type_mismatch(self, query: exp.Select, kind: str) -> str | None:
+        """Check that the query's only output is of the given kind, "number" or "time".
+
+        If it is not, return words for a message: an offending value in quotes, where the engine can find one.
+        """
+        output = query.selects[0]
         if self.dialect.has_dynamic_typing:
-            found = self.fetch(rows.where(self.dialect.build_type_mismatch_test(value, kind)).limit(1), 1)
-            return f"“{found.rows[0][0]}”" if found and found.rows else None
-        trial = (
-            exp.Abs(this=value.copy())
-            if kind == "number"
-            else exp.Extract(this=exp.var("YEAR"), expression=value.copy())
-        )
+            mismatches = query.where(self.dialect.build_type_mismatch_test(output, kind))
+            result = self.fetch(mismatches.limit(1), row_cap=1)
+            return f"“{result.rows[0][0]}”" if result and result.rows else None
+
+        # An engine with static types rejects a function that is applied to the wrong type.
+        typed_call: exp.Expr
+        if kind == "number":
+            typed_call = exp.Abs(this=output.copy())
+        else:
+            typed_call = exp.Extract(this=exp.var("YEAR"), expression=output.copy())
         try:
-            self.validate(rows.select(trial))
+            self.validate(query.select(typed_call))
         except QueryError:
-            return "another type"
+            return "a value of another type"
         return None
+
+    def _build_duplicate_query(self, table: Table, columns: Sequence[str]) -> exp.Select:
+        """Build a query that has a row only if some combination of the columns' values is repeated."""
+        keys = [make_column_ref(name, self.dialect) for name in columns]
+        query = self.build_select(table, exp.convert(1)).where(*(make_not_null_test(key) for key in keys))
+        return query.group_by(*keys).having(exp.Count(this=exp.Star()) > 1).limit(1)
+
+    def _build_match_count_query(self, table: Table, target: Table, pairs: Sequence[tuple[str, str]]) -> exp.Select:
+        """Build a query that counts the non-NULL keys in `table`, and those of them that `target` has."""
+        keys = [make_column_ref(column, self.dialect, "a") for column, _ in pairs]
+        target_keys = [make_column_ref(column, self.dialect, "b") for _, column in pairs]
+        conditions = [key.eq(target_key) for key, target_key in zip(keys, target_keys, strict=True)]
+        return (
+            exp.select(exp.Count(this=keys[0].copy()), exp.Count(this=target_keys[0].copy()))
+            .from_(make_table_ref(table, self.dialect, "a"))
+            .join(make_table_ref(target, self.dialect, "b"), on=exp.and_(*conditions), join_type="left")
+        )

@@ -1,4 +1,4 @@
-"""Telling whoever waits for a build how far it is."""
+"""Progress messages for whoever is waiting for a build."""
 
 import time
 from collections.abc import Callable, Collection, Iterator
@@ -7,15 +7,16 @@ from typing import TypeVar
 Item = TypeVar("Item")
 ProgressCallback = Callable[[str], None]
 
-EVERY_SECONDS = 5
+REPORT_INTERVAL_SECONDS = 5
 
 
 def track_progress(items: Collection[Item], title: str, progress: ProgressCallback) -> Iterator[Item]:
+    """Yield the items, reporting their number at the start and how many are done every few seconds."""
     if items:
         progress(f"{title} ({len(items):,})")
-    last = time.monotonic()
+    last_report = time.monotonic()
     for done, item in enumerate(items):
-        if time.monotonic() - last > EVERY_SECONDS:
+        if time.monotonic() - last_report > REPORT_INTERVAL_SECONDS:
             progress(f"{title}: {done:,} of {len(items):,}")
-            last = time.monotonic()
+            last_report = time.monotonic()
         yield item

@@ -1,6 +1,6 @@
-"""Checking a team's model against the warehouse."""
+"""Checks a team's semantic model against the warehouse."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TypeVar
 
@@ -18,13 +18,17 @@ from kg.semantic.spec import Attribute, Entity, Filter, Metric, ModelSpec, Relat
 from kg.sql_checks.validate import suggest_similar_names
 from kg.text.periods import Calendar
 
-Checked = TypeVar("Checked", Attribute, Entity, Relationship, Filter, Metric)
+Element = TypeVar("Element", Attribute, Entity, Relationship, Filter, Metric)
 
 
 @dataclass(frozen=True)
 class ModelProblem:
+    """Something that is wrong with one element of a semantic model."""
+
     location: str
+    """The file that defines the element, and the line if it is known."""
     subject: str
+    """The element's kind and name, as in "metric `revenue`"."""
     message: str
 
     def __str__(self) -> str:
@@ -34,133 +38,183 @@ class ModelProblem:
 def validate_model(
     spec: ModelSpec, catalog: Catalog, probes: Probes, calendar: Calendar
 ) -> tuple[ModelSpec, list[ModelProblem]]:
-    """What can be relied on, and a fault for each part that cannot or that rests on one that cannot."""
-    checker = _Checker(catalog, probes, calendar)
-    return checker.run(spec), checker.faults
+    """Return the valid elements of a model, and a problem for each that is invalid or depends on an invalid one."""
+    validator = _ModelValidator(catalog, probes, calendar)
+    valid_spec = validator.validate(spec)
+    return valid_spec, validator.problems
 
 
-class _Checker:
+class _ModelValidator:
+    """Collects the problems of one model. Each `_check_*` method raises QueryError if its element is invalid."""
+
     def __init__(self, catalog: Catalog, probes: Probes, calendar: Calendar) -> None:
-        self._catalog, self._probes, self._calendar = catalog, probes, calendar
-        self.faults: list[ModelProblem] = []
+        self._catalog = catalog
+        self._probes = probes
+        self._calendar = calendar
+        self.problems: list[ModelProblem] = []
 
-    def run(self, spec: ModelSpec) -> ModelSpec:
-        sound = ModelSpec(entities=self._passing(spec.entities, self._entity, spec))
-        sound.entities = [self._with_sound_attributes(entity, sound) for entity in sound.entities]
-        sound.relationships = self._passing(spec.relationships, self._relationship, sound)
-        sound.filters = self._passing(spec.filters, self._filter, sound)
-        candidates = spec.metrics
-        while len(sound.metrics) != len(candidates):  # Once more for each loss, which others may rest on.
-            sound.metrics = candidates
-            candidates = self._passing(candidates, self._metric, sound)
-        return sound
+    def validate(self, spec: ModelSpec) -> ModelSpec:
+        """Check each kind of element against the valid elements of the kinds before it."""
+        valid = ModelSpec(entities=self._keep_valid(spec.entities, self._check_entity, spec))
+        valid.entities = [self._validate_attributes(entity, valid) for entity in valid.entities]
+        valid.relationships = self._keep_valid(spec.relationships, self._check_relationship, valid)
+        valid.filters = self._keep_valid(spec.filters, self._check_filter, valid)
 
-    def _passing(
-        self, parts: list[Checked], check: Callable[[Checked, SemanticModel], None], spec: ModelSpec
-    ) -> list[Checked]:
+        # Metrics are built from other metrics, so check the remaining ones again until a pass drops none.
+        remaining = spec.metrics
+        while len(valid.metrics) != len(remaining):
+            valid.metrics = remaining
+            remaining = self._keep_valid(remaining, self._check_metric, valid)
+        return valid
+
+    def _keep_valid(
+        self, elements: list[Element], check: Callable[[Element, SemanticModel], None], spec: ModelSpec
+    ) -> list[Element]:
+        """Return the elements that pass `check` within `spec`, and record a problem for each of the others.
+
+        An element may be defined twice, as long as the definitions are the same.
+        """
         model = SemanticModel.from_spec(spec, self._catalog.find_table, self._probes.dialect)
-        passed: dict[tuple[str, str], Checked] = {}
-        for part in parts:
-            key = (part.source if isinstance(part, Relationship) else "", part.name)
+        passed: dict[tuple[str | None, str], Element] = {}
+        for element in elements:
+            # A relationship's name has to be unique only among the relationships of one entity.
+            owner = element.source if isinstance(element, Relationship) else None
+            earlier = passed.get((owner, element.name))
+            if earlier is not None:
+                if _dump_definition(earlier) != _dump_definition(element):
+                    self._add_problem(element, f"It is defined differently at {earlier.place}. Keep only one of them.")
+                continue
             try:
-                if key not in passed:
-                    check(part, model)
-                    passed[key] = part
-                elif _bare(passed[key]) != _bare(part):
-                    raise Unanswerable(f"It is defined differently at {passed[key].place}. Keep one.")
+                check(element, model)
             except QueryError as error:
-                self.faults.append(ModelProblem(part.place, f"{part.kind} `{part.name}`", str(error)))
+                self._add_problem(element, str(error))
+            else:
+                passed[owner, element.name] = element
         return list(passed.values())
 
-    def _entity(self, entity: Entity, model: SemanticModel) -> None:
+    def _add_problem(self, element: Element, message: str) -> None:
+        self.problems.append(ModelProblem(element.place, f"{element.kind} `{element.name}`", message))
+
+    def _validate_attributes(self, entity: Entity, spec: ModelSpec) -> Entity:
+        """Return a copy of the entity that has only its valid attributes, and names its table by the table's label."""
+
+        def check(attribute: Attribute, model: SemanticModel) -> None:
+            self._check_attribute(attribute, entity, model)
+
+        attributes = self._keep_valid(entity.attributes, check, spec)
+        self._report_bad_attribute_references(entity)
+        table = self._catalog.find_table(entity.table)
+        return entity.model_copy(update={"attributes": attributes, "table": table.label if table else entity.table})
+
+    def _report_bad_attribute_references(self, entity: Entity) -> None:
+        """Record a problem if `label` or `time` names an unsuitable attribute. The entity stays in the model."""
+        types = {attribute.name: attribute.type for attribute in entity.attributes}
+        for name in entity.label:
+            if name not in types:
+                self._add_problem(entity, f"`label` must name an attribute; `{name}` is not one.")
+        if entity.time and types.get(entity.time) != "time":
+            self._add_problem(entity, f"`time` must name a time attribute; `{entity.time}` is not one.")
+
+    def _check_entity(self, entity: Entity, model: SemanticModel) -> None:
         if not self._catalog.find_table(entity.table):
             labels = (table.label for table in self._catalog.tables)
             raise Unanswerable(f"There is no table `{entity.table}`.{suggest_similar_names(entity.table, labels)}")
         if entity.key:
-            self._require_unique(entity, entity.key, model, "so it is no key")
+            self._require_unique(entity, entity.key, model, consequence="so it cannot be the key")
 
-    def _with_sound_attributes(self, entity: Entity, spec: ModelSpec) -> Entity:
-        def check(attribute: Attribute, model: SemanticModel) -> None:
-            frame = JoinBuilder(model, entity.name)
-            value = frame.bind_attribute(Dimension((), entity), attribute)
-            if value.find(exp.AggFunc, exp.Window):
-                raise Unanswerable("An attribute belongs to one row. Make an aggregate a metric.")
-            rows = frame.build_select([value], [])
-            self._probes.validate(rows)
-            if attribute.type != "category" and (misfit := self._probes.misfit(rows, attribute.type)):
-                raise Unanswerable(f"It holds {misfit}, which is no {attribute.type}. Convert it in `sql`.")
+    def _check_attribute(self, attribute: Attribute, entity: Entity, model: SemanticModel) -> None:
+        builder = JoinBuilder(model, entity.name)
+        value = builder.bind_attribute(Dimension((), entity), attribute)
+        if value.find(exp.AggFunc, exp.Window):
+            raise Unanswerable("An attribute cannot use an aggregate or a window function. Define a metric instead.")
+        query = builder.build_select([value], [])
+        self._probes.validate(query)
+        if attribute.type == "category":
+            return
+        if mismatch := self._probes.find_type_mismatch(query, attribute.type):
+            raise Unanswerable(f"It holds {mismatch}, which is not a {attribute.type}. Convert it in `sql`.")
 
-        label = self._catalog.find_table(entity.table)
-        sound = entity.model_copy(update={"attributes": self._passing(entity.attributes, check, spec)})
-        sound.table = label.label if label else entity.table
-        declared = {attribute.name: attribute.type for attribute in entity.attributes}
-        wrong = [f"`label` names `{name}`, which is no attribute." for name in entity.label if name not in declared]
-        if entity.time and declared.get(entity.time) != "time":
-            wrong.append(f"`time` names `{entity.time}`, which is no attribute of type time.")
-        self.faults += [ModelProblem(entity.place, f"entity `{entity.name}`", message) for message in wrong]
-        return sound
-
-    def _relationship(self, relationship: Relationship, model: SemanticModel) -> None:
+    def _check_relationship(self, relationship: Relationship, model: SemanticModel) -> None:
+        consequence = f"so this relationship is not {relationship.cardinality} and would count rows twice"
         for step in relationship.list_join_steps():
-            source = JoinBuilder(model, step.source)
+            builder = JoinBuilder(model, step.source)
             for column in step.columns:
-                source.bind_column((), column)
-            consequence = f"so this is not {relationship.cardinality} and would count rows twice"
+                builder.bind_column((), column)  # Raises if the column does not exist.
             self._require_unique(model.get(Entity, step.target), list(step.columns.values()), model, consequence)
 
-    def _filter(self, named: Filter, model: SemanticModel) -> None:
-        frame = JoinBuilder(model, named.entity)
-        self._probes.validate(frame.build_select([exp.convert(1)], [frame.bind_sql(named.sql, named.entity)]))
+    def _check_filter(self, named_filter: Filter, model: SemanticModel) -> None:
+        builder = JoinBuilder(model, named_filter.entity)
+        condition = builder.bind_sql(named_filter.sql, named_filter.entity)
+        self._probes.validate(builder.build_select([exp.convert(1)], [condition]))
 
-    def _metric(self, metric: Metric, model: SemanticModel) -> None:
+    def _check_metric(self, metric: Metric, model: SemanticModel) -> None:
         compiled = compile_query(MetricQuery(metrics=[metric.name]), model, self._calendar)
         self._probes.validate(compiled.tree)
-        if metric.entity:
-            for reason in _misuses(parse_expression(metric.sql, model.dialect), metric.entity):
-                raise Unanswerable(reason)
-            self._require_numbers(metric.sql, metric.entity, model)
-            if metric.time:
-                JoinBuilder(model, metric.entity, metric.time).bind_time()
-        elif metric.time or metric.if_empty not in ("auto", None):
-            raise Unanswerable("`time` and `if_empty` belong on the metrics that this one is made of.")
+        if not metric.entity:  # A ratio or a formula.
+            if metric.time or metric.if_empty not in ("auto", None):
+                raise Unanswerable("`time` and `if_empty` belong on the metrics that this one is made of.")
+            return
+        tree = parse_expression(metric.sql, model.dialect)
+        _require_full_aggregation(tree)
+        _require_no_repeated_values(tree, metric.entity)
+        self._require_numeric_inputs(tree, metric.entity, model)
+        if metric.time:
+            JoinBuilder(model, metric.entity, metric.time).bind_time()  # Raises if it is not a time attribute.
 
-    def _require_numbers(self, sql: str, entity: str, model: SemanticModel) -> None:
-        """An engine with dynamic typing sums "1,234" as 1 and "" as 0, where others refuse."""
+    def _require_numeric_inputs(self, tree: exp.Expr, entity_name: str, model: SemanticModel) -> None:
+        """Require the columns that are summed or averaged to hold only numbers.
+
+        An engine with dynamic typing sums "1,234" as 1 and "" as 0. The others reject the query by themselves.
+        """
         if not model.dialect.has_dynamic_typing:
             return
-        for column in parse_expression(sql, model.dialect).find_all(exp.Column):
-            if isinstance(column.find_ancestor(exp.Func, exp.Predicate), exp.Sum | exp.Avg):
-                frame = JoinBuilder(model, entity)
-                values = frame.build_select([frame.bind_sql(column.sql(model.dialect.name), entity)], [])
-                if misfit := self._probes.misfit(values, "number"):
-                    raise Unanswerable(f"`{column.name}` holds {misfit}, which is no number. Convert it in `sql`.")
+        for column in tree.find_all(exp.Column):
+            if not isinstance(column.find_ancestor(exp.Func, exp.Predicate), exp.Sum | exp.Avg):
+                continue
+            builder = JoinBuilder(model, entity_name)
+            value = builder.bind_sql(column.sql(model.dialect.name), entity_name)
+            if mismatch := self._probes.find_type_mismatch(builder.build_select([value], []), "number"):
+                raise Unanswerable(f"`{column.name}` holds {mismatch}, which is not a number. Convert it in `sql`.")
 
     def _require_unique(self, entity: Entity, columns: list[str], model: SemanticModel, consequence: str) -> None:
-        frame = JoinBuilder(model, entity.name)
-        names = [frame.bind_column((), column).name for column in columns]
+        """Require the columns to be unique in the entity's table. If that cannot be determined, they pass."""
+        builder = JoinBuilder(model, entity.name)
+        names = [builder.bind_column((), column).name for column in columns]
         if self._probes.is_unique(model.get_table(entity), names) is False:
             raise Unanswerable(f"Rows of `{entity.table}` share a value of {', '.join(names)}, {consequence}.")
 
 
-def _misuses(tree: exp.Expr, entity: str) -> Iterator[str]:
-    aggregates = [it for it in tree.find_all(exp.AggFunc) if not it.find_ancestor(exp.Query)]
-    outside = [
-        it
-        for it in tree.find_all(exp.Column)
-        if not it.find_ancestor(exp.AggFunc, exp.Filter, exp.WithinGroup, exp.Query)
-    ]
-    if not aggregates or outside or tree.find(exp.Window):
-        yield "`sql` must aggregate every column that it names, as SUM(amount) does, and use no window."
-    for aggregate in aggregates:
-        values = [it for it in aggregate.find_all(exp.Column) if not _only_decides(it)]
-        repeats_matter = not isinstance(aggregate, exp.Min | exp.Max) and not isinstance(aggregate.this, exp.Distinct)
-        if repeats_matter and values and all(column.table.lower() not in ("", entity) for column in values):
-            yield f"It repeats `{values[0].sql()}` for each row of `{entity}`. Define it on `{values[0].table}`."
+def _require_full_aggregation(tree: exp.Expr) -> None:
+    """Require a metric's SQL to reduce its rows to one value."""
+    has_bare_column = any(
+        not column.find_ancestor(exp.AggFunc, exp.Filter, exp.WithinGroup, exp.Query)
+        for column in tree.find_all(exp.Column)
+    )
+    if has_bare_column or not _list_aggregates(tree) or tree.find(exp.Window):
+        raise Unanswerable(
+            "`sql` must aggregate every column that it names, as SUM(amount) does, and cannot use a window function."
+        )
 
 
-def _only_decides(column: exp.Column) -> bool:
-    return column.find_ancestor(exp.Predicate) is not None
+def _require_no_repeated_values(tree: exp.Expr, entity_name: str) -> None:
+    """Reject an aggregate whose values all come from joined entities, since the join repeats them."""
+    for aggregate in _list_aggregates(tree):
+        if isinstance(aggregate, exp.Min | exp.Max) or isinstance(aggregate.this, exp.Distinct):
+            continue  # Repeats do not change these.
+        # A column inside a condition only chooses rows, and is not itself aggregated.
+        values = [column for column in aggregate.find_all(exp.Column) if not column.find_ancestor(exp.Predicate)]
+        has_own_value = any(not column.table or column.table.lower() == entity_name for column in values)
+        if values and not has_own_value:
+            raise Unanswerable(
+                f"It repeats `{values[0].sql()}` for each row of `{entity_name}`. Define it on `{values[0].table}`."
+            )
 
 
-def _bare(part: Checked) -> object:
-    return part.model_dump(exclude={"place": True, "attributes": {"__all__": {"place"}}})
+def _list_aggregates(tree: exp.Expr) -> list[exp.AggFunc]:
+    """List the aggregate calls that are not inside a subquery."""
+    return [aggregate for aggregate in tree.find_all(exp.AggFunc) if not aggregate.find_ancestor(exp.Query)]
+
+
+def _dump_definition(element: Element) -> object:
+    """Return what an element says, leaving out where it was written."""
+    return element.model_dump(exclude={"place": True, "attributes": {"__all__": {"place"}}})

@@ -1,69 +1,93 @@
-"""What a table's name and columns suggest about its rows."""
+"""Guesses about a table's rows, from its name, its columns and their profiles."""
 
-from kg.schema.tables import KnownTable, classify_column
+from kg.schema.tables import KnownTable
 from kg.text.tokens import name_to_phrase, slugify
 
-_PREFIXES = {"dim", "fct", "fact", "stg", "raw", "tbl", "mart"}
-# A column with one of these words marks rows that the team probably leaves out.
-_ROW_MARKS = {"deleted", "test", "archived", "void", "voided", "duplicate", "latest", "snapshot"}
-_TALLY_WORDS = {"num", "n", "total", "count", "new", "number", "of"}
-_PERIOD_WORDS = {"day", "week", "month", "quarter", "year", "period"}
+_TABLE_PREFIXES = {"dim", "fct", "fact", "stg", "raw", "tbl", "mart"}
+_EXCLUSION_WORDS = {"deleted", "test", "archived", "void", "voided", "duplicate", "latest", "snapshot"}
+"""A column named with one of these words marks rows that the team probably leaves out."""
+_MARKER_FILLER_WORDS = {"is", "at", "flag", "date", "fivetran"}
+"""The other words that the name of such a column may have, as in `is_deleted`."""
 _HISTORY_COLUMNS = {"is_current", "valid_to", "valid_from", "dbt_valid_to", "effective_to"}
+_COUNT_WORDS = {"num", "n", "total", "count", "new", "number", "of"}
+_PERIOD_WORDS = {"day", "week", "month", "quarter", "year", "period"}
 
 
 def infer_row_noun(table: KnownTable) -> tuple[str, ...]:
-    """What one row is called: `dim_customers` holds a customer."""
-    name = name_to_phrase(table.name)
-    return name[1:] if len(name) > 1 and name[0] in _PREFIXES else name
+    """Return the words for what one row is: a row of `dim_customers` is a customer."""
+    words = name_to_phrase(table.name)
+    if len(words) > 1 and words[0] in _TABLE_PREFIXES:
+        return words[1:]
+    return words
+
+
+def find_id_column(table: KnownTable) -> str | None:
+    """Return the column that is named as the table's own id: `id`, or else `customer_id` in a table of customers."""
+    for id_phrase in (("id",), (*infer_row_noun(table), "id")):
+        for column in table.columns:
+            if name_to_phrase(column.name) == id_phrase:
+                return column.name
+    return None
 
 
 def find_aggregation_risk(table: KnownTable) -> str | None:
-    """Why a plain count or sum of all the table's rows may not be what people mean."""
+    """Return a reason why a plain count or sum over all of the table's rows may mislead, or None if there is none."""
     if table.deprecated:
         return f"`{table.label}` is deprecated"
-    if table.rows is None or table.shards:
-        return f"`{table.label}` {'is one of several shards' if table.shards else 'was not profiled'}"
+    if table.shards:
+        return f"`{table.label}` is one of several shards"
+    if table.rows is None:
+        return f"`{table.label}` was not profiled"
     for column in table.columns:
-        name = name_to_phrase(column.name)
-        marks_rows = _ROW_MARKS.intersection(name) and _ROW_MARKS.union(
-            ("is", "at", "flag", "date", "fivetran")
-        ) >= set(name)
-        if marks_rows or slugify(column.name) in _HISTORY_COLUMNS:
+        if _marks_excluded_rows(column.name):
             return f"`{table.label}.{column.name}` suggests that some rows should not count"
-    return _doubt_about_grain(table)
+    if count_column := _find_count_column(table):
+        return f"`{table.label}.{count_column}` suggests that the rows are already aggregated"
+    return _find_duplicate_risk(table)
 
 
-def _doubt_about_grain(table: KnownTable) -> str | None:
-    """Why a row may not be one of the things that the table is named for."""
-    kinds = {
-        column.name: table.profiles[column.name].kind if column.name in table.profiles else classify_column(column)
-        for column in table.columns
-    }
-    noun, own_id, first = infer_row_noun(table), _own_id(table), table.columns[0].name
-    for name in (name for name, kind in kinds.items() if kind == "number"):
-        said = tuple(word for word in name_to_phrase(name) if word not in _TALLY_WORDS)
-        if name_to_phrase(name) == ("count",) or (
-            said and said == noun[-len(said) :] and name not in table.primary_key
-        ):
-            return f"`{table.label}.{name}` suggests that a row stands for many"
-    if table.rows == 0 or (len(table.primary_key) == 1 and own_id in (None, *table.primary_key)):
+def _marks_excluded_rows(column_name: str) -> bool:
+    """Return whether a column is named like a marker of deleted, test or superseded rows."""
+    significant_words = set(name_to_phrase(column_name)) - _MARKER_FILLER_WORDS
+    if significant_words and significant_words <= _EXCLUSION_WORDS:
+        return True
+    return slugify(column_name) in _HISTORY_COLUMNS
+
+
+def _find_count_column(table: KnownTable) -> str | None:
+    """Find a number column that counts what the table is named for, such as `num_orders` in `daily_orders`."""
+    noun = infer_row_noun(table)
+    for column in table.columns:
+        if table.get_column_kind(column) != "number":
+            continue
+        words = name_to_phrase(column.name)
+        if words == ("count",):
+            return column.name
+        counted = tuple(word for word in words if word not in _COUNT_WORDS)
+        if counted and counted == noun[-len(counted) :] and column.name not in table.primary_key:
+            return column.name
+    return None
+
+
+def _find_duplicate_risk(table: KnownTable) -> str | None:
+    """Return a reason why the same thing may have several rows, or None if there is none."""
+    if table.rows == 0:
         return None
-    if own_id:
-        return None if table.is_unique(own_id) else f"`{table.label}.{own_id}` is not known to be unique"
-    is_dated = any(
-        kinds.get(name) == "time" or _PERIOD_WORDS & set(name_to_phrase(name)) for name in table.primary_key or kinds
-    )
-    has_key = table.is_unique(first, filled=True) and kinds[first] != "time"
-    return f"`{table.label}` may hold the same thing once for each period" if is_dated and not has_key else None
+    id_column = find_id_column(table)
+    if len(table.primary_key) == 1 and id_column in (None, table.primary_key[0]):
+        return None
+    if id_column:
+        return None if table.is_unique(id_column) else f"`{table.label}.{id_column}` is not known to be unique"
+    if _may_be_periodic_snapshot(table):
+        return f"`{table.label}` may hold the same thing once for each period"
+    return None
 
 
-def _own_id(table: KnownTable) -> str | None:
-    return next(
-        (
-            it.name
-            for wanted in (("id",), (*infer_row_noun(table), "id"))
-            for it in table.columns
-            if name_to_phrase(it.name) == wanted
-        ),
-        None,
-    )
+def _may_be_periodic_snapshot(table: KnownTable) -> bool:
+    """Return whether a time or period may be part of what tells the rows of a table without an id apart."""
+    kinds = {column.name: table.get_column_kind(column) for column in table.columns}
+    first_column = table.columns[0].name
+    if table.is_unique(first_column, filled=True) and kinds[first_column] != "time":
+        return False
+    possible_key = table.primary_key or list(kinds)
+    return any(kinds.get(name) == "time" or not _PERIOD_WORDS.isdisjoint(name_to_phrase(name)) for name in possible_key)

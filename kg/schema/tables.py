@@ -1,4 +1,8 @@
-"""Tables and columns, with what people wrote about them."""
+"""Tables as the graph knows them: the warehouse's catalog, plus descriptions, usage and column profiles.
+
+The fields of `KnownTable` and `ColumnProfile` are stored in graph.db by name, so a change to them needs a new
+`GRAPH_FORMAT`.
+"""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -7,54 +11,66 @@ from typing import Any
 from data.catalog import Column, Table
 from kg.text.hashing import digest
 
-_KINDS = {
+_TYPE_FRAGMENTS_BY_KIND = {
     "other": ("[", "STRUCT", "MAP", "BLOB", "BINARY", "JSON", "INTERVAL", "POINT", "UNION", "ARRAY", "ROW(", "RANGE"),
     "time": ("DATE", "TIMESTAMP"),
     "flag": ("BOOL",),
     "text": ("CHAR", "TEXT", "CLOB", "STRING", "ENUM", "UUID"),
     "number": ("INT", "REAL", "NUM", "DEC", "FLOAT", "DOUBLE", "MONEY"),
 }
+"""The first kind that matches wins, so INTERVAL and INT[] are not taken for numbers."""
 
 
 @dataclass
 class ColumnProfile:
+    """What the build measured about the values in one column."""
+
     kind: str
-    """text, number, time, flag or other, as the values bear out."""
+    """One of text, number, time, flag and other. It follows the values where they differ from the declared type."""
     filled: int
+    """The number of rows in which the column is not NULL."""
     distinct: int
+    """The number of distinct values."""
     span: list[str] = field(default_factory=list)
-    """The first and last day of a time, or the least and greatest of a number."""
+    """The first and last day of a time column, or the minimum and maximum of a number column."""
     values: list[str] = field(default_factory=list)
-    """All of them, where they are few and not personal."""
+    """Every value, if there are few of them and they are not personal data."""
     top: list[str] = field(default_factory=list)
-    """The commonest, where they are not personal."""
+    """The most common values, if they are not personal data."""
 
 
 @dataclass
 class KnownTable(Table):
-    """A table in the graph. Its foreign keys are among the graph's joins, which a policy filters."""
+    """A warehouse table with everything that the build learned about it.
+
+    A table that is read from the graph has no `foreign_keys`. They are among the graph's joins, which a policy filters.
+    """
 
     id: int = 0
     queries: int = 0
-    """Past queries that read it, counting each person's repeats once."""
+    """The number of past queries that read it. One person's repeats of a query count once."""
     rows: int | None = None
+    """The row count, or None if the table was not profiled."""
     profiles: dict[str, ColumnProfile] = field(default_factory=dict)
+    """By column name."""
     built_from: list[str] = field(default_factory=list)
+    """The labels of the tables that it is derived from, according to imported lineage."""
     column_uses: dict[str, int] = field(default_factory=dict)
+    """The number of past queries that use each column."""
     generated: str = ""
-    """A model's description, where people gave none."""
+    """A description written by the LLM, for a table that nobody described."""
     owner: str = ""
     certified: bool = False
     shards: list[str] = field(default_factory=list)
-    """On a family's newest table: all its tables, oldest first."""
+    """On the newest shard of a sharded table: the labels of all the shards, oldest first."""
     family: int | None = None
-    """On each table of a family: the newest."""
+    """On every shard of a sharded table: the id of the newest shard."""
     shape: str = ""
-    """Changes when its name or columns do."""
+    """A hash that changes when the table's name or columns change."""
 
     @property
     def representative_id(self) -> int:
-        """The table that stands for this one in search."""
+        """The id of the table that represents this one in search: the newest shard, or else the table itself."""
         return self.id if self.family is None else self.family
 
     @property
@@ -62,34 +78,42 @@ class KnownTable(Table):
         return self.representative_id == self.id
 
     @property
-    def latest_date(self) -> str:
-        """The latest day in any of its time columns, at the last build."""
-        return max(
-            (about.span[1] for about in self.profiles.values() if about.kind == "time" and about.span), default=""
-        )
-
-    def is_unique(self, column: str, filled: bool = False) -> bool:
-        """Whether the profile shows no value twice and, with `filled`, no NULL."""
-        about = self.profiles.get(column)
-        return bool(about and about.distinct == (self.rows if filled else about.filled))
+    def latest_date(self) -> str | None:
+        """The latest day in any of its time columns at the last build, as ISO text, or None if none is known."""
+        last_days = [profile.span[1] for profile in self.profiles.values() if profile.kind == "time" and profile.span]
+        return max(last_days, default=None)
 
     @property
     def deprecated(self) -> bool:
+        """Whether its description starts with "deprecated"."""
         return self.description.lstrip("[(* ").lower().startswith("deprecated")
+
+    def get_column_kind(self, column: Column) -> str:
+        """Return the column's kind from its profile or, if it has none, from its declared type."""
+        profile = self.profiles.get(column.name)
+        return profile.kind if profile else classify_column(column)
+
+    def is_unique(self, column: str, *, filled: bool = False) -> bool:
+        """Return whether the column's profile shows no repeated value and, with `filled`, no NULL either."""
+        profile = self.profiles.get(column)
+        if profile is None:
+            return False
+        return profile.distinct == (self.rows if filled else profile.filled)
 
     @classmethod
     def from_json(cls, fields: dict[str, Any]) -> "KnownTable":
+        """Make a table from the JSON object that graph.db stores for it. This consumes `fields`."""
         columns = [Column(**column) for column in fields.pop("columns")]
+        profiles = {name: ColumnProfile(**profile) for name, profile in fields.pop("profiles").items()}
         del fields["foreign_keys"]
-        profiles = {name: ColumnProfile(**about) for name, about in fields.pop("profiles").items()}
         return cls(**fields, columns=columns, profiles=profiles)
 
 
 class Catalog:
-    """All tables of one build, found by any spelling of their names."""
+    """All the tables of one build. A table's id is its position in `tables`."""
 
     def __init__(self, tables: Iterable[Table], default_schema: str) -> None:
-        self.tables = [KnownTable(**vars(table), id=number) for number, table in enumerate(tables)]
+        self.tables = [KnownTable(**vars(table), id=table_id) for table_id, table in enumerate(tables)]
         for table in self.tables:
             table.shape = digest(table.label, [(column.name, column.type) for column in table.columns])
         self._default_schema = default_schema
@@ -97,27 +121,38 @@ class Catalog:
         self._by_name |= {table.label.lower(): table for table in self.tables}
 
     def find_table(self, name: str) -> KnownTable | None:
+        """Find a table by its label or by `schema.name`, in any letter case."""
         return self._by_name.get(name.lower())
 
     def lookup(self, schema: str, name: str) -> KnownTable | None:
+        """Find a table as SQL names it, where no schema means the default schema."""
         return self.find_table(f"{schema or self._default_schema}.{name}")
 
     def apply_descriptions(self, descriptions: Iterable[tuple[str, str, str]]) -> list[str]:
-        """Put descriptions in place of the warehouse's comments. Returns the names that matched nothing."""
+        """Replace the warehouse's comments with imported descriptions, and return the names that matched nothing.
+
+        Each description is a table name, a column name (empty to describe the table itself) and the text.
+        """
         unmatched = []
         for table_name, column_name, text in descriptions:
             table = self.find_table(table_name)
-            target = table.find_column(column_name) if table and column_name else table
-            if target:
-                target.description = text
+            if table is None:
+                unmatched.append(table_name)
+            elif not column_name:
+                table.description = text
+            elif column := table.find_column(column_name):
+                column.description = text
             else:
-                unmatched.append(f"{table_name}.{column_name}" if table and column_name else table_name)
+                unmatched.append(f"{table_name}.{column_name}")
         return list(dict.fromkeys(unmatched))
 
 
 def classify_column(column: Column) -> str:
-    declared = column.type.upper().partition("('")[0]
-    return next(
-        (kind for kind, marks in _KINDS.items() if any(mark in declared for mark in marks)),
-        "other" if declared else "text",
-    )
+    """Classify a column by its declared type as text, number, time, flag or other. One without a type is text."""
+    declared_type = column.type.upper().partition("('")[0]  # Leave out the members of an ENUM.
+    if not declared_type:
+        return "text"
+    for kind, fragments in _TYPE_FRAGMENTS_BY_KIND.items():
+        if any(fragment in declared_type for fragment in fragments):
+            return kind
+    return "other"

@@ -1,1 +1,1 @@
-"""What a build derives, one index a file."""
+"""The steps of a build, one to a file. `kg/build/pipeline.py` runs them in order."""

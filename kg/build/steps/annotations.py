@@ -1,4 +1,4 @@
-"""What imported artifacts state about tables: comments, keys, lineage, owners and marks."""
+"""Applies the facts that imported artifacts state about tables: comments, keys, lineage, owners and status."""
 
 from collections.abc import Iterable
 from datetime import date
@@ -6,35 +6,73 @@ from typing import Any
 
 from data.catalog import ForeignKey
 from kg.build.probes import Probes
-from kg.schema.tables import Catalog
+from kg.schema.tables import Catalog, KnownTable
 
 
 def apply_facts(facts: Iterable[tuple[str, str, Any]], catalog: Catalog, probes: Probes, today: date) -> list[str]:
-    """Returns the statements that the warehouse does not bear out."""
+    """Record the facts on the catalog's tables, and return in words those that do not match the warehouse.
+
+    Each fact is a table's name, a kind, and a value whose form depends on the kind.
+    """
     untrue = []
-    for name, kind, value in facts:
-        if not (table := catalog.find_table(name)):
-            untrue.append(f"{name} exists")
+    for table_name, kind, value in facts:
+        table = catalog.find_table(table_name)
+        if table is None:
+            untrue.append(f"{table_name} exists")
         elif kind == "comment":
-            if target := table.find_column(value[0]) if value[0] else table:
-                target.description = target.description or value[1]
+            column_name, comment = value
+            _add_comment(table, column_name, comment)
         elif kind == "built_from":
-            table.built_from += [parent.label for parent in [catalog.find_table(value)] if parent]
+            if parent := catalog.find_table(value):
+                table.built_from.append(parent.label)
         elif kind == "deprecated":
-            lead = f"Deprecated since {value}" if value <= str(today) else f"Will be deprecated on {value}"
-            table.description = f"{lead if value else 'Deprecated'}. {table.description}".strip()
+            table.description = f"{_describe_deprecation(value, today)}. {table.description}".strip()
         elif kind == "owner":
             table.owner = value
         elif kind == "certified":
             table.certified = True
         elif kind == "unique":
-            columns = [column.name for column in map(table.find_column, value) if column]
-            if len(columns) != len(value) or probes.is_unique(table, columns) is False:
+            if not _add_unique_key(table, value, probes):
                 untrue.append(f"{table.label} is unique on {', '.join(value)}")
-            elif not table.primary_key:
-                table.primary_key = columns
-        elif table.find_column(value[0]) and (other := catalog.find_table(value[1])) and other.find_column(value[2]):
-            table.foreign_keys.append(ForeignKey([value[0]], other.schema, other.name, [value[2]]))
-        else:
-            untrue.append(f"{table.label}.{value[0]} refers to {value[1]}.{value[2]}")
+        else:  # The one remaining kind is "refers_to".
+            column_name, target_name, target_column = value
+            if not _add_foreign_key(table, column_name, catalog.find_table(target_name), target_column):
+                untrue.append(f"{table.label}.{column_name} refers to {target_name}.{target_column}")
     return list(dict.fromkeys(untrue))
+
+
+def _add_comment(table: KnownTable, column_name: str, comment: str) -> None:
+    """Use a comment as the description of a column, or without one of the table, unless it already has one."""
+    described = table.find_column(column_name) if column_name else table
+    if described and not described.description:
+        described.description = comment
+
+
+def _describe_deprecation(iso_date: str, today: date) -> str:
+    """Word the notice that starts a table's description.
+
+    `KnownTable.deprecated` looks for "Deprecated" there, so a date in the future must not start with that word.
+    """
+    if not iso_date:
+        return "Deprecated"
+    if iso_date <= today.isoformat():
+        return f"Deprecated since {iso_date}"
+    return f"Will be deprecated on {iso_date}"
+
+
+def _add_unique_key(table: KnownTable, column_names: list[str], probes: Probes) -> bool:
+    """Make the columns the primary key of a table that has none. Return False if they are missing or not unique."""
+    key = [column.name for name in column_names if (column := table.find_column(name))]
+    if len(key) != len(column_names) or probes.is_unique(table, key) is False:
+        return False
+    if not table.primary_key:
+        table.primary_key = key
+    return True
+
+
+def _add_foreign_key(table: KnownTable, column_name: str, target: KnownTable | None, target_column: str) -> bool:
+    """Add a foreign key to the table. Return False if the target or either column does not exist."""
+    if not target or not table.find_column(column_name) or not target.find_column(target_column):
+        return False
+    table.foreign_keys.append(ForeignKey([column_name], target.schema, target.name, [target_column]))
+    return True

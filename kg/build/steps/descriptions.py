@@ -1,4 +1,4 @@
-"""Descriptions for the tables that have none: by a model where one is handed in, otherwise from a template."""
+"""Describes the tables that nobody has described: with the LLM if there is one, and otherwise from a template."""
 
 from collections.abc import Callable, Mapping
 
@@ -10,44 +10,60 @@ from kg.schema.tables import KnownTable
 from kg.text.tokens import slugify
 
 TableDescriber = Callable[[list[KnownTable]], Mapping[str, str]]
-"""Gives descriptions by label."""
+"""Takes a batch of tables, and returns their descriptions by label."""
 
-TABLES_AT_ONCE = 20
+TABLES_PER_BATCH = 20
+MAX_TEMPLATE_TARGETS = 5
+MAX_TEMPLATE_COLUMNS = 6
 
 
-def describe_by_model(
-    tables: list[KnownTable], describe: TableDescriber | None, limit: int, memo: BuildCache, progress: ProgressCallback
-) -> list[str]:
-    """At most `limit` new ones a build, in the order given. One is kept for as long as its table's columns stay."""
-    missing = []
-    for table in tables:
-        if not table.description and table.columns:
-            table.generated = memo.get("description", table.shape) or ""
-            missing += [] if table.generated else [table]
+def generate_descriptions(
+    tables: list[KnownTable], describe: TableDescriber | None, limit: int, cache: BuildCache, progress: ProgressCallback
+) -> AskwellError | None:
+    """Set `generated` on the tables that have no description, and return the error that cut this short, if any.
+
+    A description is reused for as long as its table's columns stay the same, also without `describe`. At most `limit`
+    new ones are written, in the order of `tables`.
+    """
+    undescribed = [table for table in tables if not table.description and table.columns]
+    for table in undescribed:
+        table.generated = cache.get("description", table.shape) or ""
     if not describe:
-        return []
-    todo = missing[:limit]
-    batches = [todo[at : at + TABLES_AT_ONCE] for at in range(0, len(todo), TABLES_AT_ONCE)]
+        return None
+
+    pending = [table for table in undescribed if not table.generated][:limit]
+    batches = [pending[start : start + TABLES_PER_BATCH] for start in range(0, len(pending), TABLES_PER_BATCH)]
     for batch in track_progress(batches, "Describing tables, in batches", progress):
         try:
-            texts = describe(batch)
+            descriptions = describe(batch)
         except AskwellError as error:
-            return [f"Not all tables were described: {error}"]
+            return error
         for table in batch:
-            if text := texts.get(table.label, "").strip():
-                table.generated = text
-                memo.put("description", table.shape, text)
-    return []
+            if description := descriptions.get(table.label, "").strip():
+                table.generated = description
+                cache.put("description", table.shape, description)
+    return None
 
 
 def describe_from_template(table: KnownTable, joins: list[Join]) -> str:
-    """It only restates the schema, so it is made when shown and is not searched."""
-    targets = dict.fromkeys(join.link.right for join in joins if join.declared and join.link.left == table.label)
-    keys = {*table.primary_key, *(column for join in joins for column in join.link.get_columns(table.label))}
-    others = [slugify(column.name).replace("_", " ") for column in table.columns if column.name not in keys]
-    parts = [
-        table.primary_key and f"One row per {' and '.join(table.primary_key)}.",
-        targets and f"Refers to {', '.join(list(targets)[:5])}.",
-        others and f"Holds {', '.join(others[:6])}{f' and {len(others) - 6} more' if others[6:] else ''}.",
-    ]
-    return " ".join(str(part) for part in parts if part)
+    """Describe a table by its key, the tables that it refers to, and its other columns.
+
+    This only restates the schema, so it is made when it is shown, and is not stored or searched.
+    """
+    sentences = []
+    if table.primary_key:
+        sentences.append(f"One row per {' and '.join(table.primary_key)}.")
+
+    foreign_keys = [join.link for join in joins if join.declared and join.link.left == table.label]
+    targets = list(dict.fromkeys(link.right for link in foreign_keys))
+    if targets:
+        sentences.append(f"Refers to {', '.join(targets[:MAX_TEMPLATE_TARGETS])}.")
+
+    key_columns = {*table.primary_key, *(column for join in joins for column in join.link.get_columns(table.label))}
+    others = [slugify(column.name).replace("_", " ") for column in table.columns if column.name not in key_columns]
+    if others:
+        listed = ", ".join(others[:MAX_TEMPLATE_COLUMNS])
+        if len(others) > MAX_TEMPLATE_COLUMNS:
+            listed += f" and {len(others) - MAX_TEMPLATE_COLUMNS} more"
+        sentences.append(f"Holds {listed}.")
+    return " ".join(sentences)

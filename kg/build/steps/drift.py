@@ -1,6 +1,7 @@
-"""How the warehouse changed since the last build, and which verified queries that broke."""
+"""Detects how the warehouse's schema changed since the last build, and which verified queries that broke."""
 
 from collections.abc import Iterable
+from dataclasses import dataclass, field
 
 from data.errors import QueryError
 from data.policy import Policy
@@ -10,26 +11,38 @@ from kg.schema.tables import KnownTable
 from kg.store.sources import PastQuery
 
 
-def schema_drift(tables: list[KnownTable], memo: BuildCache) -> dict[str, list[str]]:
-    """Names, by what happened to them. A first build has none."""
-    before, added, changed = memo.earlier("shape"), [], []
+@dataclass
+class SchemaDrift:
+    """The labels of what changed between two builds."""
+
+    new_tables: list[str] = field(default_factory=list)
+    removed_tables: list[str] = field(default_factory=list)
+    changed_columns: list[str] = field(default_factory=list)
+    """The columns that were removed or changed type, as `table.column`."""
+
+
+def detect_schema_drift(tables: list[KnownTable], cache: BuildCache) -> SchemaDrift:
+    """Compare the tables with those of the last build, and record them for the next. A first build has no drift."""
+    previous_types = cache.read_previous("shape")
+    drift = SchemaDrift(removed_tables=sorted(previous_types.keys() - {table.label for table in tables}))
     for table in tables:
-        columns = {column.name: column.type for column in table.columns}
-        memo.put("shape", table.label, columns)
-        if (old := before.get(table.label)) is None:
-            added.append(table.label)
-        else:
-            changed += [f"{table.label}.{name}" for name, kind in old.items() if columns.get(name) != kind]
-    gone = sorted(before.keys() - {table.label for table in tables})
-    return {"New tables:": added, "Tables gone:": gone, "Columns gone or of another type:": changed} if before else {}
+        types = {column.name: column.type for column in table.columns}
+        cache.put("shape", table.label, types)
+        if table.label not in previous_types:
+            drift.new_tables.append(table.label)
+            continue
+        for name, previous_type in previous_types[table.label].items():
+            if types.get(name) != previous_type:
+                drift.changed_columns.append(f"{table.label}.{name}")
+    return drift if previous_types else SchemaDrift()
 
 
-def broken_queries(verified: Iterable[PastQuery], warehouse: Warehouse) -> dict[PastQuery, str]:
-    """The verified queries that no longer validate, each with the reason."""
-    broken = {}
+def find_broken_queries(verified: Iterable[PastQuery], warehouse: Warehouse) -> dict[PastQuery, str]:
+    """Return the verified queries that no longer validate, each with its error message."""
+    errors = {}
     for query in verified:
         try:
             warehouse.validate(query.sql, Policy())
         except QueryError as error:
-            broken[query] = str(error)
-    return broken
+            errors[query] = str(error)
+    return errors

@@ -1,62 +1,108 @@
-"""Which tables belong together: groups, and each table's neighbours with how surely they join."""
+"""Finds which tables belong together: the group of each table, and its neighbours."""
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from heapq import nlargest
+from itertools import permutations
 from operator import itemgetter
+from typing import NamedTuple
 
 from kg.schema.records import Join
 from kg.schema.tables import Catalog, KnownTable
 
-MAX_SHARING_A_KEY = 20
 MAX_NEIGHBOURS = 100
+MAX_TABLES_SHARING_A_KEY = 20
+"""A column name that more tables than this have says nothing about which of them belong together."""
+_KEY_SUFFIXES = ("id", "key", "code")
+_MIN_KEY_PREFIX_LENGTH = 2
+"""A column that is named just `id` is not a shared key."""
 
-Neighbours = dict[int, dict[int, tuple[float, str]]]
-"""By table and neighbour: the weight, and the reason as a verb."""
+
+class Neighbour(NamedTuple):
+    """How closely a table is related to another, and why."""
+
+    weight: float
+    """How sure it is that the two tables join, from 0 to 1."""
+    reason: str
+    """A verb that goes between the tables' names, such as "joins"."""
 
 
-def groups_of(catalog: Catalog, joins: list[Join]) -> list[int]:
-    """Each table's schema or, in a warehouse of one schema, its set of tables that keys connect."""
+Neighbours = dict[int, dict[int, Neighbour]]
+"""By the id of a table, and then by the id of its neighbour."""
+
+
+def assign_groups(catalog: Catalog, joins: list[Join]) -> list[int]:
+    """Return the number of each table's group.
+
+    A group is a schema or, in a warehouse that has only one schema, a set of tables that declared keys connect.
+    """
+    schemas = dict.fromkeys(table.schema for table in catalog.tables)
+    if len(schemas) <= 1:
+        return _group_by_declared_keys(catalog.tables, joins)
+    group_by_schema = {schema: group for group, schema in enumerate(schemas)}
+    return [group_by_schema[table.schema] for table in catalog.tables]
+
+
+def _group_by_declared_keys(tables: list[KnownTable], joins: list[Join]) -> list[int]:
+    """Number the sets of connected tables from 1. The tables that no key connects are together in group 0."""
     from scipy.cluster.hierarchy import DisjointSet
 
-    schemas = {schema: at for at, schema in enumerate(dict.fromkeys(table.schema for table in catalog.tables))}
-    if len(schemas) > 1:
-        return [schemas[table.schema] for table in catalog.tables]
-    ids = {table.label: table.id for table in catalog.tables}
-    joined = DisjointSet(ids.values())
-    for join in (join for join in joins if join.declared):
-        joined.merge(ids[join.link.left], ids[join.link.right])
-    numbers = {-1: 0}  # The tables that have no keys are one group.
-    roots = (joined[number] if joined.subset_size(number) > 1 else -1 for number in ids.values())
-    return [numbers.setdefault(root, len(numbers)) for root in roots]
+    ids_by_label = {table.label: table.id for table in tables}
+    connected = DisjointSet(ids_by_label.values())
+    for join in joins:
+        if join.declared:
+            connected.merge(ids_by_label[join.link.left], ids_by_label[join.link.right])
+
+    group_by_root: dict[int, int] = {}
+    groups = []
+    for table_id in ids_by_label.values():
+        if connected.subset_size(table_id) == 1:
+            groups.append(0)
+        else:
+            groups.append(group_by_root.setdefault(connected[table_id], len(group_by_root) + 1))
+    return groups
 
 
-def neighbours_of(catalog: Catalog, joins: list[Join], together: Mapping[tuple[int, int], int]) -> Neighbours:
+def find_neighbours(catalog: Catalog, joins: list[Join], read_together: Mapping[tuple[int, int], int]) -> Neighbours:
+    """Return each table's closest neighbours. Where two tables are related in several ways, the strongest counts."""
     found: Neighbours = defaultdict(dict)
 
-    def note(table: int, other: int, weight: float, reason: str) -> None:
-        if table != other and weight > found[table].get(other, (0, ""))[0]:
-            found[table][other] = (weight, reason)
+    def add(table_id: int, other_id: int, weight: float, reason: str) -> None:
+        if table_id == other_id:
+            return
+        known = found[table_id].get(other_id)
+        if weight > (known.weight if known else 0):
+            found[table_id][other_id] = Neighbour(weight, reason)
 
-    for join in (join for join in joins if join.declared):
-        left, right = (
-            table.representative_id for table in map(catalog.find_table, (join.link.left, join.link.right)) if table
-        )
-        note(left, right, 1, "joins")
-        note(right, left, 1, "joins")
-    for (table, other), count in together.items():
-        note(table, other, count / (catalog.tables[table].queries + 1), "is often read with")
-    for sharing in _sharing_a_key(catalog.tables):
-        for table in sharing:
-            for other in sharing:
-                note(table, other, 1 / (len(sharing) - 1), "shares a key with")
-    return {table: dict(nlargest(MAX_NEIGHBOURS, it.items(), key=itemgetter(1))) for table, it in found.items()}
+    for left, right in _iter_declared_pairs(catalog, joins):
+        add(left.representative_id, right.representative_id, 1, "joins")
+        add(right.representative_id, left.representative_id, 1, "joins")
+    for (table_id, other_id), count in read_together.items():
+        add(table_id, other_id, count / (catalog.tables[table_id].queries + 1), "is often read with")
+    for table_ids in _group_by_shared_key(catalog.tables):
+        for table_id, other_id in permutations(table_ids, 2):
+            add(table_id, other_id, 1 / (len(table_ids) - 1), "shares a key with")
+    return {
+        table_id: dict(nlargest(MAX_NEIGHBOURS, neighbours.items(), key=itemgetter(1)))
+        for table_id, neighbours in found.items()
+    }
 
 
-def _sharing_a_key(tables: list[KnownTable]) -> list[list[int]]:
-    holders: dict[tuple[str, str], list[int]] = defaultdict(list)
-    for table in (table for table in tables if table.is_representative):
+def _iter_declared_pairs(catalog: Catalog, joins: list[Join]) -> Iterator[tuple[KnownTable, KnownTable]]:
+    for join in joins:
+        left = catalog.find_table(join.link.left)
+        right = catalog.find_table(join.link.right)
+        if join.declared and left and right:
+            yield left, right
+
+
+def _group_by_shared_key(tables: list[KnownTable]) -> list[list[int]]:
+    """For each key-like column name, such as `customer_id`, list the ids of the tables in a schema that have it."""
+    ids_by_key: dict[tuple[str, str], list[int]] = defaultdict(list)
+    for table in tables:
+        if not table.is_representative:
+            continue
         for name in {column.name.lower().replace("_", "").replace(" ", "") for column in table.columns}:
-            if name[2:].endswith(("id", "key", "code")):
-                holders[table.schema, name].append(table.id)
-    return [sharing for sharing in holders.values() if 1 < len(sharing) <= MAX_SHARING_A_KEY]
+            if name[_MIN_KEY_PREFIX_LENGTH:].endswith(_KEY_SUFFIXES):
+                ids_by_key[table.schema, name].append(table.id)
+    return [table_ids for table_ids in ids_by_key.values() if 1 < len(table_ids) <= MAX_TABLES_SHARING_A_KEY]

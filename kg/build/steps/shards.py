@@ -1,35 +1,53 @@
-"""Tables that are one table cut by date or number, such as events_20240101 and events_20240102."""
+"""Detects shards: one table that is split by date or number, as into `events_20240101` and `events_20240102`."""
 
 import re
 from collections import defaultdict
 
 from kg.schema.tables import KnownTable
 
-_NUMBER = re.compile(r"\d+")
 MIN_SHARED_COLUMNS = 0.5
+"""The share of columns that a shard must have in common with the newest shard."""
+
+_NUMBER = re.compile(r"\d+")
+_LONG_NUMBER = re.compile(r"\d{4}")
 
 
-def fold_shards(tables: list[KnownTable]) -> None:
-    """Let each family's newest table stand for it in search. The others stay, so that a query may name them."""
-    alike: dict[tuple[str, str], list[KnownTable]] = defaultdict(list)
+def group_shards(tables: list[KnownTable]) -> None:
+    """Mark each family of shards, so that its newest table represents it in search.
+
+    The other shards stay in the catalog, so that a query can still name them.
+    """
+    tables_by_pattern: dict[tuple[str, str], list[KnownTable]] = defaultdict(list)
     for table in tables:
         if _NUMBER.search(table.name):
-            alike[table.schema, _NUMBER.sub("#", table.name.lower())].append(table)
-    for members in alike.values():
-        members.sort(key=lambda table: [int(number) for number in _NUMBER.findall(table.name)])
-        newest = members[-1]
-        family = [table for table in members if _shared_columns(table, newest) >= MIN_SHARED_COLUMNS]
-        # Two tables that differ in a small number are more often two things than one.
-        if len(family) > 2 or (len(family) == 2 and re.search(r"\d{4}", newest.name)):
-            newest.shards = [table.label for table in family]
-            for table in family:
-                table.family = newest.id
-            newest.description = next((table.description for table in reversed(family) if table.description), "")
-            described = {it.name: it.description for table in family for it in table.columns if it.description}
-            for column in newest.columns:
-                column.description = described.get(column.name, "")
+            tables_by_pattern[table.schema, _NUMBER.sub("#", table.name.lower())].append(table)
+
+    for candidates in tables_by_pattern.values():
+        candidates.sort(key=lambda table: [int(number) for number in _NUMBER.findall(table.name)])
+        newest = candidates[-1]
+        shards = [table for table in candidates if _measure_column_overlap(table, newest) >= MIN_SHARED_COLUMNS]
+        # Two tables that differ only in a small number are more often two things than one.
+        if len(shards) > 2 or (len(shards) == 2 and _LONG_NUMBER.search(newest.name)):
+            _mark_family(shards, newest)
 
 
-def _shared_columns(one: KnownTable, other: KnownTable) -> float:
-    ours, theirs = ({column.name.lower() for column in table.columns} for table in (one, other))
-    return len(ours & theirs) / (min(len(ours), len(theirs)) or 1)
+def _mark_family(shards: list[KnownTable], newest: KnownTable) -> None:
+    """Link the shards, oldest first, to the newest, and give it the latest descriptions that any of them has."""
+    newest.shards = [shard.label for shard in shards]
+    for shard in shards:
+        shard.family = newest.id
+    newest.description = next((shard.description for shard in reversed(shards) if shard.description), "")
+    descriptions = {
+        column.name: column.description for shard in shards for column in shard.columns if column.description
+    }
+    for column in newest.columns:
+        column.description = descriptions.get(column.name, "")
+
+
+def _measure_column_overlap(table: KnownTable, other: KnownTable) -> float:
+    """Return the share of the narrower table's column names that both tables have."""
+    names = {column.name.lower() for column in table.columns}
+    other_names = {column.name.lower() for column in other.columns}
+    if not names or not other_names:
+        return 0
+    return len(names & other_names) / min(len(names), len(other_names))

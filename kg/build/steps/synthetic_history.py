@@ -1,10 +1,13 @@
-"""A made-up history for a cold start: template queries over the keys, and personas who read along them."""
+"""Makes up a query history for a cold start: queries from templates along the foreign keys, and their readers."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from sqlglot import exp
 
+from data.dialects import Dialect
 from data.sql.quoting import make_column_ref, make_identifier, make_table_ref
 from kg.build.probes import Probes
 from kg.schema.records import Example, Link
@@ -12,65 +15,99 @@ from kg.schema.tables import KnownTable
 from kg.text.tokens import slugify
 
 MAX_TABLES = 500
+MAX_JOINS_PER_TABLE = 3
+
+_TABLE_ALIAS = "a"
+_PARENT_ALIAS = "b"
 
 
-def synthesize(
-    tables: list[KnownTable], links: list[Link], probes: Probes
-) -> tuple[list[Example], Counter[tuple[str, int]]]:
-    """Examples for tables that no real query reads, and who might read them. Only what works is kept."""
-    by_label = {table.label: table for table in tables}
-    outgoing: dict[str, list[Link]] = defaultdict(list)
-    for link in links:
-        if link.right in by_label:
-            outgoing[link.left].append(link)
+@dataclass
+class SyntheticHistory:
+    """Made-up queries, and made-up people (personas) who run them."""
+
+    examples: list[Example] = field(default_factory=list)
+    reads: Counter[tuple[str, int]] = field(default_factory=Counter)
+    """How often each persona read each table, by the persona's name and the table's id."""
+
+
+class _TemplateQuery(NamedTuple):
+    question: str
+    query: exp.Select
+    tables: list[KnownTable]
+
+
+def synthesize_history(tables: list[KnownTable], foreign_keys: list[Link], probes: Probes) -> SyntheticHistory:
+    """Make up a history for the tables that no real query reads. Only queries that work are kept."""
+    tables_by_label = {table.label: table for table in tables}
+    keys_by_table: dict[str, list[Link]] = defaultdict(list)
+    for link in foreign_keys:
+        if link.right in tables_by_label:
+            keys_by_table[link.left].append(link)
     unread = [table for table in tables if not table.queries and not table.deprecated and table.columns]
-    examples, reads = [], Counter[tuple[str, int]]()
-    for table in sorted(unread, key=lambda table: -len(outgoing[table.label]))[:MAX_TABLES]:
-        roles = Counter(
-            link.right for link in outgoing[table.label]
-        )  # An example of one role would mislead for another.
-        parents = [(link, by_label[link.right]) for link in outgoing[table.label] if roles[link.right] == 1][:3]
-        for question, query, read in _templates(table, parents, probes):
-            if probes.works(query, max(it.rows or 0 for it in read)):
-                examples.append(
-                    Example(question, query.sql(probes.dialect.name), [it.label for it in read], synthetic=True)
-                )
-                # One persona looks after this table, and one after each table that it refers to.
-                reads.update((f"persona {owner.id}", it.id) for owner in read for it in read)
-    return examples, reads
+    unread.sort(key=lambda table: -len(keys_by_table[table.label]))
+
+    history = SyntheticHistory()
+    for table in unread[:MAX_TABLES]:
+        parents = [(link, tables_by_label[link.right]) for link in _choose_joins(keys_by_table[table.label])]
+        for template in _fill_templates(table, parents, probes.dialect):
+            if probes.can_run(template.query, table_rows=max(read.rows or 0 for read in template.tables)):
+                _record_query(history, template, probes.dialect)
+    return history
 
 
-def _templates(
-    table: KnownTable, parents: list[tuple[Link, KnownTable]], probes: Probes
-) -> Iterator[tuple[str, exp.Select, list[KnownTable]]]:
-    dialect = probes.dialect
-    count = exp.Alias(this=exp.Count(this=exp.Star()), alias=make_identifier("row_count", dialect))
+def _choose_joins(foreign_keys: list[Link]) -> list[Link]:
+    """Choose the keys to make examples of.
 
-    def by(column: exp.Column) -> exp.Select:
-        source = make_table_ref(table, dialect, "a")
-        return exp.select(column, count.copy()).from_(source).group_by(column.copy())
+    A table that is referred to in several roles is left out, since an example of one role would mislead for another.
+    """
+    role_counts = Counter(link.right for link in foreign_keys)
+    unambiguous = [link for link in foreign_keys if role_counts[link.right] == 1]
+    return unambiguous[:MAX_JOINS_PER_TABLE]
 
-    if category := _category(table):
-        yield (
-            f"How many {_said(table.name)} by {_said(category)}?",
-            by(make_column_ref(category, dialect, "a")),
-            [table],
-        )
+
+def _record_query(history: SyntheticHistory, template: _TemplateQuery, dialect: Dialect) -> None:
+    labels = [table.label for table in template.tables]
+    history.examples.append(Example(template.question, template.query.sql(dialect.name), labels, synthetic=True))
+    # Each table has a persona of its own, who runs every query that reads that table.
+    for owned_table in template.tables:
+        history.reads.update((f"persona {owned_table.id}", table.id) for table in template.tables)
+
+
+def _fill_templates(
+    table: KnownTable, parents: list[tuple[Link, KnownTable]], dialect: Dialect
+) -> Iterator[_TemplateQuery]:
+    """Yield queries that count the table's rows by one of its own columns, and by a column of each parent."""
+    subject = _spell_out(table.name)
+    if category := _choose_category(table):
+        query = _build_count_query(table, make_column_ref(category, dialect, _TABLE_ALIAS), dialect)
+        yield _TemplateQuery(f"How many {subject} by {_spell_out(category)}?", query, [table])
+
     for link, parent in parents:
-        shown = _category(parent) or link.pairs[0][1]
-        on = [
-            make_column_ref(ours, dialect, "a").eq(make_column_ref(theirs, dialect, "b")) for ours, theirs in link.pairs
+        _, parent_key = link.pairs[0]
+        group_by = _choose_category(parent) or parent_key
+        conditions = [
+            make_column_ref(column, dialect, _TABLE_ALIAS).eq(make_column_ref(parent_column, dialect, _PARENT_ALIAS))
+            for column, parent_column in link.pairs
         ]
-        joined = make_table_ref(parent, dialect, "b")
-        query = by(make_column_ref(shown, dialect, "b")).join(joined, on=exp.and_(*on), join_type="left")
-        yield f"How many {_said(table.name)} by {_said(parent.name)} {_said(shown)}?", query, [table, parent]
+        query = _build_count_query(table, make_column_ref(group_by, dialect, _PARENT_ALIAS), dialect)
+        query = query.join(make_table_ref(parent, dialect, _PARENT_ALIAS), on=exp.and_(*conditions), join_type="left")
+        question = f"How many {subject} by {_spell_out(parent.name)} {_spell_out(group_by)}?"
+        yield _TemplateQuery(question, query, [table, parent])
 
 
-def _category(table: KnownTable) -> str | None:
-    """The text column with the fewest values that still tells rows apart. A personal one has none listed."""
-    sizes = {name: about.distinct for name, about in table.profiles.items() if about.top and about.distinct > 1}
+def _build_count_query(table: KnownTable, group_by: exp.Column, dialect: Dialect) -> exp.Select:
+    count = exp.Alias(this=exp.Count(this=exp.Star()), alias=make_identifier("row_count", dialect))
+    return exp.select(group_by, count).from_(make_table_ref(table, dialect, _TABLE_ALIAS)).group_by(group_by.copy())
+
+
+def _choose_category(table: KnownTable) -> str | None:
+    """Choose the text column that has the fewest values, but more than one.
+
+    A column of personal data has no `top` values, so it is never chosen.
+    """
+    sizes = {name: profile.distinct for name, profile in table.profiles.items() if profile.top and profile.distinct > 1}
     return min(sizes, key=lambda name: sizes[name], default=None)
 
 
-def _said(name: str) -> str:
+def _spell_out(name: str) -> str:
     return slugify(name).replace("_", " ")
