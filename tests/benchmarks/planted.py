@@ -1,7 +1,7 @@
 """A generated warehouse of planted teams, with a query log and questions whose tables are known.
 
-Each team owns 100 tables that keys connect. Names come from one shared vocabulary, so that many teams have a table
-for the same subject, and only who asks tells which one is meant.
+Each team owns 100 tables that keys connect. Names come from one shared vocabulary, so many teams have a table for the
+same subject, and only the asker's identity tells which one is meant.
 """
 
 import json
@@ -10,87 +10,111 @@ import sqlite3
 from contextlib import closing
 from dataclasses import dataclass
 from itertools import accumulate
+from typing import NamedTuple
 
-TABLES_A_TEAM, PEOPLE, DISTINCT_QUERIES, LOGGED_QUERIES = 100, 2000, 50_000, 1_000_000
+TABLES_PER_TEAM = 100
+TABLES_PER_SUBJECT = 20
+VOCABULARY_SIZE = 4000
+PEOPLE = 2000
+DISTINCT_QUERIES = 50_000
+LOGGED_QUERIES = 1_000_000
+OWN_TEAM_SHARE = 0.95
+"""The share of a team's queries that its own members run."""
 
 
 @dataclass
-class Planted:
+class PlantedTable:
     name: str
     subject: list[str]
     columns: list[str]
-    parent: "Planted | None"
+    parent: "PlantedTable | None"
 
 
-class Warehouse:
+class PlantedQuestion(NamedTuple):
+    user: str
+    text: str
+    table: str
+    """The table that the question means."""
+
+
+class PlantedWarehouse:
     def __init__(self, size, seed=0):
-        self.dice = dice = random.Random(seed)
-        syllables = [a + b for a in "bdfgklmnprtvz" for b in "aiou"]
-        vocabulary = list(dict.fromkeys("".join(dice.choices(syllables, k=3)) + "k" for _ in range(4000)))
-        self._words = vocabulary, list(accumulate(1 / (rank + 10) for rank in range(len(vocabulary))))
-        codes = dice.sample(
-            [a + b + c + "x" for a in syllables for b in syllables for c in "bcd"], size // TABLES_A_TEAM
-        )
-        subjects = [self._some(2) for _ in range(size // 20)]
-        self.teams = [self._team(code, dice.sample(subjects, TABLES_A_TEAM)) for code in codes]
-
-    def _some(self, count):
-        return self.dice.choices(self._words[0], cum_weights=self._words[1], k=count)
-
-    def _team(self, code, subjects):
-        tables = {}
-        for subject in subjects:
-            columns = list(dict.fromkeys("_".join(self._some(2)) for _ in range(self.dice.randint(4, 16))))
-            parent = self.dice.choice(list(tables.values())[:10]) if tables else None
-            name = "_".join([code, *subject])
-            tables.setdefault(name, Planted(name, subject, columns, parent))
-        return list(tables.values())
-
-    def tables(self):
-        return [table for team in self.teams for table in team]
+        self._rng = rng = random.Random(seed)
+        syllables = [consonant + vowel for consonant in "bdfgklmnprtvz" for vowel in "aiou"]
+        words = ("".join(rng.choices(syllables, k=3)) + "k" for _ in range(VOCABULARY_SIZE))
+        self._vocabulary = list(dict.fromkeys(words))
+        self._cumulative_weights = list(accumulate(1 / (rank + 10) for rank in range(len(self._vocabulary))))
+        all_codes = [f"{first}{second}{last}x" for first in syllables for second in syllables for last in "bcd"]
+        team_codes = rng.sample(all_codes, size // TABLES_PER_TEAM)
+        subjects = [self._pick_two_words() for _ in range(size // TABLES_PER_SUBJECT)]
+        self._teams = [self._make_team_tables(code, rng.sample(subjects, TABLES_PER_TEAM)) for code in team_codes]
+        self.tables = [table for team in self._teams for table in team]
 
     def write(self, path):
-        """All tables are empty and share one page: creating 100,000 one by one takes SQLite many minutes."""
+        """Write the warehouse as a SQLite file.
+
+        All tables are empty and share one page: creating 100,000 one by one takes SQLite many minutes.
+        """
         with closing(sqlite3.connect(path)) as db, db:
             db.execute("CREATE TABLE first (id)")
             db.execute("PRAGMA writable_schema = ON")
             db.execute("DELETE FROM sqlite_master")
-            rows = ((table.name, table.name, self._definition(table)) for table in self.tables())
+            rows = ((table.name, table.name, _make_create_statement(table)) for table in self.tables)
             db.executemany("INSERT INTO sqlite_master VALUES ('table', ?, ?, 2, ?)", rows)
 
     def write_log(self, path, distinct=DISTINCT_QUERIES, logged=LOGGED_QUERIES):
-        dice, queries = self.dice, []
-        for number in range(distinct):
-            team = number % len(self.teams)
-            table = self._busy(team)
-            shown, filtered = dice.sample(table.columns, 2)
-            join = f" JOIN {table.parent.name} p ON p.id = t.parent_id" if table.parent and number % 3 else ""
-            queries.append(
-                (team, f"SELECT t.{shown}, count(*) FROM {table.name} t{join} WHERE t.{filtered} > {number} GROUP BY 1")
-            )
+        """Write a query log as JSON Lines: each distinct query once, and then random repeats."""
+        rng = self._rng
+        queries = [self._make_query(number) for number in range(distinct)]
         with path.open("w") as log:
             for number in range(logged):
-                team, sql = queries[number] if number < distinct else dice.choice(queries)
-                user = self.person(team if dice.random() < 0.95 else dice.randrange(len(self.teams)))
-                log.write(json.dumps({"sql": sql, "user": user}) + "\n")
+                team, sql = queries[number] if number < distinct else rng.choice(queries)
+                users_team = team if rng.random() < OWN_TEAM_SHARE else rng.randrange(len(self._teams))
+                log.write(json.dumps({"sql": sql, "user": self._pick_member(users_team)}) + "\n")
 
-    def person(self, team):
-        return f"team{team}_{self.dice.randrange(max(2, PEOPLE // len(self.teams)))}"
-
-    def questions(self, count):
-        """The asker, the question, and the table meant. Half name a column too."""
+    def make_questions(self, count):
+        """Make questions that name a table's subject. Half of them name a column too."""
+        questions = []
         for number in range(count):
-            team = self.dice.randrange(len(self.teams))
-            table = self._busy(team)
-            column = f" by {self.dice.choice(table.columns).replace('_', ' ')}" if number % 2 else ""
-            yield self.person(team), f"What is the total {' '.join(table.subject)}{column} last month?", table.name
+            team = self._rng.randrange(len(self._teams))
+            table = self._pick_table(team)
+            group_by = f" by {self._rng.choice(table.columns).replace('_', ' ')}" if number % 2 else ""
+            text = f"What is the total {' '.join(table.subject)}{group_by} last month?"
+            questions.append(PlantedQuestion(self._pick_member(team), text, table.name))
+        return questions
 
-    def _busy(self, team):
-        tables = self.teams[team]
-        return tables[int(len(tables) * self.dice.random() ** 2)]
+    def _make_team_tables(self, code, subjects):
+        tables = {}
+        for subject in subjects:
+            columns = list(dict.fromkeys("_".join(self._pick_two_words()) for _ in range(self._rng.randint(4, 16))))
+            parent = self._rng.choice(list(tables.values())[:10]) if tables else None
+            name = "_".join([code, *subject])
+            tables.setdefault(name, PlantedTable(name, subject, columns, parent))
+        return list(tables.values())
 
-    @staticmethod
-    def _definition(table):
-        key = [f"parent_id INT REFERENCES {table.parent.name} (id)"] if table.parent else []
-        columns = ["id INTEGER PRIMARY KEY", *key, *(f"{column} TEXT" for column in table.columns)]
-        return f"CREATE TABLE {table.name} ({', '.join(columns)})"
+    def _make_query(self, number):
+        """Return a team and one of its queries. Two in three join the table's parent."""
+        team = number % len(self._teams)
+        table = self._pick_table(team)
+        shown, filtered = self._rng.sample(table.columns, 2)
+        join = f" JOIN {table.parent.name} p ON p.id = t.parent_id" if table.parent and number % 3 else ""
+        return team, f"SELECT t.{shown}, count(*) FROM {table.name} t{join} WHERE t.{filtered} > {number} GROUP BY 1"
+
+    def _pick_two_words(self):
+        return self._rng.choices(self._vocabulary, cum_weights=self._cumulative_weights, k=2)
+
+    def _pick_member(self, team):
+        return f"team{team}_{self._rng.randrange(max(2, PEOPLE // len(self._teams)))}"
+
+    def _pick_table(self, team):
+        """Pick one of a team's tables. Its first tables are the busiest."""
+        tables = self._teams[team]
+        return tables[int(len(tables) * self._rng.random() ** 2)]
+
+
+def _make_create_statement(table):
+    columns = ["id INTEGER PRIMARY KEY"]
+    if table.parent:
+        columns.append(f"parent_id INT REFERENCES {table.parent.name} (id)")
+    columns += [f"{column} TEXT" for column in table.columns]
+    return f"CREATE TABLE {table.name} ({', '.join(columns)})"

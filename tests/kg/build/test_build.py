@@ -1,3 +1,5 @@
+"""What one build learns, and how its graph is swapped in."""
+
 import random
 import sqlite3
 from collections import Counter
@@ -16,7 +18,7 @@ from kg.search.verified import find_related_questions, find_verified_query
 from tests.fixtures.finding import found
 
 
-def joins_of(view, table):
+def list_joins(view, table):
     return [(str(join), join.declared, join.uses) for join in view.list_joins(table)]
 
 
@@ -30,10 +32,12 @@ def test_usage_is_mined_through_ctes_and_repeats_count_once(service, jsonl):
         {"sql": "SELECT * FROM dropped", "user": "a"},
     ]
     service.knowledge_base.import_files([jsonl("log", *log)])
-    assert service.knowledge_base.build().remarks == ["Past queries left out, as no reads of today's tables: 2."]
+    assert service.knowledge_base.build().remarks == [
+        "Past queries skipped because they are not SELECTs on existing tables: 2."
+    ]
     view = service.open_view()
     assert [view.find_table(name).queries for name in ("customers", "tickets", "orders", "products")] == [3, 2, 1, 0]
-    assert joins_of(view, "customers") == [
+    assert list_joins(view, "customers") == [
         ("customers.id = tickets.customer_id", False, 2),
         ("orders.customer_id = customers.id", True, 1),
     ]
@@ -41,15 +45,16 @@ def test_usage_is_mined_through_ctes_and_repeats_count_once(service, jsonl):
 
 @pytest.mark.parametrize("seed", range(5))
 def test_clusters_recover_planted_teams(seed):
-    dice, reads = random.Random(seed), Counter()
+    rng = random.Random(seed)
+    reads = Counter()
     for team in range(5):
         for person in range(6):
-            reads.update((f"{team}-{person}", team * 8 + dice.randrange(8)) for _ in range(60))
-            reads.update((f"{team}-{person}", dice.randrange(40)) for _ in range(3))
+            reads.update((f"{team}-{person}", team * 8 + rng.randrange(8)) for _ in range(60))
+            reads.update((f"{team}-{person}", rng.randrange(40)) for _ in range(3))
     clusters = find_clusters(reads)
     assert {table for cluster in clusters.tables for table in cluster} == set(range(40))
-    for user, own in clusters.users.items():
-        assert {table // 8 for table in clusters.tables[own[0][0]]} == {int(user[0])}
+    for user, favourites in clusters.users.items():
+        assert {table // 8 for table in clusters.tables[favourites[0].cluster]} == {int(user[0])}
 
 
 @pytest.mark.parametrize("reads", [{}, {("a", 1): 1}, {(user, table): 1 for user in "abc" for table in range(5)}])
@@ -77,20 +82,22 @@ def test_search_uses_names_descriptions_jargon_examples_and_joins(service, jsonl
 
 def test_names_in_other_scripts_are_found_unchanged(serve):
     view = serve('CREATE TABLE "注文" ("金額" INT); CREATE TABLE t ("город" TEXT)').open_view()
-    assert (found("注文の合計は?", view, 1), found("Город", view, 1)) == (["注文"], ["t"])
+    assert found("注文の合計は?", view, 1) == ["注文"]
+    assert found("Город", view, 1) == ["t"]
 
 
 def test_what_a_policy_hides_is_absent(service, jsonl):
     pay = {"question": "total pay", "sql": "SELECT sum(amount) FROM salaries", "verified_by": "ana"}
     service.knowledge_base.import_files([jsonl("log", pay)])
-    whole, narrow = service.open_view(), service.knowledge_base.open_view(Policy.from_grants(Grant(("main.order*",))))
+    whole = service.open_view()
+    narrow = service.knowledge_base.open_view(Policy.from_grants(Grant(("main.order*",))))
     assert find_verified_query("total pay", whole)
     assert search_examples("total pay", whole, 3)
     assert not find_verified_query("total pay", narrow)
     assert not search_examples("total pay", narrow, 3)
     assert not find_related_questions("pay", narrow)
     assert set(found("salaries of customers with orders", narrow)) == {"orders", "order_lines"}
-    assert joins_of(narrow, "orders") == [("order_lines.order_id = orders.id", True, 0)]
+    assert list_joins(narrow, "orders") == [("order_lines.order_id = orders.id", True, 0)]
 
 
 def test_a_frozen_period_is_not_verified(service, jsonl):
@@ -111,13 +118,13 @@ def test_importing_again_replaces_and_a_bad_file_changes_nothing(service, jsonl,
 
 
 def test_sources_in_settings_are_read_at_each_build(shop_settings, jsonl):
-    home = Service(Settings(sources=[jsonl("terms", {"term": "a", "meaning": "1"})])).knowledge_base
-    home.build()
+    knowledge_base = Service(Settings(sources=[jsonl("terms", {"term": "a", "meaning": "1"})])).knowledge_base
+    knowledge_base.build()
     jsonl("terms", {"term": "a", "meaning": "2"})
-    home.build()
-    assert [entry.meaning for entry in home.glossary.list_current()] == ["2"]
+    knowledge_base.build()
+    assert [entry.meaning for entry in knowledge_base.glossary.list_current()] == ["2"]
     Service(Settings()).knowledge_base.build()
-    assert home.glossary.list_current() == []
+    assert knowledge_base.glossary.list_current() == []
 
 
 def test_a_new_graph_is_swapped_in_under_a_running_question(service, tmp_path):
@@ -125,7 +132,8 @@ def test_a_new_graph_is_swapped_in_under_a_running_question(service, tmp_path):
     with closing(sqlite3.connect(tmp_path / "shop.sqlite")) as db:
         db.execute("CREATE TABLE zebras (id)")
     Service(Settings()).knowledge_base.build()
-    assert (found("zebras", before), found("zebras", service.open_view(), 1)) == ([], ["zebras"])
+    assert found("zebras", before) == []
+    assert found("zebras", service.open_view(), 1) == ["zebras"]
 
 
 def test_a_failed_build_leaves_the_old_graph(service, tmp_path):

@@ -12,6 +12,7 @@ from data.catalog import LoggedQuery
 from data.engines.sqlite import SqliteEngine
 from data.errors import QueryError
 from kg.build.steps import usage
+from kg.schema.name_resolution import NameResolver
 from kg.search.tables import search_tables
 from kg.search.values import match_value
 from kg.search.verified import find_related_questions
@@ -19,7 +20,7 @@ from tests.fakes.messages_api import fail, say, text_of
 from tests.fixtures import shop
 
 
-def change(folder, script):
+def alter_shop(folder, script):
     with closing(sqlite3.connect(folder / "shop.sqlite")) as db:
         db.executescript(script)
 
@@ -28,17 +29,30 @@ def test_only_what_changed_is_done_again(service, jsonl, tmp_path, monkeypatch):
     service.knowledge_base.import_files(
         [jsonl("log", {"sql": "SELECT * FROM orders"}, {"sql": "SELECT * FROM tickets"})]
     )
-    warehouse, statements, parsed = service.open_view().warehouse, [], []
-    run, names = warehouse.run, usage.Names
-    monkeypatch.setattr(warehouse, "run", lambda sql, *more: statements.append(sql) or run(sql, *more))
-    monkeypatch.setattr(usage, "NameResolver", lambda tree, *more: parsed.append(tree.sql()) or names(tree, *more))
+    warehouse = service.open_view().warehouse
+    run = warehouse.run
+    statements = []
+    parsed = []
+
+    def run_and_record(sql, *arguments, **options):
+        statements.append(sql)
+        return run(sql, *arguments, **options)
+
+    def resolve_and_record(tree, *arguments):
+        parsed.append(tree.sql())
+        return NameResolver(tree, *arguments)
+
+    monkeypatch.setattr(warehouse, "run", run_and_record)
+    monkeypatch.setattr(usage, "NameResolver", resolve_and_record)
     service.build()
-    assert (statements, parsed) == ([], [])
+    assert statements == []
+    assert parsed == []
     assert match_value("Brazil", service.open_view())
-    change(tmp_path, "UPDATE customers SET country = 'Peru'; ALTER TABLE tickets ADD seen")
+    alter_shop(tmp_path, "UPDATE customers SET country = 'Peru'; ALTER TABLE tickets ADD seen")
     service.build()
     assert parsed == ["SELECT * FROM tickets"]
-    assert (bool(match_value("Peru", service.open_view())), match_value("Brazil", service.open_view())) == (True, [])
+    assert match_value("Peru", service.open_view())
+    assert match_value("Brazil", service.open_view()) == []
     service.build(full=True)
     assert len(parsed) == 3
 
@@ -47,15 +61,16 @@ def test_drift_is_reported_and_broken_verified_queries_are_withdrawn(service, js
     verified = {"question": "total pay", "sql": "SELECT sum(amount) FROM salaries", "verified_by": "ana"}
     service.knowledge_base.import_files([jsonl("log", verified)])
     assert service.build().remarks == []
-    change(tmp_path, "ALTER TABLE salaries RENAME amount TO cents; DROP TABLE tickets; CREATE TABLE zoo (x)")
+    alter_shop(tmp_path, "ALTER TABLE salaries RENAME amount TO cents; DROP TABLE tickets; CREATE TABLE zoo (x)")
     assert service.build().remarks == [
         "Withdrawn: the verified query for “total pay”: SQLite says: no such column: amount",
         "New tables: zoo.",
-        "Tables gone: tickets.",
-        "Columns gone or of another type: salaries.amount.",
+        "Removed tables: tickets.",
+        "Columns that were removed or changed type: salaries.amount.",
     ]
-    assert (service.answer(Question("total pay")).sql, find_related_questions("pay", service.open_view())) == (None, [])
-    change(tmp_path, "ALTER TABLE salaries RENAME cents TO amount")
+    assert service.answer(Question("total pay")).sql is None
+    assert find_related_questions("pay", service.open_view()) == []
+    alter_shop(tmp_path, "ALTER TABLE salaries RENAME cents TO amount")
     service.build()
     assert service.answer(Question("total pay")).trust == "verified"
 
@@ -74,20 +89,22 @@ def test_a_build_shows_progress_on_standard_error(shop_settings, askwell):
 
 
 def test_the_fast_model_describes_each_schema_once(keyed, api, jsonl, tmp_path):
-    def described(*names):
+    def describe(*names):
         return say({"tables": [{"name": name, "description": f"Wages and {name}."} for name in names]})
 
     keyed.knowledge_base.import_files([jsonl("docs", {"table": "orders", "description": "By a person."})])
-    api.script(described("salaries", "tickets", "customers", "products", "order_lines", "big_orders", "orders"))
+    api.script(describe("salaries", "tickets", "customers", "products", "order_lines", "big_orders", "orders"))
     keyed.build()
-    assert (api.requests[0]["model"], "\norders:" in text_of(api.requests[0])) == ("claude-haiku-5-5", False)
+    assert api.requests[0]["model"] == "claude-haiku-5-5"
+    assert "\norders:" not in text_of(api.requests[0])
     assert "77777" not in text_of(api.requests[0])
     keyed.build(full=True)
     Service(Settings(anthropic_api_key=None)).build()
     view = keyed.open_view()
-    assert (view.find_table("salaries").generated, view.find_table("orders").generated) == ("Wages and salaries.", "")
+    assert view.find_table("salaries").generated == "Wages and salaries."
+    assert view.find_table("orders").generated == ""
     assert "wages" in search_tables("wages", view, 1)[0].reason
-    change(tmp_path, "ALTER TABLE tickets ADD seen")
+    alter_shop(tmp_path, "ALTER TABLE tickets ADD seen")
     api.script(fail(400))
     assert keyed.build().remarks[0].startswith("Not all tables were described")
     assert text_of(api.requests[1]).split('"tables">\n')[1].count("\n") == 1
@@ -99,10 +116,10 @@ def test_the_engines_history_feeds_the_build_and_a_closed_log_does_not_stop_it(s
     service.build()
     assert service.open_view().find_table("tickets").queries == 2
 
-    def closed(*_):
+    def deny_access(*_):
         raise QueryError("Grant it.")
 
-    monkeypatch.setattr(SqliteEngine, "history", closed)
+    monkeypatch.setattr(SqliteEngine, "history", deny_access)
     assert "The warehouse's query history was not read: Grant it." in service.build().remarks
 
 
