@@ -1,1 +1,1 @@
-"""The warehouse: engines, the read-only guard and the sample."""
+"""Access to the warehouse: dialects, engines, the read-only guard, access policies and the sample data."""

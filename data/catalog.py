@@ -1,4 +1,4 @@
-"""What a warehouse says about its own tables."""
+"""The tables, columns, keys and logged queries that a warehouse reports about itself."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -7,13 +7,18 @@ from fnmatch import fnmatchcase
 
 @dataclass
 class Column:
+    """A column of a table or view."""
+
     name: str
     type: str
+    """The declared type, in the engine's own spelling."""
     description: str = ""
 
 
 @dataclass
 class ForeignKey:
+    """A declared key: `columns` of the table that owns it point to the `references` of `schema.table`."""
+
     columns: list[str]
     schema: str
     table: str
@@ -22,10 +27,12 @@ class ForeignKey:
 
 @dataclass
 class Table:
+    """A table or view. One that the login cannot read has no columns."""
+
     schema: str
     name: str
     label: str
-    """The name that people see: `schema.name`, or bare in the default schema."""
+    """The name that people see: `schema.name`, or just `name` in the default schema."""
     is_view: bool = False
     description: str = ""
     columns: list[Column] = field(default_factory=list)
@@ -33,16 +40,18 @@ class Table:
     foreign_keys: list[ForeignKey] = field(default_factory=list)
 
     def find_column(self, name: str) -> Column | None:
+        """Return the column of this name, in any letter case."""
         return next((column for column in self.columns if column.name.lower() == name.lower()), None)
 
 
 def make_table_label(schema: str, name: str, default_schema: str) -> str:
+    """Return the value of `Table.label` for a table."""
     return name if schema.lower() in ("", default_schema.lower()) else f"{schema}.{name}"
 
 
 @dataclass(frozen=True)
 class SchemaFilter:
-    """Which schemas count as the warehouse, as shell patterns in any letter case."""
+    """The schemas that are in scope, as shell patterns that ignore case. Test a name with `in`."""
 
     include: tuple[str, ...] = ("*",)
     exclude: tuple[str, ...] = ()
@@ -53,11 +62,14 @@ class SchemaFilter:
 
 @dataclass(frozen=True)
 class LoggedQuery:
+    """A query from the warehouse's own log."""
+
     sql: str
     user: str
     time: str
-    """ISO text in UTC, or empty where the engine keeps none."""
+    """ISO text in UTC, or empty if the engine does not log times."""
 
 
 def matches_any_pattern(name: str, patterns: Iterable[str]) -> bool:
+    """Return whether a name matches any of the shell patterns, ignoring case."""
     return any(fnmatchcase(name.lower(), pattern.lower()) for pattern in patterns)

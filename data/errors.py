@@ -1,8 +1,8 @@
-"""Failures whose text is written for the user: each names the cause and the way out."""
+"""Errors whose messages are written for the user: each says what happened and what to do."""
 
 
 class AskwellError(Exception):
-    """The base of every failure that is safe to show as it is."""
+    """The base class of every error whose message is safe to show as it is."""
 
 
 class SetupError(AskwellError):
@@ -14,19 +14,23 @@ class WarehouseUnreachable(AskwellError):
 
 
 class QueryError(AskwellError):
-    """The query is at fault, so a rewrite of it may succeed."""
+    """Something is wrong with the query itself, so a rewritten one may succeed."""
 
     def __init__(self, message: str, code: str = "engine_error") -> None:
         super().__init__(message)
         self.code = code
+        """The public issue code."""
         self.may_quote_rows = False
+        """Whether the error arose while the query ran, so that its message may contain stored values."""
 
 
 class TooExpensive(QueryError):
-    def __init__(self, estimate: float, limit: float) -> None:
+    """The query would scan more bytes than the limit, and needs the user's confirmation."""
+
+    def __init__(self, estimated_bytes: float, limit_bytes: float) -> None:
         super().__init__(
-            f"This query would read about {_gigabytes(estimate)} GB, and I ask before one that reads over "
-            f"{_gigabytes(limit)} GB. Narrow it, or have it run anyway.",
+            f"This query would read about {_format_gigabytes(estimated_bytes)} GB, and I ask before one that "
+            f"reads over {_format_gigabytes(limit_bytes)} GB. Narrow it, or have it run anyway.",
             "expensive",
         )
 
@@ -42,11 +46,12 @@ class QueryTimeout(AskwellError):
 
 
 class QueryCancelled(AskwellError):
-    """The query was stopped because the asker no longer wants it."""
+    """The query was stopped because the user no longer wants it."""
 
     def __init__(self) -> None:
         super().__init__("Stopped, before I had an answer.")
 
 
-def _gigabytes(size: float) -> str:
-    return f"{size / 1e9:,.0f}" if size >= 1e10 else f"{size / 1e9:.2g}"
+def _format_gigabytes(byte_count: float) -> str:
+    gigabytes = byte_count / 1e9
+    return f"{gigabytes:,.0f}" if gigabytes >= 10 else f"{gigabytes:.2g}"

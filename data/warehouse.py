@@ -1,4 +1,4 @@
-"""The one door to the warehouse: guard, policy, scan limit, time limit and row cap."""
+"""The single entry point for running SQL. It applies the guard, the policy and the limits on bytes, time and rows."""
 
 import math
 import threading
@@ -19,72 +19,90 @@ from data.sql import guard
 from data.sql.parsing import find_table_references, parse
 from data.sql.policy_rewrite import TableLookup, apply_policy, unknown_table_error
 
+PARSE_CACHE_SIZE = 64
+
 
 @dataclass
 class ExecutedStatement:
-    """One that was sent to the engine, and what it cost."""
+    """A statement that was sent to the engine, and what it cost."""
 
     sql: str
     estimated_bytes: int | None
     seconds: float = 0
     rows: int | None = None
     error: str = ""
+    """The class name of the exception, if the statement failed."""
 
 
 @dataclass(frozen=True)
 class QueryContext:
-    """What goes through the door with one asker's statements."""
+    """The catalog lookup, audit callback and cancel event of one request."""
 
     find_table: TableLookup = lambda schema, name: None
-    """The tables to which a policy applies. Under one, no other can be read."""
+    """Under a policy, only the tables that this finds can be read."""
     record_statement: Callable[[ExecutedStatement], None] = lambda _: None
     cancel_event: threading.Event | None = None
 
 
 @dataclass(frozen=True)
 class WarehouseLimits:
+    """What each query may use, and which part of the warehouse is in scope."""
+
     seconds: float = 30
     rows: int = 1000
     scan_bytes: float = math.inf
     schemas: SchemaFilter = field(default_factory=SchemaFilter)
     lists_unreadable: bool = True
-    """Whether the catalog has the tables that the login may not read."""
+    """Whether the catalog includes tables that the login may not read."""
 
 
 class Warehouse:
+    """An engine behind the read-only guard. Every statement passes through here, whoever wrote it."""
+
     def __init__(self, engine: Engine, limits: WarehouseLimits | None = None, functions: Iterable[str] = ()) -> None:
-        self._engine, self._limits, self._extra_functions = engine, limits or WarehouseLimits(), functions
-        self.dialect, self.row_cap = engine.dialect, self._limits.rows
-        self.parse = lru_cache(64)(self._parse)
+        """`functions` names those that the operator allows, beyond the ones that the engine knows to be pure."""
+        self._engine = engine
+        self._limits = limits or WarehouseLimits()
+        self._extra_functions = functions
+        self._parse_cached = lru_cache(PARSE_CACHE_SIZE)(self._parse_read_only)
+        self.dialect = engine.dialect
+        self.row_cap = self._limits.rows
 
     @property
     def default_schema(self) -> str:
         return self._engine.default_schema
 
+    @cached_property
+    def allowed_functions(self) -> frozenset[str]:
+        """The lower-case names of the functions that a query may call."""
+        extra = {name.lower() for name in self._extra_functions}
+        return self._engine.list_pure_functions() | guard.SYNTAX_FUNCTIONS | extra
+
     def list_tables(self) -> list[Table]:
-        return [it for it in self._engine.tables(self._limits.schemas) if it.columns or self._limits.lists_unreadable]
+        tables = self._engine.list_tables(self._limits.schemas)
+        return [table for table in tables if table.columns or self._limits.lists_unreadable]
 
     def read_data_version(self) -> str:
-        return self._engine.version()
+        return self._engine.read_data_version()
 
     def read_query_log(self, since: datetime, limit: int) -> list[LoggedQuery]:
-        return self._engine.history(since, limit)
+        return self._engine.read_query_log(since, limit)
 
     def list_write_rights(self) -> list[str]:
-        return self._engine.write_rights()
+        return self._engine.list_write_rights()
 
-    def _parse(self, sql: str) -> exp.Expr:
-        """The tree of `sql`, provided that it is one statement that only selects. It is shared: copy it to edit it."""
-        tree = parse(sql, self.dialect)
-        guard.require_read_only(tree)
-        return tree
+    def parse(self, sql: str) -> exp.Expr:
+        """Parse `sql`, which must be one read-only statement. The tree is cached and shared: copy it to edit it."""
+        return self._parse_cached(sql)
 
     def find_violations(self, tree: exp.Expr, sql: str) -> list[QueryError]:
-        """Every reason for which the guard would stop a parsed SELECT."""
+        """Return every reason why the guard would stop a parsed SELECT."""
         return list(guard.find_violations(tree, sql, self.allowed_functions))
 
-    def validate(self, sql: str, policy: Policy, visit: QueryContext | None = None) -> None:
-        self._engine.explain(self._admitted(sql, policy, visit or QueryContext()), self._limits.seconds)
+    def validate(self, sql: str, policy: Policy, context: QueryContext | None = None) -> None:
+        """Authorize a query and have the engine plan it, without running it. Raises `QueryError`."""
+        authorized_sql = self._authorize(sql, policy, context or QueryContext())
+        self._engine.explain(authorized_sql, self._limits.seconds)
 
     def run(
         self,
@@ -92,20 +110,26 @@ class Warehouse:
         policy: Policy,
         row_cap: int | None = None,
         seconds: float = math.inf,
-        visit: QueryContext | None = None,
+        context: QueryContext | None = None,
         may_scan: bool = False,
     ) -> Result:
-        """Raises `TooExpensive` for a query beyond the scan limit, unless someone has said that it `may_scan`."""
-        visit, limits = visit or QueryContext(), self._limits
-        sql, seconds = self._admitted(sql, policy, visit), min(seconds, limits.seconds)
-        statement = ExecutedStatement(
-            sql, self._engine.estimate(sql, seconds) if limits.scan_bytes < math.inf else None
-        )
-        if (statement.estimated_bytes or 0) > limits.scan_bytes and not may_scan:
-            raise TooExpensive(statement.estimated_bytes or 0, limits.scan_bytes)
+        """Authorize a query, run it and record it. `seconds` can only shorten the time limit.
+
+        Raises `TooExpensive` for a query over the scan limit, unless someone has confirmed that it `may_scan`.
+        """
+        context = context or QueryContext()
+        seconds = min(seconds, self._limits.seconds)
+        authorized_sql = self._authorize(sql, policy, context)
+
+        scan_limit = self._limits.scan_bytes
+        estimated_bytes = self._engine.estimate(authorized_sql, seconds) if scan_limit < math.inf else None
+        if estimated_bytes is not None and estimated_bytes > scan_limit and not may_scan:
+            raise TooExpensive(estimated_bytes, scan_limit)
+
+        statement = ExecutedStatement(authorized_sql, estimated_bytes)
         started = time.monotonic()
         try:
-            result = self._engine.run(sql, seconds, row_cap or self.row_cap, visit.cancel_event)
+            result = self._engine.run(authorized_sql, seconds, row_cap or self.row_cap, context.cancel_event)
             statement.rows = len(result.rows)
             return result
         except AskwellError as error:
@@ -115,19 +139,29 @@ class Warehouse:
             raise
         finally:
             statement.seconds = round(time.monotonic() - started, 4)
-            visit.record_statement(statement)
+            context.record_statement(statement)
 
-    def _admitted(self, sql: str, policy: Policy, visit: QueryContext) -> str:
-        """The text that goes to the engine."""
+    def _parse_read_only(self, sql: str) -> exp.Expr:
+        tree = parse(sql, self.dialect)
+        guard.require_read_only(tree)
+        return tree
+
+    def _authorize(self, sql: str, policy: Policy, context: QueryContext) -> str:
+        """Check a query against the guard and the policy, and return the text to send to the engine."""
         tree = self.parse(sql)
-        if faults := self.find_violations(tree, sql):
-            raise faults[0]
-        for table in find_table_references(tree):
-            is_elsewhere = table.catalog and table.catalog.lower() != self._engine.database.lower()
-            if is_elsewhere or (table.parent and (table.db or self.default_schema) not in self._limits.schemas):
-                raise unknown_table_error(table)
-        return apply_policy(sql, tree, self.dialect, policy, visit.find_table) if policy.clauses else sql
+        if violations := self.find_violations(tree, sql):
+            raise violations[0]
+        for reference in find_table_references(tree):
+            if self._is_out_of_scope(reference):
+                raise unknown_table_error(reference)
+        if not policy.clauses:
+            return sql
+        return apply_policy(sql, tree, self.dialect, policy, context.find_table)
 
-    @cached_property
-    def allowed_functions(self) -> frozenset[str]:
-        return self._engine.pure_functions() | guard.SYNTAX_FUNCTIONS | {name.lower() for name in self._extra_functions}
+    def _is_out_of_scope(self, reference: exp.Table) -> bool:
+        """Return whether a table is in another database, or in a schema that the limits leave out."""
+        if reference.catalog and reference.catalog.lower() != self._engine.database.lower():
+            return True
+        if not reference.parent:  # The name in `x IN name`, which may just as well be a column.
+            return False
+        return (reference.db or self.default_schema) not in self._limits.schemas

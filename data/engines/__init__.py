@@ -1,4 +1,4 @@
-"""One file per engine, behind the `Engine` protocol."""
+"""The `Engine` protocol, and the registry of drivers that implement it."""
 
 import hashlib
 import os
@@ -18,6 +18,8 @@ from data.errors import SetupError
 from data.results import Result
 
 _LIBPQ_DEFAULTS = ("PGUSER", "PGHOST", "PGHOSTADDR", "PGPORT", "PGDATABASE", "PGSERVICE", "PGOPTIONS")
+_MAX_NAME_LENGTH = 50
+_HASH_LENGTH = 10
 
 
 @dataclass(frozen=True)
@@ -57,41 +59,47 @@ class Engine(Protocol):
 
     @property
     def default_schema(self) -> str:
-        """Where a bare table name is, or "" if nowhere. Reading this may connect."""
+        """The schema of an unqualified table name, or "" if there is none. Reading this may connect."""
 
     @property
     def database(self) -> str:
-        """The database or catalog whose schemas these are. A query may name no other. Reading this may connect."""
+        """The database or catalog that holds the schemas. A query may name no other. Reading this may connect."""
 
-    def tables(self, schemas: SchemaFilter) -> list[Table]:
-        """The tables and views of these schemas, without the engine's own. One that cannot be read has no columns."""
+    def list_tables(self, schemas: SchemaFilter) -> list[Table]:
+        """Return the tables and views in these schemas, without system tables. An unreadable one has no columns."""
 
-    def version(self) -> str:
-        """Text that changes whenever any row may have."""
+    def read_data_version(self) -> str:
+        """Return text that changes whenever any row may have changed."""
 
-    def pure_functions(self) -> frozenset[str]:
-        """The lower-case names of the functions that only compute."""
+    def list_pure_functions(self) -> frozenset[str]:
+        """Return the lower-case names of the functions that only compute a value."""
 
     def explain(self, sql: str, seconds: float) -> None:
         """Plan the query without running it. Raises `QueryError` with the engine's message."""
 
     def estimate(self, sql: str, seconds: float) -> int | None:
-        """The bytes that the query would read, where the engine can tell."""
+        """Return how many bytes the query would read, or None if the engine cannot tell."""
 
-    def run(self, sql: str, seconds: float, cap: int, stop: threading.Event | None = None) -> Result:
-        """Fetch at most `cap` rows. Raises `QueryError`, or `QueryTimeout` or `QueryCancelled` once it has stopped."""
+    def run(self, sql: str, seconds: float, row_cap: int, cancel_event: threading.Event | None = None) -> Result:
+        """Run a query and fetch at most `row_cap` rows.
 
-    def history(self, since: datetime, limit: int) -> list[LoggedQuery]:
-        """Other people's latest reads. Raises `QueryError`, with how to mend it, if the log exists and is closed."""
+        Raises `QueryError` if it fails, and `QueryTimeout` or `QueryCancelled` once it has been stopped.
+        """
 
-    def write_rights(self) -> list[str]:
-        """What the warehouse's grants would let this login change, as phrases that follow "it may"."""
+    def read_query_log(self, since: datetime, limit: int) -> list[LoggedQuery]:
+        """Return other users' recent SELECTs.
+
+        Raises `QueryError`, saying what to grant, if there is a log but this login may not read it.
+        """
+
+    def list_write_rights(self) -> list[str]:
+        """Return what the warehouse's grants would let this login change, as phrases that follow "it may"."""
 
 
 def open_engine(url: str, zone: ZoneInfo) -> Engine:
-    """The engine for a URL as SQLAlchemy spells it. CURRENT_DATE is the date in `zone`. It connects when first used."""
+    """Create the engine for a SQLAlchemy-style URL. It connects on first use, and takes CURRENT_DATE in `zone`."""
     driver = _find_driver(url)
-    place = _path_of(url) if driver.is_file else ServerUrl.parse(url)
+    location = _parse_file_path(url) if driver.is_file else ServerUrl.parse(url)
     try:
         engine_class = resolve_name(driver.engine_class)
     except ImportError as error:
@@ -99,36 +107,44 @@ def open_engine(url: str, zone: ZoneInfo) -> Engine:
             f"This warehouse needs the extra `{driver.name}` ({str(error).splitlines()[0]}). "
             f'In askwell\'s folder, run: uv tool install ".[{driver.name}]"'
         ) from error
-    engine: Engine = engine_class(place, zone)
+    engine: Engine = engine_class(location, zone)
     return engine
 
 
 def identify_warehouse(url: str) -> str:
-    """A name for the warehouse as this URL's login sees it. It is fit for a folder, and holds no secret."""
+    """Return a name for the warehouse as this URL's login sees it. It suits a folder, and contains no secret.
+
+    The default home folder is named by it, so it must stay the same from one release to the next.
+    """
     driver = _find_driver(url)
     if driver.is_file:
-        path = _path_of(url)
-        name, about = path.stem, str(path)
+        path = _parse_file_path(url)
+        name = path.stem
+        identity = str(path)
     else:
-        address = ServerUrl.parse(url)
-        name = "-".join([driver.name, *re.findall(r"\w+", "".join(address.path[:1]))])[:50]
+        server = ServerUrl.parse(url)
+        database_words = re.findall(r"\w+", server.path[0]) if server.path else []
+        name = "-".join([driver.name, *database_words])[:_MAX_NAME_LENGTH]
         defaults = [os.environ.get(variable) for variable in driver.default_variables]
-        about = repr([*address.identity(), *defaults])
-    return f"{name}-{hashlib.sha256(f'{driver.name}:{about}'.encode()).hexdigest()[:10]}"
+        identity = repr([*server.identity, *defaults])
+    digest = hashlib.sha256(f"{driver.name}:{identity}".encode()).hexdigest()
+    return f"{name}-{digest[:_HASH_LENGTH]}"
 
 
 def _find_driver(url: str) -> Driver:
-    scheme = url.partition("://")[0].partition("+")[0].lower()
+    scheme = url.partition("://")[0].partition("+")[0].lower()  # As in postgresql+psycopg://.
     driver = next((driver for driver in DRIVERS if scheme in (driver.name, *driver.other_schemes)), None)
-    if driver is None or (driver.is_file and not url.partition(":///")[2]):
-        # The URL is not repeated: it may hold a password.
+    has_file_path = bool(url.partition(":///")[2])
+    if driver is None or (driver.is_file and not has_file_path):
+        # The message does not repeat the URL, because it may contain a password.
         raise SetupError(
-            "ASKWELL_WAREHOUSE is no URL of a known engine. Write sqlite:////absolute/file or "
+            "ASKWELL_WAREHOUSE is not the URL of a supported engine. Write sqlite:////absolute/file or "
             "duckdb:////absolute/file, with three slashes for a relative path, or begin with postgresql://, "
             "trino:// or snowflake://."
         )
     return driver
 
 
-def _path_of(url: str) -> Path:
-    return Path(url.partition(":///")[2].partition("?")[0]).expanduser().resolve()
+def _parse_file_path(url: str) -> Path:
+    path_and_options = url.partition(":///")[2]
+    return Path(path_and_options.partition("?")[0]).expanduser().resolve()

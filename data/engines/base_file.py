@@ -1,4 +1,4 @@
-"""What SQLite and DuckDB share: a database that is one file, with no logins, no query log and no bill for a scan."""
+"""The base class of engines whose database is a single file."""
 
 from datetime import datetime
 from pathlib import Path
@@ -8,22 +8,26 @@ from data.catalog import LoggedQuery
 
 
 class FileEngine:
+    """The part of `Engine` that file databases share. They have no logins, no query log and no charge for a scan."""
+
     default_schema = "main"
-    log_suffix: str
-    """What the engine adds to the file's name for its write-ahead log."""
+    wal_suffix: str
+    """What the engine appends to the file's name to name its write-ahead log."""
 
     def __init__(self, path: Path, zone: ZoneInfo) -> None:
-        self._path, self._zone = path, zone
+        self._path = path
+        self._zone = zone
 
-    def version(self) -> str:
-        files = [it for it in (self._path, self._path.with_name(self._path.name + self.log_suffix)) if it.exists()]
-        return str([(stat.st_ino, stat.st_size, stat.st_mtime_ns) for stat in map(Path.stat, files) if stat.st_size])
+    def read_data_version(self) -> str:
+        wal_path = self._path.with_name(self._path.name + self.wal_suffix)
+        stats = [path.stat() for path in (self._path, wal_path) if path.exists()]
+        return str([(stat.st_ino, stat.st_size, stat.st_mtime_ns) for stat in stats if stat.st_size])
 
     def estimate(self, sql: str, seconds: float) -> int | None:
         return None
 
-    def history(self, since: datetime, limit: int) -> list[LoggedQuery]:
+    def read_query_log(self, since: datetime, limit: int) -> list[LoggedQuery]:
         return []
 
-    def write_rights(self) -> list[str]:
+    def list_write_rights(self) -> list[str]:
         return []

@@ -1,4 +1,4 @@
-"""What PostgreSQL, Trino and Snowflake share: kept sessions, the limit, and a second look at each statement."""
+"""The base class of engines that connect to a server: a session pool, deadlines and a second check of each query."""
 
 import threading
 import uuid
@@ -9,7 +9,7 @@ from datetime import UTC
 from functools import cached_property
 from importlib.resources import files
 from itertools import islice
-from typing import Any, Generic, Protocol, TypeVar
+from typing import Any, Generic, NamedTuple, Protocol, TypeVar
 from zoneinfo import ZoneInfo
 
 from sqlglot import exp
@@ -24,163 +24,194 @@ from data.results import Result, make_result
 from data.sql import guard
 from data.sql.parsing import parse, tokenize
 
-APPLICATION = "askwell"
-"""How askwell's statements are marked in a server's log."""
-CONNECT_SECONDS, CATALOG_SECONDS = 10, 600
+APPLICATION_NAME = "askwell"
+"""Marks askwell's own statements in a server's log."""
+CONNECT_SECONDS = 10
+CATALOG_SECONDS = 600
 GRACE_SECONDS = 2
-"""How much later than askwell the server itself ends a statement, in case askwell is gone."""
-MAX_IDLE = 8
+"""How long after askwell's own deadline the server ends a statement, in case askwell has died."""
+MAX_IDLE_SESSIONS = 8
 
 Row = Sequence[Any]
-Rows = tuple[list[str], Sequence[Row]]
-"""The headings, and the rows."""
+
+
+class FetchedRows(NamedTuple):
+    """Column names and rows, as a driver returns them."""
+
+    names: list[str]
+    rows: Sequence[Row]
 
 
 class Disconnected(Exception):
-    """A session could not be opened, or is of no more use."""
+    """A session could not be opened, or can no longer be used."""
 
 
 class Session(Protocol):
-    """One connection, which runs one statement at a time. Opening and `fetch` raise `Disconnected` or `QueryError`."""
+    """One connection, which runs one statement at a time.
 
-    def fetch(self, sql: str, seconds: float, count: int | None = None, parameters: Row = ()) -> Rows:
-        """The first `count` rows, without holding the rest."""
+    Opening it and calling `fetch` raise only `Disconnected` or `QueryError`.
+    """
+
+    def fetch(self, sql: str, seconds: float, *, max_rows: int | None = None, parameters: Row = ()) -> FetchedRows:
+        """Run a statement and return its first `max_rows` rows, without loading the rest."""
 
     def interrupt(self) -> None:
-        """Stop the running statement on the server. Another thread calls this."""
+        """Stop the running statement on the server. This is called from another thread."""
 
     def close(self) -> None: ...
 
 
-Own = TypeVar("Own", bound=Session)
-Found = TypeVar("Found")
+SessionT = TypeVar("SessionT", bound=Session)
+T = TypeVar("T")
 
 
-class ServerEngine(ABC, Generic[Own]):
+class ServerEngine(ABC, Generic[SessionT]):
+    """The part of `Engine` that servers share. A subclass supplies the session and the catalog queries."""
+
     dialect: Dialect
 
-    def __init__(self, address: ServerUrl, zone: ZoneInfo) -> None:
-        self._address, self._zone = address, zone
-        self._idle: list[Own] = []
+    def __init__(self, url: ServerUrl, zone: ZoneInfo) -> None:
+        self._url = url
+        self._zone = zone
+        self._idle_sessions: list[SessionT] = []
         self._lock = threading.Lock()
 
     @property
     @abstractmethod
     def default_schema(self) -> str: ...
 
-    def version(self) -> str:
-        """No server says cheaply and surely that no row has changed, so this is new each time."""
+    def read_data_version(self) -> str:
+        """Return a new value each time, because no server can cheaply and reliably say that no row has changed."""
         return uuid.uuid4().hex
 
-    def pure_functions(self) -> frozenset[str]:
-        return self._pure
+    def list_pure_functions(self) -> frozenset[str]:
+        return self._pure_functions
 
-    def run(self, sql: str, seconds: float, cap: int, stop: threading.Event | None = None) -> Result:
-        return make_result(
-            *self._read(sql, Deadline(seconds, stop), lambda it, text: it.fetch(text, seconds, cap + 1)), cap
-        )
+    def run(self, sql: str, seconds: float, row_cap: int, cancel_event: threading.Event | None = None) -> Result:
+        def fetch(session: SessionT, checked_sql: str) -> FetchedRows:
+            return session.fetch(checked_sql, seconds, max_rows=row_cap + 1)
+
+        names, rows = self._check_and_send(sql, Deadline(seconds, cancel_event), fetch)
+        return make_result(names, rows, row_cap)
 
     @abstractmethod
-    def _connect(self) -> Own: ...
+    def _connect(self) -> SessionT: ...
 
-    def _list_pure(self) -> Iterable[str]:
-        """Listed in a file, for an engine that does not say which of its functions only compute."""
+    def _load_pure_functions(self) -> Iterable[str]:
+        """Read the names from a file. An engine whose catalog says which functions are pure overrides this."""
         return files("data.engines").joinpath(f"functions/{self.dialect.name}.txt").read_text().split()
 
-    def _inspect(self, tree: exp.Expr, tokens: list[Token], session: Own, seconds: float) -> None:
-        """Refuse what only this engine would read as more than the guard saw."""
+    def _check_engine_rules(self, tree: exp.Expr, tokens: list[Token], session: SessionT, seconds: float) -> None:
+        """Raise `QueryError` for SQL that does more on this engine than the guard can see."""
 
     @cached_property
-    def _pure(self) -> frozenset[str]:
-        return frozenset(self._list_pure())
+    def _pure_functions(self) -> frozenset[str]:
+        return frozenset(self._load_pure_functions())
 
-    def _read(self, sql: str, limit: Deadline, work: Callable[[Own, str], Found]) -> Found:
-        """Hand `work` the text of a plain SELECT, without its closing semicolon."""
-        tree, tokens = parse(sql, self.dialect), tokenize(sql, self.dialect)
+    def _check_and_send(self, sql: str, deadline: Deadline, send: Callable[[SessionT, str], T]) -> T:
+        """Check that `sql` is a plain SELECT, then call `send` with a session and the text without semicolons."""
+        tree = parse(sql, self.dialect)
+        tokens = tokenize(sql, self.dialect)
         guard.require_read_only(tree)
         guard.refuse_short_forms(tokens, self.dialect)
-        self._refuse_namesakes(tokens)
-        kept = [token for token in tokens if token.token_type != TokenType.SEMICOLON]
-        start = kept[0].start if kept[0] is not tokens[0] else 0
+        self._refuse_qualified_builtins(tokens)
 
-        def inspected(session: Own) -> Found:
-            self._inspect(tree, tokens, session, limit.seconds)
-            return work(session, sql[start : kept[-1].end + 1])
+        def check_and_send(session: SessionT) -> T:
+            self._check_engine_rules(tree, tokens, session, deadline.seconds)
+            return send(session, _strip_semicolons(sql, tokens))
 
-        return self._in_session(limit, inspected)
+        return self._use_session(deadline, check_and_send)
 
-    def _refuse_namesakes(self, tokens: list[Token]) -> None:
-        for first, second, third in zip(tokens, tokens[1:], tokens[2:], strict=False):
-            is_call = third.token_type == TokenType.L_PAREN
-            if (
-                first.token_type == TokenType.DOT
-                and is_call
-                and second.text.lower() in self._pure | guard.SYNTAX_FUNCTIONS
-            ):
+    def _fetch_plan(self, explain_command: str, sql: str, seconds: float) -> Sequence[Row]:
+        """Check a query, and return the rows that an EXPLAIN command gives for it."""
+
+        def explain(session: SessionT, checked_sql: str) -> FetchedRows:
+            return session.fetch(f"{explain_command} {checked_sql}", seconds)
+
+        return self._check_and_send(sql, Deadline(seconds), explain).rows
+
+    def _refuse_qualified_builtins(self, tokens: list[Token]) -> None:
+        """Raise `QueryError` for a call such as `schema.upper(x)`, which may be someone's own function."""
+        for previous, name, following in zip(tokens, tokens[1:], tokens[2:], strict=False):
+            is_qualified_call = previous.token_type == TokenType.DOT and following.token_type == TokenType.L_PAREN
+            if is_qualified_call and name.text.lower() in self._pure_functions | guard.SYNTAX_FUNCTIONS:
                 raise QueryError(
-                    f"With a schema before it, `{second.text}` may not be the built-in function. Leave the schema out.",
+                    f"With a schema before it, `{name.text}` may not be the built-in function. Leave the schema out.",
                     "unknown_function",
                 )
 
-    def _rows(self, sql: str, *parameters: object, seconds: float = CATALOG_SECONDS) -> Sequence[Row]:
-        """All rows of one of the engine's own statements."""
-        return self._in_session(Deadline(seconds), lambda it: it.fetch(sql, seconds, None, parameters))[1]
+    def _fetch_internal(self, sql: str, *parameters: object) -> FetchedRows:
+        """Run a statement that the engine class itself wrote, without any check, and return all its rows."""
+        return self._use_session(
+            Deadline(CATALOG_SECONDS), lambda session: session.fetch(sql, CATALOG_SECONDS, parameters=parameters)
+        )
 
-    def _in_session(self, limit: Deadline, work: Callable[[Own], Found]) -> Found:
+    def _fetch_rows(self, sql: str, *parameters: object) -> Sequence[Row]:
+        """Like `_fetch_internal`, but without the column names."""
+        return self._fetch_internal(sql, *parameters).rows
+
+    def _use_session(self, deadline: Deadline, work: Callable[[SessionT], T]) -> T:
+        """Call `work` with an idle session, or with a new one if there is none or it has gone stale."""
         try:
             with self._lock:
-                kept = self._idle.pop() if self._idle else None
-            if kept:
+                idle_session = self._idle_sessions.pop() if self._idle_sessions else None
+            if idle_session:
                 with suppress(Disconnected):  # The server may have closed it while it was idle.
-                    return self._attempt(kept, limit, work)
-            return self._attempt(self._connect(), limit, work)
+                    return self._run_and_release(idle_session, deadline, work)
+            return self._run_and_release(self._connect(), deadline, work)
         except Disconnected as error:
-            cause = self._address.without_secrets(" ".join(str(error).split())).rstrip(".")
+            cause = self._url.redact_secrets(_collapse_whitespace(str(error))).rstrip(".")
             raise WarehouseUnreachable(
                 f"{self.dialect.title} cannot be reached: {cause}. Check ASKWELL_WAREHOUSE, and that the server is up."
             ) from None
 
-    def _attempt(self, session: Own, limit: Deadline, work: Callable[[Own], Found]) -> Found:
-        is_sound = False  # After an interrupt it is not: a late one could hit the next statement.
+    def _run_and_release(self, session: SessionT, deadline: Deadline, work: Callable[[SessionT], T]) -> T:
+        # An interrupted session is never reused, because a late interrupt could hit its next statement.
+        is_reusable = False
         try:
-            with limit.enforced(session.interrupt):
-                found = work(session)
-            is_sound = True
-            return found
+            with deadline.enforce(session.interrupt):
+                result = work(session)
+            is_reusable = True
+            return result
         except QueryError:
-            is_sound = not limit.is_reached()
+            is_reusable = not deadline.is_reached()
             raise
         finally:
-            with self._lock:
-                if is_kept := is_sound and len(self._idle) < MAX_IDLE:
-                    self._idle.append(session)
-            if not is_kept:
-                with suppress(Exception):
-                    session.close()
+            self._release(session, is_reusable=is_reusable)
 
-    def _assemble(self, listed: Iterable[Row], columns: Iterable[Row]) -> dict[tuple[str, str], Table]:
-        """From rows of (schema, name, is a view, comment) and of (schema, table, name, type, comment)."""
-        tables = {
-            (schema, name): Table(
-                schema, name, make_table_label(schema, name, self.default_schema), is_view, comment or ""
-            )
-            for schema, name, is_view, comment in sorted(listed, key=lambda row: (row[0], row[1]))
-        }
-        for schema, name, column, kind, comment in columns:
-            if table := tables.get((schema, name)):  # It may be newer than the list.
-                table.columns.append(Column(column, kind.upper(), comment or ""))
+    def _release(self, session: SessionT, *, is_reusable: bool) -> None:
+        """Return a session to the pool, or close it."""
+        with self._lock:
+            if is_reusable and len(self._idle_sessions) < MAX_IDLE_SESSIONS:
+                self._idle_sessions.append(session)
+                return
+        with suppress(Exception):
+            session.close()
+
+    def _build_tables(self, table_rows: Iterable[Row], column_rows: Iterable[Row]) -> dict[tuple[str, str], Table]:
+        """Build tables, keyed by schema and name.
+
+        A table row is (schema, name, is_view, comment), and a column row is (schema, table, name, type, comment).
+        """
+        tables = {}
+        for schema, name, is_view, comment in sorted(table_rows, key=lambda row: (row[0], row[1])):
+            label = make_table_label(schema, name, self.default_schema)
+            tables[schema, name] = Table(schema, name, label, is_view=is_view, description=comment or "")
+        for schema, table_name, name, declared_type, comment in column_rows:
+            if table := tables.get((schema, table_name)):  # A table may have been created since they were listed.
+                table.columns.append(Column(name, declared_type.upper(), comment or ""))
         return tables
 
-    def _reads_among(self, logged: Iterable[Row], limit: int) -> list[LoggedQuery]:
-        """From rows of (sql, user, time or None)."""
+    def _collect_logged_reads(self, log_rows: Iterable[Row], limit: int) -> list[LoggedQuery]:
+        """Return the first `limit` queries that only read tables, from rows of (sql, user, time or None)."""
         reads = (
             LoggedQuery(sql, user or "", time.astimezone(UTC).isoformat(timespec="seconds") if time else "")
-            for sql, user, time in logged
-            if self._is_read(sql)
+            for sql, user, time in log_rows
+            if self._is_table_read(sql)
         )
         return list(islice(reads, limit))
 
-    def _is_read(self, sql: str) -> bool:
+    def _is_table_read(self, sql: str) -> bool:
         try:
             tree = parse(sql, self.dialect)
             guard.require_read_only(tree)
@@ -189,15 +220,29 @@ class ServerEngine(ABC, Generic[Own]):
         return tree.find(exp.Table) is not None
 
 
-def complaint(title: str, message: str) -> QueryError:
-    """An engine's message on one line, without the names that it suggests: a policy may hide them."""
-    for mark in ("Did you mean", "Candidate "):
-        message = message.partition(mark)[0]
-    return QueryError(f"{title} says: {' '.join(message.split())}")
+def make_engine_error(dialect: Dialect, message: str) -> QueryError:
+    """Wrap an engine's message, on one line. Names that it suggests are cut off, because a policy may hide them."""
+    for suggestion_start in ("Did you mean", "Candidate "):
+        message = message.partition(suggestion_start)[0]
+    return QueryError(f"{dialect.title} says: {_collapse_whitespace(message)}")
 
 
-def unpadded(rows: Sequence[Row], is_padded: Sequence[bool]) -> Sequence[Row]:
-    """Without the spaces that fill a CHAR(n) value, which the engine itself ignores."""
-    if not any(is_padded):
+def strip_char_padding(rows: Sequence[Row], is_char_column: Sequence[bool]) -> Sequence[Row]:
+    """Remove the spaces that pad CHAR(n) values, which the engine itself ignores."""
+    if not any(is_char_column):
         return rows
-    return [[it.rstrip(" ") if it and pad else it for it, pad in zip(row, is_padded, strict=True)] for row in rows]
+    return [
+        [value.rstrip(" ") if value and is_char else value for value, is_char in zip(row, is_char_column, strict=True)]
+        for row in rows
+    ]
+
+
+def _strip_semicolons(sql: str, tokens: list[Token]) -> str:
+    """Return a statement's text without the semicolons around it."""
+    statement = [token for token in tokens if token.token_type != TokenType.SEMICOLON]
+    start = 0 if statement[0] is tokens[0] else statement[0].start
+    return sql[start : statement[-1].end + 1]
+
+
+def _collapse_whitespace(text: str) -> str:
+    return " ".join(text.split())

@@ -1,4 +1,4 @@
-"""When a statement must end: at its time limit, or once the asker no longer wants it."""
+"""Stop a statement when it reaches its time limit, or when the user cancels it."""
 
 import threading
 import time
@@ -7,34 +7,45 @@ from contextlib import contextmanager, suppress
 
 from data.errors import QueryCancelled, QueryTimeout
 
-POLL_SECONDS, INSIST_SECONDS = 0.05, 0.5
+POLL_SECONDS = 0.05
+INTERRUPT_RETRY_SECONDS = 0.5
 
 
 class Deadline:
-    def __init__(self, seconds: float, stop: threading.Event | None = None) -> None:
-        self.seconds, self._stop, self._deadline = seconds, stop, time.monotonic() + seconds
+    """The moment when a statement must stop: `seconds` from now, or as soon as `cancel_event` is set."""
+
+    def __init__(self, seconds: float, cancel_event: threading.Event | None = None) -> None:
+        self.seconds = seconds
+        self._cancel_event = cancel_event
+        self._expires_at = time.monotonic() + seconds
 
     def is_reached(self) -> bool:
-        return self._is_stopped() or time.monotonic() > self._deadline
+        return self._is_cancelled() or time.monotonic() > self._expires_at
 
-    def error(self) -> QueryCancelled | QueryTimeout:
-        return QueryCancelled() if self._is_stopped() else QueryTimeout(self.seconds)
+    def make_error(self) -> QueryCancelled | QueryTimeout:
+        """Build the error that says why the statement was stopped."""
+        return QueryCancelled() if self._is_cancelled() else QueryTimeout(self.seconds)
 
-    def check(self) -> None:
+    def raise_if_reached(self) -> None:
         if self.is_reached():
-            raise self.error()
+            raise self.make_error()
 
     @contextmanager
-    def enforced(self, interrupt: Callable[[], object]) -> Iterator[None]:
-        """Call `interrupt` from another thread at the limit. What the block then gives may be partial, so it raises."""
-        self.check()
-        done, interrupted = threading.Event(), threading.Event()
+    def enforce(self, interrupt: Callable[[], object]) -> Iterator[None]:
+        """Call `interrupt` from another thread if the deadline is reached while the block runs.
+
+        After an interrupt this raises even if the block finished, because its result may be partial.
+        """
+        self.raise_if_reached()
+        finished = threading.Event()
+        interrupted = threading.Event()
 
         def watch() -> None:
-            while not done.wait(INSIST_SECONDS if interrupted.is_set() else POLL_SECONDS):
+            while not finished.wait(INTERRUPT_RETRY_SECONDS if interrupted.is_set() else POLL_SECONDS):
                 if self.is_reached():
                     interrupted.set()
-                    with suppress(Exception):  # It may fail, or come before the statement has begun: so it is repeated.
+                    # An interrupt may fail, or arrive before the statement has begun, so it is repeated.
+                    with suppress(Exception):
                         interrupt()
 
         watcher = threading.Thread(target=watch, name="query limit", daemon=True)
@@ -42,13 +53,13 @@ class Deadline:
         try:
             yield
         except Exception:
-            self.check()
+            self.raise_if_reached()
             raise
         finally:
-            done.set()
+            finished.set()
             watcher.join()
         if interrupted.is_set():
-            raise self.error()
+            raise self.make_error()
 
-    def _is_stopped(self) -> bool:
-        return bool(self._stop and self._stop.is_set())
+    def _is_cancelled(self) -> bool:
+        return self._cancel_event is not None and self._cancel_event.is_set()

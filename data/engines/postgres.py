@@ -1,4 +1,4 @@
-"""PostgreSQL. Each statement has a read-only transaction of its own, which is rolled back."""
+"""The PostgreSQL driver."""
 
 from collections.abc import Iterable
 from contextlib import closing
@@ -18,275 +18,231 @@ from sqlglot.tokenizer_core import Token, TokenType
 
 from data.catalog import ForeignKey, LoggedQuery, SchemaFilter, Table
 from data.dialects import DIALECTS
+from data.engines import postgres_queries as queries
 from data.engines.base_server import (
-    APPLICATION,
+    APPLICATION_NAME,
     CONNECT_SECONDS,
     GRACE_SECONDS,
     Disconnected,
+    FetchedRows,
     Row,
-    Rows,
     ServerEngine,
-    complaint,
-    unpadded,
+    make_engine_error,
+    strip_char_padding,
 )
-from data.engines.deadline import Deadline
 from data.engines.url import ServerUrl
 from data.errors import QueryError
 from data.sql import guard
 from data.sql.parsing import find_table_references
 
-_MARK = f"/* {APPLICATION} */ "
-_DEFAULTS = {"connect_timeout": CONNECT_SECONDS, "application_name": APPLICATION, "tcp_user_timeout": 30_000}
-_DEFAULTS |= {"keepalives_idle": 15, "keepalives_interval": 5, "keepalives_count": 3}
-# Python has no months in an interval, no infinite dates, and no exact numbers in JSON.
-_AS_TEXT = ("interval", "date", "timestamp", "timestamptz", "time", "timetz", "json", "jsonb")
-_CHAR = psycopg.postgres.types["bpchar"].oid
+_STATEMENT_TAG = f"/* {APPLICATION_NAME} */"
+_DEFAULT_OPTIONS = {
+    "connect_timeout": CONNECT_SECONDS,
+    "application_name": APPLICATION_NAME,
+    "tcp_user_timeout": 30_000,
+    "keepalives_idle": 15,
+    "keepalives_interval": 5,
+    "keepalives_count": 3,
+}
+_MAX_TIMEOUT_MILLISECONDS = 2**31 - 1
+_TYPES_LOADED_AS_TEXT = ("interval", "date", "timestamp", "timestamptz", "time", "timetz", "json", "jsonb")
+"""Python's own types have no months in an interval, no infinite dates, and no exact numbers in JSON."""
+_CHAR_TYPE_OID = psycopg.postgres.types["bpchar"].oid
 
-# For this transaction only, so that it works through a pooler. A stricter time limit on the role stays.
-_SETTINGS = """
-    SELECT set_config('TimeZone', %s, true), set_config('DateStyle', 'ISO', true),
-           set_config('standard_conforming_strings', 'on', true),
-           set_config('statement_timeout', least(%s, nullif(1000 * extract(epoch FROM own), 0))::int::text, true)
-    FROM CAST(current_setting('statement_timeout') AS interval) own
-"""
-_OWN_SCHEMA = "n.nspname <> 'information_schema' AND NOT starts_with(n.nspname, 'pg_')"
-_SCHEMAS = f"SELECT nspname FROM pg_namespace n WHERE {_OWN_SCHEMA}"
-_TABLES = """
-    SELECT n.nspname, c.relname, c.relkind IN ('v', 'm'), d.description
-    FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
-    LEFT JOIN pg_description d ON (d.classoid, d.objoid, d.objsubid) = (c.tableoid, c.oid, 0)
-    WHERE n.nspname = ANY(%s) AND c.relkind IN ('r', 'p', 'v', 'm', 'f') AND NOT c.relispartition
-      AND NOT EXISTS (SELECT FROM pg_depend WHERE (classid, objid, deptype) = (c.tableoid, c.oid, 'e'))
-"""
-_COLUMNS = """
-    SELECT n.nspname, c.relname, a.attname,
-           CASE t.typtype WHEN 'e' THEN 'enum' WHEN 'c' THEN 'struct'
-                WHEN 'd' THEN format_type(t.typbasetype, t.typtypmod) ELSE format_type(a.atttypid, a.atttypmod) END,
-           d.description
-    FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
-    JOIN pg_attribute a ON a.attrelid = c.oid AND a.attnum > 0 AND NOT a.attisdropped
-    JOIN pg_type t ON t.oid = a.atttypid
-    LEFT JOIN pg_description d ON (d.classoid, d.objoid, d.objsubid) = (c.tableoid, c.oid, a.attnum)
-    WHERE n.nspname = ANY(%s) AND c.relkind IN ('r', 'p', 'v', 'm', 'f') AND NOT c.relispartition
-      AND has_schema_privilege(n.oid, 'USAGE') AND has_column_privilege(c.oid, a.attnum, 'SELECT')
-    ORDER BY c.oid, a.attnum
-"""
-# A key does not hold across the tables that inherit from its own.
-_KEYS = """
-    SELECT n.nspname, c.relname,
-           ARRAY(SELECT attname FROM pg_attribute WHERE attrelid = c.oid AND attnum = ANY(k.conkey)
-                 ORDER BY array_position(k.conkey, attnum)),
-           far_n.nspname, far.relname,
-           ARRAY(SELECT attname FROM pg_attribute WHERE attrelid = far.oid AND attnum = ANY(k.confkey)
-                 ORDER BY array_position(k.confkey, attnum))
-    FROM pg_constraint k JOIN pg_class c ON c.oid = k.conrelid JOIN pg_namespace n ON n.oid = c.relnamespace
-    LEFT JOIN pg_class far ON far.oid = k.confrelid LEFT JOIN pg_namespace far_n ON far_n.oid = far.relnamespace
-    WHERE n.nspname = ANY(%s) AND k.conparentid = 0
-      AND (k.contype = 'f' OR k.contype = 'p' AND NOT (c.relkind = 'r' AND c.relhassubclass))
-    ORDER BY k.conname
-"""
-# Functions on the search path that are neither built in nor an extension's immutable ones.
-_OVERLOADS = """
-    SELECT proname FROM pg_proc p
-    WHERE pronamespace IN (SELECT oid FROM pg_namespace WHERE nspname = ANY(current_schemas(false)))
-      AND pronamespace <> 'pg_catalog'::regnamespace
-      AND NOT (provolatile = 'i' AND EXISTS (
-          SELECT FROM pg_depend WHERE (classid, objid, deptype) = (p.tableoid, p.oid, 'e')))
-"""
-_PURE_FUNCTIONS = f"""
-    SELECT proname FROM pg_proc
-    WHERE pronamespace = 'pg_catalog'::regnamespace
-      AND (proname = ANY(%s) OR provolatile = 'i' AND proname !~ '^(pg_|reg[a-z]+send|acl|makeacl|satisfies_|ts_)')
-    EXCEPT {_OVERLOADS}
-"""
-# Not immutable, but only as they follow the clock, the time zone, the locale or chance.
-_ALSO_PURE = """
-    age array_to_json array_to_string clock_timestamp concat concat_ws convert convert_from convert_to date_add
-    date_subtract format gen_random_uuid json_agg json_build_array json_build_object json_object_agg json_to_record
-    json_to_recordset jsonb_agg jsonb_build_array jsonb_build_object jsonb_object_agg jsonb_to_record jsonb_to_recordset
-    make_timestamptz money now pg_size_pretty pg_typeof quote_literal quote_nullable random row_to_json
-    statement_timestamp to_char to_date to_json to_jsonb to_number to_timestamp transaction_timestamp ts_headline
-    ts_rank ts_rank_cd xml
-"""
-_SYNTAX = "current_time current_timestamp greatest least localtime localtimestamp trim"
-# Names that mean more than they seem to: a bare table from further along the search path, a type that reads the
-# catalog, x.name, which calls name(x) where x has no such column, and someone's function that passes for grammar.
-_DISGUISED = f"""
-    SELECT 'table', relname FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
-    WHERE relname = ANY(%s::name[]) AND pg_table_is_visible(c.oid) AND n.nspname IS DISTINCT FROM current_schema()
-    UNION ALL
-    SELECT 'type', typname FROM pg_type t
-    WHERE typname = ANY(%s::name[]) AND EXISTS (
-        SELECT FROM pg_type base WHERE base.oid IN (t.oid, t.typelem) AND (
-            base.typtype = 'c' OR base.typnamespace = 'pg_catalog'::regnamespace AND base.typname ~ '^(reg|aclitem)'))
-    UNION ALL
-    SELECT 'call', proname FROM pg_proc p
-    WHERE proname = ANY(%s::name[]) AND pronargs > 0 AND pronargs - pronargdefaults <= 1 AND pg_function_is_visible(oid)
-      AND (pronamespace = 'pg_catalog'::regnamespace OR NOT EXISTS (SELECT FROM pg_attribute WHERE attname = p.proname))
-    UNION ALL
-    SELECT 'overload', proname FROM ({_OVERLOADS}) own WHERE proname = ANY(%s::name[])
-"""
-_REFUSALS = {
+_SYNTAX_FUNCTIONS = ("current_time", "current_timestamp", "greatest", "least", "localtime", "localtimestamp", "trim")
+"""Parts of PostgreSQL's grammar that look like functions, but are not in its catalog."""
+_GRAMMAR_WORDS = {
+    *guard.SYNTAX_FUNCTIONS,
+    *_SYNTAX_FUNCTIONS,
+    *(name.lower() for name in Postgres.parser_class.FUNCTION_PARSERS),
+}
+_UNSAFE_NAME_ERRORS = {
     "table": ("There is no table `{}`.", "unknown_table"),
     "type": ("The type `{}` describes the catalog, which askwell does not read. Leave the cast out.", "not_read_only"),
     "call": ("PostgreSQL may read `.{}` as a call of that function. Write it without the dot.", "unknown_function"),
     "overload": (
-        "This database has a `{}` of its own, which may do more than read. Do without it.",
+        "This database defines its own `{}`, which may do more than read. Write the query without it.",
         "unknown_function",
     ),
 }
-_LOG_SCHEMA = """
-    SELECT n.nspname, pg_has_role('pg_read_all_stats', 'USAGE')
-    FROM pg_extension e JOIN pg_namespace n ON n.oid = e.extnamespace WHERE extname = 'pg_stat_statements'
-"""
-_LOG = """
-    SELECT s.query, r.rolname, NULL FROM {} s JOIN pg_roles r ON r.oid = s.userid
-    WHERE s.dbid = (SELECT oid FROM pg_database WHERE datname = current_database())
-      AND r.rolname <> current_user AND strpos(s.query, %s) = 0
-    ORDER BY s.calls DESC
-"""
-_RIGHTS = f"""
-    SELECT 'do anything, as a superuser' FROM pg_roles WHERE rolname = current_user AND rolsuper
-    UNION ALL SELECT 'create roles' FROM pg_roles WHERE rolname = current_user AND rolcreaterole
-    UNION ALL SELECT 'create databases' FROM pg_roles WHERE rolname = current_user AND rolcreatedb
-    UNION ALL SELECT 'act as ' || rolname FROM pg_roles
-        WHERE rolname IN ('pg_write_server_files', 'pg_execute_server_program') AND pg_has_role(oid, 'USAGE')
-    UNION ALL SELECT 'create schemas' WHERE has_database_privilege(current_database(), 'CREATE')
-    UNION ALL SELECT 'create tables in ' || nspname FROM pg_namespace n
-        WHERE {_OWN_SCHEMA} AND has_schema_privilege(oid, 'CREATE')
-    UNION ALL SELECT 'change rows in ' || n.nspname FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
-        WHERE {_OWN_SCHEMA} AND c.relkind IN ('r', 'p', 'v', 'f')
-          AND (has_table_privilege(c.oid, 'DELETE, TRUNCATE') OR has_any_column_privilege(c.oid, 'INSERT, UPDATE'))
-        GROUP BY n.nspname
-"""
+"""The message and issue code for each kind of name that `queries.UNSAFE_NAMES` finds."""
 
 
 class PostgresSession:
-    def __init__(self, address: ServerUrl, zone: ZoneInfo) -> None:
-        named = {"user": address.user, "password": address.password, "host": address.host, "port": address.port}
-        given = {name: it for name, it in (named | {"dbname": "/".join(address.path)}).items() if it}
-        options: dict[str, Any] = {**_DEFAULTS, **given, **address.options, "client_encoding": "utf8"}
+    """A connection that runs each statement in its own read-only transaction, and then rolls it back."""
+
+    def __init__(self, url: ServerUrl, zone: ZoneInfo) -> None:
         try:
-            self._db = psycopg.connect(prepare_threshold=None, **options)
+            self._connection = psycopg.connect(prepare_threshold=None, **_build_connect_options(url))
         except (psycopg.Error, TypeError) as error:
             raise Disconnected(str(error).partition("\n")[0]) from None
-        self._db.read_only, self._zone = True, zone
-        for kind in _AS_TEXT:
-            self._db.adapters.register_loader(kind, TextLoader)
+        self._connection.read_only = True
+        self._zone = zone
+        for type_name in _TYPES_LOADED_AS_TEXT:
+            self._connection.adapters.register_loader(type_name, TextLoader)
 
-    def fetch(self, sql: str, seconds: float, count: int | None = None, parameters: Row = ()) -> Rows:
+    def fetch(self, sql: str, seconds: float, *, max_rows: int | None = None, parameters: Row = ()) -> FetchedRows:
+        timeout = min(1000 * (seconds + GRACE_SECONDS), _MAX_TIMEOUT_MILLISECONDS)
         try:
             try:
-                self._db.execute(_MARK + _SETTINGS, [self._zone.key, min(1000 * (seconds + GRACE_SECONDS), 2**31 - 1)])
-                return self._stream(_MARK + sql, count, parameters)
+                self._connection.execute(f"{_STATEMENT_TAG} {queries.APPLY_SETTINGS}", [self._zone.key, timeout])
+                return self._stream(f"{_STATEMENT_TAG} {sql}", max_rows, parameters)
             finally:
-                if not self._db.closed:
-                    self._db.rollback()
+                if not self._connection.closed:
+                    self._connection.rollback()
         except psycopg.Error as error:
             message = error.diag.message_primary or str(error)
-            raise Disconnected(message) if self._db.closed else complaint("PostgreSQL", message) from None
+            if self._connection.closed:
+                raise Disconnected(message) from None
+            raise make_engine_error(PostgresEngine.dialect, message) from None
 
     def interrupt(self) -> None:
-        self._db.cancel_safe(timeout=CONNECT_SECONDS)
+        self._connection.cancel_safe(timeout=CONNECT_SECONDS)
 
     def close(self) -> None:
-        self._db.close()
+        self._connection.close()
 
-    def _stream(self, sql: str, count: int | None, parameters: Row) -> Rows:
-        """Unlike a named cursor, a stream lets the server work in parallel. It too takes only one statement."""
-        cursor = self._db.cursor()
+    def _stream(self, sql: str, max_rows: int | None, parameters: Row) -> FetchedRows:
+        """Fetch the first rows through a stream.
+
+        Like a named cursor, a stream accepts only one statement. Unlike one, it lets the server work in parallel.
+        """
+        cursor = self._connection.cursor()
         stream: Any = cursor.stream(sql, parameters or None)
-        with closing(stream):  # This cancels the rest.
-            rows = list(islice(stream, count))
-        shape = cursor.pgresult if rows and cursor.pgresult else self._shape_of_last()
-        places = range(shape.nfields)
-        names = [(shape.fname(at) or b"").decode() for at in places]
-        return names, unpadded(rows, [shape.ftype(at) == _CHAR for at in places])
+        with closing(stream):  # Closing it cancels the rest of the query.
+            rows = list(islice(stream, max_rows))
+        description = cursor.pgresult if rows and cursor.pgresult else self._describe_last_statement()
+        indexes = range(description.nfields)
+        names = [(description.fname(index) or b"").decode() for index in indexes]
+        is_char_column = [description.ftype(index) == _CHAR_TYPE_OID for index in indexes]
+        return FetchedRows(names, strip_char_padding(rows, is_char_column))
 
-    def _shape_of_last(self) -> PGresult:
-        """A stream with no rows does not tell its columns."""
-        self._db.pgconn.send_describe_prepared(b"")
-        shapes: list[PGresult] = self._db.wait(generators.execute(self._db.pgconn))
-        return shapes[0]
+    def _describe_last_statement(self) -> PGresult:
+        """Ask the server for the columns of the last statement. A stream without rows does not report them."""
+        self._connection.pgconn.send_describe_prepared(b"")
+        descriptions: list[PGresult] = self._connection.wait(generators.execute(self._connection.pgconn))
+        return descriptions[0]
 
 
 class PostgresEngine(ServerEngine[PostgresSession]):
+    """One PostgreSQL database."""
+
     dialect = DIALECTS["postgres"]
 
     @property
     def database(self) -> str:
-        return str(self._place[0])
+        database, _ = self._current_database_and_schema
+        return str(database)
 
     @property
     def default_schema(self) -> str:
-        return str(self._place[1] or "public")
+        _, schema = self._current_database_and_schema
+        return str(schema or "public")
 
-    def tables(self, schemas: SchemaFilter) -> list[Table]:
-        names = [name for (name,) in self._rows(_SCHEMAS) if name in schemas]
-        tables = self._assemble(self._rows(_TABLES, names), self._rows(_COLUMNS, names))
-        for schema, name, columns, far_schema, target, references in self._rows(_KEYS, names):
+    def list_tables(self, schemas: SchemaFilter) -> list[Table]:
+        schema_names = [name for (name,) in self._fetch_rows(queries.SCHEMAS) if name in schemas]
+        table_rows = self._fetch_rows(queries.TABLES, schema_names)
+        column_rows = self._fetch_rows(queries.COLUMNS, schema_names)
+        tables = self._build_tables(table_rows, column_rows)
+        for schema, name, columns, target_schema, target, references in self._fetch_rows(queries.KEYS, schema_names):
             table = tables.get((schema, name))
-            if not table or not all(map(table.find_column, columns)):
+            if not table or not all(table.find_column(column) for column in columns):
                 continue
             if target:
-                table.foreign_keys.append(ForeignKey(columns, far_schema, target, references))
+                table.foreign_keys.append(ForeignKey(columns, target_schema, target, references))
             else:
                 table.primary_key = columns
         return list(tables.values())
 
     def explain(self, sql: str, seconds: float) -> None:
-        self._read(sql, Deadline(seconds), lambda it, text: it.fetch("EXPLAIN (COSTS FALSE) " + text, seconds))
+        self._fetch_plan("EXPLAIN (COSTS FALSE)", sql, seconds)
 
     def estimate(self, sql: str, seconds: float) -> int | None:
         return None
 
-    def history(self, since: datetime, limit: int) -> list[LoggedQuery]:
-        """The most frequent, with $1 for each value: pg_stat_statements keeps neither times nor values."""
-        for schema, may_read in self._rows(_LOG_SCHEMA):
-            if not may_read:
-                raise QueryError("Other people's queries are hidden from this login. GRANT pg_read_all_stats to it.")
-            log = exp.table_("pg_stat_statements", schema, quoted=True).sql(self.dialect.name)
-            try:
-                return self._reads_among(self._rows(_LOG.format(log.replace("%", "%%")), _MARK.strip()), limit)
-            except QueryError as error:
-                raise QueryError(
-                    f"{error}. Its log needs pg_stat_statements in shared_preload_libraries, and SELECT on that view."
-                ) from None
-        return []
+    def read_query_log(self, since: datetime, limit: int) -> list[LoggedQuery]:
+        """Return the most frequent queries, with $1 for each value: pg_stat_statements keeps no times or values."""
+        installations = self._fetch_rows(queries.QUERY_LOG_SCHEMA)
+        if not installations:
+            return []
+        schema, may_read = installations[0]
+        if not may_read:
+            raise QueryError("Other people's queries are hidden from this login. GRANT pg_read_all_stats to it.")
+        view = exp.table_("pg_stat_statements", schema, quoted=True).sql(self.dialect.name)
+        try:
+            log_rows = self._fetch_rows(queries.QUERY_LOG.format(view.replace("%", "%%")), _STATEMENT_TAG)
+        except QueryError as error:
+            raise QueryError(
+                f"{error}. Its log needs pg_stat_statements in shared_preload_libraries, and SELECT on that view."
+            ) from None
+        return self._collect_logged_reads(log_rows, limit)
 
-    def write_rights(self) -> list[str]:
-        rights = [phrase for (phrase,) in self._rows(_RIGHTS)]
-        return [phrase for phrase in rights if phrase.startswith("do anything")] or rights
+    def list_write_rights(self) -> list[str]:
+        rights = [right for (right,) in self._fetch_rows(queries.WRITE_RIGHTS)]
+        return [queries.SUPERUSER_RIGHT] if queries.SUPERUSER_RIGHT in rights else rights
 
     @cached_property
-    def _place(self) -> Row:
-        return self._rows("SELECT current_database(), current_schema()")[0]
+    def _current_database_and_schema(self) -> Row:
+        return self._fetch_rows("SELECT current_database(), current_schema()")[0]
 
     def _connect(self) -> PostgresSession:
-        return PostgresSession(self._address, self._zone)
+        return PostgresSession(self._url, self._zone)
 
-    def _list_pure(self) -> Iterable[str]:
-        return [*(name for (name,) in self._rows(_PURE_FUNCTIONS, _ALSO_PURE.split())), *_SYNTAX.split()]
+    def _load_pure_functions(self) -> Iterable[str]:
+        rows = self._fetch_rows(queries.PURE_FUNCTIONS, queries.HARMLESS_MUTABLE_FUNCTIONS.split())
+        return [*(name for (name,) in rows), *_SYNTAX_FUNCTIONS]
 
-    def _inspect(self, tree: exp.Expr, tokens: list[Token], session: PostgresSession, seconds: float) -> None:
-        tables = [_stored(table.this) for table in find_table_references(tree) if not table.db]
-        types = [it.name.lower() for it in tree.find_all(exp.ObjectIdentifier)]
-        types += [_stored(name) for it in tree.find_all(exp.DataType) for name in it.find_all(exp.Identifier)]
-        fields = [it.this for it in tree.find_all(exp.Column) if it.table]
-        fields += [it.expression for it in tree.find_all(exp.Dot)]
-        calls = {_stored(it) for it in fields if isinstance(it, exp.Identifier)} - self._pure
-        called = {word.text.lower() for word, after in pairwise(tokens) if after.token_type == TokenType.L_PAREN}
-        grammar = called & {
-            *guard.SYNTAX_FUNCTIONS,
-            *_SYNTAX.split(),
-            *map(str.lower, Postgres.parser_class.FUNCTION_PARSERS),
-        }
-        if any(suspects := [tables, types, list(calls), list(grammar)]):
-            for kind, name in session.fetch(_DISGUISED, seconds, None, suspects)[1]:
-                message, code = _REFUSALS[kind]
-                raise QueryError(message.format(name), code)
+    def _check_engine_rules(
+        self, tree: exp.Expr, tokens: list[Token], session: PostgresSession, seconds: float
+    ) -> None:
+        """Ask the catalog whether any name in the query means more than it seems to: see `queries.UNSAFE_NAMES`."""
+        names_by_kind = [
+            [_fold_case(table.this) for table in find_table_references(tree) if not table.db],
+            _find_type_names(tree),
+            list(_find_field_names(tree) - self._pure_functions),
+            list(_find_called_words(tokens) & _GRAMMAR_WORDS),
+        ]
+        if not any(names_by_kind):
+            return
+        unsafe_names = session.fetch(queries.UNSAFE_NAMES, seconds, parameters=names_by_kind).rows
+        if unsafe_names:
+            kind, name = unsafe_names[0]
+            message, code = _UNSAFE_NAME_ERRORS[kind]
+            raise QueryError(message.format(name), code)
 
 
-def _stored(name: exp.Identifier) -> str:
-    """PostgreSQL folds only ASCII letters."""
+def _build_connect_options(url: ServerUrl) -> dict[str, Any]:
+    parts = {
+        "user": url.user,
+        "password": url.password,
+        "host": url.host,
+        "port": url.port,
+        "dbname": "/".join(url.path),
+    }
+    given_parts = {name: value for name, value in parts.items() if value}
+    return {**_DEFAULT_OPTIONS, **given_parts, **url.options, "client_encoding": "utf8"}
+
+
+def _find_type_names(tree: exp.Expr) -> list[str]:
+    """Return the names of the types in a query that sqlglot does not know as ordinary built-in ones."""
+    names = [node.name.lower() for node in tree.find_all(exp.ObjectIdentifier)]
+    for data_type in tree.find_all(exp.DataType):
+        names += [_fold_case(identifier) for identifier in data_type.find_all(exp.Identifier)]
+    return names
+
+
+def _find_field_names(tree: exp.Expr) -> set[str]:
+    """Return each `name` that the query writes as `x.name`."""
+    fields = [column.this for column in tree.find_all(exp.Column) if column.table]
+    fields += [dot.expression for dot in tree.find_all(exp.Dot)]
+    return {_fold_case(field) for field in fields if isinstance(field, exp.Identifier)}
+
+
+def _find_called_words(tokens: list[Token]) -> set[str]:
+    """Return, in lower case, each word that is followed by an opening bracket."""
+    return {word.text.lower() for word, following in pairwise(tokens) if following.token_type == TokenType.L_PAREN}
+
+
+def _fold_case(name: exp.Identifier) -> str:
+    """Return a name as the catalog stores it. PostgreSQL lowers only the ASCII letters of an unquoted name."""
     return name.name if name.quoted else name.name.encode().lower().decode()

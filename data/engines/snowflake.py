@@ -1,4 +1,4 @@
-"""Snowflake. One database is the warehouse. It has no read-only session, so only a plain SELECT is ever sent."""
+"""The Snowflake driver."""
 
 import json
 import math
@@ -19,22 +19,21 @@ from sqlglot.tokenizer_core import Token, TokenType
 from data.catalog import ForeignKey, LoggedQuery, SchemaFilter, Table
 from data.dialects import DIALECTS
 from data.engines.base_server import (
-    APPLICATION,
-    CATALOG_SECONDS,
+    APPLICATION_NAME,
     CONNECT_SECONDS,
     GRACE_SECONDS,
     Disconnected,
+    FetchedRows,
     Row,
-    Rows,
     ServerEngine,
-    complaint,
+    make_engine_error,
 )
 from data.engines.deadline import Deadline
 from data.engines.url import ServerUrl
 from data.errors import QueryError, SetupError
 from data.sql import guard
 
-_OPTIONS = (
+_SUPPORTED_OPTIONS = (
     "warehouse",
     "role",
     "private_key_file",
@@ -44,8 +43,8 @@ _OPTIONS = (
     "account",
     "protocol",
 )
-_PARAMETERS = {
-    "QUERY_TAG": APPLICATION,
+_SESSION_PARAMETERS = {
+    "QUERY_TAG": APPLICATION_NAME,
     "WEEK_START": 1,  # Monday, as on the other engines, whatever the account says.
     "QUOTED_IDENTIFIERS_IGNORE_CASE": False,
     "MULTI_STATEMENT_COUNT": 1,
@@ -53,10 +52,14 @@ _PARAMETERS = {
     "CLIENT_TELEMETRY_ENABLED": False,
     "CLIENT_RESULT_CHUNK_SIZE": 48,
 }
-# Otherwise the user's other roles add their rights, and a bare name may be a table of PUBLIC.
-_OPENING = ("USE SECONDARY ROLES NONE", "ALTER SESSION SET SEARCH_PATH = '$current'")
-_SESSION_GONE = range(390_100, 390_200)
-_READING_RIGHTS = {"USAGE", "SELECT", "REFERENCES", "MONITOR", "READ", "IMPORTED PRIVILEGES", "OPERATE"}
+# Without these, the user's other roles add their rights, and an unqualified name may mean a table in PUBLIC.
+_SETUP_STATEMENTS = ("USE SECONDARY ROLES NONE", "ALTER SESSION SET SEARCH_PATH = '$current'")
+_HOST_SUFFIXES = (".snowflakecomputing.com", ".snowflakecomputing.cn")
+_HTTPS_PORT = 443
+_NETWORK_TIMEOUT_SECONDS = 60
+_LOST_SESSION_ERRNOS = range(390_100, 390_200)
+_CONNECTION_SQLSTATE_CLASS = "08"
+_READ_PRIVILEGES = {"USAGE", "SELECT", "REFERENCES", "MONITOR", "READ", "IMPORTED PRIVILEGES", "OPERATE"}
 
 _TABLES = """
     SELECT table_schema, table_name, table_type LIKE '%%VIEW', comment FROM information_schema.tables
@@ -69,7 +72,7 @@ _COLUMNS = """
            IFF(data_type = 'NUMBER', 'NUMBER(' || numeric_precision || ',' || numeric_scale || ')', data_type), comment
     FROM information_schema.columns WHERE table_schema IN (%s) ORDER BY ordinal_position
 """
-_LOG = """
+_QUERY_LOG = """
     SELECT query_text, user_name, start_time FROM snowflake.account_usage.query_history
     WHERE query_type = 'SELECT' AND execution_status = 'SUCCESS' AND query_tag IS DISTINCT FROM %s
       AND database_name = %s AND start_time >= %s::TIMESTAMP_TZ
@@ -77,169 +80,217 @@ _LOG = """
 """
 
 
+NamedRow = dict[str, Any]
+"""A row of a SHOW command, keyed by lower-case column name."""
+
+
 class SnowflakeSession:
+    """A connection that uses only the configured role and schema."""
+
     def __init__(self, options: dict[str, Any]) -> None:
         try:
-            self._db = snowflake.connector.connect(**options)
-        except Exception as error:  # A key file that cannot be read raises what its library raises.
+            self._connection = snowflake.connector.connect(**options)
+        except Exception as error:  # An unreadable key file raises whatever the cryptography library raises.
             raise Disconnected(getattr(error, "raw_msg", None) or str(error)) from None
         try:
-            for statement in _OPENING:
+            for statement in _SETUP_STATEMENTS:
                 self.fetch(statement, CONNECT_SECONDS)
         except QueryError as error:
             self.close()
             raise Disconnected(str(error)) from None
 
-    def fetch(self, sql: str, seconds: float, count: int | None = None, parameters: Row = ()) -> Rows:
-        with self._cursor() as cursor:
-            cap = {"ROWS_PER_RESULTSET": count} if count else None
-            cursor.execute(sql, parameters or None, timeout=math.ceil(seconds + GRACE_SECONDS), _statement_params=cap)
-            return [it.name for it in cursor.description], cursor.fetchmany(count) if count else cursor.fetchall()
+    def fetch(self, sql: str, seconds: float, *, max_rows: int | None = None, parameters: Row = ()) -> FetchedRows:
+        with self._open_cursor() as cursor:
+            cursor.execute(
+                sql,
+                parameters or None,
+                timeout=math.ceil(seconds + GRACE_SECONDS),
+                _statement_params={"ROWS_PER_RESULTSET": max_rows} if max_rows else None,
+            )
+            names = [column.name for column in cursor.description]
+            rows = cursor.fetchmany(max_rows) if max_rows else cursor.fetchall()
+            return FetchedRows(names, rows)
 
     def compile(self, sql: str, seconds: float) -> None:
-        with self._cursor() as cursor:
+        """Have the server compile a query without running it."""
+        with self._open_cursor() as cursor:
             cursor.describe(sql, timeout=math.ceil(seconds + GRACE_SECONDS))
 
     def interrupt(self) -> None:
-        self.fetch("SELECT SYSTEM$CANCEL_ALL_QUERIES(%s)", CONNECT_SECONDS, None, [self._db.session_id])
+        self.fetch("SELECT SYSTEM$CANCEL_ALL_QUERIES(%s)", CONNECT_SECONDS, parameters=[self._connection.session_id])
 
     def close(self) -> None:
-        self._db.close()
+        self._connection.close()
 
     @contextmanager
-    def _cursor(self) -> Iterator[Any]:
+    def _open_cursor(self) -> Iterator[Any]:
+        """Yield a cursor, and convert the connector's errors to `Disconnected` or `QueryError`."""
         try:
-            with closing(self._db.cursor()) as cursor:
+            with closing(self._connection.cursor()) as cursor:
                 yield cursor
         except errors.Error as error:
             message = error.raw_msg or str(error)
-            is_gone = error.errno in _SESSION_GONE or (error.sqlstate or "").startswith("08")
-            if is_gone or not isinstance(error, errors.DatabaseError) or isinstance(error, errors.OperationalError):
+            if _is_connection_failure(error):
                 raise Disconnected(message) from None
-            raise complaint("Snowflake", message) from None
-        except Exception as error:  # An expired sign-in, or a failed download, is no error of the connector's own kind.
+            raise make_engine_error(SnowflakeEngine.dialect, message) from None
+        except Exception as error:  # An expired sign-in or a failed download is not one of the connector's own errors.
             raise Disconnected(str(error) or type(error).__name__) from None
 
 
 class SnowflakeEngine(ServerEngine[SnowflakeSession]):
+    """One Snowflake database. Snowflake has no read-only session, so only a plain SELECT is ever sent."""
+
     dialect = DIALECTS["snowflake"]
 
-    def __init__(self, address: ServerUrl, zone: ZoneInfo) -> None:
-        super().__init__(address, zone)
-        if not (address.user and address.host and len(address.path) in (1, 2)):
+    def __init__(self, url: ServerUrl, zone: ZoneInfo) -> None:
+        super().__init__(url, zone)
+        if not (url.user and url.host and len(url.path) in (1, 2)):
             raise SetupError(
                 "Write ASKWELL_WAREHOUSE as snowflake://user@account/database/schema"
                 "?warehouse=…&role=…&private_key_file=…. The schema is optional."
             )
-        self.database = _stored(address.path[0])
-        self._options = _options(address, zone)
+        self.database = _fold_case(url.path[0])
+        self._options = _build_connect_options(url, zone)
 
     @property
     def default_schema(self) -> str:
-        return _stored(self._address.path[1]) if self._address.path[1:] else "PUBLIC"
+        return _fold_case(self._url.schema or "PUBLIC")
 
-    def tables(self, schemas: SchemaFilter) -> list[Table]:
-        listed = self._rows("SELECT schema_name FROM information_schema.schemata")
-        if not (names := [name for (name,) in listed if name in schemas and name != "INFORMATION_SCHEMA"]):
+    def list_tables(self, schemas: SchemaFilter) -> list[Table]:
+        schema_rows = self._fetch_rows("SELECT schema_name FROM information_schema.schemata")
+        schema_names = [name for (name,) in schema_rows if name in schemas and name != "INFORMATION_SCHEMA"]
+        if not schema_names:
             return []
-        tables = self._assemble(self._rows(_TABLES, names, names), self._rows(_COLUMNS, names))
-        for key in self._keys("SHOW PRIMARY KEYS IN DATABASE", "schema_name", "table_name"):
-            if table := tables.get((key[0]["schema_name"], key[0]["table_name"])):
-                table.primary_key = [part["column_name"] for part in key]
-        for key in self._keys("SHOW IMPORTED KEYS IN DATABASE", "fk_schema_name", "fk_table_name", "fk_name"):
-            table, far = tables.get((key[0]["fk_schema_name"], key[0]["fk_table_name"])), key[0]
-            if table and far["pk_database_name"] == self.database:
-                ours, theirs = ([part[side] for part in key] for side in ("fk_column_name", "pk_column_name"))
-                table.foreign_keys.append(ForeignKey(ours, far["pk_schema_name"], far["pk_table_name"], theirs))
+        table_rows = self._fetch_rows(_TABLES, schema_names, schema_names)
+        column_rows = self._fetch_rows(_COLUMNS, schema_names)
+        tables = self._build_tables(table_rows, column_rows)
+        self._add_primary_keys(tables)
+        self._add_foreign_keys(tables)
         return list(tables.values())
 
     def explain(self, sql: str, seconds: float) -> None:
-        self._read(sql, Deadline(seconds), lambda it, text: it.compile(text, seconds))
+        self._check_and_send(sql, Deadline(seconds), lambda session, checked_sql: session.compile(checked_sql, seconds))
 
     def estimate(self, sql: str, seconds: float) -> int | None:
-        _, [[plan]] = self._read(
-            sql, Deadline(seconds), lambda it, text: it.fetch("EXPLAIN USING JSON " + text, seconds)
-        )
+        [[plan]] = self._fetch_plan("EXPLAIN USING JSON", sql, seconds)
         size: int | None = json.loads(plan).get("GlobalStats", {}).get("bytesAssigned")
         return size
 
-    def history(self, since: datetime, limit: int) -> list[LoggedQuery]:
+    def read_query_log(self, since: datetime, limit: int) -> list[LoggedQuery]:
         try:
-            return self._reads_among(self._rows(_LOG, APPLICATION, self.database, since.isoformat(), limit), limit)
+            log_rows = self._fetch_rows(_QUERY_LOG, APPLICATION_NAME, self.database, since.isoformat(), limit)
         except QueryError as error:
             raise QueryError(f"{error} GRANT DATABASE ROLE SNOWFLAKE.GOVERNANCE_VIEWER to this login's role.") from None
+        return self._collect_logged_reads(log_rows, limit)
 
-    def write_rights(self) -> list[str]:
-        [[role]] = self._rows("SELECT CURRENT_ROLE()")
-        holders, rights = (
-            [("ROLE", exp.Identifier(this=role, quoted=True).sql(self.dialect.name)), ("ROLE", "PUBLIC")],
-            [],
-        )
-        for kind, name in holders:  # The list grows by the roles that each inherits.
-            for grant in self._shown(f"SHOW GRANTS TO {kind} IDENTIFIER(%s)", name):
-                subject = grant["granted_on"].replace("_", " ")
-                if grant["privilege"] not in _READING_RIGHTS:
-                    rights.append(f"use {grant['privilege']} on {subject.lower()} {grant['name']}")
-                elif subject in ("ROLE", "DATABASE ROLE") and not grant["name"].startswith("SNOWFLAKE."):
-                    holders += {(subject, grant["name"])}.difference(holders)
+    def list_write_rights(self) -> list[str]:
+        """Return the write privileges of the current role, of PUBLIC, and of every role that they inherit."""
+        [[current_role]] = self._fetch_rows("SELECT CURRENT_ROLE()")
+        quoted_role = exp.Identifier(this=current_role, quoted=True).sql(self.dialect.name)
+        roles = [("ROLE", quoted_role), ("ROLE", "PUBLIC")]
+        rights = []
+        for role_kind, role_name in roles:  # The list grows as inherited roles are found.
+            for grant in self._fetch_named_rows(f"SHOW GRANTS TO {role_kind} IDENTIFIER(%s)", role_name):
+                object_kind = grant["granted_on"].replace("_", " ")
+                object_name = grant["name"]
+                if grant["privilege"] not in _READ_PRIVILEGES:
+                    rights.append(f"use {grant['privilege']} on {object_kind.lower()} {object_name}")
+                    continue
+                is_inherited_role = object_kind in ("ROLE", "DATABASE ROLE") and not object_name.startswith(
+                    "SNOWFLAKE."
+                )
+                if is_inherited_role and (object_kind, object_name) not in roles:
+                    roles.append((object_kind, object_name))
         return list(dict.fromkeys(rights))
 
-    def _shown(self, sql: str, *parameters: object) -> list[dict[str, Any]]:
-        names, rows = self._in_session(
-            Deadline(CATALOG_SECONDS), lambda it: it.fetch(sql, CATALOG_SECONDS, None, parameters)
-        )
-        return [dict(zip(map(str.lower, names), row, strict=True)) for row in rows]
+    def _add_primary_keys(self, tables: dict[tuple[str, str], Table]) -> None:
+        for key_rows in self._fetch_keys("SHOW PRIMARY KEYS IN DATABASE", "schema_name", "table_name"):
+            first = key_rows[0]
+            if table := tables.get((first["schema_name"], first["table_name"])):
+                table.primary_key = [row["column_name"] for row in key_rows]
 
-    def _keys(self, sql: str, *naming: str) -> list[list[dict[str, Any]]]:
-        """Each key as its columns' rows, in order."""
-        rows = sorted(self._shown(sql), key=itemgetter(*naming, "key_sequence"))
-        return [list(parts) for _, parts in groupby(rows, itemgetter(*naming))]
+    def _add_foreign_keys(self, tables: dict[tuple[str, str], Table]) -> None:
+        keys = self._fetch_keys("SHOW IMPORTED KEYS IN DATABASE", "fk_schema_name", "fk_table_name", "fk_name")
+        for key_rows in keys:
+            first = key_rows[0]
+            table = tables.get((first["fk_schema_name"], first["fk_table_name"]))
+            if table and first["pk_database_name"] == self.database:
+                foreign_key = ForeignKey(
+                    columns=[row["fk_column_name"] for row in key_rows],
+                    schema=first["pk_schema_name"],
+                    table=first["pk_table_name"],
+                    references=[row["pk_column_name"] for row in key_rows],
+                )
+                table.foreign_keys.append(foreign_key)
+
+    def _fetch_keys(self, show_command: str, *identifying_columns: str) -> list[list[NamedRow]]:
+        """Run a SHOW ... KEYS command, and return the rows of each key in the order of the key's columns."""
+        rows = sorted(self._fetch_named_rows(show_command), key=itemgetter(*identifying_columns, "key_sequence"))
+        return [list(key_rows) for _, key_rows in groupby(rows, itemgetter(*identifying_columns))]
+
+    def _fetch_named_rows(self, sql: str, *parameters: object) -> list[NamedRow]:
+        names, rows = self._fetch_internal(sql, *parameters)
+        lower_names = [name.lower() for name in names]
+        return [dict(zip(lower_names, row, strict=True)) for row in rows]
 
     def _connect(self) -> SnowflakeSession:
         return SnowflakeSession(self._options)
 
-    def _inspect(self, tree: exp.Expr, tokens: list[Token], session: SnowflakeSession, seconds: float) -> None:
-        for before, token in pairwise(tokens):
+    def _check_engine_rules(
+        self, tree: exp.Expr, tokens: list[Token], session: SnowflakeSession, seconds: float
+    ) -> None:
+        for previous, token in pairwise(tokens):
             if token.token_type == TokenType.DARROW:
                 raise guard.not_read_only_error("->> starts another statement")
-            if before.token_type == TokenType.DOT and token.text.upper() == "NEXTVAL":
+            if previous.token_type == TokenType.DOT and token.text.upper() == "NEXTVAL":
                 raise guard.not_read_only_error("NEXTVAL advances a sequence")
         for source in tree.find_all(exp.Table, exp.TableFromRows):
-            is_named = isinstance(source.this, exp.Identifier) and isinstance(source, exp.Table)
-            if not (is_named or isinstance(source.this, exp.Func)) or tree.find(exp.DynamicIdentifier):
-                raise guard.not_read_only_error("this query reads a stage, or names something through a text")
+            is_named_table = isinstance(source, exp.Table) and isinstance(source.this, exp.Identifier)
+            is_table_function = isinstance(source.this, exp.Func)
+            if not (is_named_table or is_table_function) or tree.find(exp.DynamicIdentifier):
+                raise guard.not_read_only_error("this query reads a stage, or gives a name as a string")
             if isinstance(source, exp.Table) and source.catalog and not source.db:
                 raise QueryError("askwell cannot check a name with two dots. Write its schema between them.", "syntax")
 
 
-def _stored(name: str) -> str:
+def _is_connection_failure(error: errors.Error) -> bool:
+    """Return whether an error is about the session or the network, and not about the statement."""
+    return (
+        error.errno in _LOST_SESSION_ERRNOS
+        or (error.sqlstate or "").startswith(_CONNECTION_SQLSTATE_CLASS)
+        or isinstance(error, errors.OperationalError)
+        or not isinstance(error, errors.DatabaseError)
+    )
+
+
+def _fold_case(name: str) -> str:
+    """Return a name as the catalog stores it: in capitals, unless it is in double quotes."""
     return name[1:-1] if name.startswith('"') and name.endswith('"') else name.upper()
 
 
-def _options(address: ServerUrl, zone: ZoneInfo) -> dict[str, Any]:
-    if unknown := sorted(address.options.keys() - set(_OPTIONS)):
-        raise SetupError(f"ASKWELL_WAREHOUSE has the option `{unknown[0]}`. Snowflake takes {', '.join(_OPTIONS)}.")
-    options: dict[str, Any] = {"user": address.user, "password": address.password or None, **address.options}
-    if address.port or address.host.endswith((".snowflakecomputing.com", ".snowflakecomputing.cn")):
-        options = {
-            "account": address.host.partition(".")[0],
-            "host": address.host,
-            "port": address.port or 443,
-        } | options
+def _build_connect_options(url: ServerUrl, zone: ZoneInfo) -> dict[str, Any]:
+    """Convert a URL to arguments for the connector. Raises `SetupError` for an unknown option."""
+    if unknown := sorted(url.options.keys() - set(_SUPPORTED_OPTIONS)):
+        raise SetupError(
+            f"ASKWELL_WAREHOUSE has the unknown option `{unknown[0]}`. Snowflake takes {', '.join(_SUPPORTED_OPTIONS)}."
+        )
+    options: dict[str, Any] = {"account": url.host, "user": url.user, "password": url.password or None}
+    if url.port or url.host.endswith(_HOST_SUFFIXES):  # The URL gives a host name, and not just an account.
+        options |= {"account": url.host.partition(".")[0], "host": url.host, "port": url.port or _HTTPS_PORT}
+    options |= url.options
     if "private_key_file" in options:
         options["private_key_file"] = str(Path(options["private_key_file"]).expanduser())
         options.setdefault("authenticator", "SNOWFLAKE_JWT")
     return {
-        "account": address.host,
         **options,
-        "database": address.path[0],
-        "schema": "".join(address.path[1:]) or "PUBLIC",
-        "application": APPLICATION,
-        "session_parameters": _PARAMETERS | {"TIMEZONE": zone.key},
+        "database": url.path[0],
+        "schema": url.schema or "PUBLIC",
+        "application": APPLICATION_NAME,
+        "session_parameters": _SESSION_PARAMETERS | {"TIMEZONE": zone.key},
         "paramstyle": "pyformat",
         "login_timeout": CONNECT_SECONDS,
-        "network_timeout": 60,
+        "network_timeout": _NETWORK_TIMEOUT_SECONDS,
         "client_prefetch_threads": 1,
-        "platform_detection_timeout_seconds": 0.0,  # Or it calls the metadata addresses of three clouds.
+        "platform_detection_timeout_seconds": 0.0,  # Otherwise it calls the metadata addresses of three clouds.
         "log_imported_packages_in_telemetry": False,
     }

@@ -1,4 +1,4 @@
-"""SQLite. Each thread keeps its connection while the file stays the same, as opening one reads the whole schema."""
+"""The SQLite driver."""
 
 import sqlite3
 import threading
@@ -20,125 +20,149 @@ from data.errors import QueryError, WarehouseUnreachable
 from data.results import Result, make_result
 from data.sql.parsing import tokenize
 
-_READING = {sqlite3.SQLITE_SELECT, sqlite3.SQLITE_READ, sqlite3.SQLITE_FUNCTION, sqlite3.SQLITE_RECURSIVE}
-_DIRECT_ONLY = 0x80000
+_READ_ACTIONS = {sqlite3.SQLITE_SELECT, sqlite3.SQLITE_READ, sqlite3.SQLITE_FUNCTION, sqlite3.SQLITE_RECURSIVE}
+_VIRTUAL_TABLE_ACTIONS = {(sqlite3.SQLITE_UPDATE, "sqlite_master"), (sqlite3.SQLITE_PRAGMA, "data_version")}
+"""What opening a virtual table such as json_each asks permission for. It never carries out the update."""
+_DIRECT_ONLY_FLAG = 0x80000
 """The flag that SQLite puts on functions with side effects, such as load_extension."""
+_UNFLAGGED_IMPURE_FUNCTIONS = {"optimize", "sqlite_log"}
+_PURE_TABLE_FUNCTIONS = {"json_each", "json_tree"}
+_CLOCK_FORMATS = {"current_date": "%Y-%m-%d", "current_timestamp": "%Y-%m-%d %H:%M:%S"}
+_INSTRUCTIONS_PER_DEADLINE_CHECK = 10_000
 
 
 class SqliteEngine(FileEngine):
+    """A read-only SQLite file.
+
+    Each thread keeps its connection until the file changes, because opening one reads the whole schema.
+    """
+
     dialect = DIALECTS["sqlite"]
-    log_suffix = "-wal"
+    wal_suffix = "-wal"
     database = ""
 
     def __init__(self, path: Path, zone: ZoneInfo) -> None:
         super().__init__(path, zone)
-        self._local = threading.local()
+        self._thread_state = threading.local()
 
-    def tables(self, schemas: SchemaFilter) -> list[Table]:
-        db = self._kept_connection()
-        db.set_progress_handler(None, 0)
-        db.set_authorizer(None)  # It would refuse the pragmas that describe a table.
+    def list_tables(self, schemas: SchemaFilter) -> list[Table]:
+        connection = self._get_connection()
+        connection.set_progress_handler(None, 0)
+        connection.set_authorizer(None)  # It would refuse the pragmas that describe a table.
         try:
-            listed = db.execute(
+            rows = connection.execute(
                 "SELECT name, type FROM sqlite_master "
                 "WHERE type IN ('table', 'view') AND name NOT GLOB 'sqlite_*' ORDER BY name"
             ).fetchall()
-            return [_describe(db, name, kind == "view") for name, kind in listed if "main" in schemas]
+            if self.default_schema not in schemas:
+                return []
+            return [_describe_table(connection, name, is_view=kind == "view") for name, kind in rows]
         finally:
-            db.set_authorizer(_authorize)
+            connection.set_authorizer(_authorize_action)
 
-    def pure_functions(self) -> frozenset[str]:
-        with closing(sqlite3.connect(":memory:")) as db:
-            rows = db.execute("SELECT name FROM pragma_function_list WHERE NOT flags & ?", [_DIRECT_ONLY])
-            return frozenset({name for (name,) in rows} - {"optimize", "sqlite_log"} | {"json_each", "json_tree"})
+    def list_pure_functions(self) -> frozenset[str]:
+        with closing(sqlite3.connect(":memory:")) as connection:
+            rows = connection.execute("SELECT name FROM pragma_function_list WHERE NOT flags & ?", [_DIRECT_ONLY_FLAG])
+            names = {name for (name,) in rows}
+        return frozenset((names - _UNFLAGGED_IMPURE_FUNCTIONS) | _PURE_TABLE_FUNCTIONS)
 
     def explain(self, sql: str, seconds: float) -> None:
-        with self._session(Deadline(seconds)) as cursor:
-            cursor.execute("EXPLAIN " + _strict_names(sql))
+        with self._open_cursor(Deadline(seconds)) as cursor:
+            cursor.execute("EXPLAIN " + _requote_names(sql))
 
-    def run(self, sql: str, seconds: float, cap: int, stop: threading.Event | None = None) -> Result:
-        with self._session(Deadline(seconds, stop)) as cursor:
-            cursor.execute("EXPLAIN " + _strict_names(sql))
+    def run(self, sql: str, seconds: float, row_cap: int, cancel_event: threading.Event | None = None) -> Result:
+        with self._open_cursor(Deadline(seconds, cancel_event)) as cursor:
+            cursor.execute("EXPLAIN " + _requote_names(sql))  # This fails if a quoted name is unknown.
             cursor.execute(sql)
-            return make_result([column[0] for column in cursor.description or []], cursor.fetchmany(cap + 1), cap)
+            names = [column[0] for column in cursor.description or []]
+            return make_result(names, cursor.fetchmany(row_cap + 1), row_cap)
 
     def fetch_distinct_rows(self, sql: str, seconds: float) -> set[tuple[object, ...]]:
-        """Every row as it is stored, of any read that SQLite accepts. It serves to score a benchmark."""
-        with self._session(Deadline(seconds)) as cursor:
+        """Return all rows, with their values as stored, of any read that SQLite accepts, to score a benchmark."""
+        with self._open_cursor(Deadline(seconds)) as cursor:
             return set(cursor.execute(sql))
 
     def _connect(self) -> sqlite3.Connection:
         try:
-            db = sqlite3.connect(f"{self._path.as_uri()}?mode=ro", uri=True, cached_statements=0)
-            db.execute("SELECT 1 FROM sqlite_master LIMIT 1")
+            connection = sqlite3.connect(f"{self._path.as_uri()}?mode=ro", uri=True, cached_statements=0)
+            connection.execute("SELECT 1 FROM sqlite_master LIMIT 1")
         except sqlite3.Error as error:
             raise WarehouseUnreachable(
                 f"The warehouse {self._path.name} cannot be opened: {error}. Check ASKWELL_WAREHOUSE."
             ) from error
-        db.text_factory = lambda raw: raw.decode(errors="replace")
-        return db
+        connection.text_factory = lambda raw: raw.decode(errors="replace")
+        for name, pattern in _CLOCK_FORMATS.items():  # The built-in ones give the time in UTC.
+            connection.create_function(name, 0, partial(self._format_now, pattern), deterministic=True)
+        connection.execute("PRAGMA query_only = ON")
+        connection.set_authorizer(_authorize_action)
+        return connection
 
-    def _kept_connection(self) -> sqlite3.Connection:
-        version = self.version()
-        if getattr(self._local, "version", None) != version:
-            db = self._connect()
-            for name, spelling in (("current_date", "%Y-%m-%d"), ("current_timestamp", "%Y-%m-%d %H:%M:%S")):
-                db.create_function(name, 0, partial(self._clock, spelling), deterministic=True)
-            db.execute("PRAGMA query_only = ON")
-            db.set_authorizer(_authorize)
-            self._local.db, self._local.version = db, version
-        kept: sqlite3.Connection = self._local.db
-        return kept
+    def _get_connection(self) -> sqlite3.Connection:
+        """Return this thread's connection, opening a new one if the file has changed."""
+        version = self.read_data_version()
+        if getattr(self._thread_state, "version", None) != version:
+            self._thread_state.connection = self._connect()
+            self._thread_state.version = version
+        connection: sqlite3.Connection = self._thread_state.connection
+        return connection
 
-    def _clock(self, spelling: str) -> str:
-        return datetime.now(self._zone).strftime(spelling)
+    def _format_now(self, pattern: str) -> str:
+        return datetime.now(self._zone).strftime(pattern)
 
     @contextmanager
-    def _session(self, limit: Deadline) -> Iterator[sqlite3.Cursor]:
-        db = self._kept_connection()
-        limit.check()
-        db.set_progress_handler(limit.is_reached, 10_000)
-        with closing(db.cursor()) as cursor:  # An unfinished statement would hold a lock against the loader.
+    def _open_cursor(self, deadline: Deadline) -> Iterator[sqlite3.Cursor]:
+        """Yield a cursor that stops at the deadline, and convert the driver's errors."""
+        connection = self._get_connection()
+        deadline.raise_if_reached()
+        connection.set_progress_handler(deadline.is_reached, _INSTRUCTIONS_PER_DEADLINE_CHECK)
+        # An unfinished statement would hold a lock that blocks the program that loads the data.
+        with closing(connection.cursor()) as cursor:
             try:
                 yield cursor
             except (sqlite3.Error, ValueError) as error:
                 if getattr(error, "sqlite_errorcode", None) == sqlite3.SQLITE_INTERRUPT:
-                    raise limit.error() from error
+                    raise deadline.make_error() from error
                 raise QueryError(f"SQLite says: {error}") from error
 
 
-def _authorize(action: int, name: str | None, *_: str | None) -> int:
-    # Opening a virtual table such as json_each asks to update sqlite_master, and never does.
-    opens_virtual_table = (action, name) in {
-        (sqlite3.SQLITE_UPDATE, "sqlite_master"),
-        (sqlite3.SQLITE_PRAGMA, "data_version"),
-    }
-    return sqlite3.SQLITE_OK if action in _READING or opens_virtual_table else sqlite3.SQLITE_DENY
+def _authorize_action(action: int, name: str | None, *_: str | None) -> int:
+    """Allow only reads. SQLite calls this for each action while it compiles a statement."""
+    is_allowed = action in _READ_ACTIONS or (action, name) in _VIRTUAL_TABLE_ACTIONS
+    return sqlite3.SQLITE_OK if is_allowed else sqlite3.SQLITE_DENY
 
 
-def _strict_names(sql: str) -> str:
-    """Requote "names" in backticks: SQLite reads an unknown "name" as a string, and refuses a `name`."""
-    for token in reversed(tokenize(sql, SqliteEngine.dialect) if '"' in sql else []):
+def _requote_names(sql: str) -> str:
+    """Put double-quoted names in backticks. SQLite reads an unknown "name" as a string, but rejects a `name`."""
+    if '"' not in sql:
+        return sql
+    for token in reversed(tokenize(sql, SqliteEngine.dialect)):
         if token.token_type == TokenType.IDENTIFIER and sql[token.start] == '"':
-            sql = "`".join([sql[: token.start], token.text.replace("`", "``"), sql[token.end + 1 :]])
+            escaped = token.text.replace("`", "``")
+            sql = f"{sql[: token.start]}`{escaped}`{sql[token.end + 1 :]}"
     return sql
 
 
-def _describe(db: sqlite3.Connection, name: str, is_view: bool) -> Table:
-    table = Table("main", name, name, is_view)
+def _describe_table(connection: sqlite3.Connection, name: str, *, is_view: bool) -> Table:
+    table = Table(SqliteEngine.default_schema, name, label=name, is_view=is_view)
     with suppress(sqlite3.OperationalError):  # A view over a dropped table, or a missing extension.
-        listed = db.execute("SELECT name, type FROM pragma_table_xinfo(?) WHERE hidden <> 1", [name])
-        table.columns = [Column(column, kind) for column, kind in listed]
-        table.primary_key = _primary_key(db, name)
-        links = db.execute(
-            'SELECT id, "table", "from", "to" FROM pragma_foreign_key_list(?) ORDER BY id, seq', [name]
-        ).fetchall()
-        for (_, target), parts in groupby(links, lambda link: link[:2]):
-            _, _, columns, references = zip(*parts, strict=True)
-            named = list(references) if all(references) else _primary_key(db, target)
-            table.foreign_keys.append(ForeignKey(list(columns), "main", target, named))
+        rows = connection.execute("SELECT name, type FROM pragma_table_xinfo(?) WHERE hidden <> 1", [name])
+        table.columns = [Column(column_name, declared_type) for column_name, declared_type in rows]
+        table.primary_key = _read_primary_key(connection, name)
+        table.foreign_keys.extend(_read_foreign_keys(connection, name))
     return table
 
 
-def _primary_key(db: sqlite3.Connection, table: str) -> list[str]:
-    return [name for (name,) in db.execute("SELECT name FROM pragma_table_info(?) WHERE pk ORDER BY pk", [table])]
+def _read_primary_key(connection: sqlite3.Connection, table: str) -> list[str]:
+    rows = connection.execute("SELECT name FROM pragma_table_info(?) WHERE pk ORDER BY pk", [table])
+    return [name for (name,) in rows]
+
+
+def _read_foreign_keys(connection: sqlite3.Connection, table: str) -> Iterator[ForeignKey]:
+    rows = connection.execute(
+        'SELECT id, "table", "from", "to" FROM pragma_foreign_key_list(?) ORDER BY id, seq', [table]
+    ).fetchall()
+    for (_, target), key_rows in groupby(rows, key=lambda row: row[:2]):
+        _, _, columns, references = zip(*key_rows, strict=True)
+        # A key that names no target columns points to the target's primary key.
+        target_columns = list(references) if all(references) else _read_primary_key(connection, target)
+        yield ForeignKey(list(columns), SqliteEngine.default_schema, target, target_columns)

@@ -1,8 +1,8 @@
-"""Trino. One catalog is the warehouse. It has no read-only session, so only a plain SELECT is ever sent."""
+"""The Trino driver."""
 
 import json
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from datetime import datetime
 from typing import Any
@@ -16,65 +16,73 @@ from trino import auth, dbapi, exceptions
 from data.catalog import LoggedQuery, SchemaFilter, Table
 from data.dialects import DIALECTS
 from data.engines.base_server import (
-    APPLICATION,
+    APPLICATION_NAME,
     CONNECT_SECONDS,
     GRACE_SECONDS,
     Disconnected,
+    FetchedRows,
     Row,
-    Rows,
     ServerEngine,
-    complaint,
-    unpadded,
+    make_engine_error,
+    strip_char_padding,
 )
-from data.engines.deadline import Deadline
 from data.engines.url import ServerUrl
 from data.errors import QueryError, SetupError
 
 _JSON_OPTIONS = ("session_properties", "http_headers", "extra_credential", "client_tags", "roles", "verify")
 _OTHER_OPTIONS = ("access_token", "cert", "key", "http_scheme", "source")
-_LOST = ("SERVER_STARTING_UP", "SERVER_SHUTTING_DOWN", "CATALOG_NOT_AVAILABLE")
+_OUTAGE_ERRORS = ("SERVER_STARTING_UP", "SERVER_SHUTTING_DOWN", "CATALOG_NOT_AVAILABLE")
+_HTTPS_PORT = 443
+_READ_TIMEOUT_SECONDS = 30
+_MAX_ERROR_CHARACTERS = 300
+_MAX_SCHEMAS_TRIED_FOR_WRITES = 10
 
 _TABLES = "SELECT table_schema, table_name, table_type = 'VIEW' FROM information_schema.tables"
+_FIRST_TABLE_IN_SCHEMA = _TABLES + " WHERE table_schema = ? AND table_type <> 'VIEW' LIMIT 1"
 _COMMENTS = "SELECT schema_name, table_name, comment FROM system.metadata.table_comments WHERE catalog_name = ?"
 _COLUMNS = """
     SELECT table_schema, table_name, column_name, data_type, comment FROM information_schema.columns
     ORDER BY ordinal_position
 """
-_LOG = """
+_QUERY_LOG = """
     SELECT query, "user", created FROM system.runtime.queries
     WHERE state = 'FINISHED' AND source IS DISTINCT FROM ? AND to_unixtime(created) >= ? ORDER BY created DESC
 """
 
 
 class TrinoSession:
+    """A kept-alive HTTP session with the coordinator."""
+
     def __init__(self, options: dict[str, Any]) -> None:
-        self._options, self._http = options, requests.Session()
+        self._options = options
+        self._http = requests.Session()
         self._http.verify = options.get("verify", True)
         self._cursor: Any = None
 
-    def fetch(self, sql: str, seconds: float, count: int | None = None, parameters: Row = ()) -> Rows:
-        limit = {"query_max_run_time": f"{math.ceil(seconds + GRACE_SECONDS)}s"}
-        options = self._options | {"session_properties": limit | self._options.get("session_properties", {})}
+    def fetch(self, sql: str, seconds: float, *, max_rows: int | None = None, parameters: Row = ()) -> FetchedRows:
+        time_limit = {"query_max_run_time": f"{math.ceil(seconds + GRACE_SECONDS)}s"}
+        options = self._options | {"session_properties": time_limit | self._options.get("session_properties", {})}
         try:
             connect: Any = dbapi.connect
-            self._cursor = cursor = connect(**options, http_session=self._http).cursor()
-            cursor.execute(sql, list(parameters))
-            rows = cursor.fetchall() if count is None else cursor.fetchmany(count)
-            names, kinds = zip(*(column[:2] for column in cursor.description), strict=True)
+            self._cursor = connect(**options, http_session=self._http).cursor()
+            self._cursor.execute(sql, list(parameters))
+            rows = self._cursor.fetchall() if max_rows is None else self._cursor.fetchmany(max_rows)
+            names, types = zip(*(column[:2] for column in self._cursor.description), strict=True)
         except exceptions.TrinoQueryError as error:
-            if error.error_name in _LOST:
+            if error.error_name in _OUTAGE_ERRORS:
                 raise Disconnected(error.message) from None
-            raise complaint("Trino", error.message) from None
+            raise make_engine_error(TrinoEngine.dialect, error.message) from None
         except (exceptions.TrinoDataError, ValueError, OverflowError) as error:
-            raise QueryError(f"A value of the result cannot be read: {error}. Cast it to VARCHAR.") from None
+            raise QueryError(f"A value in the result cannot be read: {error}. Cast it to VARCHAR.") from None
         except (exceptions.Error, exceptions.HttpError, requests.RequestException) as error:
-            raise Disconnected(str(error)[:300]) from None
+            raise Disconnected(str(error)[:_MAX_ERROR_CHARACTERS]) from None
         finally:
             with suppress(Exception):
-                self.interrupt()  # The rows past `count` are not wanted.
-        if "INTERVAL YEAR TO MONTH" in map(str.upper, kinds):
-            rows = [[_months(it) if isinstance(it, relativedelta) else it for it in row] for row in rows]
-        return list(names), unpadded(rows, [kind.startswith("char") for kind in kinds])
+                self.interrupt()  # The rows past `max_rows` are not needed.
+        if any(type_name.upper() == "INTERVAL YEAR TO MONTH" for type_name in types):
+            rows = [[_format_month_interval(value) for value in row] for row in rows]
+        is_char_column = [type_name.startswith("char") for type_name in types]
+        return FetchedRows(list(names), strip_char_padding(rows, is_char_column))
 
     def interrupt(self) -> None:
         if self._cursor:
@@ -85,102 +93,141 @@ class TrinoSession:
 
 
 class TrinoEngine(ServerEngine[TrinoSession]):
+    """One Trino catalog. Trino has no read-only session, so only a plain SELECT is ever sent."""
+
     dialect = DIALECTS["trino"]
 
-    def __init__(self, address: ServerUrl, zone: ZoneInfo) -> None:
-        super().__init__(address, zone)
-        if not (address.user and address.host and len(address.path) in (1, 2)):
+    def __init__(self, url: ServerUrl, zone: ZoneInfo) -> None:
+        super().__init__(url, zone)
+        if not (url.user and url.host and len(url.path) in (1, 2)):
             raise SetupError("Write ASKWELL_WAREHOUSE as trino://user@host:port/catalog, with an optional /schema.")
-        self.database = address.path[0].lower()
-        self._options = _options(address) | {"catalog": self.database, "timezone": zone.key}
+        self.database = url.path[0].lower()
+        self._options = _build_connect_options(url) | {"catalog": self.database, "timezone": zone.key}
 
     @property
     def default_schema(self) -> str:
-        return "".join(self._address.path[1:]).lower()
+        return (self._url.schema or "").lower()
 
-    def tables(self, schemas: SchemaFilter) -> list[Table]:
-        if not (names := [name for name in self._schemas() if name in schemas]):
+    def list_tables(self, schemas: SchemaFilter) -> list[Table]:
+        schema_names = [name for name in self._list_schemas() if name in schemas]
+        if not schema_names:
             return []
 
-        def within(sql: str, column: str) -> str:
-            return exp.maybe_parse(sql, into=exp.Select).where(exp.column(column).isin(*names)).sql(self.dialect.name)
+        def fetch_in_schemas(sql: str, schema_column: str, *parameters: object) -> Sequence[Row]:
+            query = exp.maybe_parse(sql, into=exp.Select).where(exp.column(schema_column).isin(*schema_names))
+            return self._fetch_rows(query.sql(self.dialect.name), *parameters)
 
         comments = {}
-        with suppress(QueryError):  # The catalog `system` may be closed to this user.
-            comments = {(row[0], row[1]): row[2] for row in self._rows(within(_COMMENTS, "schema_name"), self.database)}
-        listed = [(*row, comments.get((row[0], row[1]))) for row in self._rows(within(_TABLES, "table_schema"))]
-        columns = dict.fromkeys(
-            map(tuple, self._rows(within(_COLUMNS, "table_schema")))
-        )  # Some connectors repeat them.
-        return list(self._assemble(listed, columns).values())
+        with suppress(QueryError):  # This user may have no access to the catalog `system`.
+            for schema, name, comment in fetch_in_schemas(_COMMENTS, "schema_name", self.database):
+                comments[schema, name] = comment
+        table_rows = [
+            (schema, name, is_view, comments.get((schema, name)))
+            for schema, name, is_view in fetch_in_schemas(_TABLES, "table_schema")
+        ]
+        # Some connectors list a column more than once.
+        column_rows = dict.fromkeys(tuple(row) for row in fetch_in_schemas(_COLUMNS, "table_schema"))
+        return list(self._build_tables(table_rows, column_rows).values())
 
     def explain(self, sql: str, seconds: float) -> None:
-        self._explained("EXPLAIN (TYPE VALIDATE) ", sql, seconds)
+        self._fetch_plan("EXPLAIN (TYPE VALIDATE)", sql, seconds)
 
     def estimate(self, sql: str, seconds: float) -> int | None:
-        """The sum over the tables that have statistics."""
-        plan = json.loads(self._explained("EXPLAIN (TYPE IO, FORMAT JSON) ", sql, seconds))
+        """Return the total over the tables that have statistics, or None if the query reads only tables without."""
+        plan = json.loads(self._fetch_plan("EXPLAIN (TYPE IO, FORMAT JSON)", sql, seconds)[0][0])
         sizes = [float(table["estimate"]["outputSizeInBytes"]) for table in plan["inputTableColumnInfos"]]
-        known = list(filter(math.isfinite, sizes))
-        return round(sum(known)) if known or not sizes else None
+        known_sizes = [size for size in sizes if math.isfinite(size)]
+        if sizes and not known_sizes:
+            return None
+        return round(sum(known_sizes))
 
-    def history(self, since: datetime, limit: int) -> list[LoggedQuery]:
+    def read_query_log(self, since: datetime, limit: int) -> list[LoggedQuery]:
         try:
-            return self._reads_among(self._rows(_LOG, APPLICATION, since.timestamp()), limit)
+            log_rows = self._fetch_rows(_QUERY_LOG, APPLICATION_NAME, since.timestamp())
         except QueryError as error:
             raise QueryError(f"{error}. Let this user read system.runtime.queries and view others' queries.") from None
+        return self._collect_logged_reads(log_rows, limit)
 
-    def write_rights(self) -> list[str]:
-        """Trino shows no grants of most connectors, but validating a statement checks them and runs nothing."""
+    def list_write_rights(self) -> list[str]:
+        """Find the rights by validating sample writes, which checks the grants and runs nothing.
+
+        Trino cannot list the grants of most connectors.
+        """
         rights = []
-        for right, statement in self._trial_writes():
+        for right, statement in self._build_sample_writes():
             with suppress(QueryError):
-                self._rows("EXPLAIN (TYPE VALIDATE) " + statement.sql(self.dialect.name))
+                self._fetch_rows("EXPLAIN (TYPE VALIDATE) " + statement.sql(self.dialect.name))
                 rights.append(right)
         return rights
 
-    def _trial_writes(self) -> Iterator[tuple[str, exp.Expr]]:
-        for schema in [self.default_schema] if self.default_schema else self._schemas()[:10]:
-            new = exp.table_("askwell_trial", schema, quoted=True)
-            yield f"create tables in {schema}", exp.select("1 AS a").ctas(new)
-            for _, name, _ in self._rows(_TABLES + " WHERE table_schema = ? AND table_type <> 'VIEW' LIMIT 1", schema):
+    def _build_sample_writes(self) -> Iterator[tuple[str, exp.Expr]]:
+        """Yield each right to test, with a statement that needs it."""
+        schemas = [self.default_schema] if self.default_schema else self._list_schemas()[:_MAX_SCHEMAS_TRIED_FOR_WRITES]
+        for schema in schemas:
+            new_table = exp.table_("askwell_trial", schema, quoted=True)
+            yield f"create tables in {schema}", exp.select("1 AS a").ctas(new_table)
+            for _, name, _ in self._fetch_rows(_FIRST_TABLE_IN_SCHEMA, schema):
                 table = exp.table_(name, schema, quoted=True)
                 yield f"add rows in {schema}", exp.insert(exp.select("*").from_(table), table)
 
-    def _schemas(self) -> list[str]:
-        return [name for (name,) in self._rows("SHOW SCHEMAS") if name != "information_schema"]
-
-    def _explained(self, prefix: str, sql: str, seconds: float) -> Any:
-        return self._read(sql, Deadline(seconds), lambda it, text: it.fetch(prefix + text, seconds))[1][0][0]
+    def _list_schemas(self) -> list[str]:
+        return [name for (name,) in self._fetch_rows("SHOW SCHEMAS") if name != "information_schema"]
 
     def _connect(self) -> TrinoSession:
         return TrinoSession(self._options | {"schema": self.default_schema or None})
 
 
-def _options(address: ServerUrl) -> dict[str, Any]:
-    given = address.options
-    if unknown := sorted(given.keys() - {*_JSON_OPTIONS, *_OTHER_OPTIONS}):
-        known = ", ".join(sorted([*_JSON_OPTIONS, *_OTHER_OPTIONS]))
-        raise SetupError(f"ASKWELL_WAREHOUSE has the option `{unknown[0]}`. For Trino it takes {known}.")
-    options: dict[str, Any] = {"host": address.host, "port": address.port, "user": address.user, "source": APPLICATION}
-    for name in given.keys() & set(_JSON_OPTIONS):
+def _build_connect_options(url: ServerUrl) -> dict[str, Any]:
+    """Convert a URL to arguments for the driver. Raises `SetupError` for an unknown, malformed or unsafe option."""
+    supported = {*_JSON_OPTIONS, *_OTHER_OPTIONS}
+    if unknown := sorted(url.options.keys() - supported):
+        raise SetupError(
+            f"ASKWELL_WAREHOUSE has the unknown option `{unknown[0]}`. Trino takes {', '.join(sorted(supported))}."
+        )
+    options: dict[str, Any] = {
+        "host": url.host,
+        "port": url.port,
+        "user": url.user,
+        "source": APPLICATION_NAME,
+        "request_timeout": (CONNECT_SECONDS, _READ_TIMEOUT_SECONDS),
+        **_parse_json_options(url),
+    }
+    authentication = _choose_authentication(url)
+    default_scheme = "https" if authentication or url.port == _HTTPS_PORT else "http"
+    options["http_scheme"] = url.options.get("http_scheme", default_scheme)
+    if authentication:
+        if options["http_scheme"] != "https":
+            raise SetupError(
+                "Trino takes a password or token only over HTTPS. Remove http_scheme from ASKWELL_WAREHOUSE."
+            )
+        options["auth"] = authentication
+    return options
+
+
+def _parse_json_options(url: ServerUrl) -> dict[str, Any]:
+    options = {}
+    for name in url.options.keys() & set(_JSON_OPTIONS):
         try:
-            options[name] = json.loads(given[name])
+            options[name] = json.loads(url.options[name])
         except ValueError:
             raise SetupError(f"In ASKWELL_WAREHOUSE, write the value of `{name}` as JSON.") from None
     if "extra_credential" in options:
-        options["extra_credential"] = list(map(tuple, options["extra_credential"]))
-    if address.password:
-        options["auth"] = auth.BasicAuthentication(address.user, address.password)
-    elif "access_token" in given:
-        options["auth"] = auth.JWTAuthentication(given["access_token"])
-    elif "cert" in given and "key" in given:
-        options["auth"] = auth.CertificateAuthentication(given["cert"], given["key"])
-    options["http_scheme"] = given.get("http_scheme", "https" if "auth" in options or address.port == 443 else "http")
-    if "auth" in options and options["http_scheme"] != "https":
-        raise SetupError("Trino takes a password or token only over HTTPS. Remove http_scheme from ASKWELL_WAREHOUSE.")
-    return options | {"request_timeout": (CONNECT_SECONDS, 30)}
+        options["extra_credential"] = [tuple(pair) for pair in options["extra_credential"]]
+    return options
 
 
-def _months(span: relativedelta) -> str:
-    return f"{span.years} years {span.months} months"
+def _choose_authentication(url: ServerUrl) -> auth.Authentication | None:
+    if url.password:
+        return auth.BasicAuthentication(url.user, url.password)
+    if "access_token" in url.options:
+        return auth.JWTAuthentication(url.options["access_token"])
+    if "cert" in url.options and "key" in url.options:
+        return auth.CertificateAuthentication(url.options["cert"], url.options["key"])
+    return None
+
+
+def _format_month_interval(value: object) -> object:
+    """Write an interval of years and months as text, and return any other value unchanged."""
+    if isinstance(value, relativedelta):
+        return f"{value.years} years {value.months} months"
+    return value

@@ -1,4 +1,4 @@
-"""A server's URL, taken apart as SQLAlchemy does it. No message repeats it, as it may hold a password."""
+"""Parse a server's URL the way SQLAlchemy does. No message repeats the URL, because it may contain a password."""
 
 import re
 from dataclasses import dataclass, field
@@ -13,40 +13,61 @@ _URL = re.compile(
     (?:/(?P<path>[^?@]*))?(?:\?(?P<query>\w[\w.]*=.*)?)?""",
     re.VERBOSE,
 )
-_SECRET_MARKS = ("password", "pwd", "token", "passcode", "secret")
-_IDENTIFYING = {"user", "host", "hostaddr", "port", "dbname", "service", "options", "role", "roles", "account"}
+_SECRET_WORDS = ("password", "pwd", "token", "passcode", "secret")
+"""An option is treated as a secret if its name contains one of these."""
+_IDENTITY_OPTIONS = {"user", "host", "hostaddr", "port", "dbname", "service", "options", "role", "roles", "account"}
 
 
 @dataclass(frozen=True)
 class ServerUrl:
+    """The decoded parts of `scheme://user:password@host:port/path?options`. A part that is left out is empty."""
+
     user: str
     password: str = field(repr=False)
     host: str
     port: int | None
     path: list[str]
+    """The database or catalog, then the schema."""
     options: dict[str, str] = field(repr=False)
+    """The values of a repeated option are joined by commas."""
 
     @classmethod
     def parse(cls, url: str) -> "ServerUrl":
-        if not (parts := _URL.fullmatch(url.strip())):
+        match = _URL.fullmatch(url.strip())
+        if not match:
             raise SetupError(
                 "ASKWELL_WAREHOUSE cannot be read. Write engine://user:password@host:port/database, "
                 "and percent-encode any @, / or ? in the password."
             )
-        user, password, host = (unquote(parts[name] or "") for name in ("user", "password", "host"))
-        path = [unquote(part) for part in (parts["path"] or "").split("/") if part]
+        parts = match.groupdict(default="")
         options: dict[str, str] = {}
-        for name, value in parse_qsl(parts["query"] or ""):
+        for name, value in parse_qsl(parts["query"]):
             options[name] = f"{options[name]},{value}" if name in options else value
-        return cls(user, password, parts["ipv6"] or host, int(parts["port"]) if parts["port"] else None, path, options)
+        return cls(
+            user=unquote(parts["user"]),
+            password=unquote(parts["password"]),
+            host=parts["ipv6"] or unquote(parts["host"]),
+            port=int(parts["port"]) if parts["port"] else None,
+            path=[unquote(segment) for segment in parts["path"].split("/") if segment],
+            options=options,
+        )
 
+    @property
+    def schema(self) -> str | None:
+        """The schema that follows the database in the path, if there is one."""
+        return self.path[1] if len(self.path) > 1 else None
+
+    @property
     def identity(self) -> list[object]:
-        """What decides which rows can be seen. A new password leaves it as it is."""
-        options = sorted(option for option in self.options.items() if option[0] in _IDENTIFYING)
+        """The parts that decide which rows can be seen. Changing the password does not change them."""
+        options = sorted((name, value) for name, value in self.options.items() if name in _IDENTITY_OPTIONS)
         return [self.user, self.host.lower(), self.port, self.path, options]
 
-    def without_secrets(self, text: str) -> str:
-        secrets = [value for name, value in self.options.items() if any(mark in name for mark in _SECRET_MARKS)]
-        for secret in sorted(filter(None, [self.password, *secrets]), key=len, reverse=True):
-            text = text.replace(secret, "***")
+    def redact_secrets(self, text: str) -> str:
+        """Replace the password and any secret option's value in `text` by asterisks."""
+        secrets = [self.password]
+        secrets += [value for name, value in self.options.items() if any(word in name for word in _SECRET_WORDS)]
+        for secret in sorted(secrets, key=len, reverse=True):  # One secret may contain another.
+            if secret:
+                text = text.replace(secret, "***")
         return text

@@ -9,7 +9,7 @@ _SOURCES = ("descriptions.csv", "jargon.csv", "verified.jsonl", "history.jsonl",
 
 
 def list_source_files() -> list[Path]:
-    """The files that describe the sample warehouse, in the formats that the importer reads."""
+    """Return the files that describe the sample warehouse, in the formats that the importer reads."""
     return [Path(__file__).with_name(name) for name in _SOURCES]
 
 
@@ -19,7 +19,7 @@ def make_url(folder: Path) -> str:
 
 
 def ensure_generated(folder: Path, today: date) -> Path:
-    """The sample warehouse in `folder`, generated first unless it is there and ends on `today`."""
+    """Return the path of the sample warehouse in `folder`. Generate it first, unless it already ends on `today`."""
     warehouse = folder / FILE_NAME
     stamp = folder / "sample.day"
     day = today.isoformat().encode()
@@ -34,12 +34,12 @@ def ensure_generated(folder: Path, today: date) -> Path:
     with FileLock(folder / "sample.lock"):
         if _is_current(warehouse, stamp, day):
             return warehouse
-        # The name is fixed so that each run clears whatever a killed one left.
+        # The name is fixed so that each run clears whatever an interrupted run left behind.
         scratch = folder / "sample.partial"
         shutil.rmtree(scratch, ignore_errors=True)
         scratch.mkdir()
         generate(scratch / warehouse.name, today)
-        # No stamp exists during the swap, so a stamp never vouches for another day's file.
+        # Remove the stamp during the swap, so that it never describes another day's file.
         stamp.unlink(missing_ok=True)
         # DuckDB would replay the old file's write-ahead log onto the new one.
         (folder / f"{warehouse.name}.wal").unlink(missing_ok=True)
@@ -50,6 +50,7 @@ def ensure_generated(folder: Path, today: date) -> Path:
 
 
 def _is_current(warehouse: Path, stamp: Path, day: bytes) -> bool:
+    """Return whether the warehouse exists, and the stamp file says that it was generated for `day`."""
     try:
         return stamp.read_bytes() == day and warehouse.is_file()
     except FileNotFoundError:

@@ -1,4 +1,4 @@
-"""Writes the sample warehouse by running `schema.sql` and then the scripts in `seed/`.
+"""Write the sample warehouse by running `schema.sql` and then the scripts in `seed/`.
 
 Each random value is a hash of the seed, a label and the key of its row (see `seed/setup.sql`). No value
 depends on how many others were drawn, so generating for a later day leaves earlier facts as they were.

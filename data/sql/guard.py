@@ -1,4 +1,4 @@
-"""The read-only guard: it passes what it knows to be a pure read, and nothing else."""
+"""The read-only guard. It lets through only what it knows to be a pure read."""
 
 from collections.abc import Collection, Iterator
 
@@ -9,20 +9,23 @@ from sqlglot.tokenizer_core import Token, TokenType
 from data.dialects import Dialect
 from data.errors import QueryError
 
-_READS = (exp.Select, exp.SetOperation, exp.Subquery, exp.Values, exp.Pivot)
-_SHOWS = (TokenType.SHOW, TokenType.DESC, TokenType.DESCRIBE, TokenType.SUMMARIZE)
-
-# Spelled like calls, but part of the grammar, so no engine lists them among its functions.
 SYNTAX_FUNCTIONS = frozenset(
     {"all", "any", "array", "coalesce", "columns", "cube", "grouping", "grouping_id", "ifnull", "list", "map"}
     | {"date", "nullif", "percentile_cont", "percentile_disc", "rollup", "row", "some", "try", "unpack"}
 )
+"""Names that are written like calls but belong to the grammar, so that no engine lists them among its functions."""
+
+_READ_STATEMENTS = (exp.Select, exp.SetOperation, exp.Subquery, exp.Values, exp.Pivot)
+_SHOW_TOKENS = (TokenType.SHOW, TokenType.DESC, TokenType.DESCRIBE, TokenType.SUMMARIZE)
+_MIN_SUGGESTION_SCORE = 80
+"""How similar, out of 100, an allowed function's name must be to an unknown one to be suggested."""
 
 
 def require_read_only(tree: exp.Expr) -> None:
-    """Refuse a statement unless it, and every statement inside it, only selects."""
-    bodies = [node.this for node in tree.find_all(exp.CTE, exp.Subquery, exp.Exists)]
-    if not isinstance(tree, _READS) or not all(isinstance(body, (*_READS, exp.Table)) for body in bodies):
+    """Raise `QueryError` unless the statement, and every statement inside it, only selects."""
+    nested = [node.this for node in tree.find_all(exp.CTE, exp.Subquery, exp.Exists)]
+    nested_only_read = all(isinstance(statement, (*_READ_STATEMENTS, exp.Table)) for statement in nested)
+    if not isinstance(tree, _READ_STATEMENTS) or not nested_only_read:
         raise not_read_only_error("this is not a plain SELECT")
     if any(clause.args.get("udfs") for clause in tree.find_all(exp.With)):
         raise not_read_only_error("this query defines a function")
@@ -33,46 +36,64 @@ def require_read_only(tree: exp.Expr) -> None:
             raise not_read_only_error("this query locks rows")
 
 
-def find_violations(tree: exp.Expr, sql: str, functions: Collection[str]) -> Iterator[QueryError]:
-    """What else keeps a SELECT from running: calls outside `functions`, files and parameters."""
+def find_violations(tree: exp.Expr, sql: str, allowed_functions: Collection[str]) -> Iterator[QueryError]:
+    """Yield an error for each unknown function, file and parameter in a SELECT. `tree` must be parsed from `sql`."""
     for node in tree.walk():
         if isinstance(node, exp.Func):
-            name = node.name if isinstance(node, exp.Anonymous) else _as_typed(node, sql).strip('"`[]')
-            if name and name.lower() not in functions:
-                near = process.extractOne(name.lower(), list(functions), scorer=fuzz.ratio, score_cutoff=80)
-                advice = f"Did you mean `{near[0]}`? If not," if near else "Check the spelling, or"
-                yield QueryError(
-                    f"`{name}` is not a function known to be read-only on this warehouse. {advice} name it in "
-                    "ASKWELL_ALLOWED_FUNCTIONS if it is safe.",
-                    "unknown_function",
-                )
-        elif isinstance(node, exp.Table) and node.this and _names_file(_as_typed(node.this, sql)):
+            name = node.name if isinstance(node, exp.Anonymous) else _get_source_word(node, sql).strip('"`[]')
+            if name and name.lower() not in allowed_functions:
+                yield _unknown_function_error(name, allowed_functions)
+        elif isinstance(node, exp.Table) and node.this and _is_file_path(_get_source_word(node.this, sql)):
             yield not_read_only_error("this query reads a file")
         elif isinstance(node, exp.Placeholder | exp.Parameter):
             yield QueryError("The query has a parameter. Write its value into the SQL.", "parameter")
 
 
 def refuse_short_forms(tokens: list[Token], dialect: Dialect) -> None:
-    """In brackets, sqlglot takes these statements for a column and its alias, so their table would go unchecked."""
-    for before, token, after in zip(tokens, tokens[1:], tokens[2:], strict=False):
-        is_name = before.token_type in (TokenType.DOT, TokenType.ALIAS)
-        is_table = token.token_type == TokenType.TABLE and not is_name and after.token_type != TokenType.L_PAREN
-        if is_table or (
-            dialect.allows_show_as_subquery and before.token_type == TokenType.L_PAREN and token.token_type in _SHOWS
-        ):
+    """Raise `QueryError` for `TABLE name`, and for `(SHOW name)` and the like where the engine accepts them.
+
+    In brackets, sqlglot parses these statements as a column with an alias, so their table would go unchecked.
+    """
+    for previous, token, following in zip(tokens, tokens[1:], tokens[2:], strict=False):
+        is_table_statement = (
+            token.token_type == TokenType.TABLE
+            and previous.token_type not in (TokenType.DOT, TokenType.ALIAS)  # After these, it is only a name.
+            and following.token_type != TokenType.L_PAREN
+        )
+        is_show_subquery = (
+            dialect.allows_show_as_subquery
+            and previous.token_type == TokenType.L_PAREN
+            and token.token_type in _SHOW_TOKENS
+        )
+        if is_table_statement or is_show_subquery:
             raise QueryError(
                 f"askwell cannot check the short form {token.text.upper()} name. Write SELECT * FROM name.", "syntax"
             )
 
 
-def _as_typed(node: exp.Expr, sql: str) -> str:
-    """A node's first word as it stands in the text. Operators and keyword forms have none."""
-    return sql[node.meta["start"] : node.meta["end"] + 1] if "start" in node.meta else ""
-
-
-def _names_file(name: str) -> bool:
-    return name.startswith("'") and any(mark in name for mark in "./")
-
-
 def not_read_only_error(reason: str) -> QueryError:
+    """Build the error for a statement that may do more than read. `reason` is a clause in lower case."""
     return QueryError(f"askwell only reads the warehouse, and {reason}. Send one SELECT.", "not_read_only")
+
+
+def _unknown_function_error(name: str, allowed_functions: Collection[str]) -> QueryError:
+    closest = process.extractOne(
+        name.lower(), list(allowed_functions), scorer=fuzz.ratio, score_cutoff=_MIN_SUGGESTION_SCORE
+    )
+    advice = f"Did you mean `{closest[0]}`? If not," if closest else "Check the spelling, or"
+    return QueryError(
+        f"`{name}` is not a function known to be read-only on this warehouse. {advice} add it to "
+        "ASKWELL_ALLOWED_FUNCTIONS if it is safe.",
+        "unknown_function",
+    )
+
+
+def _get_source_word(node: exp.Expr, sql: str) -> str:
+    """Return a node's first word as it is written in `sql`. It is empty for operators and keyword forms."""
+    if "start" not in node.meta:
+        return ""
+    return sql[node.meta["start"] : node.meta["end"] + 1]
+
+
+def _is_file_path(word: str) -> bool:
+    return word.startswith("'") and ("." in word or "/" in word)

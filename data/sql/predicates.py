@@ -1,4 +1,4 @@
-"""Conditions that several writers of SQL share."""
+"""Build and inspect conditions that involve NULL."""
 
 from sqlglot import exp
 
@@ -8,7 +8,8 @@ def make_not_null_test(value: exp.Expr) -> exp.Expr:
 
 
 def find_null_rejected_column(condition: exp.Expr) -> exp.Column | None:
-    """The column that must not be NULL for this condition to hold."""
-    takes_null = isinstance(condition, exp.Is | exp.NullSafeEQ | exp.NullSafeNEQ) or condition.find(exp.All)
-    subject = condition.this if isinstance(condition, exp.Predicate) and not takes_null else None
-    return subject if isinstance(subject, exp.Column) else None
+    """Return the column that must not be NULL for this condition to hold, if there is one."""
+    can_hold_for_null = isinstance(condition, exp.Is | exp.NullSafeEQ | exp.NullSafeNEQ) or condition.find(exp.All)
+    if can_hold_for_null or not isinstance(condition, exp.Predicate):
+        return None
+    return condition.this if isinstance(condition.this, exp.Column) else None

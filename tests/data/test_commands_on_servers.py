@@ -32,7 +32,7 @@ def test_from_a_draft_to_a_governed_answer(command, askwell, tmp_path, engine):
     drafted = run("ask", "how many sales by band?")
     assert (drafted["trust"], drafted["rows"]) == ("drafted", [["AC/DC", 3], ["Rock And Roll", 2], [None, 1]])
     assert run("find", "which city do customers live in?")["tables"][0]["name"].lower() == "customers"
-    assert [it["code"] for it in run("check", "SELECT cty FROM customers")["issues"]] == ["unknown_column"]
+    assert [issue["code"] for issue in run("check", "SELECT cty FROM customers")["issues"]] == ["unknown_column"]
     assert run("fix", "SELECT cty FORM customers")["sql"].lower() == "select city from customers"
     assert askwell("import", store.write(tmp_path)).exit_code == 0
     governed = run("ask", "net revenue by month in Q1 2024 for AC/DC")
@@ -46,12 +46,12 @@ def test_a_key_that_snowflake_does_not_enforce_is_not_trusted(command, askwell, 
     servers.execute(url, "INSERT INTO bands VALUES (1, 'Twin')")
     engine = pytest.importorskip("data.engines.snowflake").SnowflakeEngine
 
-    def with_a_false_key(self, schemas, listed=engine.tables):  # fakesnow would enforce a declared one.
-        tables = listed(self, schemas)
+    def with_a_false_key(self, schemas, list_tables=engine.list_tables):  # fakesnow would enforce a declared one.
+        tables = list_tables(self, schemas)
         next(table for table in tables if table.name == "BANDS").primary_key = ["ID"]
         return tables
 
-    monkeypatch.setattr(engine, "tables", with_a_false_key)
+    monkeypatch.setattr(engine, "list_tables", with_a_false_key)
     assert command(url)("ask", "how many sales by band?")["status"] != "answered"
     assert "share a value of ID" in askwell("import", store.write(tmp_path)).output
 
@@ -60,7 +60,7 @@ def test_tpch(command, tiny, askwell, tmp_path):
     run = command(tiny("tpch"))
     assert run("ask", "how many orders?")["rows"] == [[15000]]
     inflated = "SELECT sum(totalprice) FROM orders o JOIN lineitem l ON l.orderkey = o.orderkey"
-    assert [it["code"] for it in run("check", inflated)["issues"]] == ["inflated_total"]
+    assert [issue["code"] for issue in run("check", inflated)["issues"]] == ["inflated_total"]
     model = """
         entities:
           - {name: orders, table: orders, key: orderkey, time: orderdate, attributes: [{name: orderdate, type: time}]}

@@ -14,11 +14,11 @@ from tests.fixtures.paths import ROOT
 PACKAGES = ["bot", "agents", "kg", "data"]
 ENGINE_FOLDERS = ("data/dialects/", "data/engines/", "data/sample/")
 ENGINE_NAME = re.compile("|".join([*DIALECTS, "mysql", "bigquery"]), re.IGNORECASE)
-ALLOWED_CONSTANTS = {
-    "_OTHERS",  # The dialects from which a function call is translated.
-    "_FENCED",  # The language tags of a Markdown code fence.
+ALLOWED_FILES = {
+    "translate_functions.py",  # It lists the dialects from which a function call is translated.
+    "extract_sql.py",  # It lists the language tags of a Markdown code fence.
+    "bird.py",  # The benchmark ships as SQLite files.
 }
-ALLOWED_FILES = {"bird.py"}  # The benchmark ships as SQLite files.
 
 
 def copy_dialect_without(omitted):
@@ -28,15 +28,14 @@ def copy_dialect_without(omitted):
 
 
 def find_string_literals(path):
-    """Yield a module's string literals, except docstrings and those of the allowed constants."""
+    """Yield a module's string literals, except docstrings."""
     pending = [ast.parse(path.read_text(encoding="utf-8"))]
     while pending:
         node = pending.pop()
         is_docstring = isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant)
-        is_allowed = isinstance(node, ast.Assign) and ast.unparse(node.targets[0]) in ALLOWED_CONSTANTS
         if isinstance(node, ast.Constant) and isinstance(node.value, str):
             yield node.value
-        elif not is_docstring and not is_allowed:
+        elif not is_docstring:
             pending.extend(ast.iter_child_nodes(node))
 
 

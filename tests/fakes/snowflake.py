@@ -40,12 +40,14 @@ _IMPORTED_KEYS = """
 class FakeSnowflake:
     def __init__(self):
         self.key = rsa.generate_private_key(65537, 2048)
-        self.logins, self.statements, self._roles = [], [], {}
+        self.logins = []
+        self.statements = []
+        self._roles = {}
         routes = [
             Route("/session/v1/login-request", self._login, methods=["POST"]),
             Route("/queries/v1/query-request", self._query, methods=["POST"]),
         ]
-        fake.to_sf = _in_utc(fake.to_sf)
+        fake.to_sf = _wrap_to_send_utc(fake.to_sf)
         listener = socket.create_server(("127.0.0.1", 0))
         listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         self.port = listener.getsockname()[1]
@@ -54,12 +56,12 @@ class FakeSnowflake:
         threading.Thread(target=uvicorn.Server(config).run, args=([listener],), daemon=True).start()
 
     def url(self, folder, database, key=None, passphrase=""):
-        lock = (
+        encryption = (
             serialization.BestAvailableEncryption(passphrase.encode()) if passphrase else serialization.NoEncryption()
         )
         file = folder / "snowflake.p8"
         file.write_bytes(
-            (key or self.key).private_bytes(serialization.Encoding.PEM, serialization.PrivateFormat.PKCS8, lock)
+            (key or self.key).private_bytes(serialization.Encoding.PEM, serialization.PrivateFormat.PKCS8, encryption)
         )
         options = f"account=fake&protocol=http&warehouse=small&role=reader&private_key_file={file}"
         return f"snowflake://tests@127.0.0.1:{self.port}/{database}/public?{options}"
@@ -74,12 +76,12 @@ class FakeSnowflake:
         fake.sessions.clear()
 
     async def _login(self, request):
-        data = (await _body(request))["data"]
+        data = (await _read_body(request))["data"]
         self.logins.append(data)
         try:
             jwt.decode(data.get("TOKEN", ""), self.key.public_key(), ["RS256"])
         except jwt.InvalidTokenError:
-            return _failure("390144", "JWT token is invalid.")
+            return _error_response("390144", "JWT token is invalid.")
         response = await fake.login_request(request)
         token = json.loads(response.body)["data"]["token"]
         self._roles[token] = request.query_params.get("roleName", "PUBLIC").upper()
@@ -87,21 +89,25 @@ class FakeSnowflake:
         return response
 
     async def _query(self, request):
-        body, token = await _body(request), fake.to_token(request)
-        self.statements.append(sql := body["sqlText"])
+        body = await _read_body(request)
+        token = fake.to_token(request)
+        sql = body["sqlText"]
+        self.statements.append(sql)
         if token not in fake.sessions:
-            return _failure("390111", "Session no longer exists. New login required to access the service.")
+            return _error_response("390111", "Session no longer exists. New login required to access the service.")
         if sql.startswith("SELECT SYSTEM$CANCEL_ALL_QUERIES"):
             fake.sessions[token]._duck_conn.interrupt()
-            return _text("1 queries canceled.")
+            return _text_response("1 queries canceled.")
         if sql.startswith(("USE SECONDARY ROLES", "ALTER SESSION SET SEARCH_PATH")):
-            return _text("Statement executed successfully.")
+            return _text_response("Statement executed successfully.")
         if sql.startswith("EXPLAIN USING JSON"):
-            return _text(json.dumps({"GlobalStats": {"bytesAssigned": PLAN_BYTES}}))
+            return _text_response(json.dumps({"GlobalStats": {"bytesAssigned": PLAN_BYTES}}))
         if sql == "SELECT CURRENT_ROLE()":
-            return _text(self._roles[token])
+            return _text_response(self._roles[token])
         if sql.startswith("SHOW GRANTS TO"):
-            return _table(["privilege", "granted_on", "name"], GRANTS.get(sql.split("'")[1].replace("\\", ""), []))
+            return _table_response(
+                ["privilege", "granted_on", "name"], GRANTS.get(sql.split("'")[1].replace("\\", ""), [])
+            )
         if sql.startswith("SHOW IMPORTED KEYS"):
             sql = _IMPORTED_KEYS
         sql = sql.removesuffix(" IN DATABASE")
@@ -116,7 +122,7 @@ def server():
     return FakeSnowflake()
 
 
-def _in_utc(encode):
+def _wrap_to_send_utc(encode):
     """fakesnow sends instants in no other zone."""
 
     def utc(field):
@@ -125,31 +131,31 @@ def _in_utc(encode):
     return lambda table, rowtype: encode(table.cast(pyarrow.schema(map(utc, table.schema))), rowtype)
 
 
-async def _body(request):
+async def _read_body(request):
     raw = await request.body()
     return json.loads(gzip.decompress(raw) if request.headers.get("Content-Encoding") == "gzip" else raw)
 
 
 async def _forward(request, body):
-    """fakesnow answers some faults of a query with status 500, which the connector would take for an outage."""
+    """fakesnow answers some query errors with status 500, which the connector would take for an outage."""
 
     async def receive():
         return {"type": "http.request", "body": json.dumps(body).encode()}
 
     headers = [header for header in request.scope["headers"] if header[0] != b"content-encoding"]
     response = await fake.query_request(Request(request.scope | {"headers": headers}, receive))
-    return _failure("000603", "fakesnow could not run this.") if response.status_code == 500 else response
+    return _error_response("000603", "fakesnow could not run this.") if response.status_code == 500 else response
 
 
-def _failure(code, message):
+def _error_response(code, message):
     return JSONResponse({"success": False, "code": code, "message": message, "data": {}})
 
 
-def _text(text):
-    return _table(["status"], [[text]])
+def _text_response(text):
+    return _table_response(["status"], [[text]])
 
 
-def _table(names, rows):
+def _table_response(names, rows):
     blank = dict.fromkeys(["length", "precision", "scale"])
     rowtype = [{"name": name, "type": "text", "nullable": True, **blank} for name in names]
     data = {"rowtype": rowtype, "rowset": rows, "total": len(rows), "queryResultFormat": "json", "queryId": "0"}

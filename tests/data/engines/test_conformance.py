@@ -42,7 +42,9 @@ ENDLESS = f"SELECT max(a.d * b.d + c.d * d.d + e.d * f.d) {VAST}"
 COUNT_ORDERS = "SELECT count(*) FROM orders"
 
 
-@pytest.fixture(scope="module", params=[pytest.param(it, marks=pytest.mark.xdist_group(it)) for it in servers.ENGINES])
+@pytest.fixture(
+    scope="module", params=[pytest.param(name, marks=pytest.mark.xdist_group(name)) for name in servers.ENGINES]
+)
 def url(request, tmp_path_factory):
     script = SCRIPT if request.param == "sqlite" else SCRIPT + SCHEMAS
     return servers.create_warehouse(request.param, tmp_path_factory.mktemp("conformance"), script)
@@ -55,7 +57,7 @@ def engine(url):
 
 @pytest.fixture(scope="module")
 def tables(engine):
-    return {table.label.lower(): table for table in engine.tables(SchemaFilter())}
+    return {table.label.lower(): table for table in engine.list_tables(SchemaFilter())}
 
 
 def lower(names):
@@ -76,14 +78,14 @@ def test_catalog(engine, tables):
 
 def test_keys(engine, tables):
     orders = tables["orders"]
-    links = [lower([*it.columns, it.schema, it.table, *it.references]) for it in orders.foreign_keys]
+    links = [lower([*key.columns, key.schema, key.table, *key.references]) for key in orders.foreign_keys]
     declared = (["id"], [["customer_id", engine.default_schema.lower(), "customers", "id"]])
     assert (lower(orders.primary_key), links) == (([], []) if engine.dialect.name == "trino" else declared)
 
 
 def test_schemas_are_included_and_excluded(engine):
     def listed(*patterns):
-        return lower(table.label for table in engine.tables(SchemaFilter(*patterns)))
+        return lower(table.label for table in engine.list_tables(SchemaFilter(*patterns)))
 
     assert listed(("nowhere",)) == []
     assert "orders" not in listed(("*",), (engine.default_schema.swapcase(),))
@@ -166,7 +168,7 @@ def test_cancel(engine, delay):
 
 
 @pytest.mark.parametrize(("cap", "truncated"), [(3, True), (4, False), (5, False)])
-def test_the_row_cap_is_reported_when_it_bites(engine, cap, truncated):
+def test_the_row_cap_is_reported_when_rows_are_cut_off(engine, cap, truncated):
     result = engine.run("SELECT id FROM orders", 30, cap)
     assert (len(result.rows), result.truncated) == (min(cap, 4), truncated)
 

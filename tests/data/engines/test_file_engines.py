@@ -18,12 +18,12 @@ UTC = ZoneInfo("UTC")
 COUNT_ORDERS = "SELECT count(*) FROM orders"
 
 
-def engine_of(folder, kind, script):
+def create_engine(folder, kind, script):
     return open_engine(shop.create(folder, kind, script), UTC)
 
 
 def test_lists_tables_views_columns_and_keys(engine):
-    tables = {table.label: table for table in engine.tables(SchemaFilter())}
+    tables = {table.label: table for table in engine.list_tables(SchemaFilter())}
     assert len(tables) == 7
     assert [name for name, table in tables.items() if table.is_view] == ["big_orders"]
     assert [column.name for column in tables["big_orders"].columns] == ["id", "total"]
@@ -35,7 +35,7 @@ def test_lists_tables_views_columns_and_keys(engine):
 def test_duckdb_comments_and_schemas(tmp_path):
     script = """CREATE SCHEMA eu; CREATE TABLE eu."注文" ("geo.city" TEXT);
         COMMENT ON TABLE eu."注文" IS 'Заказы'; COMMENT ON COLUMN eu."注文"."geo.city" IS 'Город'"""
-    [table] = engine_of(tmp_path, "duckdb", script).tables(SchemaFilter())
+    [table] = create_engine(tmp_path, "duckdb", script).list_tables(SchemaFilter())
     assert (table.label, table.description) == ("eu.注文", "Заказы")
     assert [(column.name, column.description) for column in table.columns] == [("geo.city", "Город")]
 
@@ -43,7 +43,7 @@ def test_duckdb_comments_and_schemas(tmp_path):
 def test_sqlite_broken_view_and_implicit_key(tmp_path):
     script = """CREATE TABLE a (x, y, PRIMARY KEY (y, x)); CREATE TABLE b (p, q, FOREIGN KEY (p, q) REFERENCES a);
         CREATE TABLE gone (z); CREATE VIEW v AS SELECT z FROM gone; DROP TABLE gone"""
-    _, b, view = engine_of(tmp_path, "sqlite", script).tables(SchemaFilter())
+    _, b, view = create_engine(tmp_path, "sqlite", script).list_tables(SchemaFilter())
     assert b.foreign_keys == [ForeignKey(["p", "q"], "main", "a", ["y", "x"])]
     assert view.columns == []
 
@@ -94,7 +94,7 @@ def test_twin_columns_get_distinct_headings(engine):
 def test_duckdb_values_stay_exact_and_distinguishable(tmp_path):
     sql = """SELECT 1234567890.10::DECIMAL(12, 2), 'nan'::DOUBLE, '-inf'::DOUBLE, NULL, '\\x80\\xFF'::BLOB,
         DATE '2024-01-02', [1, 2], TIMESTAMPTZ '2024-01-02 03:04:05+00'"""
-    [row] = engine_of(tmp_path, "duckdb", "CREATE TABLE t (a INT)").run(sql, 5, 1).rows
+    [row] = create_engine(tmp_path, "duckdb", "CREATE TABLE t (a INT)").run(sql, 5, 1).rows
     assert row[0] == Decimal("1234567890.10")
     assert to_json(row) == (
         '[1234567890.10, "NaN", "-Infinity", null, "(2 bytes)", "2024-01-02", "[1, 2]", "2024-01-02 03:04:05+00:00"]'
@@ -103,18 +103,18 @@ def test_duckdb_values_stay_exact_and_distinguishable(tmp_path):
 
 def test_duckdb_intervals_keep_their_months(tmp_path):
     sql = "SELECT 1 AS a, age(DATE '2024-01-01', DATE '2020-01-01') AS a; -- four years"
-    assert engine_of(tmp_path, "duckdb", "CREATE TABLE t (a INT)").run(sql, 5, 1).rows == [[1, "4 years"]]
+    assert create_engine(tmp_path, "duckdb", "CREATE TABLE t (a INT)").run(sql, 5, 1).rows == [[1, "4 years"]]
 
 
 def test_sqlite_shows_what_is_stored(tmp_path):
     script = """CREATE TABLE t (seen TIMESTAMP);
         INSERT INTO t VALUES (1700000000.5), ('n/a'), (x'80FF00'), (CAST(x'41FF' AS TEXT))"""
-    rows = engine_of(tmp_path, "sqlite", script).run("SELECT seen FROM t", 5, 10).rows
+    rows = create_engine(tmp_path, "sqlite", script).run("SELECT seen FROM t", 5, 10).rows
     assert rows == [[1700000000.5], ["n/a"], ["(3 bytes)"], ["A�"]]
 
 
 def test_duckdb_lets_a_loader_in_between_questions(tmp_path):
-    engine = engine_of(tmp_path, "duckdb", shop.SCRIPT)
+    engine = create_engine(tmp_path, "duckdb", shop.SCRIPT)
     engine.run(COUNT_ORDERS, 5, 1)
     for closer in [thread for thread in threading.enumerate() if isinstance(thread, threading.Timer)]:
         closer.join()
@@ -142,7 +142,7 @@ def test_a_missing_or_foreign_file_is_unreachable(tmp_path, kind, content):
     if content:
         path.write_bytes(content)
     with pytest.raises(WarehouseUnreachable, match="ASKWELL_WAREHOUSE"):
-        open_engine(f"{kind}:///{path}", UTC).tables(SchemaFilter())
+        open_engine(f"{kind}:///{path}", UTC).list_tables(SchemaFilter())
     assert path.exists() == bool(content)
 
 

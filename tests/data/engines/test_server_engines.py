@@ -11,6 +11,7 @@ from zoneinfo import ZoneInfo
 import pytest
 
 from data.catalog import ForeignKey, SchemaFilter
+from data.dialects import DIALECTS
 from data.engines import identify_warehouse, open_engine
 from data.engines.url import ServerUrl
 from data.errors import QueryError, QueryTimeout, SetupError, WarehouseUnreachable
@@ -44,15 +45,15 @@ CREATE FUNCTION pay(orders) RETURNS integer AS 'SELECT max(amount) FROM salaries
 
 @pytest.fixture(scope="module")
 def urls(tmp_path_factory):
-    class Made(dict):
+    class UrlsOnDemand(dict):
         def __missing__(self, name):
             script = shop.SCRIPT + (POSTGRES if name == "postgres" else "")
             return self.setdefault(name, servers.create_warehouse(name, tmp_path_factory.mktemp(name), script))
 
-    return Made()
+    return UrlsOnDemand()
 
 
-def opened(url):
+def open_url(url):
     return open_engine(url, ZONE)
 
 
@@ -95,7 +96,7 @@ def test_a_wrong_url_is_explained_without_its_password(url, cause):
     if url.startswith("trino"):
         pytest.importorskip("trino")
     with pytest.raises(SetupError, match=cause) as caught:
-        opened(url)
+        open_url(url)
     assert "hunter2" not in str(caught.value)
 
 
@@ -117,7 +118,7 @@ def test_a_missing_extra_says_how_to_install_it(monkeypatch, extra, driver):
     for name in (driver, f"{driver}.connector"):
         monkeypatch.setitem(sys.modules, name, None)
     with pytest.raises(SetupError, match=rf'uv tool install "\.\[{extra}\]"'):
-        opened(f"{extra}://me@127.0.0.1/db")
+        open_url(f"{extra}://me@127.0.0.1/db")
 
 
 @pytest.mark.parametrize(("scheme", "driver"), [("postgresql", "psycopg"), ("trino", "trino")])
@@ -125,8 +126,8 @@ def test_opening_does_not_connect_and_a_server_that_is_down_is_named(scheme, dri
     pytest.importorskip(driver)
     with socket.socket() as unused:
         unused.bind(("127.0.0.1", 0))
-        engine = opened(f"{scheme}://me:hunter2@127.0.0.1:{unused.getsockname()[1]}/shop")
-        assert engine.version() != engine.version()
+        engine = open_url(f"{scheme}://me:hunter2@127.0.0.1:{unused.getsockname()[1]}/shop")
+        assert engine.read_data_version() != engine.read_data_version()
         with pytest.raises(WarehouseUnreachable, match="ASKWELL_WAREHOUSE") as caught:
             engine.run("SELECT 1", 30, 1)
     assert "hunter2" not in str(caught.value)
@@ -192,9 +193,9 @@ def test_opening_does_not_connect_and_a_server_that_is_down_is_named(scheme, dri
         ),
     ],
 )
-def test_what_reads_by_a_side_door_is_refused_by_askwell_itself(urls, name, sql):
+def test_indirect_reads_are_refused_by_askwell_itself(urls, name, sql):
     with pytest.raises(QueryError) as caught:
-        Warehouse(opened(urls[name])).run(sql, Policy())
+        Warehouse(open_url(urls[name])).run(sql, Policy())
     assert caught.value.code != "engine_error"
 
 
@@ -220,12 +221,13 @@ def test_what_reads_by_a_side_door_is_refused_by_askwell_itself(urls, name, sql)
     ],
 )
 def test_each_dialects_idioms_pass(urls, name, sql):
-    assert Warehouse(opened(urls[name])).run(sql, Policy()).rows
+    assert Warehouse(open_url(urls[name])).run(sql, Policy()).rows
 
 
 @pytest.mark.parametrize("name", servers.SERVERS)
 def test_the_database_and_default_schema(urls, name):
-    engine, spelled = opened(urls[name]), str.upper if name == "snowflake" else str
+    engine = open_url(urls[name])
+    spelled = str.upper if name == "snowflake" else str
     assert (engine.database, engine.default_schema) == (
         spelled(urlsplit(urls[name]).path.split("/")[1]),
         spelled("public"),
@@ -238,30 +240,32 @@ class TestPostgres:
         return urls["postgres"]
 
     def test_catalog(self, url):
-        tables = {table.label: table for table in opened(url).tables(SchemaFilter())}
+        tables = {table.label: table for table in open_url(url).list_tables(SchemaFilter())}
         assert tables["weekly_sales"].is_view
-        assert opened(url).run("SELECT count(*) FROM weekly_sales", 30, 1).rows == [[4]]
+        assert open_url(url).run("SELECT count(*) FROM weekly_sales", 30, 1).rows == [[4]]
         assert tables.keys().isdisjoint({"eu.refunds_1", "pg_stat_statements"})
         assert (tables["eu.refunds"].primary_key, tables["cities"].primary_key) == (["b", "a"], [])
         assert tables["notes"].foreign_keys == [ForeignKey(["y", "x"], "eu", "refunds", ["b", "a"])]
         assert list(map(classify_column, tables["notes"].columns[2:])) == ["text", "number", "other", "other"]
 
     def test_only_granted_columns_are_listed(self, url):
-        engine = opened(servers.create_postgres_role(url, "SELECT (name) ON customers"))
+        engine = open_url(servers.create_postgres_role(url, "SELECT (name) ON customers"))
         readable = {
-            it.label: [column.name for column in it.columns] for it in engine.tables(SchemaFilter()) if it.columns
+            table.label: [column.name for column in table.columns]
+            for table in engine.list_tables(SchemaFilter())
+            if table.columns
         }
         assert readable == {"customers": ["name"]}
 
     def test_a_bare_name_is_only_ever_in_the_default_schema(self, url):
-        engine = opened(url + "?options=-csearch_path%3Deu,public")
+        engine = open_url(url + "?options=-csearch_path%3Deu,public")
         assert engine.default_schema == "eu"
         assert engine.run("SELECT count(*) FROM refunds, public.orders", 30, 1).rows == [[0]]
         with pytest.raises(QueryError, match="no table `orders`"):
             engine.run(COUNT_ORDERS, 30, 1)
 
     def test_the_session_is_read_only_and_keeps_no_setting(self, url):
-        engine = opened(url)
+        engine = open_url(url)
         with pytest.raises(QueryError, match="read-only transaction"):
             engine.run("SELECT nextval('counter')", 30, 1)
         engine.run("SELECT set_config('search_path', 'eu', false)", 30, 1)
@@ -270,7 +274,7 @@ class TestPostgres:
     def test_values_that_python_lacks(self, url):
         sql = """SELECT age(DATE '2024-03-01', DATE '2020-01-01'), 'infinity'::date, 'NaN'::numeric, 'a'::char(3),
             '{"a": 1.10}'::jsonb, '\\x80ff'::bytea, ARRAY[1.10], 7 % 4"""
-        assert opened(url).run(sql, 30, 1).rows == [
+        assert open_url(url).run(sql, 30, 1).rows == [
             ["4 years 2 mons", "infinity", "NaN", "a", '{"a": 1.10}', "(2 bytes)", "[1.10]", 3]
         ]
 
@@ -278,10 +282,10 @@ class TestPostgres:
         words = [
             word for (word,) in servers.execute(url, "SELECT word FROM pg_get_keywords() WHERE catcode IN ('R', 'T')")
         ]
-        assert [word for word in words if not make_column_ref(word, "postgres").this.quoted] == []
+        assert [word for word in words if not make_column_ref(word, DIALECTS["postgres"]).this.quoted] == []
 
     def test_a_dropped_connection_is_reopened(self, url):
-        engine = opened(url)
+        engine = open_url(url)
         [[process]] = engine.run("SELECT pg_backend_pid()", 30, 1).rows
         assert engine.run("SELECT pg_backend_pid()", 30, 1).rows == [[process]]
         assert servers.execute(url, f"SELECT pg_terminate_backend({process}, 10000)") == [(True,)]
@@ -289,39 +293,39 @@ class TestPostgres:
 
     def test_a_stopped_query_ends_on_the_server_and_a_roles_own_limit_holds(self, url):
         with pytest.raises(QueryTimeout):
-            opened(url).run("SELECT pg_sleep(91)", 0.3, 1)
+            open_url(url).run("SELECT pg_sleep(91)", 0.3, 1)
         running = "SELECT 1 FROM pg_stat_activity WHERE state = 'active' AND query LIKE '%sleep(9' || '1)'"
         assert servers.execute(url, running) == []
         with pytest.raises(QueryError, match="statement timeout"):
-            opened(url + "?options=-cstatement_timeout%3D500").run("SELECT pg_sleep(5)", 30, 1)
+            open_url(url + "?options=-cstatement_timeout%3D500").run("SELECT pg_sleep(5)", 30, 1)
 
     def test_a_unix_socket(self, url):
         [[folders]] = servers.execute(url, "SHOW unix_socket_directories")
         parts = urlsplit(url)
         local = f"postgresql+psycopg://{parts.netloc.partition('@')[0]}@{parts.path}?host={folders}&port={parts.port}"
-        assert opened(local).run("SELECT inet_client_addr()", 30, 1).rows == [[None]]
+        assert open_url(local).run("SELECT inet_client_addr()", 30, 1).rows == [[None]]
 
     def test_a_wrong_password_is_not_repeated(self, url):
         with pytest.raises(WarehouseUnreachable, match="password authentication failed") as caught:
-            opened(servers.replace_login(url, "hunter2:hunter2")).tables(SchemaFilter())
+            open_url(servers.replace_login(url, "hunter2:hunter2")).list_tables(SchemaFilter())
         assert "hunter2" not in str(caught.value)
 
     def test_history(self, url, tmp_path):
         analyst = servers.create_postgres_role(url, "ALL ON tickets")
         servers.execute(analyst, "SELECT kind FROM tickets WHERE id = 1", "DELETE FROM tickets WHERE false")
-        opened(analyst).run("SELECT max(last_update) FROM tickets", 30, 1)
-        logged = opened(servers.create_postgres_role(url, "pg_read_all_stats")).history(LATELY, 1000)
+        open_url(analyst).run("SELECT max(last_update) FROM tickets", 30, 1)
+        logged = open_url(servers.create_postgres_role(url, "pg_read_all_stats")).read_query_log(LATELY, 1000)
         user = urlsplit(analyst).username
-        assert [it.sql for it in logged if it.user == user] == ["SELECT kind FROM tickets WHERE id = $1"]
+        assert [query.sql for query in logged if query.user == user] == ["SELECT kind FROM tickets WHERE id = $1"]
         with pytest.raises(QueryError, match="GRANT pg_read_all_stats"):
-            opened(analyst).history(LATELY, 10)
-        assert opened(servers.create_warehouse("postgres", tmp_path)).history(LATELY, 10) == []
+            open_url(analyst).read_query_log(LATELY, 10)
+        assert open_url(servers.create_warehouse("postgres", tmp_path)).read_query_log(LATELY, 10) == []
 
     def test_write_rights(self, url):
-        assert opened(url).write_rights() == ["do anything, as a superuser"]
-        assert opened(servers.create_postgres_role(url, "pg_read_all_data")).write_rights() == []
+        assert open_url(url).list_write_rights() == ["do anything, as a superuser"]
+        assert open_url(servers.create_postgres_role(url, "pg_read_all_data")).list_write_rights() == []
         writer = servers.create_postgres_role(url, "UPDATE (total) ON orders", "CREATE ON SCHEMA eu")
-        assert sorted(opened(writer).write_rights()) == ["change rows in public", "create tables in eu"]
+        assert sorted(open_url(writer).list_write_rights()) == ["change rows in public", "create tables in eu"]
 
 
 class TestTrino:
@@ -330,46 +334,46 @@ class TestTrino:
         return servers.server_url("trino")
 
     def test_tpc_catalogs(self, server):
-        tpch = opened(f"{server}/tpch").tables(SchemaFilter(("tiny", "sf1")))
+        tpch = open_url(f"{server}/tpch").list_tables(SchemaFilter(("tiny", "sf1")))
         assert len(tpch) == 16
         assert "tiny.lineitem" in [table.label for table in tpch]
-        tpcds = opened(f"{server}/tpcds/tiny")
-        assert len(tpcds.tables(SchemaFilter(("tiny",)))) == 25
+        tpcds = open_url(f"{server}/tpcds/tiny")
+        assert len(tpcds.list_tables(SchemaFilter(("tiny",)))) == 25
         assert tpcds.run("SELECT min(i_category) FROM item", 60, 1).rows == [["Books"]]
 
     def test_the_estimate_follows_the_data_read(self, server):
-        estimate = opened(f"{server}/tpch/tiny").estimate
+        estimate = open_url(f"{server}/tpch/tiny").estimate
         assert 10**8 < estimate("SELECT * FROM sf1.lineitem;", 60) < 10**10
         assert estimate("SELECT * FROM lineitem", 60) < estimate("SELECT tax FROM sf1.lineitem", 60) < 10**8
         assert estimate("SELECT * FROM sf100.lineitem", 60) is None  # It has no statistics.
 
     def test_values(self, server):
         sql = "SELECT INTERVAL '14' MONTH, nan(), X'80FF', ARRAY[1.10], 1234567890.10"
-        assert opened(f"{server}/tpch").run(sql, 60, 1).rows == [
+        assert open_url(f"{server}/tpch").run(sql, 60, 1).rows == [
             ["1 years 2 months", "NaN", "(2 bytes)", "[1.10]", Decimal("1234567890.10")]
         ]
 
     def test_a_capped_query_ends_on_the_server(self, server):
         sql = f"SELECT {time.time_ns()}, * FROM sf1000.orders"
-        assert opened(f"{server}/tpch").run(sql, 600, 3).truncated
+        assert open_url(f"{server}/tpch").run(sql, 600, 3).truncated
         state = f"SELECT state FROM system.runtime.queries WHERE query = '{sql}'"
         eventually(lambda: servers.execute(server, state) == [["FAILED"]])
 
     def test_history(self, urls):
         theirs, ours = (f"SELECT {time.time_ns()} FROM {table}" for table in ("orders", "tickets"))
         servers.execute(urls["trino"], theirs, "SHOW TABLES")
-        engine = opened(urls["trino"])
+        engine = open_url(urls["trino"])
         engine.run(ours, 60, 10)
-        eventually(lambda: theirs in [it.sql for it in engine.history(LATELY, 1000)])
-        logged = {it.sql: it for it in engine.history(LATELY, 1000)}
+        eventually(lambda: theirs in [query.sql for query in engine.read_query_log(LATELY, 1000)])
+        logged = {query.sql: query for query in engine.read_query_log(LATELY, 1000)}
         assert logged.keys().isdisjoint({ours, "SHOW TABLES"})
         assert (logged[theirs].user, datetime.fromisoformat(logged[theirs].time) > LATELY) == ("tests", True)
-        assert engine.history(LATELY + timedelta(days=1), 10) == []
+        assert engine.read_query_log(LATELY + timedelta(days=1), 10) == []
 
     def test_write_rights_are_tried_without_writing(self, urls):
-        engine = opened(urls["trino"])
-        assert engine.write_rights() == ["create tables in public", "add rows in public"]
-        assert len(engine.tables(SchemaFilter())) == 7
+        engine = open_url(urls["trino"])
+        assert engine.list_write_rights() == ["create tables in public", "add rows in public"]
+        assert len(engine.list_tables(SchemaFilter())) == 7
 
 
 class TestSnowflake:
@@ -379,15 +383,15 @@ class TestSnowflake:
 
     def test_key_pair_sign_in_and_the_session(self, url, tmp_path):
         fake = servers.snowflake()
-        locked = fake.url(tmp_path, opened(url).database, passphrase="hunter2")
-        assert opened(locked + "&private_key_file_pwd=hunter2").run(COUNT_ORDERS, 30, 1).rows == [[4]]
+        locked = fake.url(tmp_path, open_url(url).database, passphrase="hunter2")
+        assert open_url(locked + "&private_key_file_pwd=hunter2").run(COUNT_ORDERS, 30, 1).rows == [[4]]
         login = fake.logins[-1]
         assert login["AUTHENTICATOR"] == "SNOWFLAKE_JWT"
         assert {"WEEK_START": 1, "CLIENT_TELEMETRY_ENABLED": False}.items() <= login["SESSION_PARAMETERS"].items()
         assert fake.statements[-3] == "USE SECONDARY ROLES NONE"
         for wrong in (locked, locked + "&private_key_file_pwd=hunter3", locked.replace(".p8", ".gone")):
             with pytest.raises(WarehouseUnreachable) as caught:
-                opened(wrong).run(COUNT_ORDERS, 30, 1)
+                open_url(wrong).run(COUNT_ORDERS, 30, 1)
             assert "hunter" not in str(caught.value)
 
     def test_no_cloud_metadata_address_is_probed(self, url, monkeypatch):
@@ -398,32 +402,34 @@ class TestSnowflake:
             return []
 
         monkeypatch.setattr("snowflake.connector.auth._auth.detect_platforms", detect)
-        opened(url).run(COUNT_ORDERS, 30, 1)
+        open_url(url).run(COUNT_ORDERS, 30, 1)
         assert waits == [0]  # The connector skips every call over the network at 0.
 
     def test_another_key_is_turned_away(self, url, tmp_path):
         from cryptography.hazmat.primitives.asymmetric import rsa
 
         with pytest.raises(WarehouseUnreachable, match="JWT token is invalid"):
-            opened(servers.snowflake().url(tmp_path, "shop", rsa.generate_private_key(65537, 2048))).tables(
+            open_url(servers.snowflake().url(tmp_path, "shop", rsa.generate_private_key(65537, 2048))).list_tables(
                 SchemaFilter()
             )
 
     def test_an_ended_session_is_reopened(self, url):
-        engine = opened(url)
+        engine = open_url(url)
         engine.run(COUNT_ORDERS, 30, 1)
         servers.snowflake().end_sessions()
         assert engine.run(COUNT_ORDERS, 30, 1).rows == [[4]]
 
     def test_estimate_and_write_rights(self, url):
-        assert opened(url).estimate(COUNT_ORDERS, 30) == 123_456
-        assert opened(url).write_rights() == []
-        assert opened(url.replace("=reader", "=loader")).write_rights() == ["use INSERT on table SHOP.PUBLIC.ORDERS"]
+        assert open_url(url).estimate(COUNT_ORDERS, 30) == 123_456
+        assert open_url(url).list_write_rights() == []
+        assert open_url(url.replace("=reader", "=loader")).list_write_rights() == [
+            "use INSERT on table SHOP.PUBLIC.ORDERS"
+        ]
 
     def test_history(self, url):
-        engine = opened(url)
+        engine = open_url(url)
         with pytest.raises(QueryError, match="GOVERNANCE_VIEWER"):
-            engine.history(LATELY, 10)
+            engine.read_query_log(LATELY, 10)
         servers.execute(
             url,
             "CREATE DATABASE snowflake",
@@ -434,5 +440,5 @@ class TestSnowflake:
             FROM (VALUES ('SELECT 1 FROM a', '', '2024-02-01 01:00:00+01:00'), ('SELECT 2 FROM a', '', '2023-01-01'),
                 ('SELECT 3 FROM a', 'askwell', '2024-02-01')) t (query_text, query_tag, time)""",
         )
-        [logged] = engine.history(datetime(2024, 1, 1, tzinfo=UTC), 10)
+        [logged] = engine.read_query_log(datetime(2024, 1, 1, tzinfo=UTC), 10)
         assert (logged.sql, logged.user, logged.time) == ("SELECT 1 FROM a", "ANA", "2024-02-01T00:00:00+00:00")

@@ -16,10 +16,10 @@ ONLY_ORDERS = Policy.from_grants(Grant(("main.orders",)))
 
 def run(warehouse, sql, policy):
     tables = {table.name: table for table in warehouse.list_tables()}
-    return warehouse.run(sql, policy, visit=QueryContext(lambda schema, name: tables.get(name.lower())))
+    return warehouse.run(sql, policy, context=QueryContext(lambda schema, name: tables.get(name.lower())))
 
 
-def code_of(warehouse, sql, policy=EVERYTHING):
+def get_error_code(warehouse, sql, policy=EVERYTHING):
     with pytest.raises(QueryError) as caught:
         run(warehouse, sql, policy)
     return caught.value.code
@@ -85,7 +85,7 @@ def test_ordinary_analyst_sql_passes(warehouse, sql, rows):
     ],
 )
 def test_anything_but_one_read_is_refused_from_the_tree(warehouse, sql):
-    assert code_of(warehouse, sql) == "not_read_only"
+    assert get_error_code(warehouse, sql) == "not_read_only"
 
 
 @pytest.mark.parametrize(
@@ -107,7 +107,7 @@ def test_anything_but_one_read_is_refused_from_the_tree(warehouse, sql):
     ],
 )
 def test_only_functions_known_to_be_pure_pass(warehouse, call):
-    assert code_of(warehouse, f"SELECT {call}") == "unknown_function"
+    assert get_error_code(warehouse, f"SELECT {call}") == "unknown_function"
 
 
 def test_duckdb_idioms_pass_and_own_macros_need_naming(tmp_path):
@@ -124,7 +124,7 @@ def test_duckdb_idioms_pass_and_own_macros_need_naming(tmp_path):
         "SELECT list_transform([1], lambda x: x + 1), max(COLUMNS('r')) FROM range(3) t(r), unnest([1]) u",
     ]:
         assert Warehouse(engine).run(sql, EVERYTHING).rows
-    assert code_of(Warehouse(engine), "SELECT twice(2)") == "unknown_function"
+    assert get_error_code(Warehouse(engine), "SELECT twice(2)") == "unknown_function"
     assert Warehouse(engine, functions=["TWICE"]).run("SELECT twice(2)", EVERYTHING).rows == [[4]]
 
 
@@ -145,7 +145,7 @@ def test_duckdb_idioms_pass_and_own_macros_need_naming(tmp_path):
     ids=lambda value: ascii(value[:30]),
 )
 def test_what_cannot_be_parsed_is_named(warehouse, sql, code):
-    assert code_of(warehouse, sql) == code
+    assert get_error_code(warehouse, sql) == code
 
 
 @pytest.mark.parametrize(

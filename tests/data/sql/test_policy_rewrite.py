@@ -53,10 +53,10 @@ SNOOPING = [
     "SELECT json_serialize_plan('SELECT min(motive) FROM layoff_plans', optimize := true)",
     "SELECT (TABLE leavers)",
     *(
-        f"SELECT * FROM {it}"
-        for it in ("sqlite_master", "pg_stats", "pg_catalog.pg_attribute", "pragma_table_info('staff')")
+        f"SELECT * FROM {table}"
+        for table in ("sqlite_master", "pg_stats", "pg_catalog.pg_attribute", "pragma_table_info('staff')")
     ),
-    *(f"SELECT * FROM {it}" for it in ("information_schema.columns", "duckdb_columns", "system.runtime.queries")),
+    *(f"SELECT * FROM {table}" for table in ("information_schema.columns", "duckdb_columns", "system.runtime.queries")),
 ]
 ORACLES = [
     "SELECT dept FROM staff WHERE base_pay > 80000",
@@ -102,19 +102,22 @@ OWN_FORMS = {
 }
 
 
-@pytest.fixture(scope="module", params=[pytest.param(it, marks=pytest.mark.xdist_group(it)) for it in servers.ENGINES])
+@pytest.fixture(
+    scope="module", params=[pytest.param(name, marks=pytest.mark.xdist_group(name)) for name in servers.ENGINES]
+)
 def run(request, tmp_path_factory):
     warehouse = Warehouse(
         open_engine(servers.create_warehouse(request.param, tmp_path_factory.mktemp("w"), SCRIPT), ZoneInfo("UTC")),
         WarehouseLimits(seconds=10),
     )
-    tables, schema = {it.name.lower(): it for it in warehouse.list_tables()}, warehouse.default_schema
-    visit = QueryContext(
+    tables = {table.name.lower(): table for table in warehouse.list_tables()}
+    schema = warehouse.default_schema
+    context = QueryContext(
         lambda named, name: tables.get(name.lower()) if named.lower() in ("", schema.lower()) else None
     )
 
     def run(sql, policy=POLICY):
-        return warehouse.run(sql.format(schema=schema), policy, visit=visit)
+        return warehouse.run(sql.format(schema=schema), policy, context=context)
 
     run.engine = request.param
     return run
