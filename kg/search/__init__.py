@@ -1,1 +1,1 @@
-"""Finding tables, columns, examples and metrics for a question."""
+"""Find the tables, columns, examples, metrics, values, definitions and verified queries that fit a question."""

@@ -1,6 +1,5 @@
-"""From what a person typed to the value that is stored."""
+"""Match what a person typed to the values that are stored in the warehouse."""
 
-from collections import Counter
 from collections.abc import Collection
 from dataclasses import dataclass, replace
 
@@ -9,98 +8,46 @@ from rapidfuzz import process
 from rapidfuzz.distance import OSA
 
 from kg.search.definitions import find_unknown_words, look_up_term
+from kg.search.typos import count_extra_letters, differ_in_short_word, is_likely_typo
 from kg.semantic.spec import Value
-from kg.text.tokens import STOP_WORDS, fold_text, normalize_value, split_words
+from kg.text.tokens import STOP_WORDS, fold_text, normalize_value
 from kg.view import View
 
-MAX_WORDS = 5
-MIN_LIKENESS = 0.6
-MIN_TYPED, MIN_FOR_TWO_SLIPS = 4, 8
-_KEYBOARD = {
-    key: (row, at) for row, keys in enumerate(("qwertyuiop", "asdfghjkl", "zxcvbnm")) for at, key in enumerate(keys)
-}
+MIN_LENGTH_FOR_INEXACT_MATCH = 4
+MIN_LENGTH_FOR_TWO_EDITS = 8
+MAX_NEAR_KEYS_PER_LENGTH = 20
+
+MAX_EMBEDDING_MATCHES = 3
+MIN_COSINE = 0.6
+MAX_GAP_TO_BEST_COSINE = 0.05
+
+MAX_QUESTION_WORDS = 200
+MAX_PHRASE_WORDS = 5
+MAX_INEXACT_LOOKUPS = 5
+"""How many of a question's unknown words are looked up as typos or by meaning, which is slow."""
 
 
 @dataclass(frozen=True)
 class ValueMatch:
+    """The values of one column that a typed text may mean."""
+
     table: str
     source: str
     """A column, or an attribute's SQL."""
     values: tuple[Value, ...]
-    """Several where the column spells one value in several ways, or where jargon names a set."""
+    """There are several if the column spells one value in several ways, or if jargon names a set of values."""
     is_certain: bool = True
-    """False for a near miss that may be another word, as Iceland is of Ireland."""
+    """False for a near miss that may be a different word, as Iceland is for Ireland."""
     term: str = ""
-    """The definition that led here."""
+    """The glossary term that stands for the values, if the match came from a definition."""
 
-
-def find_exact_matches(text: str, view: View) -> list[ValueMatch]:
-    """Values that are `text` apart from case, accents and punctuation, or that have it as a synonym."""
-    matches, typed = _stored_under(normalize_value(text), view), fold_text(text).strip()
-    as_typed = [match for match in matches if fold_text(str(match.values[0])).strip() == typed]
-    # Beside "A.B" as typed, the same column's "AB" is another value.
-    places = {(match.table, match.source) for match in as_typed}
-    return [match for match in matches if match in as_typed or (match.table, match.source) not in places]
-
-
-def find_glossary_matches(text: str, view: View) -> list[ValueMatch]:
-    """Values that jargon stands for, as in: DACH = Germany, Austria, Switzerland. All must be stored."""
-    entries = look_up_term(text, view)
-    if len(entries) != 1 or entries[0].table:
-        return []
-    [entry] = entries
-    meaning = entry.meaning.rstrip(".")
-    listed = meaning.replace(" and ", ",").replace(" or ", ",").replace(";", ",").split(",")
-    for names in ([meaning], [name for name in listed if name.strip()]):
-        found = [{(it.table, it.source): it.values for it in find_exact_matches(name, view)} for name in names]
-        if places := [place for place in (found[0] if found else []) if all(place in others for others in found)]:
-            return [
-                ValueMatch(*at, tuple(it for values in found for it in values[at]), term=entry.term) for at in places
-            ]
-    return []
-
-
-def find_typo_matches(text: str, view: View, tables: Collection[str] | None = None) -> list[ValueMatch]:
-    """The values that are the fewest slips away from `text`, if that is one, or two in a long text."""
-    key = normalize_value(text)
-    if len(key) < MIN_TYPED or key.isdigit():
-        return []
-    for slips in (1, 2) if len(key) >= MIN_FOR_TWO_SLIPS else (1,):
-        lengths = range(len(key) - slips, len(key) + slips + 1)
-        near = [
-            other
-            for length in lengths
-            for other, *_ in process.extract(
-                key, view.graph.list_value_keys(length), scorer=OSA.distance, score_cutoff=slips, limit=20
-            )
-        ]
-        matches = [
-            ValueMatch(
-                match.table,
-                match.source,
-                match.values,
-                slips == 1 and _is_a_slip(key, other) and _same_marks(text, match),
-            )
-            for other in sorted(near, key=lambda other: _invented_letters(key, other))
-            for match in _stored_under(other, view)
-            if tables is None or match.table in tables
-        ]
-        if matches:
-            return sorted(matches, key=lambda match: OSA.distance(fold_text(text), fold_text(str(match.values[0]))))
-    return []
-
-
-def find_embedding_matches(text: str, view: View, tables: Collection[str] | None = None) -> list[ValueMatch]:
-    """With embeddings, the values nearest in meaning. They are never sure."""
-    if not view.embed or len(text) < MIN_TYPED:
-        return []
-    keys, likeness = view.graph.compute_similarities("values", view.embed([text])[0])
-    nearest = [at for at in np.argsort(-likeness)[:3] if likeness[at] >= max(MIN_LIKENESS, likeness.max() - 0.05)]
-    found = (match for at in nearest for match in _stored_under(keys[at], view))
-    return [replace(match, is_certain=False) for match in found if tables is None or match.table in tables]
+    @property
+    def location(self) -> tuple[str, str]:
+        return self.table, self.source
 
 
 def match_value(text: str, view: View) -> list[ValueMatch]:
+    """Return the stored values that a text may mean, by the most reliable method that finds any."""
     return (
         find_glossary_matches(text, view)
         or find_exact_matches(text, view)
@@ -109,54 +56,139 @@ def match_value(text: str, view: View) -> list[ValueMatch]:
     )
 
 
+def find_exact_matches(text: str, view: View) -> list[ValueMatch]:
+    """Return the values that equal a text apart from case, accents and punctuation, or that have it as a synonym."""
+    matches = _look_up_key(normalize_value(text), view)
+    # A column that holds the text with the same punctuation offers only that: for "A.B", its "AB" is another value.
+    folded = _fold_value(text)
+    literal_matches = [match for match in matches if _fold_value(match.values[0]) == folded]
+    literal_locations = {match.location for match in literal_matches}
+    return [match for match in matches if match in literal_matches or match.location not in literal_locations]
+
+
+def find_glossary_matches(text: str, view: View) -> list[ValueMatch]:
+    """Return the values that jargon stands for, as in "DACH: Germany, Austria, Switzerland".
+
+    A column matches only if it holds all of them.
+    """
+    entries = look_up_term(text, view)
+    if len(entries) != 1 or entries[0].table:
+        return []
+    [entry] = entries
+    meaning = entry.meaning.rstrip(".")
+    # The whole meaning is tried first, because one value may contain a separator, as "Rock and Roll" does.
+    matches = _match_all([meaning], view) or _match_all(_split_list(meaning), view)
+    return [replace(match, term=entry.term) for match in matches]
+
+
+def find_typo_matches(text: str, view: View, tables: Collection[str] | None = None) -> list[ValueMatch]:
+    """Return the values that are one edit from a text, closest first. If there are none, a long text may be two."""
+    key = normalize_value(text)
+    if len(key) < MIN_LENGTH_FOR_INEXACT_MATCH or key.isdigit():
+        return []
+    matches = _match_within_edits(text, 1, view, tables)
+    if not matches and len(key) >= MIN_LENGTH_FOR_TWO_EDITS:
+        matches = _match_within_edits(text, 2, view, tables)
+    return sorted(matches, key=lambda match: OSA.distance(fold_text(text), fold_text(str(match.values[0]))))
+
+
+def find_embedding_matches(text: str, view: View, tables: Collection[str] | None = None) -> list[ValueMatch]:
+    """Return the values that are closest in meaning to a text, if there are embeddings. They are never certain."""
+    if not view.embed or len(text) < MIN_LENGTH_FOR_INEXACT_MATCH:
+        return []
+    keys, cosines = view.graph.compute_similarities("values", view.embed([text])[0])
+    matches = []
+    for index in np.argsort(-cosines)[:MAX_EMBEDDING_MATCHES]:
+        if cosines[index] >= max(MIN_COSINE, cosines.max() - MAX_GAP_TO_BEST_COSINE):
+            matches += _look_up_key(keys[index], view, tables)
+    return [replace(match, is_certain=False) for match in matches]
+
+
 def find_mentioned_values(question: str, view: View) -> dict[str, list[ValueMatch]]:
-    """The stored values that a question's phrases may name, by phrase."""
-    said = [word.strip(',.?!:;"“”()').removesuffix("'s") for word in question.split()[:200]]
-    found: dict[str, list[ValueMatch]] = {}
-    start = 0
-    while start < len(said):
-        phrases = [said[start:end] for end in range(min(len(said), start + MAX_WORDS), start, -1)]
-        for part in phrases:
-            text = " ".join(part)
-            is_meaningful = any(word.lower() not in STOP_WORDS or word.isupper() for word in part)
-            if is_meaningful and len(text) > 1 and (matches := find_exact_matches(text, view)):
-                found[text] = matches
-                break
-        start += len(part)
-    placed = fold_text(" ".join(found))
-    for word in [word for word in find_unknown_words(question, view) if word not in placed][:5]:
+    """Return the stored values that a question may name, keyed by the phrase that names them."""
+    found = _match_phrases(question, view)
+    matched_text = fold_text(" ".join(found))
+    unmatched_words = [word for word in find_unknown_words(question, view) if word not in matched_text]
+    for word in unmatched_words[:MAX_INEXACT_LOOKUPS]:
         if matches := find_typo_matches(word, view) or find_embedding_matches(word, view):
             found[word] = matches
     return found
 
 
-def _stored_under(key: str, view: View) -> list[ValueMatch]:
-    groups: dict[tuple[str, str, str], list[Value]] = {}
+def _match_phrases(question: str, view: View) -> dict[str, list[ValueMatch]]:
+    """Scan a question from left to right, taking the longest phrase at each word that matches a value exactly."""
+    words = [word.strip(',.?!:;"“”()').removesuffix("'s") for word in question.split()[:MAX_QUESTION_WORDS]]
+    found = {}
+    start = 0
+    while start < len(words):
+        next_start = start + 1
+        for end in range(min(len(words), start + MAX_PHRASE_WORDS), start, -1):
+            phrase = " ".join(words[start:end])
+            is_meaningful = any(word.lower() not in STOP_WORDS or word.isupper() for word in words[start:end])
+            if not is_meaningful or len(phrase) <= 1:
+                continue
+            if matches := find_exact_matches(phrase, view):
+                found[phrase] = matches
+                next_start = end
+                break
+        start = next_start
+    return found
+
+
+def _split_list(text: str) -> list[str]:
+    items = text.replace(" and ", ",").replace(" or ", ",").replace(";", ",").split(",")
+    return [item for item in items if item.strip()]
+
+
+def _match_all(texts: list[str], view: View) -> list[ValueMatch]:
+    """Return a match for each column that holds every one of the texts, with all of their values."""
+    if not texts:
+        return []
+    values_per_text = [{match.location: match.values for match in find_exact_matches(text, view)} for text in texts]
+    matches = []
+    for location in values_per_text[0]:
+        if all(location in values_by_location for values_by_location in values_per_text):
+            values = tuple(value for values_by_location in values_per_text for value in values_by_location[location])
+            matches.append(ValueMatch(*location, values))
+    return matches
+
+
+def _match_within_edits(text: str, max_edits: int, view: View, tables: Collection[str] | None) -> list[ValueMatch]:
+    """Return the values that are at most `max_edits` from a text. Only a likely typo of one edit is certain."""
+    key = normalize_value(text)
+    near_keys = []
+    for length in range(len(key) - max_edits, len(key) + max_edits + 1):
+        stored_keys = view.graph.list_value_keys(length)
+        results = process.extract(
+            key, stored_keys, scorer=OSA.distance, score_cutoff=max_edits, limit=MAX_NEAR_KEYS_PER_LENGTH
+        )
+        near_keys += [near_key for near_key, _, _ in results]
+    near_keys.sort(key=lambda near_key: count_extra_letters(key, near_key))
+
+    matches = []
+    for near_key in near_keys:
+        is_typo = max_edits == 1 and is_likely_typo(key, near_key)
+        for match in _look_up_key(near_key, view, tables):
+            is_certain = is_typo and not differ_in_short_word(text, str(match.values[0]))
+            matches.append(replace(match, is_certain=is_certain))
+    return matches
+
+
+def _look_up_key(key: str, view: View, tables: Collection[str] | None = None) -> list[ValueMatch]:
+    """Return the visible values that the index holds under a normalized key, in `tables` if they are given.
+
+    Within a column, spellings that differ only in case, accents or outer spaces form one match. So do all the values
+    that have the key as a synonym.
+    """
+    groups: dict[tuple[str, str, str | None], list[Value]] = {}
     for table, source, value, is_synonym in view.graph.find_values(key):
+        if tables is not None and table not in tables:
+            continue
         if view.can_read_columns([table], [source]) and view.can_read_sql([table], source):
-            groups.setdefault((table, source, "" if is_synonym else fold_text(str(value)).strip()), []).append(value)
+            spelling = None if is_synonym else _fold_value(value)
+            groups.setdefault((table, source, spelling), []).append(value)
     return [ValueMatch(table, source, tuple(dict.fromkeys(values))) for (table, source, _), values in groups.items()]
 
 
-def _same_marks(typed: str, match: ValueMatch) -> bool:
-    """Short words tell things apart, as in Engineer II and Engineer III, so a slip in one is no sure slip."""
-    ours, theirs = split_words(typed), split_words(str(match.values[0]))
-    return len(ours) != len(theirs) or all(a == b or min(len(a), len(b)) > 3 for a, b in zip(ours, theirs, strict=True))
-
-
-def _invented_letters(typed: str, stored: str) -> int:
-    """Dropping or swapping a letter is likelier than striking one particular wrong key."""
-    return (Counter(typed) - Counter(stored)).total()
-
-
-def _is_a_slip(typed: str, stored: str) -> bool:
-    """Whether one edit is a slip of the fingers: a letter dropped, doubled or swapped, or a neighbouring key."""
-    if typed[0] != stored[0] or min(len(typed), len(stored)) <= MIN_TYPED:
-        return False
-    if [sign for sign in typed if not sign.isalpha()] != [sign for sign in stored if not sign.isalpha()]:
-        return False
-    changed = [(a, b) for a, b in zip(typed, stored, strict=False) if a != b]
-    if len(typed) != len(stored) or len(changed) != 1:
-        return True
-    a, b = (_KEYBOARD.get(letter) for letter in changed[0])
-    return bool(a and b and abs(a[0] - b[0]) <= 1 and abs(a[1] - b[1]) <= 1)
+def _fold_value(value: Value) -> str:
+    return fold_text(str(value)).strip()

@@ -1,4 +1,4 @@
-"""Queries that a steward vouched for. They are read live, so they need no build."""
+"""Find the queries that a steward has verified. They are read from team.db, so they count without a build."""
 
 from collections.abc import Iterable, Iterator
 
@@ -10,54 +10,77 @@ from kg.view import View
 
 
 def find_verified_query(question: str, view: View) -> PastQuery | None:
-    """The query verified for this same question, word for meaningful word."""
-    asked = normalize_question(question)
-    same = (
-        query for query in view.sources.list_verified() if asked and normalize_question_cached(query.question) == asked
+    """Return the newest usable query that was verified for a question with the same meaningful words."""
+    normalized = normalize_question(question)
+    if not normalized:
+        return None
+    same_question = (
+        query for query in view.sources.list_verified() if normalize_question_cached(query.question) == normalized
     )
-    return next(_usable(same, view), None)
+    return next(_select_usable(same_question, view), None)
 
 
 def find_related_questions(question: str, view: View, limit: int = 3) -> list[str]:
-    """Other verified questions, those that share most words first."""
-    asked, worded, others = set(extract_terms(question)), normalize_question(question), {}
-    ranked = sorted(view.sources.list_verified(), key=lambda query: -len(asked & set(extract_terms(query.question))))
-    for query in _usable(ranked, view):
-        if normalize_question_cached(query.question) != worded:
-            others[normalize_question_cached(query.question)] = query.question
-        if len(others) == limit:
+    """Return other verified questions, starting with those that share the most terms with this one."""
+    question_terms = set(extract_terms(question))
+    own_key = normalize_question(question)
+
+    def count_shared_terms(query: PastQuery) -> int:
+        return len(question_terms & set(extract_terms(query.question)))
+
+    related = {}
+    for query in _select_usable(sorted(view.sources.list_verified(), key=count_shared_terms, reverse=True), view):
+        key = normalize_question_cached(query.question)
+        if key != own_key:
+            related[key] = query.question
+        if len(related) == limit:
             break
-    return list(others.values())
+    return list(related.values())
 
 
 def list_standalone_queries(view: View) -> list[PastQuery]:
-    """Each question's newest query that stands as SQL, without the semantic model."""
-    newest = {
-        normalize_question_cached(it.question): it for it in reversed(list(_usable(view.sources.list_verified(), view)))
-    }
-    return [it for it in reversed(newest.values()) if not find_frozen_period(it.question, view.warehouse.parse(it.sql))]
+    """Return each question's newest usable query, if its SQL stays right without being compiled again."""
+    usable = list(_select_usable(view.sources.list_verified(), view))
+    return [
+        query
+        for query in reversed(_keep_newest_per_question(usable))
+        if not find_frozen_period(query.question, view.warehouse.parse(query.sql))
+    ]
 
 
 def list_broken_queries(view: View) -> list[PastQuery]:
-    """The questions whose newest query the last build withdrew."""
-    newest = {normalize_question_cached(it.question): it for it in reversed(view.sources.list_verified())}
-    return [it for it in newest.values() if view.graph.is_withdrawn(it.sql) and _may_show(it.sql, view)]
+    """Return each question's newest query, if the last build withdrew it."""
+    return [
+        query
+        for query in _keep_newest_per_question(view.sources.list_verified())
+        if view.graph.is_withdrawn(query.sql) and _can_show_broken_sql(query.sql, view)
+    ]
 
 
-def _may_show(sql: str, view: View) -> bool:
+def _keep_newest_per_question(newest_first: list[PastQuery]) -> list[PastQuery]:
+    """Return the newest query for each question, in the order in which the questions were first verified."""
+    by_question = {normalize_question_cached(query.question): query for query in reversed(newest_first)}
+    return list(by_question.values())
+
+
+def _can_show_broken_sql(sql: str, view: View) -> bool:
     try:
         return view.can_show_sql(sql)
-    except QueryError:
+    except QueryError:  # SQL that does not parse cannot be checked, so only someone with full access may see it.
         return not view.policy.clauses
 
 
-def _usable(queries: Iterable[PastQuery], view: View) -> Iterator[PastQuery]:
-    for query in (
-        it for it in queries if not view.graph.is_withdrawn(it.sql) and not view.is_held_out(it.question, it.sql)
-    ):
+def _select_usable(queries: Iterable[PastQuery], view: View) -> Iterator[PastQuery]:
+    """Yield the queries that are not withdrawn, held out, hidden by the policy, or tied to outdated dates."""
+    for query in queries:
+        if view.graph.is_withdrawn(query.sql) or view.is_held_out(query.question, query.sql):
+            continue
         try:
             tree = view.warehouse.parse(query.sql)
         except QueryError:
             continue
-        if view.can_show_sql(query.sql) and (query.request or not find_frozen_period(query.question, tree)):
+        if not view.can_show_sql(query.sql):
+            continue
+        # A stored metric query is compiled again at each run, so fixed dates in its SQL do no harm.
+        if query.request or not find_frozen_period(query.question, tree):
             yield query

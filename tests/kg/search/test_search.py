@@ -1,4 +1,4 @@
-"""What the graph knows beyond names, and how search uses it."""
+"""Search uses more than names: who asks, shards, joins, status, past queries and jargon."""
 
 import json
 
@@ -20,16 +20,18 @@ from tests.fakes.replies import draft
 from tests.fixtures import store
 from tests.fixtures.finding import found
 
-TEAMS = {team: [f"{team}_{it}" for it in ("events", "one", "two", f"only{team}")] for team in ("red", "blue", "green")}
+TEAMS = {
+    team: [f"{team}_{name}" for name in ("events", "one", "two", f"only{team}")] for team in ("red", "blue", "green")
+}
 
 
-def answered(service, sql, login="ana", channel="C1", votes=()):
-    turns = AnswerStore(service.knowledge_base.team_store)
-    number = turns.add(
+def record_answer(service, sql, login="ana", channel="C1", votes=()):
+    answers = AnswerStore(service.knowledge_base.team_store)
+    answer_id = answers.add(
         StoredAnswer(channel, "1", "1", "U1", "complaints so far", "answered", "", sql, "", "", "", login)
     )
-    for at, verdict in enumerate(votes):
-        turns.rate(number, f"U{at}", verdict)
+    for voter, verdict in enumerate(votes):
+        answers.rate(answer_id, f"U{voter}", verdict)
 
 
 @pytest.fixture
@@ -47,11 +49,11 @@ def teams(serve, jsonl):
     return service
 
 
-def test_the_asker_or_else_the_channel_picks_between_twins(teams):
+def test_the_asker_or_else_the_channel_picks_between_similar_tables(teams):
     def first(question, login, channel=""):
         return found(question, teams.open_view(teams.identify_local_user(login=login, channel=channel)))[0]
 
-    answered(teams, "", "red2", "C5")
+    record_answer(teams, "", "red2", "C5")
     assert [first("events", f"{team}1") for team in TEAMS] == [f"{team}_events" for team in TEAMS]
     assert first("events", "Green1@example.com") == "green_events"
     assert (first("events", "stranger", "#ops"), first("events", "stranger", "C5")) == ("green_events", "red_events")
@@ -101,7 +103,7 @@ def test_glued_names_are_split_by_the_catalogs_own_words(serve):
     assert found("territory", view, 1) == ["salesterritory"]
 
 
-def test_marks_and_owners(serve, jsonl, tmp_path):
+def test_certified_tables_lead_and_deprecated_ones_trail(serve, jsonl, tmp_path):
     service = serve("CREATE TABLE sales_a (x); CREATE TABLE sales_b (x); CREATE TABLE sales_c (x)")
     (tmp_path / "docs.csv").write_text(
         "table,description,Owner,Certified,Deprecated\nsales_a,,,no,yes\nsales_c,,Finance,x,\n"
@@ -129,8 +131,8 @@ def test_profiles_reach_the_writer(governed):
     assert view.find_table("sales").profiles["ship_to"].top[0] == "DE"
 
 
-def test_a_wide_table_is_cut_by_words_and_use(serve, jsonl):
-    service = serve(f"CREATE TABLE wide ({', '.join(f'filler_{at}' for at in range(300))}, favourite, churnRisk)")
+def test_a_wide_table_is_narrowed_by_words_and_past_use(serve, jsonl):
+    service = serve(f"CREATE TABLE wide ({', '.join(f'filler_{index}' for index in range(300))}, favourite, churnRisk)")
     service.knowledge_base.import_files(
         [jsonl("log", {"sql": "WITH w AS (SELECT * FROM wide) SELECT favourite FROM w"})]
     )
@@ -147,24 +149,25 @@ def test_a_dashboard_that_moves_its_dates_counts_once(service, jsonl):
 
 def test_only_helpful_answers_become_history(service):
     for table, votes in {"tickets": ["helpful"], "products": ["helpful", "wrong"], "salaries": []}.items():
-        answered(service, f"SELECT count(*) FROM {table}", votes=votes)
+        record_answer(service, f"SELECT count(*) FROM {table}", votes=votes)
     view = service.open_view()
-    assert [view.find_table(it).queries for it in ("tickets", "products", "salaries")] == [1, 0, 0]
+    assert [view.find_table(name).queries for name in ("tickets", "products", "salaries")] == [1, 0, 0]
     assert found("complaints", view)[0] == "tickets"
 
 
 def test_a_cold_start_has_examples_that_run_and_real_ones_outrank_them(serve, jsonl):
     service = serve(store.SCRIPT.replace("(6, 77,", "(6, 1,"))
     view = service.open_view()
-    made_up = search_examples("sales by band", view, 5)
-    assert (made_up[0].synthetic, made_up[0].tables) == (True, ["sales", "bands"])
-    assert all(view.run(example.sql).rows for example in made_up)
+    synthetic = search_examples("sales by band", view, 5)
+    assert (synthetic[0].synthetic, synthetic[0].tables) == (True, ["sales", "bands"])
+    assert all(view.run(example.sql).rows for example in synthetic)
     assert view.graph.has_only_synthetic_history
     assert view.graph.list_cluster_mates(view.find_table("sales").id)
     assert view.find_table("sales").queries == 0
     service.knowledge_base.import_files([jsonl("log", {"question": "every band", "sql": "SELECT * FROM bands"})])
     service.knowledge_base.build()
-    assert [it.synthetic for it in search_examples("sales by band", service.open_view(), 2)] == [False, True]
+    examples = search_examples("sales by band", service.open_view(), 2)
+    assert [example.synthetic for example in examples] == [False, True]
 
 
 def test_examples_prefer_the_verified_and_the_tables_at_hand(service, jsonl):
@@ -183,9 +186,8 @@ def test_jargon_is_mined_from_docs_and_yields_to_the_teams_own(keyed, api, jsonl
     text = "The sum. Note: a big spender refers to total > 50; each value refers to euros. AOV stands for average order"
     keyed.knowledge_base.import_files([jsonl("docs", {"table": "orders", "column": "total", "description": text})])
     view = keyed.open_view()
-    assert [(it.term, it.meaning) for it in find_mined_definitions("each value of Big Spenders", view)] == [
-        ("big spender", "total > 50")
-    ]
+    mined = find_mined_definitions("each value of Big Spenders", view)
+    assert [(entry.term, entry.meaning) for entry in mined] == [("big spender", "total > 50")]
     api.script(draft("SELECT 1", definitions_used=["big spender"]))
     assert keyed.answer(Question("list big spenders", intent="write")).definitions[0].author == "orders.total"
     assert "AOV (" not in text_of(api.requests[0])
@@ -199,28 +201,31 @@ def test_two_teams_define_one_term_and_the_channel_decides_or_the_bot_asks(keyed
             "whale", meaning, author, "", keyed.open_view(keyed.identify_local_user(login="", channel=channel))
         ).details[1:]
 
-    def sent(text, channel):
+    def meanings_used(text, channel):
         api.script(draft("SELECT 1"))
-        return [
-            it.meaning
-            for it in keyed.answer(
-                Question(text, intent="write"), keyed.identify_local_user(login="", channel=channel)
-            ).definitions
-        ]
+        answer = keyed.answer(Question(text, intent="write"), keyed.identify_local_user(login="", channel=channel))
+        return [entry.meaning for entry in answer.definitions]
 
     teach("spends most", "Bo", "C1")
-    assert sent("list whales", "C2") == ["spends most"]
+    assert meanings_used("list whales", "C2") == ["spends most"]
     assert teach("complains most", "Cy", "C2")[0].startswith("Another channel keeps")
-    assert (sent("list whales", "C1"), sent("list whales", "C2")) == (["spends most"], ["complains most"])
+    assert (meanings_used("list whales", "C1"), meanings_used("list whales", "C2")) == (
+        ["spends most"],
+        ["complains most"],
+    )
     asked = keyed.answer(Question("list whales", intent="write"), keyed.identify_local_user(login="", channel="C3"))
     assert asked.status == "clarify"
-    assert [sent(it.question, "C3") for it in asked.suggestions] == [["spends most"], ["complains most"]]
+    assert [meanings_used(suggestion.question, "C3") for suggestion in asked.suggestions] == [
+        ["spends most"],
+        ["complains most"],
+    ]
     assert len(teach("one meaning for all", "Di", "")) == 2
-    assert sent("list whales", "C1") == ["one meaning for all"]
+    assert meanings_used("list whales", "C1") == ["one meaning for all"]
 
 
 def test_imported_jargon_may_differ_by_channel(shop_settings, jsonl, askwell):
-    askwell("import", jsonl("terms", *({"term": "lead", "meaning": f"in {it}", "channel": it} for it in ("C1", "C2"))))
+    terms = [{"term": "lead", "meaning": f"in {channel}", "channel": channel} for channel in ("C1", "C2")]
+    askwell("import", jsonl("terms", *terms))
     assert askwell("define", "lead", "--channel", "C1").stdout.startswith("lead: in C1")
     askwell("define", "lead", "--channel", "C1", "--remove")
-    assert [it.meaning for it in Service(Settings()).open_view().list_definitions()] == ["in C2"]
+    assert [entry.meaning for entry in Service(Settings()).open_view().list_definitions()] == ["in C2"]

@@ -8,7 +8,7 @@ from kg.text.tokens import normalize_value
 from tests.fixtures import store
 
 
-def resolved(text, view):
+def list_matches(text, view):
     return [(*match.values, match.is_certain) for match in match_value(text, view)]
 
 
@@ -34,19 +34,19 @@ def resolved(text, view):
     ],
 )
 def test_what_is_typed_resolves_to_what_is_stored(governed, typed, matches):
-    assert resolved(typed, governed.open_view()) == matches
+    assert list_matches(typed, governed.open_view()) == matches
 
 
 def test_jargon_reaches_values_only_when_all_are_stored(own_store):
     view = own_store().open_view()
     definitions.save_definition("GAT", "Germany and Austria.", "Bo", "", view)
     definitions.save_definition("DACH", "Germany, Austria, Switzerland", "Bo", "", view)
-    assert (resolved("gat", view), resolved("dach", view)) == ([("Germany", "Austria", True)], [])
+    assert (list_matches("gat", view), list_matches("dach", view)) == ([("Germany", "Austria", True)], [])
 
 
 def test_spellings_of_one_value_stay_together(serve):
     view = serve("CREATE TABLE t (x TEXT); INSERT INTO t VALUES ('Peru'), ('PERU '), ('a.b'), ('ab')").open_view()
-    assert (resolved("peru", view), resolved("A.B", view)) == ([("PERU ", "Peru", True)], [("a.b", True)])
+    assert (list_matches("peru", view), list_matches("A.B", view)) == ([("PERU ", "Peru", True)], [("a.b", True)])
 
 
 def test_personal_data_and_prose_are_not_indexed(own_store, serve, tmp_path):
@@ -56,12 +56,11 @@ def test_personal_data_and_prose_are_not_indexed(own_store, serve, tmp_path):
     serve(script, "duckdb").open_view()
     stored = b"".join(path.read_bytes() for path in tmp_path.glob("home-*/graph.db")).lower()
     assert b"teal" in stored
-    assert [
-        it for it in (b"quill", b"example.com", b"berlin", b"1234", b"tamsin", b"umber\x00", b"verbose") if it in stored
-    ] == []
+    excluded = [b"quill", b"example.com", b"berlin", b"1234", b"tamsin", b"umber\x00", b"verbose"]
+    assert [value for value in excluded if value in stored] == []
 
 
-def test_the_budget_cuts_whole_columns_and_says_so(serve):
+def test_the_budget_skips_whole_columns_and_says_so(serve):
     service = serve(
         "CREATE TABLE t (few TEXT, many TEXT); INSERT INTO t VALUES ('x1', 'a1'), ('x1', 'b1'), ('x1', 'c1')",
         value_budget=3,
@@ -69,13 +68,13 @@ def test_the_budget_cuts_whole_columns_and_says_so(serve):
     assert service.knowledge_base.build().remarks == [
         "Values not indexed, as beyond ASKWELL_VALUE_BUDGET or ASKWELL_SCAN_SECONDS: t.many."
     ]
-    assert (resolved("x1", service.open_view()), resolved("a1", service.open_view())) == ([("x1", True)], [])
+    assert (list_matches("x1", service.open_view()), list_matches("a1", service.open_view())) == ([("x1", True)], [])
 
 
 def test_no_scan_time_means_no_reading_of_rows(serve):
     service = serve(store.SCRIPT, scan_seconds=0)
     assert "Not profiled" in service.knowledge_base.build().remarks[0]
-    assert resolved("Germany", service.open_view()) == []
+    assert list_matches("Germany", service.open_view()) == []
 
 
 def test_values_are_found_within_a_question(governed):
