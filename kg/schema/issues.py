@@ -1,4 +1,4 @@
-"""What a check reports."""
+"""The errors, warnings and notes that checks report about a query."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -7,13 +7,16 @@ from typing import Literal
 
 @dataclass(frozen=True)
 class Issue:
+    """One finding about a query. `code` is public and stable, and `message` is written for the user."""
+
     severity: Literal["error", "warning", "note"]
     code: str
     message: str
     may_quote_rows: bool = False
-    """Said of errors. Warnings and notes always may."""
+    """Whether an error's message may contain values from rows. Warnings and notes always may, whatever this says."""
 
     def to_dict(self) -> dict[str, str]:
+        """Return the fields that appear in public JSON."""
         return {"severity": self.severity, "code": self.code, "message": self.message}
 
 

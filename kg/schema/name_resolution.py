@@ -1,4 +1,4 @@
-"""What each name in a query refers to, through CTEs, subqueries, aliases and stars."""
+"""Resolve each name in a query to what it refers to, through CTEs, subqueries, aliases and stars."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -12,7 +12,7 @@ from data.sql.policy_rewrite import TableLookup
 
 @dataclass(frozen=True)
 class ColumnOrigin:
-    """A stored column."""
+    """The stored table and column that a column reference leads back to."""
 
     table: str
     column: str
@@ -20,145 +20,183 @@ class ColumnOrigin:
 
 @dataclass
 class Relation:
-    """Something that a query selects from."""
+    """Something that a SELECT reads from: a table, a CTE, a subquery or a table function."""
 
     title: str
+    """Its name in messages: a table's label, or else its alias."""
     columns: dict[str, ColumnOrigin | None] = field(default_factory=dict)
-    """By lower-case name. A computed column has no origin."""
-    complete: bool = True
+    """Keyed by lower-case name. A computed column has no origin."""
+    is_complete: bool = True
     """False when it may have further columns, as an unknown table or a pivot does."""
+
+    def list_column_names(self) -> list[str]:
+        """Return the names of the columns, spelled as in the warehouse where they are stored columns."""
+        return [origin.column if origin else name for name, origin in self.columns.items()]
 
 
 class NameResolver:
+    """Resolves the table and column references of one query against the catalog."""
+
     def __init__(self, tree: exp.Expr, lookup: TableLookup) -> None:
         self.scopes = list_scopes(tree)
         self._lookup = lookup
-        self._relations: dict[int, dict[str, Relation]] = {}
+        self._relations_by_scope: dict[int, dict[str, Relation]] = {}
 
     def iter_columns(self) -> Iterator[tuple[Scope, exp.Column]]:
-        """Each column reference of each SELECT, once."""
+        """Yield each column reference of each SELECT once, with its scope."""
         for scope in self.scopes:
             if isinstance(scope.expression, exp.Select):
-                yield from ((scope, column) for column in scope.find_all(exp.Column))
+                for column in scope.find_all(exp.Column):
+                    yield scope, column
 
     def get_relations(self, scope: Scope) -> dict[str, Relation]:
-        """What one SELECT reads, by lower-case alias, in the order of its FROM clause."""
-        if id(scope) not in self._relations:
-            self._relations[id(scope)] = {"": Relation("", complete=False)}  # Seen only by a CTE that recurs.
-            self._relations[id(scope)] = {
-                alias.lower(): self._relation(alias, node, scope) for alias, node in scope.references
+        """Return what one SELECT reads, by lower-case alias, in the order of its FROM clause."""
+        key = id(scope)
+        if key not in self._relations_by_scope:
+            # A recursive CTE comes back here while it is being resolved, and finds this placeholder.
+            self._relations_by_scope[key] = {"": Relation("", is_complete=False)}
+            self._relations_by_scope[key] = {
+                alias.lower(): self._resolve_relation(alias, node, scope) for alias, node in scope.references
             }
-        return self._relations[id(scope)]
+        return self._relations_by_scope[key]
 
     def get_visible_relations(self, scope: Scope) -> list[tuple[str, Relation]]:
-        """The relations of this SELECT, then those of the ones around it that it may refer to."""
+        """Return the relations of this SELECT by alias, then those of the enclosing SELECTs that it may refer to."""
         outer = self.get_visible_relations(scope.parent) if scope.parent and scope.can_be_correlated else []
         return [*self.get_relations(scope).items(), *outer]
 
     def find_candidate_relations(self, scope: Scope, column: exp.Column) -> list[Relation]:
-        """The relations in which `column` is looked for."""
-        reach = self.get_visible_relations(scope)
+        """Return the relations that may hold `column`: the one that its qualifier names, or else all visible ones."""
+        visible = self.get_visible_relations(scope)
         if column.table:
-            return [relation for alias, relation in reach if alias == column.table.lower()][:1]
-        return [relation for _, relation in reach]
+            return [relation for alias, relation in visible if alias == column.table.lower()][:1]
+        return [relation for _, relation in visible]
 
     def find_origin(self, scope: Scope, column: exp.Column) -> ColumnOrigin | None:
+        """Return the stored column behind a reference, or None if it is computed or unknown."""
         name = column.name.lower()
-        return next(
-            (found.columns[name] for found in self.find_candidate_relations(scope, column) if name in found.columns),
-            None,
-        )
+        for relation in self.find_candidate_relations(scope, column):
+            if name in relation.columns:
+                return relation.columns[name]
+        return None
 
     def may_exist(self, scope: Scope, column: exp.Column) -> bool:
-        """False only when `column` surely refers to nothing."""
-        candidates, name = self.find_candidate_relations(scope, column), column.name.lower()
-        if column.find_ancestor(exp.Comprehension):  # It names its own variable.
+        """Return whether `column` may refer to something. This is False only when it certainly does not."""
+        candidates = self.find_candidate_relations(scope, column)
+        name = column.name.lower()
+        if column.find_ancestor(exp.Comprehension):  # A comprehension declares its own variable.
             return True
         if column.table and not candidates:
-            # The qualifier may be a struct column: address.city, or customer.address.city.
-            parts = [part.name.lower() for part in column.parts[:-1]]
-            return any(
-                alias in parts or not found.columns.keys().isdisjoint(parts)
-                for alias, found in self.get_visible_relations(scope)
-            )
-        if column.is_star or name in ROW_ID_NAMES or any(name in it.columns or not it.complete for it in candidates):
+            return self._may_be_struct_field(scope, column)
+        if column.is_star or name in ROW_ID_NAMES:
             return True
-        return not column.table and (name in dict(self.get_visible_relations(scope)) or _is_alias(scope, column))
+        if any(name in relation.columns or not relation.is_complete for relation in candidates):
+            return True
+        if column.table:
+            return False
+        names_a_relation = name in dict(self.get_visible_relations(scope))
+        return names_a_relation or _is_output_alias(scope, column)
 
     def find_ambiguous_aliases(self, scope: Scope, column: exp.Column) -> list[str]:
-        """The aliases of this SELECT that all have a bare column, unless USING or an output's name settles it."""
-        name, select = column.name.lower(), scope.expression
-        joins = select.args.get("joins") or []
-        is_merged = any(
-            join.method or name in (it.name.lower() for it in join.args.get("using") or []) for join in joins
-        )
-        is_output = bool(column.find_ancestor(exp.Order, exp.Group, exp.Having)) and any(
-            it.output_name.lower() == name for it in select.expressions
-        )
-        holders = [alias for alias, relation in self.get_relations(scope).items() if name in relation.columns]
-        return holders if len(holders) > 1 and not (column.table or is_merged or is_output) else []
+        """Return the aliases of the relations that an unqualified column could come from, if there are several.
 
-    def _relation(self, alias: str, node: exp.Expr, scope: Scope) -> Relation:
+        A column is not ambiguous if USING or NATURAL merges it, or if it stands in GROUP BY, HAVING or ORDER BY and
+        is the name of an output.
+        """
+        name = column.name.lower()
+        aliases = [alias for alias, relation in self.get_relations(scope).items() if name in relation.columns]
+        if column.table or len(aliases) < 2:
+            return []
+        select = scope.expression
+        for join in select.args.get("joins") or []:
+            merged_names = [merged.name.lower() for merged in join.args.get("using") or []]
+            if join.method or name in merged_names:
+                return []
+        is_output = any(output.output_name.lower() == name for output in select.expressions)
+        if is_output and column.find_ancestor(exp.Order, exp.Group, exp.Having):
+            return []
+        return aliases
+
+    def _may_be_struct_field(self, scope: Scope, column: exp.Column) -> bool:
+        """Return whether a qualifier may be a struct column, as in `address.city` or `customer.address.city`."""
+        qualifiers = [part.name.lower() for part in column.parts[:-1]]
+        return any(
+            alias in qualifiers or not relation.columns.keys().isdisjoint(qualifiers)
+            for alias, relation in self.get_visible_relations(scope)
+        )
+
+    def _resolve_relation(self, alias: str, node: exp.Expr, scope: Scope) -> Relation:
+        """Work out the columns of one item in a FROM or JOIN clause."""
         source = scope.sources.get(alias)
         if isinstance(node, exp.Table) and not node.db:
             ctes = {name.lower(): cte for name, cte in scope.cte_sources.items()}
             source = ctes.get(node.name.lower(), source)
-        around = node.find_ancestor(exp.CTE)
-        if isinstance(source, Scope) and around and around.alias.lower() == node.name.lower():
-            relation = Relation(alias, complete=False)  # A CTE that recurs.
-        elif isinstance(source, Scope):
-            relation = self._output(alias, source)
-        elif isinstance(node, exp.Table) and (table := self._lookup(node.db, node.name)):
-            columns = {column.name.lower(): ColumnOrigin(table.label, column.name) for column in table.columns}
-            relation = Relation(table.label, {**columns}, bool(columns))
+        if isinstance(source, Scope):
+            enclosing_cte = node.find_ancestor(exp.CTE)
+            is_recursive = enclosing_cte and enclosing_cte.alias.lower() == node.name.lower()
+            relation = Relation(alias, is_complete=False) if is_recursive else self._resolve_outputs(alias, source)
         else:
-            relation = Relation(alias, complete=False)
+            relation = self._resolve_table(alias, node)
         if isinstance(node, exp.Table):
-            _rename(relation, node.alias_column_names)
+            _apply_column_list(relation, node.alias_column_names)
         if scope.pivots:
-            relation.complete = False
+            relation.is_complete = False
         return relation
 
-    def _output(self, title: str, scope: Scope) -> Relation:
-        first = scope
-        while first.set_operation_scopes:
-            first = first.set_operation_scopes[0]
-        if not isinstance(first.expression, exp.Select):
-            return Relation(title, complete=False)
-        relation = Relation(title, complete=not scope.expression.args.get("by_name"))
-        for selected in first.expression.selects:
-            inner = selected.unalias()
-            if selected.is_star:
-                self._expand(relation, first, selected)
-            elif selected.output_name and not inner.find(exp.Columns):
-                origin = self.find_origin(first, inner) if isinstance(inner, exp.Column) else None
-                relation.columns.setdefault(selected.output_name.lower(), origin if first is scope else None)
+    def _resolve_table(self, alias: str, node: exp.Expr) -> Relation:
+        table = self._lookup(node.db, node.name) if isinstance(node, exp.Table) else None
+        if not table:
+            return Relation(alias, is_complete=False)
+        columns: dict[str, ColumnOrigin | None] = {
+            column.name.lower(): ColumnOrigin(table.label, column.name) for column in table.columns
+        }
+        return Relation(table.label, columns, is_complete=bool(columns))
+
+    def _resolve_outputs(self, title: str, scope: Scope) -> Relation:
+        """Work out the columns that a CTE or a subquery returns. In a set operation, the first branch names them."""
+        first_branch = scope
+        while first_branch.set_operation_scopes:
+            first_branch = first_branch.set_operation_scopes[0]
+        if not isinstance(first_branch.expression, exp.Select):
+            return Relation(title, is_complete=False)
+        relation = Relation(title, is_complete=not scope.expression.args.get("by_name"))
+        for output in first_branch.expression.selects:
+            value = output.unalias()
+            if output.is_star:
+                self._expand_star(relation, first_branch, output)
+            elif output.output_name and not value.find(exp.Columns):
+                origin = self.find_origin(first_branch, value) if isinstance(value, exp.Column) else None
+                if first_branch is not scope:  # Each branch of a set operation has an origin of its own.
+                    origin = None
+                relation.columns.setdefault(output.output_name.lower(), origin)
             else:
-                relation.complete = False
-        _rename(relation, scope.outer_columns)
+                relation.is_complete = False
+        _apply_column_list(relation, scope.outer_columns)
         return relation
 
-    def _expand(self, relation: Relation, scope: Scope, star: exp.Expr) -> None:
+    def _expand_star(self, relation: Relation, scope: Scope, star: exp.Expr) -> None:
+        """Add the columns that `*` or `alias.*` stands for to `relation`."""
         qualifier = star.text("table").lower()
-        parts = [part for alias, part in self.get_relations(scope).items() if qualifier in ("", alias)]
-        for part in parts:
-            for name, origin in part.columns.items():
+        sources = [source for alias, source in self.get_relations(scope).items() if not qualifier or alias == qualifier]
+        for source in sources:
+            for name, origin in source.columns.items():
                 relation.columns.setdefault(name, origin)
-        renames = any(node.args.get("rename") for node in star.find_all(exp.Star))
-        relation.complete &= bool(parts) and not renames and all(part.complete for part in parts)
+        renames_columns = any(node.args.get("rename") for node in star.find_all(exp.Star))
+        if not sources or renames_columns or not all(source.is_complete for source in sources):
+            relation.is_complete = False
 
 
-def _rename(relation: Relation, names: list[str]) -> None:
-    """Apply a column list, as in `AS t(a, b)`."""
+def _apply_column_list(relation: Relation, names: list[str]) -> None:
+    """Rename the first columns of a relation, as `AS t(a, b)` does."""
     if names:
-        rest = list(relation.columns.items())[len(names) :]
-        relation.columns = {name.lower(): None for name in names} | dict(rest)
+        remaining = list(relation.columns.items())[len(names) :]
+        relation.columns = {name.lower(): None for name in names} | dict(remaining)
 
 
-def _is_alias(scope: Scope, column: exp.Column) -> bool:
-    """Whether an output column of this SELECT, or of one around it, has the name."""
-    aliases = (selected for selected in scope.expression.expressions if isinstance(selected, exp.Alias))
-    own = column.find_ancestor(exp.Alias)
-    if any(alias is not own and alias.alias.lower() == column.name.lower() for alias in aliases):
-        return True
-    return bool(scope.parent and scope.can_be_correlated and _is_alias(scope.parent, column))
+def _is_output_alias(scope: Scope, column: exp.Column) -> bool:
+    """Return whether another output of this SELECT, or of an enclosing one, has the column's name as its alias."""
+    own_output = column.find_ancestor(exp.Alias)
+    for output in scope.expression.expressions:
+        if isinstance(output, exp.Alias) and output is not own_output and output.alias.lower() == column.name.lower():
+            return True
+    return bool(scope.parent and scope.can_be_correlated and _is_output_alias(scope.parent, column))

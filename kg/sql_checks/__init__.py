@@ -1,1 +1,1 @@
-"""What a query means against the catalog."""
+"""Check, repair and explain SQL against the catalog, without an LLM."""

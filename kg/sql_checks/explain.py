@@ -1,4 +1,4 @@
-"""A query's steps in words, for answers that come with no explanation of their own."""
+"""Describe a query's steps in words, for answers that come with no explanation of their own."""
 
 from collections.abc import Iterable, Iterator
 
@@ -9,33 +9,44 @@ from kg.view import View
 
 
 def explain_query(tree: exp.Expr, view: View) -> str:
+    """Return one line for each table that a query reads, then one for each step, from the innermost SELECT out."""
     lines = [
-        f"Reads {table.label}" + (f": {table.description}" if table.description else ".")
+        f"Reads {table.label}: {table.description}" if table.description else f"Reads {table.label}."
         for table in view.find_referenced_tables(tree)
     ]
-    selects = list(tree.find_all(exp.Select))[::-1]
-    for select in selects:
-        named = select.parent.alias if select.parent else ""
-        title = (f"In {named}: " if named else "In a subquery: ") if select is not selects[-1] else ""
-        lines += [title + step for step in _steps(select, view.warehouse.dialect)]
+    selects = list(tree.find_all(exp.Select))
+    for select in reversed(selects):
+        prefix = "" if select is selects[0] else f"In {_name_subquery(select)}: "
+        lines += [prefix + step for step in _describe_steps(select, view.warehouse.dialect)]
     return "\n".join(lines)
 
 
-def _steps(select: exp.Select, dialect: Dialect) -> Iterator[str]:
-    def listed(parts: Iterable[exp.Expr]) -> str:
-        return ", ".join(part.sql(dialect.name) for part in parts)
+def _name_subquery(select: exp.Select) -> str:
+    if select.parent and select.parent.alias:
+        return select.parent.alias
+    return "a subquery"
+
+
+def _describe_steps(select: exp.Select, dialect: Dialect) -> Iterator[str]:
+    def to_sql(node: exp.Expr) -> str:
+        return node.sql(dialect.name)
+
+    def to_list(nodes: Iterable[exp.Expr]) -> str:
+        return ", ".join(to_sql(node) for node in nodes)
 
     if where := select.args.get("where"):
-        yield f"Keeps rows where {listed([where.this])}."
+        yield f"Keeps rows where {to_sql(where.this)}."
     if select.args.get("group"):
-        plain = [part.unalias() for part in select.selects if not part.find(exp.AggFunc)]
-        yield f"Makes one row for each {listed(plain) or 'group'}."
-    for part in select.selects:
-        if part.find(exp.AggFunc):
-            yield f"Computes {part.alias + ' as ' if part.alias else ''}{listed([part.unalias()])}."
+        dimensions = [output.unalias() for output in select.selects if not output.find(exp.AggFunc)]
+        yield f"Makes one row for each {to_list(dimensions) or 'group'}."
+    for output in select.selects:
+        if output.find(exp.AggFunc):
+            formula = to_sql(output.unalias())
+            yield f"Computes {output.alias} as {formula}." if output.alias else f"Computes {formula}."
     if having := select.args.get("having"):
-        yield f"Keeps groups where {listed([having.this])}."
+        yield f"Keeps groups where {to_sql(having.this)}."
     if order := select.args.get("order"):
-        yield f"Sorts by {listed(order.expressions)}."
-    if (limit := select.args.get("limit")) and limit.expression:
-        yield f"Keeps the first {listed([limit.expression])}."
+        yield f"Sorts by {to_list(order.expressions)}."
+    limit = select.args.get("limit")
+    if limit and limit.expression:
+        yield f"Keeps the first {to_sql(limit.expression)}."

@@ -1,4 +1,4 @@
-"""All that can be said of a query without running it: its errors, or else its warnings."""
+"""Run every check on a query: first for errors, then for warnings."""
 
 from kg.schema.issues import Issue, select_errors
 from kg.sql_checks.rules import collect_warnings
@@ -9,5 +9,8 @@ from kg.view import View
 
 
 def review_sql(sql: str, view: View, calendar: Calendar) -> list[Issue]:
+    """Return a query's errors or, if it has none, its warnings. Small probes run, but the query itself does not."""
     issues = validate_sql(sql, view)
-    return issues if select_errors(issues) else [*issues, *collect_warnings(QueryInspection(sql, view, calendar))]
+    if select_errors(issues):
+        return issues
+    return issues + collect_warnings(QueryInspection(sql, view, calendar))

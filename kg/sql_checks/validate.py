@@ -1,80 +1,124 @@
-"""The validator: every fault of a query at once, where EXPLAIN gives one at a time."""
+"""Find all of a query's errors at once, where the engine's EXPLAIN reports one at a time."""
 
 from collections.abc import Iterable, Iterator
+from typing import NamedTuple
 
 from rapidfuzz import fuzz, process
 from sqlglot import exp
+from sqlglot.optimizer.scope import Scope
 
 from data.catalog import make_table_label
 from data.errors import QueryError
 from data.sql.parsing import find_table_references
 from kg.schema.issues import Issue
-from kg.schema.name_resolution import NameResolver
+from kg.schema.name_resolution import NameResolver, Relation
 from kg.view import View
 
 UNKNOWN_NAME_CODES = ("unknown_table", "unknown_column")
 
+MAX_SUGGESTIONS = 3
+MIN_SUGGESTION_SCORE = 70
+"""On rapidfuzz's scale, from 0 to 100."""
+MAX_GAP_TO_BEST_SUGGESTION = 5
+
+
+class _BadName(NamedTuple):
+    """A name that is unknown or ambiguous, and the issue that reports it."""
+
+    name: str
+    issue: Issue
+
 
 def validate_sql(sql: str, view: View) -> list[Issue]:
+    """Return a query's errors or, if it has none, a warning for each deprecated table that it reads.
+
+    The engine has the last word on names, because the graph may be a night old: a name that the graph does not know
+    is reported only if the guard or the engine rejects the query too.
+    """
     try:
         tree = view.warehouse.parse(sql)
-        unknown = dict([*_unknown_tables(tree, view), *_unknown_columns(NameResolver(tree, view.lookup_table))])
+        bad_names = [*_find_unknown_tables(tree, view), *_find_bad_columns(NameResolver(tree, view.lookup_table))]
     except QueryError as error:
-        return [_issue(error)]
-    if faults := view.warehouse.find_violations(tree, sql):
-        return list(dict.fromkeys([*map(_issue, faults), *unknown]))
+        return [_to_issue(error)]
+    name_issues = [bad_name.issue for bad_name in bad_names]
+
+    if violations := view.warehouse.find_violations(tree, sql):
+        guard_issues = [_to_issue(violation) for violation in violations]
+        return list(dict.fromkeys(guard_issues + name_issues))
     try:
         view.validate(sql)
     except QueryError as error:
-        repeats = any(name.lower() in str(error).lower() for name in unknown.values())
-        return [*unknown] if repeats else [*unknown, _issue(error)]
-    # The engine has the last word on names: the graph may be a night old.
-    return list(_deprecated(tree, view))
+        issues = list(dict.fromkeys(name_issues))
+        # Engines report an unknown name only in prose. If theirs mentions one of these names, it adds nothing.
+        is_already_reported = any(bad_name.name.lower() in str(error).lower() for bad_name in bad_names)
+        return issues if is_already_reported else [*issues, _to_issue(error)]
+    return list(_warn_of_deprecated_tables(tree, view))
 
 
-def _issue(error: QueryError) -> Issue:
+def suggest_similar_names(name: str, known_names: Iterable[str]) -> str:
+    """Return " Did you mean `x`?" to append to a message, or an empty string if no known name is close."""
+    matches = process.extract(
+        name,
+        list(dict.fromkeys(known_names)),
+        scorer=fuzz.WRatio,
+        processor=str.lower,
+        limit=MAX_SUGGESTIONS,
+        score_cutoff=MIN_SUGGESTION_SCORE,
+    )
+    if not matches:
+        return ""
+    best_score = matches[0][1]
+    closest = [f"`{match}`" for match, score, _ in matches if score >= best_score - MAX_GAP_TO_BEST_SUGGESTION]
+    return f" Did you mean {' or '.join(closest)}?"
+
+
+def _to_issue(error: QueryError) -> Issue:
     return Issue("error", error.code, str(error))
 
 
-def _unknown_tables(tree: exp.Expr, view: View) -> Iterator[tuple[Issue, str]]:
+def _find_unknown_tables(tree: exp.Expr, view: View) -> Iterator[_BadName]:
     for table in find_table_references(tree):
+        # A reference without a parent comes from `x IN name`, where the name may also be a list column.
         if table.parent and not view.lookup_table(table.db, table.name):
             label = make_table_label(table.db, table.name, view.warehouse.default_schema)
             message = f"There is no table `{label}`.{suggest_similar_names(label, view.list_table_names())}"
-            yield Issue("error", "unknown_table", message), table.name
+            yield _BadName(table.name, Issue("error", "unknown_table", message))
 
 
-def _unknown_columns(names: NameResolver) -> Iterator[tuple[Issue, str]]:
-    for scope, column in names.iter_columns():
-        if holders := names.find_ambiguous_aliases(scope, column):
-            spelled = " or ".join(f"`{alias}.{column.name}`" for alias in holders)
-            yield Issue("error", "ambiguous_column", f"`{column.name}` is ambiguous. Write {spelled}."), column.name
-        if names.may_exist(scope, column):
+def _find_bad_columns(resolver: NameResolver) -> Iterator[_BadName]:
+    """Yield each column reference that is ambiguous, has an unknown qualifier, or does not exist."""
+    for scope, column in resolver.iter_columns():
+        if aliases := resolver.find_ambiguous_aliases(scope, column):
+            options = " or ".join(f"`{alias}.{column.name}`" for alias in aliases)
+            message = f"`{column.name}` is ambiguous. Write {options}."
+            yield _BadName(column.name, Issue("error", "ambiguous_column", message))
+        if resolver.may_exist(scope, column):
             continue
-        relations = names.find_candidate_relations(scope, column)
+        relations = resolver.find_candidate_relations(scope, column)
         if column.table and not relations:
-            aliases = ", ".join(f"`{alias}`" for alias, _ in names.get_visible_relations(scope)) or "nothing"
-            message = f"`{column.table}.{column.name}` names no table of its query, which reads {aliases}."
-            yield Issue("error", "unknown_alias", message), column.table
-            continue
-        place = " or ".join(dict.fromkeys(f"`{relation.title}`" for relation in relations if relation.title))
-        real = (origin.column if origin else name for it in relations for name, origin in it.columns.items())
-        message = (
-            f"There is no column `{column.name}`{place and ' in ' + place}.{suggest_similar_names(column.name, real)}"
-        )
-        if isinstance(column.this, exp.Identifier) and column.this.quoted and not column.table:
-            message += " If it is a text value, put it in single quotes."
-        yield Issue("error", "unknown_column", message), column.name
+            message = _describe_unknown_alias(column, scope, resolver)
+            yield _BadName(column.table, Issue("error", "unknown_alias", message))
+        else:
+            message = _describe_unknown_column(column, relations)
+            yield _BadName(column.name, Issue("error", "unknown_column", message))
 
 
-def suggest_similar_names(name: str, real: Iterable[str]) -> str:
-    choices = list(dict.fromkeys(real))
-    found = process.extract(name, choices, scorer=fuzz.WRatio, processor=str.lower, limit=3, score_cutoff=70)
-    best = [f"`{match}`" for match, score, _ in found if score >= found[0][1] - 5]
-    return f" Did you mean {' or '.join(best)}?" if best else ""
+def _describe_unknown_alias(column: exp.Column, scope: Scope, resolver: NameResolver) -> str:
+    aliases = ", ".join(f"`{alias}`" for alias, _ in resolver.get_visible_relations(scope)) or "no tables"
+    return f"`{column.table}.{column.name}` refers to a table that is not in this query. The query reads {aliases}."
 
 
-def _deprecated(tree: exp.Expr, view: View) -> Iterator[Issue]:
+def _describe_unknown_column(column: exp.Column, relations: list[Relation]) -> str:
+    titles = dict.fromkeys(f"`{relation.title}`" for relation in relations if relation.title)
+    location = f" in {' or '.join(titles)}" if titles else ""
+    known_names = [name for relation in relations for name in relation.list_column_names()]
+    message = f"There is no column `{column.name}`{location}.{suggest_similar_names(column.name, known_names)}"
+    if isinstance(column.this, exp.Identifier) and column.this.quoted and not column.table:
+        message += " If it is a text value, put it in single quotes."
+    return message
+
+
+def _warn_of_deprecated_tables(tree: exp.Expr, view: View) -> Iterator[Issue]:
     for table in view.find_referenced_tables(tree):
         if table.deprecated:
             yield Issue("warning", "deprecated_table", f"`{table.label}` may be out of date. {table.description}")

@@ -1,51 +1,62 @@
-"""Warnings for SQL that runs and may still give a wrong number. Each rule is a function over one SELECT."""
+"""Warnings for SQL that runs but may still give a wrong number.
+
+A rule is a function that yields issues, either for one SELECT or for a whole query. To add one, write it in the module
+for its topic, list it below, and add cases to tests/kg/sql_checks/rules.sql and a row to docs/checks.md.
+"""
 
 from collections.abc import Callable, Iterator, Sequence
 
 from kg.schema.issues import Issue
-from kg.sql_checks.rules import aggregates, filters, joins, query_level, rankings
+from kg.sql_checks.rules import aggregates, arithmetic, filters, joins, query_level, rankings
 from kg.sql_checks.rules.context import QueryInspection, SelectInspection
 
-Rule = Callable[[SelectInspection], Iterator[Issue]]
-WholeRule = Callable[[QueryInspection], Iterator[Issue]]
+SelectRule = Callable[[SelectInspection], Iterator[Issue]]
+QueryRule = Callable[[QueryInspection], Iterator[Issue]]
 
-# The gravest come first, as they share one budget of probes.
-RULES: Sequence[Rule] = (
-    joins.inflated_total,
-    joins.no_condition,
-    joins.unrelated_columns,
-    filters.missing_value,
-    filters.wrong_format,
-    filters.equals_null,
-    filters.not_in_nulls,
-    filters.mixed_and_or,
-    filters.last_day_dropped,
-    joins.left_join_undone,
-    aggregates.integer_division,
-    aggregates.rounded_quotient,
-    aggregates.whole_share,
-    aggregates.ungrouped_column,
-    aggregates.total_of_text,
-    rankings.top_rows,
-    joins.idle_join,
-    filters.beyond_the_data,
+# The most serious come first, because all rules share one budget of probes.
+SELECT_RULES: Sequence[SelectRule] = (
+    joins.check_inflated_total,
+    joins.check_missing_join_condition,
+    joins.check_joined_columns,
+    filters.check_missing_value,
+    filters.check_wrong_format,
+    filters.check_equals_null,
+    filters.check_not_in_null,
+    filters.check_mixed_and_or,
+    filters.check_last_day_dropped,
+    joins.check_left_join_undone,
+    arithmetic.check_integer_division,
+    arithmetic.check_rounded_quotient,
+    aggregates.check_whole_share,
+    aggregates.check_ungrouped_column,
+    aggregates.check_total_of_text,
+    rankings.check_top_rows,
+    joins.check_idle_join,
+    filters.check_beyond_the_data,
 )
-WHOLE_RULES: Sequence[WholeRule] = (
-    query_level.stale_table,
-    query_level.empty_result,
-    query_level.ignored_words,
-    query_level.recency,
+QUERY_RULES: Sequence[QueryRule] = (
+    query_level.check_stale_table,
+    query_level.check_empty_result,
+    query_level.check_ignored_values,
+    query_level.check_ignored_period,
+    query_level.note_latest_dates,
 )
 
-# The compiler cannot make the other faults, and its filters are meant as they are.
-COMPILED_RULES: Sequence[Rule] = (rankings.top_rows,)
-COMPILED_WHOLE_RULES: Sequence[WholeRule] = (query_level.stale_table, query_level.recency)
+# The metric compiler cannot make the other mistakes, and its filters are intended as they are.
+COMPILED_SELECT_RULES: Sequence[SelectRule] = (rankings.check_top_rows,)
+COMPILED_QUERY_RULES: Sequence[QueryRule] = (query_level.check_stale_table, query_level.note_latest_dates)
 
 
 def collect_warnings(inspection: QueryInspection, compiled: bool = False) -> list[Issue]:
-    rules, whole_rules = (COMPILED_RULES, COMPILED_WHOLE_RULES) if compiled else (RULES, WHOLE_RULES)
-    found = [issue for rule in rules for select in inspection.selects for issue in rule(select)]
-    found += [issue for rule in whole_rules for issue in rule(inspection)]
-    if inspection.gave_up:
-        found.append(Issue("note", "not_fully_checked", "Some checks against the data were skipped to save time."))
-    return list(dict.fromkeys(found))
+    """Run the rules on a valid query. Set `compiled` for SQL from the metric compiler, which needs fewer of them."""
+    select_rules = COMPILED_SELECT_RULES if compiled else SELECT_RULES
+    query_rules = COMPILED_QUERY_RULES if compiled else QUERY_RULES
+    issues: list[Issue] = []
+    for select_rule in select_rules:
+        for select in inspection.selects:
+            issues.extend(select_rule(select))
+    for query_rule in query_rules:
+        issues.extend(query_rule(inspection))
+    if inspection.skipped_a_probe:
+        issues.append(Issue("note", "not_fully_checked", "Some checks against the data were skipped to save time."))
+    return list(dict.fromkeys(issues))

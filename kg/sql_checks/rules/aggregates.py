@@ -1,156 +1,97 @@
-"""Arithmetic and grouping."""
+"""Rules for aggregates and grouping."""
 
 from collections.abc import Iterator
 
 from sqlglot import exp
 
 from kg.schema.issues import Issue
-from kg.sql_checks.rules.context import SelectInspection, warning
-
-ENOUGH_PLACES = 4
+from kg.sql_checks.rules.context import SelectInspection, make_warning
 
 
-def integer_division(select: SelectInspection) -> Iterator[Issue]:
-    advice = "Cast one side to DOUBLE." if select.query.dialect.keeps_operand_scale else "Multiply by 1.0 first."
-    for division in select.all(exp.Div):
-        is_meant = isinstance(division.find_ancestor(exp.Func), exp.Floor) or _is_integer_cast(division.parent)
-        if division.args.get("typed") and not is_meant and _is_integer(division, select):
-            yield warning(
-                "integer_division",
-                f"{select.text(division)} divides whole numbers, so the fraction is dropped. {advice}",
-            )
-
-
-def rounded_quotient(select: SelectInspection) -> Iterator[Issue]:
-    """Some engines give a quotient or mean of decimals only as many places as went in."""
-    dialect = select.query.dialect
-    if not dialect.keeps_operand_scale:
+def check_whole_share(select: SelectInspection) -> Iterator[Issue]:
+    """Warn of a share that is 100% because WHERE keeps only the rows that its numerator counts."""
+    if not select.conditions or select.group_by:
         return
-    for node in select.all(exp.Div, exp.Avg):
-        operands = [node.left, node.right] if isinstance(node, exp.Div) else [node.this]
-        places = [_places(operand, select) for operand in operands]
-        shown = node.parent.args.get("decimals") if isinstance(node.parent, exp.Round) else None
-        wanted = int(shown.name) if shown and shown.is_int else ENOUGH_PLACES if isinstance(node, exp.Div) else 2
-        if None not in places and 0 < (kept := max(filter(None, places), default=0)) < wanted:
-            yield warning(
-                "rounded_quotient",
-                f"{dialect.title} rounds {select.text(node)} to the nearest {10**-kept:g}. "
-                "Cast what goes in to DOUBLE.",
-            )
-
-
-def whole_share(select: SelectInspection) -> Iterator[Issue]:
-    """A share that is 100% because WHERE keeps only the rows that its part counts."""
-    aggregates = select.aggregates()
-    for division in select.all(exp.Div) if select.conditions and not select.groups else []:
-        sides = [
-            [it for it in aggregates if any(node is it for node in side.walk())]
-            for side in (division.left, division.right)
-        ]
-        if [len(side) for side in sides] != [1, 1]:
-            continue
-        pair = [side[0] for side in sides]
-        unfiltered = select.variant(pair)
-        unfiltered.set("where", None)
-        rows = select.query.probe(select.variant(pair))
-        if (
-            rows
-            and rows[0][0]
-            and rows[0][0] == rows[0][1]
-            and (whole := select.query.probe(unfiltered))
-            and whole[0][0] != whole[0][1]
-        ):
-            yield warning(
+    for division in select.find_all(exp.Div):
+        numerator = _find_only_aggregate(division.left, select)
+        denominator = _find_only_aggregate(division.right, select)
+        if numerator and denominator and _are_equal_only_when_filtered(numerator, denominator, select):
+            yield make_warning(
                 "whole_share",
-                f"Both sides of {select.text(division)} count the same rows, since WHERE has removed all others. "
+                f"Both sides of {select.quote(division)} count the same rows, since WHERE has removed all others. "
                 "For a share, move that condition out of WHERE.",
             )
 
 
-def ungrouped_column(select: SelectInspection) -> Iterator[Issue]:
-    aggregates, groups = select.aggregates(), select.groups
-    # Beside one MIN or MAX, the engine takes other columns from that very row.
-    picks_a_row = len(set(aggregates)) == 1 and isinstance(aggregates[0], exp.Min | exp.Max)
-    if not select.query.dialect.allows_ungrouped_columns or not (aggregates or groups) or picks_a_row:
+def check_ungrouped_column(select: SelectInspection) -> Iterator[Issue]:
+    """Warn of a selected column that is neither grouped nor aggregated, and that varies within a group."""
+    aggregates = select.aggregates
+    if not select.query.dialect.allows_ungrouped_columns or not (aggregates or select.group_by):
         return
-    grouped = {(select.alias_of(it), it.name.lower()) for it in groups if isinstance(it, exp.Column)}
-    for output in (it.unalias() for it in select.node.selects):
-        is_loose = (
-            isinstance(output, exp.Column)
-            and not output.is_star
-            and (select.alias_of(output), output.name.lower()) not in grouped
-        )
-        varies = exp.Count(this=exp.Distinct(expressions=[output.copy()])) > 1
-        if (
-            is_loose
-            and (rows := select.query.probe(_grouped_by(select.variant([varies]), groups, varies)))
-            and rows[0][0]
-        ):
-            yield warning(
+    if len(set(aggregates)) == 1 and isinstance(aggregates[0], exp.Min | exp.Max):
+        return  # With a single MIN or MAX, the engine takes the other columns from the row that has that value.
+
+    def identify(column: exp.Column) -> tuple[str, str]:
+        return select.find_alias(column), column.name.lower()
+
+    grouped = {identify(term) for term in select.group_by if isinstance(term, exp.Column)}
+    for output in select.node.selects:
+        column = output.unalias()
+        if not isinstance(column, exp.Column) or column.is_star or identify(column) in grouped:
+            continue
+        if _varies_within_a_group(column, select):
+            yield make_warning(
                 "ungrouped_column",
-                f"{select.text(output)} has several values within a group, so the one shown is arbitrary. Group by it.",
+                f"{select.quote(column)} has several values within a group, so the one shown is arbitrary. "
+                "Group by it.",
             )
 
 
-def total_of_text(select: SelectInspection) -> Iterator[Issue]:
-    whole = select.query
-    if not whole.dialect.has_dynamic_typing:
+def check_total_of_text(select: SelectInspection) -> Iterator[Issue]:
+    """Warn of a SUM or an AVG of text, which an engine with dynamic typing silently misreads as numbers."""
+    query = select.query
+    if not query.dialect.has_dynamic_typing:
         return
-    for aggregate in select.all(exp.Sum, exp.Avg):
-        column = select.stored(aggregate.this)
+    for aggregate in select.find_all(exp.Sum, exp.Avg):
+        column = select.resolve_column(aggregate.this)
         if not column or column.kind in ("number", "flag"):
             continue
-        is_odd = whole.dialect.build_non_numeric_test(whole.bare(column))
-        if column.kind == "time" or whole.rows_where(column, is_odd):
-            yield warning(
+        is_not_numeric = query.dialect.build_non_numeric_test(query.make_column_ref(column))
+        if column.kind == "time" or query.probe_column(column, is_not_numeric):
+            yield make_warning(
                 "total_of_text",
-                f"{column} holds text, which {select.text(aggregate)} cuts short or takes as 0.",
+                f"{column} holds text that is not a plain number, so {select.quote(aggregate)} reads only its "
+                "leading digits or counts it as 0. Convert the values to numbers first.",
             )
 
 
-def _grouped_by(query: exp.Select, groups: list[exp.Expr], test: exp.Expr) -> exp.Select:
-    return query.group_by(*groups).having(test).limit(1) if groups else query
+def _find_only_aggregate(operand: exp.Expr, select: SelectInspection) -> exp.AggFunc | None:
+    """Return the aggregate within an expression, or None unless there is exactly one."""
+    found = [aggregate for aggregate in select.aggregates if any(node is aggregate for node in operand.walk())]
+    return found[0] if len(found) == 1 else None
 
 
-def _places(node: exp.Expr, select: SelectInspection) -> int | None:
-    """The decimal places of an exact number, or None for any other value."""
-    if _is_integer(node, select):
-        return 0
-    if isinstance(node, exp.Add | exp.Sub | exp.Mul | exp.Div):
-        left, right = _places(node.left, select), _places(node.right, select)
-        if left is None or right is None:
-            return None
-        return left + right if isinstance(node, exp.Mul) else max(left, right)
-    if isinstance(node, exp.Paren | exp.Sum | exp.Min | exp.Max | exp.Nullif | exp.Coalesce | exp.Filter | exp.Window):
-        return _places(node.this, select)
-    if isinstance(node, exp.Literal):
-        return len(node.name.partition(".")[2]) if node.is_number and "e" not in node.name.lower() else None
-    column = select.stored(node)
-    declared = node.to.sql() if isinstance(node, exp.Cast) else column.declared if column else ""
-    return int(declared.partition(",")[2].rstrip(")") or 0) if declared.startswith("DECIMAL") else None
+def _are_equal_only_when_filtered(numerator: exp.Expr, denominator: exp.Expr, select: SelectInspection) -> bool:
+    """Return whether two aggregates are equal and not zero with the WHERE clause, and differ without it."""
+    probe = select.build_probe([numerator, denominator])
+    filtered = select.query.probe(probe)
+    if not filtered:
+        return False
+    part, whole = filtered[0]
+    if not part or part != whole:
+        return False
+    probe.set("where", None)
+    unfiltered = select.query.probe(probe)
+    if not unfiltered:
+        return False
+    part, whole = unfiltered[0]
+    return part != whole
 
 
-def _is_integer_cast(node: exp.Expr | None) -> bool:
-    return isinstance(node, exp.Cast) and node.to.is_type(*exp.DataType.INTEGER_TYPES)
-
-
-def _is_integer(node: exp.Expr, select: SelectInspection) -> bool:
-    if isinstance(node, exp.Subquery):
-        inner = next((it for it in select.query.selects if it.node is node.unnest()), None)
-        return bool(inner and _is_integer(inner.node.selects[0].unalias(), inner))
-    if isinstance(node, exp.Add | exp.Sub | exp.Mul | exp.Div):
-        return _is_integer(node.left, select) and _is_integer(node.right, select)
-    if isinstance(node, exp.Paren | exp.Sum | exp.Min | exp.Max | exp.Nullif | exp.Coalesce | exp.Neg | exp.Filter):
-        return _is_integer(node.this, select)
-    if isinstance(node, exp.Case | exp.If):
-        branches = [
-            it.args.get(name) for it in [node, *node.args.get("ifs", [])] for name in ("true", "false", "default")
-        ]
-        return all(isinstance(it, exp.Null) or _is_integer(it, select) for it in branches if it)
-    column = select.stored(node)
-    return (
-        bool(column and "INT" in column.declared)
-        or node.is_int
-        or isinstance(node, exp.Count | exp.Predicate)
-        or _is_integer_cast(node)
-    )
+def _varies_within_a_group(column: exp.Column, select: SelectInspection) -> bool:
+    varies = exp.Count(this=exp.Distinct(expressions=[column.copy()])) > 1
+    probe = select.build_probe([varies])
+    if select.group_by:
+        probe = probe.group_by(*select.group_by).having(varies).limit(1)
+    rows = select.query.probe(probe)
+    return bool(rows and rows[0][0])

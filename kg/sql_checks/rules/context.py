@@ -1,4 +1,7 @@
-"""What a rule sees: a query with its names resolved, and a small budget of questions to the data."""
+"""What a rule works with: a query with its names resolved, and a budget of probes.
+
+A probe is a small query that tests a suspicion against the data.
+"""
 
 import time
 from collections.abc import Iterator, Sequence
@@ -21,12 +24,17 @@ from kg.view import View
 Node = TypeVar("Node", bound=exp.Expr)
 Rows = list[list[Cell]]
 
-MAX_PROBES, PROBE_SECONDS = 20, 3.0
+MAX_PROBES = 20
+PROBE_SECONDS = 3.0
+"""The time for all the probes of one query together."""
+MAX_QUOTED_CHARACTERS = 120
+NO_ALIAS = ""
+"""sqlglot's name for a subquery that has no alias."""
 
 
 @dataclass(frozen=True)
 class ResolvedColumn:
-    """A stored column that a query names."""
+    """A stored column that a query refers to. In a message, it prints as `table.column`."""
 
     table: KnownTable
     name: str
@@ -39,58 +47,83 @@ class ResolvedColumn:
         return self.table.profiles.get(self.name)
 
     @property
-    def declared(self) -> str:
+    def declared_type(self) -> str:
+        """The type in the catalog, in upper case. It is empty for a column that was declared without one."""
         column = self.table.find_column(self.name)
         return column.type.upper() if column else ""
 
     @property
     def kind(self) -> str:
+        """What the column holds, such as "text", "number" or "time": by its profile, or else by its declared type."""
+        if self.profile:
+            return self.profile.kind
         column = self.table.find_column(self.name)
-        return self.profile.kind if self.profile else classify_column(column) if column else "other"
+        return classify_column(column) if column else "other"
 
 
 class QueryInspection:
+    """A valid query under inspection, with the budget of probes that all rules share.
+
+    Pass `question` for a query that the bot wrote, and `result` for one that has already run.
+    """
+
     def __init__(
         self, sql: str, view: View, calendar: Calendar, question: str = "", result: Result | None = None
     ) -> None:
-        """`question` is given for a query that the bot wrote, and `result` for one that has run."""
-        self.sql, self.view, self.calendar, self.question, self.result = sql, view, calendar, question, result
-        self.tree, self.dialect = view.warehouse.parse(sql), view.warehouse.dialect
-        self.names, self.tables = NameResolver(self.tree, view.lookup_table), view.find_referenced_tables(self.tree)
+        self.sql = sql
+        self.view = view
+        self.calendar = calendar
+        self.question = question
+        self.result = result
+        self.tree = view.warehouse.parse(sql)
+        self.dialect = view.warehouse.dialect
+        self.resolver = NameResolver(self.tree, view.lookup_table)
+        self.tables = view.find_referenced_tables(self.tree)
         self.selects = [
-            SelectInspection(self, scope) for scope in self.names.scopes if isinstance(scope.expression, exp.Select)
+            SelectInspection(self, scope) for scope in self.resolver.scopes if isinstance(scope.expression, exp.Select)
         ]
         self.has_rows = any(table.rows != 0 for table in self.tables)
-        """Empty tables are not probed: they would make every value missing."""
-        self.gave_up = False
-        self._probes_left, self._deadline = MAX_PROBES, time.monotonic() + PROBE_SECONDS
+        """False if all tables are empty. They are then not probed, because every value would seem to be missing."""
+        self.skipped_a_probe = False
+        """Whether a probe was over the budget, the time limit or the scan limit."""
+        self._probes_left = MAX_PROBES
+        self._deadline = time.monotonic() + PROBE_SECONDS
 
-    def probe(self, query: exp.Query, cap: int = 1) -> Rows | None:
-        """None when the answer is unknown."""
+    def probe(self, query: exp.Query, row_cap: int = 1) -> Rows | None:
+        """Run a probe and return its rows. None means that the answer is unknown, and `[]` that no row matches."""
         if not self.has_rows:
             return None
-        seconds, self._probes_left = self._deadline - time.monotonic(), self._probes_left - 1
-        try:
-            if seconds > 0 and self._probes_left >= 0:
-                return self.view.run(query.sql(self.dialect.name), cap, seconds).rows
-        except (QueryTimeout, TooExpensive):
-            pass
-        except QueryError:  # A part of a query may not stand on its own, as a correlated subquery does not.
+        seconds_left = self._deadline - time.monotonic()
+        if seconds_left <= 0 or self._probes_left <= 0:
+            self.skipped_a_probe = True
             return None
-        self.gave_up = True
-        return None
+        self._probes_left -= 1
+        try:
+            return self.view.run(query.sql(self.dialect.name), row_cap, seconds_left).rows
+        except (QueryTimeout, TooExpensive):
+            self.skipped_a_probe = True
+            return None
+        except QueryError:  # Part of a query, such as a correlated subquery, may not run on its own.
+            return None
 
-    def rows_where(self, column: ResolvedColumn, condition: exp.Expr) -> Rows | None:
-        """One value of a stored column for which `condition` holds."""
-        query = exp.select(self.bare(column)).from_(make_table_ref(column.table, self.dialect))
+    def probe_column(self, column: ResolvedColumn, condition: exp.Expr) -> Rows | None:
+        """Probe a column's table for one value of the column where `condition` holds."""
+        query = exp.select(self.make_column_ref(column)).from_(make_table_ref(column.table, self.dialect))
         return self.probe(query.where(condition).limit(1))
 
-    def bare(self, column: ResolvedColumn) -> exp.Column:
+    def make_column_ref(self, column: ResolvedColumn) -> exp.Column:
+        """Build an unqualified reference to a column, for use in a probe of its own table."""
         return make_column_ref(column.name, self.dialect)
+
+    def find_select(self, node: exp.Expr) -> "SelectInspection | None":
+        """Return the inspection of this very node, if it is one of the query's SELECTs."""
+        return next((select for select in self.selects if select.node is node), None)
 
 
 @dataclass(frozen=True)
 class SelectInspection:
+    """One SELECT of a query under inspection, without the SELECTs that are nested in it."""
+
     query: QueryInspection
     scope: Scope
 
@@ -107,81 +140,111 @@ class SelectInspection:
     def conditions(self) -> list[exp.Expr]:
         """The parts of WHERE that must all hold."""
         where = self.node.args.get("where")
-        return conjuncts(where.this) if where else []
+        return split_conjunction(where.this) if where else []
 
     @cached_property
-    def groups(self) -> list[exp.Expr]:
+    def group_by(self) -> list[exp.Expr]:
+        """The expressions of GROUP BY, with positions, aliases and ALL replaced by what they stand for."""
         group = self.node.args.get("group")
-        if group and group.args.get("all"):
-            return [it.unalias() for it in self.node.selects if not it.find(exp.AggFunc)]
-        return [self.written_out(it) for it in group.expressions] if group else []
+        if not group:
+            return []
+        if group.args.get("all"):
+            return [output.unalias() for output in self.node.selects if not output.find(exp.AggFunc)]
+        return [self.expand_output_reference(term) for term in group.expressions]
 
-    def all(self, *kinds: type[Node]) -> Iterator[Node]:
-        return (node for node in self._nodes if isinstance(node, kinds))
+    @cached_property
+    def aggregates(self) -> list[exp.AggFunc]:
+        """The aggregate calls, without window functions and without the scalar `max(a, b)` and `min(a, b)`."""
+        aggregates = []
+        for call in self.find_all(exp.AggFunc):
+            is_windowed = isinstance(call.find_ancestor(exp.Window, exp.Select), exp.Window)
+            is_scalar = isinstance(call, exp.Max | exp.Min) and call.expressions
+            if not is_windowed and not is_scalar:
+                aggregates.append(call)
+        return aggregates
 
     @cached_property
     def _nodes(self) -> list[exp.Expr]:
         return list(self.scope.walk())
 
-    def aggregates(self) -> list[exp.AggFunc]:
-        """Without window functions, and without SQLite's max(a, b)."""
-        found = (
-            it for it in self.all(exp.AggFunc) if not isinstance(it.find_ancestor(exp.Window, exp.Select), exp.Window)
-        )
-        return [it for it in found if not (isinstance(it, exp.Max | exp.Min) and it.expressions)]
+    def find_all(self, *node_types: type[Node]) -> Iterator[Node]:
+        """Yield this SELECT's own nodes of the given types."""
+        return (node for node in self._nodes if isinstance(node, node_types))
 
-    def stored(self, node: exp.Expr | None) -> ResolvedColumn | None:
-        node = node.unnest() if isinstance(node, exp.Paren) else node
-        origin = self.query.names.find_origin(self.scope, node) if isinstance(node, exp.Column) else None
-        table = self.query.view.find_table(origin.table) if origin else None
-        return ResolvedColumn(table, origin.column) if origin and table else None
+    def resolve_column(self, node: exp.Expr | None) -> ResolvedColumn | None:
+        """Return the stored column that a node refers to, or None for any other node."""
+        if isinstance(node, exp.Paren):
+            node = node.unnest()
+        if not isinstance(node, exp.Column):
+            return None
+        origin = self.query.resolver.find_origin(self.scope, node)
+        if not origin:
+            return None
+        table = self.query.view.find_table(origin.table)
+        return ResolvedColumn(table, origin.column) if table else None
 
-    def alias_of(self, column: exp.Column) -> str:
-        """Which of this SELECT's own relations a column is of, or ""."""
-        relations = self.query.names.get_relations(self.scope)
+    def find_alias(self, column: exp.Column) -> str:
+        """Return the lower-case alias of the relation of this SELECT that a column belongs to, or else `NO_ALIAS`."""
+        relations = self.query.resolver.get_relations(self.scope)
         if column.table:
-            return column.table.lower() if column.table.lower() in relations else ""
-        return next((alias for alias, it in relations.items() if column.name.lower() in it.columns), "")
+            return column.table.lower() if column.table.lower() in relations else NO_ALIAS
+        name = column.name.lower()
+        return next((alias for alias, relation in relations.items() if name in relation.columns), NO_ALIAS)
 
-    def aliases_in(self, node: exp.Expr) -> set[str]:
-        own = (it for it in node.find_all(exp.Column) if it.table or it.parent_select is self.node)
-        return {self.alias_of(column) for column in own} - {""}
+    def find_aliases(self, node: exp.Expr) -> set[str]:
+        """Return the aliases of the relations of this SELECT whose columns an expression uses."""
+        columns = (column for column in node.find_all(exp.Column) if column.table or column.parent_select is self.node)
+        return {self.find_alias(column) for column in columns} - {NO_ALIAS}
 
-    def table(self, alias: str) -> KnownTable | None:
-        source = next((it for name, it in self.scope.sources.items() if name.lower() == alias), None)
+    def find_table(self, alias: str) -> KnownTable | None:
+        """Return the stored table behind a lower-case alias, or None if it stands for a CTE or a subquery."""
+        source = next((source for name, source in self.scope.sources.items() if name.lower() == alias), None)
         return self.query.view.lookup_table(source.db, source.name) if isinstance(source, exp.Table) else None
 
-    def written_out(self, term: exp.Expr) -> exp.Expr:
-        """What a GROUP BY or ORDER BY term stands for, where it is a position or an alias."""
+    def expand_output_reference(self, term: exp.Expr) -> exp.Expr:
+        """Return the output that a GROUP BY or ORDER BY term names by position or alias, or else the term itself."""
         outputs = self.node.selects
         if term.is_int and 0 < int(term.name) <= len(outputs):
             return outputs[int(term.name) - 1].unalias()
-        is_name = isinstance(term, exp.Column) and not term.table
-        return next((it.unalias() for it in outputs if is_name and it.alias.lower() == term.name.lower()), term)
+        if isinstance(term, exp.Column) and not term.table:
+            for output in outputs:
+                if output.alias.lower() == term.name.lower():
+                    return output.unalias()
+        return term
 
-    def variant(self, outputs: Sequence[exp.Expr], *kept: str) -> exp.Select:
-        """Other outputs over this SELECT's rows. Of the clauses after WHERE, only the `kept` ones stay."""
-        query = exp.Select(expressions=[it.copy() for it in outputs])
-        for name in ("from_", "joins", "where", *kept):
-            part = self.node.args.get(name)
-            query.set(name, [it.copy() for it in part] if isinstance(part, list) else part and part.copy())
-        clause = self.node.args.get("with_") or self.query.tree.args.get("with_")
-        query.set("with_", clause and clause.copy())
-        return query
+    def build_probe(self, outputs: Sequence[exp.Expr], keep: Sequence[str] = ()) -> exp.Select:
+        """Build a query for other outputs over this SELECT's rows.
 
-    def text(self, node: exp.Expr) -> str:
+        It has the same WITH, FROM, joins and WHERE. `keep` lists further clauses to copy, by sqlglot's names for them.
+        """
+        probe = exp.Select(expressions=[output.copy() for output in outputs])
+        for name in ("from_", "joins", "where", *keep):
+            clause = self.node.args.get(name)
+            if isinstance(clause, list):
+                probe.set(name, [item.copy() for item in clause])
+            elif clause:
+                probe.set(name, clause.copy())
+        if ctes := self.node.args.get("with_") or self.query.tree.args.get("with_"):
+            probe.set("with_", ctes.copy())
+        return probe
+
+    def quote(self, node: exp.Expr) -> str:
+        """Return a node's SQL in backticks for a message, shortened if it is long."""
         sql = node.sql(self.query.dialect.name, comments=False)
-        return f"`{sql if len(sql) <= 120 else sql[:119] + '…'}`"
+        if len(sql) > MAX_QUOTED_CHARACTERS:
+            sql = sql[: MAX_QUOTED_CHARACTERS - 1] + "…"
+        return f"`{sql}`"
 
 
-def conjuncts(condition: exp.Expr) -> list[exp.Expr]:
+def split_conjunction(condition: exp.Expr) -> list[exp.Expr]:
+    """Split a condition into the parts that AND connects."""
     inner = condition.unnest()
     return list(inner.flatten()) if isinstance(inner, exp.And) else [inner]
 
 
-def warning(code: str, message: str) -> Issue:
+def make_warning(code: str, message: str) -> Issue:
     return Issue("warning", code, message)
 
 
-def count_all() -> exp.Expr:
+def make_count_star() -> exp.Expr:
     return exp.Count(this=exp.Star())

@@ -1,175 +1,234 @@
-"""Conditions that keep other rows than they seem to."""
+"""Rules for conditions that keep different rows than they seem to."""
 
 import re
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from sqlglot import exp
 
 from kg.schema.issues import Issue
-from kg.search.values import find_exact_matches, find_typo_matches
-from kg.sql_checks.rules.context import ResolvedColumn, SelectInspection, count_all, warning
+from kg.search.values import ValueMatch, find_exact_matches, find_typo_matches
+from kg.semantic.spec import Value
+from kg.sql_checks.rules.context import ResolvedColumn, SelectInspection, make_count_star, make_warning
 
-_ORDERINGS = (exp.GT, exp.GTE, exp.LT, exp.LTE)
-_ISO_DAY = re.compile(r"\d{4}-\d\d-\d\d")
-_ISO_START = re.compile(r"\d{4}(-\d\d(-\d\d([ T].*)?)?)?")
+MAX_CHECKED_LIST_ITEMS = 20
+"""How many values of one IN list are checked."""
+
+_ISO_DATE_LENGTH = len("YYYY-MM-DD")
+_ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d")
+_ISO_PREFIX = re.compile(r"\d{4}(-\d\d(-\d\d([ T].*)?)?)?")
+"""A year, a month, a date or a timestamp. As text, each of them sorts correctly among ISO dates."""
+_NUMBER = re.compile(r"\s*[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?\s*", re.IGNORECASE)
 
 
-def missing_value(select: SelectInspection) -> Iterator[Issue]:
-    whole = select.query
-    for test, subject, literal in _comparisons(select):
-        column = select.stored(subject)
-        if (
-            not column
-            or column.kind != "text"
-            or not literal.is_string
-            or not isinstance(test, exp.EQ | exp.NEQ | exp.In)
-        ):
+class _Comparison(NamedTuple):
+    """A condition that compares `subject` with one literal. IN and BETWEEN give one for each of their literals."""
+
+    condition: exp.Expr
+    subject: exp.Expr
+    literal: exp.Literal
+
+    @property
+    def is_equality(self) -> bool:
+        """Whether it tests for particular values, and not for a range."""
+        return isinstance(self.condition, exp.EQ | exp.NEQ | exp.In)
+
+
+def check_missing_value(select: SelectInspection) -> Iterator[Issue]:
+    """Warn of a text value that its column does not hold, and name the stored values that may have been meant."""
+    query = select.query
+    for comparison in _find_comparisons(select):
+        column = select.resolve_column(comparison.subject)
+        if not column or column.kind != "text" or not comparison.literal.is_string or not comparison.is_equality:
             continue
-        place, text = (column.table.label, column.name), literal.name
-        alike = [
-            it
-            for match in find_exact_matches(text, whole.view)
-            if (match.table, match.source) == place
-            for it in match.values
-        ]
-        if (
-            text not in alike
-            and column.table.rows
-            and whole.rows_where(column, whole.bare(column).eq(literal.copy())) == []
-        ):
-            near = find_typo_matches(text, whole.view, {place[0]})
-            alike = alike or [it for match in near if match.source == place[1] for it in match.values]
-            options = alike or (column.profile.values if column.profile else [])
-            hint = f" It holds {', '.join(f'“{it}”' for it in options)}." if options else ""
-            yield warning("missing_value", f"No row of {column} is “{text}”.{hint}")
+        text = comparison.literal.name
+        spellings = _select_column_values(find_exact_matches(text, query.view), column)
+        if text in spellings or not column.table.rows:
+            continue
+        if query.probe_column(column, query.make_column_ref(column).eq(comparison.literal.copy())) != []:
+            continue
+        options = spellings or _select_column_values(find_typo_matches(text, query.view, {column.table.label}), column)
+        if not options and column.profile:
+            options = list(column.profile.values)
+        message = f"No row of {column} is “{text}”."
+        if options:
+            quoted_options = ", ".join(f"“{option}”" for option in options)
+            message += f" It holds {quoted_options}."
+        yield make_warning("missing_value", message)
 
 
-def wrong_format(select: SelectInspection) -> Iterator[Issue]:
-    dialect = select.query.dialect
-    if not dialect.has_dynamic_typing:
+def check_wrong_format(select: SelectInspection) -> Iterator[Issue]:
+    """Warn of a comparison of different types or formats, which an engine with dynamic typing does not refuse."""
+    if not select.query.dialect.has_dynamic_typing:
         return
-    for test, subject, literal in _comparisons(select):
-        column, is_exact = select.stored(subject), isinstance(test, exp.EQ | exp.NEQ | exp.In)
-        if isinstance(subject, exp.TimeToStr) and not literal.is_string:
-            reason = (
-                f"strftime gives text, and {dialect.title} never finds text equal to a number. "
-                "Put the number in quotes."
+    for comparison in _find_comparisons(select):
+        if mismatch := _describe_format_mismatch(comparison, select):
+            yield make_warning(
+                "wrong_format", f"{select.quote(comparison.condition)} compares values of different formats: {mismatch}"
             )
-        elif (
-            column
-            and column.kind == "time"
-            and column.profile
-            and not (literal.is_string and (_ISO_DAY.match if is_exact else _ISO_START.fullmatch)(literal.name))
-        ):
-            reason = f"{column} holds dates written like 2024-01-31."
-        elif column and column.kind == "number" and literal.is_string and literal.name and not _is_number(literal.name):
-            reason = f"{column} holds numbers."
-        elif column and column.kind == "text" and column.declared and not literal.is_string and not is_exact:
-            reason = f"{column} holds text, in which 9 comes after 10. Cast it to a number."
+
+
+def check_equals_null(select: SelectInspection) -> Iterator[Issue]:
+    """Warn of `= NULL` and `<> NULL`."""
+    for condition in select.find_all(exp.EQ, exp.NEQ):
+        if isinstance(condition.left, exp.Null) or isinstance(condition.right, exp.Null):
+            yield make_warning("equals_null", f"{select.quote(condition)} is never true. Write IS NULL or IS NOT NULL.")
+
+
+def check_not_in_null(select: SelectInspection) -> Iterator[Issue]:
+    """Warn of NOT IN over a list or a subquery that holds a NULL."""
+    for condition in select.find_all(exp.In, exp.NEQ):
+        if isinstance(condition.expression, exp.All):  # For some dialects, sqlglot parses NOT IN as `<> ALL`.
+            subquery = condition.expression.this
+        elif isinstance(condition, exp.In) and (condition.args.get("negate") or isinstance(condition.parent, exp.Not)):
+            subquery = condition.args.get("query")
         else:
             continue
-        yield warning("wrong_format", f"{select.text(test)} does not compare like with like: {reason}")
-
-
-def equals_null(select: SelectInspection) -> Iterator[Issue]:
-    for test in select.all(exp.EQ, exp.NEQ):
-        if isinstance(test.left, exp.Null) or isinstance(test.right, exp.Null):
-            yield warning("equals_null", f"{select.text(test)} is never true. Write IS NULL or IS NOT NULL.")
-
-
-def not_in_nulls(select: SelectInspection) -> Iterator[Issue]:
-    for test in select.all(exp.In, exp.NEQ):
-        if isinstance(test.expression, exp.All):  # How Snowflake's NOT IN is parsed.
-            query = test.expression.this
-        elif isinstance(test, exp.In) and (test.args.get("negate") or isinstance(test.parent, exp.Not)):
-            query = test.args.get("query")
+        inner = select.query.find_select(subquery.unnest()) if subquery else None
+        if inner and not inner.aggregates:
+            has_null = _returns_null(inner)
         else:
-            continue
-        has_null = any(isinstance(it, exp.Null) for it in test.expressions)
-        inner = next((it for it in select.query.selects if query and it.node is query.unnest()), None)
-        if inner and not inner.aggregates():
-            value = inner.node.selects[0].unalias()
-            has_null = bool(select.query.probe(inner.variant([value]).where(value.is_(exp.null())).limit(1)))
+            has_null = any(isinstance(item, exp.Null) for item in condition.expressions)
         if has_null:
-            yield warning(
+            yield make_warning(
                 "not_in_null",
-                f"The list after {select.text(test.this)} NOT IN holds a NULL, so no row passes. Use NOT EXISTS.",
+                f"The list after {select.quote(condition.this)} NOT IN holds a NULL, so no row passes. Use NOT EXISTS.",
             )
 
 
-def mixed_and_or(select: SelectInspection) -> Iterator[Issue]:
+def check_mixed_and_or(select: SelectInspection) -> Iterator[Issue]:
+    """Warn of `a OR b AND c` without brackets, unless `(a OR b) AND c` is known to keep as many rows."""
     where = select.node.args.get("where")
-    branches = list(where.this.flatten(unnest=False)) if where and isinstance(where.this, exp.Or) else []
-    chains = [list(it.flatten(unnest=False)) if isinstance(it, exp.And) else [it] for it in branches]
-    if not where or len({len(chain) > 1 for chain in chains}) < 2:  # "a AND b OR c AND d" is meant as it reads.
+    if not where or not isinstance(where.this, exp.Or):
         return
-    groups: list[list[exp.Expr]] = [[]]
-    for chain in chains:
-        groups[-1].append(chain[0])
-        groups += [[part] for part in chain[1:]]
-    bracketed = exp.and_(*(exp.or_(*group) for group in groups))
-    as_written = select.variant([count_all()])
-    counts = select.query.probe(as_written), select.query.probe(as_written.where(bracketed, append=False))
-    if counts[0] != counts[1] or counts[0] is None:
-        yield warning(
+    branches = list(where.this.flatten(unnest=False))
+    and_branches = [branch for branch in branches if isinstance(branch, exp.And)]
+    if not and_branches or len(and_branches) == len(branches):  # `a AND b OR c AND d` is meant as it reads.
+        return
+    bracketed = _bind_or_first(branches)
+    probe = select.build_probe([make_count_star()])
+    count_as_written = select.query.probe(probe)
+    count_with_brackets = select.query.probe(probe.where(bracketed, append=False))
+    if count_as_written is None or count_as_written != count_with_brackets:
+        yield make_warning(
             "mixed_and_or",
-            f"AND binds more tightly than OR, so {select.text(where.this)} keeps other rows than "
-            f"{select.text(bracketed)}. Add brackets.",
+            f"AND binds more tightly than OR, so {select.quote(where.this)} does not keep the same rows as "
+            f"{select.quote(bracketed)}. Add brackets.",
         )
 
 
-def last_day_dropped(select: SelectInspection) -> Iterator[Issue]:
-    whole = select.query
-    for test in select.all(exp.Between, exp.LTE, exp.EQ):
-        column, day = select.stored(test.this), _literal(test.args.get("high") or test.expression)
-        if not column or column.kind != "time" or not day or not _ISO_DAY.fullmatch(day.name):
+def check_last_day_dropped(select: SelectInspection) -> Iterator[Issue]:
+    """Warn of a date as the upper bound of a timestamp, if that leaves out rows after that day's midnight."""
+    query = select.query
+    for condition in select.find_all(exp.Between, exp.LTE, exp.EQ):
+        column = select.resolve_column(condition.this)
+        upper_bound = _unwrap_literal(condition.args.get("high") or condition.expression)
+        if not column or column.kind != "time" or not upper_bound or not _ISO_DATE.fullmatch(upper_bound.name):
             continue
-        value = whole.bare(column)
-        that_day = exp.Substring(this=exp.cast(value, "text"), start=exp.convert(1), length=exp.convert(10)).eq(
-            day.name
-        )
-        midnight = whole.dialect.make_time_literal(day.name, "date")
-        if whole.rows_where(column, exp.and_(value > midnight, that_day)):
-            yield warning(
+        day = upper_bound.name
+        value = query.make_column_ref(column)
+        date = exp.Substring(this=exp.cast(value, "text"), start=exp.convert(1), length=exp.convert(_ISO_DATE_LENGTH))
+        midnight = query.dialect.make_time_literal(day, "date")
+        if query.probe_column(column, exp.and_(value > midnight, date.eq(day))):
+            yield make_warning(
                 "last_day_dropped",
-                f"{column} has a time of day, so {select.text(test)} leaves out rows on {day.name}. "
+                f"{column} has a time of day, so {select.quote(condition)} leaves out rows on {day}. "
                 "Use < with the next day.",
             )
 
 
-def beyond_the_data(select: SelectInspection) -> Iterator[Issue]:
-    for test, subject, literal in _comparisons(select):
-        column, day = select.stored(subject), literal.name[:10]
-        span = column.profile.span if column and column.kind == "time" and column.profile else []
-        if not column or not span or not _ISO_DAY.fullmatch(day) or test.find_ancestor(exp.Or, exp.Not, exp.Case):
+def check_beyond_the_data(select: SelectInspection) -> Iterator[Issue]:
+    """Warn of a period that starts after a column's last date, or ends before its first."""
+    for condition, subject, literal in _find_comparisons(select):
+        column = select.resolve_column(subject)
+        if not column or column.kind != "time" or not column.profile or not column.profile.span:
             continue
-        is_start = isinstance(test, exp.GT | exp.GTE | exp.EQ) or literal is _literal(test.args.get("low"))
-        is_end = isinstance(test, exp.LT | exp.LTE | exp.EQ) or literal is _literal(test.args.get("high"))
-        if ((is_start and day > span[1]) or (is_end and day < span[0])) and _has_none(select, column, test):
-            yield warning(
+        day = literal.name[:_ISO_DATE_LENGTH]
+        if not _ISO_DATE.fullmatch(day) or condition.find_ancestor(exp.Or, exp.Not, exp.Case):
+            continue
+        first_day, last_day = column.profile.span
+        low = _unwrap_literal(condition.args.get("low"))
+        high = _unwrap_literal(condition.args.get("high"))
+        is_lower_bound = isinstance(condition, exp.GT | exp.GTE | exp.EQ) or literal is low
+        is_upper_bound = isinstance(condition, exp.LT | exp.LTE | exp.EQ) or literal is high
+        is_outside = (is_lower_bound and day > last_day) or (is_upper_bound and day < first_day)
+        # The profile may be a night old, so the data has the last word.
+        if is_outside and _matches_no_row(condition, column, select):
+            yield make_warning(
                 "beyond_the_data",
-                f"{column} runs from {span[0]} to {span[1]}, so there is no data for {select.text(test)}.",
+                f"{column} runs from {first_day} to {last_day}, so there is no data for {select.quote(condition)}.",
             )
 
 
-def _has_none(select: SelectInspection, column: ResolvedColumn, test: exp.Expr) -> bool:
-    """The profile may be a night old, so the data has the last word."""
-    alone = test.copy()
-    alone.set("this", select.query.bare(column))
-    return select.query.rows_where(column, alone) == []
+def _find_comparisons(select: SelectInspection) -> Iterator[_Comparison]:
+    for condition in select.find_all(exp.EQ, exp.NEQ, exp.In, exp.Between, exp.GT, exp.GTE, exp.LT, exp.LTE):
+        operands = [condition.args.get(name) for name in ("expression", "low", "high")]
+        operands += condition.expressions[:MAX_CHECKED_LIST_ITEMS]
+        for operand in operands:
+            if literal := _unwrap_literal(operand):
+                yield _Comparison(condition, condition.this, literal)
 
 
-def _comparisons(select: SelectInspection) -> Iterator[tuple[exp.Expr, exp.Expr, exp.Literal]]:
-    """Each test of something against a literal, with the two."""
-    for test in select.all(exp.EQ, exp.NEQ, exp.In, exp.Between, *_ORDERINGS):
-        others = [test.args.get("expression"), test.args.get("low"), test.args.get("high"), *test.expressions[:20]]
-        yield from ((test, test.this, literal) for literal in map(_literal, others) if literal)
-
-
-def _literal(node: exp.Expr | None) -> exp.Literal | None:
-    node = node.this if isinstance(node, exp.Cast) else node
+def _unwrap_literal(node: exp.Expr | None) -> exp.Literal | None:
+    """Return the literal that a node is or casts, or None for any other node."""
+    if isinstance(node, exp.Cast):
+        node = node.this
     return node if isinstance(node, exp.Literal) else None
 
 
-def _is_number(text: str) -> bool:
-    return bool(re.fullmatch(r"\s*[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?\s*", text, re.IGNORECASE))
+def _select_column_values(matches: list[ValueMatch], column: ResolvedColumn) -> list[Value]:
+    """Return the matched values that belong to one column."""
+    own_matches = [match for match in matches if match.table == column.table.label and match.source == column.name]
+    return [value for match in own_matches for value in match.values]
+
+
+def _describe_format_mismatch(comparison: _Comparison, select: SelectInspection) -> str | None:
+    """Say why a literal does not fit what it is compared with. Return None if it fits."""
+    literal = comparison.literal
+    if isinstance(comparison.subject, exp.TimeToStr) and not literal.is_string:
+        engine = select.query.dialect.title
+        return f"strftime returns text, and in {engine} text never equals a number. Put the number in quotes."
+    column = select.resolve_column(comparison.subject)
+    if not column:
+        return None
+    if column.kind == "time" and column.profile and not _has_iso_date(comparison):
+        return f"{column} holds dates written like 2024-01-31."
+    if column.kind == "number" and literal.is_string and literal.name and not _NUMBER.fullmatch(literal.name):
+        return f"{column} holds numbers."
+    if column.kind == "text" and column.declared_type and not literal.is_string and not comparison.is_equality:
+        return f"{column} holds text, in which 9 comes after 10. Cast it to a number."
+    return None
+
+
+def _has_iso_date(comparison: _Comparison) -> bool:
+    """Return whether the literal compares correctly with ISO dates. Equality needs a whole date; a range does not."""
+    literal = comparison.literal
+    if not literal.is_string:
+        return False
+    if comparison.is_equality:
+        return bool(_ISO_DATE.match(literal.name))
+    return bool(_ISO_PREFIX.fullmatch(literal.name))
+
+
+def _returns_null(select: SelectInspection) -> bool:
+    """Return whether a probe finds a NULL in the first output of a SELECT."""
+    value = select.node.selects[0].unalias()
+    probe = select.build_probe([value]).where(value.is_(exp.null())).limit(1)
+    return bool(select.query.probe(probe))
+
+
+def _bind_or_first(or_branches: list[exp.Expr]) -> exp.Expr:
+    """Rebuild a condition as if OR bound more tightly than AND: `a OR b AND c` becomes `(a OR b) AND c`."""
+    or_groups: list[list[exp.Expr]] = [[]]
+    for branch in or_branches:
+        first, *rest = branch.flatten(unnest=False) if isinstance(branch, exp.And) else [branch]
+        or_groups[-1].append(first)
+        or_groups += [[term] for term in rest]
+    return exp.and_(*(exp.or_(*group) for group in or_groups))
+
+
+def _matches_no_row(condition: exp.Expr, column: ResolvedColumn, select: SelectInspection) -> bool:
+    """Return whether a condition on one column is known to match no row of that column's table."""
+    standalone = condition.copy()
+    standalone.set("this", select.query.make_column_ref(column))
+    return select.query.probe_column(column, standalone) == []

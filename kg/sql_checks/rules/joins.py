@@ -1,4 +1,4 @@
-"""Joins that repeat, pair up or drop rows."""
+"""Rules for joins that repeat, mismatch or drop rows."""
 
 from collections.abc import Iterator
 
@@ -9,182 +9,271 @@ from data.sql.predicates import find_null_rejected_column, make_not_null_test
 from data.sql.quoting import make_identifier, make_table_ref
 from kg.schema.issues import Issue
 from kg.schema.tables import KnownTable
-from kg.sql_checks.rules.context import ResolvedColumn, SelectInspection, conjuncts, count_all, warning
+from kg.sql_checks.rules.context import (
+    QueryInspection,
+    ResolvedColumn,
+    SelectInspection,
+    make_count_star,
+    make_warning,
+    split_conjunction,
+)
+from kg.view import View
+
+_ROW_NUMBER_COLUMN = "askwell_row"
 
 
-def inflated_total(select: SelectInspection) -> Iterator[Issue]:
-    for aggregate in select.aggregates() if select.joins and select.query.has_rows else []:
+def check_inflated_total(select: SelectInspection) -> Iterator[Issue]:
+    """Warn of a SUM, AVG or COUNT over one table whose rows a join repeats."""
+    if not select.joins or not select.query.has_rows:
+        return
+    for aggregate in select.aggregates:
         if not isinstance(aggregate, exp.Sum | exp.Avg | exp.Count) or isinstance(aggregate.this, exp.Distinct):
             continue
-        values = [
-            it
-            for it in aggregate.find_all(exp.Column)
-            if not isinstance(it.find_ancestor(exp.Predicate, exp.AggFunc), exp.Predicate)
-        ]
-        aliases = {select.alias_of(column) for column in values}
-        table = select.table(alias := aliases.pop()) if len(aliases) == 1 else None
+        columns = _find_aggregated_columns(aggregate)
+        aliases = {select.find_alias(column) for column in columns}
+        if len(aliases) != 1:
+            continue
+        [alias] = aliases
+        table = select.find_table(alias)
         if not table or (table.is_view and not table.primary_key):
             continue
-        if isinstance(aggregate, exp.Count) and _counts_joined_rows(select, values[0], table):
+        if isinstance(aggregate, exp.Count) and not _claims_to_count_table_rows(select, columns[0], table):
             continue
-        repeats = select.variant([count_all()]).where(make_not_null_test(values[0]), copy=False)
-        key = _row_key(repeats, alias, table, select.query.dialect)
-        if rows := select.query.probe(repeats.group_by(*select.groups, *key).having(count_all() > 1).limit(1)):
-            yield warning(
+        probe = select.build_probe([make_count_star()]).where(make_not_null_test(columns[0]), copy=False)
+        row_key = _ensure_row_key(probe, alias, table, select.query.dialect)
+        probe = probe.group_by(*select.group_by, *row_key).having(make_count_star() > 1).limit(1)
+        if repeats := select.query.probe(probe):
+            yield make_warning(
                 "inflated_total",
-                f"{select.text(aggregate)} counts a row of `{table.label}` more than once (one of them {rows[0][0]} "
-                "times), because a join repeats it. Total it before the join, or count distinct keys.",
+                f"{select.quote(aggregate)} counts a row of `{table.label}` more than once (one of them "
+                f"{repeats[0][0]} times), because a join repeats it. Total it before the join, or count distinct keys.",
             )
 
 
-def no_condition(select: SelectInspection) -> Iterator[Issue]:
-    relations = list(select.query.names.get_relations(select.scope))
-    tests = [
-        *select.conditions,
-        *(it for join in select.joins if join.args.get("on") for it in conjuncts(join.args["on"])),
-    ]
-    linked = {alias for test in tests if len(aliases := select.aliases_in(test)) > 1 for alias in aliases}
-    if any(
-        join.args.get("using") or join.method or (join.kind == "CROSS" and _is_spelled_out(select))
-        for join in select.joins
-    ):
+def check_missing_join_condition(select: SelectInspection) -> Iterator[Issue]:
+    """Warn of the first table that no condition links to another. A table with a single row needs no condition."""
+    if any(_needs_no_condition(join, select) for join in select.joins):
         return
-    tables = [table for table in map(select.table, relations) if table and table.rows != 1]
-    for alias in relations if len(tables) > 1 else []:
-        if alias not in linked and (table := select.table(alias)) in tables and table:
-            yield warning(
-                "no_join_condition",
-                f"Nothing says how `{table.label}` joins, so each of its rows is paired with every other row.",
-            )
-            return
+    conditions = list(select.conditions)
+    for join in select.joins:
+        conditions += _split_on_clause(join)
+    linked_aliases: set[str] = set()
+    for condition in conditions:
+        aliases = select.find_aliases(condition)
+        if len(aliases) > 1:
+            linked_aliases |= aliases
+
+    tables_by_alias = {}
+    for alias in select.query.resolver.get_relations(select.scope):
+        table = select.find_table(alias)
+        if table and table.rows != 1:
+            tables_by_alias[alias] = table
+    unlinked = [table for alias, table in tables_by_alias.items() if alias not in linked_aliases]
+    if unlinked and len(tables_by_alias) > 1:
+        yield make_warning(
+            "no_join_condition",
+            f"`{unlinked[0].label}` has no join condition, so each of its rows is paired with every row of the "
+            "other tables. Add a condition that links them.",
+        )
 
 
-def unrelated_columns(select: SelectInspection) -> Iterator[Issue]:
-    for equal in select.all(exp.EQ):
-        left, right = select.stored(equal.left), select.stored(equal.right)
-        if not left or not right or left.table.id == right.table.id or equal.find_ancestor(exp.Case, exp.If):
+def check_joined_columns(select: SelectInspection) -> Iterator[Issue]:
+    """Warn of a join on two columns that share no value, or that are keys of different tables."""
+    view = select.query.view
+    for equality in select.find_all(exp.EQ):
+        left = select.resolve_column(equality.left)
+        right = select.resolve_column(equality.right)
+        if not left or not right or left.table.id == right.table.id or equality.find_ancestor(exp.Case, exp.If):
             continue
-        if right.name in _partners(select, left, right.table.label):
+        if _is_declared_join(left, right, view):
             continue
-        if _share_no_value(select, left, right):
-            yield warning(
+        if _share_no_value(left, right, select.query):
+            yield make_warning(
                 "join_matches_nothing", f"{left} and {right} have no value in common, so this join matches no row."
             )
-        elif _are_different_keys(select, left, right):
-            yield warning(
+        elif _identify_different_tables(left, right, view):
+            yield make_warning(
                 "unrelated_join", f"{left} and {right} identify different things, so rows match only by chance."
             )
 
 
-def left_join_undone(select: SelectInspection) -> Iterator[Issue]:
-    for join in (join for join in select.joins if join.side == "LEFT"):
+def check_left_join_undone(select: SelectInspection) -> Iterator[Issue]:
+    """Warn of a WHERE condition that drops the unmatched rows of a LEFT JOIN."""
+    for join in select.joins:
+        if join.side != "LEFT":
+            continue
         for condition in select.conditions:
-            if (subject := find_null_rejected_column(condition)) and select.alias_of(
-                subject
-            ) == join.alias_or_name.lower():
-                yield warning(
+            column = find_null_rejected_column(condition)
+            if column and select.find_alias(column) == join.alias_or_name.lower():
+                yield make_warning(
                     "left_join_undone",
-                    f"{select.text(condition)} drops the rows that have no match in `{join.alias_or_name}`, "
-                    "which the LEFT JOIN was to keep. To keep them, move it into ON.",
+                    f"{select.quote(condition)} drops the rows that have no match in `{join.alias_or_name}`, "
+                    "which the LEFT JOIN would have kept. To keep them, move the condition into ON.",
                 )
 
 
-def idle_join(select: SelectInspection) -> Iterator[Issue]:
-    has_star = any(isinstance(output, exp.Star) for output in select.node.selects)
-    for at, join in enumerate([] if has_star or not select.query.has_rows else select.joins):
-        alias, on = join.alias_or_name.lower(), join.args.get("on")
-        uses = [
-            it
-            for it in select.node.find_all(exp.Column)
-            if select.alias_of(it) == alias and it.find_ancestor(exp.Join) is not join
-        ]
-        filters = on and any(select.aliases_in(test) == {alias} for test in conjuncts(on))
-        if join.side or uses or filters or not (table := select.table(alias)) or not _is_a_lookup(select, join):
+def check_idle_join(select: SelectInspection) -> Iterator[Issue]:
+    """Warn of an inner join that supplies no column, if it drops rows or the query shows the id that it joins on."""
+    selects_star = any(isinstance(output, exp.Star) for output in select.node.selects)
+    if selects_star or not select.query.has_rows:
+        return
+    for index, join in enumerate(select.joins):
+        table = select.find_table(join.alias_or_name.lower())
+        if join.side or not table or _is_joined_table_used(join, select):
             continue
-        shown = [it for it in select.node.selects if on and it.unalias() in list(on.find_all(exp.Column))]
-        if shown and (pointer := select.stored(shown[0].unalias())) and [pointer.name] != pointer.table.primary_key:
-            yield warning(
-                "id_for_name", f"{pointer} is only an id. `{table.label}` has what it stands for, but is not shown."
+        # A join to many rows is the usual way to ask "which have any", so only a join to one row can be idle.
+        if not _joins_on_unique_key(join, table, select):
+            continue
+        if foreign_key := _find_selected_foreign_key(join, select):
+            yield make_warning(
+                "id_for_name",
+                f"{foreign_key} is only an ID. The query joins `{table.label}`, which describes it, but shows none of "
+                "its columns. Select a name from that table.",
             )
-        joined = select.variant([count_all()])
-        alone = joined.copy()
-        alone.args["joins"][at].pop()
-        kept, before = select.query.probe(joined), select.query.probe(alone)
-        if kept and before and (lost := int(str(before[0][0])) - int(str(kept[0][0]))) > 0:
-            yield warning(
+        dropped_rows = _count_dropped_rows(index, select)
+        if dropped_rows is not None and dropped_rows > 0:
+            yield make_warning(
                 "idle_join",
-                f"Nothing is taken from `{table.label}`, yet the join to it drops rows: {lost:,}.",
+                f"The query uses no column of `{table.label}`, but the join to it drops {dropped_rows:,} of the rows. "
+                "To keep them, remove the join.",
             )
 
 
-def _row_key(query: exp.Select, alias: str, table: KnownTable, dialect: Dialect) -> list[exp.Expr]:
-    """What tells a table's rows apart in `query`. Where nothing does, they are numbered there."""
-    sources = [it for it in query.find_all(exp.Table) if it.parent_select is query]
-    source = next(it for it in sources if it.alias_or_name.lower() == alias)
-    typed = (source.args["alias"] if source.alias else source).this
-    names = table.primary_key or ([dialect.row_id] if dialect.row_id else [])
-    if not names:
-        names = ["askwell_row"]
-        number = exp.Window(this=exp.RowNumber(), order=exp.Order(expressions=[exp.convert(1)]))
-        rows = exp.select("*", exp.Alias(this=number, alias=make_identifier(names[0], dialect)))
-        source.replace(rows.from_(make_table_ref(table, dialect)).subquery(typed.copy()))
-    return [exp.Column(this=make_identifier(name, dialect), table=typed.copy()) for name in names]
+def _split_on_clause(join: exp.Join) -> list[exp.Expr]:
+    on = join.args.get("on")
+    return split_conjunction(on) if on else []
 
 
-def _is_a_lookup(select: SelectInspection, join: exp.Join) -> bool:
-    """A join to many rows is the usual way to ask "which have any", so only a join to one can be idle."""
-    alias, on = join.alias_or_name.lower(), join.args.get("on")
-    table = select.table(alias)
-    names = (
-        [it.name for it in on.find_all(exp.Column) if select.alias_of(it) == alias]
-        if on
-        else [it.name for it in join.args.get("using") or []]
-    )
-    columns = [column.name for name in names if table and (column := table.find_column(name))]
-    return bool(table and columns and (columns == table.primary_key or any(map(table.is_unique, columns))))
+def _find_aggregated_columns(aggregate: exp.Expr) -> list[exp.Column]:
+    """Return the columns whose values go into an aggregate, without those that only stand in a condition in it."""
+    return [
+        column
+        for column in aggregate.find_all(exp.Column)
+        if not isinstance(column.find_ancestor(exp.Predicate, exp.AggFunc), exp.Predicate)
+    ]
 
 
-def _is_spelled_out(select: SelectInspection) -> bool:
-    """The tree does not tell a comma from CROSS JOIN, which is meant."""
-    return "cross" in select.query.sql.lower().split()
+def _claims_to_count_table_rows(select: SelectInspection, counted: exp.Column, table: KnownTable) -> bool:
+    """Return whether COUNT of a column reads as the number of its table's rows, and not of the joined rows.
 
-
-def _counts_joined_rows(select: SelectInspection, counted: exp.Column, table: KnownTable) -> bool:
-    """Only a count of a table's key claims to count its rows, and not when there is a group for each of them."""
-    key = table.primary_key
-    if not select.query.dialect.declares_keys:
+    That is so only for the table's key, and only if the query does not group by a column of that table.
+    """
+    if select.query.dialect.declares_keys:
+        key = table.primary_key
+    else:  # The first column stands in for a key, if its values are unique.
         key = [column.name for column in table.columns[:1] if table.is_unique(column.name, filled=True)]
-    is_key = [name.lower() for name in key] == [counted.name.lower()]
-    return not is_key or any(select.alias_of(counted) in select.aliases_in(group) for group in select.groups)
+    if [name.lower() for name in key] != [counted.name.lower()]:
+        return False
+    alias = select.find_alias(counted)
+    return not any(alias in select.find_aliases(term) for term in select.group_by)
 
 
-def _partners(select: SelectInspection, column: ResolvedColumn, other_table: str) -> set[str]:
-    """The columns of another table that a declared key makes equal to this one."""
-    links = (join.link for join in select.query.view.list_joins(column.table.label) if join.declared)
-    ends = (end for link in links for end in (link, link.flip()))
-    return {
-        b
-        for end in ends
-        if (end.left, end.right) == (column.table.label, other_table)
-        for a, b in end.pairs
-        if a == column.name
-    }
-
-
-def _are_different_keys(select: SelectInspection, left: ResolvedColumn, right: ResolvedColumn) -> bool:
-    def identifies(column: ResolvedColumn) -> set[str]:
-        links = (join.link for join in select.query.view.list_joins(column.table.label) if join.declared)
-        targets = {link.right for link in links if link.left == column.table.label and column.name in dict(link.pairs)}
-        return targets or ({column.table.label} if column.table.primary_key == [column.name] else set())
-
-    ours, theirs = identifies(left), identifies(right)
-    has_own_name = left.name.lower() == right.name.lower() != "id"
-    return bool(ours and theirs and ours.isdisjoint(theirs) and not has_own_name)
-
-
-def _share_no_value(select: SelectInspection, left: ResolvedColumn, right: ResolvedColumn) -> bool:
-    whole = select.query
-    theirs = exp.select(whole.bare(right)).from_(make_table_ref(right.table, whole.dialect))
-    return (
-        bool(left.table.rows and right.table.rows) and whole.rows_where(left, whole.bare(left).isin(query=theirs)) == []
+def _ensure_row_key(probe: exp.Select, alias: str, table: KnownTable, dialect: Dialect) -> list[exp.Expr]:
+    """Return columns that tell a table's rows apart in `probe`. If it has none, edit `probe` to number its rows."""
+    source = next(
+        source
+        for source in probe.find_all(exp.Table)
+        if source.parent_select is probe and source.alias_or_name.lower() == alias
     )
+    qualifier = source.args["alias"].this if source.alias else source.this
+    if table.primary_key:
+        names = table.primary_key
+    elif dialect.row_id:
+        names = [dialect.row_id]
+    else:
+        names = [_ROW_NUMBER_COLUMN]
+        row_number = exp.Window(this=exp.RowNumber(), order=exp.Order(expressions=[exp.convert(1)]))
+        numbered = exp.select("*", exp.Alias(this=row_number, alias=make_identifier(_ROW_NUMBER_COLUMN, dialect)))
+        source.replace(numbered.from_(make_table_ref(table, dialect)).subquery(qualifier.copy()))
+    return [exp.Column(this=make_identifier(name, dialect), table=qualifier.copy()) for name in names]
+
+
+def _needs_no_condition(join: exp.Join, select: SelectInspection) -> bool:
+    """Return whether a join has USING, is NATURAL, or is a deliberate CROSS JOIN."""
+    if join.args.get("using") or join.method:
+        return True
+    # The tree does not tell a comma from CROSS JOIN, so the text must.
+    return join.kind == "CROSS" and "cross" in select.query.sql.lower().split()
+
+
+def _is_declared_join(left: ResolvedColumn, right: ResolvedColumn, view: View) -> bool:
+    """Return whether a declared key links two columns, in either direction."""
+    for join in view.list_joins(left.table.label):
+        if not join.declared:
+            continue
+        for link in (join.link, join.link.flip()):
+            links_these_tables = link.left == left.table.label and link.right == right.table.label
+            if links_these_tables and any(tuple(pair) == (left.name, right.name) for pair in link.pairs):
+                return True
+    return False
+
+
+def _share_no_value(left: ResolvedColumn, right: ResolvedColumn, query: QueryInspection) -> bool:
+    if not left.table.rows or not right.table.rows:
+        return False
+    right_values = exp.select(query.make_column_ref(right)).from_(make_table_ref(right.table, query.dialect))
+    return query.probe_column(left, query.make_column_ref(left).isin(query=right_values)) == []
+
+
+def _identify_different_tables(left: ResolvedColumn, right: ResolvedColumn, view: View) -> bool:
+    """Return whether two columns are keys of unrelated tables. A shared name, other than `id`, relates them."""
+    if left.name.lower() == right.name.lower() and left.name.lower() != "id":
+        return False
+    left_tables = _find_identified_tables(left, view)
+    right_tables = _find_identified_tables(right, view)
+    return bool(left_tables and right_tables and left_tables.isdisjoint(right_tables))
+
+
+def _find_identified_tables(column: ResolvedColumn, view: View) -> set[str]:
+    """Return the tables whose rows a column identifies: those that it references, or its own if it is the key."""
+    label = column.table.label
+    links = [join.link for join in view.list_joins(label) if join.declared]
+    referenced = {link.right for link in links if link.left == label and column.name in dict(link.pairs)}
+    if not referenced and column.table.primary_key == [column.name]:
+        return {label}
+    return referenced
+
+
+def _is_joined_table_used(join: exp.Join, select: SelectInspection) -> bool:
+    """Return whether a joined table is used outside its join, or is filtered within it."""
+    alias = join.alias_or_name.lower()
+    for column in select.node.find_all(exp.Column):
+        if select.find_alias(column) == alias and column.find_ancestor(exp.Join) is not join:
+            return True
+    return any(select.find_aliases(condition) == {alias} for condition in _split_on_clause(join))
+
+
+def _joins_on_unique_key(join: exp.Join, table: KnownTable, select: SelectInspection) -> bool:
+    alias = join.alias_or_name.lower()
+    if on := join.args.get("on"):
+        typed_names = [column.name for column in on.find_all(exp.Column) if select.find_alias(column) == alias]
+    else:
+        typed_names = [identifier.name for identifier in join.args.get("using") or []]
+    columns = [table.find_column(name) for name in typed_names]
+    names = [column.name for column in columns if column]
+    if not names:
+        return False
+    return names == table.primary_key or any(table.is_unique(name) for name in names)
+
+
+def _find_selected_foreign_key(join: exp.Join, select: SelectInspection) -> ResolvedColumn | None:
+    """Return the first output that is a column of the join's ON clause, unless it is its own table's primary key."""
+    on = join.args.get("on")
+    if not on:
+        return None
+    join_columns = list(on.find_all(exp.Column))
+    outputs = (output.unalias() for output in select.node.selects)
+    column = select.resolve_column(next((output for output in outputs if output in join_columns), None))
+    return column if column and column.table.primary_key != [column.name] else None
+
+
+def _count_dropped_rows(join_index: int, select: SelectInspection) -> int | None:
+    """Return how many more rows the SELECT reads without one of its joins, or None if that is unknown."""
+    with_join = select.build_probe([make_count_star()])
+    without_join = with_join.copy()
+    without_join.args["joins"][join_index].pop()
+    count_with = select.query.probe(with_join)
+    count_without = select.query.probe(without_join)
+    if not count_with or not count_without:
+        return None
+    return int(str(count_without[0][0])) - int(str(count_with[0][0]))

@@ -1,4 +1,4 @@
-"""Rules about a query as a whole: its tables' age, its result, and the question that it is meant to answer."""
+"""Rules for a query as a whole: the age of its tables, its result, and the question that it should answer."""
 
 from collections.abc import Iterator
 from datetime import timedelta
@@ -6,97 +6,136 @@ from datetime import timedelta
 from sqlglot import exp
 
 from kg.schema.issues import Issue
-from kg.search.values import find_mentioned_values
-from kg.sql_checks.rules.context import QueryInspection, ResolvedColumn, warning
+from kg.search.values import ValueMatch, find_mentioned_values
+from kg.sql_checks.rules.context import QueryInspection, ResolvedColumn, make_warning
 from kg.text.normalize import reads_clock
+from kg.text.periods import Calendar
 from kg.text.tokens import name_to_phrase, normalize_phrase, normalize_value, split_words
+from kg.view import View
 
 STALE_AFTER = timedelta(days=45)
 MAX_PERIOD_WORDS = 4
 
 
-def stale_table(whole: QueryInspection) -> Iterator[Issue]:
-    """An old table is no fault in itself, but is one in a question about now."""
-    cutoff = str(whole.calendar.now.date() - STALE_AFTER)
-    for column in _times_used(whole) if reads_clock(whole.tree) else []:
-        if column.table.latest_date and column.table.latest_date < cutoff:
-            yield warning(
-                "stale_table",
-                f"`{column.table.label}` has no data after {column.table.latest_date}.",
-            )
-
-
-def recency(whole: QueryInspection) -> Iterator[Issue]:
-    ending: dict[str, list[str]] = {}
-    for column in _times_used(whole) if whole.result else []:
-        if column.profile and column.profile.span:
-            ending.setdefault(column.profile.span[1], []).append(f"{column.table.label}.{column.name}")
-    for day, names in ending.items():
-        yield Issue("note", "data_through", f"At the last build, {' and '.join(names)} ran through {day}.")
-
-
-def empty_result(whole: QueryInspection) -> Iterator[Issue]:
-    """No rows, or an aggregate over none, with the condition without which there would be some."""
-    top = next((select for select in whole.selects if select.node is whole.tree), None)
-    if not top or not whole.has_rows or (whole.result and any(cell for row in whole.result.rows for cell in row)):
+def check_stale_table(query: QueryInspection) -> Iterator[Issue]:
+    """Warn of a table without recent data, if the query uses the current date. In any other query, old data is fine."""
+    if not reads_clock(query.tree):
         return
-    source = top.variant([exp.convert(1)]).limit(1)
-    if whole.probe(source) != []:
+    cutoff = str(query.calendar.now.date() - STALE_AFTER)
+    for column in _find_time_columns(query):
+        table = column.table
+        if table.latest_date and table.latest_date < cutoff:
+            yield make_warning("stale_table", f"`{table.label}` has no data after {table.latest_date}.")
+
+
+def check_empty_result(query: QueryInspection) -> Iterator[Issue]:
+    """Warn if no rows match, even under an aggregate, and name a condition without which some would."""
+    select = query.find_select(query.tree)
+    if not select or not query.has_rows:
         return
-    for condition in top.conditions:
-        if whole.gave_up:
+    if query.result and any(cell for row in query.result.rows for cell in row):
+        return
+    any_row = select.build_probe([exp.convert(1)]).limit(1)
+    if query.probe(any_row) != []:
+        return
+    for condition in select.conditions:
+        if query.skipped_a_probe:
             break
-        others = source.copy()
-        others.set("where", None)
-        if whole.probe(others.where(*(it.copy() for it in top.conditions if it is not condition), copy=False)):
-            yield warning("empty_result", f"No rows match. Without {top.text(condition)}, some would.")
+        other_conditions = [other.copy() for other in select.conditions if other is not condition]
+        relaxed = any_row.copy()
+        relaxed.set("where", None)
+        if query.probe(relaxed.where(*other_conditions, copy=False)):
+            yield make_warning("empty_result", f"No rows match. Without {select.quote(condition)}, some would.")
             return
-    yield warning("empty_result", "No rows match.")
+    yield make_warning("empty_result", "No rows match.")
 
 
-def ignored_words(whole: QueryInspection) -> Iterator[Issue]:
-    if not whole.question:
+def check_ignored_values(query: QueryInspection) -> Iterator[Issue]:
+    """Warn of a value of the query's tables that the question names and the SQL does not use."""
+    if not query.question:
         return
-    written, labels = normalize_value(whole.sql), {table.label for table in whole.tables}
-    titles = [name for table in whole.tables for name in (table.name, *(column.name for column in table.columns))]
-    names = {word for title in titles for word in name_to_phrase(title)}
-    for text, matches in find_mentioned_values(whole.question, whole.view).items():
-        # A column with few values is a category. In any other, a word of the question may match by chance.
-        held = [
-            it
-            for it in matches
-            if it.is_certain and it.table in labels and (_is_category(it.table, it.source, whole) or not text.islower())
-        ]
-        spellings = [text, *(str(value) for match in held for value in match.values)]
-        if (
-            held
-            and not names.issuperset(normalize_phrase(text))
-            and not any(normalize_value(it) in written for it in spellings)
-        ):
-            yield warning(
+    normalized_sql = normalize_value(query.sql)
+    labels = {table.label for table in query.tables}
+    schema_words = _collect_schema_words(query)
+    for phrase, all_matches in find_mentioned_values(query.question, query.view).items():
+        matches = [match for match in all_matches if match.table in labels and _is_meant(match, phrase, query.view)]
+        if not matches or schema_words.issuperset(normalize_phrase(phrase)):
+            continue
+        spellings = [phrase, *(str(value) for match in matches for value in match.values)]
+        if not any(normalize_value(spelling) in normalized_sql for spelling in spellings):
+            yield make_warning(
                 "ignored_value",
-                f"The question names “{held[0].values[0]}” of `{held[0].table}`, and the query does not use it.",
+                f"The question mentions “{matches[0].values[0]}”, a value in `{matches[0].table}`, but the query does "
+                "not use it.",
             )
-    said = split_words(whole.question)
-    phrases = (" ".join(said[at : at + size]) for size in range(MAX_PERIOD_WORDS, 0, -1) for at in range(len(said)))
-    named = next(
-        (
-            it
-            for it in phrases
-            if (" " in it or not it.isalpha() or it.endswith("day")) and whole.calendar.parse_period(it)
-        ),
-        None,
-    )
-    has_its_number = any(word.isdigit() and word in written for word in (named or "").split())
-    if named and not has_its_number and not reads_clock(whole.tree) and not _times_used(whole):
-        yield warning("ignored_period", f"The question is about “{named}”, and the query looks at no date.")
 
 
-def _is_category(label: str, column: str, whole: QueryInspection) -> bool:
-    table = whole.view.find_table(label)
-    return bool(table and column in table.profiles and table.profiles[column].values)
+def check_ignored_period(query: QueryInspection) -> Iterator[Issue]:
+    """Warn if the question names a period, and the SQL uses no time column, no current date and none of its numbers."""
+    period = _find_period_phrase(query.question, query.calendar)
+    if not period:
+        return
+    normalized_sql = normalize_value(query.sql)
+    uses_its_number = any(word.isdigit() and word in normalized_sql for word in period.split())
+    if not uses_its_number and not reads_clock(query.tree) and not _find_time_columns(query):
+        yield make_warning("ignored_period", f"The question is about “{period}”, but the query does not use any date.")
 
 
-def _times_used(whole: QueryInspection) -> list[ResolvedColumn]:
-    found = (select.stored(column) for select in whole.selects for column in select.all(exp.Column))
-    return list({str(it): it for it in found if it and it.kind == "time"}.values())
+def note_latest_dates(query: QueryInspection) -> Iterator[Issue]:
+    """Note the last date in each time column of a query that has run."""
+    if not query.result:
+        return
+    columns_by_last_day: dict[str, list[str]] = {}
+    for column in _find_time_columns(query):
+        if column.profile and column.profile.span:
+            last_day = column.profile.span[1]
+            columns_by_last_day.setdefault(last_day, []).append(f"{column.table.label}.{column.name}")
+    for last_day, names in columns_by_last_day.items():
+        yield Issue("note", "data_through", f"At the last build, {' and '.join(names)} ran through {last_day}.")
+
+
+def _find_time_columns(query: QueryInspection) -> list[ResolvedColumn]:
+    """Return each stored date or timestamp column that the query uses, once."""
+    columns = {}
+    for select in query.selects:
+        for node in select.find_all(exp.Column):
+            column = select.resolve_column(node)
+            if column and column.kind == "time":
+                columns[str(column)] = column
+    return list(columns.values())
+
+
+def _collect_schema_words(query: QueryInspection) -> set[str]:
+    """Return the words in the names of the query's tables and of their columns."""
+    words: set[str] = set()
+    for table in query.tables:
+        words.update(name_to_phrase(table.name))
+        for column in table.columns:
+            words.update(name_to_phrase(column.name))
+    return words
+
+
+def _is_meant(match: ValueMatch, phrase: str, view: View) -> bool:
+    """Return whether a phrase of the question names a stored value on purpose.
+
+    A lower-case word may match a value by chance, unless the column is a category with only a few values.
+    """
+    if not match.is_certain:
+        return False
+    table = view.find_table(match.table)
+    profile = table.profiles.get(match.source) if table else None
+    is_category = bool(profile and profile.values)
+    return is_category or not phrase.islower()
+
+
+def _find_period_phrase(question: str, calendar: Calendar) -> str | None:
+    """Return the longest phrase of a question that names a period."""
+    words = split_words(question)
+    for length in range(MAX_PERIOD_WORDS, 0, -1):
+        for start in range(len(words)):
+            phrase = " ".join(words[start : start + length])
+            # A lone word such as "may" need not be a period, but "today" and "yesterday" are.
+            is_ordinary_word = phrase.isalpha() and not phrase.endswith("day")
+            if not is_ordinary_word and calendar.parse_period(phrase):
+                return phrase
+    return None

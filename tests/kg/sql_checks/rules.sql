@@ -1,5 +1,5 @@
 -- Each case is its expected warning codes (or "none"), the engines that it is for, and a query.
--- The tables are those of tests/shop.py, and of MORE in test_rules.py.
+-- The tables are those of tests/fixtures/shop.py, and of VISITS_SCRIPT in test_rules.py.
 
 -- inflated_total | sqlite duckdb
 SELECT sum(o.total) FROM orders o JOIN order_lines l ON l.order_id = o.id;

@@ -13,38 +13,42 @@ from kg.sql_checks.rules import collect_warnings, context
 from kg.sql_checks.rules.context import QueryInspection
 from tests.fixtures import shop
 
-MORE = """
+VISITS_SCRIPT = """
 CREATE TABLE visits (id INTEGER PRIMARY KEY, customer_id INTEGER, seen TIMESTAMP, fee TEXT);
 INSERT INTO visits VALUES (1, 1, '2024-01-05 09:00:00', '1,200'), (2, NULL, '2024-01-31 18:00:00', '30');
 """
-CASES = [
-    (engine, sql.strip(), set(head.split("|")[0].split()[1:]) - {"none"})
-    for block in Path(__file__).with_name("rules.sql").read_text().split("\n\n", 1)[1].split(";")[:-1]
-    for head, sql in [block.strip().split("\n", 1)]
-    for engine in head.split("|")[1].split()
-]
+
+
+def load_cases():
+    """Yield an engine, a query and its expected warning codes for each case in rules.sql."""
+    _introduction, body = Path(__file__).with_name("rules.sql").read_text().split("\n\n", 1)
+    for case in body.split(";")[:-1]:
+        header, sql = case.strip().split("\n", 1)
+        codes, engines = header.removeprefix("--").split("|")
+        for engine in engines.split():
+            yield engine, sql.strip(), set(codes.split()) - {"none"}
 
 
 @pytest.fixture(scope="module")
 def services(tmp_path_factory):
     def make(engine):
         folder = tmp_path_factory.mktemp(engine)
-        return Service(Settings(warehouse=shop.create(folder, engine, shop.SCRIPT + MORE), home=folder))
+        return Service(Settings(warehouse=shop.create(folder, engine, shop.SCRIPT + VISITS_SCRIPT), home=folder))
 
     return {engine: make(engine) for engine in ("sqlite", "duckdb")}
 
 
-def issues_of(service, sql):
+def review(service, sql):
     return review_sql(sql, service.open_view(), service.calendar())
 
 
-@pytest.mark.parametrize(("engine", "sql", "codes"), CASES)
+@pytest.mark.parametrize(("engine", "sql", "codes"), list(load_cases()))
 def test_warnings(services, engine, sql, codes):
-    assert {issue.code for issue in issues_of(services[engine], sql)} == codes
+    assert {issue.code for issue in review(services[engine], sql)} == codes
 
 
-def test_warnings_name_the_way_out(services):
-    missing, empty = issues_of(services["sqlite"], "SELECT id FROM customers WHERE id > 0 AND country = 'Germny'")
+def test_warnings_say_what_to_change(services):
+    missing, empty = review(services["sqlite"], "SELECT id FROM customers WHERE id > 0 AND country = 'Germny'")
     assert missing.message == "No row of `customers.country` is “Germny”. It holds “Germany”."
     assert empty.message == "No rows match. Without `country = 'Germny'`, some would."
 
@@ -58,30 +62,30 @@ def test_warnings_name_the_way_out(services):
         ("may I see the orders of customers in Germany", []),
     ],
 )
-def test_the_bots_own_query_is_held_against_its_question(services, question, codes):
+def test_the_bots_own_query_is_compared_with_its_question(services, question, codes):
     service = services["sqlite"]
     sql = "SELECT count(*) FROM orders o JOIN customers c ON c.id = o.customer_id WHERE country = 'Germany'"
-    assert [
-        it.code for it in collect_warnings(QueryInspection(sql, service.open_view(), service.calendar(), question))
-    ] == codes
+    inspection = QueryInspection(sql, service.open_view(), service.calendar(), question)
+    assert [issue.code for issue in collect_warnings(inspection)] == codes
 
 
 def test_no_probe_is_prepared_past_the_budget(services, monkeypatch):
-    prepared, probe = [], QueryInspection.probe
+    prepared = []
+    probe = QueryInspection.probe
     monkeypatch.setattr(QueryInspection, "probe", lambda *given: prepared.append(1) or probe(*given))
-    issues_of(services["sqlite"], "SELECT 1 FROM orders WHERE " + " AND ".join(["id > 99"] * 100))
+    review(services["sqlite"], "SELECT 1 FROM orders WHERE " + " AND ".join(["id > 99"] * 100))
     assert len(prepared) <= context.MAX_PROBES + 1
 
 
 def test_probes_have_a_budget_and_say_when_it_ran_out(services, monkeypatch):
     monkeypatch.setattr(context, "MAX_PROBES", 0)
     sql = "SELECT sum(o.total) FROM orders o JOIN order_lines l ON l.order_id = o.id"
-    assert [issue.code for issue in issues_of(services["sqlite"], sql)] == ["not_fully_checked"]
+    assert [issue.code for issue in review(services["sqlite"], sql)] == ["not_fully_checked"]
 
 
 @pytest.mark.parametrize("engine", ["sqlite", "duckdb"])
 @pytest.mark.parametrize(
-    ("typed", "mended"),
+    ("typed", "expected"),
     [
         ("selct  Totl -- keep\nFORM ordrs", "select  total -- keep\nFROM orders"),
         ("SELECT DISTICT name FROM customers WHRE id > 1", "SELECT DISTINCT name FROM customers WHERE id > 1"),
@@ -106,9 +110,9 @@ def test_probes_have_a_budget_and_say_when_it_ran_out(services, monkeypatch):
         ("DELETE FORM orders", None),
     ],
 )
-def test_sure_repairs_touch_nothing_else(services, engine, typed, mended):
+def test_repairs_touch_nothing_else(services, engine, typed, expected):
     repaired = repair_without_llm(typed, services[engine].open_view())
-    assert (repaired and repaired[0]) == mended
+    assert (repaired and repaired.sql) == expected
 
 
 def test_a_repair_says_what_changed_and_keeps_its_meaning(services):
@@ -120,13 +124,8 @@ def test_a_repair_says_what_changed_and_keeps_its_meaning(services):
 
 
 def test_a_repair_never_reaches_a_hidden_table(services):
-    assert (
-        repair_without_llm(
-            "SELECT * FROM salarie",
-            services["sqlite"].knowledge_base.open_view(Policy.from_grants(Grant(("main.orders",)))),
-        )
-        is None
-    )
+    view = services["sqlite"].knowledge_base.open_view(Policy.from_grants(Grant(("main.orders",))))
+    assert repair_without_llm("SELECT * FROM salarie", view) is None
 
 
 OUTPUTS = [
@@ -148,22 +147,33 @@ SOURCES = [
     ", (SELECT 1 AS k) s",
     "NATURAL JOIN tickets",
 ]
-TESTS = [
+CONDITIONS = [
     "1",
     "total = 'x'",
     "o.id NOT IN (SELECT id FROM visits UNION SELECT NULL)",
     "seen <= '2024-01-31'",
     "total IN ()",
 ]
-ENDS = ["", "GROUP BY 1", "GROUP BY 9", "ORDER BY 1 LIMIT 1", "LIMIT 1 + 1", "UNION SELECT 1, 2", "HAVING count(*) > 0"]
+ENDINGS = [
+    "",
+    "GROUP BY 1",
+    "GROUP BY 9",
+    "ORDER BY 1 LIMIT 1",
+    "LIMIT 1 + 1",
+    "UNION SELECT 1, 2",
+    "HAVING count(*) > 0",
+]
 
 
-@given(*map(st.sampled_from, (OUTPUTS, OUTPUTS, SOURCES, TESTS, ["AND", "OR"], TESTS, ENDS, ["sqlite", "duckdb"])))
-def test_no_query_crashes_a_rule_or_a_repair(services, a, b, source, test, connective, other, end, engine):
-    sql, view = (
-        f"SELECT {a}, {b} FROM orders o {source} WHERE {test} {connective} {other} {end}",
-        services[engine].open_view(),
-    )
-    assert all(issue.message for issue in issues_of(services[engine], sql))
+QUERIES = st.builds(
+    "SELECT {}, {} FROM orders o {} WHERE {} {} {} {}".format,
+    *map(st.sampled_from, (OUTPUTS, OUTPUTS, SOURCES, CONDITIONS, ["AND", "OR"], CONDITIONS, ENDINGS)),
+)
+
+
+@given(QUERIES, st.sampled_from(["sqlite", "duckdb"]))
+def test_no_query_crashes_a_rule_or_a_repair(services, sql, engine):
+    view = services[engine].open_view()
+    assert all(issue.message for issue in review(services[engine], sql))
     if repaired := repair_without_llm(sql, view):
-        view.validate(repaired[0])
+        view.validate(repaired.sql)

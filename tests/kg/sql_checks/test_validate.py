@@ -15,14 +15,14 @@ from tests.fixtures import shop
 
 
 @pytest.fixture(scope="module", params=["sqlite", "duckdb"])
-def home(request, tmp_path_factory):
+def knowledge_base(request, tmp_path_factory):
     folder = tmp_path_factory.mktemp("check")
     return Service(Settings(warehouse=shop.create(folder, request.param), home=folder)).knowledge_base
 
 
 @pytest.fixture(scope="module")
-def view(home):
-    return home.open_view(Policy())
+def view(knowledge_base):
+    return knowledge_base.open_view(Policy())
 
 
 def test_every_unknown_name_at_once_with_the_nearest_real_one(view):
@@ -68,9 +68,9 @@ def test_unknown_columns_through_scopes(view, sql, unknown):
         "SELECT id FROM orders UNION SELECT id FROM customers ORDER BY id",
     ],
 )
-def test_right_queries_raise_no_doubt(view, sql):
-    names = NameResolver(view.warehouse.parse(sql), view.lookup_table)
-    assert [column.sql() for scope, column in names.iter_columns() if not names.may_exist(scope, column)] == []
+def test_valid_queries_have_no_issues(view, sql):
+    resolver = NameResolver(view.warehouse.parse(sql), view.lookup_table)
+    assert [column.sql() for scope, column in resolver.iter_columns() if not resolver.may_exist(scope, column)] == []
     assert validate_sql(sql, view) == []
 
 
@@ -79,14 +79,14 @@ def test_what_only_the_engine_sees_is_passed_on(view):
     assert (issue.code, "aggregate" in issue.message.lower()) == ("engine_error", True)
 
 
-def test_ambiguous_columns_come_with_the_other_faults(view):
+def test_ambiguous_columns_come_with_the_other_errors(view):
     issues = validate_sql("SELECT id, customer_id, nope FROM orders o JOIN tickets t USING (customer_id)", view)
     assert [issue.code for issue in issues] == ["ambiguous_column", "unknown_column"]
     assert issues[0].message == "`id` is ambiguous. Write `o.id` or `t.id`."
 
 
-def test_a_hidden_table_is_as_absent_as_an_unknown_one(home):
-    view = home.open_view(Policy.from_grants(Grant(("main.orders",))))
+def test_a_hidden_table_is_as_absent_as_an_unknown_one(knowledge_base):
+    view = knowledge_base.open_view(Policy.from_grants(Grant(("main.orders",))))
     assert [issue.message for issue in validate_sql("SELECT * FROM salaries", view)] == [
         "There is no table `salaries`."
     ]
@@ -121,7 +121,7 @@ PIECES = """SELECT SELECT FROM FROM WHERE WITH AS JOIN ON USING UNION IN LATERAL
 
 
 @given(st.lists(st.sampled_from(PIECES.split()), max_size=14))
-def test_the_check_never_crashes_and_passes_only_what_runs(view, pieces):
+def test_validation_never_crashes_and_passes_only_what_runs(view, pieces):
     sql = "SELECT " + " ".join(pieces)
     if not validate_sql(sql, view):
         assert view.run(sql).columns
