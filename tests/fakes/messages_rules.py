@@ -107,7 +107,8 @@ def _unmarked(content):
 
 
 def _history_faults(request):
-    unanswered, used = [], []
+    unanswered = []
+    used = []
     for turn, message in enumerate(request["messages"]):
         blocks = blocks_of(message["content"])
         misplaced = {"thinking", "tool_use"} if message["role"] == "user" else {"tool_result"}
@@ -144,7 +145,8 @@ def _schema_faults(request):
     strict = [tool["input_schema"] for tool in tools if tool.get("strict")]
     output = output_schema(request)
     optional = unions = 0
-    for root in strict if output is None else [*strict, output]:
+    roots = strict if output is None else [*strict, output]
+    for root in roots:
         if invalid := mismatches(Draft202012Validator(Draft202012Validator.META_SCHEMA), root):
             yield f"invalid schema: {invalid[0]}"
             continue

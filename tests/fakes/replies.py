@@ -18,7 +18,8 @@ def draft_fields(sql="", outcome="query", suggestions=(), **fields):
 
 
 def ranking(*names):
-    return say({"tables": [{"name": name, "score": 10 - at, "why": f"Holds {name}."} for at, name in enumerate(names)]})
+    tables = [{"name": name, "score": 10 - rank, "why": f"Holds {name}."} for rank, name in enumerate(names)]
+    return say({"tables": tables})
 
 
 def findings(invented, table, column="", sure=True, advice=""):

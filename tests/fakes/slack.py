@@ -145,7 +145,8 @@ class Slack(WebApi):
 
     def click_at_home(self, beside, user="U1"):
         """Press the button of the latest Home tab's row that holds this text."""
-        row = next(it for it in self.homes[user][-1]["blocks"] if "accessory" in it and beside in it["text"]["text"])
+        blocks = self.homes[user][-1]["blocks"]
+        row = next(block for block in blocks if "accessory" in block and beside in block["text"]["text"])
         payload = self._interactive("block_actions", user) | {
             "container": {"type": "view", "view_id": "V0"},
             "actions": [row["accessory"] | {"block_id": row["block_id"], "action_ts": self._new_ts()}],
@@ -154,7 +155,7 @@ class Slack(WebApi):
         self._socket.send("interactive", payload)()
 
     def shortcut(self, name, message, user="U1", channel="C1"):
-        [declared] = [it for it in self._setting("features", "shortcuts") if it["name"] == name]
+        [declared] = [shortcut for shortcut in self._setting("features", "shortcuts") if shortcut["name"] == name]
         fields = {"callback_id": declared["callback_id"], "message": message, "channel": {"id": channel}}
         return self._interact("interactive", self._interactive("message_action", user) | fields, channel)
 

@@ -253,7 +253,8 @@ class WebApi(Workspace):
 
     def _read_thread(self, params):
         """Oldest first. The parent heads every page, whatever the bounds."""
-        channel, ts = self._joined(params["channel"]), params["ts"]
+        channel = self._joined(params["channel"])
+        ts = params["ts"]
         self._need(f"{CHANNEL_KINDS[channel[0]][1]}:history")
         parent = [message for message in self.history[channel] if message["ts"] == ts][-1:]
         replies = [m for m in self.history[channel] if m.get("thread_ts") == ts and m["ts"] != ts]
@@ -262,7 +263,8 @@ class WebApi(Workspace):
         if replies:
             parent = [message | {"thread_ts": ts, "reply_count": len(replies)} for message in parent]
         try:
-            oldest, latest = float(params.get("oldest") or 0), float(params.get("latest") or math.inf)
+            oldest = float(params.get("oldest") or 0)
+            latest = float(params.get("latest") or math.inf)
             start = int(params.get("cursor") or 0)
             end = start + (int(params.get("limit") or 0) or 1000)
         except ValueError as error:
@@ -299,13 +301,14 @@ class WebApi(Workspace):
         return {"file_id": name, "upload_url": f"{self._url}/upload/{name}"}
 
     def _complete_upload(self, params):
-        channel, thread = self._joined(params["channel_id"]), params.get("thread_ts")
-        files = [self._uploads.pop(it["id"]) | it for it in json.loads(params["files"])]
-        if any(len(it.get("content", b"")) != it["size"] for it in files):
+        channel = self._joined(params["channel_id"])
+        thread = params.get("thread_ts")
+        files = [self._uploads.pop(file["id"]) | file for file in json.loads(params["files"])]
+        if any(len(file.get("content", b"")) != file["size"] for file in files):
             raise Malformed("file_upload_size_mismatch")
-        listed = [{name: it[name] for name in ("id", "name", "title")} for it in files]
+        listed = [{name: file[name] for name in ("id", "name", "title")} for file in files]
         self._store(channel, thread, user=self.bot_user, text="", files=listed)
-        self.files += [it | {"channel": channel, "thread_ts": thread} for it in files]
+        self.files += [file | {"channel": channel, "thread_ts": thread} for file in files]
         return {"files": listed}
 
     def _publish_home(self, params):
