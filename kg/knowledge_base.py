@@ -1,13 +1,15 @@
-"""The two stores behind one warehouse URL: its graph, and what the team gave."""
+"""The entry point of `kg`: build the graph, open views on it, and import or export what the team knows."""
 
 import threading
 from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from filelock import FileLock
 
+from data.dialects import Dialect
 from data.errors import SetupError
 from data.policy import Policy
 from data.warehouse import Warehouse
@@ -15,7 +17,7 @@ from kg.build.cache import BuildCache
 from kg.build.options import BuildOptions
 from kg.build.probes import Probes
 from kg.schema.records import NOBODY, SearchProfile
-from kg.store.export_rows import taught_rows
+from kg.store.export_rows import iter_export_rows
 from kg.store.glossary import Glossary
 from kg.store.graph_format import GRAPH_FORMAT
 from kg.store.graph_reader import GraphReader
@@ -26,88 +28,130 @@ from kg.view import View
 if TYPE_CHECKING:
     from kg.build.pipeline import BuildReport
     from kg.build.steps.descriptions import TableDescriber
+    from kg.importers.source_reader import ParsedFile
+
+
+class _OpenGraph(NamedTuple):
+    file_version: tuple[int, int]
+    """The inode and the modification time, which change when a build swaps in a new file."""
+    reader: GraphReader
 
 
 class KnowledgeBase:
+    """The two stores behind one warehouse URL: its graph.db, and the team's team.db.
+
+    The build pipeline and the importers are slow to import, so the methods that need them import them.
+    """
+
     def __init__(
         self, graph: Path, team: TeamStore, identity: str, connect: Callable[[], Warehouse], options: BuildOptions
     ) -> None:
-        """`identity` names the warehouse, so that another one's graph is never taken for its own."""
-        self.folder, self.team_store = graph.parent, team
-        self.glossary, self._sources = Glossary(self.team_store), SourceStore(self.team_store)
-        self._connect, self._options = connect, options
+        """`identity` names the warehouse, so that a graph built from another warehouse is never used."""
+        self.folder = graph.parent
+        self.team_store = team
+        self.glossary = Glossary(team)
+        self._sources = SourceStore(team)
+        self._connect = connect
+        self._options = options
         self._identity = f"{identity} {options.embed.name}" if options.embed else identity
-        self._path = graph
-        self._building = FileLock(graph.with_suffix(".lock"))
-        self._opening = threading.Lock()
-        self._opened: tuple[tuple[int, int], GraphReader] | None = None
+        self._graph_path = graph
+        self._build_lock = FileLock(graph.with_suffix(".lock"))
+        self._open_lock = threading.Lock()
+        self._open_graph: _OpenGraph | None = None
 
     def open_view(self, policy: Policy, asker: SearchProfile = NOBODY) -> View:
-        """The newest graph as one asker sees it, built first if there is none."""
+        """Return the newest graph as one asker sees it. If there is no usable graph, build one first."""
         warehouse = self._connect()
-        while not (current := self._current()):
-            with self._building:
-                if not self._current():
-                    for remark in self.build().remarks:
-                        self._options.progress(remark)
-        return View(current, warehouse, self.glossary, self._sources, policy, asker, self._options.embed)
+        while not (graph := self._open_current_graph()):
+            self._build_if_missing()
+        return View(
+            graph=graph,
+            warehouse=warehouse,
+            glossary=self.glossary,
+            sources=self._sources,
+            policy=policy,
+            search_profile=asker,
+            embed=self._options.embed,
+        )
 
     def build(self, describe: "TableDescriber | None" = None, full: bool = False) -> "BuildReport":
-        """Write a new graph and swap it in. A failure leaves the old one."""
+        """Write a new graph and swap it in. If the build fails, the old graph stays in place."""
         from kg.build.graph_writer import write_graph
         from kg.build.pipeline import build_graph
-        from kg.importers.source_reader import read_source
 
-        options = self._options
-        with self._building:
-            memo = BuildCache(self._path, GRAPH_FORMAT, full)
-            probes = self._probes(memo)
-            read = [read_source(path, probes.dialect) for path in options.source_files]
-            if faults := [fault for it in read for fault in it.faults]:
-                raise SetupError("\n".join(["A file in ASKWELL_SOURCES must be mended first:", *faults]))
-            self._sources.replace([it.source for it in read], from_settings=True)
-            contents, report = build_graph(self._identity, self._sources, probes, memo, options, describe)
-            report.remarks.extend(f"{it.source.path.name}: {remark}" for it in read for remark in it.remarks)
-            draft = self._path.with_suffix(".draft")
-            for leftover in self.folder.glob(f"{draft.name}*"):
-                leftover.unlink()
-            options.progress("Writing the graph")
-            try:
-                write_graph(draft, contents, memo)
-                draft.replace(self._path)
-            finally:
-                draft.unlink(missing_ok=True)  # On a full disk, it holds the room that questions need.
+        with self._build_lock:
+            cache = BuildCache(self._graph_path, GRAPH_FORMAT, full)
+            probes = self._make_probes(cache)
+            files = self._reimport_configured_files(probes.dialect)
+            contents, report = build_graph(self._identity, self._sources, probes, cache, self._options, describe)
+            for file in files:
+                report.remarks.extend(f"{file.name}: {remark}" for remark in file.remarks)
+            with self._replacing_graph() as draft_path:
+                self._options.progress("Writing the graph")
+                write_graph(draft_path, contents, cache)
         return report
 
     def import_files(self, paths: Sequence[Path]) -> list[str]:
+        """Import files into team.db, all or none, and return the lines of a report."""
         from kg.importers.run import import_files
 
-        return import_files(
-            paths, self.team_store, self._probes(BuildCache(None, GRAPH_FORMAT)), self._options.calendar()
-        )
+        probes = self._make_probes(BuildCache(None, GRAPH_FORMAT))
+        return import_files(paths, self.team_store, probes, self._options.calendar())
 
     def export(self, without: Collection[Path]) -> Iterator[str]:
+        """Yield the text of an export, leaving out the rows that were imported from the files in `without`."""
         from kg.importers.exports import write_export
         from kg.importers.model_yaml import write_model
 
-        return write_export(
-            write_model(self.open_view(Policy()).graph.load_model_spec()), taught_rows(self.team_store, without)
-        )
+        spec = self.open_view(Policy()).graph.load_model_spec()
+        return write_export(write_model(spec), iter_export_rows(self.team_store, without))
 
     def last_build_time(self) -> datetime | None:
-        """None if there is no graph that can be used."""
-        return datetime.fromtimestamp(self._path.stat().st_mtime, UTC) if self._current() else None
+        """Return when the graph was built, or None if there is no usable graph."""
+        if not self._open_current_graph():
+            return None
+        return datetime.fromtimestamp(self._graph_path.stat().st_mtime, UTC)
 
-    def _probes(self, memo: BuildCache) -> Probes:
-        return Probes(self._connect(), self._options.scan_seconds, memo)
+    def _build_if_missing(self) -> None:
+        with self._build_lock:
+            if self._open_current_graph():
+                return  # Another thread or process built it while this one waited for the lock.
+            for remark in self.build().remarks:
+                self._options.progress(remark)
 
-    def _current(self) -> GraphReader | None:
-        with self._opening:
-            if not self._path.exists():
+    def _reimport_configured_files(self, dialect: Dialect) -> "list[ParsedFile]":
+        """Read the files in ASKWELL_SOURCES, and store them in place of their earlier contents."""
+        from kg.importers.source_reader import read_source
+
+        files = [read_source(path, dialect) for path in self._options.source_files]
+        if errors := [error for file in files for error in file.errors]:
+            raise SetupError("\n".join(["A file in ASKWELL_SOURCES has errors. Fix these and build again:", *errors]))
+        self._sources.replace([file.source for file in files], from_settings=True)
+        return files
+
+    @contextmanager
+    def _replacing_graph(self) -> Iterator[Path]:
+        """Yield a path to write a new graph to, and swap that file in if the block succeeds."""
+        draft_path = self._graph_path.with_suffix(".draft")
+        for leftover in self.folder.glob(f"{draft_path.name}*"):
+            leftover.unlink()
+        try:
+            yield draft_path
+            draft_path.replace(self._graph_path)
+        finally:
+            draft_path.unlink(missing_ok=True)  # On a full disk, the draft takes up space that questions need.
+
+    def _make_probes(self, cache: BuildCache) -> Probes:
+        return Probes(self._connect(), self._options.scan_seconds, cache)
+
+    def _open_current_graph(self) -> GraphReader | None:
+        """Return a reader for the graph on disk, or None if it is missing or unusable. The reader is reused."""
+        with self._open_lock:
+            if not self._graph_path.exists():
                 return None
-            stat = self._path.stat()
-            version = (stat.st_ino, stat.st_mtime_ns)
-            if not self._opened or self._opened[0] != version:
-                opened = GraphReader(self._path)
-                self._opened = (version, opened) if opened.is_for(self._identity) else None
-            return self._opened[1] if self._opened else None
+            stat = self._graph_path.stat()
+            file_version = (stat.st_ino, stat.st_mtime_ns)
+            if not self._open_graph or self._open_graph.file_version != file_version:
+                reader = GraphReader(self._graph_path)
+                self._open_graph = _OpenGraph(file_version, reader) if reader.is_usable(self._identity) else None
+            return self._open_graph.reader if self._open_graph else None

@@ -1,4 +1,4 @@
-"""The graph and the warehouse as one asker sees them. What the policy hides is absent."""
+"""The graph and the warehouse as one asker sees them. Whatever the policy hides is absent."""
 
 import math
 from collections.abc import Iterable, Mapping
@@ -14,10 +14,10 @@ from data.policy import Policy
 from data.results import Result
 from data.sql.parsing import find_table_references, tokenize
 from data.warehouse import QueryContext, Warehouse
-from kg.schema.records import Join, SearchProfile
+from kg.schema.records import Join, Link, SearchProfile
 from kg.schema.tables import KnownTable
 from kg.semantic.model import ElementT, SemanticModel
-from kg.semantic.spec import Entity, Relationship
+from kg.semantic.spec import Attribute, Entity, Filter, Metric, Relationship
 from kg.store.glossary import Definition, Glossary
 from kg.store.graph_reader import GraphReader
 from kg.store.policy_mask import PolicyMask
@@ -31,6 +31,8 @@ WITHHELD_MEANING = "(This is defined with data that is not available here, so it
 
 @dataclass(frozen=True)
 class View:
+    """Everything that one asker may look up or run, filtered by their policy."""
+
     graph: GraphReader
     warehouse: Warehouse
     glossary: Glossary
@@ -40,189 +42,245 @@ class View:
     embed: Embedder | None = None
     query_context: QueryContext = field(default_factory=QueryContext)
     shares_values: bool = True
-    """Whether a model may be shown what rows hold."""
+    """Whether the LLM may be shown values from the warehouse."""
     held_out: PastQuery | None = None
-    """A query that is being tested, so that neither it nor its question may be looked up."""
+    """The query being evaluated, if any. Neither it nor its question may be looked up."""
 
-    def is_held_out(self, question: str, sql: str) -> bool:
-        held, dialect = self.held_out, self.warehouse.dialect
-        return bool(
-            held and make_fingerprints(held.question, held.sql, dialect) & make_fingerprints(question, sql, dialect)
-        )
+    @cached_property
+    def _mask(self) -> PolicyMask | None:
+        """What the policy hides, or None if it has no restrictions."""
+        return self.graph.get_mask(self.policy) if self.policy.clauses else None
 
-    def list_definitions(self) -> list[Definition]:
-        """Those in force for the asker's channel."""
-        return self.filter_definitions(self.glossary.list_current(self.search_profile.channel))
-
-    def filter_definitions(self, entries: Iterable[Definition]) -> list[Definition]:
-        """Without those about what is hidden. A term that rests on it stays, so that nobody guesses its meaning."""
-        mask, known = self._mask, [it for it in entries if not it.table or self.can_read_tables(it.table)]
-        if not mask:
-            return known
-        return [
-            replace(it, meaning=WITHHELD_MEANING) if mask.conceals(it.meaning) else it
-            for it in known
-            if not mask.conceals(it.term) and not mask.hides_table(it.term)
-        ]
+    # Tables and joins
 
     @property
     def visible_tables(self) -> np.ndarray:
-        return self._mask.visible if self._mask else self.graph.everything
-
-    @cached_property
-    def semantic_model(self) -> SemanticModel:
-        return SemanticModel(self._part, self._steps, self.find_table, self.warehouse.dialect)
-
-    def find_semantic_names(self, kind: type[ElementT], text: str) -> list[str]:
-        """The model's parts that have `text` as a name or a synonym."""
-        return [
-            name
-            for name in self.graph.find_semantic_names(kind.kind, normalize_phrase(text))
-            if self._part(kind.kind, name)
-        ]
+        """One flag for each table id."""
+        return self._mask.visible_tables if self._mask else self.graph.all_tables_visible
 
     def list_table_names(self) -> list[str]:
         return list(compress(self.graph.table_names, self.visible_tables))
 
-    def table_by_id(self, number: int) -> KnownTable:
-        return self._mask.table(number) if self._mask else self.graph.table(number)
+    def table_by_id(self, table_id: int) -> KnownTable:
+        """Return a table without its hidden columns. The caller must know that the table itself is visible."""
+        return self._mask.load_table(table_id) if self._mask else self.graph.load_table(table_id)
 
     def lookup_table(self, schema: str, name: str) -> KnownTable | None:
-        number = self._id(f"{schema or self.warehouse.default_schema}.{name}")
-        return None if number is None else self.table_by_id(number)
+        """Return the table that SQL refers to by schema and name. An empty schema means the default one."""
+        table_id = self._find_visible_id(f"{schema or self.warehouse.default_schema}.{name}")
+        return None if table_id is None else self.table_by_id(table_id)
 
     def find_table_id(self, label: str) -> int | None:
-        """The table that people or the model call `label`: with or without its schema, in any case."""
-        bare = self._id(f"{self.warehouse.default_schema}.{label}")
-        return self._id(label) if bare is None else bare
+        """Return the id of the table called `label`, with or without its schema, in any letter case."""
+        id_in_default_schema = self._find_visible_id(f"{self.warehouse.default_schema}.{label}")
+        if id_in_default_schema is not None:
+            return id_in_default_schema
+        return self._find_visible_id(label)
 
     def find_table(self, label: str) -> KnownTable | None:
-        number = self.find_table_id(label)
-        if number is None:
-            number = self.find_table_id(label.replace('"', "").replace("`", ""))
-        return None if number is None else self.table_by_id(number)
+        """Return the table that a person or the LLM calls `label`, which may also be quoted."""
+        table_id = self.find_table_id(label)
+        if table_id is None:
+            table_id = self.find_table_id(label.replace('"', "").replace("`", ""))
+        return None if table_id is None else self.table_by_id(table_id)
 
     def find_referenced_tables(self, tree: exp.Expr) -> list[KnownTable]:
-        found = (self.lookup_table(table.db, table.name) for table in find_table_references(tree))
-        return list({table.id: table for table in found if table}.values())
+        """Return the visible tables that a query reads, each once."""
+        tables = (self.lookup_table(reference.db, reference.name) for reference in find_table_references(tree))
+        return list({table.id: table for table in tables if table}.values())
 
     def list_joins(self, label: str) -> list[Join]:
-        ends = ((join, (join.link.left, join.link.right)) for join in self.graph.list_joins(label))
-        return [
-            join for join, both in ends if all(self.can_read_columns([it], join.link.get_columns(it)) for it in both)
-        ]
+        """Return the joins of a table whose columns are visible on both sides, the most used first."""
+
+        def is_visible(link: Link) -> bool:
+            return all(self.can_read_columns([table], link.get_columns(table)) for table in (link.left, link.right))
+
+        return [join for join in self.graph.list_joins(label) if is_visible(join.link)]
 
     def score_tables(self, weights: Mapping[str, float]) -> np.ndarray:
-        """Each table's lexical score, to which hidden columns add nothing."""
+        """Return each table's lexical score for weighted terms. Hidden columns add nothing to it."""
         mask = self._mask
         if not mask or not mask.hidden_columns:
             return self.graph.score_terms("tables", weights)
         total = np.zeros(len(self.visible_tables), dtype=np.float32)
         for term, weight in weights.items():
             scores = self.graph.score_terms("tables", {term: weight})
-            partly_hidden = mask.hidden_columns.keys() & np.flatnonzero(scores).tolist()
-            scores[[number for number in partly_hidden if term not in mask.terms_of(number)]] = 0
+            partly_hidden_ids = mask.hidden_columns.keys() & np.flatnonzero(scores).tolist()
+            for table_id in partly_hidden_ids:
+                if term not in mask.extract_visible_terms(table_id):
+                    scores[table_id] = 0
             total += scores
         return total
+
+    def _find_visible_id(self, qualified_name: str) -> int | None:
+        table_id = self.graph.find_table_id(qualified_name)
+        return table_id if table_id is not None and self.visible_tables[table_id] else None
+
+    # Permission checks
+
+    def get_hidden_columns(self, label: str) -> set[str]:
+        """Return the lower-case names of the columns that are hidden in a visible table."""
+        table_id = self.find_table_id(label)
+        if not self._mask or table_id is None:
+            return set()
+        return self._mask.hidden_columns.get(table_id, set())
 
     def can_read_tables(self, *labels: str) -> bool:
         return all(self.find_table_id(label) is not None for label in labels)
 
-    def get_hidden_columns(self, label: str) -> set[str]:
-        number = self.find_table_id(label)
-        return self._mask.hidden_columns.get(number, set()) if self._mask and number is not None else set()
-
     def can_read_columns(self, labels: list[str], names: Iterable[str]) -> bool:
-        """Whether the tables are visible, and none of them hides a column of one of these names."""
-        hidden = set().union(*map(self.get_hidden_columns, labels))
-        return self.can_read_tables(*labels) and not (hidden and any(name.lower() in hidden for name in names))
+        """Return whether the tables are visible, and none of them hides a column with one of these names."""
+        if not self.can_read_tables(*labels):
+            return False
+        hidden = {column for label in labels for column in self.get_hidden_columns(label)}
+        return not hidden or hidden.isdisjoint(name.lower() for name in names)
 
     def can_read_sql(self, labels: list[str], sql: str) -> bool:
-        """The same for every word of a query or an expression, and for the names that its comments spell out."""
+        """Return whether the tables are visible, and a query or expression on them names nothing hidden.
+
+        Every token is treated as a possible column name, and identifiers in comments count too.
+        """
         if not self._mask:
             return self.can_read_tables(*labels)
         try:
             tokens = tokenize(sql, self.warehouse.dialect)
         except QueryError:
             return False
+        if not self.can_read_columns(labels, (token.text for token in tokens)):
+            return False
         comments = " ".join(comment for token in tokens for comment in token.comments)
-        return self.can_read_columns(labels, (token.text for token in tokens)) and not self._mask.conceals(comments)
+        return not self._mask.mentions_hidden_name(comments)
 
     def can_show_sql(self, sql: str) -> bool:
-        """Whether someone else's query names nothing hidden, and means the same without it. Raises `QueryError`."""
+        """Return whether someone else's query names nothing hidden, and means the same without the hidden columns.
+
+        Raises `QueryError` if the query cannot be parsed.
+        """
         tree = self.warehouse.parse(sql)
         if not self._mask:
             return True
         labels = [
-            f"{it.db or self.warehouse.default_schema}.{it.name}" for it in find_table_references(tree) if it.parent
+            f"{reference.db or self.warehouse.default_schema}.{reference.name}"
+            for reference in find_table_references(tree)
+            if reference.parent
         ]
-        compares_whole_rows = any(
-            it.args.get("distinct") and it.is_star for it in tree.find_all(exp.Select, exp.SetOperation)
-        )
-        return self.can_read_sql(labels, sql) and not (
-            compares_whole_rows and any(map(self.get_hidden_columns, labels))
-        )
+        if _compares_whole_rows(tree) and any(self.get_hidden_columns(label) for label in labels):
+            return False
+        return self.can_read_sql(labels, sql)
 
     def shows_at_least(self, other: "View") -> bool:
-        """Whether all that the other view shows is shown here too."""
+        """Return whether everything that `other` shows is visible here too."""
         if self.graph is not other.graph:
             return False
-        return not self._mask or self._mask.covers(self.graph.mask(other.policy))
+        return not self._mask or self._mask.shows_at_least(self.graph.get_mask(other.policy))
 
-    def validate(self, sql: str) -> None:
-        self.warehouse.validate(sql, self.policy, self._visit)
+    def is_held_out(self, question: str, sql: str) -> bool:
+        """Return whether a past query has the same question or the same SQL as the one being evaluated."""
+        if not self.held_out:
+            return False
+        dialect = self.warehouse.dialect
+        held_out_fingerprints = make_fingerprints(self.held_out.question, self.held_out.sql, dialect)
+        return not held_out_fingerprints.isdisjoint(make_fingerprints(question, sql, dialect))
 
-    def run(self, sql: str, row_cap: int | None = None, seconds: float = math.inf, may_scan: bool = False) -> Result:
-        return self.warehouse.run(sql, self.policy, row_cap, seconds, self._visit, may_scan)
+    # Definitions
 
-    @cached_property
-    def _visit(self) -> QueryContext:
-        def unmasked(schema: str, name: str) -> KnownTable | None:
-            table = self.lookup_table(schema, name)
-            return self.graph.table(table.id) if table else None
+    def list_definitions(self) -> list[Definition]:
+        """Return the definitions that apply in the asker's channel."""
+        return self.filter_definitions(self.glossary.list_current(self.search_profile.channel))
 
-        return replace(self.query_context, find_table=unmasked)
+    def filter_definitions(self, entries: Iterable[Definition]) -> list[Definition]:
+        """Drop the definitions of hidden tables and columns.
 
-    @cached_property
-    def _mask(self) -> PolicyMask | None:
-        return self.graph.mask(self.policy) if self.policy.clauses else None
-
-    def _part(self, kind: str, name: str) -> object:
-        found = self.graph.find_element(kind, name)
-        if not found or not self.can_read_columns(found.tables, found.columns):
-            return None
-        part = found.element
-        if self._mask and self._mask.conceals(part.description):
-            part = part.model_copy(update={"description": ""})
-        return self._narrowed(part) if isinstance(part, Entity) and self.get_hidden_columns(part.table) else part
-
-    def _narrowed(self, entity: Entity) -> Entity:
-        hidden = set(map(slugify, self.get_hidden_columns(entity.table)))
-        kept = [
-            it
-            for it in entity.attributes
-            if (self.can_read_sql([entity.table], it.sql) if it.sql else it.name not in hidden)
+        A term whose meaning mentions something hidden is kept, with `WITHHELD_MEANING`, so that nobody guesses at it.
+        """
+        readable = [entry for entry in entries if not entry.table or self.can_read_tables(entry.table)]
+        mask = self._mask
+        if not mask:
+            return readable
+        return [
+            replace(entry, meaning=WITHHELD_MEANING) if mask.mentions_hidden_name(entry.meaning) else entry
+            for entry in readable
+            if not mask.mentions_hidden_name(entry.term) and not mask.hides_table(entry.term)
         ]
-        names = {attribute.name for attribute in kept}
+
+    # The semantic model
+
+    @cached_property
+    def semantic_model(self) -> SemanticModel:
+        return SemanticModel(self._find_element, self._list_join_steps, self.find_table, self.warehouse.dialect)
+
+    def find_semantic_names(self, kind: type[ElementT], text: str) -> list[str]:
+        """Return the names of the visible elements of one kind that have `text` as a name or a synonym."""
+        names = self.graph.find_semantic_names(kind.kind, normalize_phrase(text))
+        return [name for name in names if self._find_element(kind.kind, name)]
+
+    def _find_element(self, kind: str, name: str) -> Entity | Metric | Filter | None:
+        stored = self.graph.find_element(kind, name)
+        if not stored or not self.can_read_columns(stored.tables, stored.columns):
+            return None
+        element = stored.element
+        if self._mask and self._mask.mentions_hidden_name(element.description):
+            element = element.model_copy(update={"description": ""})
+        if isinstance(element, Entity) and self.get_hidden_columns(element.table):
+            return self._drop_hidden_attributes(element)
+        return element
+
+    def _drop_hidden_attributes(self, entity: Entity) -> Entity:
+        """Copy an entity without the attributes, key, label or default time that depend on hidden columns."""
+        hidden_names = {slugify(column) for column in self.get_hidden_columns(entity.table)}
+
+        def is_visible(attribute: Attribute) -> bool:
+            if attribute.sql:
+                return self.can_read_sql([entity.table], attribute.sql)
+            return attribute.name not in hidden_names
+
+        attributes = [attribute for attribute in entity.attributes if is_visible(attribute)]
+        visible_names = {attribute.name for attribute in attributes}
         return entity.model_copy(
             update={
-                "attributes": kept,
+                "attributes": attributes,
                 "key": entity.key if self.can_read_columns([entity.table], entity.key) else [],
-                "label": entity.label if names.issuperset(entity.label) else [],
-                "time": entity.time if entity.time in names else None,
+                "label": entity.label if visible_names.issuperset(entity.label) else [],
+                "time": entity.time if entity.time in visible_names else None,
             }
         )
 
-    def _steps(self, entity: str) -> list[Relationship]:
-        def is_open(name: str, columns: Iterable[str]) -> bool:
-            found = self.graph.find_element(Entity.kind, name)
-            return bool(found and self.can_read_columns(found.tables, columns))
-
-        steps = self.graph.steps(entity)
+    def _list_join_steps(self, entity_name: str) -> list[Relationship]:
+        steps = self.graph.list_join_steps(entity_name)
         if not self._mask:
             return steps
-        return [it for it in steps if is_open(it.source, it.columns) and is_open(it.target, it.columns.values())]
+        return [
+            step
+            for step in steps
+            if self._can_read_entity_columns(step.source, step.columns.keys())
+            and self._can_read_entity_columns(step.target, step.columns.values())
+        ]
 
-    def _id(self, qualified_name: str) -> int | None:
-        number = self.graph.id_of(qualified_name)
-        return number if number is not None and self.visible_tables[number] else None
+    def _can_read_entity_columns(self, entity_name: str, columns: Iterable[str]) -> bool:
+        stored = self.graph.find_element(Entity.kind, entity_name)
+        return stored is not None and self.can_read_columns(stored.tables, columns)
+
+    # Running queries
+
+    def validate(self, sql: str) -> None:
+        """Check a query against the warehouse and the policy without running it."""
+        self.warehouse.validate(sql, self.policy, self._context_with_catalog)
+
+    def run(self, sql: str, row_cap: int | None = None, seconds: float = math.inf, may_scan: bool = False) -> Result:
+        """Run a query under the asker's policy."""
+        return self.warehouse.run(sql, self.policy, row_cap, seconds, self._context_with_catalog, may_scan)
+
+    @cached_property
+    def _context_with_catalog(self) -> QueryContext:
+        """The query context with a table lookup. The policy rewrite needs all columns, including the hidden ones."""
+
+        def find_unmasked_table(schema: str, name: str) -> KnownTable | None:
+            table = self.lookup_table(schema, name)
+            return self.graph.load_table(table.id) if table else None
+
+        return replace(self.query_context, find_table=find_unmasked_table)
+
+
+def _compares_whole_rows(tree: exp.Expr) -> bool:
+    """Return whether a query applies DISTINCT to `*`, so that its rows depend on every column."""
+    return any(query.args.get("distinct") and query.is_star for query in tree.find_all(exp.Select, exp.SetOperation))

@@ -1,1 +1,1 @@
-"""Measuring accuracy: a file for each kind of suite, with its own rule for a right result."""
+"""Measure accuracy. Each kind of suite has its own module, with its own rule for a correct result."""

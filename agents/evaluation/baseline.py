@@ -1,4 +1,4 @@
-"""What askwell is measured against: one prompt with the whole schema, and no checks."""
+"""The baseline that askwell is compared with: one prompt with the whole schema, and no checks."""
 
 import time
 from dataclasses import replace
@@ -12,20 +12,25 @@ from agents.prompts import wrap_data, wrap_question
 from agents.tools import prompt_context
 
 
+# The shape of the LLM's reply. A docstring would become part of the schema that the LLM is sent.
 class Query(BaseModel):
     sql: str
 
 
 def answer_with_one_prompt(question: Question, run: RunContext) -> Answer:
-    """It sees names, types, keys and descriptions, and nothing that a build learned from the rows."""
-    tables = filter(None, map(run.view.find_table, run.view.list_table_names()))
-    schemas = "\n\n".join(prompt_context.format_schema(replace(table, profiles={}), run.view) for table in tables)
-    parts = (
+    """Ask the LLM for SQL once, without running it.
+
+    The prompt has names, types, keys and descriptions, but nothing that a build learned from the rows.
+    """
+    view = run.view
+    tables = [view.find_table(name) for name in view.list_table_names()]
+    schemas = "\n\n".join(prompt_context.format_schema(replace(table, profiles={}), view) for table in tables if table)
+    prompt_parts = (
         wrap_data("schemas", schemas),
         wrap_data("notes", question.notes),
         run.date_context,
         wrap_question(question.text),
     )
-    sql = ToolLoop(run, "writer", "baseline", Query).send(*parts).sql
+    sql = ToolLoop(run, "writer", "baseline", Query).send(*prompt_parts).sql
     run.usage.seconds = round(time.monotonic() - run.started, 3)
     return Answer("answered", "", sql=sql, usage=run.usage)

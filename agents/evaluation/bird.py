@@ -1,4 +1,4 @@
-"""BIRD's folder layout and its rule: the two results are the same set of rows."""
+"""The BIRD benchmark. A result is correct if it is the same set of rows as the gold result."""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -6,7 +6,7 @@ from zoneinfo import ZoneInfo
 
 from pydantic import BaseModel, Field
 
-from agents.evaluation.files import read_json, reading
+from agents.evaluation.files import read_json, report_read_errors
 from agents.evaluation.suite import Case, Fetch, Judge
 from data.engines.sqlite import SqliteEngine
 from data.errors import SetupError
@@ -16,7 +16,7 @@ from kg.text.tokens import slugify
 QUESTION_FILES = ("dev.json", "mini_dev_sqlite.json", "train.json")
 
 
-class _Entry(BaseModel):
+class _QuestionEntry(BaseModel):
     question_id: int | str | None = None
     db_id: str
     question: str
@@ -24,49 +24,62 @@ class _Entry(BaseModel):
     sql: str = Field(alias="SQL")
     difficulty: str = ""
 
+    def to_case(self, position: int) -> Case:
+        return Case(
+            id=str(position if self.question_id is None else self.question_id),
+            question=self.question,
+            sql=self.sql,
+            database=self.db_id,
+            notes=self.evidence or "",
+            difficulty=self.difficulty,
+        )
+
 
 class BirdSuite:
+    """A `Suite` read from a folder in BIRD's layout."""
+
     name = "BIRD"
 
-    def __init__(self, questions: Path, seconds: float) -> None:
-        self._folder, self._seconds = questions.parent, seconds
-        self.answer_key = [questions, *self._folder.glob("*.sql")]
-        self.cases = [
-            Case(
-                str(at if it.question_id is None else it.question_id),
-                it.question,
-                it.sql,
-                it.db_id,
-                it.evidence or "",
-                it.difficulty,
-            )
-            for at, it in enumerate(read_json(questions, list[_Entry]))
-        ]
+    def __init__(self, questions_file: Path, timeout_seconds: float) -> None:
+        self._folder = questions_file.parent
+        self._timeout_seconds = timeout_seconds
+        self.answer_key = [questions_file, *self._folder.glob("*.sql")]
+        entries = read_json(questions_file, list[_QuestionEntry])
+        self.cases = [entry.to_case(position) for position, entry in enumerate(entries)]
 
     def get_warehouse_url(self, database: str, configured: str) -> str:
-        return f"sqlite:///{self._file(database)}"
+        return f"sqlite:///{self._find_database_file(database)}"
 
     def read_descriptions(self, database: str) -> Iterator[dict[str, str]]:
-        for path in sorted(self._file(database).parent.glob("database_description/*.csv")):
-            with reading(path):
-                records = read_records(read_text(path), ".csv", lambda names: "original_column_name" in names)
-            for cells in (record.cells for record in records):
-                column, spelled_out = cells.get("original_column_name", ""), cells.get("column_name", "")
-                parts = [cells.get("column_description"), cells.get("value_description")]
-                parts.insert(0, spelled_out if slugify(spelled_out) != slugify(column) else "")
-                if column and any(parts):
-                    yield {"table": path.stem, "column": column, "description": "; ".join(filter(None, parts))}
+        for path in sorted(self._find_database_file(database).parent.glob("database_description/*.csv")):
+            with report_read_errors(path):
+                records = read_records(read_text(path), ".csv", lambda columns: "original_column_name" in columns)
+            for record in records:
+                column = record.cells.get("original_column_name", "")
+                description = _describe_column(column, record.cells)
+                if column and description:
+                    yield {"table": path.stem, "column": column, "description": description}
 
     def make_judge(self, case: Case, fetch: Fetch) -> Judge:
-        """BIRD's scorer takes whatever SQLite takes, which is more than the guard does."""
-        engine = SqliteEngine(self._file(case.database), ZoneInfo("UTC"))
-        gold = engine.fetch_distinct_rows(case.sql, self._seconds)
-        return lambda sql: engine.fetch_distinct_rows(sql, self._seconds) == gold
+        """Return a judge that queries SQLite directly, since BIRD's scorer accepts more SQL than the guard does."""
+        engine = SqliteEngine(self._find_database_file(case.database), ZoneInfo("UTC"))
+        gold_rows = engine.fetch_distinct_rows(case.sql, self._timeout_seconds)
+        return lambda sql: engine.fetch_distinct_rows(sql, self._timeout_seconds) == gold_rows
 
-    def _file(self, database: str) -> Path:
+    def _find_database_file(self, database: str) -> Path:
         for folder in sorted(self._folder.glob("*databases")):
-            if (path := folder / database / f"{database}.sqlite").exists():
+            path = folder / database / f"{database}.sqlite"
+            if path.exists():
                 return path.resolve()
         raise SetupError(
             f"{self._folder} has no dev_databases/{database}/{database}.sqlite. Unzip the databases there."
         )
+
+
+def _describe_column(column: str, cells: dict[str, str]) -> str:
+    """Join a column's full name, if that adds anything, with the descriptions of the column and of its values."""
+    parts = [cells.get("column_description"), cells.get("value_description")]
+    full_name = cells.get("column_name", "")
+    if slugify(full_name) != slugify(column):
+        parts.insert(0, full_name)
+    return "; ".join(part for part in parts if part)

@@ -1,14 +1,14 @@
-"""A team's own suite. A result is right if it holds the gold rows, under any headings and in any order."""
+"""A team's own suite. A result is correct if it contains the gold rows, under any headings and in any order."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
-from agents.evaluation.files import reading
+from agents.evaluation.files import report_read_errors
 from agents.evaluation.suite import Case, Fetch, Judge
 from agents.results.compare import contains_result
 from data.errors import QueryError
-from kg.importers.file_reader import read_records, read_text
+from kg.importers.file_reader import Record, read_records, read_text
 from kg.search.verified import list_standalone_queries
 from kg.text.hashing import digest
 from kg.view import View
@@ -16,31 +16,27 @@ from kg.view import View
 
 @dataclass
 class CustomSuite:
+    """A `Suite` whose cases run against the team's own warehouse."""
+
     name: str
     cases: list[Case]
     answer_key: list[Path]
 
     @classmethod
     def from_file(cls, path: Path) -> "CustomSuite":
-        cases = []
-        with reading(path):
-            for record in read_records(read_text(path), path.suffix.lower(), {"question", "sql"}.issubset):
-                question, sql, cell = record.cells.get("question"), record.cells.get("sql"), record.cells.get
-                if not question or not sql:
-                    raise ValueError(f"line {record.line} needs both a `question` and its `sql`.")
-                notes, difficulty = cell("evidence", ""), cell("difficulty", "").lower()
-                cases.append(Case(cell("id") or digest(question), question, sql, "", notes, difficulty))
+        """Read the cases from CSV or JSON Lines."""
+        with report_read_errors(path):
+            records = read_records(read_text(path), path.suffix.lower(), is_header={"question", "sql"}.issubset)
+            cases = [_make_case(record) for record in records]
             if not cases:
                 raise ValueError("no cases were found. Give each a `question` and its `sql`.")
-        return cls(path.name, cases, [path])
+        return cls(path.name, cases, answer_key=[path])
 
     @classmethod
     def from_verified(cls, view: View) -> "CustomSuite":
-        return cls(
-            "verified queries",
-            [Case(digest(it.question), it.question, it.sql) for it in list_standalone_queries(view)],
-            [],
-        )
+        """Use the team's verified queries as the cases."""
+        cases = [Case(digest(query.question), query.question, query.sql) for query in list_standalone_queries(view)]
+        return cls("verified queries", cases, answer_key=[])
 
     def get_warehouse_url(self, database: str, configured: str) -> str:
         return configured
@@ -53,3 +49,16 @@ class CustomSuite:
         if gold.truncated:
             raise QueryError(f"The gold query has more than {len(gold.rows):,} rows.")
         return lambda sql: contains_result(fetch(sql), gold)
+
+
+def _make_case(record: Record) -> Case:
+    cells = record.cells
+    if not cells.get("question") or not cells.get("sql"):
+        raise ValueError(f"line {record.line} needs both a `question` and its `sql`.")
+    return Case(
+        id=cells.get("id") or digest(cells["question"]),
+        question=cells["question"],
+        sql=cells["sql"],
+        notes=cells.get("evidence", ""),
+        difficulty=cells.get("difficulty", "").lower(),
+    )

@@ -1,4 +1,4 @@
-"""Keeping a suite's questions out of the graph that they test."""
+"""Keep a suite's questions and answers out of the graph that they test."""
 
 import os
 import sys
@@ -16,27 +16,35 @@ from kg.view import View
 
 @contextmanager
 def forbid_opening(answer_key: list[Path]) -> Iterator[None]:
-    """Abort whatever opens one of these files, or one in these folders, by any name."""
-    guarded, disarmed = [path.resolve() for path in answer_key], threading.Event()
+    """Raise `SetupError` wherever code opens one of these files, or a file in these folders, even through a link."""
+    forbidden_paths = [path.resolve() for path in answer_key]
+    finished = threading.Event()
 
-    def watch(event: str, arguments: tuple[Any, ...]) -> None:
-        if event == "open" and not disarmed.is_set() and not isinstance(arguments[0], int):
-            opened = Path(os.fsdecode(arguments[0])).resolve()
-            if any(map(opened.is_relative_to, guarded)):
-                raise SetupError(
-                    f"The build opened {opened}, which holds the questions or their answers, so its figure would "
-                    "not be fair. Take it out of the sources, or ask for --graph mined."
-                )
+    def check_open(event: str, arguments: tuple[Any, ...]) -> None:
+        if event != "open" or finished.is_set():
+            return
+        file = arguments[0]
+        if isinstance(file, int):  # A file descriptor, which is already open.
+            return
+        opened = Path(os.fsdecode(file)).resolve()
+        if any(opened.is_relative_to(path) for path in forbidden_paths):
+            raise SetupError(
+                f"The build opened {opened}, which contains the questions or their answers, so the score "
+                "would not be fair. Remove it from the sources, or use --graph mined."
+            )
 
-    sys.addaudithook(watch)  # Python cannot take a hook away again.
+    sys.addaudithook(check_open)  # An audit hook cannot be removed, so `finished` switches it off.
     try:
         yield
     finally:
-        disarmed.set()
+        finished.set()
 
 
 def count_leaked_cases(cases: list[Case], view: View) -> int:
-    """The audit: how many cases have their question or their gold SQL among the graph's examples."""
+    """Count the cases whose question or gold SQL is among the graph's examples."""
     dialect = view.warehouse.dialect
-    known = {mark for it in view.graph.list_examples() for mark in make_fingerprints(it.question, it.sql, dialect)}
-    return sum(not known.isdisjoint(make_fingerprints(case.question, case.sql, dialect)) for case in cases)
+    known: set[tuple[str, ...]] = set()
+    for example in view.graph.list_examples():
+        known |= make_fingerprints(example.question, example.sql, dialect)
+    leaked = [case for case in cases if known & make_fingerprints(case.question, case.sql, dialect)]
+    return len(leaked)

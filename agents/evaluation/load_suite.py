@@ -1,4 +1,4 @@
-"""Which suite a path holds, and which of its cases to ask."""
+"""Load the suite at a path, and select which of its cases to ask."""
 
 import random
 from collections import Counter
@@ -11,27 +11,41 @@ from data.errors import SetupError
 
 
 def load_suite(path: Path, seconds: float) -> Suite:
-    known = [*bird.QUESTION_FILES, spider.QUESTION_FILE]
-    file = next((path / name for name in known if (path / name).exists()), None) if path.is_dir() else path
-    if not file:
-        raise SetupError(f"{path} holds none of {', '.join(known)}. Name a benchmark's folder, or a file of cases.")
+    """Load a benchmark's folder or a file of cases. `seconds` is the time limit for BIRD's scoring queries."""
+    file = _find_questions_file(path) if path.is_dir() else path
     suite: Suite
     if file.name == spider.QUESTION_FILE:
         suite = spider.SpiderSuite(file)
+    elif file.suffix.lower() == ".json":
+        suite = bird.BirdSuite(file, seconds)
     else:
-        suite = bird.BirdSuite(file, seconds) if file.suffix.lower() == ".json" else CustomSuite.from_file(file)
-    if twice := [name for name, count in Counter(case.id for case in suite.cases).items() if count > 1]:
-        question = next(case.question for case in suite.cases if case.id == twice[0])
-        raise SetupError(f"{file} has the case “{question}” or its id twice. Give each case an id of its own.")
+        suite = CustomSuite.from_file(file)
+    id_counts = Counter(case.id for case in suite.cases)
+    for case in suite.cases:
+        if id_counts[case.id] > 1:
+            raise SetupError(f"{file} has the case “{case.question}” or its id twice. Give each case its own id.")
     return suite
 
 
 def select_cases(cases: list[Case], difficulty: str | None, seed: int, skip: int, sample: int | None) -> list[Case]:
-    """One seed gives one order, so that `skip` yields the cases that a sample of that size left out."""
-    order = random.Random(seed).sample(cases, len(cases))
-    fitting = [case for case in order if not difficulty or case.difficulty.lower() == difficulty.lower()]
-    if not (chosen := set(fitting[skip:][:sample])):
-        levels = Counter(case.difficulty or "no difficulty" for case in cases)
-        listed = ", ".join(f"{count} of {name}" for name, count in levels.items()) or "none"
-        raise SetupError(f"No case is left to ask. The suite has {listed}.")
-    return [case for case in cases if case in chosen]
+    """Draw a random sample of the cases, and return it in the suite's order.
+
+    A seed always gives the same shuffle, so `skip=n` selects the cases that `sample=n` left out.
+    """
+    shuffled = random.Random(seed).sample(cases, len(cases))
+    if difficulty:
+        shuffled = [case for case in shuffled if case.difficulty.lower() == difficulty.lower()]
+    selected = set(shuffled[skip:][:sample])
+    if not selected:
+        counts = Counter(case.difficulty or "unrated" for case in cases)
+        summary = ", ".join(f"{count} {level}" for level, count in counts.items()) or "none"
+        raise SetupError(f"No cases are left to ask. Check --difficulty and --skip. Cases in the suite: {summary}.")
+    return [case for case in cases if case in selected]
+
+
+def _find_questions_file(folder: Path) -> Path:
+    names = [*bird.QUESTION_FILES, spider.QUESTION_FILE]
+    for name in names:
+        if (folder / name).exists():
+            return folder / name
+    raise SetupError(f"{folder} contains none of {', '.join(names)}. Give a benchmark's folder, or a file of cases.")

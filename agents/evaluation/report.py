@@ -1,6 +1,6 @@
-"""Outcomes as figures. The fields are public."""
+"""Summarize the outcomes of a run. The field names are part of the public JSON of `askwell eval`."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from statistics import fmean, median
 from typing import Any
 
@@ -9,47 +9,56 @@ from scipy.stats import binomtest
 from agents.evaluation.outcomes import Outcome
 from data.errors import AskwellError
 
+CONFIDENCE_LEVEL = 0.95
+
 
 def summarize_outcomes(outcomes: list[Outcome]) -> dict[str, Any]:
-    scored = [it for it in outcomes if not it.excluded]
+    """Return accuracy and cost figures over the cases that have a gold result."""
+    scored = [outcome for outcome in outcomes if not outcome.excluded]
     if not scored:
         raise AskwellError(f"No case has a gold result, so there is nothing to score. {outcomes[0].excluded}")
-    levels = dict.fromkeys(it.difficulty for it in scored if it.difficulty)
-    recalls = [it.table_recall for it in scored if it.table_recall is not None]
+    by_difficulty: dict[str, list[Outcome]] = {}
+    for outcome in scored:
+        if outcome.difficulty:
+            by_difficulty.setdefault(outcome.difficulty, []).append(outcome)
+    recalls = [outcome.table_recall for outcome in scored if outcome.table_recall is not None]
+    usages = [outcome.usage for outcome in scored]
 
-    def spread(amount: Callable[[Outcome], float]) -> dict[str, float]:
-        amounts = list(map(amount, scored))
-        return {"median": median(amounts), "mean": _mean(amounts), "total": round(sum(amounts), 3)}
-
-    return _accuracy(scored) | {
-        "by_difficulty": {level: _accuracy([it for it in scored if it.difficulty == level]) for level in levels},
+    return _summarize_accuracy(scored) | {
+        "by_difficulty": {level: _summarize_accuracy(group) for level, group in by_difficulty.items()},
         "excluded": len(outcomes) - len(scored),
-        "interrupted": sum(it.interrupted for it in scored),
-        "unanswered": sum(it.status != "answered" for it in scored),
-        "wrong_without_warning": sum(
-            it.status == "answered" and it.valid and not it.correct and not it.warnings for it in scored
-        ),
-        "k": max(it.candidates for it in scored),
-        "pass_at_k": fmean(it.any_correct for it in scored),
-        "valid_sql_rate": fmean(it.valid for it in scored),
-        "mean_fix_rounds": _mean(it.repairs for it in scored),
-        "table_recall": _mean(recalls) if recalls else None,
-        "model_calls": spread(lambda it: it.usage.model_calls),
-        "tokens": spread(lambda it: it.usage.input_tokens + it.usage.output_tokens),
-        "seconds": spread(lambda it: it.usage.seconds),
+        "interrupted": sum(1 for outcome in scored if outcome.interrupted),
+        "unanswered": sum(1 for outcome in scored if outcome.status != "answered"),
+        "wrong_without_warning": sum(1 for outcome in scored if _is_wrong_without_warning(outcome)),
+        "k": max(outcome.candidates for outcome in scored),
+        "pass_at_k": fmean(outcome.any_correct for outcome in scored),
+        "valid_sql_rate": fmean(outcome.valid for outcome in scored),
+        "mean_fix_rounds": _rounded_mean(outcome.repairs for outcome in scored),
+        "table_recall": _rounded_mean(recalls) if recalls else None,
+        "model_calls": _summarize_amounts([usage.model_calls for usage in usages]),
+        "tokens": _summarize_amounts([usage.input_tokens + usage.output_tokens for usage in usages]),
+        "seconds": _summarize_amounts([usage.seconds for usage in usages]),
     }
 
 
-def _accuracy(scored: list[Outcome]) -> dict[str, Any]:
-    correct = sum(it.correct for it in scored)
-    interval = binomtest(correct, len(scored)).proportion_ci(0.95, "wilson")
+def _is_wrong_without_warning(outcome: Outcome) -> bool:
+    return outcome.status == "answered" and outcome.valid and not outcome.correct and not outcome.warnings
+
+
+def _summarize_accuracy(scored: list[Outcome]) -> dict[str, Any]:
+    correct_count = sum(1 for outcome in scored if outcome.correct)
+    interval = binomtest(correct_count, len(scored)).proportion_ci(CONFIDENCE_LEVEL, "wilson")
     return {
         "cases": len(scored),
-        "correct": correct,
-        "execution_accuracy": correct / len(scored),
-        "interval": [round(float(end), 4) for end in interval],
+        "correct": correct_count,
+        "execution_accuracy": correct_count / len(scored),
+        "interval": [round(float(bound), 4) for bound in interval],
     }
 
 
-def _mean(amounts: Iterable[float]) -> float:
+def _summarize_amounts(amounts: list[float]) -> dict[str, float]:
+    return {"median": median(amounts), "mean": _rounded_mean(amounts), "total": round(sum(amounts), 3)}
+
+
+def _rounded_mean(amounts: Iterable[float]) -> float:
     return round(fmean(amounts), 4)

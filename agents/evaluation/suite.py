@@ -1,4 +1,4 @@
-"""What every suite offers."""
+"""The interface that every evaluation suite implements."""
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
@@ -10,33 +10,37 @@ from data.results import Result
 MAX_ROWS = 1_000_000
 
 Fetch = Callable[[str], Result]
-"""Runs a query through the door to the warehouse, with a cap of `MAX_ROWS`."""
+"""Runs a query through `Warehouse`, returning at most `MAX_ROWS` rows."""
 Judge = Callable[[str], bool]
-"""Whether a query's result is right. Raises `QueryError` or `QueryTimeout` if it does not run."""
+"""Tells whether a query's result is correct. Raises `QueryError` or `QueryTimeout` if the query does not run."""
 
 
 @dataclass(frozen=True)
 class Case:
+    """One question of a suite."""
+
     id: str
     question: str
     sql: str
-    """The gold query, where one is published."""
+    """The gold query, or "" if none is published."""
     database: str = ""
     notes: str = ""
     difficulty: str = ""
 
 
 class Suite(Protocol):
+    """A set of cases, with their databases and a rule for judging results."""
+
     name: str
     cases: list[Case]
     answer_key: list[Path]
     """The files and folders that a fair build may not open."""
 
     def get_warehouse_url(self, database: str, configured: str) -> str:
-        """A database's warehouse, given the one in settings."""
+        """Return the warehouse URL for one of the suite's databases. `configured` is the URL in the settings."""
 
     def read_descriptions(self, database: str) -> Iterable[dict[str, str]]:
-        """Rows of `table`, `column` and `description`."""
+        """Return the suite's own documentation of a database, as rows of `table`, `column` and `description`."""
 
     def make_judge(self, case: Case, fetch: Fetch) -> Judge:
-        """Raises `QueryError` or `QueryTimeout` if there is no gold result."""
+        """Return the judge for a case. Raises `QueryError` or `QueryTimeout` if there is no gold result."""

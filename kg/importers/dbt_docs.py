@@ -1,87 +1,117 @@
-"""dbt's manifest.json and catalog.json: descriptions, key tests, lineage and deprecation."""
+"""Read descriptions, key tests, lineage and deprecation from dbt's manifest.json and catalog.json."""
 
 from collections.abc import Iterator
 from typing import Any
 
-from kg.store.sources import fact
+from kg.store.sources import RowsByTable, SourceRow, make_fact
 
 Json = dict[str, Any]
-Rows = dict[str, list[dict[str, str]]]
 
-_TABLES = ("model", "seed", "snapshot", "source")
-
-
-def read_manifest(manifest: Json) -> tuple[Rows, list[str]]:
-    nodes = {**manifest["nodes"], **manifest.get("sources", {})}
-    tables = {
-        key: f"{node['schema']}.{node.get('identifier') or node.get('alias') or node['name']}"
-        for key, node in nodes.items()
-        if node["resource_type"] in _TABLES and node.get("config", {}).get("materialized") != "ephemeral"
-    }
-    descriptions, facts, left_out = [], [], []
-    for key, table in tables.items():
-        node = nodes[key]
-        texts = {"": node.get("description"), **{it["name"]: it.get("description") for it in node["columns"].values()}}
-        descriptions += [
-            {"table": table, "column": name, "description": it.strip()} for name, it in texts.items() if it
-        ]
-        facts += [fact(table, "built_from", parent) for parent in dict.fromkeys(_parents(node, nodes, tables))]
-        meta = (node.get("config", {}).get("meta") or {}) | (node.get("meta") or {})
-        if owner := meta.get("owner") or node.get("group"):
-            facts.append(fact(table, "owner", str(owner)))
-        if meta.get("certified") is True or "certified" in node.get("tags", []):
-            facts.append(fact(table, "certified", True))
-        if node.get("deprecation_date"):
-            facts.append(fact(table, "deprecated", node["deprecation_date"][:10]))
-    for node in nodes.values():
-        if node["resource_type"] == "test":
-            if key_fact := _key_test(node, tables):
-                facts.append(key_fact)
-            elif (node.get("test_metadata") or {}).get("name") != "not_null":  # The profile shows that.
-                left_out.append(node["name"])
-    remarks = (
-        [f"not carried over, as they state no key of a whole table: the tests {', '.join(left_out)}"]
-        if left_out
-        else []
-    )
-    if metrics := [metric["name"] for metric in manifest.get("metrics", {}).values()]:
-        remarks.append(f"read from semantic_manifest.json, not from here: the metrics {', '.join(metrics)}")
-    if exposures := [exposure["name"] for exposure in manifest.get("exposures", {}).values()]:
-        remarks.append(f"not carried over: the exposures {', '.join(exposures)}")
-    return {"descriptions": descriptions, "facts": facts}, remarks
+_TABLE_RESOURCE_TYPES = ("model", "seed", "snapshot", "source")
 
 
-def read_catalog(catalog: Json) -> Rows:
-    """Comments, which count only where nothing else describes the table or column."""
+def read_manifest(manifest: Json) -> tuple[RowsByTable, list[str]]:
+    """Return the descriptions and facts in a manifest.json, and remarks on what was left out."""
+    nodes = _collect_nodes(manifest)
+    table_names = {node_id: _get_table_name(node) for node_id, node in nodes.items() if _is_table(node)}
+    descriptions = []
     facts = []
-    for node in {**catalog["nodes"], **catalog.get("sources", {})}.values():
-        about = node["metadata"]
-        texts = {"": about.get("comment"), **{it["name"]: it.get("comment") for it in node["columns"].values()}}
-        facts += [fact(f"{about['schema']}.{about['name']}", "comment", [name, it]) for name, it in texts.items() if it]
+    for node_id, table in table_names.items():
+        node = nodes[node_id]
+        for column, text in _collect_texts(node, node["columns"], "description").items():
+            descriptions.append({"table": table, "column": column, "description": text.strip()})
+        for parent in dict.fromkeys(_iter_parent_tables(node, nodes, table_names)):
+            facts.append(make_fact(table, "built_from", parent))
+        facts.extend(_iter_metadata_facts(table, node))
+
+    skipped_tests = []
+    for node in nodes.values():
+        if node["resource_type"] != "test":
+            continue
+        if key_fact := _convert_key_test(node, table_names):
+            facts.append(key_fact)
+        elif (node.get("test_metadata") or {}).get("name") != "not_null":  # The column profile covers not_null.
+            skipped_tests.append(node["name"])
+    return {"descriptions": descriptions, "facts": facts}, _describe_omissions(manifest, skipped_tests)
+
+
+def read_catalog(catalog: Json) -> RowsByTable:
+    """Return the comments in a catalog.json. They are used only where nothing else describes the table or column."""
+    facts = []
+    for node in _collect_nodes(catalog).values():
+        metadata = node["metadata"]
+        for column, text in _collect_texts(metadata, node["columns"], "comment").items():
+            facts.append(make_fact(f"{metadata['schema']}.{metadata['name']}", "comment", [column, text]))
     return {"facts": facts}
 
 
-def _parents(node: Json, nodes: Json, tables: dict[str, str]) -> Iterator[str]:
-    for key in node.get("depends_on", {}).get("nodes", []):
-        if key in tables:
-            yield tables[key]
-        elif key in nodes:  # An ephemeral model stands for its own parents.
-            yield from _parents(nodes[key], nodes, tables)
+def _collect_nodes(artifact: Json) -> Json:
+    return {**artifact["nodes"], **artifact.get("sources", {})}
 
 
-def _key_test(test: Json, tables: dict[str, str]) -> dict[str, str] | None:
-    about, read = test.get("test_metadata") or {}, test["depends_on"]["nodes"]
-    arguments = about.get("kwargs", {})
-    # A test on a source is attached to nothing. The table under test is the last that it depends on.
-    own = test.get("attached_node") or next(reversed(read), None)
-    column = str(arguments.get("column_name", "")).strip('"')
-    if own not in tables or test.get("config", {}).get("where"):
+def _is_table(node: Json) -> bool:
+    return node["resource_type"] in _TABLE_RESOURCE_TYPES and node.get("config", {}).get("materialized") != "ephemeral"
+
+
+def _get_table_name(node: Json) -> str:
+    return f"{node['schema']}.{node.get('identifier') or node.get('alias') or node['name']}"
+
+
+def _collect_texts(table: Json, columns: Json, field: str) -> dict[str, str]:
+    """Return the non-empty values of `field` by column name. As in team.db, the table's own is under ""."""
+    texts = {"": table.get(field)} | {column["name"]: column.get(field) for column in columns.values()}
+    return {name: text for name, text in texts.items() if text}
+
+
+def _iter_parent_tables(node: Json, nodes: Json, table_names: dict[str, str]) -> Iterator[str]:
+    for parent_id in node.get("depends_on", {}).get("nodes", []):
+        if parent_id in table_names:
+            yield table_names[parent_id]
+        elif parent_id in nodes:  # An ephemeral model is not a table, so its own parents take its place.
+            yield from _iter_parent_tables(nodes[parent_id], nodes, table_names)
+
+
+def _iter_metadata_facts(table: str, node: Json) -> Iterator[SourceRow]:
+    meta = (node.get("config", {}).get("meta") or {}) | (node.get("meta") or {})
+    if owner := meta.get("owner") or node.get("group"):
+        yield make_fact(table, "owner", str(owner))
+    if meta.get("certified") is True or "certified" in node.get("tags", []):
+        yield make_fact(table, "certified", value=True)
+    if deprecation_time := node.get("deprecation_date"):
+        yield make_fact(table, "deprecated", deprecation_time[: len("YYYY-MM-DD")])
+
+
+def _convert_key_test(test: Json, table_names: dict[str, str]) -> SourceRow | None:
+    """Return the unique or foreign key that a dbt test asserts for a whole table, if it asserts one."""
+    metadata = test.get("test_metadata") or {}
+    arguments = metadata.get("kwargs", {})
+    dependency_ids = test["depends_on"]["nodes"]
+    # A test on a source has no attached node. The table under test is then its last dependency.
+    tested_id = test.get("attached_node") or next(reversed(dependency_ids), None)
+    if tested_id not in table_names or test.get("config", {}).get("where"):
         return None
-    if about.get("name") == "unique":
-        return fact(tables[own], "unique", [column])
-    if about.get("name") == "unique_combination_of_columns":
-        return fact(tables[own], "unique", arguments["combination_of_columns"])
-    target = next((key for key in read if key != own), own)
-    if about.get("name") == "relationships" and target in tables:
-        return fact(tables[own], "refers_to", [column, tables[target], str(arguments["field"]).strip('"')])
+    table = table_names[tested_id]
+    column = str(arguments.get("column_name", "")).strip('"')
+    test_name = metadata.get("name")
+    if test_name == "unique":
+        return make_fact(table, "unique", [column])
+    if test_name == "unique_combination_of_columns":
+        return make_fact(table, "unique", arguments["combination_of_columns"])
+    target_id = next((node_id for node_id in dependency_ids if node_id != tested_id), tested_id)
+    if test_name == "relationships" and target_id in table_names:
+        target_column = str(arguments["field"]).strip('"')
+        return make_fact(table, "refers_to", [column, table_names[target_id], target_column])
     return None
+
+
+def _describe_omissions(manifest: Json, skipped_tests: list[str]) -> list[str]:
+    remarks = []
+    if skipped_tests:
+        remarks.append(
+            f"not carried over, as they do not declare a key of a whole table: the tests {', '.join(skipped_tests)}"
+        )
+    if metrics := [metric["name"] for metric in manifest.get("metrics", {}).values()]:
+        remarks.append(f"read from semantic_manifest.json, not from this file: the metrics {', '.join(metrics)}")
+    if exposures := [exposure["name"] for exposure in manifest.get("exposures", {}).values()]:
+        remarks.append(f"not carried over: the exposures {', '.join(exposures)}")
+    return remarks

@@ -1,25 +1,24 @@
-"""dbt's semantic_manifest.json as a semantic model. What has no exact counterpart is listed, not approximated."""
+"""Convert dbt's semantic_manifest.json to a semantic model.
 
-from collections.abc import Sequence
-from typing import Any
+Whatever has no exact equivalent in askwell is reported, and never approximated.
 
-from jinja2 import StrictUndefined, TemplateError
-from jinja2.sandbox import SandboxedEnvironment
+The two use different words. A dbt "semantic model" becomes an `Entity`. A dbt "entity" is a join key, and becomes
+a key or a `Relationship`.
+"""
+
+from jinja2 import TemplateError
 from sqlglot import exp
 
 from data.dialects import Dialect
 from data.errors import QueryError
 from data.sql.quoting import make_identifier
-from kg.semantic.join_builder import METRIC_TIME
-from kg.semantic.measures import parenthesize, parse_expression
+from kg.importers.dbt_filters import COARSE_GRAINS, FilterTranslator, Json, UnsupportedMetric, get_grain
+from kg.semantic.measures import parse_expression
 from kg.semantic.spec import Attribute, Entity, Metric, ModelSpec, Relationship
 from kg.text.tokens import name_to_phrase, normalize_phrase, slugify
 
-Json = dict[str, Any]
-
-_IDENTIFYING = ("primary", "unique")
-_COARSE_GRAINS = ("week", "month", "quarter", "year")
-_PLAIN: dict[str, type[exp.AggFunc]] = {
+_UNIQUE_KEY_TYPES = ("primary", "unique")
+_SIMPLE_AGGREGATES: dict[str, type[exp.AggFunc]] = {
     "sum": exp.Sum,
     "min": exp.Min,
     "max": exp.Max,
@@ -29,215 +28,204 @@ _PLAIN: dict[str, type[exp.AggFunc]] = {
 }
 
 
-class _Unsupported(Exception):
-    pass
-
-
-def read_semantic_manifest(manifest: Json, file: str, dialect: Dialect) -> tuple[ModelSpec, list[str]]:
-    reader = _Reader(manifest, file, dialect)
+def read_semantic_manifest(manifest: Json, file_name: str, dialect: Dialect) -> tuple[ModelSpec, list[str]]:
+    """Return the converted model, and remarks on what was left out or behaves differently."""
+    converter = _ManifestConverter(manifest["semantic_models"], file_name, dialect)
     for model in manifest["semantic_models"]:
-        reader.add_entity(model)
+        converter.add_entity(model)
+        converter.add_relationships(model)
     for metric in manifest["metrics"]:
         try:
-            reader.add_metric(metric)
-        except (_Unsupported, QueryError, TemplateError) as error:
-            reader.remarks.append(f"not carried over: metric `{metric['name']}`: {error}")
-    reader.remarks += [f"not carried over: saved query `{it['name']}`" for it in manifest.get("saved_queries") or []]
-    return reader.spec, reader.remarks
+            converter.add_metric(metric)
+        except (UnsupportedMetric, QueryError, TemplateError) as error:
+            converter.remarks.append(f"not carried over: metric `{metric['name']}`: {error}")
+    for saved_query in manifest.get("saved_queries") or []:
+        converter.remarks.append(f"not carried over: saved query `{saved_query['name']}`")
+    return converter.spec, converter.remarks
 
 
-class _Reader:
-    def __init__(self, manifest: Json, file: str, dialect: Dialect) -> None:
-        self._models: list[Json] = manifest["semantic_models"]
-        self._file, self._dialect = file, dialect
-        self._measures = {it["name"]: (model, it) for model in self._models for it in model.get("measures") or []}
-        self.spec, self.remarks = ModelSpec(), list[str]()
+class _ManifestConverter:
+    """Collects the converted elements in `spec`, and notes for the user in `remarks`."""
+
+    def __init__(self, models: list[Json], file_name: str, dialect: Dialect) -> None:
+        self.spec = ModelSpec()
+        self.remarks: list[str] = []
+        self._models = models
+        self._file_name = file_name
+        self._dialect = dialect
+        self._filters = FilterTranslator(models, dialect)
+        self._measures = {
+            measure["name"]: (model, measure) for model in models for measure in model.get("measures") or []
+        }
 
     def add_entity(self, model: Json) -> None:
-        attributes = [
-            Attribute.model_validate(
-                self._described(it)
-                | {"sql": it.get("expr") or it["name"], "type": "time" if it["type"] == "time" else "category"}
-                | ({"grain": _grain(it)} if _grain(it) in _COARSE_GRAINS else {})
-            )
-            for it in model["dimensions"]
-        ]
-        own = [it for it in model["entities"] if it["type"] in _IDENTIFYING]
-        labels = [name for it in own for name in (f"{it['name']}_name", "name") if name in [a.name for a in attributes]]
+        attributes = [self._convert_dimension(dimension) for dimension in model["dimensions"]]
+        unique_keys = [key for key in model["entities"] if key["type"] in _UNIQUE_KEY_TYPES]
+        primary_keys = [key for key in unique_keys if key["type"] == "primary"]
+        key_columns = [self._get_key_column(key) for key in primary_keys]
         relation = model["node_relation"]
         fields = {
             "table": f"{relation['schema_name']}.{relation['alias']}",
-            "key": [column for it in own if it["type"] == "primary" and (column := self._column(it))],
-            "label": labels[:1],
+            "key": [column for column in key_columns if column],
+            "label": _choose_label(unique_keys, attributes),
             "time": (model.get("defaults") or {}).get("agg_time_dimension"),
             "attributes": attributes,
         }
-        entity = Entity.model_validate(self._described(model) | fields)
-        entity.synonyms += [it["name"] for it in own if it["type"] == "primary"]
+        entity = Entity.model_validate(self._make_common_fields(model) | fields)
+        entity.synonyms += [key["name"] for key in primary_keys]
         self.spec.entities.append(entity)
-        for link in model["entities"]:
-            self._add_relationships(model, link)
+
+    def add_relationships(self, model: Json) -> None:
+        """Add a relationship to each other model that one of this model's keys identifies."""
+        targets = [target for target in self._models if target is not model]
+        for key in model["entities"]:
+            for target in targets:
+                for target_key in target["entities"]:
+                    if target_key["name"] == key["name"] and target_key["type"] != "foreign":
+                        self._add_relationship(model, key, target, target_key)
 
     def add_metric(self, metric: Json) -> None:
-        given, kind = metric["type_params"], metric["type"]
-        fields = self._described(metric) | {"where": self._where(metric), "hidden": bool(given.get("is_private"))}
-        helpers = {it.get("alias") or it["name"]: self._input(metric, it) for it in given.get("metrics") or []}
-        if kind == "simple":
-            fields |= self._simple(metric)
-        elif kind == "ratio":
-            helpers = {side: self._input(metric, given[side], side) for side in ("numerator", "denominator")}
-            fields |= {side: helper.name for side, helper in helpers.items()}
-        elif kind == "derived":
-            formula = parse_expression(given["expr"], self._dialect)
-            for column in formula.find_all(exp.Column):
-                column.set(
-                    "this",
-                    make_identifier(
-                        helpers[column.name].name if column.name in helpers else column.name, self._dialect
-                    ),
-                )
-            fields["formula"] = formula.sql(self._dialect.name)
+        """Add a metric, and a hidden one for each input that has its own filter. Raises `UnsupportedMetric`."""
+        params = metric["type_params"]
+        fields = self._make_common_fields(metric)
+        fields["where"] = self._filters.translate(metric)
+        fields["hidden"] = bool(params.get("is_private"))
+        inputs = {
+            reference.get("alias") or reference["name"]: self._convert_input(metric, reference)
+            for reference in params.get("metrics") or []
+        }
+        if metric["type"] == "simple":
+            fields |= self._convert_simple_metric(metric)
+        elif metric["type"] == "ratio":
+            inputs = {role: self._convert_input(metric, params[role], role) for role in ("numerator", "denominator")}
+            fields |= {role: input_metric.name for role, input_metric in inputs.items()}
+        elif metric["type"] == "derived":
+            fields["formula"] = self._convert_formula(params["expr"], inputs)
         else:
-            raise _Unsupported(f"askwell has no {kind} metrics")
-        self.spec.metrics += [*(it for it in helpers.values() if it.where), Metric.model_validate(fields)]
+            raise UnsupportedMetric(f"askwell does not support {metric['type']} metrics")
+        filtered_inputs = [input_metric for input_metric in inputs.values() if input_metric.where]
+        self.spec.metrics += [*filtered_inputs, Metric.model_validate(fields)]
 
-    def _add_relationships(self, model: Json, link: Json) -> None:
-        for target in self._models:
-            for end in target["entities"] if target is not model else []:
-                if end["name"] != link["name"] or end["type"] == "foreign":
-                    continue
-                ours, theirs = self._column(link), self._column(end)
-                if end["type"] not in _IDENTIFYING or _has_validity(target) or not ours or not theirs:
-                    reason = "it joins on an expression or on dates of validity"
-                    self.remarks.append(
-                        f"not carried over: the join of `{model['name']}` to `{target['name']}`: {reason}"
-                    )
-                    continue
-                is_taken = any(
-                    (it.source, it.name) == (slugify(model["name"]), slugify(link["name"]))
-                    for it in self.spec.relationships
-                )
-                fields = {"from": model["name"], "to": target["name"], "columns": {ours: theirs}, "place": self._file}
-                self.spec.relationships.append(
-                    Relationship.model_validate({"name": (target if is_taken else link)["name"], **fields})
-                )
+    def _convert_dimension(self, dimension: Json) -> Attribute:
+        fields = self._make_common_fields(dimension)
+        fields["sql"] = dimension.get("expr") or dimension["name"]
+        fields["type"] = "time" if dimension["type"] == "time" else "category"
+        if get_grain(dimension) in COARSE_GRAINS:
+            fields["grain"] = get_grain(dimension)
+        return Attribute.model_validate(fields)
 
-    def _simple(self, metric: Json) -> Json:
-        given = metric["type_params"]
-        use = given.get("measure") or given
-        if given.get("measure"):
-            model, measure = self._measures[use["name"]]
-        else:  # The newer spelling has no measures.
-            measure = given["metric_aggregation_params"] | {"expr": given.get("expr"), "name": metric["name"]}
-            model = next(it for it in self._models if it["name"] == measure["semantic_model"])
+    def _add_relationship(self, model: Json, key: Json, target: Json, target_key: Json) -> None:
+        column = self._get_key_column(key)
+        target_column = self._get_key_column(target_key)
+        is_unique = target_key["type"] in _UNIQUE_KEY_TYPES and not _has_validity_window(target)
+        if not is_unique or not column or not target_column:
+            self.remarks.append(
+                f"not carried over: the join of `{model['name']}` to `{target['name']}`: "
+                "it joins on an expression or on a validity window"
+            )
+            return
+        is_name_taken = any(
+            relationship.source == slugify(model["name"]) and relationship.name == slugify(key["name"])
+            for relationship in self.spec.relationships
+        )
+        fields = {
+            "name": target["name"] if is_name_taken else key["name"],
+            "from": model["name"],
+            "to": target["name"],
+            "columns": {column: target_column},
+            "place": self._file_name,
+        }
+        self.spec.relationships.append(Relationship.model_validate(fields))
+
+    def _convert_simple_metric(self, metric: Json) -> Json:
+        """Return the fields of a metric that aggregates one measure."""
+        params = metric["type_params"]
+        if params.get("measure"):
+            options = params["measure"]
+            model, measure = self._measures[options["name"]]
+        else:  # In dbt's newer format there are no measures, and the metric holds its own aggregation.
+            options = params
+            measure = params["metric_aggregation_params"] | {"expr": params.get("expr"), "name": metric["name"]}
+            model = next(model for model in self._models if model["name"] == measure["semantic_model"])
         if measure.get("non_additive_dimension"):
-            raise _Unsupported("its measure has a non-additive dimension")
-        if use.get("join_to_timespine"):
+            raise UnsupportedMetric("its measure has a non-additive dimension")
+        if options.get("join_to_timespine"):
             self.remarks.append(
                 f"metric `{metric['name']}`: unlike in dbt, a series leaves out periods that have no rows"
             )
+        time_dimension = measure.get("agg_time_dimension")
         return {
             "entity": model["name"],
-            "sql": self._aggregate(measure).sql(self._dialect.name),
-            "time": measure.get("agg_time_dimension") and f"{model['name']}.{measure['agg_time_dimension']}",
-            "where": [*self._where(metric), *self._where(use)],
-            "if_empty": use.get("fill_nulls_with"),
+            "sql": self._convert_aggregate(measure).sql(self._dialect.name),
+            "time": f"{model['name']}.{time_dimension}" if time_dimension else None,
+            "where": [*self._filters.translate(metric), *self._filters.translate(options)],
+            "if_empty": options.get("fill_nulls_with"),
         }
 
-    def _aggregate(self, measure: Json) -> exp.Expr:
-        how, value = measure["agg"], parse_expression(str(measure.get("expr") or measure["name"]), self._dialect)
+    def _convert_aggregate(self, measure: Json) -> exp.Expr:
+        aggregation = measure["agg"]
+        value = parse_expression(str(measure.get("expr") or measure["name"]), self._dialect)
         options = measure.get("agg_params") or {}
-        if how in _PLAIN:
-            return _PLAIN[how](this=value)
-        if how == "count_distinct":
+        if aggregation in _SIMPLE_AGGREGATES:
+            return _SIMPLE_AGGREGATES[aggregation](this=value)
+        if aggregation == "count_distinct":
             return exp.Count(this=exp.Distinct(expressions=[value]))
-        if how == "sum_boolean":
+        if aggregation == "sum_boolean":
             return exp.Sum(this=exp.case().when(value, "1").else_("0"))
-        if how == "percentile" and not options.get("use_approximate_percentile"):
-            kind = exp.PercentileDisc if options.get("use_discrete_percentile") else exp.PercentileCont
+        if aggregation == "percentile" and not options.get("use_approximate_percentile"):
+            function = exp.PercentileDisc if options.get("use_discrete_percentile") else exp.PercentileCont
             order = exp.Order(expressions=[exp.Ordered(this=value, nulls_first=False)])
-            return exp.WithinGroup(this=kind(this=exp.convert(options["percentile"])), expression=order)
-        raise _Unsupported(f"askwell has no exact counterpart of its {how} aggregate")
+            return exp.WithinGroup(this=function(this=exp.convert(options["percentile"])), expression=order)
+        raise UnsupportedMetric(f"askwell has no exact equivalent of its {aggregation} aggregate")
 
-    def _input(self, metric: Json, use: Json, role: str = "") -> Metric:
-        """An input of a ratio or formula. With a filter, it is a hidden metric of its own."""
-        if use.get("offset_window") or use.get("offset_to_grain"):
-            raise _Unsupported("it shifts an input in time; ask for a comparison with the previous period")
-        where = self._where(use)
-        name = f"{metric['name']}_{role or use.get('alias') or use['name']}" if where else use["name"]
-        formula = make_identifier(use["name"], self._dialect).sql(self._dialect.name)
-        return Metric(name=name, formula=formula, where=where, hidden=True, place=self._file)
+    def _convert_input(self, metric: Json, reference: Json, role: str | None = None) -> Metric:
+        """Convert an input of a ratio or a formula. One with a filter gets its own name, to be a hidden metric."""
+        if reference.get("offset_window") or reference.get("offset_to_grain"):
+            raise UnsupportedMetric(
+                "it offsets an input in time. Ask for a comparison with the previous period instead"
+            )
+        where = self._filters.translate(reference)
+        name = reference["name"]
+        formula = make_identifier(name, self._dialect).sql(self._dialect.name)
+        if where:
+            name = f"{metric['name']}_{role or reference.get('alias') or name}"
+        return Metric(name=name, formula=formula, where=where, hidden=True, place=self._file_name)
 
-    def _where(self, filtered: Json) -> list[str]:
-        templates = [it["where_sql_template"] for it in (filtered.get("filter") or {}).get("where_filters", [])]
+    def _convert_formula(self, sql: str, inputs: dict[str, Metric]) -> str:
+        """Replace the aliases in a derived metric's expression with the names of its input metrics."""
+        formula = parse_expression(sql, self._dialect)
+        for column in formula.find_all(exp.Column):
+            name = inputs[column.name].name if column.name in inputs else column.name
+            column.set("this", make_identifier(name, self._dialect))
+        return formula.sql(self._dialect.name)
 
-        def by_metric(*_: object, **__: object) -> str:
-            raise _Unsupported("it filters by another metric")
-
-        calls = {
-            "Dimension": self._dimension,
-            "TimeDimension": self._dimension,
-            "Entity": self._entity,
-            "Metric": by_metric,
-        }
-        return [SandboxedEnvironment(undefined=StrictUndefined).from_string(it).render(calls) for it in templates]
-
-    def _dimension(
-        self, name: str, time_granularity_name: str | None = None, entity_path: Sequence[str] = (), **more: object
-    ) -> str:
-        *links, own = name.split("__")
-        grain = time_granularity_name
-        if own in ("day", *_COARSE_GRAINS) and links and (len(links) > 1 or links == [METRIC_TIME]):
-            grain, own = own, links.pop()
-        if any(more.values()):
-            raise _Unsupported(f"its filter takes a part of `{name}`")
-        if own == METRIC_TIME and not links:
-            return self._truncated(exp.column(METRIC_TIME), grain or "day")
-        for model in self._models:
-            is_linked = {
-                *(it["name"] for it in model["entities"] if it["type"] != "foreign"),
-                model.get("primary_entity"),
-            }
-            for dimension in model["dimensions"] if links and links[-1] in is_linked else []:
-                if dimension["name"] == own:
-                    value = self._qualified(dimension.get("expr") or own, [*entity_path, *links, model["name"]])
-                    is_time = dimension["type"] == "time"
-                    return (
-                        self._truncated(value, grain or _grain(dimension)) if is_time else value.sql(self._dialect.name)
-                    )
-        raise _Unsupported(f"its filter names `{name}`, which is no dimension")
-
-    def _entity(self, name: str, entity_path: Sequence[str] = ()) -> str:
-        columns = {it.get("expr") or name for model in self._models for it in model["entities"] if it["name"] == name}
-        if entity_path or len(columns) != 1:
-            raise _Unsupported(f"its filter names the entity `{name}`, which is not one column everywhere")
-        return parenthesize(parse_expression(columns.pop(), self._dialect)).sql(self._dialect.name)
-
-    def _qualified(self, sql: str, route: list[str]) -> exp.Expr:
-        if len(route) > 3:
-            raise _Unsupported("its filter is more than two joins away")
-        tree = exp.paren(parse_expression(sql, self._dialect))
-        for column in tree.find_all(exp.Column):
-            for part, name in zip(("table", "db", "catalog"), reversed(route), strict=False):
-                column.set(part, make_identifier(name, self._dialect))
-        return parenthesize(tree.this)
-
-    def _truncated(self, value: exp.Expr, grain: str) -> str:
-        return exp.TimestampTrunc(this=value, unit=exp.var(grain.upper())).sql(self._dialect.name)
-
-    def _column(self, entity: Json) -> str | None:
-        tree = parse_expression(entity.get("expr") or entity["name"], self._dialect)
+    def _get_key_column(self, key: Json) -> str | None:
+        """Return the column of a join key, or None if the key is an expression."""
+        tree = parse_expression(key.get("expr") or key["name"], self._dialect)
         return tree.name if isinstance(tree, exp.Column) else None
 
-    def _described(self, part: Json) -> Json:
-        label = part.get("label") or ""
-        synonyms = [label] if normalize_phrase(label) not in ((), name_to_phrase(part["name"])) else []
-        return {"name": part["name"], "description": part.get("description"), "synonyms": synonyms, "place": self._file}
+    def _make_common_fields(self, node: Json) -> Json:
+        """Return the fields that every named element has. A label that differs from the name becomes a synonym."""
+        label = node.get("label") or ""
+        label_phrase = normalize_phrase(label)
+        is_synonym = bool(label_phrase) and label_phrase != name_to_phrase(node["name"])
+        return {
+            "name": node["name"],
+            "description": node.get("description"),
+            "synonyms": [label] if is_synonym else [],
+            "place": self._file_name,
+        }
 
 
-def _grain(dimension: Json) -> str:
-    return str((dimension.get("type_params") or {}).get("time_granularity") or "day")
+def _choose_label(unique_keys: list[Json], attributes: list[Attribute]) -> list[str]:
+    """Return the attribute that names a row, such as `city_name` for the key `city`, as a list of one or none."""
+    attribute_names = {attribute.name for attribute in attributes}
+    for key in unique_keys:
+        for name in (f"{key['name']}_name", "name"):
+            if name in attribute_names:
+                return [name]
+    return []
 
 
-def _has_validity(model: Json) -> bool:
-    return any((it.get("type_params") or {}).get("validity_params") for it in model["dimensions"])
+def _has_validity_window(model: Json) -> bool:
+    return any((dimension.get("type_params") or {}).get("validity_params") for dimension in model["dimensions"])

@@ -1,6 +1,7 @@
-"""What `askwell export` writes: the model as YAML to edit, then a document of what people taught, a row a line.
+"""Write and read the file format of `askwell export`.
 
-The rows are JSON, which is YAML too, and a million of them are read in seconds.
+An export has two YAML documents: the semantic model, for people to edit, and then what people taught askwell, one
+row per line. The rows are written as JSON, which is valid YAML, so that a million of them can be read in seconds.
 """
 
 import json
@@ -10,44 +11,62 @@ from dataclasses import dataclass
 
 from pydantic import TypeAdapter, ValidationError
 
-from kg.store.export_rows import Row
+from kg.store.export_rows import ExportRow
 from kg.text.hashing import digest
 
-FORMAT = 1
-_MARKER = re.compile(r"^--- # taught, format (\d+), model (\w+).*$", re.MULTILINE)
-_END = "... # end"
-_ROW = TypeAdapter(tuple[str, dict[str, str | int]])
+EXPORT_FORMAT = 1
+_ROWS_MARKER = re.compile(r"^--- # taught, format (?P<format>\d+), model (?P<digest>\w+).*$", re.MULTILINE)
+_END_MARKER = "... # end"
+_ROW_ADAPTER = TypeAdapter(tuple[str, dict[str, str | int]])
 
 
 @dataclass(frozen=True)
 class Export:
+    """The contents of an export file."""
+
     edited_model: str | None
-    """If it is as it was written, the rows bring the model back as it was imported."""
-    rows: list[Row]
+    """The model's YAML if someone edited it. Otherwise None, and `rows` restores the model as it was imported."""
+    rows: list[ExportRow]
 
 
-def write_export(model: str, rows: Iterable[Row]) -> Iterator[str]:
-    yield model
-    yield f"--- # taught, format {FORMAT}, model {digest(model.split())}. Leave what follows as it is.\n"
-    yield from (f"- {json.dumps(row, ensure_ascii=False)}\n" for row in rows)
-    yield f"{_END}\n"
+def write_export(model_yaml: str, rows: Iterable[ExportRow]) -> Iterator[str]:
+    """Yield the text of an export, piece by piece."""
+    yield model_yaml
+    yield f"--- # taught, format {EXPORT_FORMAT}, model {_digest_model(model_yaml)}. Leave what follows as it is.\n"
+    for row in rows:
+        yield f"- {json.dumps(row, ensure_ascii=False)}\n"
+    yield f"{_END_MARKER}\n"
 
 
 def read_export(text: str) -> Export | None:
-    """None for any other file. Raises `ValueError` with the line at fault."""
-    if not (marker := _MARKER.search(text)):
+    """Parse an export, or return None if the text is not one. Raises `ValueError` if it is damaged or too new."""
+    marker = _ROWS_MARKER.search(text)
+    if not marker:
         return None
-    if int(marker[1]) > FORMAT:
+    if int(marker["format"]) > EXPORT_FORMAT:
         raise ValueError("this was exported by a newer askwell. Upgrade askwell to import it.")
-    model, (rest, end, _) = text[: marker.start()], text[marker.end() :].rpartition(f"\n{_END}")
-    if not end:
+    model_yaml = text[: marker.start()]
+    rows_text, end_marker, _ = text[marker.end() :].rpartition(f"\n{_END_MARKER}")
+    if not end_marker:
         raise ValueError("this export is cut off before its last line. Export again.")
-    rows: list[Row] = []
-    for number, line in enumerate(rest.split("\n"), model.count("\n") + 1):
+    rows = _parse_rows(rows_text, first_line_number=model_yaml.count("\n") + 1)
+    if _digest_model(model_yaml) == marker["digest"]:
+        return Export(edited_model=None, rows=rows)
+    return Export(edited_model=model_yaml, rows=[(table, row) for table, row in rows if table != "models"])
+
+
+def _digest_model(model_yaml: str) -> str:
+    """Hash the model's text, ignoring changes to whitespace."""
+    return digest(model_yaml.split())
+
+
+def _parse_rows(text: str, first_line_number: int) -> list[ExportRow]:
+    rows: list[ExportRow] = []
+    for line_number, line in enumerate(text.split("\n"), first_line_number):
+        if not line.strip():
+            continue
         try:
-            rows += [_ROW.validate_json(line.removeprefix("- "))] if line.strip() else []
+            rows.append(_ROW_ADAPTER.validate_json(line.removeprefix("- ")))
         except ValidationError as error:
-            raise ValueError(f"line {number} is not as askwell export wrote it. Export again.") from error
-    if digest(model.split()) == marker[2]:
-        return Export(None, rows)
-    return Export(model, [row for row in rows if row[0] != "models"])
+            raise ValueError(f"line {line_number} has changed since it was exported. Export again.") from error
+    return rows

@@ -1,7 +1,7 @@
-"""Semantic models as YAML: read with the line of every part, and written for a team to edit."""
+"""Read a semantic model from YAML, keeping the line of each element, and write one for a team to edit."""
 
 import io
-from typing import Any
+from typing import Any, NamedTuple
 
 from pydantic import ValidationError
 from ruamel.yaml import YAML
@@ -14,6 +14,8 @@ from kg.text.tokens import slugify
 
 
 class VerifiedQuery(SpecElement):
+    """An item of a model file's `verified_queries` section."""
+
     question: str
     sql: str
     verified_by: str
@@ -26,92 +28,141 @@ _SECTIONS: dict[str, type[SpecElement]] = {
     "filters": Filter,
     "verified_queries": VerifiedQuery,
 }
+_SECTION_NAMES = ", ".join(_SECTIONS)
+_ELEMENT_KEYS = (*_SECTIONS, "attributes")
+"""The keys whose items are elements of the model, and so record their file and line."""
+
 _HEADER = """\
 # A semantic model for askwell. A part with `drafted: true` is the build's guess from names and keys, and import
 # leaves it out. Check it and delete that line, and its answers are labelled as governed.
 """
 
 
-def read_model(text: str, file: str) -> tuple[ModelSpec, list[VerifiedQuery], list[str]]:
-    """The parts that are well formed, and a fault with its place for each that is not."""
-    try:
-        documents = [it for it in YAML().load_all(text) if it is not None]
-    except YAMLError as error:
-        mark = getattr(error, "problem_mark", None)
-        reason = getattr(error, "problem", None) or "it is not YAML"
-        return ModelSpec(), [], [f"{file}:{mark.line + 1 if mark else 1}: {reason}."]
-    parts: dict[str, list[Any]] = {section: [] for section in _SECTIONS}
-    faults = [] if documents else [f"{file}:1: it is empty. A model has {', '.join(_SECTIONS)}."]
-    for document in documents:
+class ModelFile(NamedTuple):
+    """The well-formed elements of a model file, and an error with its location for each other one."""
+
+    spec: ModelSpec
+    verified_queries: list[VerifiedQuery]
+    errors: list[str]
+
+
+def read_model(text: str, file_name: str) -> ModelFile:
+    """Parse a model file, collecting all its errors instead of stopping at the first."""
+    reader = _ModelReader(file_name)
+    reader.read(text)
+    verified_queries = reader.elements.pop("verified_queries")
+    return ModelFile(ModelSpec(**reader.elements), verified_queries, reader.errors)
+
+
+class _ModelReader:
+    """Collects a file's elements by section, and its errors."""
+
+    def __init__(self, file_name: str) -> None:
+        self.elements: dict[str, list[Any]] = {section: [] for section in _SECTIONS}
+        self.errors: list[str] = []
+        self._file_name = file_name
+
+    def read(self, text: str) -> None:
+        try:
+            documents = [document for document in YAML().load_all(text) if document is not None]
+        except YAMLError as error:
+            mark = getattr(error, "problem_mark", None)
+            reason = getattr(error, "problem", None) or "it is not YAML"
+            self._add_error(mark.line + 1 if mark else 1, f"{reason}.")
+            return
+        if not documents:
+            self._add_error(1, f"the file is empty. The sections of a model are {_SECTION_NAMES}.")
+        for document in documents:
+            self._read_document(document)
+
+    def _read_document(self, document: object) -> None:
         if not isinstance(document, CommentedMap):
-            faults.append(f"{file}:1: a model is a mapping with {', '.join(_SECTIONS)}.")
-            continue
+            self._add_error(1, f"a model must be a mapping with the sections {_SECTION_NAMES}.")
+            return
         for key, items in document.items():
-            place, section = f"{file}:{_line(document, [key])}", slugify(str(key))
+            line = _find_line(document, [key])
+            section = slugify(str(key))
             if section not in _SECTIONS:
-                faults.append(f"{place}: `{key}` is no section. The sections are {', '.join(_SECTIONS)}.")
-            elif not isinstance(items or [], list):
-                faults.append(f"{place}: `{key}` must be a list, each item starting with “- ”.")
-            else:
-                for at, item in enumerate(items or []):
-                    if isinstance(item, dict) and item.pop("drafted", False):
-                        continue
-                    try:
-                        parts[section].append(_SECTIONS[section].model_validate(_plain(item, file, section)))
-                    except ValidationError as error:
-                        faults += [
-                            f"{file}:{_line(items, [at, *it['loc']])}: {'.'.join(map(str, it['loc'])) or section}: "
-                            f"{it['msg'].removeprefix('Value error, ')}."
-                            for it in error.errors()
-                        ]
-    queries = parts.pop("verified_queries")
-    return ModelSpec(**parts), queries, faults
+                self._add_error(line, f"`{key}` is not a section. The sections are {_SECTION_NAMES}.")
+            elif isinstance(items, list):
+                self._read_section(section, items)
+            elif items:
+                self._add_error(line, f"`{key}` must be a list, each item starting with “- ”.")
+
+    def _read_section(self, section: str, items: list[Any]) -> None:
+        for index, item in enumerate(items):
+            if isinstance(item, dict) and item.pop("drafted", False):
+                continue
+            try:
+                self.elements[section].append(_SECTIONS[section].model_validate(self._to_plain_value(item, section)))
+            except ValidationError as error:
+                for detail in error.errors():
+                    field = ".".join(str(step) for step in detail["loc"]) or section
+                    message = detail["msg"].removeprefix("Value error, ")
+                    self._add_error(_find_line(items, [index, *detail["loc"]]), f"{field}: {message}.")
+
+    def _to_plain_value(self, node: object, parent_key: str | None = None) -> object:
+        """Convert a ruamel.yaml node to built-in types, adding the file and line to each element as `place`."""
+        if isinstance(node, CommentedMap):
+            fields = {
+                self._to_plain_value(key): self._to_plain_value(value, slugify(str(key))) for key, value in node.items()
+            }
+            if parent_key in _ELEMENT_KEYS:
+                fields["place"] = f"{self._file_name}:{node.lc.line + 1}"
+            return fields
+        if isinstance(node, list):
+            return [self._to_plain_value(item, parent_key) for item in node]
+        if isinstance(node, bool | ScalarBoolean):
+            return bool(node)
+        if isinstance(node, int):
+            return int(node)
+        if isinstance(node, float):
+            return float(node)
+        return None if node is None else str(node)
+
+    def _add_error(self, line: int, message: str) -> None:
+        self.errors.append(f"{self._file_name}:{line}: {message}")
 
 
-def write_model(spec: ModelSpec) -> str:
-    document = {
-        name: [
-            _written(it.model_dump(by_alias=True, exclude_defaults=True) | ({"drafted": True} if it.inferred else {}))
-            for it in parts
-        ]
-        for name, parts in spec
-        if parts
-    }
-    writer, text = YAML(), io.StringIO()
-    writer.indent(mapping=2, sequence=4, offset=2)
-    writer.width = 120
-    writer.dump(document, text)
-    return _HEADER + text.getvalue()
-
-
-def _plain(node: object, file: str, key: str) -> object:
-    """Plain Python values, each part with its place."""
-    if isinstance(node, CommentedMap):
-        fields = {_plain(name, file, ""): _plain(value, file, slugify(str(name))) for name, value in node.items()}
-        return fields | ({"place": f"{file}:{node.lc.line + 1}"} if key in (*_SECTIONS, "attributes") else {})
-    if isinstance(node, list):
-        return [_plain(item, file, key) for item in node]
-    if isinstance(node, bool | ScalarBoolean):
-        return bool(node)
-    return next((kind(node) for kind in (int, float) if isinstance(node, kind)), None if node is None else str(node))
-
-
-def _written(value: object) -> object:
-    if isinstance(value, dict):
-        return {key: _written(item) for key, item in value.items() if key != "place" or "name" not in value}
-    if isinstance(value, list):
-        items = CommentedSeq(map(_written, value))
-        if not any(isinstance(item, dict) for item in value):
-            items.fa.set_flow_style()
-        return items
-    return value if value is None or isinstance(value, int | float) else str(value)
-
-
-def _line(node: Any, path: list[Any]) -> int:
-    """The line of the deepest step of `path` that the file has."""
-    line = node.lc.line
+def _find_line(node: Any, path: list[Any]) -> int:
+    """Return the line number of the deepest step of `path` that exists in the file."""
+    line_index = node.lc.line
     for step in path:
         if not isinstance(node, CommentedBase) or step not in (node.lc.data or {}):
             break
-        line, node = node.lc.data[step][0], node[step]  # type: ignore[index]
-    return int(line) + 1
+        line_index = node.lc.data[step][0]
+        node = node[step]  # type: ignore[index]
+    return int(line_index) + 1
+
+
+def write_model(spec: ModelSpec) -> str:
+    """Return a model as YAML, with each inferred element marked `drafted: true`."""
+    document = {section: [_dump_element(element) for element in elements] for section, elements in spec if elements}
+    writer = YAML()
+    writer.indent(mapping=2, sequence=4, offset=2)
+    writer.width = 120
+    output = io.StringIO()
+    writer.dump(document, output)
+    return _HEADER + output.getvalue()
+
+
+def _dump_element(element: SpecElement) -> object:
+    fields = element.model_dump(by_alias=True, exclude_defaults=True)
+    if element.inferred:
+        fields["drafted"] = True
+    return _to_yaml_value(fields)
+
+
+def _to_yaml_value(value: object) -> object:
+    """Prepare a value for writing: drop the `place` of each element, and put lists of scalars on one line."""
+    if isinstance(value, dict):
+        is_element = "name" in value  # In other mappings, "place" could be a column or a stored value.
+        return {key: _to_yaml_value(item) for key, item in value.items() if not (is_element and key == "place")}
+    if isinstance(value, list):
+        sequence = CommentedSeq([_to_yaml_value(item) for item in value])
+        if not any(isinstance(item, dict) for item in value):
+            sequence.fa.set_flow_style()
+        return sequence
+    if value is None or isinstance(value, int | float):
+        return value
+    return str(value)

@@ -1,4 +1,4 @@
-"""Taking files into team.db, after checking any semantic model among them against the warehouse."""
+"""Import files into team.db, after checking any semantic model among them against the warehouse."""
 
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -8,11 +8,10 @@ from data.policy import Policy
 from data.warehouse import Warehouse
 from kg.build.probes import Probes
 from kg.build.validate_model import ModelProblem, validate_model
-from kg.importers.source_reader import Read, read_source
+from kg.importers.source_reader import ParsedFile, read_source
 from kg.schema.tables import Catalog
-from kg.semantic.spec import ModelSpec
-from kg.store.export_rows import restore
-from kg.store.glossary import Glossary
+from kg.store.export_rows import restore_rows
+from kg.store.glossary import Definition, Glossary
 from kg.store.sources import Source, SourceStore
 from kg.store.team_db import TeamStore
 from kg.text.normalize import find_frozen_period
@@ -20,48 +19,54 @@ from kg.text.periods import Calendar
 
 
 def import_files(paths: Sequence[Path], store: TeamStore, probes: Probes, calendar: Calendar) -> list[str]:
-    """Store the files' rows, all or none, and say what each gave."""
-    sources, glossary = SourceStore(store), Glossary(store)
-    read = [read_source(path, probes.dialect) for path in paths]
-    faults = _model_faults(read, sources, probes, calendar) if any(it.source.model for it in read) else []
-    written = [it for it in read if it.is_by_hand]
-    fatal = [fault for it in written for fault in (*it.faults, *_query_faults(it, probes.warehouse))]
-    fatal += [str(fault) for it in written for fault in faults if fault.location.startswith(f"{it.source.path.name}:")]
-    if fatal:
-        raise SetupError("\n".join(["Nothing was imported. Mend these and import again:", *dict.fromkeys(fatal)]))
+    """Store the contents of all the files or of none, and return the lines of a report."""
+    sources = SourceStore(store)
+    files = [read_source(path, probes.dialect) for path in paths]
+    problems = _validate_combined_model(files, sources, probes, calendar)
+    if errors := _collect_blocking_errors(files, problems, probes.warehouse):
+        raise SetupError("\n".join(["Nothing was imported. Fix these and import again:", *errors]))
+
     with store.db.atomic():
-        sources.replace([it.source for it in read if it.source.rows or it.source.model])
-        lines = [_restore(it, store) for it in read if it.taught is not None]
+        sources.replace([file.source for file in files if file.source.rows or file.source.model])
+        report = [_restore_export(file, store) for file in files if file.export_rows is not None]
 
-    taught = {entry.key for entry in glossary.list_entries() if not entry.imported}
-    outranked = [entry for entry in glossary.list_entries() if entry.imported and entry.key in taught]
-    for it in (it for it in read if it.taught is None or it.is_by_hand):
-        name = it.source.path.name
-        remarks = [_counts(it.source), *it.remarks]
-        remarks += [f"not carried over: {fault.subject}: {fault.message}" for fault in faults if fault.location == name]
-        remarks += [f"“{entry.term}” stays as it was set with define" for entry in outranked if entry.author == name]
-        lines += [f"{name}: {remark}" for remark in remarks]
-    names = {it.source.path.name for it in read}
-    return lines + [f"Withdrawn: {fault}" for fault in faults if fault.location.partition(":")[0] not in names]
+    overridden = _find_overridden_definitions(Glossary(store))
+    for file in files:
+        if file.export_rows is None or file.is_hand_written:
+            report += _describe_import(file, problems, overridden)
+    # The new files may break elements that were imported earlier from other files.
+    file_names = {file.name for file in files}
+    report += [f"Withdrawn: {problem}" for problem in problems if problem.location.partition(":")[0] not in file_names]
+    return report
 
 
-def _restore(read: Read, store: TeamStore) -> str:
-    try:
-        return f"{read.source.path.name}: rows restored that were not here: {restore(store, read.taught or []):,}"
-    except ValueError as error:
-        raise SetupError(f"{read.source.path}: {error}") from error
-
-
-def _model_faults(read: list[Read], sources: SourceStore, probes: Probes, calendar: Calendar) -> list[ModelProblem]:
-    """The model is checked whole, since one file may rest on another."""
-    stored = sources.load_model_spec(without=[it.source.path for it in read])
-    whole = sum((it.source.model or ModelSpec() for it in read), stored)
+def _validate_combined_model(
+    files: list[ParsedFile], sources: SourceStore, probes: Probes, calendar: Calendar
+) -> list[ModelProblem]:
+    """Validate the files' models together with the stored one, because one file may depend on another."""
+    new_specs = [file.source.model for file in files if file.source.model]
+    if not new_specs:
+        return []
+    stored_spec = sources.load_model_spec(without=[file.source.path for file in files])
     catalog = Catalog(probes.warehouse.list_tables(), probes.warehouse.default_schema)
-    return validate_model(whole, catalog, probes, calendar)[1]
+    _, problems = validate_model(sum(new_specs, stored_spec), catalog, probes, calendar)
+    return problems
 
 
-def _query_faults(read: Read, warehouse: Warehouse) -> Iterator[str]:
-    for query in read.queries:
+def _collect_blocking_errors(files: list[ParsedFile], problems: list[ModelProblem], warehouse: Warehouse) -> list[str]:
+    """Return the distinct errors in hand-written files, any of which stops the import."""
+    hand_written = [file for file in files if file.is_hand_written]
+    errors: list[str] = []
+    for file in hand_written:
+        errors += file.errors
+        errors += _check_verified_queries(file, warehouse)
+    for file in hand_written:
+        errors += [str(problem) for problem in problems if problem.location.startswith(f"{file.name}:")]
+    return list(dict.fromkeys(errors))
+
+
+def _check_verified_queries(file: ParsedFile, warehouse: Warehouse) -> Iterator[str]:
+    for query in file.verified_queries:
         try:
             warehouse.validate(query.sql, Policy())
             if period := find_frozen_period(query.question, warehouse.parse(query.sql)):
@@ -70,6 +75,37 @@ def _query_faults(read: Read, warehouse: Warehouse) -> Iterator[str]:
             yield f"{query.place}: {error}"
 
 
-def _counts(source: Source) -> str:
-    counts = {kind: len(rows) for kind, rows in [*(source.model or []), *source.rows.items()]}
-    return ", ".join(f"{kind}: {count:,}" for kind, count in counts.items() if count or len(counts) == 1) or "nothing"
+def _restore_export(file: ParsedFile, store: TeamStore) -> str:
+    """Restore the rows of an export, and return its line of the report."""
+    try:
+        restored_count = restore_rows(store, file.export_rows or [])
+    except ValueError as error:
+        raise SetupError(f"{file.source.path}: {error}") from error
+    return f"{file.name}: new rows restored: {restored_count:,}"
+
+
+def _find_overridden_definitions(glossary: Glossary) -> list[Definition]:
+    """Return the imported definitions of terms that a person has also defined, which takes priority."""
+    entries = glossary.list_entries()
+    defined_by_people = {entry.key for entry in entries if not entry.imported}
+    return [entry for entry in entries if entry.imported and entry.key in defined_by_people]
+
+
+def _describe_import(file: ParsedFile, problems: list[ModelProblem], overridden: list[Definition]) -> list[str]:
+    remarks = [_describe_counts(file.source), *file.remarks]
+    for problem in problems:
+        if problem.location == file.name:  # An element from dbt has a file but no line.
+            remarks.append(f"not carried over: {problem.subject}: {problem.message}")
+    for entry in overridden:
+        if entry.author == file.name:
+            remarks.append(f"“{entry.term}” stays as it was set with define")
+    return [f"{file.name}: {remark}" for remark in remarks]
+
+
+def _describe_counts(source: Source) -> str:
+    """Summarize a file as, for example, "metrics: 3, queries: 1". A count of 0 is shown only if it is the only one."""
+    counts = {section: len(elements) for section, elements in source.model or []}
+    counts |= {table: len(rows) for table, rows in source.rows.items()}
+    if len(counts) > 1:
+        counts = {kind: count for kind, count in counts.items() if count}
+    return ", ".join(f"{kind}: {count:,}" for kind, count in counts.items()) or "nothing"

@@ -1,4 +1,4 @@
-"""Files that people hand to askwell, told apart by their columns or keys."""
+"""Work out what kind of file was given to import, and parse it with the right reader."""
 
 import json
 from dataclasses import dataclass, field, replace
@@ -12,63 +12,77 @@ from kg.importers.dbt_metrics import read_semantic_manifest
 from kg.importers.exports import read_export
 from kg.importers.file_reader import read_text
 from kg.importers.model_yaml import VerifiedQuery, read_model
-from kg.importers.tabular import read_list
-from kg.store.export_rows import Row
+from kg.importers.tabular import read_tabular
+from kg.store.export_rows import ExportRow
 from kg.store.sources import Source
 
 
 @dataclass(frozen=True)
-class Read:
+class ParsedFile:
+    """A file that has been parsed, but not yet checked against the warehouse or stored."""
+
     source: Source
     remarks: list[str] = field(default_factory=list)
-    faults: list[str] = field(default_factory=list)
-    """Of a model in YAML, each with its place. They are reported together with those that the warehouse shows."""
-    queries: list[VerifiedQuery] = field(default_factory=list)
-    is_by_hand: bool = False
-    """A team mends its own YAML. Of dbt's model, what cannot be used is listed, and the rest is kept."""
-    taught: list[Row] | None = None
-    """Of an export."""
+    errors: list[str] = field(default_factory=list)
+    """Errors in a YAML model, each with its location. They are reported together with those found in the warehouse."""
+    verified_queries: list[VerifiedQuery] = field(default_factory=list)
+    is_hand_written: bool = False
+    """Whether it is a team's own YAML, where any problem stops the import. Unusable parts of dbt's are only listed."""
+    export_rows: list[ExportRow] | None = None
+    """The rows to restore, or None if the file is not an export."""
+
+    @property
+    def name(self) -> str:
+        return self.source.path.name
 
 
-def read_source(path: Path, dialect: Dialect) -> Read:
-    """Raises `SetupError`, with the line at fault, for a file that cannot be read at all."""
+def read_source(path: Path, dialect: Dialect) -> ParsedFile:
+    """Parse a file of any supported kind. Raises `SetupError` if it cannot be read at all."""
     try:
-        text = read_text(path)
-        if export := read_export(text):
-            model = _model(path, export.edited_model) if export.edited_model else Read(Source(path.resolve(), {}))
-            return replace(model, taught=export.rows)
-        if path.suffix.lower() in (".yml", ".yaml"):
-            return _model(path, text)
-        if path.suffix.lower() == ".json":
-            return _dbt(path, json.loads(text), dialect)
-        rows, remarks = read_list(text, path.suffix.lower())
-        return Read(Source(path.resolve(), rows), remarks)
+        return _parse_file(path, read_text(path), dialect)
     except OSError as error:
         raise SetupError(f"{path}: {error.strerror}. Check the path.") from error
     except json.JSONDecodeError as error:
-        raise SetupError(f"{path}: line {error.lineno} is not JSON ({error.msg}). Name JSON Lines .jsonl.") from error
+        raise SetupError(
+            f"{path}: line {error.lineno} is not JSON ({error.msg}). If the file is JSON Lines, end its name in .jsonl."
+        ) from error
     except ValueError as error:
         raise SetupError(f"{path}: {error}") from error
 
 
-def _model(path: Path, text: str) -> Read:
-    spec, queries, faults = read_model(text, path.name)
-    verified = [{"user": "", "time": "", **query.model_dump(exclude={"place"})} for query in queries]
-    return Read(Source(path.resolve(), {"queries": verified}, spec), [], faults, queries, is_by_hand=True)
+def _parse_file(path: Path, text: str, dialect: Dialect) -> ParsedFile:
+    if export := read_export(text):
+        if export.edited_model:
+            return replace(_parse_model_yaml(path, export.edited_model), export_rows=export.rows)
+        return ParsedFile(Source(path.resolve(), rows={}), export_rows=export.rows)
+    suffix = path.suffix.lower()
+    if suffix in (".yml", ".yaml"):
+        return _parse_model_yaml(path, text)
+    if suffix == ".json":
+        return _parse_dbt_artifact(path, json.loads(text), dialect)
+    rows, remarks = read_tabular(text, suffix)
+    return ParsedFile(Source(path.resolve(), rows), remarks)
 
 
-def _dbt(path: Path, artifact: Any, dialect: Dialect) -> Read:
+def _parse_model_yaml(path: Path, text: str) -> ParsedFile:
+    spec, verified_queries, errors = read_model(text, path.name)
+    query_rows = [{"user": "", "time": "", **query.model_dump(exclude={"place"})} for query in verified_queries]
+    source = Source(path.resolve(), rows={"queries": query_rows}, model=spec)
+    return ParsedFile(source, errors=errors, verified_queries=verified_queries, is_hand_written=True)
+
+
+def _parse_dbt_artifact(path: Path, artifact: Any, dialect: Dialect) -> ParsedFile:
     try:
-        version = artifact.get("metadata", {}).get("dbt_schema_version", "")
-        if "/manifest/" in version:
+        schema_url = artifact.get("metadata", {}).get("dbt_schema_version", "")
+        if "/manifest/" in schema_url:
             rows, remarks = dbt_docs.read_manifest(artifact)
-            return Read(Source(path.resolve(), rows), remarks)
-        if "/catalog/" in version:
-            return Read(Source(path.resolve(), dbt_docs.read_catalog(artifact)))
+            return ParsedFile(Source(path.resolve(), rows), remarks)
+        if "/catalog/" in schema_url:
+            return ParsedFile(Source(path.resolve(), dbt_docs.read_catalog(artifact)))
         spec, remarks = read_semantic_manifest(artifact, path.name, dialect)
-        return Read(Source(path.resolve(), {}, spec), remarks)
+        return ParsedFile(Source(path.resolve(), rows={}, model=spec), remarks)
     except (KeyError, TypeError, AttributeError, StopIteration) as error:
         raise ValueError(
             "this is not a manifest.json, catalog.json or semantic_manifest.json as dbt writes them "
-            f"({type(error).__name__}: {error}). Write them again with `dbt docs generate`."
+            f"({type(error).__name__}: {error}). Generate them again with `dbt docs generate`."
         ) from error

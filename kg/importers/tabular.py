@@ -1,90 +1,112 @@
-"""Lists in CSV or JSON Lines: descriptions, jargon and past queries."""
+"""Read descriptions, jargon and past queries from CSV or JSON Lines. The columns show which a file holds."""
+
+from typing import NamedTuple
 
 from kg.importers.file_reader import Record, read_records
-from kg.importers.timestamps import to_iso
+from kg.importers.timestamps import parse_times
 from kg.store.glossary import make_term_key
-from kg.store.sources import fact
+from kg.store.sources import RowsByTable, SourceRow, make_fact
 
-# Per kind: the columns that mark it and that every row fills, then the optional ones.
-_SHAPES = {
-    "descriptions": (("table", "description"), ("column",)),
-    "jargon": (("term", "meaning"), ("channel",)),
-    "queries": (("sql",), ("question", "user", "time", "verified_by")),
+
+class _Columns(NamedTuple):
+    required: tuple[str, ...]
+    """These identify the kind of file, and every row must fill them."""
+    optional: tuple[str, ...]
+
+
+_COLUMNS_BY_KIND = {
+    "descriptions": _Columns(required=("table", "description"), optional=("column",)),
+    "jargon": _Columns(required=("term", "meaning"), optional=("channel",)),
+    "queries": _Columns(required=("sql",), optional=("question", "user", "time", "verified_by")),
 }
-_YES = {"1", "true", "x", "y", "yes", "✓", "✔"}
-_NOBODY = {
-    "-",
-    "0",
-    "false",
-    "n",
-    "n/a",
-    "na",
-    "no",
-    "nobody",
-    "none",
-    "null",
-    "pending",
-    "tbd",
-    "unverified",
-}
+"""Each kind is named after the table of team.db that stores its rows."""
+
+_YES_WORDS = {"1", "true", "x", "y", "yes", "✓", "✔"}
+_NO_WORDS = {"-", "0", "false", "n", "n/a", "na", "no", "nobody", "none", "null", "pending", "tbd", "unverified"}
+_MAX_LISTED_LINES = 10
 
 
-def read_list(text: str, suffix: str) -> tuple[dict[str, list[dict[str, str]]], list[str]]:
-    """Its rows by kind, and remarks on those left out. Raises `ValueError` with the line at fault."""
-    records = read_records(text, suffix, lambda names: _kind_of(names) is not None)
-    kind = _kind_of({name for record in records for name in record.cells})
+def read_tabular(text: str, suffix: str) -> tuple[RowsByTable, list[str]]:
+    """Return a file's rows, and remarks on those that were skipped. Raises `ValueError` if the file is unusable."""
+    records = read_records(text, suffix, is_header=lambda columns: _detect_kind(columns) is not None)
+    kind = _detect_kind({column for record in records for column in record.cells})
     if kind is None:
         raise ValueError(
-            "no rows were found under known columns. Use table, column, description; or term, meaning; "
-            "or sql with any of question, user, time, verified_by. Name a semantic model .yml."
+            "no rows were found under known columns. Use the columns table, column, description; or term, meaning; "
+            "or sql with any of question, user, time, verified_by. A semantic model's file name must end in .yml."
         )
-    marks = [mark for record in records for mark in _marks(record)] if kind == "descriptions" else []
-    rows, remarks = _rows(kind, [it for it in records if not marks or it.cells.get("description") or not _marks(it)])
-    return {kind: rows} | ({"facts": marks} if marks else {}), remarks
+    facts: list[SourceRow] = []
+    if kind == "descriptions":
+        facts = [fact for record in records for fact in _read_table_facts(record)]
+        # A row may state only facts, and then its description is not missing.
+        records = [record for record in records if record.cells.get("description") or not _read_table_facts(record)]
 
-
-def _marks(record: Record) -> list[dict[str, str]]:
-    """A table's owner, and whether it is certified or deprecated."""
-    cells = record.cells
-    if cells.get("column") or not cells.get("table"):
-        return []
-    marks = [fact(cells["table"], "owner", cells["owner"])] if cells.get("owner") else []
-    for name in ("certified", "deprecated"):
-        said = cells.get(name, "").lower().rstrip(".")
-        if said and said not in _NOBODY and said not in _YES:
-            raise ValueError(f"line {record.line}: “{cells[name]}” under {name} is neither yes nor no.")
-        marks += [fact(cells["table"], name, "")] if said in _YES else []
-    return marks
-
-
-def _kind_of(names: set[str]) -> str | None:
-    return next((kind for kind, (needed, _) in _SHAPES.items() if names >= set(needed)), None)
-
-
-def _rows(kind: str, records: list[Record]) -> tuple[list[dict[str, str]], list[str]]:
-    needed, optional = _SHAPES[kind]
-    whole: list[Record] = []
-    partial: list[Record] = []
+    required = _COLUMNS_BY_KIND[kind].required
+    complete = []
+    skipped_lines = []
     for record in records:
-        (whole if all(record.cells.get(name) for name in needed) else partial).append(record)
-    rows = [{name: record.cells.get(name, "") for name in (*needed, *optional)} for record in whole]
+        if all(record.cells.get(column) for column in required):
+            complete.append(record)
+        else:
+            skipped_lines.append(record.line)
+
+    rows = {kind: _make_rows(kind, complete)}
+    if facts:
+        rows["facts"] = facts
+    remarks = [_describe_skipped(skipped_lines, required)] if skipped_lines else []
+    return rows, remarks
+
+
+def _detect_kind(columns: set[str]) -> str | None:
+    return next((kind for kind, known in _COLUMNS_BY_KIND.items() if columns.issuperset(known.required)), None)
+
+
+def _read_table_facts(record: Record) -> list[SourceRow]:
+    """Return what a row says about a table's owner, and about whether it is certified or deprecated."""
+    cells = record.cells
+    table = cells.get("table")
+    if not table or cells.get("column"):
+        return []
+    facts = []
+    if cells.get("owner"):
+        facts.append(make_fact(table, "owner", cells["owner"]))
+    for flag in ("certified", "deprecated"):
+        value = cells.get(flag, "").lower().rstrip(".")
+        if value in _YES_WORDS:
+            facts.append(make_fact(table, flag, ""))
+        elif value and value not in _NO_WORDS:
+            raise ValueError(f"line {record.line}: “{cells[flag]}” under {flag} is neither yes nor no.")
+    return facts
+
+
+def _make_rows(kind: str, records: list[Record]) -> list[SourceRow]:
+    required, optional = _COLUMNS_BY_KIND[kind]
+    rows = [{column: record.cells.get(column, "") for column in (*required, *optional)} for record in records]
     if kind == "jargon":
-        _require_one_meaning(whole)
+        _require_one_meaning(records)
     if kind == "queries":
-        for row, time in zip(rows, to_iso(whole), strict=True):
+        for row, time in zip(rows, parse_times(records), strict=True):
             row["time"] = time
-            if row["verified_by"].lower() in _NOBODY:
+            if row["verified_by"].lower() in _NO_WORDS:
                 row["verified_by"] = ""
-    lines = ", ".join(str(record.line) for record in partial[:10]) + (", …" if len(partial) > 10 else "")
-    return rows, [f"left out, for want of {' or '.join(needed)}: line {lines}"] if partial else []
+    return rows
 
 
 def _require_one_meaning(records: list[Record]) -> None:
-    seen: dict[tuple[str, ...], Record] = {}
+    """Raise `ValueError` if a term has two different meanings for the same channel."""
+    first_records: dict[tuple[str, ...], Record] = {}
     for record in records:
-        first = seen.setdefault((record.cells.get("channel", ""), *make_term_key(record.cells["term"])), record)
+        key = (record.cells.get("channel", ""), *make_term_key(record.cells["term"]))
+        first = first_records.setdefault(key, record)
         if first.cells["meaning"] != record.cells["meaning"]:
             raise ValueError(
                 f"lines {first.line} and {record.line} give “{record.cells['term']}” two meanings. Keep one, "
-                "or give each its channel."
+                "or give each its own channel."
             )
+
+
+def _describe_skipped(line_numbers: list[int], required: tuple[str, ...]) -> str:
+    listed = [str(line_number) for line_number in line_numbers[:_MAX_LISTED_LINES]]
+    if len(line_numbers) > _MAX_LISTED_LINES:
+        listed.append("…")
+    return f"skipped because {' or '.join(required)} is empty: line {', '.join(listed)}"

@@ -1,57 +1,75 @@
-"""All that people taught, as rows that another home can take in with their authors and times."""
+"""Copy what people taught askwell out of one team.db and into another, keeping authors and times."""
 
 from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
 from kg.store.glossary import make_term_key
-from kg.store.sources import HELPFUL, KINDS
+from kg.store.sources import HELPFUL_ANSWERS_SQL, SOURCE_TABLES
 from kg.store.team_db import TeamStore
 from kg.text.hashing import digest
 
-Row = tuple[str, dict[str, Any]]
-"""A table of team.db, and one of its rows. A source's rows follow it."""
+ExportRow = tuple[str, dict[str, Any]]
+"""The name of a table in team.db, and one of its rows. The rows of an imported file follow its row in `sources`."""
 
-TABLES = ("sources", *KINDS, "definitions", "verified")
-_OWN_COLUMNS = ("id", "source", "from_settings")
+_CHAT_TABLES = ("definitions", "verified")
+_EXPORTED_TABLES = ("sources", *SOURCE_TABLES, *_CHAT_TABLES)
+_LOCAL_COLUMNS = {"id", "source", "from_settings"}
+"""Columns that mean nothing in another team.db."""
 
 
-def taught_rows(store: TeamStore, without: Collection[Path]) -> Iterator[Row]:
+def iter_export_rows(store: TeamStore, without: Collection[Path]) -> Iterator[ExportRow]:
+    """Yield the rows to export from one consistent snapshot, skipping the imported files in `without`."""
     db = store.db
     with db.atomic():
         for source in db.query("SELECT * FROM sources ORDER BY id"):
-            if Path(source["path"]) not in without:
-                yield "sources", _portable(source)
-                for kind in KINDS:
-                    rows = db.table(kind).rows_where("source = ?", [source["id"]], order_by="rowid")
-                    yield from ((kind, _portable(row)) for row in rows)
-        if helpful := list(db.query(HELPFUL)):
-            yield "sources", {"path": f"helpful answers {digest(helpful)}", "time": max(it["time"] for it in helpful)}
-            yield from (("queries", row) for row in helpful)
-        for table in ("definitions", "verified"):
-            yield from ((table, _portable(row)) for row in db.table(table).rows_where(order_by="id"))
+            if Path(source["path"]) in without:
+                continue
+            yield "sources", _drop_local_columns(source)
+            for table in SOURCE_TABLES:
+                for row in db.table(table).rows_where("source = ?", [source["id"]], order_by="rowid"):
+                    yield table, _drop_local_columns(row)
+        # Conversations are not exported, so helpful answers travel as if they were an imported query log.
+        if helpful_answers := list(db.query(HELPFUL_ANSWERS_SQL)):
+            latest_time = max(answer["time"] for answer in helpful_answers)
+            yield "sources", {"path": f"helpful answers {digest(helpful_answers)}", "time": latest_time}
+            for answer in helpful_answers:
+                yield "queries", answer
+        for table in _CHAT_TABLES:
+            for row in db.table(table).rows_where(order_by="id"):
+                yield table, _drop_local_columns(row)
 
 
-def restore(store: TeamStore, rows: Iterable[Row]) -> int:
-    """How many rows were new. A file, a term or a verified query that this home knows stays as it is here."""
-    db, source, added = store.db, None, 0
+def restore_rows(store: TeamStore, rows: Iterable[ExportRow]) -> int:
+    """Insert exported rows in one transaction, and return how many were new.
+
+    A file, a term or a verified query that this team.db already has is left as it is.
+    """
+    db = store.db
+    restored_count = 0
+    new_source_id = None  # Set while the rows being read belong to a file that is new here.
     with db.atomic():
-        columns = {table: db.table(table).columns_dict.keys() - set(_OWN_COLUMNS) for table in TABLES}
-        terms = {make_term_key(*row) for row in db.execute('SELECT term, "table" FROM definitions')}
-        verified = set(db.execute("SELECT question, time FROM verified"))
+        expected_columns = {table: db.table(table).columns_dict.keys() - _LOCAL_COLUMNS for table in _EXPORTED_TABLES}
+        known_terms = {make_term_key(*row) for row in db.execute('SELECT term, "table" FROM definitions')}
+        known_verified = set(db.execute("SELECT question, time FROM verified"))
         for table, row in rows:
-            if row.keys() != columns.get(table):
-                raise ValueError(f"a row of “{table}” has other fields than askwell export writes. Export again.")
+            if row.keys() != expected_columns.get(table):
+                raise ValueError(f"a row of “{table}” does not have the fields that askwell exports. Export again.")
             if table == "sources":
-                source = store.insert(table, row | {"from_settings": False}, ignore=True)
-            elif table in KINDS:
-                added += bool(source and store.insert(table, row | {"source": source}))
+                new_source_id = store.insert(table, row | {"from_settings": False}, ignore=True) or None
+                continue
+            if table in SOURCE_TABLES:
+                is_new = new_source_id is not None
+                row = row | {"source": new_source_id}
             elif table == "definitions":
-                added += bool(make_term_key(row["term"], row["table"]) not in terms and store.insert(table, row))
+                is_new = make_term_key(row["term"], row["table"]) not in known_terms
             else:
-                added += bool((row["question"], row["time"]) not in verified and store.insert(table, row))
-    return added
+                is_new = (row["question"], row["time"]) not in known_verified
+            if is_new:
+                store.insert(table, row)
+                restored_count += 1
+    return restored_count
 
 
-def _portable(row: dict[str, Any]) -> dict[str, Any]:
-    return {name: value for name, value in row.items() if name not in _OWN_COLUMNS}
+def _drop_local_columns(row: dict[str, Any]) -> dict[str, Any]:
+    return {column: value for column, value in row.items() if column not in _LOCAL_COLUMNS}

@@ -1,4 +1,4 @@
-"""Jargon and notes on tables, with their history."""
+"""Store the team's definitions of terms and its notes on tables, with their history."""
 
 from dataclasses import asdict, dataclass, field
 from functools import cached_property
@@ -7,39 +7,54 @@ from pathlib import Path
 from kg.store.team_db import TeamStore, timestamp_now
 from kg.text.tokens import normalize_phrase
 
+TermKey = tuple[str, ...]
+
+_SIGNIFICANT_SYMBOLS = "%$€£#+<>"
+
 
 @dataclass(frozen=True)
 class Definition:
+    """One entry in the history of a term or a note."""
+
     term: str
     meaning: str
-    """Empty in the entry that records a removal."""
+    """Empty in an entry that records a removal."""
     author: str
+    """A person's name or, for an imported entry, the name of its file."""
     time: str = field(default_factory=timestamp_now)
     table: str = ""
-    """For a note, the table whose use brings it along; `term` is then that table or one of its columns."""
+    """For a note, the table it applies to. `term` is then that table or one of its columns."""
     author_id: str = ""
     imported: bool = False
     locked: bool = False
-    """Only a steward may change it."""
+    """Whether only a steward may change it."""
     channel: str = ""
     """Where it was defined. Two channels may each have their own meaning of a term."""
 
     @cached_property
-    def key(self) -> tuple[str, ...]:
+    def key(self) -> TermKey:
         return make_term_key(self.term, self.table)
 
+    @property
+    def is_removal(self) -> bool:
+        return not self.meaning
 
-def make_term_key(term: str, table: str = "") -> tuple[str, ...]:
-    """What makes two entries the same term. Signs count, so that "margin" and "margin %" are two."""
+
+def make_term_key(term: str, table: str = "") -> TermKey:
+    """Return the key that all entries for one term share. Symbols count, so "margin" and "margin %" differ."""
     if table:
-        return ("", term.lower())
-    return (*normalize_phrase(term), *(sign for sign in term if sign in "%$€£#+<>"))
+        return ("", term.lower())  # No word is empty, so a note's key never equals a term's.
+    symbols = [character for character in term if character in _SIGNIFICANT_SYMBOLS]
+    return (*normalize_phrase(term), *symbols)
 
 
 class Glossary:
+    """The definitions in team.db, both imported and set by people, cached in memory."""
+
     def __init__(self, store: TeamStore) -> None:
         self._store = store
-        self._known: tuple[int, dict[tuple[str, ...], list[Definition]]] = (-1, {})
+        # The version and the histories are one value, so that no thread sees one without the other.
+        self._cache: tuple[int | None, dict[TermKey, list[Definition]]] = (None, {})
 
     def record(self, definition: Definition) -> None:
         row = asdict(definition)
@@ -47,54 +62,66 @@ class Glossary:
         self._store.db.table("definitions").insert(row)
 
     def list_current(self, channel: str = "") -> list[Definition]:
-        """What is in force as seen from a channel."""
-        return [entry for history in self._histories().values() for entry in select_current_entries(history, channel)]
+        """Return the definitions that apply in a channel."""
+        histories = self._load_histories().values()
+        return [entry for history in histories for entry in select_current_entries(history, channel)]
 
-    def get_history(self, key: tuple[str, ...]) -> list[Definition]:
-        """A term's entries, weakest first: what a person defined or removed outranks any file."""
-        return self._histories().get(key, [])
+    def get_history(self, key: TermKey) -> list[Definition]:
+        """Return a term's entries, lowest priority first. What a person defined or removed outranks any file."""
+        return self._load_histories().get(key, [])
 
     def list_entries(self) -> list[Definition]:
-        return [entry for history in self._histories().values() for entry in history]
+        """Return every entry, including those that were replaced or removed."""
+        return [entry for history in self._load_histories().values() for entry in history]
 
-    def _histories(self) -> dict[tuple[str, ...], list[Definition]]:
-        """Read again whenever any process has changed a definition."""
+    def _load_histories(self) -> dict[TermKey, list[Definition]]:
+        """Return each term's entries, reading them again if any process has changed a definition."""
         [(version,)] = self._store.db.execute("SELECT number FROM glossary_version").fetchall()
-        if self._known[0] != version:
-            histories: dict[tuple[str, ...], list[Definition]] = {}
-            for entry in self._read():
+        cached_version, histories = self._cache
+        if cached_version != version:
+            histories = {}
+            for entry in [*self._read_imported(), *self._read_defined()]:
                 histories.setdefault(entry.key, []).append(entry)
-            self._known = version, histories
-        return self._known[1]
+            self._cache = (version, histories)
+        return histories
 
-    def _read(self) -> list[Definition]:
-        db = self._store.db
-        imported = db.execute(
+    def _read_imported(self) -> list[Definition]:
+        rows = self._store.db.execute(
             "SELECT term, meaning, path, time, channel FROM jargon j JOIN sources ON id = source ORDER BY id, j.rowid"
         )
-        taught = db.query(
+        return [
+            Definition(term, meaning, author=Path(path).name, time=time, imported=True, channel=channel)
+            for term, meaning, path, time, channel in rows
+        ]
+
+    def _read_defined(self) -> list[Definition]:
+        rows = self._store.db.query(
             'SELECT term, meaning, author, time, "table", author_id, locked, channel FROM definitions ORDER BY id'
         )
-        return [
-            *(Definition(row[0], row[1], Path(row[2]).name, row[3], imported=True, channel=row[4]) for row in imported),
-            *(Definition(**row) for row in taught),
-        ]
+        return [Definition(**row) for row in rows]
 
 
 def select_current_entries(history: list[Definition], channel: str) -> list[Definition]:
-    """The channel's own meaning of a term, or else every other channel's."""
-    if len(history) == 1 and history[0].meaning:
+    """Return the channel's own meaning of a term or, if it has none, each distinct meaning from other channels."""
+    if len(history) == 1 and not history[0].is_removal:
         return history
-    standing: list[Definition] = []
+    current: list[Definition] = []
     for entry in history:
-        standing = [other for other in standing if _coexist(other, entry)] + ([entry] if entry.meaning else [])
-    return [it for it in standing if it.channel == channel] or list({it.meaning: it for it in standing}.values())
+        current = [earlier for earlier in current if _can_coexist(earlier, entry)]
+        if not entry.is_removal:
+            current.append(entry)
+    if in_this_channel := [entry for entry in current if entry.channel == channel]:
+        return in_this_channel
+    latest_by_meaning = {entry.meaning: entry for entry in current}
+    return list(latest_by_meaning.values())
 
 
-def _coexist(earlier: Definition, later: Definition) -> bool:
-    """Whether the later entry is another team's word, and not a correction of the earlier one."""
+def _can_coexist(earlier: Definition, later: Definition) -> bool:
+    """Return whether the later entry is another team's use of the term, and not a correction of the earlier one."""
     if earlier.channel == later.channel:
         return False
-    if later.imported or not later.meaning:
+    if later.imported or later.is_removal:
         return True
-    return bool(earlier.channel and later.channel) and (earlier.imported or earlier.author != later.author)
+    if not earlier.channel or not later.channel:
+        return False
+    return earlier.imported or earlier.author != later.author

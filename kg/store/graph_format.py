@@ -1,7 +1,7 @@
-"""graph.db: all that a build derives."""
+"""The parts of the graph.db format that its writer and its reader share."""
 
 GRAPH_FORMAT = 5
-"""Raise it with any change to what is stored; a graph of another format is built again."""
+"""Increase this with any change to what is stored. A graph in another format is rebuilt."""
 
 TABLE_TRAITS_DTYPE = [("group", "i4"), ("family", "i4"), ("queries", "i4"), ("deprecated", "?"), ("certified", "?")]
-"""What search knows of every table at once."""
+"""The NumPy record stored for each table, which lets search score all tables at once."""

@@ -1,4 +1,4 @@
-"""Imported files and their rows."""
+"""Store what imported files contain, and the queries that people verified."""
 
 import json
 from collections.abc import Collection, Iterator
@@ -9,117 +9,136 @@ from typing import Any
 from kg.semantic.spec import ModelSpec
 from kg.store.team_db import TeamStore, timestamp_now
 
-_LATEST_VERIFIED = (
+_LATEST_VERIFIED_SQL = (
     "SELECT * FROM verified WHERE request = '' AND id IN (SELECT max(id) FROM verified GROUP BY question)"
 )
-HELPFUL = """SELECT sql, question, login AS user, time, '' AS verified_by FROM turns
+HELPFUL_ANSWERS_SQL = """SELECT sql, question, login AS user, time, '' AS verified_by FROM turns
     WHERE status = 'answered' AND sql <> ''
     AND id IN (SELECT turn FROM feedback GROUP BY turn HAVING sum(verdict <> 'helpful') = 0)"""
-KINDS = ("descriptions", "jargon", "queries", "facts", "models")
+"""Selects the bot's own queries that someone found helpful and nobody marked as wrong."""
+
+SOURCE_TABLES = ("descriptions", "jargon", "queries", "facts", "models")
+"""The tables of team.db whose rows belong to an imported file."""
+
+SourceRow = dict[str, str]
+RowsByTable = dict[str, list[SourceRow]]
+"""Rows for some of the `SOURCE_TABLES`."""
 
 
 @dataclass(frozen=True)
 class Source:
+    """The contents of one imported file."""
+
     path: Path
-    rows: dict[str, list[dict[str, str]]]
-    """By kind."""
+    rows: RowsByTable
     model: ModelSpec | None = None
 
 
 @dataclass(frozen=True)
 class PastQuery:
+    """A query from a log, from an import or from an earlier answer."""
+
     sql: str
     question: str = ""
     user: str = ""
     time: str = ""
     verified_by: str = ""
     request: str = ""
-    """Of a verified governed answer, as JSON. It is compiled at each run, so that "last month" moves on."""
+    """For a verified governed answer, its metric query as JSON. Each run compiles it, so "last month" stays current."""
 
 
-def fact(table: str, kind: str, value: object) -> dict[str, str]:
-    """A row of `facts`: one statement about a table."""
+def make_fact(table: str, kind: str, value: object) -> SourceRow:
+    """Return a row for `facts`, which holds statements about a table, such as its owner or a unique key."""
     return {"table": table, "kind": kind, "value": json.dumps(value)}
 
 
 class SourceStore:
+    """Reads and writes the imported files and the verified queries in team.db."""
+
     def __init__(self, store: TeamStore) -> None:
         self._store = store
 
     def replace(self, sources: list[Source], from_settings: bool = False) -> None:
-        """Store each file's rows in place of those it had, all or nothing.
+        """Replace the stored rows of each file with its new ones, in one transaction.
 
-        With `from_settings`, the files that settings no longer name are dropped.
+        With `from_settings`, files that the settings no longer name are deleted too.
         """
         db = self._store.db
         with db.atomic():
-            kept = [self._replace(source, from_settings) for source in sources]
+            kept_ids = [self._replace_source(source, from_settings) for source in sources]
             if from_settings:
-                for (number,) in db.execute("SELECT id FROM sources WHERE from_settings").fetchall():
-                    if number not in kept:
-                        db.table("sources").delete(number)
+                for (source_id,) in db.execute("SELECT id FROM sources WHERE from_settings").fetchall():
+                    if source_id not in kept_ids:
+                        db.table("sources").delete(source_id)
 
     def list_descriptions(self) -> list[tuple[str, str, str]]:
+        """Return (table, column, description) rows. The column is empty where the table itself is described."""
         query = 'SELECT "table", "column", description FROM descriptions ORDER BY source, rowid'
         return self._store.db.execute(query).fetchall()
 
     def list_facts(self) -> list[tuple[str, str, Any]]:
+        """Return (table, kind, value) rows, as they were given to `make_fact`."""
         rows = self._store.db.execute('SELECT "table", kind, value FROM facts ORDER BY kind, source, rowid')
         return [(table, kind, json.loads(value)) for table, kind, value in rows]
 
     def load_model_spec(self, without: Collection[Path] = ()) -> ModelSpec:
-        """The team's semantic model, from all its files."""
+        """Combine the team's semantic model from all its files, except those in `without`."""
         rows = self._store.db.execute("SELECT path, json FROM models JOIN sources ON id = source ORDER BY id")
-        return sum(
-            (ModelSpec.model_validate_json(text) for path, text in rows if Path(path) not in without), ModelSpec()
-        )
+        specs = [ModelSpec.model_validate_json(text) for path, text in rows if Path(path) not in without]
+        return sum(specs, ModelSpec())
 
     def last_model_import_time(self) -> str:
-        """When a person last imported any of the model."""
+        """Return when a person last imported any part of the model, or "", which sorts before every timestamp."""
         [(time,)] = self._store.db.execute("SELECT max(time) FROM models JOIN sources ON id = source").fetchall()
         return time or ""
 
     def iter_past_queries(self) -> Iterator[PastQuery]:
-        """Imported queries, and the bot's own that someone found helpful and nobody wrong."""
+        """Yield the imported queries, those verified in chat, and the bot's own helpful answers."""
         rows = self._store.db.execute(
             f"""SELECT sql, question, user, time, verified_by FROM queries
-            UNION ALL SELECT sql, question, user, time, verified_by FROM ({_LATEST_VERIFIED})
-            UNION ALL {HELPFUL}"""
+            UNION ALL SELECT sql, question, user, time, verified_by FROM ({_LATEST_VERIFIED_SQL})
+            UNION ALL {HELPFUL_ANSWERS_SQL}"""
         )
         return (PastQuery(*row) for row in rows)
 
     def list_verified(self) -> list[PastQuery]:
-        """Verified queries, newest first. An imported one without a time has that of its import."""
+        """Return all verified queries, newest first. An imported one without a time gets the time of its import."""
         rows = self._store.db.execute(
             """SELECT sql, question, user, coalesce(nullif(q.time, ''), s.time), verified_by, '', q.rowid
             FROM queries q JOIN sources s ON id = source WHERE verified_by <> '' AND question <> ''
             UNION ALL SELECT sql, question, user, time, verified_by, request, id FROM verified
             ORDER BY 4 DESC, 7"""
         )
-        return [PastQuery(*row[:6]) for row in rows]
+        return [PastQuery(*row[:-1]) for row in rows]  # The last column only breaks ties.
 
     def add_verified(self, query: PastQuery) -> None:
         self._store.db.table("verified").insert(asdict(query))
 
     def list_verified_in_chat(self) -> list[PastQuery]:
-        """Each question's latest, where it has SQL of its own."""
-        rows = self._store.db.execute(f"SELECT sql, question, user, time, verified_by FROM ({_LATEST_VERIFIED})")
+        """Return the latest query verified in chat for each question, unless that is a metric query."""
+        rows = self._store.db.execute(f"SELECT sql, question, user, time, verified_by FROM ({_LATEST_VERIFIED_SQL})")
         return [PastQuery(*row) for row in rows]
 
-    def _replace(self, source: Source, from_settings: bool) -> int:
+    def _replace_source(self, source: Source, from_settings: bool) -> int:
+        """Replace one file's rows, and return the file's id."""
         db = self._store.db
-        # A build rereads the files in settings; that is no fresh word from a person, so their time stays.
-        [(number,)] = db.execute(
-            "INSERT INTO sources (path, from_settings, time) VALUES (:path, :automatic, :time) "
-            "ON CONFLICT (path) DO UPDATE SET time = iif(:automatic, time, :time) RETURNING id",
-            {"path": str(source.path), "automatic": from_settings, "time": timestamp_now()},
+        # Every build rereads the files in the settings. That is not a new import by a person, so their time is kept.
+        [(source_id,)] = db.execute(
+            "INSERT INTO sources (path, from_settings, time) VALUES (:path, :from_settings, :time) "
+            "ON CONFLICT (path) DO UPDATE SET time = iif(:from_settings, time, :time) RETURNING id",
+            {"path": str(source.path), "from_settings": from_settings, "time": timestamp_now()},
         ).fetchall()
-        for kind in KINDS:
-            db.table(kind).delete_where("source = ?", [number])
-        for kind, rows in (
-            source.rows | {"models": [{"json": source.model.to_json()}] if source.model else []}
-        ).items():
-            names = [column.name for column in db.table(kind).columns[1:]]
-            values = ([number, *(row.get(name, "") for name in names)] for row in rows)
-            db.conn.executemany(f"INSERT INTO {kind} VALUES (?{', ?' * len(names)})", values)
-        return int(number)
+        for table in SOURCE_TABLES:
+            db.table(table).delete_where("source = ?", [source_id])
+        for table, rows in source.rows.items():
+            self._insert_rows(table, source_id, rows)
+        if source.model:
+            self._insert_rows("models", source_id, [{"json": source.model.to_json()}])
+        return int(source_id)
+
+    def _insert_rows(self, table: str, source_id: int, rows: list[SourceRow]) -> None:
+        db = self._store.db
+        _source_column, *columns = [column.name for column in db.table(table).columns]
+        placeholders = ", ".join("?" for _ in columns)
+        values = ([source_id, *(row.get(column, "") for column in columns)] for row in rows)
+        db.conn.executemany(f"INSERT INTO {table} VALUES (?, {placeholders})", values)

@@ -1,4 +1,4 @@
-"""Opening team.db."""
+"""Open team.db, migrate it, and write to it from many threads."""
 
 import copy
 import sqlite3
@@ -16,18 +16,23 @@ from sqlite_utils.db import quote_identifier
 from data.errors import SetupError
 from kg.store.migrations import migrations
 
-BUSY_SECONDS = 30
+BUSY_TIMEOUT_SECONDS = 30
+CACHE_KB_PER_CONNECTION = 256
+"""Kept small, because each of many threads has its own connection."""
 
 
 class TeamStore:
-    """Hands each thread a connection of its own."""
+    """Access to team.db that gives each thread its own connection."""
 
     def __init__(self, path: Path) -> None:
-        self._path, self._local, self._writing, self._sync = path, threading.local(), threading.Lock(), "FULL"
+        self._path = path
+        self._thread_local = threading.local()
+        self._write_lock = threading.Lock()
+        self._sync_mode = "FULL"
         try:
             path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
             with FileLock(path.with_suffix(".lock")):
-                self._upgrade()
+                self._migrate()
         except (OSError, sqlite3.Error) as error:
             raise SetupError(
                 f"{path} cannot be opened: {error}. Restore it, or set ASKWELL_HOME to a writable folder."
@@ -35,38 +40,49 @@ class TeamStore:
 
     @property
     def db(self) -> Database:
-        if not hasattr(self._local, "db"):
-            self._local.db = Database(sqlite3.connect(self._path, timeout=BUSY_SECONDS, isolation_level=None))
-            self._local.db.execute("PRAGMA foreign_keys = ON")
-            self._local.db.execute("PRAGMA cache_size = -256")  # In KB, for each of many threads.
-            self._local.db.execute(f"PRAGMA synchronous = {self._sync}")
-        db: Database = self._local.db
+        """The calling thread's connection, opened on first use."""
+        if not hasattr(self._thread_local, "db"):
+            self._thread_local.db = self._connect()
+        db: Database = self._thread_local.db
         return db
 
     def write(self, statement: str, values: Sequence[object] = ()) -> list[Any]:
-        """One statement, committed at once. Threads queue here, as SQLite would have them sleep and retry."""
+        """Run one statement, commit it at once, and return its rows.
+
+        Threads queue on a lock, because SQLite on its own would make them sleep and retry.
+        """
         connection = self.db.conn
-        with self._writing:
+        with self._write_lock:
             return connection.execute(statement, values).fetchall()
 
     def insert(self, table: str, row: Mapping[str, object], ignore: bool = False) -> int:
-        """The new row's number, or 0 if it was ignored."""
-        names, marks = ", ".join(map(quote_identifier, row)), ", ".join("?" * len(row))
-        into = f"INSERT {'OR IGNORE ' * ignore}INTO {quote_identifier(table)}"
-        added = self.write(f"{into} ({names}) VALUES ({marks}) RETURNING rowid", list(row.values()))
-        return int(added[0][0]) if added else 0
+        """Insert a row and return its rowid. With `ignore`, a conflicting row is skipped and 0 is returned."""
+        verb = "INSERT OR IGNORE" if ignore else "INSERT"
+        columns = ", ".join(quote_identifier(column) for column in row)
+        placeholders = ", ".join("?" for _ in row)
+        statement = f"{verb} INTO {quote_identifier(table)} ({columns}) VALUES ({placeholders}) RETURNING rowid"
+        inserted = self.write(statement, list(row.values()))
+        return int(inserted[0][0]) if inserted else 0
 
     @cached_property
     def with_relaxed_sync(self) -> "TeamStore":
-        """The same store, with writes that survive a crash but do not wait for the disk."""
-        twin = copy.copy(self)
-        twin._local, twin._sync = threading.local(), "NORMAL"
-        return twin
+        """The same store, with writes that survive a crash of the process but do not wait for the disk."""
+        relaxed = copy.copy(self)  # The copy shares the write lock.
+        relaxed._thread_local = threading.local()
+        relaxed._sync_mode = "NORMAL"
+        return relaxed
 
-    def _upgrade(self) -> None:
-        with Database(memory=True) as blank:
-            known = {step.name for step in migrations.pending(blank)}
-        if any(step.name not in known for step in migrations.applied(self.db)):
+    def _connect(self) -> Database:
+        db = Database(sqlite3.connect(self._path, timeout=BUSY_TIMEOUT_SECONDS, isolation_level=None))
+        db.execute("PRAGMA foreign_keys = ON")
+        db.execute(f"PRAGMA cache_size = -{CACHE_KB_PER_CONNECTION}")
+        db.execute(f"PRAGMA synchronous = {self._sync_mode}")
+        return db
+
+    def _migrate(self) -> None:
+        with Database(memory=True) as empty_db:
+            known_steps = {step.name for step in migrations.pending(empty_db)}
+        if any(step.name not in known_steps for step in migrations.applied(self.db)):
             raise SetupError(f"{self._path} was written by a newer askwell. Upgrade askwell to open it.")
         if migrations.pending(self.db):
             self.db.enable_wal()
@@ -78,5 +94,5 @@ def timestamp_now() -> str:
 
 
 def format_timestamp(moment: datetime) -> str:
-    """A time as team.db holds it, which sorts as text."""
+    """Format a time as team.db stores it, so that text order is time order."""
     return moment.astimezone(UTC).isoformat(timespec="microseconds")

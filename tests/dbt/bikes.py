@@ -1,4 +1,4 @@
-"""The bike hire project, built by real dbt, and requests spelled for askwell and for MetricFlow."""
+"""The bike hire project, built by real dbt, and metric queries to run in both askwell and MetricFlow."""
 
 import json
 import os
@@ -52,20 +52,30 @@ def build(folder):
     run("dbt", "docs", "generate", folder=folder)
 
 
-def group_by(request):
-    return [*([f"metric_time__{request.grain}"] if request.grain else []), *map(DIMENSIONS.get, request.dimensions)]
+def group_by(metric_query):
+    time = [f"metric_time__{metric_query.grain}"] if metric_query.grain else []
+    return [*time, *(DIMENSIONS[dimension] for dimension in metric_query.dimensions)]
+
+
+def to_metricflow_request(metric_query):
+    where = [
+        f"{{{{ Dimension('{DIMENSIONS[condition.dimension]}') }}}} IN ({', '.join(map(repr, condition.values))})"
+        for condition in metric_query.conditions
+    ]
+    request = {
+        "metric_names": metric_query.metrics,
+        "group_by_names": group_by(metric_query),
+        "where_constraints": where,
+    }
+    if metric_query.period:
+        start, end = metric_query.period.split(" to ")
+        request |= {"time_constraint_start": start, "time_constraint_end": end}
+    if metric_query.limit:
+        request |= {"limit": metric_query.limit, "order_by_names": [f"-{metric_query.metrics[0]}"]}
+    return request
 
 
 def ask_metricflow(mode, folder):
-    def spelled(request):
-        where = [
-            f"{{{{ Dimension('{DIMENSIONS[it.dimension]}') }}}} IN ({str(it.values)[1:-1]})"
-            for it in request.conditions
-        ]
-        given = {"metric_names": request.metrics, "group_by_names": group_by(request), "where_constraints": where}
-        given |= dict(zip(("time_constraint_start", "time_constraint_end"), request.period.split()[::2], strict=False))
-        return given | ({"limit": request.limit, "order_by_names": [f"-{request.metrics[0]}"]} if request.limit else {})
-
-    stdin = json.dumps(list(map(spelled, REQUESTS)))
+    stdin = json.dumps([to_metricflow_request(metric_query) for metric_query in REQUESTS])
     run("python", HERE / "metricflow_driver.py", mode, "found.json", folder=folder, stdin=stdin)
     return json.loads((folder / "found.json").read_text())

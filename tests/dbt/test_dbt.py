@@ -28,13 +28,15 @@ def project(tmp_path_factory):
 @pytest.mark.parametrize("number", range(len(bikes.REQUESTS)))
 def test_results_equal_metricflows(project, number):
     service, _, theirs = project
-    request, view = bikes.REQUESTS[number], service.open_view()
-    names, width = bikes.group_by(request), len(request.metrics)
-    rows = view.run(compile_query(request, view.semantic_model, service.calendar()).sql).rows
-    length = {"month": 7, "year": 4}.get(request.grain, 10)
+    metric_query = bikes.REQUESTS[number]
+    view = service.open_view()
+    names = bikes.group_by(metric_query)
+    width = len(metric_query.metrics)
+    rows = view.run(compile_query(metric_query, view.semantic_model, service.calendar()).sql).rows
+    length = {"month": 7, "year": 4}.get(metric_query.grain, 10)
     expected = {
-        tuple(row[it][:length] if it.startswith("metric_time") else row[it] for it in names): pytest.approx(
-            [row[metric] for metric in request.metrics]
+        tuple(row[name][:length] if name.startswith("metric_time") else row[name] for name in names): pytest.approx(
+            [row[metric] for metric in metric_query.metrics]
         )
         for row in theirs[number]
     }
@@ -60,5 +62,5 @@ def test_docs_tests_lineage_and_deprecation_reach_the_graph(project):
 
 
 def test_questions_use_dbts_names_and_labels(project):
-    answers = [project[0].answer(Question(it)) for it in ("takings by city in 2024", "how many rides in austria")]
+    answers = [project[0].answer(Question(text)) for text in ("takings by city in 2024", "how many rides in austria")]
     assert [answer.trust for answer in answers] == ["governed"] * 2

@@ -1,4 +1,4 @@
-"""Each suite's rule for a right result."""
+"""Each suite's rule for a correct result."""
 
 from decimal import Decimal
 
@@ -37,9 +37,9 @@ VERDICTS = {
 }
 
 
-def as_sql(rows):
+def to_sql(rows):
     literals = (", ".join("NULL" if cell is None else repr(cell) for cell in row) for row in rows)
-    return " UNION ALL ".join(f"SELECT {it}" for it in literals) or "SELECT 1 WHERE 0"
+    return " UNION ALL ".join(f"SELECT {values}" for values in literals) or "SELECT 1 WHERE 0"
 
 
 def result(rows):
@@ -56,7 +56,7 @@ def bird(tmp_path_factory):
 def test_each_rule_gives_its_published_verdict(bird, name):
     rows, gold, *verdicts = VERDICTS[name]
     spider = [contains_gold_columns(to_columns(rows), to_columns(gold), ignore_order) for ignore_order in (True, False)]
-    assert [bird(as_sql(rows), as_sql(gold)), *spider, contains_result(result(rows), result(gold))] == verdicts
+    assert [bird(to_sql(rows), to_sql(gold)), *spider, contains_result(result(rows), result(gold))] == verdicts
 
 
 def test_birds_rule_takes_what_sqlite_takes_and_sees_every_byte_and_row(bird):
@@ -71,7 +71,7 @@ def test_birds_rule_takes_what_sqlite_takes_and_sees_every_byte_and_row(bird):
 )
 def test_a_teams_rule_ignores_order_and_notices_a_changed_cell(data, rows):
     order = data.draw(st.permutations(range(3)))
-    shuffled = [[row[at] for at in order] for row in data.draw(st.permutations(rows))]
+    shuffled = [[row[index] for index in order] for row in data.draw(st.permutations(rows))]
     assert contains_result(result(shuffled), result(rows))
     shuffled[0][data.draw(st.integers(0, 2))] = Decimal("0.5")
     assert not contains_result(result(shuffled), result(rows))

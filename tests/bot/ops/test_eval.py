@@ -38,9 +38,10 @@ def writer(api, key):
             if "front desk" in text or "from the query's result" in text:
                 return route() if "front desk" in text else summary("")
             prompts.append(text)
-            return next(it for word, it in replies.items() if word in text.rpartition("<question>")[2])
+            return next(scripted for word, scripted in replies.items() if word in text.rpartition("<question>")[2])
 
-        prompts, api.otherwise = [], reply
+        prompts = []
+        api.otherwise = reply
         return prompts
 
     return script
@@ -49,7 +50,7 @@ def writer(api, key):
 @pytest.mark.parametrize("first_key", [0, 70])
 def test_predictions_are_scored_without_a_key(bird, report, askwell, tmp_path, first_key):
     guesses = ["SELECT 3", "SELECT country FROM customers", "DROP TABLE orders", "SELECT 1"]
-    entries = {first_key + at: f"{sql}{MARKER}shop" for at, sql in enumerate(guesses)}
+    entries = {first_key + index: f"{sql}{MARKER}shop" for index, sql in enumerate(guesses)}
     scoring = [bird, "--predictions", write_file(tmp_path / "p.json", json.dumps(dict(reversed(entries.items()))))]
     figures = report(*scoring)
     assert (figures["execution_accuracy"], figures["cases"], figures["excluded"]) == (2 / 3, 3, 1)
@@ -58,14 +59,19 @@ def test_predictions_are_scored_without_a_key(bird, report, askwell, tmp_path, f
         2 / 3,
         0.1667,
     )
-    assert {level: it["correct"] for level, it in figures["by_difficulty"].items()} == {"simple": 1, "moderate": 1}
+    correct_by_level = {level: accuracy["correct"] for level, accuracy in figures["by_difficulty"].items()}
+    assert correct_by_level == {"simple": 1, "moderate": 1}
     assert [askwell("eval", *scoring, "--fail-under", least).exit_code for least in (0.6, 0.7)] == [0, 1]
     assert "66.7% (2 of 3; 95% interval 20.8% to 93.8%)" in askwell("eval", *scoring).stdout
 
 
 @pytest.mark.parametrize(
     ("content", "cause"),
-    [('{"9": "x"}', "“9” fits no case"), (json.dumps({0: f"x{MARKER}zoo"}), "is for zoo"), ("[", "Invalid JSON")],
+    [
+        ('{"9": "x"}', "“9” does not match any case"),
+        (json.dumps({0: f"x{MARKER}zoo"}), "is for zoo"),
+        ("[", "Invalid JSON"),
+    ],
 )
 def test_predictions_that_do_not_fit_are_refused(bird, askwell, tmp_path, content, cause):
     done = askwell("eval", bird, "--predictions", write_file(tmp_path / "p.json", content))
@@ -78,7 +84,8 @@ def test_a_missing_prediction_is_wrong(bird, report, tmp_path):
 
 
 def test_a_run_is_reported_resumed_and_written_for_birds_scorer(bird, report, askwell, writer, tmp_path):
-    out, predictions = tmp_path / "out.jsonl", tmp_path / "p.json"
+    out = tmp_path / "out.jsonl"
+    predictions = tmp_path / "p.json"
     prompts = writer(real=draft(BIRD[0][2]), lands=draft("SELECT name FROM customers"), dearest=fail(400))
     figures = report(bird, "--out", out)
     assert [figures[name] for name in ("correct", "interrupted", "wrong_without_warning", "overlap")] == [1, 1, 1, 0]
@@ -108,7 +115,7 @@ def test_a_seed_draws_a_sample_and_skip_draws_the_rest(bird, askwell, tmp_path):
     assert drawn("--skip", 2, "--seed", 1) == {"70", "71", "72", "73"} - first
     assert drawn("--sample", 2, "--seed", 5) != first
     assert drawn("--difficulty", "Moderate") == {"71", "72"}
-    assert "2 of simple" in askwell("eval", bird, "--difficulty", "hard").stderr
+    assert "2 simple" in askwell("eval", bird, "--difficulty", "hard").stderr
 
 
 @pytest.mark.parametrize(
@@ -118,11 +125,11 @@ def test_each_graph_knows_what_it_says(bird, report, writer, graph, shown, overl
     prompts = writer(real=draft(COUNT))
     figures = report(bird, "--graph", graph, "--difficulty", "simple", "--no-evidence")
     parts = ["What was paid", "Germany", "-- from a template", BIRD[0][2], "real refers to"]
-    assert [at for at, part in enumerate(parts) if part in prompts[0]] == shown
+    assert [index for index, part in enumerate(parts) if part in prompts[0]] == shown
     assert (figures["overlap"], figures["leaky"]) == (overlap, graph == "mined")
 
 
-def test_the_tripwire_aborts_a_fair_build_that_opens_the_questions(bird, askwell, shop_settings, jsonl, monkeypatch):
+def test_a_fair_build_that_opens_the_questions_is_aborted(bird, askwell, shop_settings, jsonl, monkeypatch):
     (bird / "dev_databases/shop/database_description/more.csv").symlink_to(bird / "dev.json")
     suite = jsonl("suite", {"question": "how many orders", "sql": COUNT})
     monkeypatch.setenv("ASKWELL_SOURCES", str(suite))
@@ -169,7 +176,8 @@ def test_a_verified_query_is_hidden_while_it_is_asked(service, report, writer, j
         ]
     )
     prompts = writer(big=draft(COUNT), real=draft(real))
-    assert "Count real orders" in [it.question for it in search_examples(verified[0][0], service.open_view(), 4)]
+    examples = search_examples(verified[0][0], service.open_view(), 4)
+    assert "Count real orders" in [example.question for example in examples]
     figures = report("--verified", "--concurrency", 1)
     assert (figures["cases"], figures["correct"], figures["graph"]) == (2, 1, "team")
     small, big = sorted(prompts, key=lambda text: "big orders?\n</question>" in text)

@@ -86,21 +86,21 @@ def test_times_in_any_spelling(tmp_path, times):
         ("term,meaning\nAOV,one, two\n", "line 2 has more cells"),
         ('term,meaning\nAOV,"open\nGMV,x\n', "line 2 opens a quote"),
         ("term,meaning\nuser,a\nUsers,b\n", "lines 2 and 3"),
-        ("term,meaning,Term\na,b,c\n", "stands twice"),
+        ("term,meaning,Term\na,b,c\n", "appears twice"),
         ('{"sql": "SELECT 1"}\n{"sql": \n', "line 2 is not JSON"),
         ('{"sql": "SELECT 1"}\n[1]\n', "line 2 is not a JSON object"),
         ("sql,time\nSELECT 1,01/02/2024\n", "line 2: in “01/02/2024” the day and month"),
         ("sql,time\nSELECT 1,soon\n", "line 2: “soon” is not a time"),
     ],
 )
-def test_a_bad_file_names_its_fault(tmp_path, content, cause):
+def test_a_bad_file_names_its_error(tmp_path, content, cause):
     with pytest.raises(SetupError, match=re.escape(cause)):
         read(tmp_path, content)
 
 
 def test_half_filled_rows_are_reported(tmp_path):
     source, remarks = read(tmp_path, "term,meaning\nAOV,\nGMV,gross\n")
-    assert (len(source.rows), remarks) == (1, ["left out, for want of term or meaning: line 2"])
+    assert (len(source.rows), remarks) == (1, ["skipped because term or meaning is empty: line 2"])
 
 
 CELLS = st.text('ab ,;\t"|\nü東', min_size=1).map(str.strip).filter(bool)
@@ -124,10 +124,12 @@ def test_any_bytes_give_rows_or_a_message(tmp_path_factory, noise, start):
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 def test_text_in_any_mix_of_scripts_is_read_as_it_was_written(tmp_path, encoding):
-    dice, path = random.Random(0), tmp_path / "terms.csv"
+    rng = random.Random(0)
+    path = tmp_path / "terms.csv"
     for _ in range(150):
-        said = dice.choices(
-            ["über", "彪蓟跟撂", "€", "çà", "Привет", "🙂", "the total of an order, " * 9], k=dice.randint(0, 6)
+        words = rng.choices(
+            ["über", "彪蓟跟撂", "€", "çà", "Привет", "🙂", "the total of an order, " * 9], k=rng.randint(0, 6)
         )
-        path.write_text(text := " ".join(said), encoding)
+        text = " ".join(words)
+        path.write_text(text, encoding)
         assert read_text(path) == text

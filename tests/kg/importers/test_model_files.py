@@ -15,7 +15,7 @@ from kg.search.values import match_value
 from kg.semantic.spec import Metric
 from tests.fixtures import store
 
-FAULTY = """\
+BROKEN_MODEL = """\
 entities:
   - name: sales
     table: sales
@@ -52,10 +52,10 @@ metrcs: []
 """
 
 
-def test_every_fault_is_reported_with_its_place_and_nothing_is_imported(serve, tmp_path):
+def test_every_error_is_reported_with_its_line_and_nothing_is_imported(serve, tmp_path):
     service = serve(store.SCRIPT)
     with pytest.raises(SetupError) as caught:
-        service.knowledge_base.import_files([store.write(tmp_path, FAULTY)])
+        service.knowledge_base.import_files([store.write(tmp_path, BROKEN_MODEL)])
     reported = {int(line.split(":")[1]): line for line in str(caught.value).splitlines()[1:]}
     causes = {
         2: "share a value of customer_id",
@@ -72,7 +72,7 @@ def test_every_fault_is_reported_with_its_place_and_nothing_is_imported(serve, t
         29: "`grade` holds “A+”, which is no number",
         30: "descripton",
         32: "nope",
-        33: "`metrcs` is no section",
+        33: "`metrcs` is not a section",
     }
     assert reported.keys() == causes.keys()
     assert [line for line, cause in causes.items() if cause not in reported[line]] == []
@@ -83,12 +83,12 @@ def test_every_fault_is_reported_with_its_place_and_nothing_is_imported(serve, t
     ("text", "cause"),
     [("", "empty"), ("- a", "a mapping"), ("metrics: {a: b}", "must be a list"), ("a: b\n\tc: [", "model.yml:2")],
 )
-def test_a_file_that_is_no_model(service, tmp_path, text, cause):
+def test_a_file_that_is_not_a_model(service, tmp_path, text, cause):
     with pytest.raises(SetupError, match=cause):
         service.knowledge_base.import_files([store.write(tmp_path, text)])
 
 
-def test_files_rest_on_each_other_and_verified_queries_count(own_store, tmp_path):
+def test_files_depend_on_each_other_and_verified_queries_count(own_store, tmp_path):
     service = own_store()
     more = "metrics: [{name: double, formula: 2 * revenue}]\n"
     more += "verified_queries: [{question: one, sql: SELECT 1, verified_by: ana}]"
@@ -99,18 +99,19 @@ def test_files_rest_on_each_other_and_verified_queries_count(own_store, tmp_path
     assert service.answer(Question("one")).trust == "verified"
 
 
-def test_what_the_warehouse_no_longer_bears_out_is_withdrawn(own_store, tmp_path):
+def test_what_the_warehouse_no_longer_supports_is_withdrawn(own_store, tmp_path):
     service = own_store()
     with closing(sqlite3.connect(tmp_path / "shop.sqlite")) as db:
         db.execute("ALTER TABLE returns DROP COLUMN cents")
     remarks = service.knowledge_base.build().remarks
     assert [remark.split("`")[1] for remark in remarks] == ["returns", "net_revenue"]
-    assert [service.answer(Question(it)).status for it in ("net revenue", "revenue")] == ["declined", "answered"]
+    statuses = [service.answer(Question(text)).status for text in ("net revenue", "revenue")]
+    assert statuses == ["declined", "answered"]
 
 
 def test_a_policy_hides_metrics_and_values(governed):
     view = governed.knowledge_base.open_view(Policy.from_grants(Grant(("main.sales",))))
-    assert [it.name for it in search_metrics("net revenue returns", view, 5)] == ["revenue"]
+    assert [metric.name for metric in search_metrics("net revenue returns", view, 5)] == ["revenue"]
     assert (
         view.find_semantic_names(Metric, "net revenue"),
         match_value("Germany", view),
@@ -119,7 +120,8 @@ def test_a_policy_hides_metrics_and_values(governed):
 
 
 def relationships(service):
-    return {(it.source, it.name, it.target) for it in service.open_view().graph.load_model_spec().relationships}
+    spec = service.open_view().graph.load_model_spec()
+    return {(relationship.source, relationship.name, relationship.target) for relationship in spec.relationships}
 
 
 def test_relationships_are_drafted_from_names_and_past_joins_and_confirmed(serve, jsonl):
@@ -144,17 +146,18 @@ def test_relationships_are_drafted_from_names_and_past_joins_and_confirmed(serve
     }
 
 
-def test_a_declared_key_to_a_column_with_twins_is_not_followed(serve):
+def test_a_declared_key_to_a_column_with_duplicates_is_not_followed(serve):
     script = "CREATE TABLE a (k); CREATE TABLE b (k REFERENCES a (k)); INSERT INTO a VALUES (1), (1)"
     assert relationships(serve(script)) == set()
 
 
 def test_an_exported_draft_is_governed_once_its_mark_is_deleted(shop_settings, askwell, tmp_path):
-    exported, answers = askwell("export").stdout, []
+    exported = askwell("export").stdout
+    answers = []
     for text in (exported, exported.replace("    drafted: true\n", "")):
         assert askwell("import", store.write(tmp_path, text)).exit_code == 0
         answers.append(Service(Settings()).answer(Question("how many order lines per product")))
-    assert [it.trust for it in answers] == ["drafted", "governed"]
+    assert [answer.trust for answer in answers] == ["drafted", "governed"]
     assert answers[0].result.rows == answers[1].result.rows == [["Tent", 2], ["up;down", 2]]
 
 

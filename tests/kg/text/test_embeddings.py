@@ -29,9 +29,10 @@ def test_tables_examples_and_values_are_found_by_meaning(serve, jsonl, monkeypat
         [jsonl("log", {"question": "unpaid invoices", "sql": "SELECT * FROM invoices"})]
     )
     view = service.open_view()
-    assert [search_tables(it, view, 1)[0].table.label for it in ("doctors", "cars")] == ["physicians", "vehicles"]
+    best_tables = [search_tables(word, view, 1)[0].table.label for word in ("doctors", "cars")]
+    assert best_tables == ["physicians", "vehicles"]
     assert search_examples("overdue bills", view, 1)[0].question == "unpaid invoices"
-    assert [(it.values, it.is_certain) for it in match_value("bike", view)] == [(("Bicycle",), False)]
+    assert [(match.values, match.is_certain) for match in match_value("bike", view)] == [(("Bicycle",), False)]
     assert match_value("volcano", view) == []
     asked = service.answer(Question("how many bike vehicles"))
     assert (asked.status, asked.suggestions[0].question) == ("clarify", "Vehicle count where kind is Bicycle")
@@ -45,7 +46,8 @@ def test_a_folder_gives_the_same_vectors(tmp_path):
 
     for name in ("tokenizer.json", "onnx/model.onnx"):
         shutil.copy(hf_hub_download(MODEL, name), tmp_path)
-    alone, padded = Embedder(MODEL)(["orders"]), Embedder(str(tmp_path))(["orders", "a much longer text " * 99])
+    alone = Embedder(MODEL)(["orders"])
+    padded = Embedder(str(tmp_path))(["orders", "a much longer text " * 99])
     assert alone[0] == pytest.approx(padded[0], abs=1e-4)
 
 
