@@ -1,4 +1,4 @@
-"""One question's share of everything: its view, its clock, one budget and one trace."""
+"""Per-question state: the view, the calendar, the budget and the trace."""
 
 from dataclasses import dataclass, field
 from typing import Literal
@@ -10,7 +10,7 @@ from kg.view import View
 
 @dataclass(frozen=True)
 class ExplorerConfig:
-    """How far step 4 may go."""
+    """The explorer's budget, how many candidate queries it writes, and how it chooses among them."""
 
     budget: Budget = field(default_factory=Budget)
     candidates: int = 3
@@ -19,23 +19,31 @@ class ExplorerConfig:
 
 @dataclass(kw_only=True)
 class RunContext(BudgetedLLM):
+    """Everything that the agents share while they answer one question."""
+
     view: View
     calendar: Calendar
     explorer_config: ExplorerConfig = field(default_factory=ExplorerConfig)
     may_scan: bool = False
-    """The asker has agreed to an answer's query beyond the scan limit. Probes stay within it."""
+    """Whether the asker has agreed to let the answer's query exceed the scan limit. Probes stay within it."""
     row_cap: int | None = None
+    """The most rows to fetch, if not the warehouse's usual cap."""
     repairs: int = 0
-    """Queries that went back to the model because they did not run."""
+    """The number of queries that were sent back to the LLM because they did not run."""
 
     @property
     def date_context(self) -> str:
-        now, week_start, year_start = self.calendar.now, self.calendar.week_start, self.calendar.year_start
-        fiscal = f" Quarters and years are fiscal, from 1 {MONTHS[year_start - 1].title()}." if year_start > 1 else ""
-        weeks = f"Weeks start on {WEEKDAYS[week_start].title()}."
-        return f"Today is {now:%A, %Y-%m-%d} in the time zone {now.tzinfo}. {weeks}{fiscal}"
+        """Today's date and the calendar's conventions, as sentences for a prompt."""
+        calendar = self.calendar
+        sentences = [
+            f"Today is {calendar.now:%A, %Y-%m-%d} in the time zone {calendar.now.tzinfo}.",
+            f"Weeks start on {WEEKDAYS[calendar.week_start].title()}.",
+        ]
+        if calendar.year_start > 1:
+            sentences.append(f"Quarters and years are fiscal, from 1 {MONTHS[calendar.year_start - 1].title()}.")
+        return " ".join(sentences)
 
-    def report_step(self, doing: str) -> None:
-        """Tell the asker what is happening, in words that follow "askwell is"."""
-        self.trace.append(doing)
-        self.listener.on_step(doing)
+    def report_step(self, activity: str) -> None:
+        """Tell the asker what is happening, and add it to the trace. `activity` completes "askwell is …"."""
+        self.trace.append(activity)
+        self.listener.on_step(activity)

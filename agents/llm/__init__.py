@@ -1,1 +1,1 @@
-"""The Messages API: its client, the tool loop and tool definitions."""
+"""Everything that talks to the LLM. No other package knows the Messages API's wire format."""

@@ -1,4 +1,4 @@
-"""The ways in which a call to the model can fail."""
+"""The ways in which a call to the LLM can fail."""
 
 from data.errors import AskwellError, WarehouseUnreachable
 
@@ -6,12 +6,12 @@ SET_KEY_ADVICE = "set ANTHROPIC_API_KEY in the environment or in .env, and start
 
 
 class LLMError(AskwellError):
-    """The model gave nothing usable."""
+    """The LLM did not give a usable reply."""
 
 
 class LLMUnavailable(LLMError):
-    """The API did not take the request."""
+    """The API could not be reached, or did not accept the request."""
 
 
 OUTAGE_ERRORS = (LLMUnavailable, WarehouseUnreachable)
-"""Failures that say nothing about the question, so that it is worth asking again."""
+"""Failures that have nothing to do with the question, so asking again may work."""

@@ -1,4 +1,4 @@
-"""A function that the model can call. Its typed signature gives the schema and validates the arguments."""
+"""Turns a typed Python function into a tool that the LLM can call."""
 
 import inspect
 from collections.abc import Callable, Mapping
@@ -6,17 +6,30 @@ from typing import Any
 
 from pydantic import create_model
 
-MAX_CHARACTERS = 30_000
+MAX_OUTPUT_CHARACTERS = 30_000
 
 
 class Tool:
+    """A function that the LLM can call.
+
+    The function's name, parameters and docstring are sent to the LLM and to MCP clients, so changing them changes
+    the prompt. Its signature also validates the arguments.
+    """
+
     def __init__(self, function: Callable[..., str]) -> None:
-        self.name, self.description, self._function = function.__name__, inspect.getdoc(function), function
+        self._function = function
+        self.name = function.__name__
+        self.description = inspect.getdoc(function)
         self.signature = inspect.signature(function)
-        parameters = self.signature.parameters.values()
-        fields: dict[str, Any] = {parameter.name: (parameter.annotation, ...) for parameter in parameters}
+        fields: dict[str, Any] = {
+            name: (parameter.annotation, ...) for name, parameter in self.signature.parameters.items()
+        }
         self.input_model = create_model(self.name, **fields)
 
     def __call__(self, arguments: Mapping[str, object]) -> str:
-        text = self._function(**dict(self.input_model.model_validate(arguments))) or "Nothing was found."
-        return text if len(text) <= MAX_CHARACTERS else text[:MAX_CHARACTERS] + "\n(The rest is left out.)"
+        """Validate the arguments, call the function, and return its output, shortened if it is too long."""
+        validated = dict(self.input_model.model_validate(arguments))
+        output = self._function(**validated) or "Nothing was found."
+        if len(output) > MAX_OUTPUT_CHARACTERS:
+            return output[:MAX_OUTPUT_CHARACTERS] + "\n(The rest is left out.)"
+        return output

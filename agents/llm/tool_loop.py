@@ -1,11 +1,11 @@
-"""The one conversation loop. Its history only grows, since thinking blocks are signed over it."""
+"""The conversation loop that every agent uses: send a message, run the tools that the LLM calls, parse its reply."""
 
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 from pydantic import BaseModel, ValidationError
 
-from agents.llm.anthropic import tokens_read
+from agents.llm.anthropic import count_input_tokens
 from agents.llm.budget import BudgetedLLM
 from agents.llm.errors import LLMError
 from agents.llm.roles import Role
@@ -16,107 +16,143 @@ from data.errors import QueryError, QueryTimeout
 if TYPE_CHECKING:
     from anthropic.types import Message, ToolUseBlock
 
-Reply = TypeVar("Reply", bound=BaseModel)
+ReplyT = TypeVar("ReplyT", bound=BaseModel)
 
 MAX_STEPS = 8
 MAX_LOOP_TOKENS = 150_000
 
-_UNUSABLE = {
-    "refusal": "The model declined this request. Put the question in other words.",
+_MALFORMED_REPLY = "The model's reply was malformed. Ask again."
+_ERROR_BY_STOP_REASON = {
+    "refusal": "The model declined this request. Try rephrasing the question.",
     "max_tokens": "The model's reply was cut off at its length limit. Ask for one part of the question.",
     "model_context_window_exceeded": "This is more than the model can read at once. Ask in a new thread.",
-    "schema_enforcement_failed": "The model's reply was malformed. Ask again.",
+    "schema_enforcement_failed": _MALFORMED_REPLY,
 }
 
 
-class ToolLoop(Generic[Reply]):
-    """A conversation in which the model may use tools, and ends each turn with a `Reply`."""
+class ToolLoop(Generic[ReplyT]):
+    """A conversation in which the LLM may call tools, and ends each turn with a structured reply.
+
+    `prompt` names the system prompt's file in agents/prompts. `reply` is the pydantic class of the reply. Its JSON
+    schema is sent to the LLM, docstring included, which is why reply classes have comments and no docstrings.
+
+    The history only grows and is never edited, because the API signs thinking blocks over all that precedes them.
+    """
 
     def __init__(
         self,
         run: BudgetedLLM,
         role: Role,
         prompt: str,
-        reply: type[Reply],
+        reply: type[ReplyT],
         tools: Sequence[Tool] = (),
         max_steps: int = MAX_STEPS,
     ) -> None:
-        from anthropic import transform_schema
-
-        self._run, self._role, self._reply = run, role, reply
+        self._run = run
+        self._role = role
+        self._reply_type = reply
         self._tools = {tool.name: tool for tool in tools}
+        self._max_steps = max_steps
+        self._base_request = _build_base_request(render_prompt(prompt, dialect=run.dialect), reply, tools)
+        if tools or role == "explorer":  # These conversations take many steps, and each reuses the one before.
+            self._base_request["cache_control"] = {"type": "ephemeral"}
         self._messages: list[Any] = []
-        self._max_steps, self._sizes = max_steps, list[int]()
+        self._tokens_per_step: list[int] = []
         self.tool_results: list[str] = []
-        system = render_prompt(prompt, dialect=run.dialect)
-        self._request: dict[str, Any] = {
-            "system": [{"type": "text", "text": system, "cache_control": {"type": "ephemeral"}}],
-            "output_config": {"format": {"type": "json_schema", "schema": transform_schema(reply)}},
-        }
-        if tools or role == "explorer":
-            self._request["cache_control"] = {"type": "ephemeral"}  # Each step reuses the one before.
-        if tools:
-            self._request["tools"] = [
-                {
-                    "name": t.name,
-                    "description": t.description,
-                    "input_schema": transform_schema(t.input_model),
-                    "strict": True,
-                }
-                for t in tools
-            ]
 
     @property
     def token_growth(self) -> int:
-        """Tokens that the conversation has gained since its first reply."""
-        return self._sizes[-1] - self._sizes[0] if self._sizes else 0
+        """The number of tokens that the conversation has gained since its first reply."""
+        if not self._tokens_per_step:
+            return 0
+        return self._tokens_per_step[-1] - self._tokens_per_step[0]
 
-    def send(self, *parts: str) -> Reply:
-        self._messages.append({"role": "user", "content": "\n\n".join(filter(None, parts))})
-        mended = False
+    def send(self, *parts: str) -> ReplyT:
+        """Send the non-empty parts as one message, and run tools until the LLM gives its reply.
+
+        A malformed reply is sent back once. Raises `LLMError` if there is no usable reply.
+        """
+        self._add_user_message("\n\n".join(part for part in parts if part))
+        has_retried = False
         while True:
-            must_finish = self._spent()
-            message = self._next(must_finish)
-            calls = [block for block in message.content if block.type == "tool_use"]
-            if calls and not must_finish:
-                results: list[Any] = [self._use(call) for call in calls]
-                if self._spent():
-                    results.append({"type": "text", "text": render_prompt("finish")})
-                self._messages.append({"role": "user", "content": results})
+            must_finish = self._must_finish()
+            message = self._request_message(allow_tools=not must_finish)
+            tool_calls = [block for block in message.content if block.type == "tool_use"]
+            if tool_calls and not must_finish:
+                self._answer_tool_calls(tool_calls)
                 continue
             text = "".join(block.text for block in message.content if block.type == "text")
             try:
-                return self._reply.model_validate_json(text)
+                return self._reply_type.model_validate_json(text)
             except ValidationError as error:
-                if mended or calls or not text.strip():
-                    raise LLMError(_UNUSABLE["schema_enforcement_failed"]) from error
-                mended = True
-                self._messages.append({"role": "user", "content": render_prompt("malformed")})
+                if has_retried or tool_calls or not text.strip():
+                    raise LLMError(_MALFORMED_REPLY) from error
+                has_retried = True
+                self._add_user_message(render_prompt("malformed"))
 
-    def _spent(self) -> bool:
-        return bool(self._tools) and (len(self._sizes) >= self._max_steps - 1 or sum(self._sizes) >= MAX_LOOP_TOKENS)
+    def _add_user_message(self, content: str | list[dict[str, Any]]) -> None:
+        self._messages.append({"role": "user", "content": content})
 
-    def _next(self, must_finish: bool) -> "Message":
-        choice = {"tool_choice": {"type": "none"}} if must_finish else {}
-        message = self._run.call(self._role, messages=self._messages, **self._request, **choice)
-        self._sizes.append(tokens_read(message) + message.usage.output_tokens)
-        if message.stop_reason in _UNUSABLE:
-            raise LLMError(_UNUSABLE[message.stop_reason])
+    def _must_finish(self) -> bool:
+        """Return whether the loop has used up its steps or tokens, so that the LLM may call no more tools."""
+        if not self._tools:
+            return False
+        return len(self._tokens_per_step) >= self._max_steps - 1 or sum(self._tokens_per_step) >= MAX_LOOP_TOKENS
+
+    def _request_message(self, *, allow_tools: bool) -> "Message":
+        request = {"messages": self._messages, **self._base_request}
+        if not allow_tools:
+            request["tool_choice"] = {"type": "none"}
+        message = self._run.call(self._role, **request)
+        self._tokens_per_step.append(count_input_tokens(message) + message.usage.output_tokens)
+        if message.stop_reason in _ERROR_BY_STOP_REASON:
+            raise LLMError(_ERROR_BY_STOP_REASON[message.stop_reason])
         self._messages.append(message.to_param())
         return message
 
-    def _use(self, call: "ToolUseBlock") -> dict[str, Any]:
+    def _answer_tool_calls(self, tool_calls: list["ToolUseBlock"]) -> None:
+        blocks = [self._run_tool(call) for call in tool_calls]
+        if self._must_finish():
+            blocks.append({"type": "text", "text": render_prompt("finish")})
+        self._add_user_message(blocks)
+
+    def _run_tool(self, call: "ToolUseBlock") -> dict[str, Any]:
+        """Run one tool call and return its result block. The LLM's own mistakes go back to it as errors."""
         self._run.trace.append(f"tool: {call.name}")
-        failed = True
-        try:
-            tool = self._tools.get(call.name)
-            text, failed = (tool(call.input), False) if tool else (f"There is no tool {call.name}.", True)
-        except (QueryError, QueryTimeout, ValidationError) as error:
-            text = str(error)
-        self.tool_results.append(text)
+        is_error = True
+        if call.name not in self._tools:
+            output = f"There is no tool {call.name}."
+        else:
+            try:
+                output = self._tools[call.name](call.input)
+                is_error = False
+            except (QueryError, QueryTimeout, ValidationError) as error:
+                output = str(error)
+        self.tool_results.append(output)
         return {
             "type": "tool_result",
             "tool_use_id": call.id,
-            "content": wrap_data(call.name, text),
-            "is_error": failed,
+            "content": wrap_data(call.name, output),
+            "is_error": is_error,
         }
+
+
+def _build_base_request(system_prompt: str, reply_type: type[BaseModel], tools: Sequence[Tool]) -> dict[str, Any]:
+    """Build the part of the request that is the same at every step."""
+    from anthropic import transform_schema
+
+    request: dict[str, Any] = {
+        "system": [{"type": "text", "text": system_prompt, "cache_control": {"type": "ephemeral"}}],
+        "output_config": {"format": {"type": "json_schema", "schema": transform_schema(reply_type)}},
+    }
+    if tools:
+        request["tools"] = [
+            {
+                "name": tool.name,
+                "description": tool.description,
+                "input_schema": transform_schema(tool.input_model),
+                "strict": True,
+            }
+            for tool in tools
+        ]
+    return request

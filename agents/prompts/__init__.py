@@ -1,4 +1,4 @@
-"""Prompts are the files beside this one. What a user or the warehouse wrote is marked as data."""
+"""Renders the prompt templates in this folder, and marks text from users or the warehouse as data."""
 
 import re
 from functools import cache
@@ -7,24 +7,32 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from jinja2 import Environment
 
-_OWN_TAG = re.compile(r"<(?=\s*/?\s*(?:data|question)\b)", re.IGNORECASE)
+_WRAPPER_TAG_START = re.compile(r"<(?=\s*/?\s*(?:data|question)\b)", re.IGNORECASE)
 
 
 def render_prompt(name: str, **values: object) -> str:
-    return _templates().get_template(f"{name}.md").render(values).strip()
+    """Render the Jinja template `<name>.md`."""
+    return _load_environment().get_template(f"{name}.md").render(values).strip()
 
 
 def wrap_data(kind: str, text: str) -> str:
-    """Wrap text so that nothing inside it can end the wrapper. Empty text gives nothing."""
-    return text and f'<data kind="{kind}">\n{_OWN_TAG.sub("&lt;", text)}\n</data>'
+    """Wrap text in a <data> tag that nothing inside it can close. Empty text stays empty, so prompts omit it."""
+    if not text:
+        return ""
+    return f'<data kind="{kind}">\n{_escape_wrapper_tags(text)}\n</data>'
 
 
 def wrap_question(text: str) -> str:
-    return f"<question>\n{_OWN_TAG.sub('&lt;', text)}\n</question>"
+    """Wrap the user's question in a <question> tag that nothing inside it can close."""
+    return f"<question>\n{_escape_wrapper_tags(text)}\n</question>"
+
+
+def _escape_wrapper_tags(text: str) -> str:
+    return _WRAPPER_TAG_START.sub("&lt;", text)
 
 
 @cache
-def _templates() -> "Environment":
+def _load_environment() -> "Environment":
     from jinja2 import Environment, PackageLoader, StrictUndefined
 
     loader = PackageLoader("agents", "prompts")
