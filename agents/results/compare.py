@@ -1,4 +1,4 @@
-"""Whether two results say the same, whatever their headings and the order of their rows and columns."""
+"""Compares query results, ignoring their headings and the order of their rows and columns."""
 
 import math
 from collections import Counter
@@ -6,39 +6,55 @@ from decimal import Decimal
 
 from data.results import Cell, Result
 
+SIGNIFICANT_DIGITS = 9
+_FLOAT_NOISE = 1e-14
+
+_Column = list[Cell]
+
 
 def contains_result(result: Result, wanted: Result) -> bool:
-    """Whether some of its columns are exactly the wanted rows. Duplicates count; fractions agree to 9 digits."""
+    """Return whether some of the columns of `result` hold exactly the rows of `wanted`.
+
+    Duplicate rows count. Fractions need only agree to `SIGNIFICANT_DIGITS` digits.
+    """
     if len(result.rows) != len(wanted.rows) or result.truncated != wanted.truncated:
         return False
     if not wanted.rows:
         return True
-    given, needed = _columns(result), _columns(wanted)
-    return _pairs_up(given, needed, [])
+    return _can_match_columns(_to_rounded_columns(result), _to_rounded_columns(wanted), matched=[])
 
 
 def results_agree(one: Result, other: Result) -> bool:
-    """A spare column is no disagreement."""
+    """Return whether two results are the same, allowing either to have extra columns."""
     return contains_result(one, other) or contains_result(other, one)
 
 
-def _pairs_up(free: list[list[Cell]], needed: list[list[Cell]], taken: list[list[Cell]]) -> bool:
-    """Take a free column for each needed one in turn, as long as the rows so far are the same."""
-    if Counter(zip(*taken, strict=True)) != Counter(zip(*needed[: len(taken)], strict=True)):
+def _can_match_columns(unused: list[_Column], wanted: list[_Column], matched: list[_Column]) -> bool:
+    """Match each wanted column with an unused one, backtracking as soon as the rows so far differ."""
+    if _count_rows(matched) != _count_rows(wanted[: len(matched)]):
         return False
-    return len(taken) == len(needed) or any(
-        _pairs_up(free[:at] + free[at + 1 :], needed, [*taken, column])
-        for at, column in enumerate(free)
-        if column not in free[:at]
-    )
+    if len(matched) == len(wanted):
+        return True
+    for index, column in enumerate(unused):
+        if column in unused[:index]:  # An equal column has been tried already.
+            continue
+        if _can_match_columns(unused[:index] + unused[index + 1 :], wanted, [*matched, column]):
+            return True
+    return False
 
 
-def _columns(result: Result) -> list[list[Cell]]:
-    return [[_rounded(cell) for cell in column] for column in zip(*result.rows, strict=True)]
+def _count_rows(columns: list[_Column]) -> Counter[tuple[Cell, ...]]:
+    return Counter(zip(*columns, strict=True))
 
 
-def _rounded(cell: Cell) -> Cell:
-    """A whole number stays exact, also where adding floats has left it a hair off."""
+def _to_rounded_columns(result: Result) -> list[_Column]:
+    return [[_round_cell(cell) for cell in column] for column in zip(*result.rows, strict=True)]
+
+
+def _round_cell(cell: Cell) -> Cell:
+    """Round a fraction. A whole number stays exact, even if adding floats has left it slightly off."""
     if not isinstance(cell, float | Decimal) or cell == round(cell):
         return cell
-    return round(cell) if math.isclose(cell, round(cell), rel_tol=1e-14) else float(f"{cell:.9g}")
+    if math.isclose(cell, round(cell), rel_tol=_FLOAT_NOISE):
+        return round(cell)
+    return float(f"{cell:.{SIGNIFICANT_DIGITS}g}")

@@ -1,4 +1,4 @@
-"""Table descriptions by the fast model, for the build. It is shown names and types, and no rows."""
+"""Asks the LLM to describe tables during a build. It is shown names and types, never rows."""
 
 from collections.abc import Callable
 
@@ -13,19 +13,23 @@ from kg.schema.tables import KnownTable
 MAX_COLUMNS = 60
 
 
-class Described(BaseModel):
+class DescribedTable(BaseModel):
     name: str
     description: str
 
 
-class Descriptions(BaseModel):
-    tables: list[Described]
+class DescriberReply(BaseModel):
+    tables: list[DescribedTable]
 
 
-def describe_tables(new_caller: Callable[[], BudgetedLLM], tables: list[KnownTable]) -> dict[str, str]:
-    lines = (
-        f"{table.label}: {', '.join(f'{column.name} {strip_enum_values(column)}' for column in table.columns[:MAX_COLUMNS])}"
-        for table in tables
-    )
-    reply = ToolLoop(new_caller(), "describer", "describe", Descriptions).send(wrap_data("tables", "\n".join(lines)))
+def describe_tables(make_llm: Callable[[], BudgetedLLM], tables: list[KnownTable]) -> dict[str, str]:
+    """Return a description for each table, by name. `make_llm` gives each batch of tables a fresh budget."""
+    listing = "\n".join(_format_table(table) for table in tables)
+    loop = ToolLoop(make_llm(), "describer", "describe", DescriberReply)
+    reply = loop.send(wrap_data("tables", listing))
     return {table.name: table.description for table in reply.tables}
+
+
+def _format_table(table: KnownTable) -> str:
+    columns = ", ".join(f"{column.name} {strip_enum_values(column)}" for column in table.columns[:MAX_COLUMNS])
+    return f"{table.label}: {columns}"

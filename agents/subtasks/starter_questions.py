@@ -1,8 +1,7 @@
-"""Questions that this asker gets answered with no model: verified ones, the team's metrics, then drafted counts."""
+"""Suggests first questions that askwell can answer for this asker without an LLM."""
 
 import re
 from collections.abc import Iterator
-from contextlib import suppress
 from itertools import chain, islice, zip_longest
 
 import numpy as np
@@ -19,52 +18,75 @@ from kg.semantic.spec import Metric
 from kg.text.periods import Calendar
 from kg.view import View
 
-TABLES_TRIED = 20
-_WANTS_HELP = re.compile(
+MAX_TABLES_TRIED = 20
+MAX_DIMENSIONS_TRIED = 3
+_GREETING_OR_HELP = re.compile(
     r"(?:(?:hi|hello|hey)(?: there)?\b\W*)?(?:help|what can (?:i ask|you do)(?: you)?)?\W*", re.IGNORECASE
 )
 
 
 def wants_welcome(text: str) -> bool:
-    return any(map(str.isalpha, text)) and bool(_WANTS_HELP.fullmatch(text.strip()))
+    """Return whether a message is only a greeting or a request for help."""
+    has_letters = any(character.isalpha() for character in text)
+    return has_letters and _GREETING_OR_HELP.fullmatch(text.strip()) is not None
 
 
 def suggest_starter_questions(view: View, calendar: Calendar, limit: int) -> list[str]:
-    metrics = chain(list_team_metrics(view), _drafted_counts(view))
-    compiled = (it for at, metric in enumerate(metrics) for it in islice(_questions_on(metric, at, view, calendar), 1))
-    mixed = zip_longest(islice(compiled, limit), find_related_questions("", view, limit))
-    return [question for pair in mixed for question in pair if question][:limit]
+    """Return up to `limit` questions, alternating between questions on metrics and verified questions."""
+    metric_questions = islice(_iter_metric_questions(view, calendar), limit)
+    verified_questions = find_related_questions("", view, limit)
+    alternating = chain.from_iterable(zip_longest(metric_questions, verified_questions))
+    return [question for question in alternating if question][:limit]
 
 
 def list_team_metrics(view: View) -> Iterator[Metric]:
-    found = (
-        view.semantic_model.find(Metric, name) for kind, name in view.graph.governed_elements if kind == Metric.kind
-    )
-    return filter(None, found)
+    """Yield the metrics that the team defined and the asker may see."""
+    for kind, name in view.graph.governed_elements:
+        if kind == Metric.kind and (metric := view.semantic_model.find(Metric, name)):
+            yield metric
 
 
-def _drafted_counts(view: View) -> Iterator[Metric]:
-    """Of the most used tables, or with no history the largest."""
-    tables = map(
-        view.table_by_id,
-        select_top_indices(np.where(view.visible_tables, view.graph.table_traits["queries"] + 1.0, 0), TABLES_TRIED),
-    )
-    for table in sorted(tables, key=lambda it: (-it.queries, -(it.rows or 0))):
-        yield from filter(
-            None, (view.semantic_model.find(Metric, name) for name in view.graph.list_inferred_metrics(table.label))
-        )
+def _iter_inferred_metrics(view: View) -> Iterator[Metric]:
+    """Yield the inferred metrics of the most queried tables or, without a query history, of the largest."""
+    popularity = np.where(view.visible_tables, view.graph.table_traits["queries"] + 1.0, 0)
+    tables = [view.table_by_id(table_id) for table_id in select_top_indices(popularity, MAX_TABLES_TRIED)]
+    tables.sort(key=lambda table: (-table.queries, -(table.rows or 0)))
+    for table in tables:
+        for name in view.graph.list_inferred_metrics(table.label):
+            if metric := view.semantic_model.find(Metric, name):
+                yield metric
 
 
-def _questions_on(metric: Metric, turn: int, view: View, calendar: Calendar) -> Iterator[str]:
-    """Each is read back and compiled, so that none is offered that would be declined."""
-    plain = MetricQuery(metrics=[metric.name])
-    with suppress(Unanswerable):
-        cuts = [plain.model_copy(update={"dimensions": [name]}) for name in islice(suggest_dimensions(plain, view), 3)]
-        series = [plain.model_copy(update={"grain": "month"})]
-        for request in [*(cuts + series if turn % 2 else series + cuts), plain]:
-            with suppress(Unanswerable):
-                text = query_to_text(request, view.semantic_model)
-                if (reading := parse_question(text, view, calendar)) and reading.is_certain:
-                    compiled = compile_query(reading.metric_query, view.semantic_model, calendar)
-                    objections(text, reading.terms, reading.metric_query, compiled, view)
-                    yield text
+def _iter_metric_questions(view: View, calendar: Calendar) -> Iterator[str]:
+    """Yield one question per metric, the team's own first. For variety, every other one is by month if possible."""
+    for index, metric in enumerate(chain(list_team_metrics(view), _iter_inferred_metrics(view))):
+        for metric_query in _list_metric_queries(metric, view, prefer_monthly=index % 2 == 0):
+            if question := _phrase_if_answerable(metric_query, view, calendar):
+                yield question
+                break
+
+
+def _list_metric_queries(metric: Metric, view: View, *, prefer_monthly: bool) -> list[MetricQuery]:
+    """List queries on a metric in order of preference: grouped by month or by a dimension, then its plain total."""
+    total = MetricQuery(metrics=[metric.name])
+    try:
+        dimensions = list(islice(suggest_dimensions(total, view), MAX_DIMENSIONS_TRIED))
+    except Unanswerable:
+        return []
+    by_dimension = [total.model_copy(update={"dimensions": [name]}) for name in dimensions]
+    by_month = total.model_copy(update={"grain": "month"})
+    return [by_month, *by_dimension, total] if prefer_monthly else [*by_dimension, by_month, total]
+
+
+def _phrase_if_answerable(metric_query: MetricQuery, view: View, calendar: Calendar) -> str | None:
+    """Put a metric query in words, then parse and compile those, so that no suggestion is declined when asked."""
+    try:
+        question = query_to_text(metric_query, view.semantic_model)
+        parsed = parse_question(question, view, calendar)
+        if not parsed or not parsed.is_certain:
+            return None
+        compiled = compile_query(parsed.metric_query, view.semantic_model, calendar)
+        objections(question, parsed.terms, parsed.metric_query, compiled, view)
+    except Unanswerable:
+        return None
+    return question

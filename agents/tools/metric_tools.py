@@ -1,18 +1,21 @@
-"""Tools over the semantic model and the value index. What they return does not grow with the model."""
+"""Tools for searching the semantic model and the value index, and for running metric queries.
+
+Their output stays the same size however large the semantic model is.
+"""
 
 from collections.abc import Iterable
 
 from agents.llm.tool import Tool
 from agents.results.formatting import clip
-from agents.tools import prompt_context
-from agents.tools.schema_tools import MAX_TOOL_ROWS, run_tool_query
+from agents.tools.prompt_context import format_definitions, format_result, format_value_matches
+from agents.tools.schema_tools import MAX_TOOL_ROWS, join_lines, run_tool_query
 from kg.metric_questions.dimension_phrases import get_shortest_name
 from kg.metric_questions.resolve_values import resolve_filter_values
 from kg.metric_questions.to_text import query_to_text
 from kg.metric_questions.trust import objections, uses_inferred_elements
 from kg.search.metrics import search_metrics
 from kg.search.values import match_value
-from kg.semantic.compiler import compile_query, get_display_attributes
+from kg.semantic.compiler import CompiledQuery, compile_query, get_display_attributes
 from kg.semantic.measures import expand_metric, find_base_entities, iter_measures
 from kg.semantic.model import Dimension, get_value_source
 from kg.semantic.query import Ambiguous, MetricQuery, Unanswerable
@@ -20,14 +23,28 @@ from kg.semantic.spec import Filter, Metric
 from kg.text.periods import Calendar
 from kg.view import View
 
+MAX_METRIC_HITS = 10
 MAX_DIMENSIONS = 60
+MAX_SYNONYMS = 8
+
+# Limits in characters.
+MAX_METRIC_DESCRIPTION_LENGTH = 300
+MAX_DIMENSION_DESCRIPTION_LENGTH = 100
+MAX_SQL_LENGTH = 3000
 
 
 class MetricTools:
+    """The metric tools that the agents and the MCP server share.
+
+    The tool methods' names, parameters and docstrings are public, and are what the LLM reads.
+    """
+
     def __init__(self, view: View, calendar: Calendar) -> None:
-        self._view, self._calendar = view, calendar
+        self._view = view
+        self._calendar = calendar
 
     def lookup_tools(self) -> list[Tool]:
+        """Return the tools that help to fill in a metric query, without the one that runs it."""
         return [Tool(self.search_metrics), Tool(self.get_metric), Tool(self.resolve_value)]
 
     def all_tools(self) -> list[Tool]:
@@ -35,89 +52,132 @@ class MetricTools:
 
     def search_metrics(self, query: str) -> str:
         """Find the team's metrics and named filters by subject, best first."""
-        return "\n".join(map(format_metric_line, search_metrics(query, self._view, 10)))
+        return "\n".join(format_metric_line(element) for element in search_metrics(query, self._view, MAX_METRIC_HITS))
 
     def get_metric(self, name: str) -> str:
         """A metric's meaning, its SQL, and the dimensions by which it can be cut or filtered."""
-        model = self._view.semantic_model
-        metric = model.get_metric(name)
-        first, *others = find_base_entities([name], model)
-        reachable = [{dimension.name for dimension in model.iter_dimensions(base)} for base in others]
-        usable = [it for it in model.iter_dimensions(first) if all(it.name in names for names in reachable)]
-        lines = [line for dimension in usable if (line := self._dimension_line(dimension, first))]
-        more = [f"({len(lines) - MAX_DIMENSIONS} farther ones are left out)"] if lines[MAX_DIMENSIONS:] else []
-        return "\n".join([self.format_with_sql([metric]), "Dimensions:", *lines[:MAX_DIMENSIONS], *more])
+        metric = self._view.semantic_model.get_metric(name)
+        dimensions = self._format_dimensions(name)
+        lines = [self.format_with_sql([metric]), "Dimensions:", *dimensions[:MAX_DIMENSIONS]]
+        if len(dimensions) > MAX_DIMENSIONS:
+            lines.append(f"({len(dimensions) - MAX_DIMENSIONS} farther ones are left out)")
+        return "\n".join(lines)
 
     def resolve_value(self, text: str) -> str:
         """The stored values that a name, a synonym or a mistyped word may mean, with their tables and columns."""
-        return prompt_context.format_value_matches({text: match_value(text, self._view)}, self._view)
+        return format_value_matches({text: match_value(text, self._view)}, self._view)
 
     def query_metrics(self, request: MetricQuery) -> str:
         """Compute metrics from the semantic model. Prefer this to writing SQL: it cannot count a row twice."""
         view = self._view
         try:
-            stored, remarks = resolve_filter_values(request, view)
-            compiled = compile_query(stored, view.semantic_model, self._calendar)
+            metric_query, remarks = resolve_filter_values(request, view)
+            compiled = compile_query(metric_query, view.semantic_model, self._calendar)
         except Ambiguous as error:
-            if not view.shares_values:
-                raise Unanswerable(f"{error} Ask the user.") from error
-            readings = "\n".join(reading.model_dump_json(exclude_defaults=True) for reading in error.candidates)
-            raise Unanswerable(f"{error} Ask the user, then send one of:\n{readings}") from error
+            raise Unanswerable(self._explain_ambiguity(error)) from error
         if not view.shares_values:  # The SQL and the remarks would spell out stored values.
-            return prompt_context.format_result(run_tool_query(compiled.sql, 1, view), view)
-        request = stored
-        words, period = query_to_text(request, view.semantic_model), compiled.period
-        remarks.append(prompt_context.format_definitions(objections(words, (), request, compiled, view)))
-        if period:
-            remarks.append(f"Period: {period}{', not over yet' if self._calendar.is_unfinished(period) else ''}")
-        trust = (
-            "drafted from names and keys, not checked by a person"
-            if uses_inferred_elements(request, compiled, view)
-            else "governed"
-        )
-        result = run_tool_query(compiled.sql, max(MAX_TOOL_ROWS, request.limit), view)
-        return "\n".join(
-            filter(
-                None, [f"{words} ({trust})", *remarks, prompt_context.format_result(result, self._view), compiled.sql]
-            )
+            return format_result(run_tool_query(compiled.sql, 1, view), view)
+
+        description = query_to_text(metric_query, view.semantic_model)
+        newer_definitions = objections(description, (), metric_query, compiled, view)
+        is_inferred = uses_inferred_elements(metric_query, compiled, view)
+        trust = "drafted from names and keys, not checked by a person" if is_inferred else "governed"
+        result = run_tool_query(compiled.sql, max(MAX_TOOL_ROWS, metric_query.limit), view)
+        return join_lines(
+            f"{description} ({trust})",
+            *remarks,
+            format_definitions(newer_definitions),
+            self._describe_period(compiled),
+            format_result(result, view),
+            compiled.sql,
         )
 
-    def format_with_sql(self, parts: Iterable[Metric | Filter]) -> str:
-        """Metrics and filters with their SQL, for a writer to reuse."""
-        model, texts = self._view.semantic_model, []
-        for part in parts:
-            if isinstance(part, Filter):
-                texts.append(f"{format_metric_line(part)}\n{part.sql}")
-                continue
-            rows = dict.fromkeys(measure.source for measure in iter_measures(expand_metric(part, model, [])))
-            times = [it.time if "." in it.time else f"{it.entity}.{it.time}" for it in rows if it.time]
-            name = part.name if model.find(Metric, part.name) else ""
-            sql = name and compile_query(MetricQuery(metrics=[name]), model, self._calendar).tree.sql(
-                model.dialect.name
-            )
-            dated = f"Dated by {' and '.join(dict.fromkeys(times))}." if times else "It has no time."
-            texts.append(f"{format_metric_line(part)} {dated}\n{clip(sql, 3000)}")
+    def format_with_sql(self, elements: Iterable[Metric | Filter]) -> str:
+        """Format metrics and named filters together with their SQL, so that the writer can reuse it."""
+        texts = []
+        for element in elements:
+            if isinstance(element, Filter):
+                texts.append(f"{format_metric_line(element)}\n{element.sql}")
+            else:
+                heading = f"{format_metric_line(element)} {self._describe_time_columns(element)}"
+                texts.append(f"{heading}\n{clip(self._compile_total(element), MAX_SQL_LENGTH)}")
         return "\n\n".join(texts)
 
-    def _dimension_line(self, dimension: Dimension, base: str) -> str:
-        model, entity, attribute = self._view.semantic_model, dimension.entity, dimension.attribute
-        shown = get_display_attributes(dimension)
-        if (attribute and (attribute.type == "time" or entity.label == [attribute.name])) or not (shown or entity.key):
+    def _explain_ambiguity(self, error: Ambiguous) -> str:
+        if not self._view.shares_values:
+            return f"{error} Ask the user."
+        candidates = "\n".join(candidate.model_dump_json(exclude_defaults=True) for candidate in error.candidates)
+        return f"{error} Ask the user, then send one of:\n{candidates}"
+
+    def _describe_period(self, compiled: CompiledQuery) -> str:
+        if not compiled.period:
             return ""
-        table = self._view.find_table(entity.table)
-        about = table.profiles.get(get_value_source(model, entity, shown[0])) if table and len(shown) == 1 else None
-        facts = [
-            not attribute and f"one row for each {entity.noun.replace('_', ' ')}",
-            attribute and attribute.type == "number" and "a number",
-            attribute and clip(attribute.description, 100),
-            self._view.shares_values and about and about.values and f"values: {', '.join(about.values)}",
+        caveat = ", not over yet" if self._calendar.is_unfinished(compiled.period) else ""
+        return f"Period: {compiled.period}{caveat}"
+
+    def _describe_time_columns(self, metric: Metric) -> str:
+        columns = []
+        for measure in iter_measures(expand_metric(metric, self._view.semantic_model, [])):
+            source = measure.source
+            if source.time:
+                columns.append(source.time if "." in source.time else f"{source.entity}.{source.time}")
+        return f"Dated by {' and '.join(dict.fromkeys(columns))}." if columns else "It has no time."
+
+    def _compile_total(self, metric: Metric) -> str:
+        """Return the SQL for a metric's plain total, or no text if the model does not list the metric by name."""
+        model = self._view.semantic_model
+        if not model.find(Metric, metric.name):
+            return ""
+        compiled = compile_query(MetricQuery(metrics=[metric.name]), model, self._calendar)
+        return compiled.tree.sql(model.dialect.name)
+
+    def _format_dimensions(self, metric_name: str) -> list[str]:
+        """Return a line for each dimension that all of the metric's base entities can reach."""
+        model = self._view.semantic_model
+        base, *other_bases = find_base_entities([metric_name], model)
+        names_by_other_base = [{dimension.name for dimension in model.iter_dimensions(other)} for other in other_bases]
+        return [
+            self._format_dimension(dimension, base)
+            for dimension in model.iter_dimensions(base)
+            if all(dimension.name in names for names in names_by_other_base) and _is_worth_listing(dimension)
         ]
-        return (
-            f"- {get_shortest_name(dimension, base, model)} {'; '.join(str(fact) for fact in facts if fact)}".rstrip()
-        )
+
+    def _format_dimension(self, dimension: Dimension, base: str) -> str:
+        attribute = dimension.attribute
+        facts = []
+        if not attribute:
+            facts.append(f"one row for each {dimension.entity.noun.replace('_', ' ')}")
+        if attribute and attribute.type == "number":
+            facts.append("a number")
+        if attribute and attribute.description:
+            facts.append(clip(attribute.description, MAX_DIMENSION_DESCRIPTION_LENGTH))
+        if self._view.shares_values and (values := self._list_values(dimension)):
+            facts.append(f"values: {', '.join(values)}")
+        name = get_shortest_name(dimension, base, self._view.semantic_model)
+        return f"- {name} {'; '.join(facts)}".rstrip()
+
+    def _list_values(self, dimension: Dimension) -> list[str]:
+        """Return all of a dimension's values, if it is a single column with few enough to have been profiled."""
+        table = self._view.find_table(dimension.entity.table)
+        attributes = get_display_attributes(dimension)
+        if not table or len(attributes) != 1:
+            return []
+        profile = table.profiles.get(get_value_source(self._view.semantic_model, dimension.entity, attributes[0]))
+        return profile.values if profile else []
 
 
-def format_metric_line(part: Metric | Filter) -> str:
-    kind = f"filter on {part.entity}" if isinstance(part, Filter) else "metric"
-    synonyms = f"; also called {', '.join(part.synonyms[:8])}" if part.synonyms else ""
-    return f"{part.name} ({kind}{synonyms}): {clip(part.description, 300)}".rstrip(": ")
+def format_metric_line(element: Metric | Filter) -> str:
+    """Format a metric or named filter as one line with its synonyms and description."""
+    kind = f"filter on {element.entity}" if isinstance(element, Filter) else "metric"
+    synonyms = f"; also called {', '.join(element.synonyms[:MAX_SYNONYMS])}" if element.synonyms else ""
+    description = clip(element.description, MAX_METRIC_DESCRIPTION_LENGTH)
+    return f"{element.name} ({kind}{synonyms}): {description}".rstrip(": ")
+
+
+def _is_worth_listing(dimension: Dimension) -> bool:
+    """Return False for a time, an attribute that only repeats its entity's label, or an entity with nothing to show."""
+    entity = dimension.entity
+    attribute = dimension.attribute
+    if attribute and (attribute.type == "time" or entity.label == [attribute.name]):
+        return False
+    return bool(get_display_attributes(dimension) or entity.key)

@@ -1,7 +1,10 @@
-"""How the graph's contents, results and a thread are written out for a model. Row values pass only through here."""
+"""Formats tables, definitions, examples, results and threads for a prompt.
+
+Row values reach the LLM through the functions here, which withhold them unless `view.shares_values` is set.
+"""
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from functools import lru_cache, partial
+from functools import lru_cache
 
 from agents.core.answer import ThreadMessage
 from agents.prompts import wrap_data
@@ -13,184 +16,265 @@ from data.results import Result, to_json
 from data.sql.quoting import make_identifier, make_table_ref
 from kg.build.steps.descriptions import describe_from_template
 from kg.schema.issues import Issue
-from kg.schema.records import Example
-from kg.schema.tables import KnownTable
+from kg.schema.records import Example, Join
+from kg.schema.tables import ColumnProfile, KnownTable
 from kg.search.values import ValueMatch
 from kg.store.glossary import Definition
 from kg.view import View
 
+VALUES_WITHHELD = "(What rows hold is kept from you.)"
+
 MAX_JOINS = 12
+MAX_LISTED_SHARDS = 12
+MAX_MATCHES_PER_VALUE = 8
 MAX_THREAD_MESSAGES = 20
-NO_VALUES = "(What rows hold is kept from you.)"
+
+# Limits in characters.
+MAX_COMMENT_LENGTH = 800
+MAX_DESCRIPTION_LENGTH = 500
+MAX_ALL_VALUES_LENGTH = 250
+MAX_TOP_VALUES_LENGTH = 120
+MAX_EXAMPLE_SQL_LENGTH = 3000
+MAX_CELL_LENGTH = 200
+MAX_ROW_LENGTH = 2000
+MAX_MESSAGE_LENGTH = 3000
+MAX_MESSAGE_SQL_LENGTH = 6000
+
 _QUOTES = "\"'“”‘’"
 
 
+def format_schemas(columns: Mapping[str, Collection[str] | None], view: View) -> str:
+    """Format several tables, given the columns to keep by table label. None keeps all of a table's columns."""
+    schemas = []
+    for label, keep in columns.items():
+        if table := view.find_table(label):
+            schemas.append(format_schema(table, view, keep))
+    return "\n\n".join(schemas)
+
+
 def format_schema(table: KnownTable, view: View, keep: Collection[str] | None = None) -> str:
-    """CREATE TABLE text with descriptions and joins. With `keep`, only those columns and the keys."""
-    dialect, joins = view.warehouse.dialect, view.list_joins(table.label)
-    keys = {*table.primary_key, *(name for join in joins for name in join.link.get_columns(table.label))}
-    shown = [it for it in table.columns if keep is None or it.name.lower() in keep or it.name in keys]
+    """Format a table as CREATE TABLE, with descriptions and joins as comments.
 
-    name_of = partial(_spelled, dialect)
+    With `keep`, a collection of lower-case column names, only those columns and the keys are shown.
+    """
+    joins = view.list_joins(table.label)
+    keys = set(table.primary_key)
+    for join in joins:
+        keys.update(join.link.get_columns(table.label))
+    shown = [column for column in table.columns if keep is None or column.name.lower() in keep or column.name in keys]
 
-    def remark(text: str) -> str:
-        return text and " -- " + clip(" ".join(text.split()), 800)
-
-    about = " ".join(
-        filter(
-            None, [table.description or (table.generated and format_description(table, view)), shards_of(table, view)]
-        )
-    )
-    target = make_table_ref(table, dialect)
-    lines = [f"CREATE {'VIEW' if table.is_view else 'TABLE'} {target.sql(dialect.name)} ({remark(about)}"]
-    lines += [
-        f"  {name_of(it.name)} {it.type if view.shares_values else strip_enum_values(it)}".rstrip()
-        + f",{remark(_about(it, table, view))}"
-        for it in shown
-    ]
+    lines = [_format_create_line(table, view)]
+    lines += [_format_column_line(column, table, view) for column in shown]
     if len(shown) < len(table.columns):
         lines.append(f"  -- {len(table.columns) - len(shown)} columns that seem unrelated are left out")
     if table.primary_key:
-        lines.append(f"  PRIMARY KEY ({', '.join(map(name_of, table.primary_key))})")
-    # A declared key is shown at the table that holds it, and so once.
-    own = [join for join in joins if not join.declared or join.link.left == table.label][:MAX_JOINS]
-    return "\n".join([*lines, ")", *(f"-- {'key' if j.declared else 'past queries join'}: {j}" for j in own)])
+        key_columns = ", ".join(_quote_name(name, view.warehouse.dialect) for name in table.primary_key)
+        lines.append(f"  PRIMARY KEY ({key_columns})")
+    lines.append(")")
+    lines += _format_join_comments(joins, table)
+    return "\n".join(lines)
 
 
 def strip_enum_values(column: Column) -> str:
-    """An ENUM's type spells out its values."""
+    """Return a column's type without the list of values that an ENUM type spells out."""
     return column.type.partition("('")[0]
 
 
-@lru_cache(20_000)
-def _spelled(dialect: Dialect, name: str) -> str:
-    return make_identifier(name, dialect).sql(dialect.name)
-
-
-def format_schemas(columns: Mapping[str, Collection[str] | None], view: View) -> str:
-    """Tables by label, each cut to the given columns."""
-    return "\n\n".join(
-        format_schema(table, view, keep) for label, keep in columns.items() if (table := view.find_table(label))
-    )
-
-
-def _about(column: Column, table: KnownTable, view: View) -> str:
-    """Its description, and what the last build saw in it."""
-    seen = table.profiles.get(column.name)
-    if not seen or not view.shares_values:
-        return clip(column.description, 500)
-    missing = 1 - seen.filled / (table.rows or 1)
-    facts = [
-        clip(column.description, 500),
-        f"Values: {clip(to_json(seen.values), 250)}"
-        if seen.values
-        else seen.top
-        and f"{'Such as' if table.is_unique(column.name) else 'Commonest'}: {clip(to_json(seen.top), 120)}",
-        seen.span and column.name not in table.primary_key and f"From {seen.span[0]} to {seen.span[1]}",
-        missing and f"NULL in {max(missing, 0.01):.0%}",
-    ]
-    return " | ".join(str(fact) for fact in facts if fact)
-
-
 def format_description(table: KnownTable, view: View) -> str:
-    """What people wrote, or else what was generated, marked so."""
-    made = not table.description and (table.generated or describe_from_template(table, view.list_joins(table.label)))
-    return f"(generated) {made}" if made else table.description
-
-
-def shards_of(table: KnownTable, view: View) -> str:
-    shards = view.table_by_id(table.representative_id).shards
-    listed = ", ".join(shards) if len(shards) <= MAX_JOINS else f"{shards[0]}, {shards[1]} … {shards[-1]}"
-    return f"One of {len(shards)} tables with like columns: {listed}." if shards[1:] else ""
+    """Return the description that people wrote, or else a generated one, marked as such."""
+    if table.description:
+        return table.description
+    generated = table.generated or describe_from_template(table, view.list_joins(table.label))
+    return f"(generated) {generated}" if generated else ""
 
 
 def format_metadata(table: KnownTable, view: View, with_template: bool = True) -> str:
-    """What is known about a table. Without the template's description, it names no columns but keys."""
-    partners = [
-        f"{join.link.get_other_table(table.label)} on {' and '.join(join.link.get_columns(table.label))}"
-        for join in view.list_joins(table.label)[:MAX_JOINS]
-    ]
-    built_from = [label for label in table.built_from if view.can_read_tables(label)]
-    facts = [
-        table.is_view and "A view.",
-        table.certified and "Certified.",
-        (with_template or table.description or table.generated) and clip(format_description(table, view), 500),
-        shards_of(table, view),
-        table.owner and f"Owner: {table.owner}.",
-        table.rows is not None and f"Rows: {table.rows:,}.",
-        view.shares_values and table.latest_date and f"Data through {table.latest_date}.",
-        table.queries and f"Read by {table.queries} past queries.",
-        built_from and f"Built from {', '.join(built_from)}.",
-        partners and f"Joins {', '.join(partners)}.",
-    ]
-    return " ".join([f"{table.label}:", *(str(fact) for fact in facts if fact)])
+    """Summarize what is known about a table in one line.
+
+    `with_template` allows a description made from a template. Without one, the only columns named are keys.
+    """
+    facts = [f"{table.label}:"]
+    if table.is_view:
+        facts.append("A view.")
+    if table.certified:
+        facts.append("Certified.")
+    if with_template or table.description or table.generated:
+        facts.append(clip(format_description(table, view), MAX_DESCRIPTION_LENGTH))
+    facts.append(_describe_shards(table, view))
+    if table.owner:
+        facts.append(f"Owner: {table.owner}.")
+    if table.rows is not None:
+        facts.append(f"Rows: {table.rows:,}.")
+    if view.shares_values and table.latest_date:
+        facts.append(f"Data through {table.latest_date}.")
+    if table.queries:
+        facts.append(f"Read by {table.queries} past queries.")
+    if sources := [label for label in table.built_from if view.can_read_tables(label)]:
+        facts.append(f"Built from {', '.join(sources)}.")
+    if joins := [_describe_join(join, table) for join in view.list_joins(table.label)[:MAX_JOINS]]:
+        facts.append(f"Joins {', '.join(joins)}.")
+    return _join_non_empty(" ", facts)
 
 
 def format_definitions(definitions: Iterable[Definition]) -> str:
-    return "\n".join(
-        f"{it.term} ({'note' if it.table else 'definition'}): {it.meaning}" for it in dict.fromkeys(definitions)
-    )
+    """Format definitions and table notes, one per line and without duplicates."""
+    lines = []
+    for definition in dict.fromkeys(definitions):
+        kind = "note" if definition.table else "definition"
+        lines.append(f"{definition.term} ({kind}): {definition.meaning}")
+    return "\n".join(lines)
 
 
 def format_examples(examples: Iterable[Example], view: View) -> str:
-    """A logged query may have been about one person's row."""
-    examples = [it for it in examples if view.shares_values or it.verified_by or it.synthetic]
-    return "\n\n".join(f"-- {_standing(it)}: {it.question or 'a past query'}\n{clip(it.sql, 3000)}" for it in examples)
-
-
-def _standing(example: Example) -> str:
-    return "verified" if example.verified_by else "from a template" if example.synthetic else "unverified"
+    """Format past queries. Logged ones count as row values, because one may have been about a single person."""
+    texts = []
+    for example in examples:
+        if example.verified_by:
+            origin = "verified"
+        elif example.synthetic:
+            origin = "from a template"
+        elif view.shares_values:
+            origin = "unverified"
+        else:
+            continue
+        texts.append(f"-- {origin}: {example.question or 'a past query'}\n{clip(example.sql, MAX_EXAMPLE_SQL_LENGTH)}")
+    return "\n\n".join(texts)
 
 
 def format_value_matches(
-    found: Mapping[str, list[ValueMatch]], view: View, tables: Collection[str] | None = None
+    matches_by_text: Mapping[str, list[ValueMatch]], view: View, tables: Collection[str] | None = None
 ) -> str:
-    def held(match: ValueMatch) -> str:
-        return to_json(list(match.values)) if view.shares_values else "such a value"
-
-    lines = (
-        f"{text.strip(_QUOTES)}: {_place_of(it)} holds {held(it)}{'' if it.is_certain else ' (unsure)'}"
-        for text, matches in found.items()
-        for it in [match for match in matches if tables is None or match.table in tables][:8]
-    )
+    """Say which columns hold the values that a question mentions. With `tables`, only matches in those count."""
+    lines = []
+    for text, matches in matches_by_text.items():
+        relevant = [match for match in matches if tables is None or match.table in tables]
+        for match in relevant[:MAX_MATCHES_PER_VALUE]:
+            lines.append(f"{text.strip(_QUOTES)}: {_describe_match(match, view)}")
     return "\n".join(dict.fromkeys(lines))
 
 
-def _place_of(match: ValueMatch) -> str:
-    return f"{match.table}.{match.source}" if match.source.isidentifier() else f"({match.source}) of {match.table}"
-
-
 def format_issues(issues: Iterable[Issue], view: View) -> str:
-    def told(issue: Issue) -> str:
+    """Format a query's issues. If values are withheld, an issue that might quote one is given by its code alone."""
+    lines = []
+    for issue in issues:
         is_safe = view.shares_values or (issue.severity == "error" and not issue.may_quote_rows)
-        return issue.message if is_safe else f"{issue.code.replace('_', ' ')}. {NO_VALUES}"
-
-    return "\n".join(f"{issue.severity}: {told(issue)}" for issue in issues)
+        message = issue.message if is_safe else f"{issue.code.replace('_', ' ')}. {VALUES_WITHHELD}"
+        lines.append(f"{issue.severity}: {message}")
+    return "\n".join(lines)
 
 
 def format_error(error: Exception, view: View) -> str:
-    is_safe = view.shares_values or not (isinstance(error, QueryError) and error.may_quote_rows)
-    return str(error) if is_safe else f"That failed on the data. {NO_VALUES}"
+    """Return an error's message, unless it might quote values that are withheld."""
+    if isinstance(error, QueryError) and error.may_quote_rows and not view.shares_values:
+        return f"That failed on the data. {VALUES_WITHHELD}"
+    return str(error)
 
 
 def format_result(result: Result, view: View) -> str:
+    """Format a result as one JSON array per line, headings first, followed by the row count."""
     if not view.shares_values:
-        return f"The query ran. {NO_VALUES}"  # Even its headings can be values, as a PIVOT's are.
-    rows = [[clip(cell, 200) if isinstance(cell, str) else cell for cell in row] for row in result.rows]
-    end = f"These are the first {len(rows)} rows; there are more." if result.truncated else f"Rows: {len(rows)}"
-    return "\n".join([*(clip(to_json(row), 2000) for row in [result.columns, *rows]), end])
+        return f"The query ran. {VALUES_WITHHELD}"  # Even the headings can be values, as a PIVOT's are.
+    rows = [[clip(cell, MAX_CELL_LENGTH) if isinstance(cell, str) else cell for cell in row] for row in result.rows]
+    lines = [clip(to_json(row), MAX_ROW_LENGTH) for row in [result.columns, *rows]]
+    if result.truncated:
+        lines.append(f"These are the first {len(rows)} rows; there are more.")
+    else:
+        lines.append(f"Rows: {len(rows)}")
+    return "\n".join(lines)
 
 
-def format_thread(earlier: Sequence[ThreadMessage], view: View) -> str:
-    """The thread's first message, which sets its subject, and its latest ones."""
-    kept = [*earlier[:1], *earlier[1:][-MAX_THREAD_MESSAGES:]]
-    entries = (
-        {
-            "from": "askwell" if said.by_bot else said.speaker,
-            "text": clip(said.text, 3000) if view.shares_values or not said.by_bot else NO_VALUES,
-        }
-        | ({"sql": clip(said.sql, 6000)} if said.sql else {})
-        | ({"request": said.metric_query.model_dump(exclude_defaults=True)} if said.metric_query else {})
-        for said in kept
-    )
-    return wrap_data("thread", "\n".join(map(to_json, entries)))
+def format_thread(history: Sequence[ThreadMessage], view: View) -> str:
+    """Format a thread's latest messages, and its first one, which sets the subject."""
+    first = history[:1]
+    latest = history[1:][-MAX_THREAD_MESSAGES:]
+    return wrap_data("thread", "\n".join(_format_message(message, view) for message in [*first, *latest]))
+
+
+def _format_create_line(table: KnownTable, view: View) -> str:
+    dialect = view.warehouse.dialect
+    kind = "VIEW" if table.is_view else "TABLE"
+    name = make_table_ref(table, dialect).sql(dialect.name)
+    # A description from a template would only repeat the columns below.
+    description = format_description(table, view) if table.description or table.generated else ""
+    comment = _join_non_empty(" ", [description, _describe_shards(table, view)])
+    return f"CREATE {kind} {name} ({_format_comment(comment)}"
+
+
+def _format_column_line(column: Column, table: KnownTable, view: View) -> str:
+    column_type = column.type if view.shares_values else strip_enum_values(column)
+    declaration = f"{_quote_name(column.name, view.warehouse.dialect)} {column_type}".rstrip()
+    facts = [clip(column.description, MAX_DESCRIPTION_LENGTH)]
+    profile = table.profiles.get(column.name)
+    if profile and view.shares_values:
+        facts += _describe_profile(profile, column, table)
+    return f"  {declaration},{_format_comment(_join_non_empty(' | ', facts))}"
+
+
+def _describe_profile(profile: ColumnProfile, column: Column, table: KnownTable) -> list[str]:
+    """List what the last build saw in a column: its values, their range, and how often it is NULL."""
+    facts = []
+    if profile.values:
+        facts.append(f"Values: {clip(to_json(profile.values), MAX_ALL_VALUES_LENGTH)}")
+    elif profile.top:
+        title = "Such as" if table.is_unique(column.name) else "Commonest"
+        facts.append(f"{title}: {clip(to_json(profile.top), MAX_TOP_VALUES_LENGTH)}")
+    if profile.span and column.name not in table.primary_key:
+        facts.append(f"From {profile.span[0]} to {profile.span[1]}")
+    null_share = 1 - profile.filled / (table.rows or 1)
+    if null_share:
+        facts.append(f"NULL in {max(null_share, 0.01):.0%}")  # A few NULLs must not be rounded to 0%.
+    return facts
+
+
+def _format_join_comments(joins: Iterable[Join], table: KnownTable) -> list[str]:
+    # A declared key is shown only at the table that holds it, so that it appears once.
+    shown = [join for join in joins if not join.declared or join.link.left == table.label]
+    return [f"-- {'key' if join.declared else 'past queries join'}: {join}" for join in shown[:MAX_JOINS]]
+
+
+def _describe_join(join: Join, table: KnownTable) -> str:
+    return f"{join.link.get_other_table(table.label)} on {' and '.join(join.link.get_columns(table.label))}"
+
+
+def _describe_shards(table: KnownTable, view: View) -> str:
+    shards = view.table_by_id(table.representative_id).shards
+    if len(shards) < 2:
+        return ""
+    names = ", ".join(shards) if len(shards) <= MAX_LISTED_SHARDS else f"{shards[0]}, {shards[1]} … {shards[-1]}"
+    return f"One of {len(shards)} tables with like columns: {names}."
+
+
+def _describe_match(match: ValueMatch, view: View) -> str:
+    is_plain_column = match.source.isidentifier()
+    location = f"{match.table}.{match.source}" if is_plain_column else f"({match.source}) of {match.table}"
+    values = to_json(list(match.values)) if view.shares_values else "such a value"
+    doubt = "" if match.is_certain else " (unsure)"
+    return f"{location} holds {values}{doubt}"
+
+
+def _format_message(message: ThreadMessage, view: View) -> str:
+    is_withheld = message.by_bot and not view.shares_values  # The bot's answers quote rows.
+    fields: dict[str, object] = {
+        "from": "askwell" if message.by_bot else message.speaker,
+        "text": VALUES_WITHHELD if is_withheld else clip(message.text, MAX_MESSAGE_LENGTH),
+    }
+    if message.sql:
+        fields["sql"] = clip(message.sql, MAX_MESSAGE_SQL_LENGTH)
+    if message.metric_query:
+        fields["request"] = message.metric_query.model_dump(exclude_defaults=True)
+    return to_json(fields)
+
+
+def _format_comment(text: str) -> str:
+    if not text:
+        return ""
+    return " -- " + clip(" ".join(text.split()), MAX_COMMENT_LENGTH)
+
+
+@lru_cache(20_000)
+def _quote_name(name: str, dialect: Dialect) -> str:
+    return make_identifier(name, dialect).sql(dialect.name)
+
+
+def _join_non_empty(separator: str, texts: Iterable[str]) -> str:
+    return separator.join(text for text in texts if text)
