@@ -1,29 +1,34 @@
-"""One candidate query, from a loop of four actions: explore, refine, write SQL, confirm."""
+"""Writes one candidate query, in a loop where the LLM explores, refines its plan, writes SQL and confirms it."""
 
 import threading
-from dataclasses import dataclass
-from typing import Literal
+from dataclasses import dataclass, replace
+from typing import Literal, NamedTuple
 
 from pydantic import BaseModel
 
+from agents.llm.budget import Resource
 from agents.llm.tool_loop import ToolLoop
 from agents.prompts import render_prompt, wrap_data
 from agents.results.formatting import clip
-from agents.tools import prompt_context
 from agents.tools.execute import Execution, validate_and_run
+from agents.tools.prompt_context import format_definitions, format_issues
 from agents.writer.explorer.probe_log import Exploration, Finding, Probe, condense_result
 from agents.writer.sql_reply import SqlReply
 from data.errors import AskwellError
 from data.results import Result
 from kg.search.definitions import find_query_notes
 
-MAX_ACTIONS, LAST_PROBING_ACTION = 40, 37
-MAX_CONTEXT_GROWTH = 52_000
-"""Tokens that a conversation may gain before its SQL is due."""
-MAX_PROBES_AT_ONCE = 6
-NEARLY_SPENT = 0.8
+MAX_MOVES = 40
+MAX_PROBES_PER_MOVE = 6
+MAX_ACTIVITY_LENGTH = 100
+
+# When one of these is reached, the LLM must stop exploring and write its SQL.
+MAX_EXPLORING_MOVES = 37
+MAX_TOKEN_GROWTH = 52_000
+MAX_SPENT_SHARE = 0.8
 
 
+# The LLM's reply at each turn. Which of the other fields count depends on `action`.
 class Move(BaseModel):
     action: Literal["explore", "refine", "sql", "confirm"]
     doing: str
@@ -35,98 +40,137 @@ class Move(BaseModel):
 
 @dataclass(frozen=True)
 class Candidate:
+    """A query that ran, with the findings that support it."""
+
     reply: SqlReply
     execution: Execution
     result: Result
     findings: list[Finding]
     confirmed: bool = False
+    """Whether the LLM stood by the query after it saw the result."""
+
+
+class OverLimitQuery(NamedTuple):
+    """A query that hit the time limit or the scan limit."""
+
+    reply: SqlReply
+    execution: Execution
 
 
 class Explorer:
-    """After `work`, `candidate` is the last query that ran, and `refusal` says why there should be none."""
+    """An agent that works towards one candidate query. Call `explore`, then read the public attributes.
 
-    def __init__(self, lab: Exploration, briefing: list[str], plan: str, enough: threading.Event) -> None:
-        self._lab, self._run, self._briefing, self._plan, self._enough = lab, lab.run, briefing, plan, enough
+    `briefing` holds the prompt parts that open each conversation. The agent stops early once `enough` is set.
+    """
+
+    def __init__(self, exploration: Exploration, briefing: list[str], plan: str, enough: threading.Event) -> None:
+        self._exploration = exploration
+        self._run = exploration.run
+        self._briefing = briefing
+        self._plan = plan
+        self._enough = enough
         self._probes: dict[int, Probe] = {}
         self._last_sql = ""
         self._may_confirm = False
+
         self.candidate: Candidate | None = None
+        """The last query that ran."""
         self.refusal: SqlReply | None = None
+        """The reply that says why no query should be written."""
         self.failure: AskwellError | None = None
-        self.over_limit: tuple[SqlReply, Execution] | None = None
-        self.scarce_resource = ""
-        """The part of the budget whose end cut the probing short."""
+        self.over_limit: OverLimitQuery | None = None
+        self.scarce_resource: Resource | None = None
+        """The part of the budget that ran so low that exploring was cut short."""
 
     def explore(self) -> None:
+        """Run the loop to its end. An error is stored in `failure`, so that it does not affect the other explorers."""
         try:
-            self._loop()
+            self._run_moves()
         except AskwellError as error:
             self.failure = error
 
-    def _loop(self) -> None:
-        chat, parts = self._fresh()
-        for action in range(MAX_ACTIONS):
+    def _run_moves(self) -> None:
+        loop, parts = self._start_conversation()
+        for moves_made in range(MAX_MOVES):
             if self._enough.is_set():
                 return
-            is_due = self._is_due(action, chat)
-            move = chat.send(*parts, render_prompt("explorer/due") if is_due else "")
+            self._check_budget()
+            must_write_sql = self._must_write_sql(moves_made, loop)
+            if must_write_sql:
+                parts.append(render_prompt("explorer/due"))
+            move = loop.send(*parts)
+
             if move.action == "sql" and move.draft and move.draft.outcome != "query":
-                self.candidate, self.refusal = None, move.draft
+                self.candidate = None
+                self.refusal = move.draft
                 return
             if move.action == "sql" and move.draft:
-                parts = self._try(move.draft, move.verified)
+                parts = self._try_query(move.draft, move.verified)
                 if self.over_limit:
                     return
             elif move.action == "confirm" and self.candidate and self._may_confirm:
-                kept = self.candidate
-                verified = self._lab.filter_supported(move.verified) or kept.findings
-                self.candidate = Candidate(kept.reply, kept.execution, kept.result, verified, confirmed=True)
+                findings = self._exploration.filter_supported(move.verified) or self.candidate.findings
+                self.candidate = replace(self.candidate, findings=findings, confirmed=True)
                 return
-            elif move.action == "explore" and move.probes and not is_due:
-                parts = self._explore(move)
-            elif move.action == "refine" and move.plan.strip() and not is_due:
+            elif move.action == "explore" and move.probes and not must_write_sql:
+                parts = self._run_probes(move)
+            elif move.action == "refine" and move.plan.strip() and not must_write_sql:
                 self._plan = move.plan
-                chat, parts = self._fresh()
+                loop, parts = self._start_conversation()
             else:
                 parts = [render_prompt("explorer/out_of_turn")]
 
-    def _is_due(self, action: int, chat: ToolLoop[Move]) -> bool:
-        what, spent = self._run.find_scarcest_resource()
-        if spent >= NEARLY_SPENT:
-            self.scarce_resource = what
-        return bool(self.scarce_resource) or action >= LAST_PROBING_ACTION or chat.token_growth >= MAX_CONTEXT_GROWTH
+    def _check_budget(self) -> None:
+        resource, spent_share = self._run.find_scarcest_resource()
+        if spent_share >= MAX_SPENT_SHARE:
+            self.scarce_resource = resource
 
-    def _fresh(self) -> tuple[ToolLoop[Move], list[str]]:
-        """Consolidation. History cannot be edited, so the probes and the latest plan open a new conversation."""
-        probes = "\n\n".join(str(probe) for probe in self._probes.values() if probe.ran)
-        kept = [wrap_data("probes", probes), wrap_data("plan", self._plan), wrap_data("last_query", self._last_sql)]
+    def _must_write_sql(self, moves_made: int, loop: ToolLoop[Move]) -> bool:
+        return (
+            self.scarce_resource is not None
+            or moves_made >= MAX_EXPLORING_MOVES
+            or loop.token_growth >= MAX_TOKEN_GROWTH
+        )
+
+    def _start_conversation(self) -> tuple[ToolLoop[Move], list[str]]:
+        """Return a new conversation and its first message, which holds the probes that ran and the latest plan.
+
+        This is how the context is consolidated, since a conversation's history cannot be edited.
+        """
         self._may_confirm = False
-        return ToolLoop(self._run, "explorer", "explorer/loop", Move), [
+        parts = [
             *self._briefing,
-            *kept,
-            *self._lab.format_question(),
+            wrap_data("probes", "\n\n".join(str(probe) for probe in self._probes.values() if probe.ran)),
+            wrap_data("plan", self._plan),
+            wrap_data("last_query", self._last_sql),
+            *self._exploration.format_question(),
         ]
+        return ToolLoop(self._run, "explorer", "explorer/loop", Move), parts
 
-    def _explore(self, move: Move) -> list[str]:
-        self._run.report_step(f"checking {clip(move.doing.strip().rstrip('.'), 100) or 'the data'}")
-        probes = [self._lab.run_probe(sql) for sql in move.probes[:MAX_PROBES_AT_ONCE]]
+    def _run_probes(self, move: Move) -> list[str]:
+        """Run a move's probes, and return the next message's parts."""
+        subject = clip(move.doing.strip().rstrip("."), MAX_ACTIVITY_LENGTH) or "the data"
+        self._run.report_step(f"checking {subject}")
+        probes = [self._exploration.run_probe(sql) for sql in move.probes[:MAX_PROBES_PER_MOVE]]
         self._probes |= {probe.number: probe for probe in probes}
-        return [wrap_data("probes", "\n\n".join(map(str, probes)))]
+        return [wrap_data("probes", "\n\n".join(str(probe) for probe in probes))]
 
-    def _try(self, draft: SqlReply, verified: list[Finding]) -> list[str]:
-        tried = validate_and_run(draft.sql.strip(), self._run, self._lab.question.text)
-        findings = wrap_data("findings", prompt_context.format_issues(tried.issues, self._lab.view))
-        self._last_sql, self._may_confirm = tried.sql, tried.result is not None
-        if tried.is_over_limit:
-            self.over_limit = draft, tried
-        if not tried.result:
+    def _try_query(self, reply: SqlReply, findings: list[Finding]) -> list[str]:
+        """Run the LLM's query, and return the parts of a message that asks it to repair or confirm the query."""
+        view = self._exploration.view
+        execution = validate_and_run(reply.sql.strip(), self._run, self._exploration.question.text)
+        issues = wrap_data("findings", format_issues(execution.issues, view))
+        self._last_sql = execution.sql
+        self._may_confirm = execution.result is not None
+        if execution.is_over_limit:
+            self.over_limit = OverLimitQuery(reply, execution)
+        if not execution.result:
             self._run.repairs += 1
-            return [findings, render_prompt("repair", ran=tried.reached_warehouse)]
-        self.candidate = Candidate(draft, tried, tried.result, self._lab.filter_supported(verified))
-        notes = wrap_data("definitions", prompt_context.format_definitions(find_query_notes(tried.sql, self._lab.view)))
+            return [issues, render_prompt("repair", ran=execution.reached_warehouse)]
+        self.candidate = Candidate(reply, execution, execution.result, self._exploration.filter_supported(findings))
         return [
-            wrap_data("result", condense_result(tried.result, self._lab.view)),
-            findings,
-            notes,
+            wrap_data("result", condense_result(execution.result, view)),
+            issues,
+            wrap_data("definitions", format_definitions(find_query_notes(execution.sql, view))),
             render_prompt("explorer/confirm"),
         ]

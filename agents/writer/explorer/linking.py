@@ -1,16 +1,17 @@
-"""Schema linking: plan, prune, profile, synthesize."""
+"""Schema linking: finds the tables, columns and joins that a question needs."""
 
 from contextlib import suppress
 from dataclasses import dataclass, field
 
 from agents.finder import MAX_CANDIDATE_TABLES
 from agents.llm.budget import OverBudget
-from agents.writer.explorer.planning import Plan, make_plan
+from agents.writer.explorer.planning import Plan, merge_sketches, sketch_plans
 from agents.writer.explorer.probe_log import Exploration
-from agents.writer.explorer.profiling import profile_tables
-from agents.writer.explorer.pruning import ColumnsByTable, list_likely_columns, prune_schema
+from agents.writer.explorer.profiling import format_profiles, profile_tables
+from agents.writer.explorer.pruning import ColumnsByTable, prune_schema
 from agents.writer.explorer.synthesis import synthesize_schema
-from agents.writer.table_selection import find_previous_tables
+from agents.writer.table_selection import MAX_RANKED_COLUMNS, find_previous_tables
+from kg.search.columns import search_columns
 from kg.search.tables import find_candidate_tables
 
 SHARE_OF_BUDGET = 0.5
@@ -18,32 +19,48 @@ SHARE_OF_BUDGET = 0.5
 
 @dataclass
 class LinkedSchema:
+    """What schema linking found out. A stage that did not run leaves its fields at their earlier values."""
+
     plan: Plan = field(default_factory=Plan)
     sketches: list[str] = field(default_factory=list)
-    """The plans before they were merged."""
+    """The separate plans that were merged into `plan`."""
     pruned_columns: ColumnsByTable = field(default_factory=dict)
-    """What pruning left."""
+    """The wider schema that was left after pruning."""
     chosen_columns: ColumnsByTable = field(default_factory=dict)
-    """What the synthesis chose."""
+    """The narrower schema that the synthesis chose."""
     profiles: str = ""
+    """What the probes showed about each table, as text for a prompt."""
     joins: str = ""
+    """How the chosen tables join and which were set aside, as text for a prompt."""
 
 
-def link_schema(lab: Exploration) -> LinkedSchema:
-    """Where its share of the budget runs out, the later stages are left out, so that SQL still gets written."""
-    linked = LinkedSchema()
-    linked.pruned_columns = linked.chosen_columns = _retrieved(lab, "")
-    with lab.run.limit_to_share(SHARE_OF_BUDGET), suppress(OverBudget):
-        linked.plan, linked.sketches = make_plan(lab)
-        linked.pruned_columns = linked.chosen_columns = prune_schema(
-            lab, linked.plan, linked.pruned_columns | _retrieved(lab, linked.plan.keywords)
-        )
-        profiles = profile_tables(lab, linked.plan, linked.pruned_columns)
-        linked.profiles = "\n\n".join(map(str, profiles))
-        linked.chosen_columns, linked.joins = synthesize_schema(lab, linked.plan, linked.pruned_columns, profiles)
+def link_schema(exploration: Exploration) -> LinkedSchema:
+    """Link the question to the schema in four stages: plan, prune, profile and synthesize.
+
+    If linking uses up its share of the budget, the remaining stages are skipped, so that SQL still gets written.
+    """
+    retrieved = _retrieve_columns(exploration)
+    linked = LinkedSchema(pruned_columns=retrieved, chosen_columns=retrieved)
+    with exploration.run.limit_to_share(SHARE_OF_BUDGET), suppress(OverBudget):
+        sketches = sketch_plans(exploration)
+        plan = merge_sketches(exploration, sketches)
+        linked.plan = plan
+        linked.sketches = sketches
+
+        pruned = prune_schema(exploration, plan, retrieved | _retrieve_columns(exploration, plan.keywords))
+        linked.pruned_columns = pruned
+        linked.chosen_columns = pruned
+
+        profiles = profile_tables(exploration, plan, pruned)
+        linked.profiles = format_profiles(profiles)
+
+        linked.chosen_columns, linked.joins = synthesize_schema(exploration, plan, pruned, profiles)
     return linked
 
 
-def _retrieved(lab: Exploration, keywords: str) -> ColumnsByTable:
-    hits = find_candidate_tables(f"{lab.question.search_text} {keywords}", lab.view, MAX_CANDIDATE_TABLES)
-    return list_likely_columns(lab, [*(hit.table for hit in hits), *find_previous_tables(lab.question, lab.run)])
+def _retrieve_columns(exploration: Exploration, keywords: str = "") -> ColumnsByTable:
+    """Search for likely tables, add those of the thread's last query, and return the likely columns of each."""
+    question = exploration.question
+    hits = find_candidate_tables(f"{question.search_text} {keywords}", exploration.view, MAX_CANDIDATE_TABLES)
+    tables = [hit.table for hit in hits] + find_previous_tables(question, exploration.run)
+    return {table.label: search_columns(question.search_text, table, MAX_RANKED_COLUMNS) for table in tables}

@@ -1,7 +1,7 @@
-"""What the agents of one exploration share: the question, and a numbered log of probes."""
+"""The state that the agents of one exploration share: the question, and a numbered log of exploratory queries."""
 
 import threading
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from decimal import Decimal
@@ -15,21 +15,24 @@ from agents.llm.budget import OverBudget
 from agents.prompts import wrap_data, wrap_question
 from agents.results.formatting import clip, is_number
 from agents.results.number_check import find_unsourced_numbers
-from agents.tools import prompt_context
+from agents.tools.prompt_context import format_definitions, format_issues, format_result
 from data.errors import QueryError, QueryTimeout
-from data.results import Result, to_json
+from data.results import Cell, Result, to_json
 from kg.schema.issues import select_errors
 from kg.search.definitions import find_definitions
 from kg.sql_checks.validate import validate_sql
 from kg.view import View
 
-Item = TypeVar("Item")
-Made = TypeVar("Made")
+InputT = TypeVar("InputT")
+OutputT = TypeVar("OutputT")
 
-WHOLE_ROWS, SAMPLE_ROWS = 30, 10
+MAX_ROWS_SHOWN_IN_FULL = 30
+SAMPLE_ROWS = 10
+MAX_RANGE_LENGTH = 200
 MAX_THREADS = 8
 
 
+# A claim that the LLM makes about the data, with the number of the probe that shows it.
 class Finding(BaseModel):
     claim: str
     probe: int
@@ -37,6 +40,8 @@ class Finding(BaseModel):
 
 @dataclass(frozen=True)
 class Probe:
+    """An exploratory query, with its result or the reason why it did not run."""
+
     number: int
     sql: str
     outcome: str
@@ -47,37 +52,52 @@ class Probe:
 
 
 class Exploration:
+    """One question under exploration, with every probe run for it so far. Several threads may use it at once."""
+
     def __init__(self, question: Question, run: RunContext) -> None:
-        self.question, self.run, self.view = question, run, run.view
-        self._probes: dict[str, Probe] = {}
+        self.question = question
+        self.run = run
+        self.view = run.view
+        self._probes_by_sql: dict[str, Probe] = {}
         self._lock = threading.Lock()
 
     def format_question(self) -> list[str]:
-        """The question, with what settles its words."""
-        definitions = prompt_context.format_definitions(find_definitions(self.question.text, self.view))
-        notes = wrap_data("definitions", definitions), wrap_data("notes", self.question.notes)
-        return [*notes, self.run.date_context, wrap_question(self.question.text)]
+        """Return the prompt parts that state the question, with its definitions, its notes and today's date."""
+        return [
+            wrap_data("definitions", format_definitions(find_definitions(self.question.text, self.view))),
+            wrap_data("notes", self.question.notes),
+            self.run.date_context,
+            wrap_question(self.question.text),
+        ]
 
     def run_probe(self, sql: str) -> Probe:
-        """Run a query, unless another agent already has."""
+        """Run an exploratory query, or return the earlier probe if an agent has run the same one."""
         sql = sql.strip()
-        if sql in self._probes:
-            return self._probes[sql]
-        outcome, ran = self._outcome(sql)
+        if sql in self._probes_by_sql:
+            return self._probes_by_sql[sql]
+        outcome, ran = self._execute(sql)
         with self._lock:
-            return self._probes.setdefault(sql, Probe(len(self._probes) + 1, sql, outcome, ran))
+            probe = Probe(len(self._probes_by_sql) + 1, sql, outcome, ran)
+            return self._probes_by_sql.setdefault(sql, probe)
 
     def filter_supported(self, findings: Iterable[Finding]) -> list[Finding]:
-        """Those that cite a probe that ran, and hold no number that it did not show."""
+        """Keep the findings that cite a probe which ran, and that have no number which the probe did not show."""
         with self._lock:
-            shown = {it.number: f"{it.sql}\n{it.outcome}" for it in self._probes.values() if it.ran}
-        return [it for it in findings if it.probe in shown and not find_unsourced_numbers(it.claim, shown[it.probe])]
+            evidence = {
+                probe.number: f"{probe.sql}\n{probe.outcome}" for probe in self._probes_by_sql.values() if probe.ran
+            }
+        return [
+            finding
+            for finding in findings
+            if finding.probe in evidence and not find_unsourced_numbers(finding.claim, evidence[finding.probe])
+        ]
 
-    def _outcome(self, sql: str) -> tuple[str, bool]:
+    def _execute(self, sql: str) -> tuple[str, bool]:
+        """Return the text to show the LLM, and whether the query ran."""
         try:
             self.run.count_query()
-            if faults := select_errors(validate_sql(sql, self.view)):
-                return prompt_context.format_issues(faults, self.view), False
+            if errors := select_errors(validate_sql(sql, self.view)):
+                return format_issues(errors, self.view), False
             return condense_result(self.view.run(sql), self.view), True
         except OverBudget:
             return "Not run: no more probes are allowed.", False
@@ -86,21 +106,34 @@ class Exploration:
 
 
 def condense_result(result: Result, view: View) -> str:
-    """A short result whole; of a long one, the first rows and each column's statistics."""
-    if len(result.rows) <= WHOLE_ROWS:
-        return prompt_context.format_result(result, view)
-    lines = [prompt_context.format_result(Result(result.columns, result.rows[:SAMPLE_ROWS], truncated=True), view)]
-    lines.append(f"Over {'the first' if result.truncated else 'all'} {len(result.rows)} rows:")
+    """Format a short result in full, and a long one as its first rows and statistics for each column."""
+    if len(result.rows) <= MAX_ROWS_SHOWN_IN_FULL:
+        return format_result(result, view)
+    sample = Result(result.columns, result.rows[:SAMPLE_ROWS], truncated=True)
+    extent = "the first" if result.truncated else "all"
+    lines = [format_result(sample, view), f"Over {extent} {len(result.rows)} rows:"]
     for name, cells in zip(result.columns, zip(*result.rows, strict=True), strict=True):
-        filled = [cell for cell in cells if cell is not None]
-        numeric = all(map(is_number, filled))
-        ordered = sorted(filled, key=Decimal if numeric else str)
-        ends = clip(f"; from {to_json(ordered[0])} to {to_json(ordered[-1])}", 200) if filled else ""
-        kind = "numbers" if numeric else "numbers and text" if any(map(is_number, filled)) else "text"
-        lines.append(f"{name}: {kind}, {len(set(filled))} distinct, {len(cells) - len(filled)} NULL{ends}")
+        lines.append(f"{name}: {_describe_cells(cells)}")
     return "\n".join(lines)
 
 
-def map_in_parallel(work: Callable[[Item], Made], items: Iterable[Item]) -> list[Made]:
+def map_in_parallel(function: Callable[[InputT], OutputT], items: Iterable[InputT]) -> list[OutputT]:
+    """Call a function on each item in a thread pool, and return the results in the items' order."""
     with ThreadPoolExecutor(MAX_THREADS) as pool:
-        return list(pool.map(work, items))
+        return list(pool.map(function, items))
+
+
+def _describe_cells(cells: Sequence[Cell]) -> str:
+    values = [cell for cell in cells if cell is not None]
+    is_numeric = all(is_number(value) for value in values)
+    if is_numeric:
+        kind = "numbers"
+    elif any(is_number(value) for value in values):
+        kind = "numbers and text"
+    else:
+        kind = "text"
+    text = f"{kind}, {len(set(values))} distinct, {len(cells) - len(values)} NULL"
+    if values:
+        ordered = sorted(values, key=Decimal if is_numeric else str)
+        text += clip(f"; from {to_json(ordered[0])} to {to_json(ordered[-1])}", MAX_RANGE_LENGTH)
+    return text

@@ -1,4 +1,4 @@
-"""A guess at each table's role, which one agent per table then tests with exploratory SQL."""
+"""Guesses each table's role in the answer, then has one agent per table test the guess with exploratory SQL."""
 
 from dataclasses import dataclass
 from typing import Literal
@@ -11,70 +11,106 @@ from agents.llm.errors import LLMError
 from agents.llm.tool import Tool
 from agents.llm.tool_loop import ToolLoop
 from agents.prompts import wrap_data
-from agents.tools import prompt_context
+from agents.tools.prompt_context import format_schemas
 from agents.writer.explorer.planning import Plan
 from agents.writer.explorer.probe_log import Exploration, Finding, map_in_parallel
 from agents.writer.explorer.pruning import ColumnsByTable
 
-ROUNDS, MAX_PROBES = 2, 8
+MAX_PROBING_ROUNDS = 2
+MAX_PROBES_PER_TABLE = 8
 
 
-class Guess(BaseModel):
+class RoleGuess(BaseModel):
     table: str
     role: Literal["target", "filter", "bridge"]
     hypothesis: str
 
 
-class Guesses(BaseModel):
-    tables: list[Guess]
+class RoleGuesses(BaseModel):
+    tables: list[RoleGuess]
 
 
-class Report(BaseModel):
-    fits: bool
+class ProfilerReport(BaseModel):
+    fits: bool  # Whether the table can play the role that was guessed.
     findings: list[Finding]
 
 
 @dataclass(frozen=True)
 class ProfiledTable:
-    guess: Guess
-    report: Report | None
+    """A guess at a table's role, and what testing it showed."""
+
+    guess: RoleGuess
+    report: ProfilerReport | None
+    """None if the table's agent failed."""
 
     def __str__(self) -> str:
-        verdict = "not tested" if not self.report else "it can play this role" if self.report.fits else "it cannot"
-        findings = (f"- {it.claim} (probe {it.probe})" for it in (self.report.findings if self.report else []))
-        return "\n".join([f"{self.guess.table} as {self.guess.role}: {self.guess.hypothesis} ({verdict})", *findings])
+        heading = f"{self.guess.table} as {self.guess.role}: {self.guess.hypothesis}"
+        if not self.report:
+            return f"{heading} (not tested)"
+        verdict = "it can play this role" if self.report.fits else "it cannot"
+        findings = [f"- {finding.claim} (probe {finding.probe})" for finding in self.report.findings]
+        return "\n".join([f"{heading} ({verdict})", *findings])
 
 
-def profile_tables(lab: Exploration, plan: Plan, kept: ColumnsByTable) -> list[ProfiledTable]:
-    lab.run.report_step("working out which tables matter")
-    parts = wrap_data("schemas", prompt_context.format_schemas(kept, lab.view)), wrap_data("plan", str(plan))
-    guesses = {}
-    for guess in ToolLoop(lab.run, "linker", "explorer/roles", Guesses).send(*parts, *lab.format_question()).tables:
-        if table := lab.view.find_table(guess.table):
-            guesses[table.label] = guess.model_copy(update={"table": table.label})
-    return map_in_parallel(
-        lambda it: ProfiledTable(it, _profile(lab, it, kept.get(it.table))), list(guesses.values())[:MAX_RANKED_TABLES]
+def profile_tables(exploration: Exploration, plan: Plan, columns: ColumnsByTable) -> list[ProfiledTable]:
+    """Guess which tables matter and how, and test those guesses in parallel."""
+    exploration.run.report_step("working out which tables matter")
+    guesses = _guess_roles(exploration, plan, columns)
+
+    def profile_table(guess: RoleGuess) -> ProfiledTable:
+        return ProfiledTable(guess, _test_guess(exploration, guess, columns.get(guess.table)))
+
+    return map_in_parallel(profile_table, guesses[:MAX_RANKED_TABLES])
+
+
+def format_profiles(profiles: list[ProfiledTable]) -> str:
+    return "\n\n".join(str(profile) for profile in profiles)
+
+
+def _guess_roles(exploration: Exploration, plan: Plan, columns: ColumnsByTable) -> list[RoleGuess]:
+    """Return one guess per table, under the table's label. Guesses about tables that do not exist are dropped."""
+    reply = ToolLoop(exploration.run, "linker", "explorer/roles", RoleGuesses).send(
+        wrap_data("schemas", format_schemas(columns, exploration.view)),
+        wrap_data("plan", str(plan)),
+        *exploration.format_question(),
     )
+    guesses_by_label = {}
+    for guess in reply.tables:
+        if table := exploration.view.find_table(guess.table):
+            guesses_by_label[table.label] = guess.model_copy(update={"table": table.label})
+    return list(guesses_by_label.values())
 
 
-def _profile(lab: Exploration, guess: Guess, columns: set[str] | None) -> Report | None:
-    """None if the agent failed: the other tables' findings still count."""
-    lab.run.report_step(f"checking the rows of {guess.table}")
-    left = MAX_PROBES
-
-    def probe(sql: str) -> str:
-        """Run one read-only query. A result of over 30 rows comes as its first 10 and statistics."""
-        nonlocal left
-        left -= 1
-        return str(lab.run_probe(sql)) if left >= 0 else f"Not run: a table gets {MAX_PROBES} probes."
-
-    chat = ToolLoop(lab.run, "profiler", "explorer/profile", Report, [Tool(probe)], max_steps=ROUNDS + 1)
-    schema = wrap_data("schemas", prompt_context.format_schemas({guess.table: columns}, lab.view))
+def _test_guess(exploration: Exploration, guess: RoleGuess, columns: set[str] | None) -> ProfilerReport | None:
+    """Have an agent probe one table. Return None if it fails, so that the other tables' findings still count."""
+    run = exploration.run
+    run.report_step(f"checking the rows of {guess.table}")
+    tools = [_make_probe_tool(exploration)]
+    loop = ToolLoop(run, "profiler", "explorer/profile", ProfilerReport, tools, max_steps=MAX_PROBING_ROUNDS + 1)
     try:
-        report = chat.send(schema, wrap_data("hypothesis", f"{guess.role}: {guess.hypothesis}"), *lab.format_question())
+        report = loop.send(
+            wrap_data("schemas", format_schemas({guess.table: columns}, exploration.view)),
+            wrap_data("hypothesis", f"{guess.role}: {guess.hypothesis}"),
+            *exploration.format_question(),
+        )
     except Stopped:
         raise
     except LLMError as error:
-        lab.run.trace.append(f"{guess.table} was not profiled: {error}")
+        run.trace.append(f"{guess.table} was not profiled: {error}")
         return None
-    return Report(fits=report.fits, findings=lab.filter_supported(report.findings))
+    return ProfilerReport(fits=report.fits, findings=exploration.filter_supported(report.findings))
+
+
+def _make_probe_tool(exploration: Exploration) -> Tool:
+    """Make a `probe` tool that runs at most `MAX_PROBES_PER_TABLE` queries."""
+    probe_count = 0
+
+    def probe(sql: str) -> str:
+        """Run one read-only query. A result of over 30 rows comes as its first 10 and statistics."""
+        nonlocal probe_count
+        probe_count += 1
+        if probe_count > MAX_PROBES_PER_TABLE:
+            return f"Not run: a table gets {MAX_PROBES_PER_TABLE} probes."
+        return str(exploration.run_probe(sql))
+
+    return Tool(probe)

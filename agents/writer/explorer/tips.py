@@ -1,4 +1,4 @@
-"""The rule engine that picks tips from tips.toml. It matches whole words, so "stop" does not call up "top"."""
+"""Selects the SQL-writing tips in tips.toml that apply to a question and its plan."""
 
 import tomllib
 from functools import cache
@@ -12,28 +12,37 @@ from kg.text.tokens import contains_phrase, normalize_phrase
 
 
 class Tip(BaseModel, extra="forbid"):
+    """One entry of tips.toml: a piece of advice, and the conditions under which it is given."""
+
     topic: str
     text: str | None = None
     dialect_tip: str | None = None
     """In place of `text`, the key under which a dialect may have its own."""
     when: list[list[str]] = []
+    """Groups of trigger phrases. At least one phrase of every group must occur."""
     min_steps: int = 0
+    """The fewest steps that the plan must have."""
     question_only: bool = False
+    """Whether the triggers count only in the question, and not in the plan's steps."""
 
     def resolve_text(self, dialect: Dialect) -> str | None:
         """Return the tip's text for this dialect, or None if the dialect has nothing to say on it."""
         return dialect.tips.get(self.dialect_tip) if self.dialect_tip else self.text
 
     def applies_to(self, text: str) -> bool:
-        said = normalize_phrase(text)
-        return all(
-            any(contains_phrase(said, normalize_phrase(it)) if normalize_phrase(it) else it in text for it in any_of)
-            for any_of in self.when
-        )
+        """Return whether the text has a trigger from every group. Whole words match, so "stop" is not "top"."""
+        normalized_text = normalize_phrase(text)
+
+        def has_trigger(trigger: str) -> bool:
+            if phrase := normalize_phrase(trigger):
+                return contains_phrase(normalized_text, phrase)
+            return trigger in text  # A symbol, such as "%".
+
+        return all(any(has_trigger(trigger) for trigger in group) for group in self.when)
 
 
 def select_tips(question: str, plan: Plan, dialect: Dialect) -> list[str]:
-    """A tip applies if the question, or one step of the plan, meets all its conditions."""
+    """Return the text of each tip whose conditions are all met by the question, or by one step of the plan."""
     steps = ["\n".join([step.action, *step.routes, *step.keywords]) for step in plan.steps]
     chosen = []
     for tip in load_tips():
@@ -46,4 +55,5 @@ def select_tips(question: str, plan: Plan, dialect: Dialect) -> list[str]:
 
 @cache
 def load_tips() -> list[Tip]:
-    return [Tip(**it) for it in tomllib.loads(files(__package__).joinpath("tips.toml").read_text("utf-8"))["tip"]]
+    document = tomllib.loads(files(__package__).joinpath("tips.toml").read_text("utf-8"))
+    return [Tip(**fields) for fields in document["tip"]]

@@ -1,4 +1,4 @@
-"""Choosing among candidates: by the majority of their results, or by a reward model's scores."""
+"""Chooses among candidate queries, by the majority of their results or by a score for each."""
 
 from dataclasses import dataclass, field, replace
 
@@ -9,90 +9,120 @@ from agents.llm.errors import LLMError
 from agents.llm.tool_loop import ToolLoop
 from agents.prompts import wrap_data
 from agents.results.compare import results_agree
-from agents.tools import prompt_context
+from agents.tools.prompt_context import format_issues
 from agents.writer.explorer.candidate import Candidate
 from agents.writer.explorer.probe_log import Exploration, condense_result, map_in_parallel
 from data.errors import QueryCancelled
 from kg.view import View
 
-Camp = list[Candidate]
-"""Candidates with the same result."""
+ResultGroup = list[Candidate]
+"""Candidates that have the same result."""
+
+MAX_READINGS = 4
 
 
-class Comparison(BaseModel):
+class ComparisonReply(BaseModel):
     reasoning: str
-    best: int
+    best: int  # The number of the best candidate, counting from 1.
     readings: list[Suggestion]
 
 
-class Score(BaseModel):
+class ScoreReply(BaseModel):
     reasoning: str
     score: int
 
 
 @dataclass(frozen=True)
 class VoteResult:
+    """The chosen candidate, and how contested the choice was."""
+
     winner: Candidate
     agreeing_count: int
+    """The number of candidates that have the winner's result, the winner included."""
     readings: list[Suggestion] = field(default_factory=list)
-    """Where the results differ because the question can be read in several ways."""
+    """The interpretations of the question, if the results differ because it has several."""
     judge_failed: bool = False
-    """The results differ, and no judge could say why."""
+    """Whether the results differ and the judge could not be asked why."""
 
 
-def group_by_result(candidates: list[Candidate]) -> list[Camp]:
-    """The largest first. Within a camp, and between equal ones, what is confirmed and free of warnings leads."""
-    camps: list[Camp] = []
-    for candidate in sorted(candidates, key=lambda it: (not it.confirmed, len(it.execution.warnings))):
-        if camp := next(
-            (it for it in camps if all(results_agree(other.result, candidate.result) for other in it)), None
-        ):
-            camp.append(candidate)
+def group_by_result(candidates: list[Candidate]) -> list[ResultGroup]:
+    """Group candidates whose results agree, largest group first.
+
+    Within a group, and between groups of equal size, confirmed candidates with fewer warnings come first.
+    """
+    ranked = sorted(candidates, key=lambda candidate: (not candidate.confirmed, len(candidate.execution.warnings)))
+    groups: list[ResultGroup] = []
+    for candidate in ranked:
+        for group in groups:
+            if all(results_agree(member.result, candidate.result) for member in group):
+                group.append(candidate)
+                break
         else:
-            camps.append([candidate])
-    return sorted(camps, key=len, reverse=True)
+            groups.append([candidate])
+    return sorted(groups, key=len, reverse=True)
 
 
-def choose_candidate(lab: Exploration, candidates: list[Candidate], schemas: str) -> VoteResult:
-    """If the judge fails or the budget is spent, the order of the camps decides."""
-    camps = group_by_result(candidates)
-    leading = VoteResult(camps[0][0], len(camps[0]))
-    if len(camps) == 1:
-        return leading
-    lab.run.report_step("comparing queries that disagree")
+def choose_candidate(exploration: Exploration, candidates: list[Candidate], schemas: str) -> VoteResult:
+    """Choose the best candidate, asking the LLM to judge if the results differ.
+
+    If the judge fails or the budget is spent, the order of `group_by_result` decides.
+    """
+    groups = group_by_result(candidates)
+    leader = VoteResult(winner=groups[0][0], agreeing_count=len(groups[0]))
+    if len(groups) == 1:
+        return leader
+    exploration.run.report_step("comparing queries that disagree")
     try:
-        return _judged(lab, camps, schemas)
+        return _judge_groups(exploration, groups, schemas)
     except (LLMError, QueryCancelled):
-        return replace(leading, judge_failed=True)
+        return replace(leader, judge_failed=True)
 
 
-def _judged(lab: Exploration, camps: list[Camp], schemas: str) -> VoteResult:
-    shown = (wrap_data(f"candidate {at}", _described(camp[0], lab.view)) for at, camp in enumerate(camps, 1))
-    comparison = ToolLoop(lab.run, "judge", "explorer/compare", Comparison).send(
-        schemas, *shown, *lab.format_question()
-    )
-    if lab.run.explorer_config.selector == "reward":
-        ranked = [(candidate, camp) for camp in camps for candidate in camp]
-        scores = map_in_parallel(lambda it: _score(lab, it[0], schemas), ranked)
-        winner, camp = ranked[scores.index(max(scores))]
+def _judge_groups(exploration: Exploration, groups: list[ResultGroup], schemas: str) -> VoteResult:
+    representatives = [
+        wrap_data(f"candidate {number}", _format_candidate(group[0], exploration.view))
+        for number, group in enumerate(groups, 1)
+    ]
+    loop = ToolLoop(exploration.run, "judge", "explorer/compare", ComparisonReply)
+    comparison = loop.send(schemas, *representatives, *exploration.format_question())
+    if exploration.run.explorer_config.selector == "reward":
+        vote = _choose_by_score(exploration, groups, schemas)
     else:
-        tied = [camp for camp in camps if len(camp) == len(camps[0])]
-        camp = tied[comparison.best - 1 if 1 <= comparison.best <= len(tied) else 0]
-        winner = camp[0]
-    return VoteResult(winner, len(camp), comparison.readings[:4] if len(comparison.readings) > 1 else [])
+        vote = _choose_by_majority(groups, judges_choice=comparison.best)
+    if len(comparison.readings) > 1:
+        return replace(vote, readings=comparison.readings[:MAX_READINGS])
+    return vote
 
 
-def _score(lab: Exploration, candidate: Candidate, schemas: str) -> int:
-    chat = ToolLoop(lab.run, "judge", "explorer/reward", Score)
-    return chat.send(schemas, wrap_data("candidate", _described(candidate, lab.view)), *lab.format_question()).score
+def _choose_by_majority(groups: list[ResultGroup], judges_choice: int) -> VoteResult:
+    """Choose the largest group. The judge's choice, counting from 1, only breaks a tie."""
+    largest = [group for group in groups if len(group) == len(groups[0])]
+    chosen = largest[judges_choice - 1] if 1 <= judges_choice <= len(largest) else largest[0]
+    return VoteResult(winner=chosen[0], agreeing_count=len(chosen))
 
 
-def _described(candidate: Candidate, view: View) -> str:
+def _choose_by_score(exploration: Exploration, groups: list[ResultGroup], schemas: str) -> VoteResult:
+    """Have the LLM score every candidate, and choose the first with the highest score."""
+    options = [VoteResult(candidate, agreeing_count=len(group)) for group in groups for candidate in group]
+    scores = map_in_parallel(lambda option: _score_candidate(exploration, option.winner, schemas), options)
+    return options[scores.index(max(scores))]
+
+
+def _score_candidate(exploration: Exploration, candidate: Candidate, schemas: str) -> int:
+    reply = ToolLoop(exploration.run, "judge", "explorer/reward", ScoreReply).send(
+        schemas,
+        wrap_data("candidate", _format_candidate(candidate, exploration.view)),
+        *exploration.format_question(),
+    )
+    return reply.score
+
+
+def _format_candidate(candidate: Candidate, view: View) -> str:
     lines = [
         candidate.execution.sql,
-        *(f"Assumes: {it}" for it in candidate.reply.assumptions),
-        *(f"Verified: {it.claim}" for it in candidate.findings),
-        prompt_context.format_issues(candidate.execution.warnings, view),
+        *(f"Assumes: {assumption}" for assumption in candidate.reply.assumptions),
+        *(f"Verified: {finding.claim}" for finding in candidate.findings),
+        format_issues(candidate.execution.warnings, view),
         condense_result(candidate.result, view),
     ]
-    return "\n".join(filter(None, lines))
+    return "\n".join(line for line in lines if line)
