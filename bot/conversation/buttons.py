@@ -1,118 +1,163 @@
-"""What each button does. One that asks for an answer is recorded for the workers; the rest are chores."""
+"""Handles button clicks. One that asks for an answer becomes a job; the others are handled in the background."""
 
 from collections.abc import Callable
 from concurrent.futures import Executor
 from dataclasses import dataclass
-from functools import partial
-from typing import Literal
 
 from bot.app.access import Principal
 from bot.app.service import Service
 from bot.conversation.answer_history import AnswerHistory
 from bot.conversation.define_command import DefineCommand
 from bot.conversation.feedback import Feedback
-from bot.conversation.forms import Origin
-from bot.conversation.notices import explain, notice
-from bot.conversation.reply_builder import ReplyBuilder
+from bot.conversation.forms import FormOrigin
+from bot.conversation.notices import describe_error, render_notice
+from bot.conversation.progress import ProgressTracker
+from bot.conversation.schedules import ScheduleCommands
 from bot.conversation.transport import PermanentPostError, Post, Transport
 from bot.conversation.workers import Workers
-from bot.render.blocks import kit, sql
+from bot.render.blocks import payloads
+from bot.render.blocks.answer import render_explanation
 from bot.render.blocks.kit import Block, Message
+from bot.render.blocks.payloads import ButtonPayload, MalformedPayload, decode_payload
+from bot.render.blocks.sql import render_sql_form
+from bot.store import tasks
 from bot.store.jobs import Job
 from data.errors import AskwellError
 
-_REQUESTS: dict[str, Literal["click", "dig", "scan", "csv"]] = {
-    "ask": "click",
-    "dig": "dig",
-    "scan": "scan",
-    "csv": "csv",
-}
 
-
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Click:
-    action: str
+    """A press of a button, as a transport reports it."""
+
+    action_id: str
     value: str
     user: str
     channel: str
-    thread: str
-    """Empty on a message that only the clicker sees."""
+    """On the Home tab, this is the person's DM."""
+    thread: str | None
+    """None on the Home tab, and on a message that only the clicker sees."""
     ts: str
     trigger: str
-    response_url: str
-    """Empty on the Home tab, whose channel is the person's DM."""
+    """What a form must be opened with."""
+    response_url: str | None
+    """None on the Home tab."""
+
+    @property
+    def private_response_url(self) -> str | None:
+        """Where to reply, if only the clicker sees the button's message."""
+        return None if self.thread else self.response_url
+
+    @property
+    def is_on_home_tab(self) -> bool:
+        return not self.response_url
 
 
-@dataclass(frozen=True)
-class Buttons:
+@dataclass(frozen=True, kw_only=True)
+class ButtonHandler:
+    """Does what a button's payload asks for."""
+
     service: Service
     transport: Transport
     workers: Workers
-    conversation: ReplyBuilder
-    chores: Executor
+    progress: ProgressTracker
+    schedules: ScheduleCommands
+    background: Executor
     show_home: Callable[[str], None]
 
     def press(self, click: Click) -> None:
-        """Once this returns, it is safe to ack."""
-        action = click.action.partition(":")[0]
-        if kind := _REQUESTS.get(action):
-            url = "" if click.thread else click.response_url
-            self.workers.accept(Job(click.channel, click.ts, click.thread, click.user, kind, click.value, url))
-        elif handler := self._handlers().get(action):
-            self.chores.submit(self._handle, handler, click)
-
-    def _handlers(self) -> dict[str, Callable[[Click, Principal], Message | None]]:
-        """Each gives what to tell the clicker."""
-        learning, defining, past = Feedback(self.service), DefineCommand(self.service), AnswerHistory(self.service)
-        return {
-            "explain": self._explain,
-            "stop": self._stop,
-            "escalate": self._escalate,
-            "helpful": lambda click, visitor: learning.helpful(int(click.value), visitor),
-            "undefine": lambda click, visitor: defining.remove(click.value, visitor),
-            "define": lambda click, visitor: self._open(click, defining.form(click.value, visitor)),
-            "wrong": lambda click, visitor: self._open(click, learning.wrong_form(int(click.value), visitor)),
-            "verify": lambda click, visitor: self._open(click, learning.verify_form(int(click.value), visitor)),
-            "repair": lambda click, visitor: self._open(click, learning.repair_form(click.value, visitor)),
-            "sql": lambda click, visitor: self._open(click, sql.form(past.turn(int(click.value), visitor).sql)),
-            "unschedule": lambda click, visitor: self.conversation.scheduling.stop(int(click.value), visitor),
-        }
-
-    def _handle(self, handler: Callable[[Click, Principal], Message | None], click: Click) -> None:
+        """Accept a click. Once this returns, it is safe to ack."""
         try:
-            message = handler(click, self.transport.identify(click.user, click.channel, bool(click.thread)))
+            payload = decode_payload(click.action_id, click.value)
+        except MalformedPayload as error:
+            self.background.submit(self._tell_clicker, click, render_notice(str(error)))
+            return
+        if task := _make_task(payload):
+            job = Job(click.channel, click.ts, click.thread, click.user, task, response_url=click.private_response_url)
+            self.workers.accept(job)
+        else:
+            self.background.submit(self._handle, click, payload)
+
+    def _handle(self, click: Click, payload: ButtonPayload) -> None:
+        try:
+            principal = self.transport.identify(click.user, click.channel, is_public=bool(click.thread))
+            message = self._act(click, payload, principal)
         except Exception as error:
-            message = notice(explain(error))
-        if message and click.thread:
-            self.transport.whisper(click.channel, click.thread, click.user, message)
-        elif message:
-            self.transport.post(Post(click.channel, None, message, response_url=click.response_url))
-            if not click.response_url:
-                self.show_home(click.user)
+            message = render_notice(describe_error(error))
+        if message:
+            self._tell_clicker(click, message)
 
-    def _open(self, click: Click, form: Block) -> None:
-        origin = Origin(click.channel, click.value, "" if click.thread else click.response_url, not click.response_url)
-        self.transport.open_form(click.trigger, origin.attached_to(form))
+    def _act(self, click: Click, payload: ButtonPayload, principal: Principal) -> Message | None:
+        """Do what a button that needs no job is for, and return what to tell the clicker, if anything."""
+        feedback = Feedback(self.service)
+        match payload:
+            case payloads.HelpfulButton(answer_id):
+                return feedback.mark_helpful(answer_id, principal)
+            case payloads.EscalateButton(answer_id):
+                return self._escalate(answer_id, principal)
+            case payloads.UndefineButton(term):
+                return DefineCommand(self.service).remove(term, principal)
+            case payloads.UnscheduleButton(schedule_id):
+                return self.schedules.stop(schedule_id, principal)
+            case payloads.StopExploringButton(job_ts):
+                self.progress.stop(click.channel, job_ts, principal.person)
+                return render_notice("Stopping. If a query has run by now, you get the best one.")
+            case payloads.ExplainButton(answer_id):
+                self._post_explanation(click, answer_id, principal)
+            case payloads.DefineButton(term):
+                self._open_form(click, DefineCommand(self.service).make_form(term, principal))
+            case payloads.WrongButton(answer_id):
+                self._open_form(click, feedback.mark_wrong(answer_id, principal))
+            case payloads.VerifyButton(answer_id):
+                self._open_form(click, feedback.make_verify_form(answer_id, principal))
+            case payloads.RepairButton(question_digest):
+                self._open_form(click, feedback.make_repair_form(question_digest, principal))
+            case payloads.SqlButton(answer_id):
+                answer = AnswerHistory(self.service).load(answer_id, principal)
+                self._open_form(click, render_sql_form(answer.sql))
+        return None
 
-    def _explain(self, click: Click, visitor: Principal) -> None:
-        turn = AnswerHistory(self.service).turn(int(click.value), visitor)
-        lines = kit.bullets("How I got this", turn.explanation.splitlines())
-        messages = kit.messages("How I got this", [*lines, *kit.small_print(turn.question)])
-        for message in messages:
-            url = "" if click.thread else click.response_url
-            self.transport.post(Post(click.channel, click.thread or None, message, response_url=url))
+    def _tell_clicker(self, click: Click, message: Message) -> None:
+        if click.thread:
+            self.transport.post_ephemeral(click.channel, click.thread, click.user, message)
+            return
+        self.transport.post(Post(click.channel, None, message, response_url=click.response_url))
+        if click.is_on_home_tab:
+            self.show_home(click.user)
 
-    def _stop(self, click: Click, visitor: Principal) -> Message:
-        self.conversation.watches.stop(click.channel, click.value, visitor.person)
-        return notice("Stopping. If a query has run by now, you get the best one.")
+    def _open_form(self, click: Click, form: Block) -> None:
+        origin = FormOrigin(click.channel, click.value, click.private_response_url, click.is_on_home_tab)
+        self.transport.open_form(click.trigger, origin.attach_to(form))
 
-    def _escalate(self, click: Click, visitor: Principal) -> Message:
-        if not (channel := self.service.settings.data_channel):
+    def _post_explanation(self, click: Click, answer_id: int, principal: Principal) -> None:
+        answer = AnswerHistory(self.service).load(answer_id, principal)
+        for message in render_explanation(answer.question, answer.explanation):
+            self.transport.post(Post(click.channel, click.thread, message, response_url=click.private_response_url))
+
+    def _escalate(self, answer_id: int, principal: Principal) -> Message:
+        data_channel = self.service.settings.data_channel
+        if not data_channel:
             raise AskwellError("No channel is set for the data team. Set ASKWELL_DATA_CHANNEL.")
-        identify = partial(self.transport.identify, public=True)
         try:
-            for post in Feedback(self.service).escalate(int(click.value), visitor, channel, identify):
+            for post in Feedback(self.service).escalate(answer_id, principal, data_channel, self.transport):
                 self.transport.post(post)
         except PermanentPostError as error:
             raise AskwellError("I cannot post in the data team's channel. Invite me to it, and press again.") from error
-        return notice("I have passed it on to the data team.")
+        return render_notice("I have passed it on to the data team.")
+
+
+def _make_task(payload: ButtonPayload) -> tasks.Task | None:
+    """Return the task that a button asks the workers for, or None if it needs no job."""
+    match payload:
+        case payloads.AskButton(question):
+            return tasks.AskSuggestion(question)
+        case payloads.MetricQueryButton():
+            return tasks.RunMetricQuery(payload.question, payload.metric_query, payload.explain_change)
+        case payloads.WelcomeButton():
+            return tasks.Welcome()
+        case payloads.ExploreButton(answer_id):
+            return tasks.Explore(answer_id)
+        case payloads.RunAnywayButton(answer_id):
+            return tasks.RunAnyway(answer_id)
+        case payloads.CsvButton(answer_id):
+            return tasks.ExportCsv(answer_id)
+    return None

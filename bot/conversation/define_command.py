@@ -1,58 +1,77 @@
-"""/define and its form."""
+"""The /define command and its form."""
 
-from bot.app import definitions as define
 from bot.app.access import NotAllowed, Principal
+from bot.app.definitions import (
+    DefinitionReply,
+    InvalidInput,
+    parse_definition,
+    remove_definition,
+    save_definition,
+    set_definition_lock,
+    show_definition,
+)
 from bot.app.service import Service
-from bot.render.blocks import definitions, kit
+from bot.render.blocks import kit
+from bot.render.blocks.definitions import render_define_form, render_definition, render_saved_definition
 from bot.render.blocks.kit import Block, Message
+
+_SUBCOMMANDS = ("remove", "lock", "unlock")
 
 
 class DefineCommand:
+    """Shows, sets, removes and locks definitions for someone in a chat."""
+
     def __init__(self, service: Service) -> None:
         self._service = service
 
-    def command(self, text: str, visitor: Principal) -> Message:
-        term, meaning = define.parse_definition(text)
-        view, (verb, _, rest) = self._service.open_view(visitor), term.partition(" ")
+    def run(self, text: str, principal: Principal) -> Message:
+        """Run the command with the text that was typed after it."""
+        term, meaning = parse_definition(text)
         try:
-            if meaning is not None:
-                return definitions.render(self._teach(term, meaning, visitor), term)
-            shown, verb = define.show_definition(term, view), verb.lower()
-            if shown.found or not rest or verb not in ("remove", "lock", "unlock"):
-                return definitions.render(shown, term)
-            if verb == "remove":
-                return self.remove(rest, visitor)
-            return definitions.render(
-                define.set_definition_lock(rest, verb == "lock", view, visitor.person.is_steward), rest
-            )
-        except define.InvalidInput as error:
-            typed = kit.code(text)  # Slack has cleared the message box.
-            return kit.messages(str(error), [*kit.paragraph(f"{error} You typed:"), *typed])[0]
+            if meaning is None:
+                return self._show_or_run_subcommand(term, principal)
+            return render_definition(self._save(term, meaning, principal), term)
+        except InvalidInput as error:
+            # Slack has cleared the message box, so show the text for the person to copy.
+            return kit.message(str(error), [*kit.paragraph(f"{error} You typed:"), *kit.code(text)])
 
-    def remove(self, term: str, visitor: Principal) -> Message:
-        _require_member(visitor)
-        person = visitor.person
-        outcome = define.remove_definition(
-            term, person.name, person.id, self._service.open_view(visitor), person.is_steward
-        )
-        return definitions.render(outcome, term)
+    def remove(self, term: str, principal: Principal) -> Message:
+        _require_member(principal)
+        person = principal.person
+        view = self._service.open_view(principal)
+        reply = remove_definition(term, person.name, person.id, view, is_steward=person.is_steward)
+        return render_definition(reply, term)
 
-    def form(self, term: str, visitor: Principal) -> Block:
-        entry = define.show_definition(term, self._service.open_view(visitor)).definition if term else None
-        return definitions.form(term, entry.meaning if entry else "")
+    def make_form(self, term: str, principal: Principal) -> Block:
+        """Return the form, filled in with the term and its current meaning if a term is given."""
+        definition = show_definition(term, self._service.open_view(principal)).definition if term else None
+        return render_define_form(term, definition.meaning if definition else "")
 
-    def submit(self, term: str, meaning: str, visitor: Principal) -> Block:
-        """The view that replaces the form. Raises `BadInput`."""
-        return definitions.saved(self._teach(term, meaning, visitor))
+    def submit_form(self, term: str, meaning: str, principal: Principal) -> Block:
+        """Save a definition, and return the view that replaces the form. Raises `InvalidInput`."""
+        return render_saved_definition(self._save(term, meaning, principal))
 
-    def _teach(self, term: str, meaning: str, visitor: Principal) -> define.DefinitionReply:
-        _require_member(visitor)
-        person = visitor.person
-        return define.save_definition(
-            term, meaning, person.name, person.id, self._service.open_view(visitor), person.is_steward
-        )
+    def _show_or_run_subcommand(self, text: str, principal: Principal) -> Message:
+        """Show a term, or run `remove`, `lock` or `unlock`. A defined term such as "lock rate" comes first."""
+        view = self._service.open_view(principal)
+        shown = show_definition(text, view)
+        first_word, _, term = text.partition(" ")
+        subcommand = first_word.lower()
+        if shown.found or not term or subcommand not in _SUBCOMMANDS:
+            return render_definition(shown, text)
+        if subcommand == "remove":
+            return self.remove(term, principal)
+        should_lock = subcommand == "lock"
+        reply = set_definition_lock(term, should_lock, view, is_steward=principal.person.is_steward)
+        return render_definition(reply, term)
+
+    def _save(self, term: str, meaning: str, principal: Principal) -> DefinitionReply:
+        _require_member(principal)
+        person = principal.person
+        view = self._service.open_view(principal)
+        return save_definition(term, meaning, person.name, person.id, view, is_steward=person.is_steward)
 
 
-def _require_member(visitor: Principal) -> None:
-    if not visitor.person.is_member:
-        raise NotAllowed("Definitions hold for everyone, so only full members of this workspace can change them.")
+def _require_member(principal: Principal) -> None:
+    if not principal.person.is_member:
+        raise NotAllowed("Definitions apply to everyone, so only full members of this workspace can change them.")

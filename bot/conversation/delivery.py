@@ -1,4 +1,4 @@
-"""Getting one request's reply into the chat exactly once.
+"""Gets one job's reply into the chat exactly once.
 
 The reply is stored before it is posted, and each post carries a key. A later try posts only the keys it cannot find.
 """
@@ -11,86 +11,106 @@ from dataclasses import dataclass
 from pydantic import ConfigDict, TypeAdapter
 
 from bot.app.access import IdentityUnavailable
-from bot.conversation.notices import explain, notice
+from bot.conversation.notices import describe_error, render_notice
 from bot.conversation.reply_builder import ReplyBuilder
 from bot.conversation.transport import File, PermanentPostError, Post, TransientPostError, Transport
 from bot.store.answers import AnswerStore
 from bot.store.jobs import ClaimedJob, Job, JobQueue
+from bot.store.tasks import Overheard, Scheduled
 from kg.text.hashing import digest
 
 log = logging.getLogger(__name__)
 
-IDENTIFYING_TRIES = 3
+MAX_IDENTITY_TRIES = 3
+"""How often a job is tried while the chat cannot say who asked. A scheduled one keeps trying."""
 MAX_CRASHES = 3
-"""A question that has gone down with the bot this often may be what brings it down."""
+"""A job that was running during this many crashes may be their cause, so it is given up."""
 INTERRUPTED = "I was interrupted while I worked on this, and have no answer. Please ask again."
+_KEY_LENGTH = 10
 _POSTS = TypeAdapter(list[Post], config=ConfigDict(ser_json_bytes="base64", val_json_bytes="base64"))
 
 
 @dataclass(frozen=True)
 class Delivery:
-    conversation: ReplyBuilder
+    """Builds, stores and posts the replies to jobs."""
+
+    reply_builder: ReplyBuilder
     transport: Transport
-    inbox: JobQueue
-    turns: AnswerStore
+    queue: JobQueue
+    answers: AnswerStore
 
-    def __call__(self, taken: ClaimedJob) -> bool:
-        """Whether the request was one for the bot. Raises `TransientPostError`."""
-        request, posts = taken.request, self._reply(taken)
-        places = {(post.channel, post.thread) for post in posts if taken.tries > 1 and not post.response_url}
-        found: dict[str, str] = {}
-        for place in places:
-            with suppress(PermanentPostError):
-                found |= self.transport.posted(*place, request.ts)
-        for at, post in enumerate(posts):
-            key = digest(request.ts, at)[:10]
+    def deliver(self, claimed: ClaimedJob) -> bool:
+        """Post the reply to a job, and return whether the job was meant for the bot. Raises `TransientPostError`."""
+        job = claimed.job
+        posts = self._load_or_build_reply(claimed)
+        already_posted = self._find_posted(job, posts) if claimed.tries > 1 else {}
+        for index, post in enumerate(posts):
+            key = digest(job.ts, index)[:_KEY_LENGTH]
             try:
-                ts = found.get(key) or self.transport.post(post, key)
+                ts = already_posted.get(key) or self.transport.post(post, key)
             except PermanentPostError as error:
-                self._say_elsewhere(request, post, error)
+                self._report_refusal(job, post, error)
                 break
-            if post.turn:
-                self.turns.move_to_thread(post.turn, ts)
-        return bool(posts) or request.kind != "overheard"
+            if post.answer_id and ts:
+                self.answers.move_to_thread(post.answer_id, ts)
+        return bool(posts) or not isinstance(job.task, Overheard)
 
-    def tell(self, request: Job, text: str) -> None:
-        """A word in passing, which may be lost."""
+    def notify(self, job: Job, text: str) -> None:
+        """Try once to post a notice about a job. It may be lost."""
         with suppress(TransientPostError, PermanentPostError):
-            for post in _notice(request, text):
+            for post in _make_notice_posts(job, text):
                 self.transport.post(post)
 
-    def _reply(self, taken: ClaimedJob) -> list[Post]:
-        request = taken.request
-        if taken.reply:
-            return _POSTS.validate_json(taken.reply)
-        try:
-            posts = self.conversation.reply(request) if taken.crashes < MAX_CRASHES else _notice(request, INTERRUPTED)
-        except TransientPostError:
-            raise
-        except Exception as error:
-            if isinstance(error, IdentityUnavailable) and (
-                taken.tries < IDENTIFYING_TRIES or request.kind == "schedule"
-            ):
-                raise TransientPostError(str(error)) from error
-            posts = _notice(request, explain(error))
-        with suppress(sqlite3.OperationalError):  # On a full disk the keys still keep it from being posted twice.
-            self.inbox.save_reply(request, _POSTS.dump_json(posts).decode())
+    def _load_or_build_reply(self, claimed: ClaimedJob) -> list[Post]:
+        if claimed.saved_reply:
+            return _POSTS.validate_json(claimed.saved_reply)
+        posts = self._build_reply(claimed)
+        with suppress(sqlite3.OperationalError):  # On a full disk, the keys still keep it from being posted twice.
+            self.queue.save_reply(claimed.job, _POSTS.dump_json(posts, by_alias=True).decode())
         return posts
 
-    def _say_elsewhere(self, request: Job, refused: Post, error: PermanentPostError) -> None:
+    def _build_reply(self, claimed: ClaimedJob) -> list[Post]:
+        job = claimed.job
+        if claimed.crashes >= MAX_CRASHES:
+            return _make_notice_posts(job, INTERRUPTED)
+        try:
+            return self.reply_builder.build(job)
+        except TransientPostError:
+            raise
+        except IdentityUnavailable as error:
+            if claimed.tries < MAX_IDENTITY_TRIES or isinstance(job.task, Scheduled):
+                raise TransientPostError(str(error)) from error
+            return _make_notice_posts(job, describe_error(error))
+        except Exception as error:
+            return _make_notice_posts(job, describe_error(error))
+
+    def _find_posted(self, job: Job, posts: list[Post]) -> dict[str, str]:
+        """Return the `ts` of what earlier tries posted, by key. What went to a response URL cannot be read back."""
+        destinations = {(post.channel, post.thread) for post in posts if not post.response_url}
+        posted: dict[str, str] = {}
+        for channel, thread in destinations:
+            with suppress(PermanentPostError):
+                posted |= self.transport.find_posted(channel, thread, since=job.ts)
+        return posted
+
+    def _report_refusal(self, job: Job, refused: Post, error: PermanentPostError) -> None:
+        """Tell the asker that a post was refused, somewhere that the bot may still be able to write."""
         log.warning("A reply could not be posted in %s: %s", refused.channel, error)
         with suppress(TransientPostError, PermanentPostError):
             if isinstance(refused.content, File):
-                told = Post(
-                    refused.channel, refused.thread, notice(f"I could not attach {refused.content.name}. {error}")
-                )
-            elif refused.channel != request.channel:
-                told = Post.replying(request, notice(f"The reply is for you alone, and I cannot message you. {error}"))
+                text = f"I could not attach {refused.content.name}. {error}"
+                report = Post(refused.channel, refused.thread, render_notice(text))
+            elif refused.channel != job.channel:
+                text = f"The reply is for you alone, and I cannot message you. {error}"
+                report = Post.reply_to(job, render_notice(text))
             else:
-                advice = f"I could not reply where you asked. {error} Invite me to that channel, or ask me here."
-                told = Post(self.transport.direct_channel(request.user), None, notice(advice))
-            self.transport.post(told)
+                text = f"I could not reply where you asked. {error} Invite me to that channel, or ask me here."
+                report = Post(self.transport.open_direct_message(job.user), None, render_notice(text))
+            self.transport.post(report)
 
 
-def _notice(request: Job, text: str) -> list[Post]:
-    return [] if request.kind == "overheard" else [Post.replying(request, notice(text))]
+def _make_notice_posts(job: Job, text: str) -> list[Post]:
+    """Return a notice as the job's reply, or nothing if the message may have been meant for someone else."""
+    if isinstance(job.task, Overheard):
+        return []
+    return [Post.reply_to(job, render_notice(text))]

@@ -1,4 +1,4 @@
-"""The conversation layer put together, as a transport uses it."""
+"""The entry point of the conversation layer, to which a transport hands its events."""
 
 import sqlite3
 from collections.abc import Iterator
@@ -10,37 +10,80 @@ from apscheduler.schedulers.background import BackgroundScheduler
 
 from agents.tools.extract_sql import contains_sql
 from bot.app.service import Service
-from bot.conversation.buttons import Buttons
+from bot.conversation.buttons import ButtonHandler
 from bot.conversation.define_command import DefineCommand
 from bot.conversation.delivery import Delivery
-from bot.conversation.forms import Forms, Origin
-from bot.conversation.notices import explain, notice
+from bot.conversation.forms import FormHandler, FormOrigin
+from bot.conversation.notices import describe_error, render_notice
+from bot.conversation.onboarding import Onboarding
+from bot.conversation.progress import ProgressTracker
 from bot.conversation.reply_builder import ReplyBuilder
+from bot.conversation.schedules import ScheduleCommands
 from bot.conversation.transport import Post, Transport
 from bot.conversation.workers import Workers
-from bot.render.blocks import home
+from bot.render.blocks.home import render_unavailable_home
 from bot.render.blocks.kit import Message
 from bot.store.answers import AnswerStore
 from bot.store.jobs import Job, JobQueue, make_ts
+from bot.store.schedules import ScheduleStore
+from bot.store.tasks import Fix, Welcome
 
 FIX_USAGE = "Paste the query after /fix. If you got an error message, put it on the line below."
-DRAIN_SECONDS, TICK_SECONDS = 30, 10
+NO_SQL = "I see no SQL in that message. Use this on one that holds a query, or paste it after /fix."
+DRAIN_SECONDS = 30
+SCHEDULE_CHECK_SECONDS = 10
+BACKGROUND_THREADS = 4
+_WELCOME_TS = "0.000000"
+"""The queue takes one job for each channel and `ts`, so with a fixed `ts` a person is welcomed only once."""
 
 
 class Dispatcher:
+    """Builds the parts of the conversation layer, and passes each event to the part that handles it.
+
+    Messages go to `workers`, clicks to `buttons` and submitted forms to `forms`. Other events have a method here.
+    """
+
     def __init__(self, service: Service, transport: Transport) -> None:
-        self._service, self._transport, self._chores = service, transport, ThreadPoolExecutor(4)
-        self._conversation, self.inbox = ReplyBuilder(service, transport), JobQueue(service.team_db, transport.way)
-        responder = Delivery(self._conversation, transport, self.inbox, AnswerStore(service.team_db))
-        self.workers = Workers(self.inbox, responder, service.settings.workers)
-        self.buttons = Buttons(service, transport, self.workers, self._conversation, self._chores, self._show_home)
-        self.forms = Forms(service, transport, self.workers, self._chores, self._show_home)
+        self._service = service
+        self._transport = transport
+        self._background = ThreadPoolExecutor(BACKGROUND_THREADS)
+        self._answers = AnswerStore(service.team_db)
+        self._progress = ProgressTracker()
+        schedule_store = ScheduleStore(service.team_db, transport.interface)
+        self._schedules = ScheduleCommands(service, schedule_store)
+        self._onboarding = Onboarding(service, schedule_store)
+
+        self.queue = JobQueue(service.team_db, transport.interface)
+        reply_builder = ReplyBuilder(service, transport, self._progress, self._schedules, self._onboarding)
+        delivery = Delivery(reply_builder, transport, self.queue, self._answers)
+        self.workers = Workers(self.queue, delivery, service.settings.workers)
+        self.buttons = ButtonHandler(
+            service=service,
+            transport=transport,
+            workers=self.workers,
+            progress=self._progress,
+            schedules=self._schedules,
+            background=self._background,
+            show_home=self._show_home,
+        )
+        self.forms = FormHandler(
+            service=service,
+            transport=transport,
+            workers=self.workers,
+            background=self._background,
+            show_home=self._show_home,
+        )
         self.scheduler = BackgroundScheduler(timezone=UTC)
-        self.scheduler.add_job(self.enqueue_due_schedules, "interval", seconds=TICK_SECONDS, misfire_grace_time=None)
+        self.scheduler.add_job(
+            self.enqueue_due_schedules, "interval", seconds=SCHEDULE_CHECK_SECONDS, misfire_grace_time=None
+        )
 
     @contextmanager
     def running(self) -> Iterator[None]:
-        """At the end, what was accepted is answered. Explorations that outlast the first wait are stopped."""
+        """Run the workers and the scheduler.
+
+        On exit, the accepted jobs are answered. Explorations that outlast the first wait are stopped.
+        """
         self.workers.start()
         self.scheduler.start()
         try:
@@ -48,53 +91,62 @@ class Dispatcher:
         finally:
             self.scheduler.shutdown()
             if not self.workers.drain(DRAIN_SECONDS):
-                self._conversation.watches.stop_all()
+                self._progress.stop_all()
                 self.workers.drain(DRAIN_SECONDS)
-            self._chores.shutdown()
+            self._background.shutdown()
 
     def enqueue_due_schedules(self, now: datetime | None = None) -> None:
-        with suppress(sqlite3.OperationalError):  # On a full disk it stays due.
-            self._conversation.scheduling.hand_over(self.workers.accept, now or datetime.now(UTC))
+        with suppress(sqlite3.OperationalError):  # On a full disk, a schedule stays due.
+            self._schedules.enqueue_due(self.workers.accept, now or datetime.now(UTC))
 
-    def opened_home(self, user: str) -> None:
-        self._chores.submit(self._show_home, user)
+    def handle_home_opened(self, user: str) -> None:
+        self._background.submit(self._show_home, user)
 
-    def opened_messages(self, user: str, channel: str) -> None:
-        """Someone who has never asked is welcomed, and by the request's fixed key only once."""
-        if not AnswerStore(self._service.team_db).has_answers(channel):
-            self.workers.accept(Job(channel, "0.000000", "", user, "click", "What can I ask?"))
+    def handle_messages_opened(self, user: str, channel: str) -> None:
+        """Welcome someone who opens their DM with the bot and has never asked there."""
+        if not self._answers.has_answers(channel):
+            self.workers.accept(Job(channel, _WELCOME_TS, None, user, Welcome()))
 
-    def fix_message(self, text: str, user: str, channel: str, response_url: str) -> None:
-        """The shortcut on a message."""
+    def handle_fix_shortcut(self, text: str, *, user: str, channel: str, response_url: str) -> None:
+        """Fix the SQL in the message on which the "Fix this SQL" shortcut was used."""
         if contains_sql(text):
-            self._fix(text, user, channel, response_url)
+            self._enqueue_fix(text, user, channel, response_url)
         else:
-            told = notice("I see no SQL in that message. Use this on one that holds a query, or paste it after /fix.")
-            self._chores.submit(self._transport.post, Post(channel, None, told, response_url=response_url))
+            post = Post(channel, None, render_notice(NO_SQL), response_url=response_url)
+            self._background.submit(self._transport.post, post)
 
-    def command(self, name: str, text: str, user: str, channel: str, trigger: str, response_url: str) -> Message | None:
-        """What to show the person at once."""
+    def handle_command(
+        self, name: str, text: str, *, user: str, channel: str, trigger: str, response_url: str
+    ) -> Message | None:
+        """Run /fix or /define, and return what to show the person at once, if anything."""
         try:
             if name == "/fix":
-                return self._fix(text, user, channel, response_url)
-            visitor, defining = self._transport.identify(user, channel, public=False), DefineCommand(self._service)
-            if text:
-                return defining.command(text, visitor)
-            self._transport.open_form(trigger, Origin(channel).attached_to(defining.form("", visitor)))
+                return self._run_fix(text, user, channel, response_url)
+            return self._run_define(text, user, channel, trigger)
         except Exception as error:
-            return notice(explain(error))
+            return render_notice(describe_error(error))
+
+    def _run_fix(self, text: str, user: str, channel: str, response_url: str) -> Message:
+        if not text:
+            return render_notice(FIX_USAGE)
+        self._enqueue_fix(text, user, channel, response_url)
+        return render_notice("Looking at the query…")
+
+    def _run_define(self, text: str, user: str, channel: str, trigger: str) -> Message | None:
+        principal = self._transport.identify(user, channel, is_public=False)
+        command = DefineCommand(self._service)
+        if text:
+            return command.run(text, principal)
+        self._transport.open_form(trigger, FormOrigin(channel).attach_to(command.make_form("", principal)))
         return None
 
-    def _fix(self, text: str, user: str, channel: str, response_url: str) -> Message:
-        if not text:
-            return notice(FIX_USAGE)
-        self.workers.accept(Job(channel, make_ts(), "", user, "fix", text, response_url))
-        return notice("Looking at the query…")
+    def _enqueue_fix(self, text: str, user: str, channel: str, response_url: str) -> None:
+        self.workers.accept(Job(channel, make_ts(), None, user, Fix(text), response_url=response_url))
 
     def _show_home(self, user: str) -> None:
         try:
-            visitor = self._transport.identify(user, self._transport.direct_channel(user), public=False)
-            view = self._conversation.welcoming.home(visitor)
+            principal = self._transport.identify(user, self._transport.open_direct_message(user), is_public=False)
+            view = self._onboarding.make_home(principal)
         except Exception as error:
-            view = home.closed(explain(error))
+            view = render_unavailable_home(describe_error(error))
         self._transport.show_home(user, view)

@@ -1,18 +1,17 @@
-"""What people say of an answer: helpful, wrong, verified, or one for the data team."""
-
-from collections.abc import Callable
+"""Handles what people say about an answer: helpful, wrong, verified, or one for the data team."""
 
 from agents.tools.extract_sql import straighten_quotes
 from bot.app.access import NotAllowed, Principal
 from bot.app.definitions import InvalidInput
 from bot.app.service import Service
 from bot.conversation.answer_history import AnswerHistory
-from bot.conversation.notices import notice
-from bot.conversation.transport import Post
-from bot.render.blocks import feedback
+from bot.conversation.notices import render_notice
+from bot.conversation.transport import Post, Transport
+from bot.render.blocks.feedback import REPAIR_FORM, render_escalation, render_verify_form, render_wrong_form
 from bot.render.blocks.kit import Block, Message
 from bot.store.answers import AnswerStore
 from bot.store.jobs import Job, make_ts
+from bot.store.tasks import Ask, Fix, Task
 from data.errors import AskwellError
 from kg.schema.issues import select_errors
 from kg.search.verified import list_broken_queries
@@ -24,88 +23,120 @@ from kg.text.normalize import find_frozen_period
 
 
 class Feedback:
-    """An answer is named by its turn's number."""
+    """Records feedback on answers, after checking that the person may use the answer's buttons.
+
+    Where a method takes `typed_sql`, None means that the SQL was too long for the form and stays as it is.
+    """
 
     def __init__(self, service: Service) -> None:
-        self._service, self._turns, self._past = service, AnswerStore(service.team_db), AnswerHistory(service)
+        self._service = service
+        self._answers = AnswerStore(service.team_db)
+        self._history = AnswerHistory(service)
 
-    def helpful(self, number: int, visitor: Principal) -> Message:
-        self._past.turn(number, visitor)
-        self._turns.rate(number, visitor.person.id, "helpful")
-        return notice("Thanks, noted.")
+    def mark_helpful(self, answer_id: int, principal: Principal) -> Message:
+        answer = self._history.load(answer_id, principal)
+        self._answers.rate(answer.id, principal.person.id, "helpful")
+        return render_notice("Thanks, noted.")
 
-    def wrong_form(self, number: int, visitor: Principal) -> Block:
-        """The verdict counts even if the form is closed."""
-        self._past.turn(number, visitor)
-        self._turns.rate(number, visitor.person.id, "wrong")
-        return feedback.wrong_form(can_retry=bool(self._service.llm))
+    def mark_wrong(self, answer_id: int, principal: Principal) -> Block:
+        """Record the verdict, and return the form that asks why. The verdict counts even if the form is closed."""
+        answer = self._history.load(answer_id, principal)
+        self._answers.rate(answer.id, principal.person.id, "wrong")
+        return render_wrong_form(can_retry=bool(self._service.llm))
 
-    def try_again(self, number: int, comment: str, visitor: Principal, response_url: str) -> Job | None:
-        """The complaint as a request in the answer's thread, if there is a model to read it."""
-        turn = self._past.turn(number, visitor)
-        self._turns.rate(number, visitor.person.id, "wrong", comment)
+    def record_complaint(
+        self, answer_id: int, comment: str, principal: Principal, response_url: str | None
+    ) -> Job | None:
+        """Record what was wrong, and return a job that tries again, if there is an LLM to read the comment."""
+        answer = self._history.load(answer_id, principal)
+        user = principal.person.id
+        self._answers.rate(answer.id, user, "wrong", comment)
         if not self._service.llm:
             return None
-        place = (turn.channel, make_ts(), turn.thread, visitor.person.id)
+        task: Task
         if response_url:  # An answer to /fix has no thread.
-            return Job(*place, "fix", f"```{turn.sql}``` {comment}", response_url)
-        return Job(*place, "ask", f"{turn.question}\nYour earlier answer to this was wrong: {comment}")
+            task = Fix(f"```{answer.sql}``` {comment}")
+        else:
+            task = Ask(f"{answer.question}\nYour earlier answer to this was wrong: {comment}")
+        return Job(answer.channel, make_ts(), answer.thread or None, user, task, response_url=response_url)
 
-    def verify_form(self, number: int, visitor: Principal) -> Block:
-        _require_steward(visitor)
-        turn = self._past.turn(number, visitor)
-        return feedback.verify_form(turn.question, turn.sql)
+    def make_verify_form(self, answer_id: int, principal: Principal) -> Block:
+        _require_steward(principal)
+        answer = self._history.load(answer_id, principal)
+        return render_verify_form(answer.question, answer.sql)
 
-    def verify(self, number: int, question: str, sql: str | None, visitor: Principal) -> Post:
-        """What to tell the answer's thread. Raises `InvalidInput` for SQL that cannot be trusted."""
-        turn = self._past.turn(number, visitor)
-        is_corrected = sql is not None and sql.split() != turn.sql.split()
-        self._vouch(PastQuery(turn.sql, question, request="" if is_corrected else turn.request), sql, visitor)
-        corrected = " with corrected SQL. Ask again for the right figures" * is_corrected
-        return Post(
-            turn.channel, turn.thread, notice(f"{visitor.person.name} verified “{question.strip()}”{corrected}.")
-        )
+    def verify(self, answer_id: int, question: str, typed_sql: str | None, principal: Principal) -> Post:
+        """Save an answer as a verified query, and return the post that tells its thread.
 
-    def repair_form(self, key: str, visitor: Principal) -> Block:
-        broken = self._broken(key, visitor)
-        return feedback.verify_form(broken.question, broken.sql, feedback.REPAIR_FORM)
+        Raises `InvalidInput` for SQL that fails the checks.
+        """
+        answer = self._history.load(answer_id, principal)
+        is_corrected = typed_sql is not None and typed_sql.split() != answer.sql.split()
+        query = PastQuery(answer.sql, question, request="" if is_corrected else answer.request)
+        self._save_verified(query, typed_sql, principal)
+        text = f"{principal.person.name} verified “{question.strip()}”"
+        text += " with corrected SQL. Ask again for the right figures." if is_corrected else "."
+        return Post(answer.channel, answer.thread, render_notice(text))
 
-    def repair(self, key: str, question: str, sql: str | None, visitor: Principal) -> None:
-        self._vouch(PastQuery(self._broken(key, visitor).sql, question), sql, visitor)
+    def make_repair_form(self, question_digest: str, principal: Principal) -> Block:
+        broken = self._find_broken_query(question_digest, principal)
+        return render_verify_form(broken.question, broken.sql, REPAIR_FORM)
 
-    def _broken(self, key: str, visitor: Principal) -> PastQuery:
-        _require_steward(visitor)
-        for query in list_broken_queries(self._service.open_view(visitor)):
-            if digest(query.question) == key:
+    def repair(self, question_digest: str, question: str, typed_sql: str | None, principal: Principal) -> None:
+        """Save a new version of a verified query that no longer runs. Raises `InvalidInput`, as `verify` does."""
+        broken = self._find_broken_query(question_digest, principal)
+        self._save_verified(PastQuery(broken.sql, question), typed_sql, principal)
+
+    def escalate(self, answer_id: int, principal: Principal, data_channel: str, transport: Transport) -> list[Post]:
+        """Return the posts that pass a question on to the data team.
+
+        The bot's attempt is included only if their channel may see all the data that it could have been made from.
+        """
+        answer = self._history.load(answer_id, principal)
+        where_asked = transport.identify(answer.user, answer.channel, is_public=True)
+        in_data_channel = transport.identify(answer.user, data_channel, is_public=True)
+        include_attempt = self._audience_sees_as_much(in_data_channel, where_asked)
+        if not include_attempt and not answer.is_as_typed:
+            raise NotAllowed("That uses data that is not open to the data team's channel. Write to them yourself.")
+        messages = render_escalation(answer, principal.person.name, include_attempt=include_attempt)
+        return [Post(data_channel, None, message) for message in messages]
+
+    def _audience_sees_as_much(self, principal: Principal, other: Principal) -> bool:
+        if not principal.audience_scope or not other.audience_scope:
+            return False
+        view = self._service.open_view(principal, principal.audience_scope)
+        return view.shows_at_least(self._service.open_view(other, other.audience_scope))
+
+    def _find_broken_query(self, question_digest: str, principal: Principal) -> PastQuery:
+        _require_steward(principal)
+        for query in list_broken_queries(self._service.open_view(principal)):
+            if digest(query.question) == question_digest:
                 return query
         raise AskwellError("That query has been repaired already.")
 
-    def _vouch(self, query: PastQuery, typed_sql: str | None, visitor: Principal) -> None:
-        _require_steward(visitor)
-        view, person = self._service.open_view(visitor), visitor.person
-        part, sql = ("question", query.sql) if typed_sql is None else ("sql", straighten_quotes(typed_sql.strip()))
-        if faults := select_errors(validate_sql(sql, view)):
-            raise InvalidInput(part, " ".join(fault.message for fault in faults))
+    def _save_verified(self, query: PastQuery, typed_sql: str | None, principal: Principal) -> None:
+        _require_steward(principal)
+        view = self._service.open_view(principal)
+        sql = query.sql if typed_sql is None else straighten_quotes(typed_sql.strip())
+        input_name = "question" if typed_sql is None else "sql"  # An error needs an input to be shown under.
+        if errors := select_errors(validate_sql(sql, view)):
+            raise InvalidInput(input_name, " ".join(error.message for error in errors))
         if not query.request and (period := find_frozen_period(query.question, view.warehouse.parse(sql))):
-            raise InvalidInput(part, f"The SQL has fixed dates for “{period}”. Use CURRENT_DATE, so that it moves on.")
+            raise InvalidInput(
+                input_name, f"The SQL has fixed dates for “{period}”. Use CURRENT_DATE, so that the period moves on."
+            )
         view.sources.add_verified(
-            PastQuery(sql, query.question.strip(), person.login, timestamp_now(), person.name, query.request)
+            PastQuery(
+                sql,
+                query.question.strip(),
+                user=principal.person.login,
+                time=timestamp_now(),
+                verified_by=principal.person.name,
+                request=query.request,
+            )
         )
 
-    def escalate(
-        self, number: int, visitor: Principal, channel: str, identify: Callable[[str, str], Principal]
-    ) -> list[Post]:
-        """The attempt goes along only if the data team's channel may see all that its maker could."""
-        turn, view = self._past.turn(number, visitor), self._service.open_view
-        here, there = identify(turn.user, turn.channel), identify(turn.user, channel)
-        is_open = bool(here.audience_scope and there.audience_scope) and view(
-            there, there.audience_scope
-        ).shows_at_least(view(here, here.audience_scope))
-        if not is_open and not turn.is_as_typed:
-            raise NotAllowed("That rests on data that is not open to the data team's channel. Write to them yourself.")
-        return [Post(channel, None, it) for it in feedback.for_the_team(turn, visitor.person.name, is_open)]
 
-
-def _require_steward(visitor: Principal) -> None:
-    if not visitor.person.is_steward:
+def _require_steward(principal: Principal) -> None:
+    if not principal.person.is_steward:
         raise NotAllowed("Only a steward can verify an answer. If it looks right to you, press Helpful.")

@@ -1,4 +1,4 @@
-"""Short messages that are no answers."""
+"""Short messages that are not answers, such as confirmations and errors."""
 
 import logging
 import sqlite3
@@ -14,12 +14,12 @@ UNEXPECTED = "Something went wrong on my side. Try again; if it repeats, ask who
 CANNOT_WRITE = "I cannot write to my disk, which may be full. Tell whoever runs askwell."
 
 
-def notice(text: str) -> Message:
-    return kit.messages(text, kit.paragraph(text))[0]
+def render_notice(text: str) -> Message:
+    return kit.message(text, kit.paragraph(text))
 
 
-def explain(error: Exception) -> str:
-    """What to tell a person about a failure. One without a known cause is logged."""
+def describe_error(error: Exception) -> str:
+    """Return what to tell a person about a failure. A failure without a known cause is logged."""
     if isinstance(error, AskwellError | InvalidInput):
         return str(error)
     if isinstance(error, sqlite3.OperationalError) and error.sqlite_errorcode != sqlite3.SQLITE_ERROR:

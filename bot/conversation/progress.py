@@ -1,14 +1,15 @@
-"""Showing a thread how its question is coming along, and letting it be stopped."""
+"""Shows a thread how its question is coming along, and lets an exploration be stopped."""
 
 import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import NamedTuple
 
 from agents.llm.budget import ProgressListener
 from bot.app.person import Person
-from bot.conversation.transport import Display
-from bot.render.blocks import progress
+from bot.conversation.transport import ProgressDisplay
+from bot.render.blocks.progress import render_exploration, render_exploration_end
 from bot.store.jobs import Job
 from data.errors import AskwellError
 
@@ -16,50 +17,65 @@ REDRAW_SECONDS = 3.0
 """Slack allows 50 updates a minute."""
 
 
-class Watches:
+class _RunningJob(NamedTuple):
+    user: str
+    stop_event: threading.Event
+
+
+class ProgressTracker:
+    """Knows which jobs are being answered, by channel and `ts`."""
+
     def __init__(self) -> None:
-        self._running: dict[tuple[str, str], tuple[str, threading.Event]] = {}
+        self._running: dict[tuple[str, str], _RunningJob] = {}
 
     @contextmanager
-    def watch(self, request: Job, display: Display) -> Iterator[ProgressListener]:
-        watch = _Watch(request, display)
-        watcher = ProgressListener(watch.on_step, watch.on_explore)
-        self._running[request.channel, request.ts] = request.user, watcher.stop
+    def track(self, job: Job, display: ProgressDisplay) -> Iterator[ProgressListener]:
+        """Yield a listener that shows a job's steps on `display`, and through which the job can be stopped."""
+        reporter = _StepReporter(job, display)
+        listener = ProgressListener(reporter.on_step, reporter.on_explore)
+        self._running[job.channel, job.ts] = _RunningJob(job.user, listener.stop)
         try:
-            yield watcher
+            yield listener
         finally:
-            del self._running[request.channel, request.ts]
-            if watch.steps is not None:
-                display.progress(progress.explored(watcher.stop.is_set()))
+            del self._running[job.channel, job.ts]
+            if reporter.is_exploring:
+                display.show_message(render_exploration_end(was_stopped=listener.stop.is_set()))
 
-    def stop(self, channel: str, ts: str, person: Person) -> None:
-        if not (found := self._running.get((channel, ts))):
+    def stop(self, channel: str, job_ts: str, person: Person) -> None:
+        running = self._running.get((channel, job_ts))
+        if not running:
             raise AskwellError("I am no longer working on that.")
-        if person.id != found[0] and not person.is_steward:
+        if person.id != running.user and not person.is_steward:
             raise AskwellError("Only the person who asked, or a steward, can stop this.")
-        found[1].set()
+        running.stop_event.set()
 
     def stop_all(self) -> None:
-        for _, stop in list(self._running.values()):
-            stop.set()
+        for running in list(self._running.values()):
+            running.stop_event.set()
 
 
-class _Watch:
-    def __init__(self, request: Job, display: Display) -> None:
-        self._request, self._display = request, display
-        self.steps: list[str] | None = None
-        self._drawn, self._lock = 0.0, threading.Lock()
+class _StepReporter:
+    """Shows each step as a status or, once an exploration has begun, in a message with a Stop button."""
+
+    def __init__(self, job: Job, display: ProgressDisplay) -> None:
+        self.is_exploring = False
+        self._job = job
+        self._display = display
+        self._steps: list[str] = []
+        self._last_drawn = 0.0
+        self._lock = threading.Lock()
 
     def on_explore(self) -> None:
-        self.steps = []
-        self._display.progress(progress.exploring([], self._request.ts))
+        self._steps = []
+        self.is_exploring = True
+        self._display.show_message(render_exploration([], self._job.ts))
 
-    def on_step(self, doing: str) -> None:
+    def on_step(self, step: str) -> None:
         with self._lock:
-            if self.steps is None:
-                self._display.status(doing)
-            elif doing not in self.steps:
-                self.steps.append(doing)
-                if time.monotonic() - self._drawn >= REDRAW_SECONDS:
-                    self._drawn = time.monotonic()
-                    self._display.progress(progress.exploring(self.steps, self._request.ts))
+            if not self.is_exploring:
+                self._display.show_status(step)
+            elif step not in self._steps:
+                self._steps.append(step)
+                if time.monotonic() - self._last_drawn >= REDRAW_SECONDS:
+                    self._last_drawn = time.monotonic()
+                    self._display.show_message(render_exploration(self._steps, self._job.ts))

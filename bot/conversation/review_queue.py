@@ -1,4 +1,4 @@
-"""What needs a steward. An item goes from the list once it is mended."""
+"""Lists what needs a steward, for the Home tab. An item leaves the list once it is fixed."""
 
 from collections import Counter
 from datetime import timedelta
@@ -7,50 +7,80 @@ from agents.writer.no_llm import find_unrecognized_words
 from bot.app.access import Principal
 from bot.app.service import Service
 from bot.conversation.answer_history import AnswerHistory
-from bot.render.blocks import home
-from bot.render.blocks.home import Chore
+from bot.render.blocks.home import ReviewItem, render_review_queue
 from bot.render.blocks.kit import Block
-from bot.store.answers import AnswerStore, StoredAnswer
+from bot.render.blocks.payloads import DefineButton, RepairButton, VerifyButton
+from bot.store.answers import AnswerStore, Complaint, StoredAnswer
+from bot.store.audit import UsageTotals
 from data.policy import Policy
 from kg.search.verified import find_verified_query, list_broken_queries
 from kg.text.hashing import digest
 from kg.text.normalize import normalize_question
+from kg.text.periods import Calendar
+from kg.view import View
 
-WEEK, MONTH = timedelta(days=7), timedelta(days=30)
+USAGE_WINDOW = timedelta(days=7)
+REVIEW_WINDOW = timedelta(days=30)
 
 
-def stewardship(service: Service, visitor: Principal) -> list[Block]:
-    view, calendar, turns = service.open_view(visitor), service.calendar(), AnswerStore(service.team_db)
-    sees_all = view.shows_at_least(service.knowledge_base.open_view(Policy()))
+def build_review_queue(service: Service, principal: Principal) -> list[Block]:
+    """Return the stewards' part of the Home tab, with only what this steward may see."""
+    view = service.open_view(principal)
+    calendar = service.calendar()
+    answers = AnswerStore(service.team_db)
+    history = AnswerHistory(service)
+    sees_everything = view.shows_at_least(service.knowledge_base.open_view(Policy()))
 
-    def is_open(turn: StoredAnswer) -> bool:
-        mended = find_verified_query(turn.question, view)
-        is_seen = sees_all or (turn.is_as_typed and AnswerHistory(service).is_open_to(visitor, turn))
-        return is_seen and not (mended and mended.time > turn.time)
+    def needs_review(answer: StoredAnswer) -> bool:
+        is_visible = sees_everything or (answer.is_as_typed and history.is_visible_to(answer, principal))
+        return is_visible and not _was_verified_later(answer, view)
 
-    unanswered = list(
-        {
-            normalize_question(it.question): it for it in turns.list_unanswered(calendar.now - MONTH) if is_open(it)
-        }.values()
-    )
-    wrong = [(turn, comment) for turn, comment in turns.list_marked_wrong(calendar.now - MONTH) if is_open(turn)]
-    terms = Counter(word for turn in unanswered for word in find_unrecognized_words(turn.question, view, calendar))
-    chores = {
-        "Marked wrong": [
-            Chore(f"“{it.question}”{said and f': {said}'}", "Correct it", "verify", str(it.id)) for it, said in wrong
+    since = calendar.now - REVIEW_WINDOW
+    complaints = [complaint for complaint in answers.list_marked_wrong(since) if needs_review(complaint.answer)]
+    unanswered = _drop_repeats([answer for answer in answers.list_unanswered(since) if needs_review(answer)])
+    items_by_title = {
+        "Marked wrong": [_make_complaint_item(complaint) for complaint in complaints],
+        "Unanswered": [
+            ReviewItem(f"“{answer.question}”", "Write the SQL", VerifyButton(answer.id)) for answer in unanswered
         ],
-        "Unanswered": [Chore(f"“{it.question}”", "Write the SQL", "verify", str(it.id)) for it in unanswered],
-        "Unknown terms": [
-            Chore(f"“{term}”, in {count} of those", "Define it", "define", term) for term, count in terms.most_common()
-        ],
+        "Unknown terms": _list_unknown_terms(unanswered, view, calendar),
         "Verified queries that no longer run": [
-            Chore(f"“{it.question}”, by {it.verified_by}", "Repair it", "repair", digest(it.question))
-            for it in list_broken_queries(view)
+            ReviewItem(f"“{query.question}”, by {query.verified_by}", "Repair it", RepairButton(digest(query.question)))
+            for query in list_broken_queries(view)
         ],
     }
-    use = service.audit.sum_usage(calendar.now - WEEK)
-    summary = (
-        f"In the last 7 days: requests {use.requests:,}, people {use.people:,}, model calls {use.calls:,}, "
-        f"tokens {use.tokens:,}, warehouse queries {use.statements:,} in {use.seconds:,.0f} s."
+    usage = service.audit.sum_usage(calendar.now - USAGE_WINDOW)
+    return render_review_queue(_describe_usage(usage), items_by_title)
+
+
+def _was_verified_later(answer: StoredAnswer, view: View) -> bool:
+    verified = find_verified_query(answer.question, view)
+    return verified is not None and verified.time > answer.time
+
+
+def _drop_repeats(answers: list[StoredAnswer]) -> list[StoredAnswer]:
+    by_question = {normalize_question(answer.question): answer for answer in answers}
+    return list(by_question.values())
+
+
+def _make_complaint_item(complaint: Complaint) -> ReviewItem:
+    text = f"“{complaint.answer.question}”"
+    if complaint.comment:
+        text += f": {complaint.comment}"
+    return ReviewItem(text, "Correct it", VerifyButton(complaint.answer.id))
+
+
+def _list_unknown_terms(unanswered: list[StoredAnswer], view: View, calendar: Calendar) -> list[ReviewItem]:
+    counts = Counter(word for answer in unanswered for word in find_unrecognized_words(answer.question, view, calendar))
+    return [
+        ReviewItem(f"“{term}”, in {count} of those", "Define it", DefineButton(term))
+        for term, count in counts.most_common()
+    ]
+
+
+def _describe_usage(usage: UsageTotals) -> str:
+    return (
+        f"In the last {USAGE_WINDOW.days} days: requests {usage.requests:,}, people {usage.people:,}, "
+        f"model calls {usage.llm_calls:,}, tokens {usage.tokens:,}, "
+        f"warehouse queries {usage.statements:,} in {usage.warehouse_seconds:,.0f} s."
     )
-    return home.for_stewards(summary, chores)

@@ -1,4 +1,4 @@
-"""Setting, listing and stopping schedules, and handing those that are due to the workers."""
+"""Sets, lists and stops schedules, and queues a job for each one that is due."""
 
 import re
 from collections.abc import Callable
@@ -9,17 +9,20 @@ from sqlglot import exp
 
 from bot.app.access import NotAllowed, Principal
 from bot.app.service import Service
-from bot.conversation.answer_history import AnswerHistory, request_of
-from bot.conversation.notices import notice
+from bot.conversation.answer_history import AnswerHistory
+from bot.conversation.notices import render_notice
 from bot.conversation.parse_recurrence import describe_recurrence, find_ambiguous_hour, parse_recurrence
-from bot.render.blocks import kit, schedules
+from bot.render.blocks import kit
 from bot.render.blocks.kit import Message
+from bot.render.blocks.schedules import render_schedule_list, render_stop_button
 from bot.store.answers import StoredAnswer
 from bot.store.jobs import Job
 from bot.store.schedules import Recurrence, Schedule, ScheduleStore
+from bot.store.tasks import Scheduled
+from kg.semantic.query import MetricQuery
 from kg.text.normalize import find_frozen_period, reads_clock, strip_courtesies
 
-MAX_EACH = 20
+MAX_SCHEDULES_PER_PERSON = 20
 _SET = re.compile(
     r"(?:send|post|repeat|schedule|run|share)(?: me| us)? (?:this|that|it)"
     r"(?: (?:answer|report|again|here|to me))*(?P<when>(?: .*)?)"
@@ -37,68 +40,110 @@ _USAGE = (
 )
 
 
-class Scheduling:
-    def __init__(self, service: Service, way: str) -> None:
-        self._service, self.schedules = service, ScheduleStore(service.team_db, way)
+class ScheduleCommands:
+    """Acts on messages such as "send this every Monday", "list schedules" and "stop sending this"."""
 
-    def command(self, text: str, earlier: list[StoredAnswer], visitor: Principal) -> Message | None:
-        """None if the text is not about schedules. `earlier` are the thread's answers."""
-        said = strip_courtesies(text)
-        if (found := _SET.fullmatch(said)) and _REPEATS.search(said):
-            if hour := find_ambiguous_hour(found["when"]):
-                return notice(f"Is “{hour}” in the morning or the afternoon? Say it again with “am” or “pm”.")
-            timing = parse_recurrence(found["when"], visitor.person.timezone or self._service.settings.timezone.key)
-            return self._add(timing, earlier, visitor) if timing else notice(_USAGE)
-        if not _LIST.fullmatch(said) and not _STOP.fullmatch(said):
-            return None
-        here = self.schedules.list_by_channel(visitor.channel)
-        meant = [it for it in here if it.question in {turn.question for turn in earlier}]
-        if _STOP.fullmatch(said) and len(meant) == 1:
-            return self.stop(meant[0].id, visitor)
-        lead = (
-            "These are posted here:" if here else "Nothing is scheduled here. Your other schedules are on my Home tab."
-        )
-        return kit.messages(lead, [*kit.paragraph(lead), *schedules.listed(described(here))])[0]
+    def __init__(self, service: Service, store: ScheduleStore) -> None:
+        self._service = service
+        self.store = store
 
-    def stop(self, number: int, visitor: Principal) -> Message:
-        if not (schedule := self.schedules.get(number)):
-            return notice("That schedule was stopped already.")
-        if schedule.user != visitor.person.id and not visitor.person.is_steward:
+    def run(self, text: str, earlier_answers: list[StoredAnswer], principal: Principal) -> Message | None:
+        """Act on a message and return the reply, or return None if the message is not about schedules."""
+        command = strip_courtesies(text)
+        set_match = _SET.fullmatch(command)
+        if set_match and _REPEATS.search(command):
+            return self._set(set_match["when"], earlier_answers, principal)
+        if _STOP.fullmatch(command):
+            return self._stop_in_thread(earlier_answers, principal)
+        if _LIST.fullmatch(command):
+            return self._list(principal.channel)
+        return None
+
+    def stop(self, schedule_id: int, principal: Principal) -> Message:
+        schedule = self.store.get(schedule_id)
+        if not schedule:
+            return render_notice("That schedule was stopped already.")
+        if schedule.user != principal.person.id and not principal.person.is_steward:
             raise NotAllowed("Only the person who set a schedule, or a steward, can stop it.")
-        self.schedules.remove(number)
-        return notice(f"Stopped. I will no longer post “{schedule.question}”.")
+        self.store.remove(schedule_id)
+        return render_notice(f"Stopped. I will no longer post “{schedule.question}”.")
 
-    def hand_over(self, accept: Callable[[Job], None], now: datetime) -> None:
-        """A run's key is its time and number, which the inbox takes only once. Runs that were missed become one."""
-        for due in self.schedules.list_due(now):
-            accept(Job(due.channel, f"{due.due.timestamp():.0f}.{due.id:06}", "", due.user, "schedule", str(due.id)))
-            self.schedules.advance(due, now)
+    def enqueue_due(self, accept: Callable[[Job], None], now: datetime) -> None:
+        """Queue one job for each schedule that is due. Several missed runs become one."""
+        for schedule in self.store.list_due(now):
+            # The queue takes a `ts` only once, so a crash before `advance` does not repeat the run.
+            ts = f"{schedule.due.timestamp():.0f}.{schedule.id:06}"
+            accept(Job(schedule.channel, ts, None, schedule.user, Scheduled(schedule.id)))
+            self.store.advance(schedule, now)
 
-    def _add(self, timing: Recurrence, earlier: list[StoredAnswer], visitor: Principal) -> Message:
-        if not earlier or earlier[-1].status != "answered" or not earlier[-1].sql:
-            return notice("Say that right after an answer with a query, in its thread, and I will post it again.")
-        turn, now = AnswerHistory(self._service).turn(earlier[-1].id, visitor), self._service.calendar().now
-        tree, request = self._service.connect().parse(turn.sql), request_of(turn)
-        if not request and (period := find_frozen_period(turn.question, tree)):
-            return notice(
+    def _list(self, channel: str) -> Message:
+        schedules = self.store.list_by_channel(channel)
+        if not schedules:
+            return render_notice("Nothing is scheduled here. Your other schedules are on my Home tab.")
+        lead = "These are posted here:"
+        return kit.message(lead, [*kit.paragraph(lead), *render_schedule_list(describe_schedules(schedules))])
+
+    def _stop_in_thread(self, earlier_answers: list[StoredAnswer], principal: Principal) -> Message:
+        """Stop the schedule of the thread's question. If there is not exactly one, list those of the channel."""
+        questions = {answer.question for answer in earlier_answers}
+        schedules = self.store.list_by_channel(principal.channel)
+        matching = [schedule for schedule in schedules if schedule.question in questions]
+        if len(matching) == 1:
+            return self.stop(matching[0].id, principal)
+        return self._list(principal.channel)
+
+    def _set(self, when: str, earlier_answers: list[StoredAnswer], principal: Principal) -> Message:
+        if hour := find_ambiguous_hour(when):
+            return render_notice(f"Is “{hour}” in the morning or the afternoon? Say it again with “am” or “pm”.")
+        recurrence = parse_recurrence(when, principal.person.timezone or self._service.settings.timezone.key)
+        if not recurrence:
+            return render_notice(_USAGE)
+        latest = earlier_answers[-1] if earlier_answers else None
+        if not latest or latest.status != "answered" or not latest.sql:
+            return render_notice("Say that right after an answer with a query, in its thread, and I will post it again.")
+        return self._add(AnswerHistory(self._service).load(latest.id, principal), recurrence, principal.person.id)
+
+    def _add(self, answer: StoredAnswer, recurrence: Recurrence, user: str) -> Message:
+        tree = self._service.connect().parse(answer.sql)
+        metric_query = answer.metric_query
+        if not metric_query and (period := find_frozen_period(answer.question, tree)):
+            return render_notice(
                 f"That query has fixed dates for “{period}”, so it would not move on. "
                 "Ask again, for SQL that uses CURRENT_DATE."
             )
-        if len(self.schedules.list_by_user(visitor.person.id)) >= MAX_EACH:
-            return notice(f"You have {MAX_EACH} schedules, which is the most. Stop one on my Home tab first.")
-        schedule = self.schedules.add(turn.id, visitor.person.id, timing, now)
-        theirs, teams = schedule.due.astimezone(ZoneInfo(timing.zone)), schedule.due.astimezone(now.tzinfo)
-        lines = [
-            f"I will post “{turn.question}” here {describe_recurrence(timing)}, starting {theirs:%A} {theirs.day} {theirs:%B}."
-        ]
-        if not request and any(_DATE.match(it.name) for it in tree.find_all(exp.Literal) if it.is_string):
-            lines.append("Its SQL names fixed dates, which will not move along.")
-        if theirs.date() != teams.date() and (request.period if request else reads_clock(tree)):
-            lines.append(f"Periods follow the team's time zone, {now.tzinfo}, where it is {teams:%A} at that hour.")
-        return kit.messages(
-            lines[0], [*kit.paragraph(" ".join(lines)), *kit.buttons([schedules.stop_button(schedule.id)])]
-        )[0]
+        if len(self.store.list_by_user(user)) >= MAX_SCHEDULES_PER_PERSON:
+            return render_notice(
+                f"You have {MAX_SCHEDULES_PER_PERSON} schedules, which is the limit. Stop one on my Home tab first."
+            )
+        now = self._service.calendar().now
+        return _render_confirmation(self.store.add(answer.id, user, recurrence, now), metric_query, tree, now)
 
 
-def described(found: list[Schedule]) -> dict[int, str]:
-    return {it.id: f"“{it.question}”, {describe_recurrence(it.timing)}" for it in found}
+def describe_schedules(schedules: list[Schedule]) -> dict[int, str]:
+    """Return each schedule's question and time in words, by its ID."""
+    return {schedule.id: f"“{schedule.question}”, {describe_recurrence(schedule.recurrence)}" for schedule in schedules}
+
+
+def _render_confirmation(
+    schedule: Schedule, metric_query: MetricQuery | None, tree: exp.Expr, team_now: datetime
+) -> Message:
+    """Confirm a new schedule, and warn if its dates may not be those that the person expects."""
+    first_run = schedule.due.astimezone(ZoneInfo(schedule.recurrence.zone))
+    first_run_for_team = schedule.due.astimezone(team_now.tzinfo)
+    lead = (
+        f"I will post “{schedule.question}” here {describe_recurrence(schedule.recurrence)}, "
+        f"starting {first_run:%A} {first_run.day} {first_run:%B}."
+    )
+    sentences = [lead]
+    if not metric_query and _has_date_literal(tree):
+        sentences.append("Its SQL names fixed dates, which will not move along.")
+    depends_on_date = bool(metric_query.period) if metric_query else reads_clock(tree)
+    if depends_on_date and first_run.date() != first_run_for_team.date():
+        sentences.append(
+            f"Periods follow the team's time zone, {team_now.tzinfo}, where it is {first_run_for_team:%A} at that hour."
+        )
+    return kit.message(lead, [*kit.paragraph(" ".join(sentences)), *kit.buttons([render_stop_button(schedule.id)])])
+
+
+def _has_date_literal(tree: exp.Expr) -> bool:
+    return any(literal.is_string and _DATE.match(literal.name) for literal in tree.find_all(exp.Literal))

@@ -1,7 +1,9 @@
-"""What the conversation layer needs of a chat."""
+"""The interface that a chat, such as Slack, offers to the conversation layer."""
 
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Annotated, Protocol
+
+from pydantic import Field
 
 from agents.core.answer import ThreadMessage
 from bot.app.access import Principal
@@ -20,6 +22,8 @@ class PermanentPostError(AskwellError):
 
 @dataclass(frozen=True)
 class File:
+    """An attachment."""
+
     name: str
     title: str
     content: bytes
@@ -27,52 +31,62 @@ class File:
 
 @dataclass(frozen=True)
 class Post:
+    """A message or file, and where it goes. Posts wait in team.db as JSON, so their stored names must not change."""
+
     channel: str
     thread: str | None
     content: Message | File
-    turn: int = 0
-    """The answer that it opens, if that starts a thread of its own."""
-    response_url: str = ""
+    answer_id: Annotated[int | None, Field(alias="turn")] = None
+    """Set on an answer's first message if that starts a thread of its own."""
+    response_url: str | None = None
     """Set for a message that only the asker sees."""
 
     @classmethod
-    def replying(cls, request: Job, content: Message | File) -> "Post":
-        return cls(request.channel, request.thread or None, content, response_url=request.response_url)
+    def reply_to(cls, job: Job, content: Message | File) -> "Post":
+        return cls(job.channel, job.thread, content, response_url=job.response_url)
 
 
-class Display(Protocol):
-    """One request's place in a chat. Neither method raises: an answer never fails for want of progress."""
+class ProgressDisplay(Protocol):
+    """Shows one job's progress. Neither method raises: an answer must not fail because its progress is not shown."""
 
-    def status(self, doing: str) -> None:
-        """Show the current step in passing."""
+    def show_status(self, step: str) -> None:
+        """Show the current step until the next step or the reply replaces it."""
 
-    def progress(self, message: Message) -> None:
+    def show_message(self, message: Message) -> None:
         """Post a message, or replace the one that an earlier call posted."""
 
 
 class Transport(Protocol):
-    way: str
-    """Its name in the stores, by which two chats on one home keep their requests apart."""
+    """A chat. The methods that send or fetch messages raise `TransientPostError` or `PermanentPostError`."""
 
-    def identify(self, user: str, channel: str, public: bool, shared: bool = False) -> Principal:
-        """`public` if the whole channel reads the reply. Raises `NotAllowed`, also when it cannot be told."""
+    interface: str
+    """The chat's name in the stores, by which two chats that share a team.db keep their jobs apart."""
 
-    def direct_channel(self, user: str) -> str:
-        """The DM with a person. Raises `TransientPostError` or `PermanentPostError`, as do the two that follow."""
+    def identify(self, user: str, channel: str, *, is_public: bool, is_shared: bool = False) -> Principal:
+        """Return who a user is and what they may see. `is_public` says that the whole channel reads the reply.
 
-    def post(self, post: Post, key: str = "") -> str:
-        """The new message's `ts`; a file has none."""
+        Raises `NotAllowed` if they may see nothing, and also if that cannot be determined.
+        """
 
-    def posted(self, channel: str, thread: str | None, since: str) -> dict[str, str]:
-        """The `ts` of the bot's messages there, by the key that each was posted with."""
+    def is_direct_message(self, channel: str) -> bool:
+        """Return whether a channel is a DM between one person and the bot."""
 
-    def talk_before(self, request: Job) -> dict[str, list[ThreadMessage]]:
-        """People's earlier messages in the thread, by `ts`."""
+    def open_direct_message(self, user: str) -> str:
+        """Return the channel in which to write to a person privately."""
 
-    def display(self, request: Job) -> Display: ...
+    def post(self, post: Post, key: str | None = None) -> str | None:
+        """Send a post and return its `ts`, if it has one. `find_posted` finds it again by its `key`."""
 
-    def whisper(self, channel: str, thread: str, user: str, message: Message) -> None:
-        """Show a message to one person."""
+    def find_posted(self, channel: str, thread: str | None, since: str) -> dict[str, str]:
+        """Return the `ts` of the bot's messages in a thread or channel, by the key that each was posted with."""
+
+    def read_thread_history(self, job: Job) -> dict[str, list[ThreadMessage]]:
+        """Return what people wrote in the job's thread before it, by `ts`."""
+
+    def make_progress_display(self, job: Job) -> ProgressDisplay: ...
+
+    def post_ephemeral(self, channel: str, thread: str, user: str, message: Message) -> None:
+        """Show a message to one person in a thread."""
 
     def open_form(self, trigger: str, form: Block) -> None: ...
 

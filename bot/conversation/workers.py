@@ -1,11 +1,10 @@
-"""A bounded pool that answers the requests in the inbox."""
+"""A fixed pool of threads that work through the job queue."""
 
 import logging
 import sqlite3
 import threading
 import time
-from collections.abc import Callable
-from functools import partial
+from collections.abc import Callable, Hashable
 from typing import TypeVar
 
 from bot.conversation.delivery import Delivery
@@ -13,106 +12,119 @@ from bot.conversation.notices import CANNOT_WRITE
 from bot.conversation.transport import TransientPostError
 from bot.store.jobs import ClaimedJob, Job, JobQueue
 
-Made = TypeVar("Made")
+T = TypeVar("T")
 
 log = logging.getLogger(__name__)
 
 POLL_SECONDS = 1
-LULL_SECONDS, LULL_WAITS = 0.04, 8
-LONGEST_PAUSE_SECONDS = 60
+ACK_YIELD_SECONDS = 0.04
+MAX_ACK_YIELDS = 8
+MAX_RETRY_DELAY_SECONDS = 60
 MAX_TRIES = 1500
-"""About a day of pauses."""
+"""With the delays between them, about a day."""
 
 
 class Workers:
-    def __init__(self, inbox: JobQueue, responder: Delivery, count: int) -> None:
-        self._inbox, self._responder = inbox, responder
-        self._work, self._draining = threading.Semaphore(0), threading.Event()
-        self._threads = [threading.Thread(target=self._serve, name=f"worker-{at}", daemon=True) for at in range(count)]
+    """Accepts jobs into the queue, and runs the threads that answer them."""
+
+    def __init__(self, queue: JobQueue, delivery: Delivery, count: int) -> None:
+        self._queue = queue
+        self._delivery = delivery
+        self._new_jobs = threading.Semaphore(0)
+        self._draining = threading.Event()
+        self._threads = [
+            threading.Thread(target=self._run, name=f"worker-{index}", daemon=True) for index in range(count)
+        ]
         self._last_arrival = 0.0
-        self._told: dict[tuple[str, str], object] = {}
+        self._reported: dict[Hashable, object] = {}
 
     def start(self) -> None:
-        self._inbox.requeue_unfinished()
+        self._queue.requeue_unfinished()
         for thread in self._threads:
             thread.start()
 
-    def accept(self, request: Job) -> None:
-        """Record the request. Once this returns, it is safe to ack."""
+    def accept(self, job: Job) -> None:
+        """Record a job on disk. Once this returns, it is safe to ack."""
         self._last_arrival = time.monotonic()
         try:
-            if self._inbox.add(request):
-                self._work.release()
+            if self._queue.add(job):
+                self._new_jobs.release()
         except sqlite3.OperationalError:
             text = f"{CANNOT_WRITE} Ask again if I have not answered within a few minutes of that."
-            threading.Thread(target=self._tell_once, args=(request, text)).start()
+            threading.Thread(target=self._notify_once, args=(job, text)).start()
             raise
 
     def drain(self, seconds: float) -> bool:
-        """Whether all that was accepted and due got done in time. The rest stays in the inbox for the next start."""
-        self._draining.set()
-        self._work.release(len(self._threads))
-        deadline = time.monotonic() + seconds
-        for thread in filter(threading.Thread.is_alive, self._threads):
-            thread.join(deadline - time.monotonic())
-        return not any(map(threading.Thread.is_alive, self._threads))
+        """Finish the jobs that are due and stop, and return whether that was done in time.
 
-    def _serve(self) -> None:
+        What is left stays in the queue for the next start.
+        """
+        self._draining.set()
+        self._new_jobs.release(len(self._threads))
+        deadline = time.monotonic() + seconds
+        for thread in self._threads:
+            if thread.is_alive():
+                thread.join(deadline - time.monotonic())
+        return not any(thread.is_alive() for thread in self._threads)
+
+    def _run(self) -> None:
         while True:
-            if taken := self._insist(self._inbox.claim):
-                self._await_a_lull()
-                self._insist(self._settle(taken))
+            if claimed := self._retry_while_disk_full(self._queue.claim):
+                self._yield_to_acks()
+                record_outcome = self._process(claimed)
+                self._retry_while_disk_full(record_outcome)
             elif self._draining.is_set():
                 return
             else:
-                self._work.acquire(timeout=POLL_SECONDS)
+                self._new_jobs.acquire(timeout=POLL_SECONDS)
 
-    def _await_a_lull(self) -> None:
-        """In a burst, the acks get the processor first: they have a deadline, and an answer has none."""
-        for _ in range(LULL_WAITS):
-            if time.monotonic() - self._last_arrival < LULL_SECONDS:
-                time.sleep(LULL_SECONDS)
+    def _yield_to_acks(self) -> None:
+        """Wait briefly during a burst of events, because an ack has a deadline and an answer does not."""
+        for _ in range(MAX_ACK_YIELDS):
+            if time.monotonic() - self._last_arrival < ACK_YIELD_SECONDS:
+                time.sleep(ACK_YIELD_SECONDS)
 
-    def _settle(self, taken: ClaimedJob) -> Callable[[], None]:
-        """Answer, and return what is then to be written to the inbox."""
-        request = taken.request
+    def _process(self, claimed: ClaimedJob) -> Callable[[], None]:
+        """Answer a job, and return the write that records the outcome, which can then be retried on its own."""
+        job = claimed.job
         try:
-            if not self._responder(taken):
-                return partial(self._inbox.discard, request)
+            was_for_bot = self._delivery.deliver(claimed)
+            if not was_for_bot:
+                return lambda: self._queue.discard(job)
         except (TransientPostError, sqlite3.OperationalError) as error:
-            log.warning("A reply in %s is put off: %s", request.channel, error)
-            if taken.tries < MAX_TRIES:
-                return partial(self._inbox.postpone, request, min(taken.tries**2 / 2, LONGEST_PAUSE_SECONDS))
+            log.warning("A reply in %s is postponed: %s", job.channel, error)
+            if claimed.tries < MAX_TRIES:
+                delay = min(claimed.tries**2 / 2, MAX_RETRY_DELAY_SECONDS)
+                return lambda: self._queue.postpone(job, delay)
         except Exception:
             log.exception("A reply could not be sent")
-        return partial(self._inbox.finish, request)
+        return lambda: self._queue.finish(job)
 
-    def _insist(self, write: Callable[[], Made]) -> Made | None:
-        """Wait for room on the disk, and tell those who wait meanwhile."""
+    def _retry_while_disk_full(self, write: Callable[[], T]) -> T | None:
+        """Repeat a write until there is room for it, and tell those who wait. Give up with None when draining."""
         while True:
             try:
-                made = write()
+                return write()
             except sqlite3.OperationalError as error:
-                if self._is_first(("", str(error))):
+                if self._is_first_report(str(error)):
                     log.error("team.db cannot be written, so questions wait: %s", error)
-                self._tell_the_waiting()
+                self._notify_waiting()
                 if self._draining.wait(POLL_SECONDS):
                     return None
-            else:
-                return made
 
-    def _tell_the_waiting(self) -> None:
+    def _notify_waiting(self) -> None:
         try:
-            waiting = self._inbox.list_waiting()
+            waiting = self._queue.list_waiting()
         except sqlite3.Error:
             return
-        for request in waiting:
-            self._tell_once(request, f"{CANNOT_WRITE} I will answer once there is room.")
+        for job in waiting:
+            self._notify_once(job, f"{CANNOT_WRITE} I will answer once there is room.")
 
-    def _tell_once(self, request: Job, text: str) -> None:
-        if self._is_first((request.channel, request.ts)):
-            self._responder.tell(request, text)
+    def _notify_once(self, job: Job, text: str) -> None:
+        if self._is_first_report((job.channel, job.ts)):
+            self._delivery.notify(job, text)
 
-    def _is_first(self, key: tuple[str, str]) -> bool:
-        mine = object()
-        return self._told.setdefault(key, mine) is mine
+    def _is_first_report(self, key: Hashable) -> bool:
+        """Return True only once for each key, whichever thread asks: `setdefault` is atomic."""
+        token = object()
+        return self._reported.setdefault(key, token) is token

@@ -1,4 +1,4 @@
-"""The two tokens, checked with Slack."""
+"""Checks the bot token, the app token and the app's scopes with Slack."""
 
 from collections.abc import Callable
 
@@ -12,52 +12,76 @@ from bot.app.settings import Settings
 from data.errors import AskwellError, SetupError
 
 SCOPES = frozenset(
-    {"app_mentions:read", "chat:write", "commands", "im:write", "usergroups:read", "users:read", "users:read.email"}
-    | {"channels:history", "groups:history", "im:history", "mpim:history", "channels:read", "groups:read", "mpim:read"}
-    | {"files:write"}
+    {
+        "app_mentions:read",
+        "channels:history",
+        "channels:read",
+        "chat:write",
+        "commands",
+        "files:write",
+        "groups:history",
+        "groups:read",
+        "im:history",
+        "im:write",
+        "mpim:history",
+        "mpim:read",
+        "usergroups:read",
+        "users:read",
+        "users:read.email",
+    }
 )
-"""Those of manifest.yml."""
-_WHERE = {
+"""The same as in manifest.yml."""
+MAX_ERROR_CODE_LENGTH = 80
+_TOKEN_ADVICE = {
     "SLACK_BOT_TOKEN": "Copy the xoxb- token from the Slack app's OAuth & Permissions page.",
     "SLACK_APP_TOKEN": "Create an xapp- token with connections:write on the Slack app's Basic Information page.",
 }
 
 
 def sign_in(settings: Settings) -> tuple[WebClient, SlackResponse]:
-    """The bot's client, and what Slack says of the bot."""
-    patient = [
+    """Return the bot's client, and its identity as `auth.test` reports it."""
+    retry_handlers = [
         retries.ConnectionErrorRetryHandler(max_retry_count=3),
         retries.RateLimitErrorRetryHandler(max_retry_count=5),
         retries.ServerErrorRetryHandler(max_retry_count=3),
     ]
-    token = _token("SLACK_BOT_TOKEN", settings.slack_bot_token)
-    client = WebClient(token, base_url=settings.slack_api_url, retry_handlers=patient)
-    return client, _checked("SLACK_BOT_TOKEN", client.auth_test)
+    token = _read_token("SLACK_BOT_TOKEN", settings.slack_bot_token)
+    client = WebClient(token, base_url=settings.slack_api_url, retry_handlers=retry_handlers)
+    return client, _try_token("SLACK_BOT_TOKEN", client.auth_test)
 
 
 def verify_app_token(settings: Settings, client: WebClient) -> str:
-    token = _token("SLACK_APP_TOKEN", settings.slack_app_token)
-    _checked("SLACK_APP_TOKEN", lambda: client.apps_connections_open(app_token=token))
+    """Return the Socket Mode token, once Slack has accepted it."""
+    token = _read_token("SLACK_APP_TOKEN", settings.slack_app_token)
+    _try_token("SLACK_APP_TOKEN", lambda: client.apps_connections_open(app_token=token))
     return token
 
 
 def require_scopes(identity: SlackResponse) -> None:
-    listed = next((value for name, value in identity.headers.items() if name.lower() == "x-oauth-scopes"), None)
-    if missing := listed is not None and sorted(SCOPES - {scope.strip() for scope in listed.split(",")}):
+    """Raise `SetupError` if Slack lists the app's scopes and one is missing."""
+    header = next((value for name, value in identity.headers.items() if name.lower() == "x-oauth-scopes"), None)
+    if header is None:
+        return
+    missing = sorted(SCOPES - {scope.strip() for scope in header.split(",")})
+    if missing:
         raise SetupError(f"The Slack app lacks {', '.join(missing)}. Paste manifest.yml into it, and install it again.")
 
 
-def _token(name: str, secret: SecretStr | None) -> str:
-    token = secret.get_secret_value().strip() if secret else ""
-    if not token or not token.isascii() or not token.isprintable():
-        raise SetupError(f"{name} is {'no Slack token' if token else 'not set'}. {_WHERE[name]}")
+def _read_token(name: str, secret: SecretStr | None) -> str:
+    token = secret.get_secret_value().strip() if secret else None
+    if not token:
+        raise SetupError(f"{name} is not set. {_TOKEN_ADVICE[name]}")
+    if not token.isascii() or not token.isprintable():
+        raise SetupError(f"{name} is not a Slack token. {_TOKEN_ADVICE[name]}")
     return token
 
 
-def _checked(name: str, call: Callable[[], SlackResponse]) -> SlackResponse:
+def _try_token(name: str, call: Callable[[], SlackResponse]) -> SlackResponse:
+    """Make a call that uses a token, and turn a failure into advice for the operator."""
     try:
         return call()
     except SlackApiError as error:
-        raise SetupError(f"Slack refused {name} ({str(error.response.get('error'))[:80]}). {_WHERE[name]}") from error
+        code = str(error.response.get("error"))[:MAX_ERROR_CODE_LENGTH]
+        raise SetupError(f"Slack refused {name} ({code}). {_TOKEN_ADVICE[name]}") from error
     except (OSError, ValueError) as error:
         raise AskwellError("Slack cannot be reached. Check the network and ASKWELL_SLACK_API_URL.") from error

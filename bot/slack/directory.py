@@ -1,10 +1,10 @@
-"""Who people are, and who can read a channel. What Slack cannot tell is refused."""
+"""Looks up who people are and who can read a channel. If Slack cannot say, access is refused."""
 
 import time
 from collections.abc import Callable
 from functools import cache, lru_cache
 from http.client import HTTPException
-from typing import Any
+from typing import Any, TypeVar
 from zoneinfo import available_timezones
 
 from slack_sdk import WebClient
@@ -14,59 +14,88 @@ from bot.app.access import IdentityUnavailable, NotAllowed
 from bot.app.person import Person
 from bot.app.settings import Settings
 
+T = TypeVar("T")
+
 CACHE_SECONDS = 60
-_zones = cache(available_timezones)
+_CACHE_SIZE = 4096
+_USER_GROUP_PREFIX = "S"
+_list_timezones = cache(available_timezones)
 
 
 class Directory:
-    def __init__(self, client: WebClient, team: str, enterprise: str | None, settings: Settings) -> None:
-        self._team, self._enterprise, self._settings = team, enterprise, settings
-        self._user = _remembered(lambda user: client.users_info(user=user)["user"], "who you are")
-        self._group = _remembered(lambda it: set(client.usergroups_users_list(usergroup=it)["users"]), "your groups")
-        self._channel = _remembered(
-            lambda it: client.conversations_info(channel=it)["channel"], "who reads this channel"
+    """A workspace's users, user groups and channels, each cached for a short time."""
+
+    def __init__(self, client: WebClient, team_id: str, enterprise_id: str | None, settings: Settings) -> None:
+        self._team_id = team_id
+        self._enterprise_id = enterprise_id
+        self._settings = settings
+        self._fetch_user = _cache_lookup(lambda user: client.users_info(user=user)["user"], "who you are")
+        self._fetch_group_members = _cache_lookup(
+            lambda group: set(client.usergroups_users_list(usergroup=group)["users"]), "your groups"
+        )
+        self._fetch_channel = _cache_lookup(
+            lambda channel: client.conversations_info(channel=channel)["channel"], "who reads this channel"
         )
 
-    def person(self, user: str) -> Person:
-        info, logins = self._user(user), self._settings.logins
-        enterprise = info.get("enterprise_user", {}).get("enterprise_id")
-        is_ours = info.get("team_id") == self._team or bool(enterprise and enterprise == self._enterprise)
-        is_member = is_ours and not (info.get("is_restricted") or info.get("is_ultra_restricted"))
+    def look_up_person(self, user: str) -> Person:
+        """Return the person behind a user ID. Raises `NotAllowed`."""
+        info = self._fetch_user(user)
         if info.get("deleted"):
             raise NotAllowed("That account has been deactivated.")
-        name, email = info.get("name", user), info.get("profile", {}).get("email")
-        login = next((logins[key] for key in (user, email, name) if key in logins), email or name)
-        zone = info["tz"] if info.get("tz") in _zones() else ""
-        named = {group for policy in self._settings.policies.values() for group in policy.groups}
-        groups = frozenset(group for group in named if user in self._group(group))
+        handle = info.get("name", user)
+        is_member = self._is_full_member(info)
+        policy_groups = {group for policy in self._settings.policies.values() for group in policy.groups}
         return Person(
-            user, info.get("real_name") or name, login, is_member and self._is_steward(user), is_member, groups, zone
+            id=user,
+            name=info.get("real_name") or handle,
+            login=self._find_login(user, info.get("profile", {}).get("email"), handle),
+            groups=frozenset(group for group in policy_groups if user in self._fetch_group_members(group)),
+            is_steward=is_member and self._is_steward(user),
+            is_member=is_member,
+            timezone=info["tz"] if info.get("tz") in _list_timezones() else "",
         )
 
     def is_shared(self, channel: str) -> bool:
-        info = self._channel(channel)
+        """Return whether another company can read a channel, or has been invited to."""
+        info = self._fetch_channel(channel)
         return bool(info.get("is_ext_shared") or info.get("is_pending_ext_shared"))
 
+    def _is_full_member(self, info: dict[str, Any]) -> bool:
+        enterprise_id = info.get("enterprise_user", {}).get("enterprise_id")
+        in_our_enterprise = bool(enterprise_id) and enterprise_id == self._enterprise_id
+        is_guest = info.get("is_restricted") or info.get("is_ultra_restricted")
+        return (info.get("team_id") == self._team_id or in_our_enterprise) and not is_guest
+
+    def _find_login(self, user: str, email: str | None, handle: str) -> str:
+        """Return the warehouse login that the settings give a person, or else their email or handle."""
+        for key in (user, email, handle):
+            if key in self._settings.logins:
+                return self._settings.logins[key]
+        return email or handle
+
     def _is_steward(self, user: str) -> bool:
-        """By id, or as a member of a user group. A group that cannot be read makes nobody a steward."""
+        """Return whether a user is a steward, by their own ID or through a user group."""
+        stewards = self._settings.stewards
+        groups = [steward for steward in stewards if steward.startswith(_USER_GROUP_PREFIX)]
+        return user in stewards or any(self._is_known_group_member(user, group) for group in groups)
 
-        def is_in(group: str) -> bool:
-            try:
-                return group.startswith("S") and user in self._group(group)
-            except NotAllowed:
-                return False
-
-        return user in self._settings.stewards or any(map(is_in, self._settings.stewards))
+    def _is_known_group_member(self, user: str, group: str) -> bool:
+        try:
+            return user in self._fetch_group_members(group)
+        except NotAllowed:  # A group that cannot be read makes nobody a steward.
+            return False
 
 
-def _remembered(fetch: Callable[[str], Any], what: str) -> Callable[[str], Any]:
-    @lru_cache(4096)
-    def within(_period: int, key: str) -> Any:
+def _cache_lookup(fetch: Callable[[str], T], subject: str) -> Callable[[str], T]:
+    """Cache a lookup for up to `CACHE_SECONDS`. A failure raises `IdentityUnavailable`, which names `subject`."""
+
+    @lru_cache(_CACHE_SIZE)
+    def fetch_once_per_window(_window: int, key: str) -> T:
         try:
             return fetch(key)
         except (SlackClientError, OSError, HTTPException) as error:
             raise IdentityUnavailable(
-                f"Slack could not tell me {what}, so I cannot answer. Try again in a minute."
+                f"Slack could not tell me {subject}, so I cannot answer. Try again in a minute."
             ) from error
 
-    return lambda key: within(int(time.monotonic() // CACHE_SECONDS), key)
+    return lambda key: fetch_once_per_window(int(time.monotonic() // CACHE_SECONDS), key)

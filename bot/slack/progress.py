@@ -1,7 +1,6 @@
-"""A question's progress in its Slack thread."""
+"""Shows a job's progress in its Slack thread."""
 
 from contextlib import suppress
-from dataclasses import dataclass
 
 from slack_sdk import WebClient
 from slack_sdk.errors import SlackClientError
@@ -10,26 +9,31 @@ from bot.render.blocks.kit import Message
 from bot.store.jobs import Job
 
 
-@dataclass
-class ThreadDisplay:
-    client: WebClient
-    request: Job
-    posted: str = ""
+class SlackProgressDisplay:
+    """A `ProgressDisplay` for Slack. It shows nothing for a job whose reply only the asker sees."""
 
-    def status(self, doing: str) -> None:
-        with suppress(SlackClientError, OSError):
-            if self.request.thread and not self.request.response_url:
-                self.client.assistant_threads_setStatus(
-                    channel_id=self.request.channel, thread_ts=self.request.thread, status=f"is {doing}…"
+    def __init__(self, client: WebClient, job: Job) -> None:
+        self._client = client
+        self._job = job
+        self._message_ts: str | None = None
+
+    def show_status(self, step: str) -> None:
+        job = self._job
+        if job.thread and not job.response_url:
+            with suppress(SlackClientError, OSError):
+                self._client.assistant_threads_setStatus(
+                    channel_id=job.channel, thread_ts=job.thread, status=f"is {step}…"
                 )
 
-    def progress(self, message: Message) -> None:
-        channel, text, blocks = self.request.channel, message.text, message.blocks
+    def show_message(self, message: Message) -> None:
+        job = self._job
         with suppress(SlackClientError, OSError):
-            if self.posted:
-                self.client.chat_update(channel=channel, ts=self.posted, text=text, blocks=blocks)
-            elif not self.request.response_url:
-                sent = self.client.chat_postMessage(
-                    channel=channel, thread_ts=self.request.thread or None, text=text, blocks=blocks
+            if self._message_ts:
+                self._client.chat_update(
+                    channel=job.channel, ts=self._message_ts, text=message.text, blocks=message.blocks
                 )
-                self.posted = sent["ts"]
+            elif not job.response_url:
+                response = self._client.chat_postMessage(
+                    channel=job.channel, thread_ts=job.thread, text=message.text, blocks=message.blocks
+                )
+                self._message_ts = response["ts"]

@@ -13,26 +13,29 @@ from slack_sdk.web import SlackResponse
 from bot.app.lifecycle import catch_stop_signals, run_exclusively
 from bot.app.service import Service
 from bot.conversation.dispatcher import Dispatcher
-from bot.slack import listeners
 from bot.slack.auth import require_scopes, sign_in, verify_app_token
+from bot.slack.listeners import register_listeners
 from bot.slack.transport import SlackTransport
 from data.errors import AskwellError
 
 log = logging.getLogger(__name__)
 
+THREAD_SWITCH_SECONDS = 0.001
+"""With Python's default, an ack would wait 5 ms for each busy worker, many times over."""
+
 
 def serve(service: Service) -> None:
+    """Answer in Slack until a stop signal arrives."""
     client, identity = sign_in(service.settings)
-    token = verify_app_token(service.settings, client)
+    app_token = verify_app_token(service.settings, client)
     require_scopes(identity)
-    warnings.filterwarnings("ignore", ".*assistant.threads.setStatus")
-    logging.getLogger("slack_bolt.App").addFilter(lambda record: "`token` will be unused" not in record.getMessage())
-    sys.setswitchinterval(0.001)  # An ack would otherwise wait 5 ms for each busy worker, many times over.
-    app, desk = create_app(service, client, identity)
+    _silence_library_warnings()
+    sys.setswitchinterval(THREAD_SWITCH_SECONDS)
+    app, dispatcher = create_app(service, client, identity)
     with (
         run_exclusively(service, "slack"),
-        desk.running(),
-        closing(SocketModeHandler(app, token)) as socket,
+        dispatcher.running(),
+        closing(SocketModeHandler(app, app_token)) as socket,
         catch_stop_signals() as stopping,
     ):
         socket.client.connect()
@@ -42,14 +45,20 @@ def serve(service: Service) -> None:
         if not service.llm:
             log.warning("ANTHROPIC_API_KEY is not set, so no new SQL will be written.")
         stopping.wait()
-        # An event that arrives as the socket closes cannot be acked. Slack sends it again, so that is no fault.
+        # An event that arrives as the socket closes cannot be acked. Slack sends it again, so that is not an error.
         socket.client.logger.setLevel(logging.CRITICAL)
         log.info("Answering what was accepted. Signal again to stop at once.")
 
 
 def create_app(service: Service, client: WebClient, identity: SlackResponse) -> tuple[App, Dispatcher]:
+    """Create the Bolt app and the dispatcher that its listeners call. Neither is started."""
     transport = SlackTransport(service, client, identity)
-    desk = Dispatcher(service, transport)
+    dispatcher = Dispatcher(service, transport)
     app = App(client=client, token=client.token, process_before_response=True, request_verification_enabled=False)
-    listeners.register(app, desk, transport, identity["user_id"])
-    return app, desk
+    register_listeners(app, dispatcher, transport, identity["user_id"])
+    return app, dispatcher
+
+
+def _silence_library_warnings() -> None:
+    warnings.filterwarnings("ignore", ".*assistant.threads.setStatus")
+    logging.getLogger("slack_bolt.App").addFilter(lambda record: "`token` will be unused" not in record.getMessage())

@@ -1,95 +1,144 @@
-"""The bot's answers, by thread, and what people thought of them."""
+"""The bot's past answers, and people's feedback on them."""
 
 import json
 from dataclasses import asdict, dataclass, field
 from datetime import datetime
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
+from kg.metric_questions.change_questions import is_change_question
+from kg.semantic.query import MetricQuery
 from kg.store.team_db import TeamStore, format_timestamp, timestamp_now
 
-_LISTS = ("tables", "assumptions")
+MAX_LISTED = 50
+"""Every list here holds only the latest entries, up to this many."""
+_JSON_COLUMNS = ("tables", "assumptions", "supporting_sql")
 
 
 @dataclass(frozen=True)
 class StoredAnswer:
+    """A row of the `turns` table. A text that does not apply is empty."""
+
     channel: str
     thread: str
     ts: str
-    """Of the message or click that asked."""
+    """The timestamp of the message or click that asked."""
     user: str
     question: str
     status: str
     text: str
     sql: str
+    """The main section's SQL, which the answer's buttons act on."""
     explanation: str
     trace: str
     request: str
-    """Of a governed or drafted answer, as JSON. Its period stays as it was said."""
+    """The main section's metric query as JSON, if it has one. A relative period stays relative."""
     login: str
     time: str = field(default_factory=timestamp_now)
     trust: str = ""
     tables: list[str] = field(default_factory=list)
+    """The tables of all sections."""
     assumptions: list[str] = field(default_factory=list)
     is_as_typed: bool = False
-    """A question that the bot worded may hold what it read in earlier answers."""
+    """The question is in the asker's own words. One that the bot worded may reveal earlier answers."""
     intent: str = ""
+    supporting_sql: list[str] = field(default_factory=list)
+    """The SQL of the sections other than the main one."""
+    explain_change: bool = False
+    """It analysed why the metric changed, and did not just run the metric query."""
     id: int = 0
+
+    @property
+    def metric_query(self) -> MetricQuery | None:
+        return MetricQuery.model_validate_json(self.request) if self.request else None
+
+    @property
+    def all_sql(self) -> list[str]:
+        """The SQL of every section that has any."""
+        return [sql for sql in (self.sql, *self.supporting_sql) if sql]
+
+
+class Complaint(NamedTuple):
+    """An answer that was marked wrong, with all that people said about it."""
+
+    answer: StoredAnswer
+    comment: str
 
 
 class AnswerStore:
+    """Reads and writes the `turns` and `feedback` tables."""
+
     def __init__(self, store: TeamStore) -> None:
         self._store = store
 
-    def add(self, turn: StoredAnswer) -> int:
-        lists = {name: json.dumps(getattr(turn, name)) for name in _LISTS}
-        return self._store.with_relaxed_sync.insert("turns", asdict(turn) | lists | {"id": None})
+    def add(self, answer: StoredAnswer) -> int:
+        """Store an answer and return its ID."""
+        row = asdict(answer) | {"id": None}
+        for column in _JSON_COLUMNS:
+            row[column] = json.dumps(row[column])
+        return self._store.with_relaxed_sync.insert("turns", row)
 
-    def move_to_thread(self, number: int, thread: str) -> None:
-        """An answer that was posted outside any thread starts its own."""
-        self._store.write("UPDATE turns SET thread = ? WHERE id = ?", [thread, number])
+    def move_to_thread(self, answer_id: int, thread: str) -> None:
+        """Record the thread that an answer started by being posted outside any."""
+        self._store.write("UPDATE turns SET thread = ? WHERE id = ?", [thread, answer_id])
 
-    def get(self, number: int) -> StoredAnswer | None:
-        return next(iter(self._latest("id = ?", number)), None)
+    def get(self, answer_id: int) -> StoredAnswer | None:
+        answers = self._select_latest("id = ?", answer_id)
+        return answers[0] if answers else None
 
     def list_in_thread(self, channel: str, thread: str) -> list[StoredAnswer]:
-        return self._latest("channel = ? AND thread = ?", channel, thread)[::-1]
+        """List a thread's answers, oldest first."""
+        return self._select_latest("channel = ? AND thread = ?", channel, thread)[::-1]
 
-    def list_since(self, channel: str, time: datetime) -> list[StoredAnswer]:
-        return self._latest("channel = ? AND time >= ?", channel, format_timestamp(time))[::-1]
+    def list_since(self, channel: str, since: datetime) -> list[StoredAnswer]:
+        """List a channel's recent answers, oldest first."""
+        return self._select_latest("channel = ? AND time >= ?", channel, format_timestamp(since))[::-1]
 
     def has_answers(self, channel: str) -> bool:
         return bool(self._store.db.execute("SELECT 1 FROM turns WHERE channel = ?", [channel]).fetchone())
 
     def list_answered_questions(self, user: str) -> list[str]:
-        """A person's questions that had a figure for an answer, the latest first."""
-        found = self._latest("user = ? AND status = 'answered' AND intent = 'write' AND trust <> ''", user)
-        return list(dict.fromkeys(turn.question for turn in found))
+        """List a person's questions that were answered with a figure, latest first."""
+        answers = self._select_latest("user = ? AND status = 'answered' AND intent = 'write' AND trust <> ''", user)
+        return list(dict.fromkeys(answer.question for answer in answers))
 
     def list_unanswered(self, since: datetime) -> list[StoredAnswer]:
-        return self._latest(
-            "time >= ? AND status IN ('declined', 'failed') AND intent = 'write'", format_timestamp(since)
-        )
+        """List the data questions that were declined or failed, latest first."""
+        condition = "time >= ? AND status IN ('declined', 'failed') AND intent = 'write'"
+        return self._select_latest(condition, format_timestamp(since))
 
-    def list_marked_wrong(self, since: datetime) -> list[tuple[StoredAnswer, str]]:
-        """Each with what people said of it."""
-        query = "SELECT turn, group_concat(comment, ' ') FROM feedback WHERE verdict = 'wrong' AND time >= ? GROUP BY 1"
-        rows = self._store.db.execute(f"{query} ORDER BY 1 DESC LIMIT 50", [format_timestamp(since)]).fetchall()
-        return [(turn, said.strip()) for number, said in rows if (turn := self.get(number)) and turn.intent == "write"]
+    def list_marked_wrong(self, since: datetime) -> list[Complaint]:
+        """List the answers to data questions that were marked wrong, latest first."""
+        rows = self._store.db.execute(
+            "SELECT turn, group_concat(comment, ' ') FROM feedback WHERE verdict = 'wrong' AND time >= ? "
+            f"GROUP BY turn ORDER BY turn DESC LIMIT {MAX_LISTED}",
+            [format_timestamp(since)],
+        ).fetchall()
+        complaints = []
+        for answer_id, comments in rows:
+            answer = self.get(answer_id)
+            if answer and answer.intent == "write":
+                complaints.append(Complaint(answer, comments.strip()))
+        return complaints
 
     def list_channel_logins(self, channel: str) -> list[str]:
-        """Those who have asked in a channel, the latest first."""
-        query = "SELECT login FROM turns WHERE channel = ? GROUP BY login ORDER BY max(id) DESC LIMIT 50"
+        """List the logins of those who have asked in a channel, latest first."""
+        query = f"SELECT login FROM turns WHERE channel = ? GROUP BY login ORDER BY max(id) DESC LIMIT {MAX_LISTED}"
         return [login for (login,) in self._store.db.execute(query, [channel])]
 
-    def rate(self, number: int, user: str, verdict: Literal["helpful", "wrong"], comment: str = "") -> None:
-        row = {"turn": number, "user": user, "verdict": verdict, "comment": comment, "time": timestamp_now()}
+    def rate(self, answer_id: int, user: str, verdict: Literal["helpful", "wrong"], comment: str = "") -> None:
+        """Record a person's verdict on an answer, in place of any that they gave before."""
+        row = {"turn": answer_id, "user": user, "verdict": verdict, "comment": comment, "time": timestamp_now()}
         self._store.db.table("feedback").insert(row, replace=True)
 
-    def _latest(self, where: str, *values: object) -> list[StoredAnswer]:
-        return list(
-            map(_turn, self._store.db.query(f"SELECT * FROM turns WHERE {where} ORDER BY id DESC LIMIT 50", values))
-        )
+    def _select_latest(self, condition: str, *values: object) -> list[StoredAnswer]:
+        query = f"SELECT * FROM turns WHERE {condition} ORDER BY id DESC LIMIT {MAX_LISTED}"
+        return [_read_answer(row) for row in self._store.db.query(query, values)]
 
 
-def _turn(row: dict[str, Any]) -> StoredAnswer:
-    return StoredAnswer(**row | {name: json.loads(row[name]) for name in _LISTS})
+def _read_answer(row: dict[str, Any]) -> StoredAnswer:
+    for column in _JSON_COLUMNS:
+        row[column] = json.loads(row[column])
+    if row["explain_change"] is None:  # An older askwell stored this, and only its wording can tell.
+        row["explain_change"] = row["request"] and is_change_question(row["question"])
+    row["explain_change"] = bool(row["explain_change"])
+    return StoredAnswer(**row)

@@ -1,103 +1,143 @@
-"""Requests that were accepted, so that each is answered once, even after a restart."""
+"""The queue of accepted jobs, kept on disk so that each is answered once, even after a restart."""
 
-from dataclasses import asdict, dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
-from typing import Literal
+from typing import Any
 
+from bot.store.tasks import Task, decode_legacy_task, decode_task, encode_task
 from kg.store.team_db import TeamStore, format_timestamp, timestamp_now
 
-_FIELDS = "channel, ts, thread, user, kind, text, response_url, lane, shared"
+_JOB_COLUMNS = "channel, ts, thread, user, kind, task, text, response_url, lane, shared"
 
 
 @dataclass(frozen=True)
 class Job:
+    """A task, with who asked for it and where the reply goes."""
+
     channel: str
     ts: str
-    thread: str
-    """Empty where the reply starts one."""
+    """The timestamp of the message or click. With `channel`, it identifies the job."""
+    thread: str | None
+    """None if the reply starts a thread."""
     user: str
-    kind: Literal["ask", "overheard", "click", "fix", "dig", "scan", "csv", "sql", "schedule"]
-    """`overheard` may be for someone else. From `dig` on, the text starts with a turn's or a schedule's number."""
-    text: str
-    response_url: str = ""
-    lane: str = ""
-    """Within a channel, requests of one lane are answered in turn. By default it is the thread."""
-    shared: bool = False
+    task: Task
+    response_url: str | None = None
+    """Set if the reply is for the asker's eyes only."""
+    lane: str | None = None
+    """Within a channel, the jobs of one lane are answered in order. The default is the thread."""
+    is_shared: bool = False
     """The event said that another company can read the channel."""
+
+    @property
+    def parent_thread(self) -> str | None:
+        """The thread that this job continues, or None if it has none or its message starts one."""
+        return self.thread if self.thread != self.ts else None
 
 
 @dataclass(frozen=True)
 class ClaimedJob:
-    request: Job
+    """A job that a worker has taken, with what is known of earlier tries."""
+
+    job: Job
     tries: int
-    """With this one."""
+    """Including this one."""
     crashes: int
-    """Tries that the process did not survive."""
-    reply: str
+    """How many tries the process did not survive."""
+    saved_reply: str | None
     """What an earlier try meant to post."""
 
 
 class JobQueue:
-    def __init__(self, store: TeamStore, way: str) -> None:
-        """Only a new request waits for the disk. If a power cut undoes a later step, that step is taken again."""
-        self._durable, self._store, self._way = store, store.with_relaxed_sync, way
+    """One interface's jobs, in the `inbox` table.
 
-    def add(self, request: Job) -> bool:
-        """Record a request, unless its channel and `ts` are known already."""
-        row = asdict(request) | {
-            "lane": request.lane or request.thread or request.ts,
+    Only adding a job waits for the disk. If a power cut undoes a later step, that step is taken again.
+    """
+
+    def __init__(self, store: TeamStore, interface: str) -> None:
+        self._durable_store = store
+        self._store = store.with_relaxed_sync
+        self._interface = interface
+
+    def add(self, job: Job) -> bool:
+        """Record a job, and return whether it was new: one with the same channel and `ts` is ignored."""
+        # Look before inserting, because a read does not queue behind the writers.
+        query = "SELECT 1 FROM inbox WHERE channel = ? AND ts = ?"
+        if self._durable_store.db.execute(query, [job.channel, job.ts]).fetchone():
+            return False
+        row = {
+            "channel": job.channel,
+            "ts": job.ts,
+            "thread": job.thread or "",
+            "user": job.user,
+            "kind": job.task.kind,
+            "task": encode_task(job.task),
+            "text": "",
+            "response_url": job.response_url or "",
+            "lane": job.lane or job.thread or job.ts,
+            "shared": job.is_shared,
             "state": "waiting",
             "time": timestamp_now(),
-            "way": self._way,
+            "way": self._interface,
         }
-        known = "SELECT 1 FROM inbox WHERE channel = ? AND ts = ?"  # A read does not queue behind the writers.
-        is_known = self._durable.db.execute(known, [request.channel, request.ts]).fetchone()
-        return not is_known and bool(self._durable.insert("inbox", row, ignore=True))
+        return bool(self._durable_store.insert("inbox", row, ignore=True))
 
     def claim(self) -> ClaimedJob | None:
-        """The oldest request that is due and heads its lane: a follow-up needs the answer before it."""
+        """Take the oldest job that is due and first in its lane, since a follow-up needs the answer before it."""
         rows = self._store.write(
             f"""UPDATE inbox SET state = 'working', tries = tries + 1 WHERE id = (
                 SELECT min(id) FROM inbox WHERE state = 'waiting' AND way = ? AND not_before <= ? AND id IN (
                     SELECT min(id) FROM inbox WHERE state IN ('waiting', 'working') GROUP BY channel, lane))
-            RETURNING {_FIELDS}, tries, crashes, reply""",
-            [self._way, timestamp_now()],
+            RETURNING {_JOB_COLUMNS}, tries, crashes, reply""",
+            [self._interface, timestamp_now()],
         )
-        return ClaimedJob(Job(*rows[0][:-3]), *rows[0][-3:]) if rows else None
+        if not rows:
+            return None
+        *job_columns, tries, crashes, reply = rows[0]
+        return ClaimedJob(_read_job(job_columns), tries, crashes, reply or None)
 
     def list_waiting(self) -> list[Job]:
-        query = f"SELECT {_FIELDS} FROM inbox WHERE state = 'waiting' AND way = ?"
-        return [Job(*row) for row in self._store.db.execute(query, [self._way])]
+        query = f"SELECT {_JOB_COLUMNS} FROM inbox WHERE state = 'waiting' AND way = ?"
+        return [_read_job(row) for row in self._store.db.execute(query, [self._interface])]
 
-    def save_reply(self, request: Job, reply: str) -> None:
-        self._change(request, "UPDATE inbox SET reply = ?", reply)
+    def save_reply(self, job: Job, reply: str) -> None:
+        self._change(job, "UPDATE inbox SET reply = ?", reply)
 
-    def postpone(self, request: Job, seconds: float) -> None:
+    def postpone(self, job: Job, seconds: float) -> None:
         due = format_timestamp(datetime.now(UTC) + timedelta(seconds=seconds))
-        self._change(request, "UPDATE inbox SET state = 'waiting', not_before = ?", due)
+        self._change(job, "UPDATE inbox SET state = 'waiting', not_before = ?", due)
 
-    def finish(self, request: Job) -> None:
-        """Only its key stays, by which a repeated event is known."""
-        self._change(request, "UPDATE inbox SET state = 'done', response_url = '', text = '', reply = ''")
+    def finish(self, job: Job) -> None:
+        """Mark a job as done and erase its content. The row stays, so that a repeated event is recognised."""
+        self._change(job, "UPDATE inbox SET state = 'done', response_url = '', task = '', text = '', reply = ''")
 
-    def discard(self, request: Job) -> None:
-        """Drop a message that was not for the bot. An edit that adds a mention is then answered."""
-        self._change(request, "DELETE FROM inbox")
+    def discard(self, job: Job) -> None:
+        """Delete a message that was not for the bot, so that an edit which adds a mention is answered."""
+        self._change(job, "DELETE FROM inbox")
 
     def requeue_unfinished(self) -> None:
-        """Put back what an earlier process took and never finished."""
-        taken = "state = 'working' AND way = ?"
-        self._store.write(f"UPDATE inbox SET state = 'waiting', crashes = crashes + 1 WHERE {taken}", [self._way])
+        """Put back the jobs that an earlier process claimed and never finished."""
+        self._store.write(
+            "UPDATE inbox SET state = 'waiting', crashes = crashes + 1 WHERE state = 'working' AND way = ?",
+            [self._interface],
+        )
 
     def has_thread(self, channel: str, thread: str) -> bool:
-        here = "WHERE channel = ?1 AND thread = ?2"
-        query = f"SELECT 1 FROM inbox {here} UNION ALL SELECT 1 FROM turns {here}"
+        """Return whether the bot has a job or an answer in a thread."""
+        where = "WHERE channel = ?1 AND thread = ?2"
+        query = f"SELECT 1 FROM inbox {where} UNION ALL SELECT 1 FROM turns {where}"
         return self._store.db.execute(query, [channel, thread]).fetchone() is not None
 
-    def _change(self, request: Job, statement: str, *values: object) -> None:
-        self._store.write(f"{statement} WHERE channel = ? AND ts = ?", [*values, request.channel, request.ts])
+    def _change(self, job: Job, statement: str, *values: object) -> None:
+        self._store.write(f"{statement} WHERE channel = ? AND ts = ?", [*values, job.channel, job.ts])
 
 
 def make_ts() -> str:
-    """For a request that came with none, as a command or a form does."""
+    """Make a Slack-style timestamp for a job that came without one, as a command or a form does."""
     return f"{datetime.now(UTC).timestamp():.6f}"
+
+
+def _read_job(row: Sequence[Any]) -> Job:
+    channel, ts, thread, user, kind, task_json, legacy_text, response_url, lane, shared = row
+    task = decode_task(kind, task_json) if task_json else decode_legacy_task(kind, legacy_text)
+    return Job(channel, ts, thread or None, user, task, response_url or None, lane, is_shared=bool(shared))

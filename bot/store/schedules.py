@@ -1,4 +1,4 @@
-"""Answers that are posted again at set times."""
+"""Schedules: answers that are posted again at set times."""
 
 import json
 from dataclasses import asdict, dataclass
@@ -13,73 +13,93 @@ from kg.store.team_db import TeamStore, format_timestamp
 
 @dataclass(frozen=True)
 class Recurrence:
+    """When a schedule runs: on some weekdays, or on one day of each month. It is stored as JSON."""
+
     weekdays: list[int]
-    """Monday is 0. Empty for once a month."""
+    """Monday is 0. Empty for a monthly schedule."""
     monthday: int
+    """The day of the month, with -1 for the last. 0 for a weekly schedule."""
     hour: int
     minute: int
     zone: str
 
-    def find_next_run(self, moment: datetime) -> datetime:
-        """Days are counted on the wall clock, so that a change of the clocks neither skips nor doubles one."""
+    def find_next_run(self, after: datetime) -> datetime:
+        """Return the time of the first run after a moment, in UTC.
+
+        Days are counted on the wall clock, so that daylight saving time neither skips nor doubles a run.
+        """
         zone = ZoneInfo(self.zone)
-        start = datetime.combine(moment.astimezone(zone), time(self.hour, self.minute))
+        start = datetime.combine(after.astimezone(zone), time(self.hour, self.minute))
         days = rrule.rrule(rrule.DAILY, start, byweekday=self.weekdays or None, bymonthday=self.monthday or None)
-        return next(due for day in days if (due := day.replace(tzinfo=zone).astimezone(UTC)) > moment)
+        runs = (day.replace(tzinfo=zone).astimezone(UTC) for day in days)
+        return next(run for run in runs if run > after)
 
 
 @dataclass(frozen=True)
 class Schedule:
+    """A stored answer that is run again and posted in its channel."""
+
     id: int
-    turn: int
+    answer_id: int
     question: str
     user: str
     channel: str
-    timing: Recurrence
+    recurrence: Recurrence
     due: datetime
 
 
 class ScheduleStore:
-    def __init__(self, store: TeamStore, way: str) -> None:
-        """Each chat posts only its own."""
-        self._store, self._way = store, way
+    """One interface's schedules. Slack and the local chat each post only their own."""
 
-    def add(self, turn: int, user: str, timing: Recurrence, now: datetime) -> Schedule:
-        """Asking for the same again gives the one that exists."""
-        row = {"way": self._way, "turn": turn, "user": user, "timing": json.dumps(asdict(timing))}
-        self._store.insert("schedules", row | {"due": format_timestamp(timing.find_next_run(now))}, ignore=True)
-        return self._where("s.turn = ? AND s.user = ? AND timing = ?", turn, user, row["timing"])[0]
+    def __init__(self, store: TeamStore, interface: str) -> None:
+        self._store = store
+        self._interface = interface
 
-    def get(self, number: int) -> Schedule | None:
-        return next(iter(self._where("s.id = ?", number)), None)
+    def add(self, answer_id: int, user: str, recurrence: Recurrence, now: datetime) -> Schedule:
+        """Add a schedule, or return the existing one if the person asked for the same before."""
+        timing = json.dumps(asdict(recurrence))
+        due = format_timestamp(recurrence.find_next_run(now))
+        row = {"way": self._interface, "turn": answer_id, "user": user, "timing": timing, "due": due}
+        self._store.insert("schedules", row, ignore=True)
+        return self._select("s.turn = ? AND s.user = ? AND timing = ?", answer_id, user, timing)[0]
+
+    def get(self, schedule_id: int) -> Schedule | None:
+        schedules = self._select("s.id = ?", schedule_id)
+        return schedules[0] if schedules else None
 
     def list_by_user(self, user: str) -> list[Schedule]:
-        return self._where("s.user = ?", user)
+        return self._select("s.user = ?", user)
 
     def list_by_channel(self, channel: str) -> list[Schedule]:
-        return self._where("channel = ?", channel)
+        return self._select("channel = ?", channel)
 
     def list_due(self, now: datetime) -> list[Schedule]:
-        return self._where("due <= ?", format_timestamp(now))
+        return self._select("due <= ?", format_timestamp(now))
 
     def advance(self, schedule: Schedule, now: datetime) -> None:
-        self._store.write(
-            "UPDATE schedules SET due = ? WHERE id = ?",
-            [format_timestamp(schedule.timing.find_next_run(now)), schedule.id],
-        )
+        """Make a schedule due at its first run after `now`."""
+        due = format_timestamp(schedule.recurrence.find_next_run(now))
+        self._store.write("UPDATE schedules SET due = ? WHERE id = ?", [due, schedule.id])
 
-    def remove(self, number: int) -> None:
-        self._store.write("DELETE FROM schedules WHERE id = ?", [number])
+    def remove(self, schedule_id: int) -> None:
+        self._store.write("DELETE FROM schedules WHERE id = ?", [schedule_id])
 
-    def _where(self, condition: str, *values: object) -> list[Schedule]:
+    def _select(self, condition: str, *values: object) -> list[Schedule]:
         rows = self._store.db.query(
             "SELECT s.id, turn, question, s.user, channel, timing, due FROM schedules s JOIN turns t ON t.id = turn "
             f"WHERE way = ? AND {condition} ORDER BY s.id",
-            [self._way, *values],
+            [self._interface, *values],
         )
-        return list(map(_schedule, rows))
+        return [_read_schedule(row) for row in rows]
 
 
-def _schedule(row: dict[str, Any]) -> Schedule:
-    timing, due = Recurrence(**json.loads(row.pop("timing"))), datetime.fromisoformat(row.pop("due"))
-    return Schedule(**row, timing=timing, due=due)
+def _read_schedule(row: dict[str, Any]) -> Schedule:
+    return Schedule(
+        id=row["id"],
+        answer_id=row["turn"],
+        question=row["question"],
+        user=row["user"],
+        channel=row["channel"],
+        recurrence=Recurrence(**json.loads(row["timing"])),
+        due=datetime.fromisoformat(row["due"]),
+    )

@@ -1,1 +1,1 @@
-"""`askwell chat`: the same conversation layer under a page on loopback."""
+"""`askwell chat`: a local web page as a second transport under the conversation layer."""

@@ -1,4 +1,4 @@
-"""What the page can send, handed to the desk as Slack's listeners do."""
+"""The actions that the page sends, handed to the dispatcher as Slack's listeners hand theirs."""
 
 from dataclasses import asdict
 from typing import Annotated, Literal
@@ -7,22 +7,29 @@ from pydantic import BaseModel, Field, TypeAdapter
 
 from bot.conversation.buttons import Click
 from bot.conversation.dispatcher import Dispatcher
-from bot.conversation.notices import notice
+from bot.conversation.notices import render_notice
 from bot.conversation.transport import Post
 from bot.store.jobs import Job, make_ts
-from bot.webchat.transport import CHANNEL, ONLY_YOU, WebChatTransport
+from bot.store.tasks import Ask
+from bot.webchat.transport import CHANNEL, PRIVATE_RESPONSE_URL, WebChatTransport
 
+_MAX_ECHOED_CHARACTERS = 2_000
 _Thread = Annotated[str, Field(pattern=r"^(\d+\.\d+)?$")]
+"""A thread's `ts`. The page sends an empty one from outside any thread."""
 
 
-class Say(BaseModel):
+class SendMessage(BaseModel):
+    """The person typed a message or a command."""
+
     do: Literal["say"]
     text: str
     thread: _Thread
     trigger: str
 
 
-class Press(BaseModel):
+class PressButton(BaseModel):
+    """The person pressed a button. `private` says that it was on a message that only they see."""
+
     do: Literal["press"]
     action: str
     value: str
@@ -31,58 +38,91 @@ class Press(BaseModel):
     trigger: str
 
 
-class Submit(BaseModel):
+class SubmitForm(BaseModel):
+    """The person submitted a form."""
+
     do: Literal["submit"]
     form: str
     inputs: Annotated[dict[str, str], Field(min_length=1)]
     metadata: str
 
 
-class Fix(BaseModel):
+class FixMessage(BaseModel):
+    """The person pressed "Fix this SQL" on a message of their own."""
+
     do: Literal["fix"]
     text: str
 
 
 class OpenHome(BaseModel):
+    """The person opened the Home tab."""
+
     do: Literal["home"]
 
 
-Action = Say | Press | Submit | Fix | OpenHome
-ACTION = TypeAdapter[Action](Annotated[Action, Field(discriminator="do")])
+PageAction = SendMessage | PressButton | SubmitForm | FixMessage | OpenHome
+_PAGE_ACTION = TypeAdapter[PageAction](Annotated[PageAction, Field(discriminator="do")])
 
 
-def act(action: Action, room: WebChatTransport, desk: Dispatcher) -> dict[str, object]:
-    """Only a submitted form has a reply."""
+def parse_action(body: bytes) -> PageAction:
+    """Read an action from the JSON of a request. Raises `ValueError`."""
+    return _PAGE_ACTION.validate_json(body)
+
+
+def handle_action(action: PageAction, transport: WebChatTransport, dispatcher: Dispatcher) -> dict[str, object]:
+    """Carry out an action and return the response for the page, which is empty for all but a submitted form."""
     match action:
-        case Say() if action.text.startswith("/"):
-            _command(action, room, desk)
-        case Say():
-            ts = room.said(action.text, action.thread)
-            room.set_status(action.thread or ts, "reading the question")
-            desk.workers.accept(Job(CHANNEL, ts, action.thread or ts, room.user, "ask", action.text))
-        case Press():
-            place = (
-                CHANNEL,
-                action.thread,
-                make_ts(),
-                action.trigger,
-                ONLY_YOU if action.thread or action.private else "",
+        case SendMessage() if action.text.startswith("/"):
+            _run_command(action, transport, dispatcher)
+        case SendMessage():
+            _ask(action, transport, dispatcher)
+        case PressButton():
+            dispatcher.buttons.press(_make_click(action, transport.user))
+        case SubmitForm():
+            return asdict(dispatcher.forms.submit(action.form, action.inputs, action.metadata, transport.user))
+        case FixMessage():
+            dispatcher.handle_fix_shortcut(
+                action.text, user=transport.user, channel=CHANNEL, response_url=PRIVATE_RESPONSE_URL
             )
-            desk.buttons.press(Click(action.action, action.value, room.user, *place))
-        case Submit():
-            return asdict(desk.forms.submit(action.form, action.inputs, action.metadata, room.user))
-        case Fix():
-            desk.fix_message(action.text, room.user, CHANNEL, ONLY_YOU)
         case OpenHome():
-            desk.opened_home(room.user)
+            dispatcher.handle_home_opened(transport.user)
     return {}
 
 
-def _command(said: Say, room: WebChatTransport, desk: Dispatcher) -> None:
-    name, *rest = said.text.split(maxsplit=1)
-    if name.lower() in ("/define", "/fix"):
-        reply = desk.command(name.lower(), "".join(rest), room.user, CHANNEL, said.trigger, ONLY_YOU)
+def _ask(message: SendMessage, transport: WebChatTransport, dispatcher: Dispatcher) -> None:
+    ts = transport.show_user_message(message.text, message.thread)
+    thread = message.thread or ts
+    transport.set_status(thread, "reading the question")
+    dispatcher.workers.accept(Job(CHANNEL, ts, thread, transport.user, Ask(message.text)))
+
+
+def _run_command(message: SendMessage, transport: WebChatTransport, dispatcher: Dispatcher) -> None:
+    first_word, *rest = message.text.split(maxsplit=1)
+    name = first_word.lower()
+    if name in ("/define", "/fix"):
+        reply = dispatcher.handle_command(
+            name,
+            rest[0] if rest else "",
+            user=transport.user,
+            channel=CHANNEL,
+            trigger=message.trigger,
+            response_url=PRIVATE_RESPONSE_URL,
+        )
     else:
-        reply = notice(f"The commands are /define and /fix. You typed: {said.text[:2000]}")
+        reply = render_notice(f"The commands are /define and /fix. You typed: {message.text[:_MAX_ECHOED_CHARACTERS]}")
     if reply:
-        room.post(Post(CHANNEL, None, reply, response_url=ONLY_YOU))
+        transport.post(Post(CHANNEL, None, reply, response_url=PRIVATE_RESPONSE_URL))
+
+
+def _make_click(press: PressButton, user: str) -> Click:
+    is_on_home_tab = not press.thread and not press.private
+    return Click(
+        action_id=press.action,
+        value=press.value,
+        user=user,
+        channel=CHANNEL,
+        thread=press.thread or None,
+        ts=make_ts(),
+        trigger=press.trigger,
+        response_url=None if is_on_home_tab else PRIVATE_RESPONSE_URL,
+    )

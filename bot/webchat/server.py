@@ -1,4 +1,4 @@
-"""The HTTP side. Whoever reaches it reads the warehouse, so it answers only its own page on this machine."""
+"""The chat's HTTP server. Whoever reaches it can read the warehouse, so it answers only its own page on loopback."""
 
 import json
 import threading
@@ -13,20 +13,26 @@ from urllib.parse import quote
 
 from bot.app.service import Service
 from bot.conversation.dispatcher import Dispatcher
-from bot.conversation.notices import explain
+from bot.conversation.notices import describe_error
+from bot.conversation.transport import File
 from bot.store.jobs import Job, make_ts
-from bot.webchat.actions import ACTION, act
+from bot.store.tasks import Welcome
+from bot.webchat.actions import handle_action, parse_action
 from bot.webchat.transport import CHANNEL, WebChatTransport
 from data.errors import SetupError
 
 HOST = "127.0.0.1"
-MAX_BODY = 1_000_000
-_PAGES = {
+MAX_BODY_BYTES = 1_000_000
+_SHUTDOWN_POLL_SECONDS = 0.1
+_MAX_VERSION_DIGITS = 15
+_STATIC_FILES = {
     "": ("index.html", "text/html"),
     "style.css": ("style.css", "text/css"),
-    **{name: (name, "text/javascript") for name in ("chat.js", "blocks.js")},
+    "chat.js": ("chat.js", "text/javascript"),
+    "blocks.js": ("blocks.js", "text/javascript"),
 }
-_HEADERS = {
+"""The file's name and content type, by its path."""
+_SECURITY_HEADERS = {
     "Content-Security-Policy": "default-src 'self'; img-src 'self' data:; frame-ancestors 'none'; base-uri 'none'",
     "Cross-Origin-Resource-Policy": "same-origin",
     "X-Content-Type-Options": "nosniff",
@@ -36,82 +42,110 @@ _HEADERS = {
 
 @contextmanager
 def serve_chat(service: Service, user: str, port: int) -> Iterator[str]:
-    """Yields the page's address."""
-    service.identify_local_user("chat", user)
-    room = WebChatTransport(service, user)
-    desk = Dispatcher(service, room)
+    """Serve the chat in the background, and yield the page's address."""
+    service.identify_local_user("chat", user)  # Fail at once if no policy allows the chat.
+    transport = WebChatTransport(service, user)
+    dispatcher = Dispatcher(service, transport)
     try:
-        server = ThreadingHTTPServer((HOST, port), partial(_Handler, room, desk))
+        server = ThreadingHTTPServer((HOST, port), partial(_RequestHandler, transport, dispatcher))
     except OSError as error:
         raise SetupError(f"Port {port} cannot be used: {error.strerror}. Choose another with --port.") from error
-    with server, desk.running():
-        desk.workers.accept(Job(CHANNEL, make_ts(), "", user, "click", "What can I ask?"))
-        threading.Thread(target=server.serve_forever, args=(0.1,), daemon=True).start()
+    with server, dispatcher.running():
+        dispatcher.workers.accept(Job(CHANNEL, make_ts(), None, user, Welcome()))
+        threading.Thread(target=server.serve_forever, args=(_SHUTDOWN_POLL_SECONDS,), daemon=True).start()
         try:
             yield f"http://{HOST}:{server.server_port}/"
         finally:
             server.shutdown()
 
 
-class _Handler(BaseHTTPRequestHandler):
+class _RequestHandler(BaseHTTPRequestHandler):
     server: ThreadingHTTPServer
 
-    def __init__(self, room: WebChatTransport, desk: Dispatcher, *arguments: Any) -> None:
-        self._room, self._desk = room, desk
-        with suppress(ConnectionError):  # A page that is closed leaves its wait for news behind.
+    def __init__(self, transport: WebChatTransport, dispatcher: Dispatcher, *arguments: Any) -> None:
+        self._transport = transport
+        self._dispatcher = dispatcher
+        with suppress(ConnectionError):  # A page that is closed leaves its long poll behind.
             super().__init__(*arguments)
 
     def do_GET(self) -> None:
-        name, _, argument = self.path.partition("?")[0][1:].partition("/")
-        if not self._is_own(may_be_a_link=name == ""):
+        path, _, _query = self.path.partition("?")
+        route, _, argument = path[1:].partition("/")
+        if not self._is_from_own_page(allow_links=route == ""):
             self._refuse()
-        elif name in _PAGES:
-            self._send(files("bot.webchat").joinpath("page", _PAGES[name][0]).read_bytes(), _PAGES[name][1])
-        elif name == "screen" and argument.isdecimal():
-            self._send(json.dumps(self._room.screen(int(argument[:15]))).encode(), "application/json")
-        elif name == "file" and (file := self._room.file(argument)):
-            saving = {"Content-Disposition": f"inline; filename*=UTF-8''{quote(file.name)}"}
-            self._send(file.content, "image/png" if file.name.endswith(".png") else "text/csv", headers=saving)
+        elif route in _STATIC_FILES:
+            file_name, content_type = _STATIC_FILES[route]
+            self._send(files("bot.webchat").joinpath("page", file_name).read_bytes(), content_type)
+        elif route == "screen" and argument.isdecimal():
+            self._send_json(self._transport.wait_for_screen(int(argument[:_MAX_VERSION_DIGITS])))
+        elif route == "file" and (file := self._transport.get_file(argument)):
+            self._send_file(file)
         else:
-            self._send(b"There is no such page.", status=HTTPStatus.NOT_FOUND)
+            self._send_error(HTTPStatus.NOT_FOUND, "There is no such page.")
 
     def do_POST(self) -> None:
-        if not self._is_own() or self.headers.get_content_type() != "application/json":
-            return self._refuse()
+        if not self._is_from_own_page() or self.headers.get_content_type() != "application/json":
+            self._refuse()
+            return
         try:
-            if not 0 <= (size := int(self.headers["Content-Length"] or 0)) <= MAX_BODY:
-                return self._send(b"That is too long to send.", status=HTTPStatus.REQUEST_ENTITY_TOO_LARGE)
-            action = ACTION.validate_json(self.rfile.read(size))
+            size = int(self.headers["Content-Length"] or 0)
+            if not 0 <= size <= MAX_BODY_BYTES:
+                self._send_error(HTTPStatus.REQUEST_ENTITY_TOO_LARGE, "That is too long to send.")
+                return
+            action = parse_action(self.rfile.read(size))
         except ValueError:
-            return self._send(b"That is not what the page sends. Reload it.", status=HTTPStatus.BAD_REQUEST)
+            self._send_error(HTTPStatus.BAD_REQUEST, "That is not what the page sends. Reload it.")
+            return
         try:
-            reply = act(action, self._room, self._desk)
+            response = handle_action(action, self._transport, self._dispatcher)
         except Exception as error:
-            return self._send(explain(error).encode(), status=HTTPStatus.INTERNAL_SERVER_ERROR)
-        return self._send(json.dumps(reply).encode(), "application/json")
+            self._send_error(HTTPStatus.INTERNAL_SERVER_ERROR, describe_error(error))
+        else:
+            self._send_json(response)
 
     def log_message(self, format: str, *arguments: Any) -> None:
-        pass
+        """Keep requests out of the terminal."""
 
-    def _is_own(self, may_be_a_link: bool = False) -> bool:
-        """The host keeps out a site whose name was pointed at loopback; the origin keeps out every other site."""
+    def _is_from_own_page(self, *, allow_links: bool = False) -> bool:
+        """Return whether the request comes from the chat's page or, with `allow_links`, from a link to it.
+
+        The host keeps out a site whose name was pointed at loopback, and the origin keeps out every other site.
+        """
+        port = self.server.server_port
         host = self.headers["Host"]
         return (
-            host in [f"{name}:{self.server.server_port}" for name in (HOST, "localhost")]
+            host in (f"{HOST}:{port}", f"localhost:{port}")
             and self.headers["Origin"] in (None, f"http://{host}")
-            and (may_be_a_link or self.headers["Sec-Fetch-Site"] in (None, "same-origin", "none"))
+            and (allow_links or self.headers["Sec-Fetch-Site"] in (None, "same-origin", "none"))
         )
 
     def _refuse(self) -> None:
         text = f"askwell chat answers only its own page, at http://{HOST}:{self.server.server_port}/."
-        self._send(text.encode(), status=HTTPStatus.FORBIDDEN)
+        self._send_error(HTTPStatus.FORBIDDEN, text)
+
+    def _send_error(self, status: HTTPStatus, text: str) -> None:
+        self._send(text.encode(), "text/plain", status)
+
+    def _send_json(self, data: object) -> None:
+        self._send(json.dumps(data).encode(), "application/json")
+
+    def _send_file(self, file: File) -> None:
+        content_type = "image/png" if file.name.endswith(".png") else "text/csv"
+        disposition = f"inline; filename*=UTF-8''{quote(file.name)}"
+        self._send(file.content, content_type, extra_headers={"Content-Disposition": disposition})
 
     def _send(
-        self, body: bytes, kind: str = "text/plain", status: int = HTTPStatus.OK, headers: dict[str, str] | None = None
+        self,
+        body: bytes,
+        content_type: str,
+        status: HTTPStatus = HTTPStatus.OK,
+        extra_headers: dict[str, str] | None = None,
     ) -> None:
+        if content_type.startswith("text/"):
+            content_type += "; charset=utf-8"
+        headers = {**_SECURITY_HEADERS, "Content-Type": content_type, "Content-Length": str(len(body))}
         self.send_response(status)
-        kind += "; charset=utf-8" if kind.startswith("text/") else ""
-        for name, value in {**_HEADERS, "Content-Type": kind, "Content-Length": len(body), **(headers or {})}.items():
-            self.send_header(name, str(value))
+        for name, value in (headers | (extra_headers or {})).items():
+            self.send_header(name, value)
         self.end_headers()
         self.wfile.write(body)

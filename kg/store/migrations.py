@@ -91,3 +91,14 @@ def schedules(db: Database) -> None:
         "CREATE INDEX turns_by_time ON turns (time)",
     ]:
         db.execute(statement)
+
+
+@migrations()
+def typed_jobs_and_sections(db: Database) -> None:
+    """Add columns that are empty in older rows. The readers in `bot.store` derive what those rows lack."""
+    for statement in [
+        "ALTER TABLE inbox ADD COLUMN task TEXT NOT NULL DEFAULT ''",
+        "ALTER TABLE turns ADD COLUMN supporting_sql TEXT NOT NULL DEFAULT '[]'",
+        "ALTER TABLE turns ADD COLUMN explain_change INTEGER",
+    ]:
+        db.execute(statement)

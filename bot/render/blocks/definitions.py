@@ -4,34 +4,44 @@ from agents.results.formatting import clip
 from bot.app.definitions import MAX_MEANING_LENGTH, MAX_TERM_LENGTH, DefinitionReply
 from bot.render.blocks import kit
 from bot.render.blocks.kit import Block, Message
+from bot.render.blocks.payloads import DefineButton, UndefineButton
 
-FORM = "define"
+DEFINE_FORM = "define"
+_FORM_TITLE = "Define a term"
+_MAX_DETAIL_LENGTH = 1_000
 
 
-def render(outcome: DefinitionReply, term: str) -> Message:
-    if outcome.definition:
-        stored = outcome.definition.term[: kit.MAX_BUTTON_VALUE]
-        elements = [kit.button("Edit", "define", stored), kit.button("Remove", "undefine", stored)]
+def render_definition(reply: DefinitionReply, term: str) -> Message:
+    """Render a reply about a term, with buttons to edit and remove its definition or to add one."""
+    if reply.definition:
+        stored_term = reply.definition.term[: kit.MAX_BUTTON_VALUE]
+        buttons = [kit.button("Edit", DefineButton(stored_term)), kit.button("Remove", UndefineButton(stored_term))]
     else:
-        elements = [kit.button("Define it", "define", term[:MAX_TERM_LENGTH])]
-    return kit.messages(outcome.text, [*_blocks(outcome), *kit.buttons(elements)])[0]
+        buttons = [kit.button("Define it", DefineButton(term[:MAX_TERM_LENGTH]))]
+    return kit.message(reply.text, [*_render_reply(reply), *kit.buttons(buttons)])
 
 
-def form(term: str, meaning: str) -> Block:
-    inputs = [
-        kit.text_input("term", "Term, table or table.column", "active customer", term, MAX_TERM_LENGTH),
-        kit.text_input(
-            "meaning", "What it means", "Ordered in the last 90 days, without test orders", meaning, MAX_MEANING_LENGTH
-        ),
-    ]
-    return kit.form(FORM, "Define a term", inputs, "Save")
+def render_define_form(term: str, meaning: str) -> Block:
+    term_input = kit.text_input(
+        "term", "Term, table or table.column", example="active customer", max_length=MAX_TERM_LENGTH, value=term
+    )
+    meaning_input = kit.text_input(
+        "meaning",
+        "What it means",
+        example="Ordered in the last 90 days, without test orders",
+        max_length=MAX_MEANING_LENGTH,
+        value=meaning,
+    )
+    return kit.form(DEFINE_FORM, _FORM_TITLE, [term_input, meaning_input], submit="Save")
 
 
-def saved(outcome: DefinitionReply) -> Block:
-    """What the form turns into."""
-    return kit.modal("Define a term", _blocks(outcome))
+def render_saved_definition(reply: DefinitionReply) -> Block:
+    """Render the view that replaces the form once it is saved."""
+    return kit.modal(_FORM_TITLE, _render_reply(reply))
 
 
-def _blocks(outcome: DefinitionReply) -> list[Block]:
-    details = [block for line in outcome.details for block in kit.small_print(clip(line, 1000))]
-    return [*kit.paragraph(clip(outcome.text, kit.MAX_TEXT)), *details]
+def _render_reply(reply: DefinitionReply) -> list[Block]:
+    blocks = kit.paragraph(clip(reply.text, kit.MAX_TEXT))
+    for detail in reply.details:
+        blocks += kit.small_print(clip(detail, _MAX_DETAIL_LENGTH))
+    return blocks

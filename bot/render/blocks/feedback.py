@@ -4,32 +4,55 @@ from bot.render.blocks import kit
 from bot.render.blocks.kit import Block, Message
 from bot.store.answers import StoredAnswer
 
-WRONG_FORM, VERIFY_FORM, REPAIR_FORM = "wrong", "verify", "repair"
+WRONG_FORM = "wrong"
+VERIFY_FORM = "verify"
+REPAIR_FORM = "repair"
+_MAX_COMMENT_LENGTH = 2_000
+_MAX_QUESTION_LENGTH = 500
 
 
-def wrong_form(can_retry: bool) -> Block:
-    inputs = [kit.text_input("comment", "What was wrong?", "It should leave out refunds", "", 2000)]
-    return kit.form(WRONG_FORM, "What was wrong?", inputs, "Try again" if can_retry else "Send")
+def render_wrong_form(*, can_retry: bool) -> Block:
+    comment_input = kit.text_input(
+        "comment", "What was wrong?", example="It should leave out refunds", max_length=_MAX_COMMENT_LENGTH
+    )
+    return kit.form(WRONG_FORM, "What was wrong?", [comment_input], submit="Try again" if can_retry else "Send")
 
 
-def noted() -> Block:
+def render_complaint_noted() -> Block:
+    """Render the view that replaces the "Wrong" form if there is no LLM to try again."""
     return kit.modal(
         "What was wrong?",
         kit.paragraph("Thanks. Stewards see this on my Home tab. With no model set, I cannot try again myself."),
     )
 
 
-def verify_form(question: str, sql: str, name: str = VERIFY_FORM) -> Block:
-    """SQL that is too long for Slack's input can be verified, but not edited."""
-    blocks = [kit.text_input("question", "The question, as people will ask it", "Revenue last month", question, 500)]
+def render_verify_form(question: str, sql: str, name: str = VERIFY_FORM) -> Block:
+    """Render the form that verifies a query. SQL that is too long for an input can be verified, but not edited."""
+    blocks = [
+        kit.text_input(
+            "question",
+            "The question, as people will ask it",
+            example="Revenue last month",
+            max_length=_MAX_QUESTION_LENGTH,
+            value=question,
+        )
+    ]
     if len(sql) <= kit.MAX_INPUT:
-        blocks.append(kit.text_input("sql", "The SQL that answers it", "SELECT …", sql, kit.MAX_INPUT))
+        blocks.append(
+            kit.text_input("sql", "The SQL that answers it", example="SELECT …", max_length=kit.MAX_INPUT, value=sql)
+        )
     blocks += kit.small_print("From now on, this question is answered with this query, under your name.")
-    return kit.form(name, "Verify this answer", blocks, "Verify")
+    return kit.form(name, "Verify this answer", blocks, submit="Verify")
 
 
-def for_the_team(turn: StoredAnswer, asker: str, with_attempt: bool) -> list[Message]:
-    lead = f"{asker} asks: {turn.question}"
-    attempt = [*kit.paragraph(f"My attempt: {turn.text}"), *kit.code(turn.sql)]
-    withheld = kit.small_print("My attempt rests on data that is not open to this channel.")
-    return kit.messages(lead, [*kit.paragraph(lead, bold=True), *(attempt if with_attempt else withheld)])
+def render_escalation(answer: StoredAnswer, asker_name: str, *, include_attempt: bool) -> list[Message]:
+    """Render a question for the data team, with the bot's attempt if their channel may see it."""
+    lead = f"{asker_name} asks: {answer.question}"
+    blocks = kit.paragraph(lead, bold=True)
+    if include_attempt:
+        blocks += kit.paragraph(f"My attempt: {answer.text}")
+        for sql in answer.all_sql:
+            blocks += kit.code(sql)
+    else:
+        blocks += kit.small_print("My attempt uses data that is not open to this channel.")
+    return kit.messages(lead, blocks)

@@ -1,76 +1,100 @@
-"""The Home tab, and the welcome that says what can be asked."""
+"""The Home tab, and the welcome message that says what can be asked."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from textwrap import shorten
 
-from bot.render.blocks import kit, schedules
+from bot.render.blocks import kit
 from bot.render.blocks.kit import Block, Message
+from bot.render.blocks.payloads import AskButton, ButtonPayload, DefineButton
+from bot.render.blocks.schedules import render_schedule_list
 
-SHOWN, SHOWN_TERMS = 5, 15
+MAX_ROWS = 5
+MAX_TERMS = 15
+WELCOME_TITLE = "What can I ask?"
 ABOUT = (
     "Ask me about your team's data in plain words. I show my SQL and how far to trust it, and I only ever read. "
     "In an answer's thread you can say “by week”, “why did it change?” or “send this every Monday at 9”."
 )
+_MAX_TERM_LINE = 100
 
 
 @dataclass(frozen=True)
-class Offer:
-    """What one person can ask about."""
+class Overview:
+    """What a person or a channel can ask about."""
 
-    questions: list[str]
+    starter_questions: list[str]
     metrics: list[str]
     glossary: list[str]
 
 
 @dataclass(frozen=True)
-class Chore:
+class PersonalActivity:
+    """A person's own questions and schedules, which only they are shown."""
+
+    recent_questions: list[str] = field(default_factory=list)
+    schedules: dict[int, str] = field(default_factory=dict)
+    """Each schedule's description, by its ID."""
+
+
+@dataclass(frozen=True)
+class ReviewItem:
+    """Something that needs a steward, with the button that deals with it."""
+
     text: str
-    label: str
-    action: str
-    value: str
+    button_label: str
+    payload: ButtonPayload
 
 
-def welcome(offer: Offer, schedule_texts: dict[int, str], recent: list[str]) -> list[Message]:
-    return kit.messages("What can I ask?", _personal(offer, schedule_texts, recent))
+def render_welcome(overview: Overview, activity: PersonalActivity) -> list[Message]:
+    return kit.messages(WELCOME_TITLE, _render_overview(overview, activity))
 
 
-def home(offer: Offer, schedule_texts: dict[int, str], recent: list[str], stewardship: list[Block]) -> Block:
-    return {"type": "home", "blocks": [*_personal(offer, schedule_texts, recent), *stewardship][:100]}
+def render_home(overview: Overview, activity: PersonalActivity, review_queue: list[Block]) -> Block:
+    blocks = [*_render_overview(overview, activity), *review_queue]
+    return {"type": "home", "blocks": blocks[: kit.MAX_VIEW_BLOCKS]}
 
 
-def closed(reason: str) -> Block:
+def render_unavailable_home(reason: str) -> Block:
     return {"type": "home", "blocks": kit.paragraph(reason)}
 
 
-def for_stewards(use: str, chores: dict[str, list[Chore]]) -> list[Block]:
-    blocks = [{"type": "divider"}, kit.header("For stewards"), *kit.paragraph(use)]
-    for title, found in chores.items():
-        rows = [kit.row(it.text, kit.button(it.label, it.action, it.value)) for it in found[:SHOWN]]
-        blocks += _titled(title + (f" ({SHOWN} of {len(found)})" if found[SHOWN:] else ""), rows)
-    return blocks if any(chores.values()) else [*blocks, *kit.small_print("Nothing needs mending.")]
+def render_review_queue(usage: str, items_by_title: dict[str, list[ReviewItem]]) -> list[Block]:
+    """Render the stewards' part of the Home tab."""
+    blocks = [{"type": "divider"}, kit.header("For stewards"), *kit.paragraph(usage)]
+    for title, items in items_by_title.items():
+        rows = [kit.row(item.text, kit.button(item.button_label, item.payload)) for item in items[:MAX_ROWS]]
+        blocks += _add_title(_add_count(title, MAX_ROWS, len(items)), rows)
+    if not any(items_by_title.values()):
+        blocks += kit.small_print("Nothing needs attention.")
+    return blocks
 
 
-def _personal(offer: Offer, schedule_texts: dict[int, str], recent: list[str]) -> list[Block]:
+def _render_overview(overview: Overview, activity: PersonalActivity) -> list[Block]:
     return [
-        kit.header("What can I ask?"),
+        kit.header(WELCOME_TITLE),
         *kit.paragraph(ABOUT),
-        *_askable(offer.questions, "Ask"),
-        *_some("Metrics", offer.metrics),
-        *_some("Glossary", offer.glossary),
-        *kit.buttons([kit.button("Define a term", "define")]),
-        *_titled("Your recent questions", _askable(recent[:SHOWN], "Ask again")),
-        *_titled("Your schedules", schedules.listed(schedule_texts)),
+        *_render_questions(overview.starter_questions, "Ask"),
+        *_render_terms("Metrics", overview.metrics),
+        *_render_terms("Glossary", overview.glossary),
+        *kit.buttons([kit.button("Define a term", DefineButton())]),
+        *_add_title("Your recent questions", _render_questions(activity.recent_questions[:MAX_ROWS], "Ask again")),
+        *_add_title("Your schedules", render_schedule_list(activity.schedules)),
     ]
 
 
-def _askable(questions: list[str], label: str) -> list[Block]:
-    return [kit.row(it, kit.button(label, "ask:0", it)) for it in questions if len(it) <= kit.MAX_BUTTON_VALUE]
+def _render_questions(questions: list[str], button_label: str) -> list[Block]:
+    payloads = [AskButton(question) for question in questions]
+    return [kit.row(payload.text, kit.button(button_label, payload)) for payload in payloads if kit.fits_button(payload)]
 
 
-def _some(title: str, lines: list[str]) -> list[Block]:
-    counted = title + (f" ({SHOWN_TERMS} of {len(lines):,})" if lines[SHOWN_TERMS:] else "")
-    return kit.bullets(counted, (shorten(it, 100, placeholder=" …") for it in lines[:SHOWN_TERMS]))
+def _render_terms(title: str, lines: list[str]) -> list[Block]:
+    shortened = [shorten(line, _MAX_TERM_LINE, placeholder=" …") for line in lines[:MAX_TERMS]]
+    return kit.bullets(shortened, _add_count(title, MAX_TERMS, len(lines)))
 
 
-def _titled(title: str, blocks: list[Block]) -> list[Block]:
+def _add_count(title: str, shown: int, total: int) -> str:
+    return f"{title} ({shown} of {total:,})" if total > shown else title
+
+
+def _add_title(title: str, blocks: list[Block]) -> list[Block]:
     return [*kit.paragraph(title, bold=True), *blocks] if blocks else []

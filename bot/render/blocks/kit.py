@@ -1,4 +1,8 @@
-"""Blocks and messages that stay inside Slack's limits."""
+"""The basic blocks and messages, kept within Slack's limits.
+
+Each builder is named after what it returns. Those that return a list give as many blocks as the text needs, and none
+for an empty text.
+"""
 
 import json
 from collections.abc import Iterable, Iterator, Sequence
@@ -6,71 +10,102 @@ from dataclasses import dataclass
 from typing import Any
 
 from agents.results.formatting import clip
+from bot.render.blocks.payloads import ButtonPayload, encode_action_id
 
 Block = dict[str, Any]
 
-MAX_BLOCKS = 50
+MAX_MESSAGE_BLOCKS = 50
+MAX_VIEW_BLOCKS = 100
 MAX_MESSAGE_SIZE = 12_000
-"""Characters of JSON. Slack refuses a message's blocks from about 13,200."""
+"""In characters of JSON. Slack refuses a message's blocks from about 13,200."""
 MAX_TEXT = 2_900
-MAX_BUTTON_VALUE, MAX_INPUT = 2_000, 3_000
+MAX_BUTTON_LABEL = 75
+MAX_BUTTON_VALUE = 2_000
+MAX_INPUT = 3_000
+
+_MAX_NOTIFICATION = 600
+_MAX_LIST_SIZE = 8_000
+_MAX_HEADER = 150
+_MAX_ROW_TEXT = 300
+_MAX_SMALL_PRINT = 2_000
+_MAX_MODAL_LABEL = 24
+_MAX_INPUT_LABEL = 150
+_MAX_SINGLE_LINE_INPUT = 500
+_MAX_BACKTICKS = 40
+_MIN_CHUNK = 1_000
 
 
 @dataclass(frozen=True)
 class Message:
+    """One chat message."""
+
     text: str
     """What a notification shows, escaped."""
     blocks: list[Block]
 
-    def as_plain_text(self) -> str:
-        """All that the blocks say, for when Slack refuses them."""
-        lines = [" ".join(_texts(block)) for block in self.blocks if block["type"] != "actions"]
+    def to_plain_text(self) -> str:
+        """Return all that the blocks say, to send if Slack refuses them."""
+        lines = [" ".join(_find_texts(block)) for block in self.blocks if block["type"] != "actions"]
         return escape(clip("\n".join(lines), MAX_MESSAGE_SIZE))
 
 
 def escape(text: str) -> str:
+    """Escape the characters with which Slack marks mentions and links."""
     return text.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
 
 
-def plain(text: str, limit: int) -> Block:
-    return {"type": "plain_text", "text": clip(text, limit), "emoji": False}
-
-
 def header(text: str) -> Block:
-    return {"type": "header", "text": plain(text, 150)}
+    return {"type": "header", "text": _plain_text(text, _MAX_HEADER)}
 
 
 def row(text: str, accessory: Block) -> Block:
-    return {"type": "section", "text": plain(text, 300), "accessory": accessory}
+    """Build a line of text with a button beside it."""
+    return {"type": "section", "text": _plain_text(text, _MAX_ROW_TEXT), "accessory": accessory}
 
 
-def paragraph(text: str, bold: bool = False) -> list[Block]:
-    """Prose, in which `backticks` mark code."""
-    return [_rich(_section(part, bold)) for part in _chunks(text)]
+def paragraph(text: str, *, bold: bool = False) -> list[Block]:
+    """Build prose, in which `backticks` mark code."""
+    return [_rich_text(_rich_section(chunk, bold=bold)) for chunk in _split_text(text)]
 
 
-def bullets(title: str, lines: Iterable[str]) -> list[Block]:
-    items = [_section(clip(line, MAX_TEXT)) for line in lines if line.strip()]
-    blocks = [_rich({"type": "rich_text_list", "style": "bullet", "elements": run}) for run in _runs(items, 8000)]
+def bullets(lines: Iterable[str], title: str | None = None) -> list[Block]:
+    items = [_rich_section(clip(line, MAX_TEXT)) for line in lines if line.strip()]
+    blocks = [
+        _rich_text({"type": "rich_text_list", "style": "bullet", "elements": batch})
+        for batch in _batch_blocks(items, _MAX_LIST_SIZE)
+    ]
     if blocks and title:
-        blocks[0]["elements"].insert(0, _section(title, bold=True))
+        blocks[0]["elements"].insert(0, _rich_section(title, bold=True))
     return blocks
 
 
 def code(text: str) -> list[Block]:
     return [
-        _rich({"type": "rich_text_preformatted", "language": "sql", "elements": [{"type": "text", "text": part}]})
-        for part in _chunks(text)
+        _rich_text({"type": "rich_text_preformatted", "language": "sql", "elements": [{"type": "text", "text": chunk}]})
+        for chunk in _split_text(text)
     ]
 
 
-def small_print(*lines: str) -> list[Block]:
-    text = "  ·  ".join(filter(None, lines))
-    return [{"type": "context", "elements": [plain(text, 2000)]}] if text else []
+def small_print(*parts: str | None) -> list[Block]:
+    """Build one line of small print from the parts that are not empty."""
+    text = "  ·  ".join(part for part in parts if part)
+    return [{"type": "context", "elements": [_plain_text(text, _MAX_SMALL_PRINT)]}] if text else []
 
 
-def button(label: str, action: str, value: str = "") -> Block:
-    return {"type": "button", "text": plain(label, 75), "action_id": action} | ({"value": value} if value else {})
+def button(label: str, payload: ButtonPayload, index: int | None = None) -> Block:
+    """Build a button. `index` tells apart buttons of one kind within a block."""
+    element = {
+        "type": "button",
+        "text": _plain_text(label, MAX_BUTTON_LABEL),
+        "action_id": encode_action_id(payload, index),
+    }
+    if value := payload.encode():
+        element["value"] = value
+    return element
+
+
+def fits_button(payload: ButtonPayload) -> bool:
+    return len(payload.encode()) <= MAX_BUTTON_VALUE
 
 
 def buttons(elements: list[Block]) -> list[Block]:
@@ -78,78 +113,116 @@ def buttons(elements: list[Block]) -> list[Block]:
 
 
 def modal(title: str, blocks: list[Block]) -> Block:
-    return {"type": "modal", "title": plain(title, 24), "close": plain("Close", 24), "blocks": blocks}
+    return {
+        "type": "modal",
+        "title": _plain_text(title, _MAX_MODAL_LABEL),
+        "close": _plain_text("Close", _MAX_MODAL_LABEL),
+        "blocks": blocks,
+    }
 
 
 def form(name: str, title: str, blocks: list[Block], submit: str) -> Block:
-    return modal(title, blocks) | {"callback_id": name, "submit": plain(submit, 24)}
+    """Build a modal with a submit button. `name` comes back with the submission."""
+    return modal(title, blocks) | {"callback_id": name, "submit": _plain_text(submit, _MAX_MODAL_LABEL)}
 
 
-def text_input(name: str, label: str, example: str, value: str, limit: int) -> Block:
+def text_input(name: str, label: str, *, example: str, max_length: int, value: str = "") -> Block:
     element = {
         "type": "plain_text_input",
         "action_id": name,
-        "max_length": limit,
-        "multiline": limit > 500,
-        "placeholder": plain(example, 150),
+        "max_length": max_length,
+        "multiline": max_length > _MAX_SINGLE_LINE_INPUT,
+        "placeholder": _plain_text(example, _MAX_INPUT_LABEL),
     }
-    filled = element | ({"initial_value": value[:limit]} if value else {})
-    return {"type": "input", "block_id": name, "label": plain(label, 150), "element": filled}
+    if value:
+        element["initial_value"] = value[:max_length]
+    return {"type": "input", "block_id": name, "label": _plain_text(label, _MAX_INPUT_LABEL), "element": element}
 
 
-def messages(lead: str, blocks: Sequence[Block]) -> list[Message]:
-    """The blocks in order, in as few messages as Slack accepts."""
-    runs = _runs(blocks, MAX_MESSAGE_SIZE)
-    return [Message("(continued)" if at else escape(clip(lead, 600)), run) for at, run in enumerate(runs)]
+def messages(notification: str, blocks: Sequence[Block]) -> list[Message]:
+    """Spread the blocks, in order, over as few messages as Slack accepts."""
+    first_text = escape(clip(notification, _MAX_NOTIFICATION))
+    return [
+        Message(first_text if index == 0 else "(continued)", batch)
+        for index, batch in enumerate(_batch_blocks(blocks, MAX_MESSAGE_SIZE))
+    ]
 
 
-def size_of(block: Block) -> int:
+def message(notification: str, blocks: Sequence[Block]) -> Message:
+    """Build a single message, leaving out the blocks that do not fit."""
+    return messages(notification, blocks)[0]
+
+
+def measure_block(block: Block) -> int:
+    """Return a block's size in characters of JSON."""
     return len(json.dumps(block, ensure_ascii=False))
 
 
-def _runs(blocks: Sequence[Block], limit: int) -> list[list[Block]]:
-    runs: list[list[Block]] = []
+def _batch_blocks(blocks: Sequence[Block], max_size: int) -> list[list[Block]]:
+    batches: list[list[Block]] = []
     room = 0
     for block in blocks:
-        if not runs or size_of(block) > room or len(runs[-1]) == MAX_BLOCKS:
-            runs.append([])
-            room = limit
-        runs[-1].append(block)
-        room -= size_of(block)
-    return runs
+        size = measure_block(block)
+        if not batches or size > room or len(batches[-1]) == MAX_MESSAGE_BLOCKS:
+            batches.append([])
+            room = max_size
+        batches[-1].append(block)
+        room -= size
+    return batches
 
 
-def _rich(element: Block) -> Block:
+def _plain_text(text: str, max_length: int) -> Block:
+    return {"type": "plain_text", "text": clip(text, max_length), "emoji": False}
+
+
+def _rich_text(element: Block) -> Block:
     return {"type": "rich_text", "elements": [element]}
 
 
-def _section(text: str, bold: bool = False) -> Block:
-    ticks = text.count("`")
-    parts = text.split("`") if ticks % 2 == 0 and ticks <= 40 and text.strip("`") else [text]
+def _rich_section(text: str, *, bold: bool = False) -> Block:
+    backticks = text.count("`")
+    marks_code = backticks % 2 == 0 and backticks <= _MAX_BACKTICKS and text.strip("`")
+    parts = text.split("`") if marks_code else [text]
     elements = []
-    for at, part in enumerate(parts):
-        style = {name: True for name, applies in (("bold", bold), ("code", at % 2)) if applies}
-        if part:
-            elements.append({"type": "text", "text": part} | ({"style": style} if style else {}))
+    for index, part in enumerate(parts):
+        if not part:
+            continue
+        element: Block = {"type": "text", "text": part}
+        if bold:
+            element["style"] = {"bold": True}
+        if index % 2 == 1:
+            element.setdefault("style", {})["code"] = True
+        elements.append(element)
     return {"type": "rich_text_section", "elements": elements}
 
 
-def _chunks(text: str) -> Iterator[str]:
-    """Pieces that fit a block, cut after a line or a word where there is one."""
+def _split_text(text: str) -> Iterator[str]:
+    """Yield pieces that each fit a block."""
     while text:
-        end = len(text) if len(text) <= MAX_TEXT else 0
-        end = end or text.rfind("\n", 1000, MAX_TEXT) + 1 or text.rfind(" ", 1000, MAX_TEXT) + 1 or MAX_TEXT
-        while len(json.dumps(text[:end], ensure_ascii=False)) > 2 * MAX_TEXT:  # Control characters take six each.
+        end = _find_chunk_end(text)
+        while len(json.dumps(text[:end], ensure_ascii=False)) > 2 * MAX_TEXT:  # A control character takes six.
             end //= 2
         if text[:end].strip():
             yield text[:end]
         text = text[end:]
 
 
-def _texts(node: object) -> Iterator[str]:
+def _find_chunk_end(text: str) -> int:
+    """Return where to cut a text: after a line if possible, or else after a word."""
+    if len(text) <= MAX_TEXT:
+        return len(text)
+    for separator in ("\n", " "):
+        position = text.rfind(separator, _MIN_CHUNK, MAX_TEXT)
+        if position >= 0:
+            return position + 1
+    return MAX_TEXT
+
+
+def _find_texts(node: object) -> Iterator[str]:
     if isinstance(node, dict):
         if isinstance(node.get("text"), str):
             yield node["text"]
-        node = list(node.values())
-    for child in node if isinstance(node, list) else []:
-        yield from _texts(child)
+        yield from _find_texts(list(node.values()))
+    elif isinstance(node, list):
+        for child in node:
+            yield from _find_texts(child)

@@ -2,11 +2,13 @@
 
 from bot.render.blocks import kit
 from bot.render.blocks.kit import Block
+from bot.render.blocks.payloads import UnscheduleButton
 
 
-def stop_button(number: int, label: str = "Stop this schedule") -> Block:
-    return kit.button(label, "unschedule", str(number))
+def render_stop_button(schedule_id: int, label: str = "Stop this schedule") -> Block:
+    return kit.button(label, UnscheduleButton(schedule_id))
 
 
-def listed(described: dict[int, str]) -> list[Block]:
-    return [kit.row(text, stop_button(number, "Stop")) for number, text in described.items()]
+def render_schedule_list(descriptions: dict[int, str]) -> list[Block]:
+    """Render one row for each schedule, given their descriptions by ID."""
+    return [kit.row(text, render_stop_button(schedule_id, "Stop")) for schedule_id, text in descriptions.items()]

@@ -14,11 +14,11 @@ export function render(blocks, press) {
     divider: () => element("hr"),
     section: ({ text, accessory }) => element("div", { className: "row" }, ...all([text]), accessory && button(accessory, text.text)),
     context: ({ elements }) => element("p", { className: "small" }, ...all(elements)),
-    actions: ({ elements }) => element("div", { className: "actions" }, ...elements.map((it) => button(it))),
+    actions: ({ elements }) => element("div", { className: "actions" }, ...elements.map((node) => button(node))),
     plain_text: ({ text }) => element("span", {}, text),
     rich_text: ({ elements }) => element("div", {}, ...all(elements)),
     rich_text_section: ({ elements }) => element("p", {}, ...all(elements)),
-    rich_text_list: ({ elements }) => element("ul", {}, ...all(elements).map((it) => element("li", {}, it))),
+    rich_text_list: ({ elements }) => element("ul", {}, ...all(elements).map((item) => element("li", {}, item))),
     rich_text_preformatted: ({ elements }) => element("pre", { tabIndex: 0 }, ...all(elements)),
     text: ({ text, style = {} }) => element(style.code ? "code" : style.bold ? "strong" : "span", {}, text),
     table,
@@ -35,8 +35,8 @@ export function render(blocks, press) {
 }
 
 function table({ rows: [headings, ...rows], column_settings: settings }) {
-  const line = (tag, cells) => element("tr", {}, ...cells.map(({ text }, at) => element(tag, { className: settings[at].align }, text)));
-  const whole = element("table", {}, element("thead", {}, line("th", headings)), element("tbody", {}, ...rows.map((it) => line("td", it))));
+  const line = (tag, cells) => element("tr", {}, ...cells.map(({ text }, index) => element(tag, { className: settings[index].align }, text)));
+  const whole = element("table", {}, element("thead", {}, line("th", headings)), element("tbody", {}, ...rows.map((row) => line("td", row))));
   return element("div", { className: "scrolls", tabIndex: 0, role: "region", ariaLabel: "Result" }, whole);
 }
 

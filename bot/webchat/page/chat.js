@@ -11,15 +11,15 @@ let drawnHome = "";
 async function send(action) {
   try {
     const response = await fetch("/", { method: "POST", headers: { "Content-Type": "application/json" }, body: JSON.stringify(action) });
-    complain(response.ok ? "" : await response.text());
+    showError(response.ok ? "" : await response.text());
     return response.ok ? await response.json() : null;
   } catch {
-    complain("askwell chat is not running. Start it again; what you typed is still here.");
+    showError("askwell chat is not running. Start it again; what you typed is still here.");
     return null;
   }
 }
 
-function complain(text) {
+function showError(text) {
   Object.assign($("#trouble"), { textContent: text, hidden: !text });
 }
 
@@ -27,9 +27,9 @@ function newTrigger() {
   return (trigger = crypto.randomUUID());
 }
 
-function presser(thread, isPrivate) {
+function makePressHandler(thread, isPrivate) {
   return ({ action_id: action, value = "" }) => {
-    if (action.startsWith("ask:")) turnTo("messages");
+    if (action.split(":")[0] === "ask") showTab("messages");
     send({ do: "press", action, value, thread, private: isPrivate, trigger: newTrigger() });
   };
 }
@@ -50,7 +50,7 @@ function compose(form, thread) {
   return form;
 }
 
-function threadOf(id) {
+function getThread(id) {
   if (!threads.has(id)) {
     const field = element("textarea", { rows: 1, ariaLabel: "Reply in this thread", placeholder: "Follow up in this thread" });
     const thread = {
@@ -73,8 +73,8 @@ function reveal({ target }) {
   if (answer?.getBoundingClientRect().top < $("main").offsetTop) answer.scrollIntoView();
 }
 
-function contentOf(entry) {
-  if (entry.blocks) return render(entry.blocks, presser(entry.private ? "" : entry.thread || entry.ts, !!entry.private));
+function renderEntry(entry) {
+  if (entry.blocks) return render(entry.blocks, makePressHandler(entry.private ? "" : entry.thread || entry.ts, !!entry.private));
   const address = `/file/${entry.ts}`;
   if (entry.file?.endsWith(".png")) return [element("a", { href: address, target: "_blank" }, element("img", { src: address, alt: entry.text, onload: reveal }))];
   if (entry.file) return [element("a", { href: address, download: entry.file }, entry.file), element("p", { className: "small" }, entry.text)];
@@ -90,8 +90,8 @@ function drawMessages({ entries, statuses }) {
     const old = drawn.get(entry.ts);
     if (old?.json === json) continue;
     const sender = element("p", { className: "sender" }, entry.mine ? "You" : "askwell");
-    const post = element("article", { className: entry.mine ? "mine" : "" }, !entry.file && sender, ...contentOf(entry));
-    const thread = threadOf(entry.thread || (entry.file && [...threads.keys()].at(-1)) || entry.ts);
+    const post = element("article", { className: entry.mine ? "mine" : "" }, !entry.file && sender, ...renderEntry(entry));
+    const thread = getThread(entry.thread || (entry.file && [...threads.keys()].at(-1)) || entry.ts);
     if (entry.private && !entry.thread) thread.reply.hidden = true;
     old ? old.post.replaceWith(post) : thread.posts.append(post);
     drawn.set(entry.ts, { json, post });
@@ -110,12 +110,12 @@ function drawForm(view) {
   form.onsubmit = async (event) => {
     event.preventDefault();
     const fields = [...form.querySelectorAll("[name]")];
-    const inputs = Object.fromEntries(fields.map((it) => [it.name, it.value]));
+    const inputs = Object.fromEntries(fields.map((field) => [field.name, field.value]));
     const outcome = await send({ do: "submit", form: view.callback_id, inputs, metadata: view.private_metadata });
     if (!outcome) return;
     for (const field of fields) field.nextSibling.textContent = outcome.errors[field.name] ?? "";
-    const faulty = fields.find((it) => outcome.errors[it.name]);
-    if (faulty) faulty.focus();
+    const invalid = fields.find((field) => outcome.errors[field.name]);
+    if (invalid) invalid.focus();
     else outcome.replacement ? drawForm(outcome.replacement) : dialog.close();
   };
   dialog.replaceChildren(form);
@@ -127,7 +127,7 @@ function draw(screen) {
   drawMessages(screen);
   if (screen.home && JSON.stringify(screen.home) !== drawnHome) {
     drawnHome = JSON.stringify(screen.home);
-    $("#home").replaceChildren(...render(screen.home.blocks, presser("", false)));
+    $("#home").replaceChildren(...render(screen.home.blocks, makePressHandler("", false)));
   }
   if (trigger && screen.form?.trigger === trigger) {
     trigger = "";
@@ -135,7 +135,7 @@ function draw(screen) {
   }
 }
 
-function turnTo(view) {
+function showTab(view) {
   for (const name of ["messages", "home"]) {
     $(`#${name}`).hidden = name !== view;
     $(`#to-${name}`).ariaCurrent = name === view ? "page" : null;
@@ -143,16 +143,16 @@ function turnTo(view) {
   $("#composer").hidden = view === "home";
 }
 
-async function follow() {
+async function pollScreen() {
   for (let version = 0; ; ) {
-    const screen = await fetch(`/screen/${version}`).then((it) => it.json()).catch(() => null);
+    const screen = await fetch(`/screen/${version}`).then((response) => response.json()).catch(() => null);
     if (screen) {
-      if (!version) complain("");
+      if (!version) showError("");
       version = screen.version;
       draw(screen);
     } else {
       version = 0;
-      complain("askwell chat is not running. This page goes on when you start it again.");
+      showError("askwell chat is not running. This page will continue when you start it again.");
       await new Promise((resume) => setTimeout(resume, 2000));
     }
   }
@@ -165,10 +165,10 @@ $("dialog").onclose = () => {
   focused.focus();
 };
 compose($("#composer"), "");
-$("#to-messages").onclick = () => turnTo("messages");
+$("#to-messages").onclick = () => showTab("messages");
 $("#to-home").onclick = () => {
-  turnTo("home");
+  showTab("home");
   $("main").scrollTo(0, 0);
   send({ do: "home" });
 };
-follow();
+pollScreen();

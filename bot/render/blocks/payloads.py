@@ -1,0 +1,227 @@
+"""What each button carries, and how that is written to and read from its `action_id` and `value`.
+
+Buttons stay in Slack threads for years, so a released action keeps its name and the format of its value.
+"""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import ClassVar, Self, get_args
+
+from pydantic import BaseModel, ValidationError
+
+from data.errors import AskwellError
+from kg.semantic.query import MetricQuery
+
+_MAX_ID_DIGITS = 18
+"""A longer number may not fit an SQLite integer."""
+
+
+class MalformedPayload(AskwellError):
+    """A click names no known action, or its value cannot be read."""
+
+    def __init__(self) -> None:
+        super().__init__("I could not read that button. Ask the question again, and use the new answer's buttons.")
+
+
+class _Payload(ABC):
+    action: ClassVar[str]
+
+    @abstractmethod
+    def encode(self) -> str:
+        """Return the button's `value`, which is empty if the button needs none."""
+
+    @classmethod
+    @abstractmethod
+    def decode(cls, value: str) -> Self:
+        """Read a button's `value`. Raises `MalformedPayload`."""
+
+
+@dataclass(frozen=True)
+class _TextPayload(_Payload):
+    text: str = ""
+
+    def encode(self) -> str:
+        return self.text
+
+    @classmethod
+    def decode(cls, value: str) -> Self:
+        return cls(value)
+
+
+@dataclass(frozen=True)
+class _AnswerPayload(_Payload):
+    answer_id: int
+
+    def encode(self) -> str:
+        return str(self.answer_id)
+
+    @classmethod
+    def decode(cls, value: str) -> Self:
+        return cls(_parse_id(value))
+
+
+class AskButton(_TextPayload):
+    """Asks the question in `text`."""
+
+    action = "ask"
+
+
+class MetricQueryButton(BaseModel, _Payload, frozen=True):
+    """Runs a metric query, or explains its change. `question` is only for display."""
+
+    action: ClassVar[str] = "metric"
+    question: str
+    metric_query: MetricQuery
+    explain_change: bool = False
+
+    def encode(self) -> str:
+        return self.model_dump_json(exclude_defaults=True)
+
+    @classmethod
+    def decode(cls, value: str) -> Self:
+        try:
+            return cls.model_validate_json(value)
+        except ValidationError as error:
+            raise MalformedPayload from error
+
+
+class WelcomeButton(_TextPayload):
+    """Shows what can be asked. It needs no `text`."""
+
+    action = "welcome"
+
+
+class ExploreButton(_AnswerPayload):
+    """Answers the question again, exploring the data first."""
+
+    action = "dig"
+
+
+class RunAnywayButton(_AnswerPayload):
+    """Runs a query that is over the scan limit."""
+
+    action = "scan"
+
+
+class CsvButton(_AnswerPayload):
+    """Sends the answer's rows as a file."""
+
+    action = "csv"
+
+
+class SqlButton(_AnswerPayload):
+    """Opens the answer's SQL in a form, to read or edit."""
+
+    action = "sql"
+
+
+class ExplainButton(_AnswerPayload):
+    """Posts how the answer was worked out."""
+
+    action = "explain"
+
+
+class HelpfulButton(_AnswerPayload):
+    """Marks the answer as helpful."""
+
+    action = "helpful"
+
+
+class WrongButton(_AnswerPayload):
+    """Marks the answer as wrong, and opens a form that asks why."""
+
+    action = "wrong"
+
+
+class VerifyButton(_AnswerPayload):
+    """Opens the form in which a steward verifies or corrects the answer."""
+
+    action = "verify"
+
+
+class EscalateButton(_AnswerPayload):
+    """Passes the question on to the data team's channel."""
+
+    action = "escalate"
+
+
+class DefineButton(_TextPayload):
+    """Opens the form that defines a term, filled in for the term in `text` if there is one."""
+
+    action = "define"
+
+
+class UndefineButton(_TextPayload):
+    """Removes the definition of the term in `text`."""
+
+    action = "undefine"
+
+
+class RepairButton(_TextPayload):
+    """Opens a form for a verified query that no longer runs. `text` is the digest of its question."""
+
+    action = "repair"
+
+
+class StopExploringButton(_TextPayload):
+    """Stops an exploration. `text` is the `ts` of its job."""
+
+    action = "stop"
+
+
+@dataclass(frozen=True)
+class UnscheduleButton(_Payload):
+    """Stops a schedule."""
+
+    action = "unschedule"
+    schedule_id: int
+
+    def encode(self) -> str:
+        return str(self.schedule_id)
+
+    @classmethod
+    def decode(cls, value: str) -> Self:
+        return cls(_parse_id(value))
+
+
+ButtonPayload = (
+    AskButton
+    | MetricQueryButton
+    | WelcomeButton
+    | ExploreButton
+    | RunAnywayButton
+    | CsvButton
+    | SqlButton
+    | ExplainButton
+    | HelpfulButton
+    | WrongButton
+    | VerifyButton
+    | EscalateButton
+    | DefineButton
+    | UndefineButton
+    | RepairButton
+    | StopExploringButton
+    | UnscheduleButton
+)
+_PAYLOAD_TYPES: dict[str, type[ButtonPayload]] = {
+    payload_type.action: payload_type for payload_type in get_args(ButtonPayload)
+}
+
+
+def encode_action_id(payload: ButtonPayload, index: int | None = None) -> str:
+    """Return a button's `action_id`. Slack wants it unique within a block, so buttons of one kind need an `index`."""
+    return payload.action if index is None else f"{payload.action}:{index}"
+
+
+def decode_payload(action_id: str, value: str) -> ButtonPayload:
+    """Read the payload of a button that was pressed. Raises `MalformedPayload`."""
+    action, _, _index = action_id.partition(":")
+    if action not in _PAYLOAD_TYPES:
+        raise MalformedPayload
+    return _PAYLOAD_TYPES[action].decode(value)
+
+
+def _parse_id(value: str) -> int:
+    if not value.isdecimal() or len(value) > _MAX_ID_DIGITS:
+        raise MalformedPayload
+    return int(value)
