@@ -5,7 +5,7 @@ from typing import Annotated, Protocol
 
 from pydantic import Field
 
-from agents.core.answer import ThreadMessage
+from agents.core.question import ThreadMessage
 from bot.app.access import Principal
 from bot.render.blocks.kit import Block, Message
 from bot.store.jobs import Job

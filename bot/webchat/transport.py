@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
 
-from agents.core.answer import ThreadMessage
+from agents.core.question import ThreadMessage
 from bot.app.access import Principal
 from bot.app.service import Service
 from bot.conversation.transport import File, Post
