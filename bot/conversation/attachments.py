@@ -1,42 +1,49 @@
-"""An answer's chart and its CSV, as files for the thread."""
+"""Makes the files that go with an answer: its charts and its CSV."""
 
 import logging
 
 from agents.core.answer import Answer
+from agents.core.chart import ChartSpec
 from agents.results.formatting import clip
 from bot.conversation.transport import File
 from bot.render.csv_export import export_csv
 from data.results import Result
-from kg.text.periods import Calendar
 from kg.text.tokens import slugify
 
 log = logging.getLogger(__name__)
 
+_MAX_NAME_CHARACTERS = 50
+_MAX_TITLE_CHARACTERS = 150
 
-def chart(answer: Answer, calendar: Calendar) -> list[File]:
-    """One or none. An answer never fails for want of its chart."""
+
+def make_chart_files(answer: Answer) -> list[File]:
+    """Draw the chart of each section that has one. A chart that cannot be drawn is left out."""
+    files = []
+    for section in answer.sections:
+        if section.chart and (picture := _try_to_draw(section.chart)):
+            kind = "Line" if section.chart.is_over_time else "Bar"
+            title = f"{kind} chart: {clip(section.chart.title, _MAX_TITLE_CHARACTERS)}"
+            files.append(File(_name_file(answer.question, "png"), title, picture))
+    return files
+
+
+def make_csv_file(question: str, result: Result) -> File:
+    """Write a result as CSV, under a title that says whether it is complete."""
+    count = len(result.rows)
+    extent = f"The first {count:,} rows (the limit, ASKWELL_CSV_ROWS)" if result.truncated else f"All rows ({count:,})"
+    title = f"{extent}, fetched just now: {clip(question, _MAX_TITLE_CHARACTERS)}"
+    return File(_name_file(question, "csv"), title, export_csv(result))
+
+
+def _try_to_draw(chart: ChartSpec) -> bytes | None:
     try:
-        if not (chosen := answer.sections[0].chart if answer.sections else None):
-            return []
-        from bot.render.chart_png import draw_chart
+        from bot.render.chart_png import draw_chart  # Importing matplotlib is slow.
 
-        picture = draw_chart(chosen)
+        return draw_chart(chart)
     except Exception:
         log.exception("A chart could not be drawn")
-        return []
-    kind = "Line" if chosen.is_over_time else "Bar"
-    return [File(_name(answer.question, "png"), f"{kind} chart: {clip(chosen.title, 200)}", picture)] if picture else []
+        return None
 
 
-def spreadsheet(question: str, result: Result) -> File:
-    count = len(result.rows)
-    extent = (
-        f"The first {count:,} rows, which is the most (ASKWELL_CSV_ROWS)"
-        if result.truncated
-        else f"All rows ({count:,})"
-    )
-    return File(_name(question, "csv"), f"{extent}, fetched just now: {clip(question, 150)}", export_csv(result))
-
-
-def _name(question: str, suffix: str) -> str:
-    return f"{slugify(question)[:50] or 'result'}.{suffix}"
+def _name_file(question: str, suffix: str) -> str:
+    return f"{slugify(question)[:_MAX_NAME_CHARACTERS] or 'result'}.{suffix}"

@@ -1,69 +1,111 @@
-"""A request as the agents' question: with its thread, or with the stored query that it runs again."""
+"""Turns a job into the question that the agents answer, with its thread or the stored query that it runs again."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
+from functools import cached_property
 
-from agents.core.question import Intent, Question, SavedQuery, ThreadMessage
+from agents.core.question import MetricQuestion, Question, SavedQuery, ThreadMessage
 from bot.app.access import Principal
 from bot.app.service import Service
-from bot.conversation.answer_history import AnswerHistory, request_of
+from bot.conversation.answer_history import AnswerHistory
 from bot.conversation.transport import Transport
+from bot.store import tasks
 from bot.store.answers import AnswerStore, StoredAnswer
 from bot.store.jobs import Job
-from kg.metric_questions.change_questions import is_change_question
 
 DM_MEMORY = timedelta(minutes=30)
 """In a DM people follow up outside the thread, so a new message is read with the answers this recent."""
-_INTENTS: dict[str, Intent] = {"click": "write", "dig": "write", "fix": "fix"}
+MAX_DM_ANSWERS = 3
 
 
-def earlier_turns(request: Job, service: Service) -> list[StoredAnswer]:
-    turns = AnswerStore(service.team_db)
-    if request.kind == "fix" or not request.thread:
+@dataclass(frozen=True)
+class QuestionBuilder:
+    """Gathers what one job's question needs."""
+
+    job: Job
+    principal: Principal
+    service: Service
+    transport: Transport
+
+    @cached_property
+    def earlier_answers(self) -> list[StoredAnswer]:
+        """The answers that the job may follow up on, oldest first."""
+        answers = AnswerStore(self.service.team_db)
+        if self.job.parent_thread:
+            return answers.list_in_thread(self.job.channel, self.job.parent_thread)
+        if self.job.thread and self.principal.is_direct_message:
+            return answers.list_since(self.job.channel, datetime.now(UTC) - DM_MEMORY)[-MAX_DM_ANSWERS:]
         return []
-    if request.thread != request.ts:
-        return turns.list_in_thread(request.channel, request.thread)
-    return (
-        turns.list_since(request.channel, datetime.now(UTC) - DM_MEMORY)[-3:] if request.channel.startswith("D") else []
+
+    def build(self, task: tasks.QuestionTask) -> Question:
+        """Return the task's question. Raises `AskwellError` if it refers to an answer that the asker may not see."""
+        match task:
+            case tasks.Ask(text):
+                return self._ask_in_thread(text)
+            case tasks.Overheard(text):
+                return replace(self._ask_in_thread(text), overheard=True)
+            case tasks.AskSuggestion(text):
+                return replace(self._ask_in_thread(text), intent="write")
+            case tasks.RunMetricQuery(text, metric_query, explain_change):
+                metric_question = MetricQuestion(metric_query, explain_change)
+                return replace(self._ask_in_thread(text), intent="write", metric_question=metric_question)
+            case tasks.Fix(text):
+                return Question(text, self.job.user, intent="fix", effort=self.service.settings.effort)
+            case tasks.Explore(answer_id):
+                return replace(self._ask_in_thread(self._load(answer_id).question), intent="write", effort="deep")
+            case tasks.RunAnyway(answer_id):
+                return replace(make_rerun_question(self._load(answer_id)), may_scan=True)
+            case tasks.ExportCsv(answer_id):
+                return _make_export_question(self._load(answer_id), self.service.settings.csv_rows)
+            case tasks.RunEditedSql(answer_id, sql):
+                return _make_edited_question(self._load(answer_id), sql)
+
+    def _load(self, answer_id: int) -> StoredAnswer:
+        return AnswerHistory(self.service).load(answer_id, self.principal)
+
+    def _ask_in_thread(self, text: str) -> Question:
+        return Question(text, self.job.user, history=self._read_history(), effort=self.service.settings.effort)
+
+    def _read_history(self) -> tuple[ThreadMessage, ...]:
+        """Return the thread so far, without those answers to other people that the asker may not see."""
+        messages_by_ts = dict(self.transport.read_thread_history(self.job)) if self.job.parent_thread else {}
+        history = AnswerHistory(self.service)
+        asker_alone = replace(self.principal, audience_scope=self.principal.scope)
+        for answer in self.earlier_answers:
+            if answer.user == self.job.user or history.is_visible_to(answer, asker_alone):
+                messages_by_ts[answer.ts] = [
+                    ThreadMessage(answer.user, answer.question),
+                    ThreadMessage("askwell", answer.text, answer.sql, by_bot=True, metric_query=answer.metric_query),
+                ]
+        return tuple(message for ts in sorted(messages_by_ts, key=float) for message in messages_by_ts[ts])
+
+
+def make_rerun_question(answer: StoredAnswer) -> Question:
+    """Return the question that runs a stored answer's query again."""
+    saved_query = SavedQuery(
+        sql=answer.sql,
+        metric_query=answer.metric_query,
+        trust=answer.trust,
+        assumptions=tuple(answer.assumptions),
+        time=answer.time,
+        explain_change=answer.explain_change,
     )
+    return Question(answer.question, saved_query=saved_query)
 
 
-def question_of(
-    request: Job, earlier: list[StoredAnswer], visitor: Principal, service: Service, transport: Transport
-) -> Question:
-    text = request.text
-    if request.kind in ("dig", "scan", "csv", "sql"):
-        number, _, sql = text.partition("\n")
-        turn = AnswerHistory(service).turn(int(number), visitor)
-        if request.kind == "scan":
-            return replace(again(turn), may_scan=True)
-        if request.kind == "csv":
-            as_it_ran = turn if is_change_question(turn.question) else replace(turn, request="", trust="")
-            return replace(again(as_it_ran), row_cap=service.settings.csv_rows)
-        if request.kind == "sql":
-            is_edited = sql.split() != turn.sql.split()
-            edited = replace(turn, sql=sql, request="", trust="", assumptions=[], question="The SQL as edited")
-            return again(edited if is_edited else turn)
-        text = turn.question
-    own = replace(visitor, audience_scope=visitor.scope)
-    earlier = [it for it in earlier if it.user == request.user or AnswerHistory(service).is_open_to(own, it)]
-    in_a_thread = request.kind != "fix" and request.thread not in ("", request.ts)
-    said = (transport.talk_before(request) if in_a_thread else {}) | {
-        it.ts: [ThreadMessage(it.user, it.question), ThreadMessage("askwell", it.text, it.sql, True, request_of(it))]
-        for it in earlier
-    }
-    return Question(
-        text,
-        request.user,
-        history=tuple(it for ts in sorted(said, key=float) for it in said[ts]),
-        intent=_INTENTS.get(request.kind),
-        overheard=request.kind == "overheard",
-        effort="deep" if request.kind == "dig" else service.settings.effort,
-    )
+def _make_export_question(answer: StoredAnswer, max_rows: int) -> Question:
+    """Return the question that fetches all of an answer's rows.
+
+    It runs the stored SQL, so that the file covers the same dates. A change analysis takes several queries, and is
+    worked out again.
+    """
+    if not answer.explain_change:
+        answer = replace(answer, request="", trust="")
+    return replace(make_rerun_question(answer), row_cap=max_rows)
 
 
-def again(turn: StoredAnswer) -> Question:
-    stored = SavedQuery(
-        turn.sql, request_of(turn), turn.trust, tuple(turn.assumptions), turn.time, is_change_question(turn.question)
-    )
-    return Question(turn.question, saved_query=stored)
+def _make_edited_question(answer: StoredAnswer, sql: str) -> Question:
+    """Return the question that runs the SQL from an answer's form. Once edited, it loses the answer's label."""
+    if sql.split() != answer.sql.split():
+        answer = replace(answer, sql=sql, request="", trust="", assumptions=[], question="The SQL as edited")
+    return make_rerun_question(answer)

@@ -1,8 +1,8 @@
-"""One request, from its asker and thread to the posts that answer it."""
+"""Turns one job into the posts that answer it."""
 
 import logging
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from agents.core.answer import Answer
 from agents.core.question import Question
@@ -11,124 +11,154 @@ from agents.router import follows_own_answer
 from agents.subtasks.starter_questions import wants_welcome
 from bot.app.access import IdentityUnavailable, NotAllowed, Principal
 from bot.app.service import Service
-from bot.conversation import attachments
-from bot.conversation.answer_history import as_turn
-from bot.conversation.build_question import again, earlier_turns, question_of
-from bot.conversation.notices import explain, notice
+from bot.conversation.answer_history import AnswerHistory
+from bot.conversation.attachments import make_chart_files, make_csv_file
+from bot.conversation.build_question import QuestionBuilder, make_rerun_question
+from bot.conversation.notices import describe_error, render_notice
 from bot.conversation.onboarding import Onboarding
 from bot.conversation.parse_recurrence import describe_recurrence
-from bot.conversation.progress import Watches
-from bot.conversation.schedules import Scheduling
+from bot.conversation.progress import ProgressTracker
+from bot.conversation.schedules import ScheduleCommands
 from bot.conversation.transport import File, PermanentPostError, Post, Transport
-from bot.render.blocks import answer as answer_blocks
-from bot.render.blocks import kit, schedules
+from bot.render.blocks.answer import render_answer
+from bot.render.blocks.answer_buttons import ButtonOptions
 from bot.render.blocks.kit import Message
+from bot.render.blocks.schedules import render_lost_access
+from bot.store import tasks
 from bot.store.answers import AnswerStore
 from bot.store.jobs import Job
 
 log = logging.getLogger(__name__)
 
-_SENT_ASIDE = {
-    False: "That may rest on data that is not open to this channel, so I sent the reply as a direct message.",
-    True: "People outside this workspace can read this channel, so I sent the reply as a direct message.",
-}
 
-
+@dataclass(frozen=True)
 class ReplyBuilder:
-    def __init__(self, service: Service, transport: Transport) -> None:
-        self._service, self._transport, self._turns = service, transport, AnswerStore(service.team_db)
-        self.watches, self.scheduling = Watches(), Scheduling(service, transport.way)
-        self.welcoming = Onboarding(service, self.scheduling)
+    """Identifies the asker, gets an answer, and decides where it may be shown."""
 
-    def reply(self, request: Job) -> list[Post]:
-        """Nothing if it was meant for someone else. Raises `NotAllowed` or `Undelivered`."""
-        if request.kind == "schedule":
-            return self._scheduled(request)
-        visitor = self._transport.identify(request.user, request.channel, not request.response_url, request.shared)
-        if visitor.audience_scope != visitor.scope:
-            with suppress(PermanentPostError):  # If Slack is failing, that should show before an answer is paid for.
-                self._transport.direct_channel(request.user)
-        earlier = earlier_turns(request, self._service)
-        if request.kind in ("ask", "click") and wants_welcome(request.text):
-            return _posts(request, *self.welcoming.welcome(visitor))
-        if request.kind in ("ask", "overheard") and (
-            message := self.scheduling.command(request.text, earlier, visitor)
-        ):
-            return _posts(request, message)
-        question = question_of(request, earlier, visitor, self._service, self._transport)
-        if not (answer := self._answer(request, question, visitor)):
+    service: Service
+    transport: Transport
+    progress: ProgressTracker
+    schedules: ScheduleCommands
+    onboarding: Onboarding
+
+    def build(self, job: Job) -> list[Post]:
+        """Return the reply, which is empty if the message was meant for someone else.
+
+        Raises `NotAllowed` or `TransientPostError`.
+        """
+        task = job.task
+        if isinstance(task, tasks.Scheduled):
+            return self._build_scheduled(job, task.schedule_id)
+        principal = self._identify(job)
+        if isinstance(task, tasks.Welcome) or _is_greeting(task):
+            return _make_posts(job, *self.onboarding.make_welcome(principal))
+
+        questions = QuestionBuilder(job, principal, self.service, self.transport)
+        if isinstance(task, tasks.Ask | tasks.Overheard):
+            schedule_reply = self.schedules.run(task.text, questions.earlier_answers, principal)
+            if schedule_reply:
+                return _make_posts(job, schedule_reply)
+        answer = self._answer(job, questions.build(task), principal)
+        if not answer:
             return []
-        if request.kind in ("click", "dig", "scan", "sql"):
-            heading = f"{'You' if visitor.interface == 'chat' else visitor.person.name} asked: {answer.question}"
-        else:
-            is_rewritten = (
-                answer.question != request.text.strip()
-                and not (answer.query and answer.query.metric_query)
-                and answer.intent != "fix"
-            )
-            heading = f"Read as: {answer.question}" if is_rewritten else ""
-        return self._addressed(request, visitor, answer, heading)
+        return self._address_answer(job, principal, answer, _make_heading(task, answer, principal))
 
-    def _scheduled(self, request: Job) -> list[Post]:
-        schedule = self.scheduling.schedules.get(int(request.text))
-        if not schedule or not (turn := self._turns.get(schedule.turn)):
+    def _identify(self, job: Job) -> Principal:
+        is_public = not job.response_url
+        principal = self.transport.identify(job.user, job.channel, is_public=is_public, is_shared=job.is_shared)
+        if principal.audience_scope != principal.scope:
+            # The answer may have to go by DM. If the chat is failing, find out before paying for the answer.
+            with suppress(PermanentPostError):
+                self.transport.open_direct_message(job.user)
+        return principal
+
+    def _build_scheduled(self, job: Job, schedule_id: int) -> list[Post]:
+        schedule = self.schedules.store.get(schedule_id)
+        stored = AnswerStore(self.service.team_db).get(schedule.answer_id) if schedule else None
+        if not schedule or not stored:
             return []
         try:
-            visitor = self._transport.identify(request.user, request.channel, public=True)
+            principal = self.transport.identify(job.user, job.channel, is_public=True)
         except IdentityUnavailable:
             raise
         except NotAllowed:
-            text = "A scheduled answer was not sent, as the person who set it no longer has access."
-            return _posts(
-                request, *kit.messages(text, [*kit.paragraph(text), *kit.buttons([schedules.stop_button(schedule.id)])])
-            )
-        answer = self._service.answer(again(turn), visitor)
-        heading = f"Scheduled by {visitor.person.name}, {describe_recurrence(schedule.timing)}: {turn.question}"
-        return self._addressed(request, visitor, answer, heading, schedule.id)
+            return _make_posts(job, render_lost_access(schedule_id))
+        answer = self.service.answer(make_rerun_question(stored), principal)
+        heading = f"Scheduled by {principal.person.name}, {describe_recurrence(schedule.recurrence)}: {stored.question}"
+        return self._address_answer(job, principal, answer, heading)
 
-    def _answer(self, request: Job, question: Question, visitor: Principal) -> Answer | None:
+    def _answer(self, job: Job, question: Question, principal: Principal) -> Answer | None:
+        """Return the answer, or None for an overheard message that was not, or may not have been, for the bot."""
         try:
-            with self.watches.watch(request, self._transport.display(request)) as watcher:
-                answer = self._service.answer(question, visitor, watcher)
+            with self.progress.track(job, self.transport.make_progress_display(job)) as listener:
+                answer = self.service.answer(question, principal, listener)
         except NotAddressedToBot:
             return None
         except Exception as error:
-            answer = Answer("failed", explain(error), question=question.text)
-        unrouted = answer.intent == "other" and (answer.status == "failed" or answer.interrupted)
-        if question.overheard and unrouted and not follows_own_answer(question):
-            log.warning("A reply in a thread could not be read, and was left alone: %s", answer.summary)
+            answer = Answer("failed", describe_error(error), question=question.text)
+        routing_failed = answer.intent == "other" and (answer.status == "failed" or answer.interrupted)
+        if question.overheard and routing_failed and not follows_own_answer(question):
+            log.warning("A reply in a thread could not be classified, and was ignored: %s", answer.summary)
             return None
         return answer
 
-    def _addressed(
-        self, request: Job, visitor: Principal, answer: Answer, heading: str, schedule: int = 0
-    ) -> list[Post]:
-        if not answer.private and not (request.kind == "csv" and request.response_url):  # A response takes no file.
-            return self._shown(request, visitor, answer, heading, schedule)
-        aside = replace(request, channel=self._transport.direct_channel(request.user), thread="", response_url="")
-        posts = self._shown(aside, visitor, answer, heading or f"You asked in a channel: {answer.question}", schedule)
-        told = _SENT_ASIDE[bool(request.shared)] if answer.private else "I sent you the file as a direct message."
-        return [*posts, *_posts(request, notice(told))]
+    def _address_answer(self, job: Job, principal: Principal, answer: Answer, heading: str | None) -> list[Post]:
+        """Put the answer where it was asked or, if it cannot be shown there, in a DM with a notice in its place."""
+        if answer.private and job.is_shared:
+            notice = "People outside this workspace can read this channel, so I sent the reply as a direct message."
+        elif answer.private:
+            notice = "That may use data that is not open to this channel, so I sent the reply as a direct message."
+        elif isinstance(job.task, tasks.ExportCsv) and job.response_url:  # A response URL takes no file.
+            notice = "I sent you the file as a direct message."
+        else:
+            return self._make_answer_posts(job, principal, answer, heading)
+        in_dm = replace(job, channel=self.transport.open_direct_message(job.user), thread=None, response_url=None)
+        heading = heading or f"You asked in a channel: {answer.question}"
+        return [*self._make_answer_posts(in_dm, principal, answer, heading), Post.reply_to(job, render_notice(notice))]
 
-    def _shown(self, request: Job, visitor: Principal, answer: Answer, heading: str, schedule: int) -> list[Post]:
-        if request.kind == "csv" and answer.result:
-            return _posts(
-                request,
-                attachments.spreadsheet((answer.query and answer.query.subject) or answer.question, answer.result),
-            )
-        settings = self._service.settings
-        offers = answer_blocks.Offers(
-            verify=bool(settings.stewards) or visitor.person.is_steward,
-            ask_the_team=bool(settings.data_channel),
-            dig=bool(self._service.llm) and settings.share_values,
-            welcome=request.channel.startswith("D") and not self._turns.has_answers(request.channel),
-            schedule=schedule,
+    def _make_answer_posts(self, job: Job, principal: Principal, answer: Answer, heading: str | None) -> list[Post]:
+        """Store the answer, and return its messages and files."""
+        if isinstance(job.task, tasks.ExportCsv) and answer.query and answer.result:
+            return _make_posts(job, make_csv_file(answer.query.subject or answer.question, answer.result))
+        options = self._choose_buttons(job, principal)  # Before storing, which makes this no longer a first answer.
+        answer_id = AnswerHistory(self.service).add(answer, job, principal)
+        posts = _make_posts(job, *render_answer(answer, answer_id, heading, options))
+        if not job.thread:
+            posts[0] = replace(posts[0], answer_id=answer_id)
+        if not job.response_url:
+            posts += _make_posts(job, *make_chart_files(answer))
+        return posts
+
+    def _choose_buttons(self, job: Job, principal: Principal) -> ButtonOptions:
+        settings = self.service.settings
+        is_direct_message = self.transport.is_direct_message(job.channel)
+        return ButtonOptions(
+            can_verify=bool(settings.stewards) or principal.person.is_steward,
+            can_escalate=bool(settings.data_channel),
+            can_explore=bool(self.service.llm) and settings.share_values,
+            is_first_answer=is_direct_message and not AnswerStore(self.service.team_db).has_answers(job.channel),
+            schedule_id=job.task.schedule_id if isinstance(job.task, tasks.Scheduled) else None,
         )
-        turn = self._turns.add(as_turn(request, visitor, answer))
-        first, *rest = _posts(request, *answer_blocks.render_answer(answer, turn, heading, offers))
-        chart = [] if request.response_url else attachments.chart(answer, self._service.calendar())
-        return [replace(first, turn=0 if request.thread else turn), *rest, *_posts(request, *chart)]
 
 
-def _posts(request: Job, *contents: Message | File) -> list[Post]:
-    return [Post.replying(request, content) for content in contents]
+def _is_greeting(task: tasks.Task) -> bool:
+    return isinstance(task, tasks.Ask | tasks.AskSuggestion) and wants_welcome(task.text)
+
+
+def _make_heading(task: tasks.QuestionTask, answer: Answer, principal: Principal) -> str | None:
+    """Return the line that says which question was answered, unless the thread shows that already."""
+    match task:
+        case tasks.Fix() | tasks.ExportCsv():
+            return None
+        case tasks.Ask(text) | tasks.Overheard(text):
+            names_its_subject = bool(answer.query and answer.query.metric_query)
+            if answer.question == text.strip() or names_its_subject or answer.intent == "fix":
+                return None
+            return f"Read as: {answer.question}"
+        case _:
+            clicker = "You" if principal.interface == "chat" else principal.person.name
+            return f"{clicker} asked: {answer.question}"
+
+
+def _make_posts(job: Job, *contents: Message | File) -> list[Post]:
+    return [Post.reply_to(job, content) for content in contents]

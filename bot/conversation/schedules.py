@@ -100,7 +100,9 @@ class ScheduleCommands:
             return render_notice(_USAGE)
         latest = earlier_answers[-1] if earlier_answers else None
         if not latest or latest.status != "answered" or not latest.sql:
-            return render_notice("Say that right after an answer with a query, in its thread, and I will post it again.")
+            return render_notice(
+                "Say that right after an answer with a query, in its thread, and I will post it again."
+            )
         return self._add(AnswerHistory(self._service).load(latest.id, principal), recurrence, principal.person.id)
 
     def _add(self, answer: StoredAnswer, recurrence: Recurrence, user: str) -> Message:

@@ -37,7 +37,9 @@ def register_listeners(app: App, dispatcher: Dispatcher, transport: Transport, b
             return
         # In a DM, people follow up outside the thread, so the whole DM is answered in order.
         lane = channel if transport.is_direct_message(channel) else thread
-        dispatcher.workers.accept(Job(channel, event["ts"], thread, event["user"], task, lane=lane, is_shared=is_shared))
+        dispatcher.workers.accept(
+            Job(channel, event["ts"], thread, event["user"], task, lane=lane, is_shared=is_shared)
+        )
 
     @app.event("app_home_opened")
     def on_app_opened(event: dict[str, Any]) -> None:

@@ -99,19 +99,9 @@ class Scheduled:
     schedule_id: int
 
 
-Task = (
-    Ask
-    | Overheard
-    | AskSuggestion
-    | RunMetricQuery
-    | Welcome
-    | Fix
-    | Explore
-    | RunAnyway
-    | ExportCsv
-    | RunEditedSql
-    | Scheduled
-)
+QuestionTask = Ask | Overheard | AskSuggestion | RunMetricQuery | Fix | Explore | RunAnyway | ExportCsv | RunEditedSql
+"""The tasks with which a person puts a question to the agents."""
+Task = QuestionTask | Welcome | Scheduled
 _TASK_TYPES: dict[str, type[Task]] = {task_type.kind: task_type for task_type in get_args(Task)}
 
 

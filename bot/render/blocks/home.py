@@ -84,7 +84,9 @@ def _render_overview(overview: Overview, activity: PersonalActivity) -> list[Blo
 
 def _render_questions(questions: list[str], button_label: str) -> list[Block]:
     payloads = [AskButton(question) for question in questions]
-    return [kit.row(payload.text, kit.button(button_label, payload)) for payload in payloads if kit.fits_button(payload)]
+    return [
+        kit.row(payload.text, kit.button(button_label, payload)) for payload in payloads if kit.fits_button(payload)
+    ]
 
 
 def _render_terms(title: str, lines: list[str]) -> list[Block]:

@@ -1,0 +1,104 @@
+"""Chooses the buttons under an answer: its suggested questions, and the actions that apply to it."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from agents.core.answer import Answer, Suggestion
+from bot.render.blocks import kit, payloads
+from bot.render.blocks.kit import Block
+from bot.render.blocks.schedules import render_stop_button
+from bot.render.table_preview import format_single_number
+
+MAX_INLINE_SQL_LINES = 12
+MAX_INLINE_SQL_CHARACTERS = 700
+
+
+@dataclass(frozen=True, kw_only=True)
+class ButtonOptions:
+    """What the settings and the occasion allow."""
+
+    can_verify: bool = False
+    can_escalate: bool = False
+    can_explore: bool = False
+    is_first_answer: bool = False
+    """It is the first in a person's DM with the bot."""
+    schedule_id: int | None = None
+    """The schedule that posts the answer."""
+
+
+def render_buttons(answer: Answer, answer_id: int, options: ButtonOptions) -> list[Block]:
+    """Render a row of suggested questions and a row of actions."""
+    actions = [
+        *_iter_query_buttons(answer, answer_id, options),
+        *_iter_feedback_buttons(answer, answer_id, options),
+    ]
+    if options.is_first_answer:
+        actions.append(kit.button("What can I ask?", payloads.WelcomeButton()))
+    if options.schedule_id:
+        actions.append(render_stop_button(options.schedule_id))
+    return [*_render_suggestions(answer), *kit.buttons(actions)]
+
+
+def is_sql_behind_button(answer: Answer) -> bool:
+    """Return whether the main query is too long to show. Where the SQL itself is the answer, it is always shown."""
+    if not answer.sql or answer.intent != "write":
+        return False
+    return len(answer.sql.splitlines()) > MAX_INLINE_SQL_LINES or len(answer.sql) > MAX_INLINE_SQL_CHARACTERS
+
+
+def _render_suggestions(answer: Answer) -> list[Block]:
+    buttons: list[Block] = []
+    spelled_out = []
+    for suggestion in answer.suggestions:
+        payload = _make_payload(suggestion)
+        if not suggestion.question.strip() or not kit.fits_button(payload):
+            continue
+        label = suggestion.label.strip() or suggestion.question
+        buttons.append(kit.button(label, payload, index=len(buttons)))
+        # To choose between readings, people need more than a short label.
+        if answer.status == "clarify" and (label != suggestion.question or len(label) > kit.MAX_BUTTON_LABEL):
+            spelled_out.append(f"{label}: {suggestion.question}")
+    return [*kit.bullets(spelled_out), *kit.buttons(buttons)]
+
+
+def _make_payload(suggestion: Suggestion) -> payloads.ButtonPayload:
+    if not suggestion.query:
+        return payloads.AskButton(suggestion.question)
+    return payloads.MetricQueryButton(
+        question=suggestion.question,
+        metric_query=suggestion.query.metric_query,
+        explain_change=suggestion.query.explain_change,
+    )
+
+
+def _iter_query_buttons(answer: Answer, answer_id: int, options: ButtonOptions) -> Iterator[Block]:
+    query = answer.query
+    is_over_scan_limit = any(issue.code == "expensive" for issue in answer.issues)
+    if is_over_scan_limit:
+        yield kit.button("Run it anyway", payloads.RunAnywayButton(answer_id))
+    if answer.sql and answer.intent == "write":
+        yield kit.button("Show SQL" if is_sql_behind_button(answer) else "Edit SQL", payloads.SqlButton(answer_id))
+    if query and query.sql and query.result and query.result.rows and not format_single_number(query):
+        yield kit.button("Get CSV", payloads.CsvButton(answer_id))
+    if query and query.explanation:
+        yield kit.button("Explain", payloads.ExplainButton(answer_id))
+    if options.can_explore and not is_over_scan_limit and _may_improve_by_exploring(answer):
+        yield kit.button("Dig deeper", payloads.ExploreButton(answer_id))
+
+
+def _may_improve_by_exploring(answer: Answer) -> bool:
+    is_unsettled = answer.trust in ("generated", "drafted") or answer.status in ("failed", "declined")
+    return answer.intent == "write" and is_unsettled and not answer.candidates
+
+
+def _iter_feedback_buttons(answer: Answer, answer_id: int, options: ButtonOptions) -> Iterator[Block]:
+    if answer.status == "answered":
+        yield kit.button("Helpful", payloads.HelpfulButton(answer_id))
+        yield kit.button("Wrong", payloads.WrongButton(answer_id))
+    is_one_query = bool(answer.query and answer.query.sql and not answer.query.is_change_analysis)
+    if options.can_verify and answer.intent == "write" and is_one_query:
+        yield kit.button("Verify", payloads.VerifyButton(answer_id))
+    if options.can_escalate and answer.intent not in ("other", "fix"):
+        yield kit.button("Ask the data team", payloads.EscalateButton(answer_id))
+    if answer.intent in ("write", "find", "qa") and answer.status != "failed":
+        yield kit.button("Define a term", payloads.DefineButton())
