@@ -163,12 +163,18 @@ def _batch_blocks(blocks: Sequence[Block], max_size: int) -> list[list[Block]]:
     room = 0
     for block in blocks:
         size = measure_block(block)
-        if not batches or size > room or len(batches[-1]) == MAX_MESSAGE_BLOCKS:
+        if not batches or size > room or not _has_place_for(block, batches[-1]):
             batches.append([])
             room = max_size
         batches[-1].append(block)
         room -= size
     return batches
+
+
+def _has_place_for(block: Block, batch: list[Block]) -> bool:
+    """Return whether Slack allows another block in a message. It allows only one table."""
+    is_second_table = block["type"] == "table" and any(other["type"] == "table" for other in batch)
+    return len(batch) < MAX_MESSAGE_BLOCKS and not is_second_table
 
 
 def _plain_text(text: str, max_length: int) -> Block:
