@@ -1,1 +1,1 @@
-"""The ways in: settings, the command line, the conversation and Slack."""
+"""The application and its interfaces: the command line, Slack, the local chat and MCP."""

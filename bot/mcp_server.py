@@ -1,4 +1,4 @@
-"""`askwell mcp`: the agents' own tools, and `ask`, for any MCP client."""
+"""Serves the agents' tools, and `ask`, to an MCP client."""
 
 import json
 from collections.abc import Callable
@@ -28,35 +28,45 @@ INSTRUCTIONS = (
 
 
 def build_server(service: Service, login: str) -> MCPServer:
-    server = MCPServer("askwell", instructions=f"{INSTRUCTIONS} {SAMPLE_NOTE.message if service.is_sample else ''}")
+    """Return a server whose tools have the access that the policies give to the MCP interface."""
+    instructions = f"{INSTRUCTIONS} {SAMPLE_NOTE.message}" if service.is_sample else INSTRUCTIONS
+    server = MCPServer("askwell", instructions=instructions)
     register = server.tool(annotations=ToolAnnotations(read_only_hint=True), structured_output=False)
 
-    visitor = service.identify_local_user("mcp", login)
-    for tool in _tools(service.open_view(visitor), service.calendar()).values():
-        register(_served(tool, service, visitor))
+    principal = service.identify_local_user("mcp", login)
+    for tool in _make_tools(service.open_view(principal), service.calendar()).values():
+        register(_make_handler(tool, service, principal))
 
     def ask(question: str) -> str:
         """Answer a data question. The JSON reply has the status, the text, the SQL, the rows and a trust label."""
-        return to_json(json_api.ask(service, Question(question, effort=service.settings.effort), visitor).fields)
+        reply = json_api.ask(service, Question(question, effort=service.settings.effort), principal)
+        return to_json(reply.fields)
 
-    if service.settings.share_values:  # The client is a model too.
+    if service.settings.share_values:  # `ask` returns row values, and the client is an LLM too.
         register(ask)
     return server
 
 
-def _tools(view: View, calendar: Calendar) -> dict[str, Tool]:
-    return {it.name: it for it in [*SchemaTools(view, calendar).all_tools(), *MetricTools(view, calendar).all_tools()]}
+def _make_tools(view: View, calendar: Calendar) -> dict[str, Tool]:
+    tools = [*SchemaTools(view, calendar).all_tools(), *MetricTools(view, calendar).all_tools()]
+    return {tool.name: tool for tool in tools}
 
 
-def _served(tool: Tool, service: Service, visitor: Principal) -> Callable[..., str]:
-    def call(**arguments: Any) -> str:
-        """The tool is made anew, so that a new graph or definition counts at once."""
+def _make_handler(tool: Tool, service: Service, principal: Principal) -> Callable[..., str]:
+    """Return a function that runs a tool as one audited request."""
+
+    def handle(**arguments: Any) -> str:
+        audit_text = f"{tool.name} {json.dumps(arguments, default=dict)}"
         try:
-            with service.open_run(visitor, f"{tool.name} {json.dumps(arguments, default=dict)}") as run:
-                return wrap_data(tool.name, _tools(run.view, run.calendar)[tool.name](arguments))
+            with service.open_run(principal, audit_text) as run:
+                # The tool is created again for each call, so that a new graph or definition applies at once.
+                current_tool = _make_tools(run.view, run.calendar)[tool.name]
+                return wrap_data(tool.name, current_tool(arguments))
         except AskwellError as error:
             raise ToolError(str(error)) from error
 
-    call.__name__, call.__doc__ = tool.name, tool.description
-    call.__signature__ = tool.signature  # type: ignore[attr-defined]
-    return call
+    # The server reads a tool's name, description and input schema from its function.
+    handle.__name__ = tool.name
+    handle.__doc__ = tool.description
+    handle.__signature__ = tool.signature  # type: ignore[attr-defined]
+    return handle

@@ -5,7 +5,7 @@ import tomllib
 from datetime import date
 from itertools import cycle, takewhile
 
-from bot.app.settings import CONFIG_VARIABLE, Settings, to_variable_name
+from bot.app.settings import CONFIG_VARIABLE, Settings, list_setting_names, to_variable_name
 from bot.cli import main
 from data import sample
 from tests.fixtures import benchmark_folders, store
@@ -17,7 +17,7 @@ REFERENCE = (ROOT / "docs/reference.md").read_text(encoding="utf-8")
 
 def test_the_reference_lists_every_setting_and_no_other():
     documented = set(re.findall(r"`((?:ASKWELL|ANTHROPIC|SLACK)_\w+)`", REFERENCE))
-    assert documented == {CONFIG_VARIABLE, *map(to_variable_name, Settings.model_fields)}
+    assert documented == {CONFIG_VARIABLE, *map(to_variable_name, list_setting_names())}
 
 
 def test_the_reference_lists_every_command_and_option():

@@ -1,104 +1,135 @@
-"""From the policies in settings to what one person, in one place, may see."""
+"""Works out from the access policies what a person may see, and what may be shown in a channel."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from bot.app.person import Person
-from bot.app.settings import Interface, PolicySettings
+from bot.app.settings import EVERYONE, Interface, PolicySettings
 from data.errors import AskwellError, SetupError
 from data.policy import Grant, Policy
 from kg.schema.records import NOBODY, SearchProfile
 
-EVERYONE = "*"
-
 
 class NotAllowed(AskwellError):
-    """The asker gets nothing."""
+    """The request is refused because of who is asking."""
 
 
 class IdentityUnavailable(NotAllowed):
-    """For now it cannot be told what they may get."""
+    """The asker could not be looked up just now, so their access is unknown."""
 
 
 @dataclass(frozen=True)
 class AccessScope:
+    """The data that may be read, and the connection to read it through."""
+
     policy: Policy = field(default_factory=Policy)
-    url: str = field(default="", repr=False)
-    """A warehouse URL in place of the usual one."""
+    url: str | None = field(default=None, repr=False)
+    """A policy's own warehouse URL, or None for the default warehouse."""
 
 
 @dataclass(frozen=True)
 class Principal:
+    """Who is asking, where, and with what access."""
+
     interface: str
     person: Person
     scope: AccessScope
     audience_scope: AccessScope | None
-    """What both they and all who read along may see, or None if that is nothing."""
+    """What both the person and everyone who reads the reply may see, or None if that is nothing."""
     channel: str = ""
     search_profile: SearchProfile = NOBODY
     is_direct_message: bool = False
 
 
 class AccessControl:
-    def __init__(self, policies: Mapping[str, PolicySettings], default_schema: Callable[[str], str]) -> None:
-        """`default_schema` is that of a policy's URL, or with "" of the usual one."""
-        self._policies, self._default_schema = list(policies.values()), default_schema
+    """Resolves an interface, a person or a channel to an access scope."""
 
-    def resolve_interface(self, way: Interface) -> AccessScope:
-        if found := self._merged(lambda it: way in it.ways, None):
-            return found
-        raise SetupError(f'No policy names this way in. Add ways = ["{way}"] to one in askwell.toml.')
+    def __init__(self, policies: Mapping[str, PolicySettings], get_default_schema: Callable[[str | None], str]) -> None:
+        """`get_default_schema` is given a policy's URL."""
+        self._policies = list(policies.values())
+        self._get_default_schema = get_default_schema
+
+    def resolve_interface(self, interface: Interface) -> AccessScope:
+        """Return the scope of a local interface, or raise `SetupError` if it has none."""
+        if not self._policies:
+            return AccessScope()
+        matching = [policy for policy in self._policies if interface in policy.interfaces]
+        if not matching:
+            raise SetupError(
+                f"No policy allows access from the {interface} interface. "
+                f'Add ways = ["{interface}"] to a policy in askwell.toml.'
+            )
+        return self._merge(matching)
 
     def resolve_person(self, person: Person) -> AccessScope:
-        def names(it: PolicySettings) -> bool:
-            return person.id in it.users or not person.groups.isdisjoint(it.groups)
+        """Return a person's scope, or raise `NotAllowed`. A guest needs a policy that lists them or their group."""
+        matching = [
+            policy
+            for policy in self._policies
+            if person.id in policy.users or not person.groups.isdisjoint(policy.groups)
+        ]
+        if matching:
+            return self._merge(matching)
+        if not person.is_member:
+            raise NotAllowed("I answer only full members of this workspace. Ask one of them to get this for you.")
+        if not self._policies:
+            return AccessScope()
+        defaults = [policy for policy in self._policies if EVERYONE in policy.users]
+        if not defaults:
+            raise NotAllowed("No access policy includes you, so I cannot answer. Ask whoever runs askwell to add you.")
+        return self._merge(defaults)
 
-        if found := self._merged(names, lambda it: EVERYONE in it.users, is_ours=person.is_member):
-            return found
-        if person.is_member:
-            raise NotAllowed("No access policy names you, so I cannot answer. Ask whoever runs askwell to add you.")
-        raise NotAllowed("I only answer full members of this workspace. Ask one of them to get this for you.")
-
-    def resolve_audience(self, own: AccessScope, channel: str, is_shared: bool) -> AccessScope | None:
-        """Row security cannot be intersected, so a person's own URL answers only in channels that have it too."""
-        place = self._merged(lambda it: channel in it.channels, lambda it: EVERYONE in it.channels, not is_shared)
-        if not place or own.url not in ("", place.url):
+    def resolve_audience(self, asker_scope: AccessScope, channel: str, is_shared: bool) -> AccessScope | None:
+        """Return what both the asker and the channel may see, or None if that is nothing."""
+        channel_scope = self._resolve_channel(channel, is_shared)
+        if not channel_scope:
             return None
-        return AccessScope(own.policy & place.policy, place.url)
-
-    def _merged(
-        self,
-        names: Callable[[PolicySettings], bool],
-        otherwise: Callable[[PolicySettings], bool] | None,
-        is_ours: bool = True,
-    ) -> AccessScope | None:
-        """The policies that name someone add up, as far as they share the first one's URL."""
-        found = list(filter(names, self._policies))
-        if not found and is_ours and otherwise:
-            found = list(filter(otherwise, self._policies))
-        if not found:
-            return AccessScope() if is_ours and not self._policies else None
-        return AccessScope(
-            Policy.from_grants(*(self.build_grant(it) for it in found if it.url == found[0].url)), found[0].url
-        )
+        # The row security of two logins cannot be intersected, so the channel must use the asker's own URL too.
+        if asker_scope.url and asker_scope.url != channel_scope.url:
+            return None
+        return AccessScope(asker_scope.policy & channel_scope.policy, channel_scope.url)
 
     def build_grant(self, policy: PolicySettings) -> Grant:
-        named = [f"{schema}.*" for schema in policy.schemas or []]
-        named += [
-            it if "." in it or it == "*" else f"{self._default_schema(policy.url)}.{it}" for it in policy.tables or []
-        ]
-        is_whole = policy.schemas is None and policy.tables is None
-        return Grant(("*",) if is_whole else tuple(named), tuple(policy.hidden_columns))
+        """Turn a policy's schemas and tables into patterns over `schema.table`. With neither, it grants all tables."""
+        hidden = tuple(policy.hidden_columns)
+        if policy.schemas is None and policy.tables is None:
+            return Grant(("*",), hidden)
+        patterns = [f"{schema}.*" for schema in policy.schemas or []]
+        for table in policy.tables or []:
+            needs_schema = "." not in table and table != "*"
+            patterns.append(f"{self._get_default_schema(policy.url)}.{table}" if needs_schema else table)
+        return Grant(tuple(patterns), hidden)
+
+    def _resolve_channel(self, channel: str, is_shared: bool) -> AccessScope | None:
+        """Return a channel's scope. A channel shared with outsiders has one only if a policy lists it."""
+        matching = [policy for policy in self._policies if channel in policy.channels]
+        if matching:
+            return self._merge(matching)
+        if is_shared:
+            return None
+        if not self._policies:
+            return AccessScope()
+        defaults = [policy for policy in self._policies if EVERYONE in policy.channels]
+        return self._merge(defaults) if defaults else None
+
+    def _merge(self, policies: list[PolicySettings]) -> AccessScope:
+        """Combine the grants of the policies that have the same URL as the first."""
+        url = policies[0].url
+        grants = [self.build_grant(policy) for policy in policies if policy.url == url]
+        return AccessScope(Policy.from_grants(*grants), url)
 
 
 def require_policies_once_used(folder: Path, has_policies: bool) -> None:
-    """Settings are found by the current folder, so starting in another must not quietly lift every restriction."""
-    mark = folder / "policies-in-force"
-    if has_policies and not mark.exists():
-        mark.touch()
-    elif not has_policies and mark.exists():
+    """Refuse to run without policies in a home that has had them.
+
+    askwell.toml is found in the current folder, so starting in another folder would otherwise lift every restriction.
+    """
+    marker = folder / "policies-in-force"
+    if has_policies and not marker.exists():
+        marker.touch()
+    elif not has_policies and marker.exists():
         raise SetupError(
-            "This ASKWELL_HOME has been used with access policies, and none is set now. Point ASKWELL_CONFIG at "
-            f"their askwell.toml or, to do without policies, delete {mark}."
+            "This ASKWELL_HOME has been used with access policies, but none are set now. Point ASKWELL_CONFIG at "
+            f"the askwell.toml that has them or, to run without policies, delete {marker}."
         )

@@ -1,4 +1,4 @@
-"""Setting, showing and removing a definition, for the terminal and for chat alike."""
+"""Saves, shows, removes and locks definitions, for every interface."""
 
 import re
 from dataclasses import dataclass, field, replace
@@ -9,21 +9,25 @@ from kg.store.glossary import Definition
 from kg.text.tokens import normalize_phrase
 from kg.view import WITHHELD_MEANING, View
 
-MAX_TERM_LENGTH, MAX_MEANING_LENGTH = 100, 2000
-SHOWN_HISTORY = 5
+MAX_TERM_LENGTH = 100
+MAX_MEANING_LENGTH = 2000
+MAX_EARLIER_ENTRIES = 5
 _SEPARATORS = (re.compile(r"(?<![<>!])=|:(?:\s|$)|\smeans(?:\s|$)", re.IGNORECASE), re.compile(":"))
+"""Tried in order. A colon with no space after it comes last, because it may be part of a term such as “1:1 call”."""
 
 
 class InvalidInput(ValueError):
-    """A fault in one part of a form or command."""
+    """One field of a form or command is invalid."""
 
-    def __init__(self, part: str, message: str) -> None:
+    def __init__(self, field_name: str, message: str) -> None:
         super().__init__(message)
-        self.field_name = part
+        self.field_name = field_name
 
 
 @dataclass(frozen=True)
 class DefinitionReply:
+    """What to tell the user after a definition command."""
+
     text: str
     details: list[str] = field(default_factory=list)
     definition: Definition | None = None
@@ -31,98 +35,121 @@ class DefinitionReply:
 
 
 def parse_definition(text: str) -> tuple[str, str | None]:
-    """`TERM = meaning`, `TERM: meaning` or `TERM means …`. A term on its own has no meaning."""
-    found = next(filter(None, (separator.search(text) for separator in _SEPARATORS)), None)
-    return (_tidy(text[: found.start()]), text[found.end() :].strip()) if found else (_tidy(text), None)
+    """Split `TERM = meaning`, `TERM: meaning` or `TERM means …`. The meaning is None for a term on its own."""
+    for separator in _SEPARATORS:
+        if match := separator.search(text):
+            return _clean_term(text[: match.start()]), text[match.end() :].strip()
+    return _clean_term(text), None
 
 
 def save_definition(
     term: str, meaning: str, author: str, author_id: str, view: View, is_steward: bool = True
 ) -> DefinitionReply:
-    term, meaning = _tidy(term), meaning.strip()
+    """Define a term or, if the term names a table or column, save a note on it."""
+    term = _clean_term(term)
+    meaning = meaning.strip()
     if not normalize_phrase(term) or len(term) > MAX_TERM_LENGTH:
         raise InvalidInput(
-            "term", f"Give a term of up to {MAX_TERM_LENGTH} characters, as in: churn = no order in a year"
+            "term", f"Enter a term of up to {MAX_TERM_LENGTH} characters. For example: churn = no order in a year"
         )
     if not meaning or len(meaning) > MAX_MEANING_LENGTH:
-        raise InvalidInput("meaning", f"Give “{term}” a meaning of 1 to {MAX_MEANING_LENGTH:,} characters.")
+        raise InvalidInput("meaning", f"Enter a meaning for “{term}” of up to {MAX_MEANING_LENGTH:,} characters.")
+
     term, table = resolve_term_subject(term, view)
-    before = look_up_term(term, view)
-    locked = _require_unlocked(before, is_steward)
-    entry = Definition(
-        term,
-        meaning,
-        author,
-        table=table,
-        author_id=author_id,
-        channel="" if table or locked else view.search_profile.channel,
-        locked=locked,
-    )
-    view.glossary.record(entry)
-    details = [f"It is sent along whenever {table} is used." if table else "It counts from the next question."]
-    for other in (it for it in before if it.key == entry.key):
-        stays = other in view.glossary.list_current(other.channel)
-        details.append(f"{'Another channel keeps' if stays else 'It replaces'} what {_signed(other)}")
-    if "." in term and " " not in term and not table:
-        details.append("No table or column has this name, so it was saved as jargon.")
-    return DefinitionReply(f"{'Noted on' if table else 'Defined'} {term}: {meaning}", details, entry)
+    existing = look_up_term(term, view)
+    is_locked = any(entry.locked for entry in existing)
+    if is_locked:
+        _require_steward_for_locked(existing[0], is_steward)
+    # Notes and locked terms apply in every channel.
+    channel = "" if table or is_locked else view.search_profile.channel
+    saved = Definition(term, meaning, author, table=table, author_id=author_id, channel=channel, locked=is_locked)
+    view.glossary.record(saved)
+    action = "Noted on" if table else "Defined"
+    return DefinitionReply(f"{action} {term}: {meaning}", _describe_effects(saved, existing, view), saved)
 
 
 def show_definition(term: str, view: View) -> DefinitionReply:
+    """Return a term's current meaning and its history."""
     history = get_term_history(term, view)
     if not history:
-        terms = [entry.term for entry in view.list_definitions()]
-        return DefinitionReply(f"“{term}” is not defined.{suggest_similar_names(term, terms)}", found=False)
-    in_force, latest = look_up_term(term, view), history[0]
-    earlier = [
-        f"{'In another channel' if entry in view.glossary.list_current(entry.channel) else 'Before that'}, {_signed(entry)}"
-        for entry in history[1 : SHOWN_HISTORY + 1]
-    ]
-    if not in_force:
-        return DefinitionReply(f"“{term}” is not defined: {_signed(latest)}", earlier, found=False)
-    return DefinitionReply(
-        f"{latest.term}: {latest.meaning}",
-        [f"From {latest.author}, {latest.time[:10]}.{' Locked.' * latest.locked}", *earlier],
-        latest,
-    )
+        known_terms = [entry.term for entry in view.list_definitions()]
+        return DefinitionReply(f"“{term}” is not defined.{suggest_similar_names(term, known_terms)}", found=False)
+
+    latest, *earlier = history
+    history_lines = []
+    for entry in earlier[:MAX_EARLIER_ENTRIES]:
+        opening = "In another channel" if _is_current(entry, view) else "Before that"
+        history_lines.append(f"{opening}, {_describe_entry(entry)}")
+    if not look_up_term(term, view):
+        return DefinitionReply(f"“{term}” is not defined: {_describe_entry(latest)}", history_lines, found=False)
+
+    attribution = f"From {latest.author}, {_format_date(latest)}."
+    if latest.locked:
+        attribution += " Locked."
+    return DefinitionReply(f"{latest.term}: {latest.meaning}", [attribution, *history_lines], latest)
 
 
 def remove_definition(term: str, author: str, author_id: str, view: View, is_steward: bool = True) -> DefinitionReply:
-    shown = show_definition(term, view)
-    if not (entry := shown.definition):
-        return shown
-    _require_unlocked([entry], is_steward)
-    view.glossary.record(
-        Definition(entry.term, "", author, table=entry.table, author_id=author_id, channel=entry.channel)
-    )
-    return DefinitionReply(f"Removed “{entry.term}”. Its history is kept.", [f"It was what {_signed(entry)}"])
+    """Remove a term's current meaning, and keep its history."""
+    reply = show_definition(term, view)
+    entry = reply.definition
+    if not entry:
+        return reply
+    if entry.locked:
+        _require_steward_for_locked(entry, is_steward)
+    removal = Definition(entry.term, "", author, table=entry.table, author_id=author_id, channel=entry.channel)
+    view.glossary.record(removal)
+    return DefinitionReply(f"Removed “{entry.term}”. Its history is kept.", [f"Before that, {_describe_entry(entry)}"])
 
 
 def set_definition_lock(term: str, locked: bool, view: View, is_steward: bool = True) -> DefinitionReply:
-    """A locked term has one meaning in every channel. Its author and time stay, as the meaning does."""
+    """Lock or unlock a term, keeping its meaning, author and time. A locked term means the same in every channel."""
     if not is_steward:
         raise InvalidInput("term", "Only a steward can lock or unlock a definition.")
-    shown = show_definition(term, view)
-    if not shown.definition:
-        return shown
-    if shown.definition.meaning == WITHHELD_MEANING:
-        raise InvalidInput("term", f"“{term}” is defined with data that is not open to you.")
-    entry = replace(shown.definition, locked=locked, channel="", imported=False)
+    reply = show_definition(term, view)
+    if not reply.definition:
+        return reply
+    if reply.definition.meaning == WITHHELD_MEANING:
+        raise InvalidInput("term", f"The definition of “{term}” refers to data that you do not have access to.")
+    entry = replace(reply.definition, locked=locked, channel="", imported=False)
     view.glossary.record(entry)
-    return DefinitionReply(f"{'Locked' if locked else 'Unlocked'} {entry.term}: {entry.meaning}", [], entry)
+    action = "Locked" if locked else "Unlocked"
+    return DefinitionReply(f"{action} {entry.term}: {entry.meaning}", [], entry)
 
 
-def _require_unlocked(entries: list[Definition], is_steward: bool) -> bool:
-    locked = any(entry.locked for entry in entries)
-    if locked and not is_steward:
-        raise InvalidInput("term", f"“{entries[0].term}” is locked. Ask a steward to change it.")
-    return locked
+def _require_steward_for_locked(entry: Definition, is_steward: bool) -> None:
+    if not is_steward:
+        raise InvalidInput("term", f"“{entry.term}” is locked. Ask a steward to change it.")
 
 
-def _signed(entry: Definition) -> str:
-    day = entry.time[:10]
-    return f"{entry.author} said on {day}: {entry.meaning}" if entry.meaning else f"{entry.author} removed it on {day}."
+def _describe_effects(saved: Definition, existing: list[Definition], view: View) -> list[str]:
+    """Say when a new definition applies, and what became of the earlier ones."""
+    lines = [f"It applies whenever {saved.table} is used." if saved.table else "It applies from the next question."]
+    for entry in existing:
+        if entry.key == saved.key:
+            opening = "Another channel keeps" if _is_current(entry, view) else "It replaces"
+            lines.append(f"{opening} what {_describe_entry(entry)}")
+    looks_like_column = "." in saved.term and " " not in saved.term
+    if looks_like_column and not saved.table:
+        lines.append("No table or column has this name, so it was saved as an ordinary term.")
+    return lines
 
 
-def _tidy(term: str) -> str:
+def _is_current(entry: Definition, view: View) -> bool:
+    """Return whether an entry still applies in the channel where it was defined."""
+    return entry in view.glossary.list_current(entry.channel)
+
+
+def _describe_entry(entry: Definition) -> str:
+    if entry.meaning:
+        return f"{entry.author} said on {_format_date(entry)}: {entry.meaning}"
+    return f"{entry.author} removed it on {_format_date(entry)}."
+
+
+def _format_date(entry: Definition) -> str:
+    return entry.time[: len("YYYY-MM-DD")]
+
+
+def _clean_term(term: str) -> str:
+    """Collapse white space, and strip the quotes and punctuation around a term."""
     return " ".join(term.split()).strip("\"'`“”‘’*? ")

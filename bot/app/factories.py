@@ -1,15 +1,14 @@
-"""Settings turned into the parts that answer: a warehouse, a model, a calendar and a build's options."""
+"""Creates the warehouse, the LLM, the calendar and other parts from the settings."""
 
 import math
 from collections.abc import Callable
 from datetime import datetime
 from pathlib import Path
-from typing import get_args
 
 from agents.core.run_context import ExplorerConfig
 from agents.llm.anthropic import LLM
 from agents.llm.budget import Budget
-from agents.llm.roles import STRONG_ROLES, Role
+from agents.llm.roles import ROLES
 from bot.app.settings import Settings
 from data import sample
 from data.catalog import SchemaFilter
@@ -19,24 +18,23 @@ from kg.build.options import BuildOptions
 from kg.text.embeddings import Embedder
 from kg.text.periods import WEEKDAYS, Calendar
 
+BYTES_PER_GB = 1e9
+
 
 def make_warehouse(url: str, settings: Settings, lists_unreadable: bool = True) -> Warehouse:
     schemas = SchemaFilter(tuple(settings.schemas or ["*"]), tuple(settings.exclude_schemas))
-    limits = WarehouseLimits(
-        settings.query_timeout, settings.row_cap, settings.scan_limit_gb * 1e9 or math.inf, schemas, lists_unreadable
-    )
+    scan_limit = settings.scan_limit_gb * BYTES_PER_GB if settings.scan_limit_gb else math.inf
+    limits = WarehouseLimits(settings.query_timeout, settings.row_cap, scan_limit, schemas, lists_unreadable)
     return Warehouse(open_engine(url, settings.timezone), limits, settings.allowed_functions)
 
 
 def make_llm(settings: Settings) -> LLM | None:
+    """Return the LLM client, or None if no key or provider is set."""
     if not settings.has_llm:
         return None
-    names = {
-        role: getattr(settings, f"{role}_model") or (settings.model if role in STRONG_ROLES else settings.fast_model)
-        for role in get_args(Role)
-    }
+    model_by_role = {role: settings.get_model(role) for role in ROLES}
     key = settings.anthropic_api_key.get_secret_value().strip() if settings.anthropic_api_key else ""
-    return LLM(key, settings.anthropic_base_url, names, settings.model_timeout, settings.provider)
+    return LLM(key, settings.anthropic_base_url, model_by_role, settings.model_timeout, settings.provider)
 
 
 def make_calendar(settings: Settings) -> Calendar:
@@ -51,9 +49,10 @@ def make_explorer_config(settings: Settings) -> ExplorerConfig:
 def make_build_options(
     settings: Settings, calendar: Callable[[], Calendar], progress: Callable[[str], None], bare: bool
 ) -> BuildOptions:
-    samples = sample.list_source_files() if settings.warehouse is None and not bare else []
+    """Return the options for building a graph. A `bare` graph uses no query history and no sample files."""
+    sample_files = sample.list_source_files() if settings.warehouse is None and not bare else []
     return BuildOptions(
-        source_files=[*samples, *map(Path.expanduser, settings.sources)],
+        source_files=[*sample_files, *map(Path.expanduser, settings.sources)],
         scan_seconds=settings.scan_seconds,
         value_budget=settings.value_budget,
         describe_limit=settings.describe_limit,

@@ -1,4 +1,4 @@
-"""What the Slack bot and the local chat both need in order to keep running."""
+"""Start-up and shutdown, shared by the Slack bot and the local chat."""
 
 import signal
 import threading
@@ -14,22 +14,24 @@ from data.errors import SetupError
 
 @contextmanager
 def run_exclusively(service: Service, command: str) -> Iterator[None]:
-    """With its graph built and rebuilt each night, and no second one of its kind on the home."""
+    """Lock the home for this command, build any missing graph, and rebuild nightly until the block ends."""
     with ExitStack() as stack:
         try:
             stack.enter_context(FileLock(service.folder / f"{command}.lock", timeout=0))
         except Timeout as error:
-            raise SetupError(f"Another `askwell {command}` uses this ASKWELL_HOME. Stop that one first.") from error
+            raise SetupError(f"Another `askwell {command}` is using this ASKWELL_HOME. Stop it first.") from error
         service.warm_up()
-        stack.callback(start_nightly(service).shutdown, wait=False)
+        scheduler = start_nightly(service)
+        stack.callback(scheduler.shutdown, wait=False)
         yield
 
 
 @contextmanager
 def catch_stop_signals() -> Iterator[threading.Event]:
-    """Set by SIGTERM or Ctrl-C. Once the block is left, another one stops the process at once."""
+    """Yield an event that SIGTERM or Ctrl-C sets. After the block, another signal stops the process at once."""
     stopping = threading.Event()
     with ExitStack() as stack:
-        for number in (signal.SIGINT, signal.SIGTERM):
-            stack.callback(signal.signal, number, signal.signal(number, lambda *_: stopping.set()))
+        for signal_number in (signal.SIGINT, signal.SIGTERM):
+            previous_handler = signal.signal(signal_number, lambda *_: stopping.set())
+            stack.callback(signal.signal, signal_number, previous_handler)
         yield stopping

@@ -1,4 +1,4 @@
-"""The servers' log: a JSON object a line, on standard error, with no secret in it."""
+"""Writes the server log to standard error as JSON Lines, with secrets redacted."""
 
 import json
 import logging
@@ -10,26 +10,32 @@ from pydantic import SecretStr
 
 from bot.app.settings import Settings
 
-_SECRET_SHAPES = r"xox[a-z]-[\w-]+|xapp-[\w-]+|sk-ant-[\w-]+|(?<=ticket=)[\w-]+|https://hooks\.slack\S+"
+REDACTED = "[secret]"
+_TOKEN_PATTERN = r"xox[a-z]-[\w-]+|xapp-[\w-]+|sk-ant-[\w-]+|(?<=ticket=)[\w-]+|https://hooks\.slack\S+"
+"""Slack tokens, Anthropic keys, socket tickets and response URLs, whether or not they are in the settings."""
 _PASSWORD_IN_URL = re.compile(r"://[^:/]*:(.+)@")
+_SECRET_PARAMETER = re.compile("pass|pwd|token|secret")
 
 
 class JsonLinesFormatter(logging.Formatter):
+    """Formats a record as one JSON object, and redacts secrets from its message and traceback."""
+
     def __init__(self, settings: Settings) -> None:
         super().__init__()
-        values = [it.get_secret_value().strip() for _, it in settings if isinstance(it, SecretStr)]
-        values += [policy.url for policy in settings.policies.values()]
-        secrets = {part for value in values for part in _secrets_in(value) if part}
-        self._secret = re.compile("|".join([*map(re.escape, sorted(secrets, key=len, reverse=True)), _SECRET_SHAPES]))
+        # The longest comes first, so that a secret that contains another is redacted whole.
+        secrets = sorted(_collect_secrets(settings), key=len, reverse=True)
+        self._secret_pattern = re.compile("|".join([*map(re.escape, secrets), _TOKEN_PATTERN]))
 
     def format(self, record: logging.LogRecord) -> str:
-        texts = {"message": record.getMessage(), "error": record.exc_info and self.formatException(record.exc_info)}
         line = {
             "time": datetime.fromtimestamp(record.created, UTC).isoformat(timespec="milliseconds"),
             "level": record.levelname.lower(),
             "logger": record.name,
-            **{name: self._secret.sub("[secret]", text) for name, text in texts.items() if text},
         }
+        if message := record.getMessage():
+            line["message"] = self._secret_pattern.sub(REDACTED, message)
+        if record.exc_info:
+            line["error"] = self._secret_pattern.sub(REDACTED, self.formatException(record.exc_info))
         return json.dumps(line | getattr(record, "fields", {}))
 
 
@@ -41,9 +47,19 @@ def start_logging(settings: Settings) -> None:
     logging.getLogger("bot").setLevel(logging.INFO)
 
 
-def _secrets_in(value: str) -> list[str]:
-    if "://" not in value:
-        return [value]
-    options = parse_qsl(value.partition("?")[2])
-    typed = _PASSWORD_IN_URL.findall(value.partition("?")[0])
-    return [*typed, *map(unquote, typed), *(it for name, it in options if re.search("pass|pwd|token|secret", name))]
+def _collect_secrets(settings: Settings) -> set[str]:
+    """Return the keys and tokens in the settings, and the passwords in their URLs."""
+    values = [value.get_secret_value().strip() for _, value in settings if isinstance(value, SecretStr)]
+    values += [policy.url for policy in settings.policies.values() if policy.url]
+    secrets: set[str] = set()
+    for value in values:
+        secrets.update(_list_url_secrets(value) if "://" in value else [value])
+    return {secret for secret in secrets if secret}
+
+
+def _list_url_secrets(url: str) -> list[str]:
+    """Return a URL's password, both as written and decoded, and the values of its secret parameters."""
+    address, _, query = url.partition("?")
+    passwords = _PASSWORD_IN_URL.findall(address)
+    parameters = [value for name, value in parse_qsl(query) if _SECRET_PARAMETER.search(name)]
+    return [*passwords, *map(unquote, passwords), *parameters]

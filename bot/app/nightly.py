@@ -1,4 +1,4 @@
-"""The nightly rebuild of the graph and its clusters."""
+"""Rebuilds the graph every night."""
 
 import gc
 import logging
@@ -16,21 +16,30 @@ log = logging.getLogger(__name__)
 
 
 def start_nightly(service: Service) -> BackgroundScheduler:
-    """A build that fell due while the bot was down runs at once."""
-    at, zone = service.settings.rebuild_at, service.settings.timezone
-    scheduler, now = BackgroundScheduler(timezone=zone), service.calendar().now
-    trigger = CronTrigger(hour=at.hour, minute=at.minute, second=at.second, timezone=zone)
-    last_due = datetime.combine(now.date() - timedelta(days=now.time() < at), at, zone)
-    built = service.knowledge_base.last_build_time()
-    missed = {"next_run_time": now} if built and built < last_due else {}
+    """Schedule the nightly build. If one was due while the bot was down, it runs at once."""
+    rebuild_at = service.settings.rebuild_at
+    timezone = service.settings.timezone
+    trigger = CronTrigger(hour=rebuild_at.hour, minute=rebuild_at.minute, second=rebuild_at.second, timezone=timezone)
+    scheduler = BackgroundScheduler(timezone=timezone)
     # By default a run that is one second late, as after a suspend, is skipped.
-    scheduler.add_job(_start_rebuild, trigger, [service], misfire_grace_time=None, **missed)
+    job = scheduler.add_job(_start_rebuild, trigger, [service], misfire_grace_time=None)
+    now = service.calendar().now
+    if _has_missed_build(service, now):
+        job.modify(next_run_time=now)
     scheduler.start()
     return scheduler
 
 
+def _has_missed_build(service: Service, now: datetime) -> bool:
+    last_due = datetime.combine(now.date(), service.settings.rebuild_at, service.settings.timezone)
+    if last_due > now:
+        last_due -= timedelta(days=1)
+    last_built = service.knowledge_base.last_build_time()
+    return last_built is not None and last_built < last_due
+
+
 def _start_rebuild(service: Service) -> None:
-    """On a thread that no shutdown waits for: a build that is cut off loses nothing."""
+    """Rebuild on a daemon thread. Shutdown need not wait, because an interrupted build loses nothing."""
     threading.Thread(target=_rebuild, args=(service,), name="build", daemon=True).start()
 
 

@@ -1,4 +1,4 @@
-"""Each request's entry in the audit log, and the limits that are counted from it so that they hold across processes."""
+"""Records each request in the audit log, and enforces the usage limits that are counted from that log."""
 
 import logging
 import math
@@ -20,44 +20,73 @@ HOUR = timedelta(hours=1)
 
 
 class Quotas:
+    """The hourly question limit and the daily token budget. Counting from the audit log shares them among processes."""
+
     def __init__(self, settings: Settings, audit: AuditLog) -> None:
-        self._settings, self._audit = settings, audit
+        self._settings = settings
+        self._audit = audit
 
     @contextmanager
     def open_audit_entry(
-        self, way: str, user: str = "", name: str = "", channel: str = "", text: str = ""
+        self, interface: str, user: str = "", name: str = "", channel: str = "", text: str = ""
     ) -> Iterator[AuditEntry]:
-        entry, started, status = self._audit.open_entry(way, user, name, channel, text), monotonic(), "failed"
+        """Yield a new audit entry, and record the request's status and duration when the block ends."""
+        entry = self._audit.open_entry(interface, user, name, channel, text)
+        started = monotonic()
+        status = "failed"
         try:
             yield entry
             status = "done"
-        except (NotAllowed, NotAddressedToBot) as error:
-            status = "refused" if isinstance(error, NotAllowed) else "ignored"
+        except NotAllowed:
+            status = "refused"
+            raise
+        except NotAddressedToBot:
+            status = "ignored"
             raise
         finally:
-            entry.close(status, seconds := round(monotonic() - started, 3))
-            fields = {"audit": entry.number, "way": way, "user": user, "channel": channel, "seconds": seconds}
-            log.info("A request ended", extra={"fields": fields | {"status": status}})
+            seconds = round(monotonic() - started, 3)
+            entry.close(status, seconds)
+            fields = {
+                "audit": entry.number,
+                "interface": interface,
+                "user": user,
+                "channel": channel,
+                "seconds": seconds,
+                "status": status,
+            }
+            log.info("Request finished", extra={"fields": fields})
 
     def make_token_quota(self, entry: AuditEntry) -> TokenQuota:
-        return TokenQuota(self._require_tokens, entry.record_llm_call)
+        """Return a quota that enforces the daily budget and charges each LLM call to `entry`."""
+        return TokenQuota(self._check_token_budget, entry.record_llm_call)
 
     def delete_old_entries(self) -> None:
-        self._audit.delete_entries(datetime.now(self._settings.timezone) - timedelta(days=self._settings.audit_days))
+        now = datetime.now(self._settings.timezone)
+        self._audit.delete_entries(now - timedelta(days=self._settings.audit_days))
 
     def check_rate_limit(self, user: str, entry: AuditEntry) -> None:
-        most, now = self._settings.questions_per_hour, datetime.now(self._settings.timezone)
-        if most and len(times := self._audit.list_request_times(user, now - HOUR, entry)) >= most:
-            minutes = math.ceil((times[-most] + HOUR - now) / timedelta(minutes=1))
+        """Raise `NotAllowed` if the user's requests before `entry` have used up the hourly limit."""
+        limit = self._settings.questions_per_hour
+        if not limit:
+            return
+        now = datetime.now(self._settings.timezone)
+        request_times = self._audit.list_request_times(user, now - HOUR, entry)
+        if len(request_times) >= limit:
+            allowed_again_at = request_times[-limit] + HOUR
+            minutes = math.ceil((allowed_again_at - now) / timedelta(minutes=1))
             raise NotAllowed(
-                f"You have reached the limit of {most} questions an hour (ASKWELL_QUESTIONS_PER_HOUR). "
+                f"You have reached the limit of {limit} questions an hour (ASKWELL_QUESTIONS_PER_HOUR). "
                 f"Ask again in {minutes} min."
             )
 
-    def _require_tokens(self) -> None:
-        most, zone = self._settings.daily_tokens, self._settings.timezone
-        if most and self._audit.count_tokens(datetime.combine(datetime.now(zone), time(), zone)) >= most:
+    def _check_token_budget(self) -> None:
+        limit = self._settings.daily_tokens
+        if not limit:
+            return
+        timezone = self._settings.timezone
+        midnight = datetime.combine(datetime.now(timezone), time(), timezone)
+        if self._audit.count_tokens(midnight) >= limit:
             raise LLMUnavailable(
-                f"Today's budget of {most:,} model tokens is spent (ASKWELL_DAILY_TOKENS). Until midnight {zone.key}, "
-                "I answer only verified questions and metrics."
+                f"Today's budget of {limit:,} model tokens is spent (ASKWELL_DAILY_TOKENS). "
+                f"Until midnight {timezone.key}, I can answer only verified questions and questions about metrics."
             )

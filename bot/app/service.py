@@ -1,4 +1,4 @@
-"""The one door for every way in: who is asking, what they may see, and their answer."""
+"""The entry point for every interface: identifies the asker, applies their access and answers."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -42,140 +42,144 @@ SAMPLE_NOTE = Issue("note", "sample_warehouse", "This is the sample warehouse. S
 
 
 class Service:
+    """Connects the warehouse, the knowledge base, the LLM and the access policies."""
+
     def __init__(
         self, settings: Settings, progress: Callable[[str], None] = lambda _: None, bare: bool = False
     ) -> None:
-        """A `bare` graph has no history, made up or real, and none of the sample's files."""
-        self.settings, self.is_sample, self.llm = settings, settings.warehouse is None, factories.make_llm(settings)
-        url = settings.warehouse.get_secret_value() if settings.warehouse else ""
-        identity = identify_warehouse(url) if url else "sample"
-        self.folder = (settings.home or user_data_path("askwell") / identity).expanduser()
-        own_urls = {policy.url: name for name, policy in reversed(settings.policies.items()) if policy.url}
-        self._warehouses = {"": factories.make_warehouse(url or sample.make_url(self.folder), settings)}
-        self._warehouses |= {own: factories.make_warehouse(own, settings, lists_unreadable=False) for own in own_urls}
-        self.dialect = self._warehouses[""].dialect
-        if any(it.dialect != self.dialect for it in self._warehouses.values()):
-            raise SetupError("A policy's `warehouse` is another engine than ASKWELL_WAREHOUSE. Give it the same one.")
+        """With `bare`, graphs are built without query history, real or synthetic, and without the sample's files."""
+        self.settings = settings
+        self.is_sample = settings.warehouse is None
+        self.llm = factories.make_llm(settings)
+        default_url = settings.warehouse.get_secret_value() if settings.warehouse else None
+        warehouse_id = identify_warehouse(default_url) if default_url else "sample"
+        self.folder = (settings.home or user_data_path("askwell") / warehouse_id).expanduser()
+
+        self._policy_name_by_url = _map_urls_to_policy_names(settings)
+        self._warehouses = self._make_warehouses(default_url or sample.make_url(self.folder))
+        self.dialect = self._warehouses[None].dialect
 
         self.team_db = TeamStore(self.folder / "team.db")
         require_policies_once_used(self.folder, bool(settings.policies))
         self.access = AccessControl(settings.policies, lambda url: self._warehouses[url].default_schema)
         self.audit = AuditLog(self.team_db.with_relaxed_sync)
-        self._ledger = Quotas(settings, self.audit)
+        self._quotas = Quotas(settings, self.audit)
+
         options = factories.make_build_options(settings, self.calendar, progress, bare)
-        self.knowledge_base = KnowledgeBase(
-            self.folder / "graph.db", self.team_db, identity, partial(self.connect, ""), options
-        )
-        self.knowledge_bases = {"": self.knowledge_base} | {
-            own: KnowledgeBase(
-                self.folder / f"graph-{digest(name)}.db",
-                self.team_db,
-                identify_warehouse(own),
-                partial(self.connect, own),
-                options,
+        self.knowledge_base = KnowledgeBase(self.folder / "graph.db", self.team_db, warehouse_id, self.connect, options)
+        self.knowledge_bases: dict[str | None, KnowledgeBase] = {None: self.knowledge_base}
+        """By a policy's own URL, or None for the default warehouse. Each graph is built through its URL alone."""
+        for url, policy_name in self._policy_name_by_url.items():
+            path = self.folder / f"graph-{digest(policy_name)}.db"
+            self.knowledge_bases[url] = KnowledgeBase(
+                path, self.team_db, identify_warehouse(url), partial(self.connect, url), options
             )
-            for own, name in own_urls.items()
-        }
-        """By a policy's own URL. Each has a graph that was built through that URL alone."""
 
     def identify_local_user(
-        self, way: Interface = "terminal", user: str = "", login: str | None = None, channel: str = ""
+        self, interface: Interface = "terminal", user: str = "", login: str | None = None, channel: str = ""
     ) -> Principal:
-        """Someone at this machine. `login` and `channel` shape search and definitions, and open nothing."""
-        clearance, login = self.access.resolve_interface(way), user if login is None else login
-        return Principal(
-            way,
-            Person(user, user, login, is_steward=True),
-            clearance,
-            clearance,
-            search_profile=self.build_search_profile(self.settings.logins.get(login, login), channel),
-        )
+        """Return the principal for someone on this machine.
+
+        `login` and `channel` affect search and definitions, but grant no access.
+        """
+        scope = self.access.resolve_interface(interface)
+        if login is None:
+            login = user
+        person = Person(user, user, login, is_steward=True)
+        search_profile = self.build_search_profile(self.settings.logins.get(login, login), channel)
+        return Principal(interface, person, scope, audience_scope=scope, search_profile=search_profile)
 
     def identify_slack_user(
         self, person: Person, channel: str, is_shared: bool | None, *, is_direct_message: bool
     ) -> Principal:
-        """`is_shared` is None where nobody else reads the reply. Raises `NotAllowed`."""
-        own = self.access.resolve_person(person)
-        audience = own if is_shared is None else self.access.resolve_audience(own, channel, is_shared)
-        asker = self.build_search_profile(
-            person.login, "" if is_direct_message else channel
-        )  # A DM is no team's channel.
-        return Principal("slack", person, own, audience, channel, asker, is_direct_message)
+        """Return the principal for someone in Slack, or raise `NotAllowed`.
+
+        `is_shared` says whether the channel is shared with outsiders. It is None if nobody else reads the reply.
+        """
+        scope = self.access.resolve_person(person)
+        audience_scope = scope if is_shared is None else self.access.resolve_audience(scope, channel, is_shared)
+        if is_direct_message:  # It belongs to no team, so it has no people or definitions of its own.
+            search_profile = self.build_search_profile(person.login)
+        else:
+            search_profile = self.build_search_profile(person.login, channel)
+        return Principal("slack", person, scope, audience_scope, channel, search_profile, is_direct_message)
 
     def build_search_profile(self, login: str, channel: str = "") -> SearchProfile:
-        """A channel's people are those named in settings, and those who have asked there."""
+        """Return what personalises search. A channel's people are those in the settings and those who asked there."""
         channel = channel.removeprefix("#")
-        named = self.settings.channels.get(channel, ChannelSettings())
-        people = [*named.people, *(AnswerStore(self.team_db).list_channel_logins(channel) if channel else [])]
-        return SearchProfile(login, channel, tuple(dict.fromkeys(people)), tuple(named.tables))
+        channel_settings = self.settings.channels.get(channel, ChannelSettings())
+        people = list(channel_settings.people)
+        if channel:
+            people += AnswerStore(self.team_db).list_channel_logins(channel)
+        return SearchProfile(login, channel, tuple(dict.fromkeys(people)), tuple(channel_settings.tables))
 
-    def open_view(self, visitor: Principal | None = None, clearance: AccessScope | None = None) -> View:
-        """By default, all that the visitor may see. To run statements, go through `working`, which logs them."""
-        visitor = visitor or self.identify_local_user()
-        clearance = clearance or visitor.scope
-        view = self.knowledge_bases[clearance.url].open_view(clearance.policy, visitor.search_profile)
+    def open_view(self, principal: Principal | None = None, scope: AccessScope | None = None) -> View:
+        """Return the graph as limited by `scope`, which defaults to the principal's own.
+
+        To run statements, use `open_run`, which records them in the audit log.
+        """
+        principal = principal or self.identify_local_user()
+        scope = scope or principal.scope
+        view = self.knowledge_bases[scope.url].open_view(scope.policy, principal.search_profile)
         return replace(view, shares_values=self.settings.share_values)
 
     def warm_up(self) -> None:
         """Build each graph that is missing, and load what the first question would wait for."""
-        self._ledger.delete_old_entries()
-        for home in self.knowledge_bases.values():
-            home.open_view(Policy())
+        self._quotas.delete_old_entries()
+        for knowledge_base in self.knowledge_bases.values():
+            knowledge_base.open_view(Policy())
         if self.llm:
             self.llm.preload()
 
     def build(self, full: bool = False, describes: bool = True) -> "BuildReport":
-        """Rebuild every graph. With `describes`, the model describes the tables that have no description."""
-        self._ledger.delete_old_entries()
-        with self._ledger.open_audit_entry("build") as entry:
-            new_caller = partial(
-                BudgetedLLM, llm=self.llm, dialect=self.dialect, quota=self._ledger.make_token_quota(entry)
-            )
-            describer = partial(describe_tables, new_caller) if self.llm and describes else None
+        """Rebuild every graph. With `describes`, the LLM describes the tables that have no description."""
+        self._quotas.delete_old_entries()
+        with self._quotas.open_audit_entry("build") as entry:
+            quota = self._quotas.make_token_quota(entry)
+            make_llm = partial(BudgetedLLM, llm=self.llm, dialect=self.dialect, quota=quota)
+            describer = partial(describe_tables, make_llm) if self.llm and describes else None
             report = self.knowledge_base.build(describer, full)
-            for url, home in list(self.knowledge_bases.items())[1:]:
-                name = next(name for name, policy in self.settings.policies.items() if policy.url == url)
+            for url, policy_name in self._policy_name_by_url.items():
                 try:
-                    report.remarks.append(f"Through the policy “{name}”: {home.build(describer, full).summary}.")
+                    summary = self.knowledge_bases[url].build(describer, full).summary
+                    report.remarks.append(f"Built the graph for the policy “{policy_name}” ({summary}).")
                 except AskwellError as error:
-                    report.remarks.append(f"The graph of the policy “{name}” was not rebuilt: {error}")
+                    report.remarks.append(f"The graph for the policy “{policy_name}” was not rebuilt: {error}")
         return report
 
     @contextmanager
-    def open_run(self, visitor: Principal, text: str, watcher: ProgressListener | None = None) -> Iterator[RunContext]:
-        """One request's run, within the person's allowance and in the audit log."""
-        watcher = watcher or ProgressListener()
-        with self._ledger.open_audit_entry(
-            visitor.interface, visitor.person.id, visitor.person.name, visitor.channel, text
+    def open_run(
+        self, principal: Principal, text: str, listener: ProgressListener | None = None
+    ) -> Iterator[RunContext]:
+        """Yield the context for one request, which is rate-limited and recorded in the audit log."""
+        listener = listener or ProgressListener()
+        person = principal.person
+        with self._quotas.open_audit_entry(
+            principal.interface, person.id, person.name, principal.channel, text
         ) as entry:
-            self._ledger.check_rate_limit(visitor.person.id, entry)
+            self._quotas.check_rate_limit(person.id, entry)
+            query_context = QueryContext(record_statement=entry.record_statement, cancel_event=listener.stop)
             yield RunContext(
                 llm=self.llm,
                 dialect=self.dialect,
-                view=replace(
-                    self.open_view(visitor),
-                    query_context=QueryContext(record_statement=entry.record_statement, cancel_event=watcher.stop),
-                ),
+                view=replace(self.open_view(principal), query_context=query_context),
                 calendar=self.calendar(),
                 explorer_config=factories.make_explorer_config(self.settings),
-                listener=watcher,
-                quota=self._ledger.make_token_quota(entry),
+                listener=listener,
+                quota=self._quotas.make_token_quota(entry),
             )
 
     def answer(
-        self, question: Question, visitor: Principal | None = None, watcher: ProgressListener | None = None
+        self, question: Question, principal: Principal | None = None, listener: ProgressListener | None = None
     ) -> Answer:
-        """Raises `NotForMe` for an overheard message that was meant for someone else."""
-        visitor = visitor or self.identify_local_user()
+        """Answer a question. A refusal or an expected failure is returned as an answer too.
+
+        Raises `NotAddressedToBot` for an overheard message that was meant for someone else.
+        """
+        principal = principal or self.identify_local_user()
         try:
-            with self.open_run(visitor, question.text, watcher) as run:
-                shared = visitor.audience_scope
-                if shared and shared.url != visitor.scope.url:  # The channel's own URL answers for all who ask there.
-                    run.view = replace(
-                        self.open_view(visitor, replace(visitor.scope, url=shared.url)),
-                        query_context=run.view.query_context,
-                    )
-                answer = answer_for_audience(replace(run.view, policy=shared.policy) if shared else None, question, run)
+            with self.open_run(principal, question.text, listener) as run:
+                answer = self._answer_in_run(question, principal, run)
         except AskwellError as error:
             status: Status = "declined" if isinstance(error, NotAllowed) else "failed"
             answer = Answer(status, str(error), question.intent or "other", question.text, interrupted=True)
@@ -184,9 +188,42 @@ class Service:
         return answer
 
     def calendar(self) -> Calendar:
+        """Return the team's calendar as of now."""
         return factories.make_calendar(self.settings)
 
-    def connect(self, url: str = "") -> Warehouse:
-        if self.is_sample and not url:
+    def connect(self, url: str | None = None) -> Warehouse:
+        """Return the warehouse at a policy's own URL, or the default one. The sample is generated on first use."""
+        if self.is_sample and url is None:
             sample.ensure_generated(self.folder, self.calendar().now.date())
         return self._warehouses[url]
+
+    def _answer_in_run(self, question: Question, principal: Principal, run: RunContext) -> Answer:
+        audience_scope = principal.audience_scope
+        if not audience_scope:
+            return answer_for_audience(None, question, run)
+        if audience_scope.url != principal.scope.url:  # A channel's own URL is used for everyone who asks there.
+            view = self.open_view(principal, replace(principal.scope, url=audience_scope.url))
+            run.view = replace(view, query_context=run.view.query_context)
+        return answer_for_audience(replace(run.view, policy=audience_scope.policy), question, run)
+
+    def _make_warehouses(self, default_url: str) -> dict[str | None, Warehouse]:
+        """Return a warehouse for each policy's own URL, and the default one under None."""
+        default = factories.make_warehouse(default_url, self.settings)
+        warehouses: dict[str | None, Warehouse] = {None: default}
+        for url, policy_name in self._policy_name_by_url.items():
+            warehouses[url] = factories.make_warehouse(url, self.settings, lists_unreadable=False)
+            if warehouses[url].dialect != default.dialect:
+                raise SetupError(
+                    f"The `warehouse` of the policy “{policy_name}” uses a different engine from ASKWELL_WAREHOUSE. "
+                    "Use the same engine for both."
+                )
+        return warehouses
+
+
+def _map_urls_to_policy_names(settings: Settings) -> dict[str, str]:
+    """Map each URL that a policy has of its own to the name of the first policy that has it."""
+    names: dict[str, str] = {}
+    for name, policy in settings.policies.items():
+        if policy.url:
+            names.setdefault(policy.url, name)
+    return names

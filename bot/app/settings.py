@@ -1,7 +1,8 @@
-"""Settings, read once: the environment, then .env, then askwell.toml in the current folder."""
+"""Reads the settings from the environment, then .env, then askwell.toml in the current folder."""
 
 import os
 import tomllib
+from collections.abc import Mapping
 from datetime import time
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -21,6 +22,7 @@ from pydantic import (
 )
 from pydantic_settings import (
     BaseSettings,
+    EnvSettingsSource,
     InitSettingsSource,
     NoDecode,
     PydanticBaseSettingsSource,
@@ -28,53 +30,74 @@ from pydantic_settings import (
     SettingsError,
 )
 
+from agents.llm.roles import ROLES, STRONG_ROLES, Role
 from data.errors import SetupError
 
-FILE, CONFIG_VARIABLE = Path("askwell.toml"), "ASKWELL_CONFIG"
+DEFAULT_CONFIG_FILE = Path("askwell.toml")
+CONFIG_VARIABLE = "ASKWELL_CONFIG"
+VARIABLE_PREFIX = "askwell_"
+EVERYONE = "*"
+"""In a policy's users or channels, matches those that no other policy lists."""
+ROLE_MODEL_SETTINGS: dict[Role, str] = {role: f"{role}_model" for role in ROLES}
+"""The name under which each entry of `Settings.role_models` is configured."""
+
 Interface = Literal["terminal", "mcp", "chat"]
+"""The interfaces that are used on this machine, where nobody has a Slack identity."""
 Weekday = Literal["monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday"]
 
 
-def _listed(value: object) -> object:
-    return [part.strip() for part in value.split(",") if part.strip()] if isinstance(value, str) else value
+def _split_on_commas(value: object) -> object:
+    if not isinstance(value, str):
+        return value
+    return [part.strip() for part in value.split(",") if part.strip()]
 
 
-def _padded(value: object) -> object:
-    return value.zfill(5) if isinstance(value, str) else value
+def _pad_hour(value: object) -> object:
+    """Turn 4:05 into 04:05."""
+    return value.zfill(len("HH:MM")) if isinstance(value, str) else value
 
 
-def _slack_id(text: str) -> str:
-    if text != "*" and not (text.isalnum() and text.isupper()):
-        raise ValueError(f"“{text}” is no Slack id. Names can change hands, so give the id, such as U024BE7LH")
+def _require_slack_id(text: str) -> str:
+    """Reject names, because a name can pass to another person or channel."""
+    if text != EVERYONE and not (text.isalnum() and text.isupper()):
+        raise ValueError(f"“{text}” is not a Slack ID. Use an ID such as U024BE7LH")
     return text
 
 
+SlackId = Annotated[str, AfterValidator(_require_slack_id)]
+CommaSeparated = Annotated[list[str], NoDecode, BeforeValidator(_split_on_commas)]
+
+
 class ChannelSettings(BaseModel, extra="forbid"):
+    """The people and tables that search favours in one channel."""
+
     people: list[str] = []
     tables: list[str] = []
 
 
-_Ids = list[Annotated[str, AfterValidator(_slack_id)]]
-
-
 class PolicySettings(BaseModel, extra="forbid"):
-    users: _Ids = []
-    groups: _Ids = []
-    channels: _Ids = []
-    ways: list[Interface] = []
+    """Who an access policy applies to, and what it lets them read."""
+
+    users: list[SlackId] = []
+    groups: list[SlackId] = []
+    channels: list[SlackId] = []
+    interfaces: list[Interface] = Field(default=[], validation_alias="ways")
     schemas: list[str] | None = None
     tables: list[str] | None = None
     hidden_columns: list[str] = []
     warehouse: SecretStr | None = None
 
     @property
-    def url(self) -> str:
-        return self.warehouse.get_secret_value() if self.warehouse else ""
+    def url(self) -> str | None:
+        """The policy's own warehouse URL, or None if it uses the default warehouse."""
+        return self.warehouse.get_secret_value() if self.warehouse else None
 
 
 class Settings(BaseSettings):
+    """Every setting. docs/reference.md describes each one."""
+
     model_config = SettingsConfigDict(
-        env_prefix="ASKWELL_",
+        env_prefix=VARIABLE_PREFIX,
         env_file=".env",
         env_file_encoding="utf-8-sig",
         env_ignore_empty=True,
@@ -84,12 +107,12 @@ class Settings(BaseSettings):
     )
 
     warehouse: SecretStr | None = None
-    schemas: Annotated[list[str], NoDecode, BeforeValidator(_listed)] = []
-    exclude_schemas: Annotated[list[str], NoDecode, BeforeValidator(_listed)] = []
+    schemas: CommaSeparated = []
+    exclude_schemas: CommaSeparated = []
     history_days: NonNegativeInt = 30
     scan_limit_gb: NonNegativeFloat = 100
     home: Path | None = None
-    sources: Annotated[list[Path], NoDecode, BeforeValidator(_listed)] = []
+    sources: Annotated[list[Path], NoDecode, BeforeValidator(_split_on_commas)] = []
     timezone: ZoneInfo = ZoneInfo("UTC")
     week_start: Annotated[Weekday, BeforeValidator(lambda day: str(day).lower())] = "monday"
     fiscal_year_start: Annotated[int, Field(ge=1, le=12)] = 1
@@ -99,11 +122,11 @@ class Settings(BaseSettings):
     embeddings: str | None = None
     logins: dict[str, str] = {}
     channels: dict[str, ChannelSettings] = {}
-    rebuild_at: Annotated[time, BeforeValidator(_padded)] = time(3, 30)
+    rebuild_at: Annotated[time, BeforeValidator(_pad_hour)] = time(3, 30)
     query_timeout: PositiveFloat = 30
     row_cap: PositiveInt = 1000
     csv_rows: PositiveInt = 50_000
-    allowed_functions: Annotated[list[str], NoDecode, BeforeValidator(_listed)] = []
+    allowed_functions: CommaSeparated = []
 
     policies: dict[str, PolicySettings] = {}
     share_values: bool = True
@@ -114,19 +137,8 @@ class Settings(BaseSettings):
     provider: Literal["anthropic", "bedrock", "vertex"] = "anthropic"
     model: str = "claude-opus-5-6"
     fast_model: str = "claude-haiku-5-5"
-    router_model: str | None = None
-    ranker_model: str | None = None
-    writer_model: str | None = None
-    researcher_model: str | None = None
-    finder_model: str | None = None
-    fixer_model: str | None = None
-    qa_model: str | None = None
-    summary_model: str | None = None
-    describer_model: str | None = None
-    linker_model: str | None = None
-    profiler_model: str | None = None
-    explorer_model: str | None = None
-    judge_model: str | None = None
+    role_models: Annotated[dict[Role, str], NoDecode] = {}
+    """The roles that have a model of their own, collected from `writer_model`, `router_model` and so on."""
     model_timeout: PositiveFloat = 120
     anthropic_api_key: SecretStr | None = Field(default=None, validation_alias="anthropic_api_key")
     anthropic_base_url: str | None = Field(default=None, validation_alias="anthropic_base_url")
@@ -142,13 +154,18 @@ class Settings(BaseSettings):
     slack_bot_token: SecretStr | None = Field(default=None, validation_alias="slack_bot_token")
     slack_app_token: SecretStr | None = Field(default=None, validation_alias="slack_app_token")
     slack_api_url: str = "https://slack.com/api/"
-    stewards: Annotated[list[str], NoDecode, BeforeValidator(_listed)] = []
+    stewards: CommaSeparated = []
     data_channel: str | None = None
     workers: PositiveInt = 8
 
     @property
     def has_llm(self) -> bool:
         return bool(self.anthropic_api_key) or self.provider != "anthropic"
+
+    def get_model(self, role: Role) -> str:
+        """Return the role's own model, or else the model of its tier."""
+        tier_model = self.model if role in STRONG_ROLES else self.fast_model
+        return self.role_models.get(role) or tier_model
 
     @classmethod
     def settings_customise_sources(
@@ -159,40 +176,85 @@ class Settings(BaseSettings):
         dotenv_settings: PydanticBaseSettingsSource,
         file_secret_settings: PydanticBaseSettingsSource,
     ) -> tuple[PydanticBaseSettingsSource, ...]:
-        return init_settings, env_settings, dotenv_settings, InitSettingsSource(settings_cls, _file_values())
-
-
-def to_variable_name(field: str) -> str:
-    """A setting's name in the environment."""
-    return (field if Settings.model_fields[field].validation_alias else f"askwell_{field}").upper()
+        """Return the sources of settings, highest priority first."""
+        file_settings = InitSettingsSource(settings_cls, _read_config_file())
+        role_models: dict[Role, object] = {}
+        for source in (file_settings, dotenv_settings, env_settings, init_settings):
+            role_models |= _read_role_models(source)
+        role_settings = InitSettingsSource(settings_cls, {"role_models": role_models})
+        return init_settings, role_settings, env_settings, dotenv_settings, file_settings
 
 
 def load_settings() -> Settings:
+    """Read the settings, and raise `SetupError` if any is invalid."""
     try:
         return Settings()
     except ValidationError as error:
-        faults = [f"{_place(it['loc'])}: {it['msg'].removeprefix('Value error, ')}." for it in error.errors()]
-        raise SetupError(" ".join([*faults, "Correct it in the environment, .env or askwell.toml."])) from None
+        problems = [
+            f"{_describe_location(problem['loc'])}: {problem['msg'].removeprefix('Value error, ')}."
+            for problem in error.errors()
+        ]
+        # The cause is dropped because it quotes the values, which may be secrets.
+        raise SetupError(" ".join([*problems, "Correct it in the environment, .env or askwell.toml."])) from None
     except SettingsError as error:
-        raise SetupError("In the environment, logins, channels and policies are JSON. Check them.") from error
+        raise SetupError(
+            "ASKWELL_LOGINS, ASKWELL_CHANNELS or ASKWELL_POLICIES is not valid JSON. "
+            "Correct it in the environment or .env."
+        ) from error
     except UnicodeDecodeError as error:
-        raise SetupError(f".env or {FILE} is not UTF-8 text. Save it as UTF-8.") from error
+        raise SetupError(f".env or {DEFAULT_CONFIG_FILE} is not UTF-8 text. Save it as UTF-8.") from error
 
 
-def _place(location: tuple[int | str, ...]) -> str:
-    return ".".join([to_variable_name(str(location[0])), *(part for part in location[1:] if isinstance(part, str))])
+def list_setting_names() -> list[str]:
+    """List the keys that askwell.toml accepts."""
+    field_names = [name for name in Settings.model_fields if name != "role_models"]
+    return [*field_names, *ROLE_MODEL_SETTINGS.values()]
 
 
-def _file_values() -> dict[str, Any]:
-    named = os.environ.get(CONFIG_VARIABLE)
-    path = Path(named).expanduser() if named else FILE
+def to_variable_name(setting: str) -> str:
+    """Return the name of a setting's environment variable."""
+    field = Settings.model_fields.get(setting)
+    if field and field.validation_alias:
+        return setting.upper()
+    return f"{VARIABLE_PREFIX}{setting}".upper()
+
+
+def _describe_location(location: tuple[int | str, ...]) -> str:
+    """Name the setting that a validation error is about, such as ASKWELL_POLICIES.finance.users."""
+    setting, *keys = [part for part in location if isinstance(part, str)]
+    if setting == "role_models":
+        return to_variable_name(f"{keys[0]}_model")
+    return ".".join([to_variable_name(setting), *keys])
+
+
+def _read_role_models(source: PydanticBaseSettingsSource) -> dict[Role, object]:
+    """Return the models that one source sets for individual roles."""
+    values: Mapping[str, object]
+    if isinstance(source, EnvSettingsSource):
+        # Calling this source would return only the variables that match a field.
+        values = {name: source.env_vars.get(VARIABLE_PREFIX + name) for name in ROLE_MODEL_SETTINGS.values()}
+    else:
+        values = source()
+    return {role: values[name] for role, name in ROLE_MODEL_SETTINGS.items() if values.get(name) is not None}
+
+
+def _read_config_file() -> dict[str, Any]:
+    """Return the values in askwell.toml. The file is optional, unless ASKWELL_CONFIG gives its path."""
+    configured_path = os.environ.get(CONFIG_VARIABLE)
+    path = Path(configured_path).expanduser() if configured_path else DEFAULT_CONFIG_FILE
     try:
-        written = tomllib.loads(path.read_text("utf-8-sig")) if named or path.exists() else {}
+        if not configured_path and not path.exists():
+            return {}
+        document = tomllib.loads(path.read_text("utf-8-sig"))
     except OSError as error:
         raise SetupError(f"{path}: {error.strerror}. Check {CONFIG_VARIABLE}.") from error
     except tomllib.TOMLDecodeError as error:
         raise SetupError(f"{path} is not valid TOML: {error}.") from error
-    values = {name.lower().removeprefix("askwell_"): value for name, value in written.items()}
-    if unknown := sorted(values.keys() - Settings.model_fields.keys()):
-        raise SetupError(f"{path} has no setting “{unknown[0]}”. The settings are {', '.join(Settings.model_fields)}.")
+
+    values = {name.lower().removeprefix(VARIABLE_PREFIX): value for name, value in document.items()}
+    known_names = list_setting_names()
+    if unknown_names := sorted(values.keys() - known_names):
+        raise SetupError(
+            f"{path} has an unknown setting “{unknown_names[0]}”. The settings are {', '.join(known_names)}."
+        )
     return values

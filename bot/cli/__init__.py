@@ -10,36 +10,40 @@ import click
 from bot.cli import admin, ask, eval, knowledge, serve
 from data.errors import AskwellError, SetupError
 
+GC_THRESHOLD = 100_000
 
-class _WrongSetup(click.ClickException):
+
+class _SetupFailure(click.ClickException):
     exit_code = 2
 
 
-class _Commands(click.Group):
+class _ErrorReportingGroup(click.Group):
+    """Reports expected errors as a message and an exit status, with no traceback."""
+
     def invoke(self, ctx: click.Context) -> Any:
         try:
             return super().invoke(ctx)
         except SetupError as error:
-            raise _WrongSetup(str(error)) from error
+            raise _SetupFailure(str(error)) from error
         except AskwellError as error:
             raise click.ClickException(str(error)) from error
         except UnicodeError as error:
-            raise _WrongSetup("The input holds bytes that are not text. Send it as UTF-8.") from error
-        except BrokenPipeError:
+            raise _SetupFailure("The input is not valid text. Send it as UTF-8.") from error
+        except BrokenPipeError:  # click exits quietly when the reader closes the pipe.
             raise
         except (OSError, sqlite3.Error) as error:
-            advice = "Check that ASKWELL_HOME can be written and that its disk has room."
+            advice = "Check that ASKWELL_HOME is writable and that its disk has free space."
             raise click.ClickException(f"{error}. {advice}") from error
 
 
 @click.group(
-    cls=_Commands,
+    cls=_ErrorReportingGroup,
     commands=[*ask.COMMANDS, *knowledge.COMMANDS, *serve.COMMANDS, *eval.COMMANDS, *admin.COMMANDS],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(package_name="askwell")
 def main() -> None:
-    """Answers a team's data questions, in Slack or here. It only ever reads the warehouse."""
+    """Answer your team's data questions in Slack or in the terminal. askwell never writes to the warehouse."""
     # Imports make many objects that never become garbage. Collecting less, and not at exit, saves a fifth of a run.
-    gc.set_threshold(100_000)
+    gc.set_threshold(GC_THRESHOLD)
     atexit.register(gc.freeze)

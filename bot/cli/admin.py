@@ -1,4 +1,4 @@
-"""doctor and audit: looking after a running askwell."""
+"""The `doctor` and `audit` commands."""
 
 import sys
 from dataclasses import asdict
@@ -8,36 +8,44 @@ import click
 
 from bot.cli.startup import json_option, open_service
 
-_COLOURS = {"ok": "green", "warning": "yellow", "error": "red"}
+_LEVEL_COLOURS = {"ok": "green", "warning": "yellow", "error": "red"}
 
 
 @click.command()
 @json_option
 def doctor(as_json: bool) -> None:
-    """Check the tokens, the models, the warehouse, the policies and the graph, and say how to mend each."""
+    """Check the setup, and say how to fix any problems.
+
+    Checks the Slack tokens, the models, the warehouse, the graph, the policies and the disk.
+    """
     from bot.ops.doctor import run_checks
     from data.results import to_json
 
-    findings = []
-    for finding in run_checks(open_service(announce_sample=False)):
-        findings.append(finding)
+    results = []
+    for result in run_checks(open_service(announce_sample=False)):
+        results.append(result)
         if not as_json:
-            level = click.style(f"{finding.level:<8}", fg=_COLOURS[finding.level])
-            click.echo(f"{level}{finding.check}: {finding.message}")
+            level = click.style(f"{result.level:<8}", fg=_LEVEL_COLOURS[result.level])
+            click.echo(f"{level}{result.check}: {result.message}")
     if as_json:
-        click.echo(to_json({"checks": list(map(asdict, findings))}).encode())
-    sys.exit(any(finding.level == "error" for finding in findings))
+        click.echo(to_json({"checks": list(map(asdict, results))}).encode())
+    has_errors = any(result.level == "error" for result in results)
+    sys.exit(1 if has_errors else 0)
 
 
 @click.command()
-@click.option("--days", type=click.IntRange(1, 100_000), default=7, show_default=True, help="How far back to go.")
-@click.option("--user", help="Only this person's, by Slack id or name.")
+@click.option("--days", type=click.IntRange(1, 100_000), default=7, show_default=True, help="Days of history to print.")
+@click.option("--user", help="Print only this person's requests, by Slack ID or name.")
 def audit(days: int, user: str | None) -> None:
-    """Print the audit log as JSON Lines: who asked what and where, each statement, and the cost."""
+    """Print the audit log as JSON Lines.
+
+    Each line says who asked what and where, which statements ran, and what it cost.
+    """
     from data.results import to_json
 
     service = open_service()
-    for entry in service.audit.read_entries(service.calendar().now - timedelta(days=days), user):
+    since = service.calendar().now - timedelta(days=days)
+    for entry in service.audit.read_entries(since, user):
         click.echo(to_json(entry).encode())
 
 

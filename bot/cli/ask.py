@@ -1,4 +1,4 @@
-"""ask, find, check and fix: one input or a batch, for people or as JSON."""
+"""The `ask`, `find`, `check` and `fix` commands. Each takes one input or a batch."""
 
 import sys
 import threading
@@ -16,25 +16,28 @@ if TYPE_CHECKING:
     from bot.app.json_api import CommandReply
     from bot.app.service import Service
 
-_batch = click.option("--batch", is_flag=True, help="Read JSON Lines from standard input, and reply line by line.")
-_as = click.option("--as", "user", metavar="LOGIN", help="Ask as this warehouse login or email address.")
-_channel = click.option("--channel", default="", help="Ask as if in this channel.")
-_MAY_START_WITH_A_COMMENT = {"ignore_unknown_options": True}
+_batch_option = click.option(
+    "--batch", is_flag=True, help="Read JSON Lines from standard input, and print one reply for each line."
+)
+_login_option = click.option("--as", "login", metavar="LOGIN", help="Ask as this warehouse login or email address.")
+_channel_option = click.option("--channel", default="", help="Ask as if in this channel.")
+_SQL_COMMAND_SETTINGS = {"ignore_unknown_options": True}
+"""SQL may start with a `--` comment, which must not be taken for an option."""
 
 
 @click.command()
 @click.argument("question", nargs=-1)
 @effort_option
 @click.option("--yes", is_flag=True, help="Run the query even if it reads more than the scan limit.")
-@_as
-@_channel
+@_login_option
+@_channel_option
 @json_option
-@_batch
+@_batch_option
 def ask(
     question: tuple[str, ...],
     effort: "Effort | None",
     yes: bool,
-    user: str | None,
+    login: str | None,
     channel: str,
     as_json: bool,
     batch: bool,
@@ -47,103 +50,112 @@ def ask(
     from agents.core.question import Question
     from bot.app import json_api
 
-    def handle(service: "Service", text: str, visitor: "Principal") -> "CommandReply":
+    def handle(service: "Service", text: str, principal: "Principal") -> "CommandReply":
         asked = Question(text, effort=effort or service.settings.effort, may_scan=yes)
-        return json_api.ask(service, asked, visitor, _exploration_watcher())
+        return json_api.ask(service, asked, principal, _make_exploration_listener())
 
-    _serve(
-        handle,
-        "question",
-        " ".join(question) if question else None,
-        as_json,
-        batch,
-        announces_itself=True,
-        user=user,
-        channel=channel,
-    )
+    text = " ".join(question) if question else None
+    _run_command(handle, "question", text, as_json, batch, answer_mentions_sample=True, login=login, channel=channel)
 
 
 @click.command()
 @click.argument("question", nargs=-1)
-@click.option("--limit", type=click.IntRange(1), default=7, show_default=True, help="The most tables to list.")
-@_as
-@_channel
+@click.option("--limit", type=click.IntRange(1), default=7, show_default=True, help="List at most this many tables.")
+@_login_option
+@_channel_option
 @json_option
-@_batch
-def find(question: tuple[str, ...], user: str | None, channel: str, limit: int, as_json: bool, batch: bool) -> None:
-    """List the tables for a question, best first.
+@_batch_option
+def find(question: tuple[str, ...], login: str | None, channel: str, limit: int, as_json: bool, batch: bool) -> None:
+    """List the tables that could answer a question, best first.
 
     \b
     askwell find "refunds by reason"
     """
     from bot.app import json_api
 
-    def handle(service: "Service", text: str, visitor: "Principal") -> "CommandReply":
-        return json_api.find(service, text, visitor, limit)
+    def handle(service: "Service", text: str, principal: "Principal") -> "CommandReply":
+        return json_api.find(service, text, principal, limit)
 
-    _serve(handle, "question", " ".join(question) if question else None, as_json, batch, user=user, channel=channel)
+    text = " ".join(question) if question else None
+    _run_command(handle, "question", text, as_json, batch, login=login, channel=channel)
 
 
-@click.command(context_settings=_MAY_START_WITH_A_COMMENT)
+@click.command(context_settings=_SQL_COMMAND_SETTINGS)
 @click.argument("sql", required=False)
 @json_option
-@_batch
+@_batch_option
 def check(sql: str | None, as_json: bool, batch: bool) -> None:
-    """List every fault of a query. With -, read it from standard input.
+    """List the errors and warnings in a query.
+
+    Pass - as SQL to read the query from standard input.
 
     \b
     askwell check "SELECT totl_cents FROM orders"
     """
     from bot.app import json_api
 
-    _serve(json_api.check, "sql", sql, as_json, batch)
+    _run_command(json_api.check, "sql", sql, as_json, batch)
 
 
-@click.command(context_settings=_MAY_START_WITH_A_COMMENT)
+@click.command(context_settings=_SQL_COMMAND_SETTINGS)
 @click.argument("sql", required=False)
 @json_option
-@_batch
+@_batch_option
 def fix(sql: str | None, as_json: bool, batch: bool) -> None:
-    """Repair a query; its error message may follow it. With -, read it from standard input.
+    """Repair a query.
+
+    You can add the error message after the query. Pass - as SQL to read both from standard input.
 
     \b
     askwell fix "SELECT count(*) FROM orders WHERE channel = ‘web’"
     """
     from bot.app import json_api
 
-    _serve(json_api.fix, "sql", sql, as_json, batch, announces_itself=True)
+    _run_command(json_api.fix, "sql", sql, as_json, batch, answer_mentions_sample=True)
 
 
-def _exploration_watcher() -> "ProgressListener":
-    """Only step 4 is slow enough for its steps to be worth printing."""
+def _make_exploration_listener() -> "ProgressListener":
+    """Return a listener that prints progress once the explorer starts. Other answers are too quick to need it."""
     from agents.llm.budget import ProgressListener
 
     exploring = threading.Event()
-    return ProgressListener(lambda doing: print_progress(f"{doing}…") if exploring.is_set() else None, exploring.set)
+
+    def print_step(step: str) -> None:
+        if exploring.is_set():
+            print_progress(f"{step}…")
+
+    return ProgressListener(on_step=print_step, on_explore=exploring.set)
 
 
-def _serve(
+def _run_command(
     handle: Callable[["Service", str, "Principal"], "CommandReply"],
     field: str,
     text: str | None,
     as_json: bool,
     batch: bool,
-    announces_itself: bool = False,
-    user: str | None = None,
+    *,
+    answer_mentions_sample: bool = False,
+    login: str | None = None,
     channel: str = "",
 ) -> None:
+    """Run `handle` on `text`, or on the `field` of each line of a batch, and print the replies."""
     from bot.cli import terminal
-    from bot.cli.batch import serve_batch
+    from bot.cli.batch import run_batch
     from data.results import to_json
 
-    if batch == (text is not None):
+    has_text = text is not None
+    if batch == has_text:
         raise click.UsageError(f"Give either {field.upper()} or --batch.")
-    service = open_service(announce_sample=as_json or batch or not announces_itself)
-    visitor = service.identify_local_user("terminal", get_os_login(), user, channel)
+    prints_sample_note = answer_mentions_sample and not as_json and not batch
+    service = open_service(announce_sample=not prints_sample_note)
+    principal = service.identify_local_user("terminal", get_os_login(), login, channel)
     if text is None:
-        serve_batch(sys.stdin.buffer, field, lambda line: handle(service, line, visitor).fields)
+        run_batch(sys.stdin.buffer, field, lambda line: handle(service, line, principal).fields)
         return
-    reply = handle(service, sys.stdin.buffer.read().decode("utf-8-sig") if text == "-" else text, visitor)
+
+    if text == "-":
+        text = sys.stdin.buffer.read().decode("utf-8-sig")
+    reply = handle(service, text, principal)
     if as_json:
         click.echo(to_json(reply.fields).encode(errors="replace"))
     else:

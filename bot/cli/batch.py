@@ -1,31 +1,34 @@
-"""--batch: JSON Lines in, and one reply a line out."""
+"""Implements `--batch`: reads JSON Lines, and prints one reply for each line."""
 
 import json
 from collections.abc import Callable, Iterable
 
 import click
 
+from bot.app.json_api import Fields
 from data.errors import AskwellError
 from data.results import to_json
 
-Handler = Callable[[str], dict[str, object]]
+Handler = Callable[[str], Fields]
 
 
-def serve_batch(lines: Iterable[bytes], field: str, handle: Handler) -> None:
+def run_batch(lines: Iterable[bytes], field: str, handle: Handler) -> None:
+    """Pass each line's `field` to `handle`, and print the reply. A bad line gets an error, and the batch continues."""
     for number, line in enumerate(lines, 1):
         if line.strip():
-            click.echo(to_json(_reply(number, line, field, handle)).encode(errors="replace"))
+            reply = _reply_to_line(number, line, field, handle)
+            click.echo(to_json(reply).encode(errors="replace"))
 
 
-def _reply(number: int, line: bytes, field: str, handle: Handler) -> dict[str, object]:
+def _reply_to_line(number: int, line: bytes, field: str, handle: Handler) -> Fields:
     try:
         entry = json.loads(line)
     except (ValueError, RecursionError):
         entry = None
     if not isinstance(entry, dict):
-        return {"id": None, "error": f"Line {number} is not a JSON object. Write one with `id` and `{field}`."}
+        return {"id": None, "error": f"Line {number} is not a JSON object. Each line needs `id` and `{field}`."}
     if not isinstance(entry.get(field), str):
-        return {"id": entry.get("id"), "error": f"Line {number} has no `{field}`. Give it as text."}
+        return {"id": entry.get("id"), "error": f"Line {number} needs `{field}`, as a string."}
     try:
         return {"id": entry.get("id"), **handle(entry[field])}
     except AskwellError as error:

@@ -1,4 +1,4 @@
-"""The commands that keep running."""
+"""The commands that run a server: `slack`, `chat` and `mcp`."""
 
 import logging
 
@@ -15,7 +15,8 @@ def slack() -> None:
     from bot.app.settings import load_settings
     from bot.slack.server import serve
 
-    start_logging(settings := load_settings())
+    settings = load_settings()
+    start_logging(settings)
     log = logging.getLogger(__name__)
     service = Service(settings, log.info)
     if service.is_sample:
@@ -24,9 +25,15 @@ def slack() -> None:
 
 
 @click.command()
-@click.option("--port", type=click.IntRange(0, 65535), default=8642, show_default=True, help="With 0, any free one.")
+@click.option(
+    "--port",
+    type=click.IntRange(0, 65535),
+    default=8642,
+    show_default=True,
+    help="The port to listen on. Use 0 for any free port.",
+)
 def chat(port: int) -> None:
-    """Try the bot in a browser on this machine, with no Slack app."""
+    """Try the bot in a browser on this machine, without a Slack app."""
     from bot.app.lifecycle import catch_stop_signals, run_exclusively
     from bot.webchat.server import serve_chat
 
@@ -36,7 +43,7 @@ def chat(port: int) -> None:
         serve_chat(service, get_os_login(), port) as address,
         catch_stop_signals() as stopping,
     ):
-        click.echo(f"askwell is at {address} until you press Ctrl-C.")
+        click.echo(f"askwell is running at {address} (press Ctrl-C to stop).")
         stopping.wait()
 
 

@@ -1,4 +1,4 @@
-"""What every command starts from."""
+"""Options and start-up steps that several commands share."""
 
 import getpass
 from typing import TYPE_CHECKING
@@ -12,11 +12,13 @@ json_option = click.option("--json", "as_json", is_flag=True, help="Print one JS
 effort_option = click.option(
     "--effort",
     type=click.Choice(["quick", "auto", "deep"]),
-    help="Explore the data never, when a first try ends in doubt (the default), or from the start.",
+    help="When to explore the data: never (quick), if the first attempt is doubtful (auto, the default), "
+    "or from the start (deep).",
 )
 
 
 def open_service(announce_sample: bool = True) -> "Service":
+    """Create the service from the settings, and say so if it uses the sample warehouse."""
     from bot.app.service import SAMPLE_NOTE, Service
     from bot.app.settings import load_settings
 
@@ -27,6 +29,7 @@ def open_service(announce_sample: bool = True) -> "Service":
 
 
 def print_progress(text: str) -> None:
+    """Print to standard error, so that standard output holds only results."""
     click.echo(text, err=True)
 
 

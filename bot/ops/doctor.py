@@ -1,4 +1,4 @@
-"""Checks of a set-up, each with how to mend what it finds."""
+"""Checks an installation, and says how to fix each problem that it finds."""
 
 import shutil
 from collections.abc import Callable, Iterator
@@ -7,6 +7,7 @@ from datetime import UTC, datetime, timedelta
 from functools import partial
 from typing import Literal
 
+from bot.app.factories import BYTES_PER_GB
 from bot.app.service import SAMPLE_NOTE, Service
 from bot.slack.auth import require_scopes, sign_in, verify_app_token
 from data.catalog import Table
@@ -14,107 +15,140 @@ from data.errors import AskwellError
 from data.policy import Grant
 
 Level = Literal["ok", "warning", "error"]
-Verdict = tuple[Level, str]
+Finding = tuple[Level, str]
 
-OLD_GRAPH = timedelta(hours=48)
-LITTLE_ROOM = 500e6
+MAX_GRAPH_AGE = timedelta(hours=48)
+MIN_FREE_GB = 0.5
 
 
 @dataclass(frozen=True)
 class CheckResult:
+    """One line of the report. The field names are part of the public JSON."""
+
     check: str
     level: Level
     message: str
 
 
 def run_checks(service: Service) -> Iterator[CheckResult]:
-    """One check's failure does not keep the others from running."""
-    checks: dict[str, Callable[[Service], Iterator[Verdict]]] = {"slack": _slack, "model": _models}
-    for name, url in {"": "", **{name: it.url for name, it in service.settings.policies.items() if it.url}}.items():
-        of_policy = name and f" of the policy {name}"
-        checks |= {f"warehouse{of_policy}": partial(_warehouse, url), f"graph{of_policy}": partial(_graph, url)}
-    for name, check in (checks | {"policies": _policies, "disk": _disk}).items():
+    """Run every check, even if an earlier one fails."""
+    checks: dict[str, Callable[[Service], Iterator[Finding]]] = {
+        "slack": _check_slack,
+        "model": _check_models,
+        "warehouse": _check_warehouse,
+        "graph": _check_graph,
+    }
+    for name, policy in service.settings.policies.items():
+        if policy.url:
+            checks[f"warehouse of the policy {name}"] = partial(_check_warehouse, url=policy.url)
+            checks[f"graph of the policy {name}"] = partial(_check_graph, url=policy.url)
+    checks["policies"] = _check_policies
+    checks["disk"] = _check_disk
+
+    for name, check in checks.items():
         try:
-            yield from (CheckResult(name, *verdict) for verdict in check(service))
+            for level, message in check(service):
+                yield CheckResult(name, level, message)
         except AskwellError as error:
             yield CheckResult(name, "error", str(error))
 
 
-def _slack(service: Service) -> Iterator[Verdict]:
+def _check_slack(service: Service) -> Iterator[Finding]:
     settings = service.settings
     if not settings.slack_bot_token and not settings.slack_app_token:
-        yield "warning", "No tokens are set. For `askwell slack`, set SLACK_BOT_TOKEN and SLACK_APP_TOKEN."
+        yield "warning", "No tokens are set. To use `askwell slack`, set SLACK_BOT_TOKEN and SLACK_APP_TOKEN."
         return
     client, identity = sign_in(settings)
-    yield "ok", f"The bot token signs in to {identity.get('team')} as @{identity.get('user')}."
+    yield "ok", f"Signed in to {identity.get('team')} as @{identity.get('user')} with the bot token."
     verify_app_token(settings, client)
-    yield "ok", "The app token opens a connection."
+    yield "ok", "The app token can open a connection."
     require_scopes(identity)
-    yield "ok", "No scope is reported missing."
+    yield "ok", "No missing scopes were found."
 
 
-def _models(service: Service) -> Iterator[Verdict]:
-    if not (model := service.llm):
-        yield "warning", "No key is set, so no new SQL is written. Set ANTHROPIC_API_KEY."
+def _check_models(service: Service) -> Iterator[Finding]:
+    llm = service.llm
+    if not llm:
+        yield "warning", "No API key is set, so askwell cannot write new SQL. Set ANTHROPIC_API_KEY."
         return
-    for name, role in {name: role for role, name in model.model_by_role.items()}.items():
+    role_by_model = {model: role for role, model in llm.model_by_role.items()}  # Each model is called only once.
+    for model, role in role_by_model.items():
         try:
-            model.send(role, {}, messages=[{"role": "user", "content": "Reply with the word ok."}])
-            yield "ok", f"{name} answers."
+            llm.send(role, {}, messages=[{"role": "user", "content": "Reply with the word ok."}])
+            yield "ok", f"{model} responded."
         except AskwellError as error:
-            yield "error", f"{name}: {error}"
+            yield "error", f"{model}: {error}"
 
 
-def _warehouse(url: str, service: Service) -> Iterator[Verdict]:
+def _check_warehouse(service: Service, url: str | None = None) -> Iterator[Finding]:
     warehouse = service.connect(url)
-    if service.is_sample and not url:
+    if service.is_sample and url is None:
         yield "warning", SAMPLE_NOTE.message
-    if count := len(warehouse.list_tables()):
-        yield "ok", f"It lists {count:,} tables and views."
+    if tables := warehouse.list_tables():
+        yield "ok", f"Found {len(tables):,} tables and views."
     else:
-        yield "error", "It lists no tables. Check the login's grants, ASKWELL_SCHEMAS and ASKWELL_EXCLUDE_SCHEMAS."
+        yield "error", "Found no tables. Check the login's grants, ASKWELL_SCHEMAS and ASKWELL_EXCLUDE_SCHEMAS."
     if rights := warehouse.list_write_rights():
-        yield "warning", f"This login may {'; '.join(rights)}. askwell never does, but give it one that can only read."
+        yield "warning", f"This login may {'; '.join(rights)}. askwell never writes, but a read-only login is safer."
     else:
-        yield "ok", "No right to write was found."
+        yield "ok", "No write privileges were found."
 
 
-def _graph(url: str, service: Service) -> Iterator[Verdict]:
-    if not (built := service.knowledge_bases[url].last_build_time()):
-        yield "warning", "There is none yet, so the first question would wait. Run `askwell build`."
-    elif (age := datetime.now(UTC) - built) > OLD_GRAPH:
-        yield (
-            "warning",
-            f"It is {age.days} days old. Run `askwell build`, and see the log for why the nightly one did not.",
-        )
+def _check_graph(service: Service, url: str | None = None) -> Iterator[Finding]:
+    last_built = service.knowledge_bases[url].last_build_time()
+    if not last_built:
+        yield "warning", "The graph has not been built yet, so the first question will be slow. Run `askwell build`."
+        return
+    age = datetime.now(UTC) - last_built
+    if age > MAX_GRAPH_AGE:
+        advice = "Run `askwell build`, and check the log to see why the nightly build did not update it."
+        yield "warning", f"The graph is {age.days} days old. {advice}"
     else:
-        yield "ok", f"It was built {age / timedelta(hours=1):.0f} h ago."
+        yield "ok", f"The graph was built {age / timedelta(hours=1):.0f} h ago."
 
 
-def _policies(service: Service) -> Iterator[Verdict]:
-    """A mistyped hidden column hides nothing, and nothing else would show it."""
-    policies, catalogs = service.settings.policies, dict[str, list[Table]]()
+def _check_policies(service: Service) -> Iterator[Finding]:
+    """Check that every pattern matches something. A mistyped hidden column would otherwise stay visible unnoticed."""
+    policies = service.settings.policies
     if not policies:
-        yield "ok", "None is set, so every full member can read the whole warehouse."
-    elif not any(policy.channels for policy in policies.values()):
-        yield "warning", 'None names a channel, so every answer goes to a DM. Add channels = ["*"] to one.'
+        yield "ok", "No policies are set, so every full member can read the whole warehouse."
+        return
+    if not any(policy.channels for policy in policies.values()):
+        yield "warning", 'No policy lists a channel, so every answer goes to a DM. Add channels = ["*"] to a policy.'
+
+    tables_by_url: dict[str | None, dict[str, Table]] = {}
     for name, policy in policies.items():
-        if policy.url not in catalogs:
-            catalogs[policy.url] = service.connect(policy.url).list_tables()
-        tables, grant = (
-            {f"{it.schema}.{it.name}": it for it in catalogs[policy.url]},
-            service.access.build_grant(policy),
-        )
-        columns = [(label, column.name) for label, table in tables.items() for column in table.columns]
-        idle = [it for it in grant.tables if not any(map(Grant((it,)).shows, tables))]
-        idle += [it for it in grant.hidden if all(Grant(hidden=(it,)).shows(*column) for column in columns)]
-        if idle:
-            yield "error", f"In {name}, nothing matches {', '.join(idle)}. Check the spelling."
+        if policy.url not in tables_by_url:
+            catalog = service.connect(policy.url).list_tables()
+            tables_by_url[policy.url] = {f"{table.schema}.{table.name}": table for table in catalog}
+        tables = tables_by_url[policy.url]
+        grant = service.access.build_grant(policy)
+        if unmatched := _list_unmatched_patterns(grant, tables):
+            yield "error", f"In the policy “{name}”, nothing matches {', '.join(unmatched)}. Check the spelling."
         else:
-            yield "ok", f"{name} opens {sum(map(grant.shows, tables)):,} of {len(tables):,} tables."
+            allowed_count = sum(map(grant.shows, tables))
+            yield "ok", f"The policy “{name}” allows {allowed_count:,} of {len(tables):,} tables."
 
 
-def _disk(service: Service) -> Iterator[Verdict]:
-    free = shutil.disk_usage(service.folder).free
-    advice = " Make room, or move ASKWELL_HOME." if free < LITTLE_ROOM else ""
-    yield "warning" if advice else "ok", f"{service.folder} has {free / 1e9:,.1f} GB free.{advice}"
+def _list_unmatched_patterns(grant: Grant, tables: dict[str, Table]) -> list[str]:
+    """List the table patterns that match no table, and the hidden-column patterns that match no column."""
+    columns = [(table_name, column.name) for table_name, table in tables.items() for column in table.columns]
+    unmatched = []
+    for pattern in grant.tables:
+        allowing = Grant(tables=(pattern,))
+        if not any(allowing.shows(table_name) for table_name in tables):
+            unmatched.append(pattern)
+    for pattern in grant.hidden:
+        hiding = Grant(hidden=(pattern,))
+        if all(hiding.shows(table_name, column_name) for table_name, column_name in columns):
+            unmatched.append(pattern)
+    return unmatched
+
+
+def _check_disk(service: Service) -> Iterator[Finding]:
+    free_gb = shutil.disk_usage(service.folder).free / BYTES_PER_GB
+    message = f"{service.folder} has {free_gb:,.1f} GB free."
+    if free_gb < MIN_FREE_GB:
+        yield "warning", f"{message} Free some space, or move ASKWELL_HOME."
+    else:
+        yield "ok", message

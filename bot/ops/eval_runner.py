@@ -1,11 +1,10 @@
-"""One run of `askwell eval`: a graph for each of a suite's databases, and its cases asked on several threads."""
+"""Runs an evaluation: builds a graph for each of a suite's databases, and asks its cases in parallel."""
 
 import json
 from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
-from itertools import groupby
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Literal
@@ -25,100 +24,109 @@ from data.results import Result
 from kg.store.sources import PastQuery
 
 GraphKind = Literal["schema", "synthetic", "mined", "team"]
-GRAPH_DESCRIPTIONS: dict[GraphKind, str] = {
-    "schema": "schema only: the floor",
-    "synthetic": "descriptions, profiles and a synthetic history: the fair figure",
-    "mined": "mined from the questions and their gold SQL: a leaky ceiling, not a fair figure",
-    "team": "the team's own, with each case hidden while it is asked",
-}
+EVAL_USER = "eval"
 
 
 @dataclass
 class EvalRunner:
+    """Asks and scores the cases of one suite."""
+
     suite: Suite
     settings: Settings
     graph: GraphKind
     effort: Effort
     evidence: bool
+    """Whether each case's hints are given with its question."""
     baseline: bool
+    """Whether to ask with a single prompt instead of askwell's pipeline."""
     predictions: Mapping[str, str] | None
+    """SQL by case ID, to score instead of asking."""
     overlap: int = 0
-    """Of the cases audited so far, those that the graph could look up."""
+    """The number of cases so far that could be looked up in the graph."""
 
     @property
     def setup(self) -> str:
+        """How the cases are asked. It is stored with each outcome, and a resumed run must match it exactly."""
         if self.predictions is not None:
             return "predictions"
-        how = "one-prompt baseline" if self.baseline else f"effort {self.effort}"
-        model = (self.settings.writer_model or self.settings.model) if self.settings.has_llm else "no model"
-        return f"{how}, {model}, {self.graph} graph, evidence {'on' if self.evidence else 'off'}"
+        method = "one-prompt baseline" if self.baseline else f"effort {self.effort}"
+        model = self.settings.get_model("writer") if self.settings.has_llm else "no model"
+        evidence = "on" if self.evidence else "off"
+        return f"{method}, {model}, {self.graph} graph, evidence {evidence}"
 
     def run_cases(self, cases: list[Case], is_done: Callable[[Case], bool], concurrency: int) -> Iterator[Outcome]:
-        for database, group in groupby(sorted(cases, key=lambda it: it.database), lambda it: it.database):
-            own = list(group)
+        """Yield the outcome of each case that is not done yet, one database at a time."""
+        for database in sorted({case.database for case in cases}):
+            database_cases = [case for case in cases if case.database == database]
             with TemporaryDirectory(prefix="askwell-eval-") as folder:
-                service = self._service(database, Path(folder))
+                service = self._make_service(database, Path(folder))
                 if self.predictions is None and self.graph != "team":
-                    self._build(service, database)
-                    self.overlap += count_leaked_cases(own, service.open_view())
+                    self._build_graph(service, database)
+                    self.overlap += count_leaked_cases(database_cases, service.open_view())
                 pool = ThreadPoolExecutor(concurrency)
                 try:
-                    futures = [pool.submit(self._try, case, service) for case in own if not is_done(case)]
-                    yield from (future.result() for future in as_completed(futures))
+                    pending = [case for case in database_cases if not is_done(case)]
+                    futures = [pool.submit(self._evaluate, case, service) for case in pending]
+                    for future in as_completed(futures):
+                        yield future.result()
                 finally:
                     pool.shutdown(cancel_futures=True)
 
-    def _service(self, database: str, folder: Path) -> Service:
-        unhurried = {"questions_per_hour": 0}
-        if self.graph == "team":
-            return Service(self.settings.model_copy(update=unhurried))
-        configured = self.settings.warehouse
-        url = self.suite.get_warehouse_url(database, configured.get_secret_value() if configured else "")
-        changes: dict[str, object] = {"warehouse": SecretStr(url) if url else None, "home": folder, **unhurried}
-        changes |= {"policies": {}} if database else {}
-        # A benchmark's database has nothing to do with the team's own files.
-        changes |= {"sources": []} if database or self.graph == "schema" else {}
-        changes |= {"scan_seconds": 0} if self.graph == "schema" else {}
-        return Service(self.settings.model_copy(update=changes), bare=self.graph == "schema")
+    def _make_service(self, database: str, folder: Path) -> Service:
+        """Return a service with no rate limit. Unless it uses the team's graph, its home is `folder`."""
+        overrides: dict[str, object] = {"questions_per_hour": 0}
+        if self.graph != "team":
+            configured_url = self.settings.warehouse.get_secret_value() if self.settings.warehouse else ""
+            url = self.suite.get_warehouse_url(database, configured_url)
+            overrides |= {"warehouse": SecretStr(url) if url else None, "home": folder}
+            if database:  # The team's policies and files do not apply to a benchmark's database.
+                overrides |= {"policies": {}, "sources": []}
+            if self.graph == "schema":
+                overrides |= {"sources": [], "scan_seconds": 0}
+        return Service(self.settings.model_copy(update=overrides), bare=self.graph == "schema")
 
-    def _build(self, service: Service, database: str) -> None:
-        mined = [{"question": it.question, "sql": it.sql} for it in self.suite.cases if it.database == database]
-        with nullcontext() if self.graph == "mined" else forbid_opening(self.suite.answer_key):
-            taught = {
-                "descriptions": [] if self.graph == "schema" else list(self.suite.read_descriptions(database)),
-                "questions": [it for it in mined if it["sql"]] if self.graph == "mined" else [],
-            }
-            for name, rows in taught.items():
-                if rows:
-                    path = service.knowledge_base.folder / f"{name}.jsonl"
-                    path.write_text("\n".join(map(json.dumps, rows)), encoding="utf-8")
-                    service.knowledge_base.import_files([path])
+    def _build_graph(self, service: Service, database: str) -> None:
+        leak_guard = nullcontext() if self.graph == "mined" else forbid_opening(self.suite.answer_key)
+        with leak_guard:
+            if self.graph != "schema":
+                _import_rows(service, "descriptions", list(self.suite.read_descriptions(database)))
+            if self.graph == "mined":
+                solved = [case for case in self.suite.cases if case.database == database and case.sql]
+                _import_rows(service, "questions", [{"question": case.question, "sql": case.sql} for case in solved])
             service.knowledge_base.build()
 
-    def _try(self, case: Case, service: Service) -> Outcome:
+    def _evaluate(self, case: Case, service: Service) -> Outcome:
         return evaluate_case(
             case,
             self.setup,
             service.dialect,
-            lambda: self.suite.make_judge(case, lambda sql: _fetch(sql, service)),
-            lambda: self._ask(case, service),
+            lambda: self.suite.make_judge(case, lambda sql: _run_for_scoring(sql, service)),
+            lambda: self._answer(case, service),
         )
 
-    def _ask(self, case: Case, service: Service) -> Answer:
+    def _answer(self, case: Case, service: Service) -> Answer:
         if self.predictions is not None:
-            sql = self.predictions.get(case.id)
-            return (
-                Answer.from_query("answered", "", QueryResult(sql))
-                if sql
-                else Answer("declined", "There is no prediction.")
-            )
-        question = Question(case.question, effort=self.effort, notes=case.notes * self.evidence)
-        with service.open_run(service.identify_local_user(user="eval"), case.question) as run:
+            if sql := self.predictions.get(case.id):
+                return Answer.from_query("answered", "", QueryResult(sql))
+            return Answer("declined", "There is no prediction for this case.")
+
+        question = Question(case.question, effort=self.effort)
+        if self.evidence:
+            question = replace(question, notes=case.notes)
+        with service.open_run(service.identify_local_user(user=EVAL_USER), case.question) as run:
             if self.graph == "team":
                 run.view = replace(run.view, held_out=PastQuery(case.sql, case.question))
             return answer_with_one_prompt(question, run) if self.baseline else answer_question(question, run)
 
 
-def _fetch(sql: str, service: Service) -> Result:
-    with service.open_run(service.identify_local_user(user="eval"), "scoring") as run:
+def _import_rows(service: Service, name: str, rows: list[dict[str, str]]) -> None:
+    if not rows:
+        return
+    path = service.knowledge_base.folder / f"{name}.jsonl"
+    path.write_text("\n".join(map(json.dumps, rows)), encoding="utf-8")
+    service.knowledge_base.import_files([path])
+
+
+def _run_for_scoring(sql: str, service: Service) -> Result:
+    with service.open_run(service.identify_local_user(user=EVAL_USER), "scoring") as run:
         return run.view.run(sql, MAX_ROWS)

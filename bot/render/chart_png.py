@@ -1,4 +1,4 @@
-"""A chart as a PNG."""
+"""Draws a chart as a PNG image."""
 
 import io
 import math
@@ -15,119 +15,209 @@ from matplotlib.ticker import FuncFormatter, MaxNLocator
 from agents.core.chart import ChartPanel, ChartSpec
 from agents.results.formatting import clip, format_cell
 
-COLOURS = ["#1f6fb2", "#e08a00", "#2a9d73", "#c0508f", "#6f5bb5", "#7a7f87"]
-GREY, PALE = "#5b6068", "#b9c0c9"
-_FONTS = ["DejaVu Sans", "Noto Sans CJK JP", "Noto Sans", "Hiragino Sans", "Arial Unicode MS", "Microsoft YaHei"]
-_drawing = threading.Lock()
+BLUE = "#1f6fb2"
+ORANGE = "#e08a00"
+GREY = "#5b6068"
+PALE_GREY = "#b9c0c9"
+GRID_GREY = "#e6e9ed"
+LINE_COLOURS = [BLUE, ORANGE, "#2a9d73", "#c0508f", "#6f5bb5", "#7a7f87"]
+
+FONTS = ["DejaVu Sans", "Noto Sans CJK JP", "Noto Sans", "Hiragino Sans", "Arial Unicode MS", "Microsoft YaHei"]
+TITLE_FONT_SIZE = 12
+BODY_FONT_SIZE = 11
+SMALL_FONT_SIZE = 10
+
+# Sizes in inches. The narrower a chart is, the larger its text looks on a phone.
+NARROW_WIDTH = 6.4
+WIDE_WIDTH = 8
+LINE_CHART_MARGINS = 2
+LINE_PANEL_HEIGHT = 2.2
+BAR_CHART_MARGINS = 1.5
+BAR_ROW_HEIGHT = 0.34
+DOTS_PER_INCH = 160
+
+# Lengths in characters.
+MAX_TITLE_LENGTH = 200
+TITLE_LENGTH_PER_INCH = 9
+MAX_LEGEND_LENGTH = 24
+MAX_AXIS_TITLE_LENGTH = 30
+MAX_BAR_LABEL_LENGTH = 28
+MAX_NARROW_LABEL_LENGTH = 20
+PANEL_TITLES_LENGTH = 60
+BAR_AREA_LENGTH = 24
+
+TEXT_INDENT = 0.012
+"""Where the title and the note start, as a share of the width."""
+BAR_GROUP_THICKNESS = 0.72
+"""The share of a row that its bars fill."""
+ROW_GROWTH_PER_SERIES = 0.6
+LINE_HEADROOM = 1.04
+MAX_POINTS_WITH_LARGE_MARKERS = 60
+MAX_TIME_TICKS = 4
+MAX_VALUE_INTERVALS = 5
+TICK_DECIMALS = 10
+"""Rounding to this many places removes floating-point noise."""
+
+_LEGEND_PREFIX = " "
+"""matplotlib leaves a label out of the legend if it starts with an underscore."""
+_drawing_lock = threading.Lock()
 """matplotlib's settings and font caches are shared by all threads."""
 
 
 def draw_chart(chart: ChartSpec) -> bytes | None:
-    """None if no installed font has the labels' letters."""
-    names = [it for panel in chart.panels for it in (panel.name, *panel.series)]
-    with _drawing:
-        if not _letters().issuperset(map(ord, "".join("".join([chart.title, *chart.labels, *names]).split()))):
+    """Return the chart as a PNG, or None if the installed fonts cannot show all of its text."""
+    image = io.BytesIO()
+    with _drawing_lock:
+        if not _can_show_text(chart):
             return None
         with matplotlib.rc_context():
-            matplotlib.rc("font", family=list(_installed()), size=11)
+            matplotlib.rc("font", family=list(_list_installed_fonts()), size=BODY_FONT_SIZE)
             matplotlib.rc("text", parse_math=False)
-            matplotlib.rc("axes", edgecolor=PALE)
+            matplotlib.rc("axes", edgecolor=PALE_GREY)
             matplotlib.rc("axes.spines", top=False, right=False)
-            picture = io.BytesIO()
-            _figure(chart).savefig(picture, format="png", dpi=160)
-    return picture.getvalue()
+            _build_figure(chart).savefig(image, format="png", dpi=DOTS_PER_INCH)
+    return image.getvalue()
 
 
-def _figure(chart: ChartSpec) -> Figure:
-    count, rows = len(chart.panels), len(chart.labels) * (1 + 0.6 * (len(chart.panels[0].series) - 1))
-    height = 2 + 2.2 * count if chart.is_over_time else 1.5 + 0.34 * rows
-    is_crowded = len(chart.panels[0].series) > 1 or (count > 1 and not chart.is_over_time)
-    is_crowded |= max(map(len, chart.labels)) > 20
-    width = 8 if is_crowded else 6.4  # The narrower it is, the larger its letters on a phone.
-    figure = Figure(figsize=(width, height), layout="constrained")
-    figure.suptitle(
-        textwrap.fill(clip(chart.title, 200), int(width * 9)), x=0.012, ha="left", fontweight="bold", fontsize=12
-    )
-    grid = (
-        figure.subplots(count, 1, sharex=True, squeeze=False)
-        if chart.is_over_time
-        else figure.subplots(1, count, sharey=True, squeeze=False)
-    )
+def _build_figure(chart: ChartSpec) -> Figure:
+    width = _choose_width(chart)
+    figure = Figure(figsize=(width, _choose_height(chart)), layout="constrained")
+    title = textwrap.fill(clip(chart.title, MAX_TITLE_LENGTH), int(width * TITLE_LENGTH_PER_INCH))
+    figure.suptitle(title, x=TEXT_INDENT, ha="left", fontweight="bold", fontsize=TITLE_FONT_SIZE)
+
+    if chart.is_over_time:
+        grid = figure.subplots(len(chart.panels), 1, sharex=True, squeeze=False)
+        draw_panel = _draw_line_panel
+    else:
+        grid = figure.subplots(1, len(chart.panels), sharey=True, squeeze=False)
+        draw_panel = _draw_bar_panel
     for axes, panel in zip(grid.flat, chart.panels, strict=True):
         axes.tick_params(length=0, pad=6, labelcolor=GREY if chart.is_over_time else "black")
-        (_lines if chart.is_over_time else _bars)(axes, panel, chart)
-    handles, names = grid.flat[0].get_legend_handles_labels()
-    if names[1:]:
-        figure.legend(handles, [clip(it[1:], 24) for it in names], loc="outside right center", frameon=False)
-    notes = [chart.note, "Hollow points are periods that are only partly counted" if chart.unfinished else ""]
-    if any(notes):
-        figure.supxlabel(". ".join(filter(None, notes)) + ".", x=0.012, ha="left", fontsize=10, color=GREY)
+        draw_panel(axes, panel, chart)
+
+    handles, labels = grid.flat[0].get_legend_handles_labels()
+    if len(labels) > 1:
+        names = [clip(label.removeprefix(_LEGEND_PREFIX), MAX_LEGEND_LENGTH) for label in labels]
+        figure.legend(handles, names, loc="outside right center", frameon=False)
+
+    notes = [chart.note] if chart.note else []
+    if chart.unfinished:
+        notes.append("Hollow points are periods that are only partly counted")
+    if notes:
+        figure.supxlabel(". ".join(notes) + ".", x=TEXT_INDENT, ha="left", fontsize=SMALL_FONT_SIZE, color=GREY)
     return figure
 
 
-def _lines(axes: Axes, panel: ChartPanel, chart: ChartSpec) -> None:
-    places, partial = range(len(chart.labels)), chart.unfinished
-    beside = {near for at in partial for near in (at - 1, at, at + 1)}
-    for colour, (name, heights) in zip(COLOURS, panel.series.items(), strict=False):
-        whole = [math.nan if at in partial else it for at, it in enumerate(heights)]
-        # A legend leaves out a label that starts with an underscore.
-        axes.plot(
-            places,
-            whole,
-            color=colour,
-            linewidth=2,
-            marker="o",
-            markersize=4 if len(places) <= 60 else 2,
-            label=f" {name}",
-        )
-        axes.plot(places, [it if at in beside else math.nan for at, it in enumerate(heights)], ":", color=colour)
-        axes.plot(partial, [heights[at] for at in partial], "o", color=colour, markerfacecolor="white", markersize=7)
-    low, high = axes.get_ylim()
-    axes.set_ylim(min(low, 0), max(high * 1.04, 0))
-    axes.set_ylabel(clip(panel.name, 30), color=GREY)
-    axes.yaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
-    axes.yaxis.set_major_formatter(FuncFormatter(lambda height, _: _tick(height, panel.unit)))
-    axes.grid(axis="y", color="#e6e9ed")
-    ticks = places[:: -math.ceil(len(places) / 4)]
-    axes.set_xticks(ticks, [chart.labels[at] for at in ticks])
+def _choose_width(chart: ChartSpec) -> float:
+    has_legend = len(chart.panels[0].series) > 1
+    has_panels_side_by_side = len(chart.panels) > 1 and not chart.is_over_time
+    has_long_labels = max(map(len, chart.labels)) > MAX_NARROW_LABEL_LENGTH
+    return WIDE_WIDTH if has_legend or has_panels_side_by_side or has_long_labels else NARROW_WIDTH
 
 
-def _bars(axes: Axes, panel: ChartPanel, chart: ChartSpec) -> None:
-    thickness = 0.72 / len(panel.series)
-    for at, (name, heights) in enumerate(panel.series.items()):
-        colours = [PALE if at else COLOURS[1] if height < 0 else COLOURS[0] for height in heights]
-        places = [place + (at + 0.5) * thickness - 0.36 for place in range(len(heights))]
-        lengths = [0 if math.isnan(it) else it for it in heights]
-        axes.barh(places, lengths, thickness, color=colours, label=f" {name}")
-        for place, length, height in zip(places, lengths, heights, strict=True):
-            text, at_right = (
-                format_cell(None if math.isnan(height) else height, "", panel.unit),
-                (max(length, 0), place),
-            )
-            axes.annotate(text, at_right, (4, 0), textcoords="offset points", va="center", fontsize=10)
-    axes.set_yticks(range(len(chart.labels)), [clip(" ".join(it.split()), 28) for it in chart.labels])
-    axes.set_ylim(len(chart.labels) - 0.5, -0.5)
-    left, right = min(axes.dataLim.x0, 0), max(axes.dataLim.x1, 0)
-    room = (right - left or 1) * len(chart.panels) * max(len(it.get_text()) for it in axes.texts) / 24
-    axes.set_xlim(left, right + room)
+def _choose_height(chart: ChartSpec) -> float:
+    if chart.is_over_time:
+        return LINE_CHART_MARGINS + LINE_PANEL_HEIGHT * len(chart.panels)
+    extra_series = len(chart.panels[0].series) - 1
+    rows = len(chart.labels) * (1 + ROW_GROWTH_PER_SERIES * extra_series)
+    return BAR_CHART_MARGINS + BAR_ROW_HEIGHT * rows
+
+
+def _draw_line_panel(axes: Axes, panel: ChartPanel, chart: ChartSpec) -> None:
+    for colour, (name, values) in zip(LINE_COLOURS, panel.series.items(), strict=False):
+        _draw_line(axes, name, values, colour, chart.unfinished)
+
+    bottom, top = axes.get_ylim()
+    axes.set_ylim(min(bottom, 0), max(top * LINE_HEADROOM, 0))
+    axes.set_ylabel(clip(panel.name, MAX_AXIS_TITLE_LENGTH), color=GREY)
+    axes.yaxis.set_major_locator(MaxNLocator(MAX_VALUE_INTERVALS, steps=[1, 2, 5, 10]))
+    axes.yaxis.set_major_formatter(FuncFormatter(lambda value, _: _format_tick(value, panel.unit)))
+    axes.grid(axis="y", color=GRID_GREY)
+
+    # The ticks count back from the end, so that the latest period always has one.
+    tick_step = math.ceil(len(chart.labels) / MAX_TIME_TICKS)
+    ticks = range(len(chart.labels))[::-tick_step]
+    axes.set_xticks(ticks, [chart.labels[position] for position in ticks])
+
+
+def _draw_line(axes: Axes, name: str, values: list[float], colour: str, unfinished: list[int]) -> None:
+    """Draw a solid line through finished periods, and a dotted line to a hollow point for each unfinished one."""
+    positions = range(len(values))
+    solid = [math.nan if position in unfinished else values[position] for position in positions]
+    marker_size = 4 if len(values) <= MAX_POINTS_WITH_LARGE_MARKERS else 2
+    label = _LEGEND_PREFIX + name
+    axes.plot(positions, solid, color=colour, linewidth=2, marker="o", markersize=marker_size, label=label)
+
+    near_unfinished = {position + offset for position in unfinished for offset in (-1, 0, 1)}
+    dotted = [values[position] if position in near_unfinished else math.nan for position in positions]
+    axes.plot(positions, dotted, ":", color=colour)
+
+    hollow = [values[position] for position in unfinished]
+    axes.plot(unfinished, hollow, "o", color=colour, markerfacecolor="white", markersize=7)
+
+
+def _draw_bar_panel(axes: Axes, panel: ChartPanel, chart: ChartSpec) -> None:
+    for series_index, name in enumerate(panel.series):
+        _draw_bars(axes, panel, name, series_index)
+
+    labels = [clip(" ".join(label.split()), MAX_BAR_LABEL_LENGTH) for label in chart.labels]
+    axes.set_yticks(range(len(labels)), labels)
+    axes.set_ylim(len(labels) - 0.5, -0.5)  # Reversed, so that the first row is at the top.
+
+    left = min(axes.dataLim.x0, 0)
+    right = max(axes.dataLim.x1, 0)
+    longest_value = max(len(text.get_text()) for text in axes.texts)
+    room_for_values = (right - left or 1) * len(chart.panels) * longest_value / BAR_AREA_LENGTH
+    axes.set_xlim(left, right + room_for_values)
     axes.set_xticks([])
-    axes.set_title(clip(panel.name, 60 // len(chart.panels)), loc="left", fontsize=10, color=GREY)
+
+    title = clip(panel.name, PANEL_TITLES_LENGTH // len(chart.panels))
+    axes.set_title(title, loc="left", fontsize=SMALL_FONT_SIZE, color=GREY)
     axes.spines[["left", "bottom"]].set_visible(False)
-    axes.axvline(0, color=PALE, linewidth=1)
+    axes.axvline(0, color=PALE_GREY, linewidth=1)
 
 
-def _tick(height: float, unit: str) -> str:
-    return format_cell(round(height, 10), "", unit).removesuffix(".00").replace(".0%", "%")
+def _draw_bars(axes: Axes, panel: ChartPanel, name: str, series_index: int) -> None:
+    """Draw one series as horizontal bars, each with its value written to the right."""
+    values = panel.series[name]
+    thickness = BAR_GROUP_THICKNESS / len(panel.series)
+    positions = [row + (series_index + 0.5) * thickness - BAR_GROUP_THICKNESS / 2 for row in range(len(values))]
+    lengths = [0 if math.isnan(value) else value for value in values]
+    colours = [_choose_bar_colour(value, series_index) for value in values]
+    axes.barh(positions, lengths, thickness, color=colours, label=_LEGEND_PREFIX + name)
+    for position, length, value in zip(positions, lengths, values, strict=True):
+        text = format_cell(None if math.isnan(value) else value, "", panel.unit)
+        right_end = (max(length, 0), position)
+        axes.annotate(text, right_end, (4, 0), textcoords="offset points", va="center", fontsize=SMALL_FONT_SIZE)
+
+
+def _choose_bar_colour(value: float, series_index: int) -> str:
+    if series_index > 0:  # Later series are there for comparison.
+        return PALE_GREY
+    return ORANGE if value < 0 else BLUE
+
+
+def _format_tick(value: float, unit: str) -> str:
+    return format_cell(round(value, TICK_DECIMALS), "", unit).removesuffix(".00").replace(".0%", "%")
+
+
+def _can_show_text(chart: ChartSpec) -> bool:
+    texts = [chart.title, *chart.labels]
+    for panel in chart.panels:
+        texts += [panel.name, *panel.series]
+    code_points = {ord(character) for character in "".join(texts) if not character.isspace()}
+    return code_points <= _load_supported_code_points()
 
 
 @cache
-def _installed() -> tuple[str, ...]:
-    present = set(font_manager.get_font_names())
-    return tuple(name for name in _FONTS if name in present)
+def _list_installed_fonts() -> tuple[str, ...]:
+    installed = set(font_manager.get_font_names())
+    return tuple(name for name in FONTS if name in installed)
 
 
 @cache
-def _letters() -> frozenset[int]:
-    return frozenset(
-        code for name in _installed() for code in font_manager.get_font(font_manager.findfont(name)).get_charmap()
-    )
+def _load_supported_code_points() -> frozenset[int]:
+    code_points: set[int] = set()
+    for name in _list_installed_fonts():
+        code_points.update(font_manager.get_font(font_manager.findfont(name)).get_charmap())
+    return frozenset(code_points)

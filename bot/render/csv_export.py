@@ -1,4 +1,4 @@
-"""A result as CSV that a spreadsheet opens rightly."""
+"""Exports a result as CSV that is safe to open in a spreadsheet."""
 
 import csv
 import io
@@ -6,15 +6,26 @@ from decimal import Decimal
 
 from data.results import Cell, Result
 
+_FORMULA_SIGNS = tuple("=+-@＝＋－＠")
+
 
 def export_csv(result: Result) -> bytes:
-    """The byte-order mark is how Excel knows UTF-8."""
+    """Return a CSV file that starts with a byte-order mark, which Excel needs in order to recognise UTF-8."""
     text = io.StringIO()
-    csv.writer(text).writerows([map(_field, result.columns), *(map(_field, row) for row in result.rows)])
+    writer = csv.writer(text)
+    writer.writerow(map(_format_field, result.columns))
+    for row in result.rows:
+        writer.writerow(map(_format_field, row))
     return text.getvalue().encode("utf-8-sig", errors="replace")
 
 
-def _field(cell: Cell) -> Cell:
-    if isinstance(cell, str) and (cell.lstrip().startswith(tuple("=+-@＝＋－＠")) or cell.startswith(("\t", "\r"))):
-        return f"'{cell}"  # Text, and no formula.
-    return f"{cell:f}" if isinstance(cell, Decimal) else cell
+def _format_field(cell: Cell) -> Cell:
+    if isinstance(cell, str) and _could_be_formula(cell):
+        return f"'{cell}"  # The apostrophe makes a spreadsheet treat it as text.
+    if isinstance(cell, Decimal):
+        return f"{cell:f}"
+    return cell
+
+
+def _could_be_formula(text: str) -> bool:
+    return text.lstrip().startswith(_FORMULA_SIGNS) or text.startswith(("\t", "\r"))

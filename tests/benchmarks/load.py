@@ -1,7 +1,8 @@
-"""1,000 questions from 50 threads at once through the real socket, with a slow model, repeats, faults and a kill.
+"""Load test: asks 1,000 questions from 50 Slack threads at once, through a real socket.
 
     uv run python -m tests.benchmarks.load [THOUSANDS]
 
+The LLM is slow, some events arrive twice, some calls fail, and the bot is killed once.
 The baseline is a bare Bolt app that acks the same events at the same pace, and does nothing else.
 """
 
@@ -28,9 +29,16 @@ from tests.fakes.slack import Slack
 from tests.fixtures import shop
 from tests.fixtures.paths import ROOT
 
-THREADS, EACH = 50, 20
-MODEL_SECONDS, REPEATED, FAULTY = 1.0, 0.2, 0.03
-BARE = """
+THREADS = 50
+QUESTIONS_PER_THREAD = 20
+LLM_SECONDS = 1.0
+REPEAT_RATE = 0.2
+FAULT_RATE = 0.03
+KILL_AFTER_QUESTIONS = THREADS * QUESTIONS_PER_THREAD / 4
+DUPLICATE_WAIT_SECONDS = 5
+MEMORY_INTERVALS = 5
+SLACK_FAULTS = [{"status": 500}, {"status": 503, "takes_effect": True}, {"status": 429, "retry_after": 1}]
+BARE_BOLT_APP = """
 import os, slack_bolt, slack_sdk
 from slack_bolt.adapter.socket_mode import SocketModeHandler
 client = slack_sdk.WebClient(os.environ["SLACK_BOT_TOKEN"], base_url=os.environ["ASKWELL_SLACK_API_URL"])
@@ -41,137 +49,169 @@ SocketModeHandler(app).start()
 """
 
 
-class Load:
+class LoadTest:
+    """Runs a bot process, and asks it numbered questions."""
+
     def __init__(self, slack, environment, folder):
-        self.slack, self._environment, self._log = slack, environment, (folder / "bot.log").open("a")
-        self.dice, self.numbers = random.Random(0), itertools.count(1)
-        self.asked, self.memory, self.process = {}, [], None
-        self._up = threading.Event()
+        self.slack = slack
+        self.random = random.Random(0)
+        self.thread_by_question = {}
+        self.memory_samples = []
+        """Pairs of the number of questions asked so far and the bot's memory in MB."""
+        self.process = None
+        self._environment = environment
+        self._log = (folder / "bot.log").open("a")
+        self._question_numbers = itertools.count(1)
+        self._is_running = threading.Event()
 
     def start(self, *command):
         self.process = subprocess.Popen(command, env=self._environment, stdout=self._log, stderr=self._log)
         self.slack.wait_connected()
-        self._up.set()
+        self._is_running.set()
 
     def kill(self):
-        self._up.clear()
+        self._is_running.clear()
         self.process.kill()
         self.process.wait()
         while self.slack.is_connected():
             time.sleep(0.01)
 
     def ask(self, thread):
-        """Like Slack, it delivers an event again until it is acked."""
-        number = next(self.numbers)
-        self._up.wait()
+        """Ask the next question, in a new thread if none is given, and return its thread."""
+        number = next(self._question_numbers)
+        self._is_running.wait()
         ts = self.slack.write(f"<@UBOT> the figure for case {number}", thread=thread)
-        self.asked[number] = thread or ts
-        for _ in range(1 + (self.dice.random() < REPEATED)):
-            while not (self._up.wait() and self.slack.try_delivering(ts)):
-                pass
+        self.thread_by_question[number] = thread or ts
+        self._deliver_until_acked(ts)
+        if self.random.random() < REPEAT_RATE:
+            self._deliver_until_acked(ts)
         return thread or ts
 
+    def _deliver_until_acked(self, ts):
+        while True:
+            self._is_running.wait()
+            if self.slack.try_delivering(ts):
+                return
 
-def model(dice):
+
+def make_llm_script(generator):
+    """Return a slow and sometimes failing LLM whose query selects the question's number."""
+
     def reply(request):
-        if dice.random() < FAULTY:
-            return fail(dice.choice([429, 529]), retry_after=0)
+        if generator.random() < FAULT_RATE:
+            return fail(generator.choice([429, 529]), retry_after=0)
         text = text_of(request)
+        if "front desk" in text:
+            return slow(LLM_SECONDS, route())
         number = int(text.rpartition("case ")[2].split()[0])
-        return slow(
-            MODEL_SECONDS, route() if "front desk" in text else draft(f"SELECT {number} AS n FROM orders LIMIT 1")
-        )
+        return slow(LLM_SECONDS, draft(f"SELECT {number} AS n FROM orders LIMIT 1"))
 
     return reply
 
 
-def converse(load):
-    slack, thread = load.slack, None
-    for _ in range(EACH):
-        if load.dice.random() < FAULTY:
-            faults = [{"status": 500}, {"status": 503, "takes_effect": True}, {"status": 429, "retry_after": 1}]
-            slack.fail_next("chat.postMessage", **load.dice.choice(faults))
+def hold_conversation(load):
+    thread = None
+    for _ in range(QUESTIONS_PER_THREAD):
+        if load.random.random() < FAULT_RATE:
+            load.slack.fail_next("chat.postMessage", **load.random.choice(SLACK_FAULTS))
         thread = load.ask(thread)
-        slack.wait_reply(thread, timeout=300)
+        load.slack.wait_reply(thread, timeout=300)
 
 
-def watch(load, command, done):
-    """Sample the bot's memory, and kill it once, a quarter of the way through."""
-    killed = False
+def monitor_bot(load, command, done):
+    """Sample the bot's memory until `done` is set, and kill and restart the bot once."""
+    was_killed = False
     while not done.wait(0.5):
-        if not killed and len(load.asked) > THREADS * EACH / 4:
+        if not was_killed and len(load.thread_by_question) > KILL_AFTER_QUESTIONS:
             load.kill()
             load.start(*command)
-            killed = True
-        load.memory.append((len(load.asked), psutil.Process(load.process.pid).memory_info().rss / 1e6))
+            was_killed = True
+        megabytes = psutil.Process(load.process.pid).memory_info().rss / 1e6
+        load.memory_samples.append((len(load.thread_by_question), megabytes))
 
 
-def acks(slack):
-    seconds = np.array(slack.ack_seconds) * 1000
-    slack.ack_seconds.clear()
-    median, p99, most = np.percentile(seconds, [50, 99, 100])
-    return f"{len(seconds):,} acks: median {median:.0f} ms, p99 {p99:.0f}, most {most:.0f}"
+def run_askwell(load, thousands):
+    """Put askwell under load, and return how many seconds it took."""
+    command = [Path(sys.executable).with_name("askwell"), "slack"]
+    load.start(*command)
+    started = time.monotonic()
+    done = threading.Event()
+    with ThreadPoolExecutor(THREADS) as pool, ThreadPoolExecutor(1) as background:
+        monitor = background.submit(monitor_bot, load, command, done)
+        try:
+            list(pool.map(hold_conversation, [load] * THREADS * thousands))
+            time.sleep(DUPLICATE_WAIT_SECONDS)
+        finally:
+            done.set()
+        monitor.result()
+    return time.monotonic() - started
+
+
+def run_baseline(load, pause_seconds):
+    def send_events(_):
+        for _ in range(QUESTIONS_PER_THREAD):
+            load.ask(None)
+            time.sleep(pause_seconds)
+
+    load.start(sys.executable, "-c", BARE_BOLT_APP)
+    with ThreadPoolExecutor(THREADS) as pool:
+        list(pool.map(send_events, range(THREADS)))
+
+
+def describe_acks(slack):
+    milliseconds = np.array(slack.ack_seconds) * 1000
+    median, p99, longest = np.percentile(milliseconds, [50, 99, 100])
+    return f"{len(milliseconds):,} acks: median {median:.0f} ms, p99 {p99:.0f}, longest {longest:.0f}"
+
+
+def print_report(load, seconds):
+    first_lines = {}
+    for thread in set(load.thread_by_question.values()):
+        first_lines[thread] = [visible_text(reply).splitlines()[0] for reply in load.slack.replies(thread)]
+    times_answered = Counter(
+        first_lines[thread].count(f"N: {number:,}") for number, thread in load.thread_by_question.items()
+    )
+    other_replies = Counter(line for lines in first_lines.values() for line in lines if not line.startswith("N: "))
+    question_count = len(load.thread_by_question)
+    print(f"{question_count:,} questions in {seconds:.0f} s")
+    print(f"questions by times answered: {dict(times_answered)}; other replies: {dict(other_replies)}")
+    print(f"askwell: {describe_acks(load.slack)}; late or refused: {load.slack.refused}")
+
+    step = question_count // MEMORY_INTERVALS
+    peaks = {}
+    for end in range(2 * step, question_count + 1, step):  # The first interval is start-up.
+        peaks[end] = round(max(size for asked, size in load.memory_samples if end - step < asked <= end))
+    print(f"peak memory in MB, by questions asked: {peaks}")
 
 
 def main(thousands=1):
     manifest = YAML(typ="safe").load((ROOT / "manifest.yml").read_text())
-    with tempfile.TemporaryDirectory() as name, Slack(manifest) as slack, MessagesApi() as api:
-        folder, command = Path(name), [Path(sys.executable).with_name("askwell"), "slack"]
-        settings = {
+    with tempfile.TemporaryDirectory() as folder_name, Slack(manifest) as slack, MessagesApi() as api:
+        folder = Path(folder_name)
+        environment = {
+            "PATH": os.environ["PATH"],
             "ASKWELL_WAREHOUSE": shop.create(folder),
             "ASKWELL_HOME": str(folder / "home"),
             "ASKWELL_WORKERS": str(THREADS),
-            "MALLOC_ARENA_MAX": "2",  # As the Dockerfile and the unit set it.
+            "MALLOC_ARENA_MAX": "2",  # The Dockerfile and the systemd unit set this too.
             "ASKWELL_SLACK_API_URL": slack.api_url,
             "SLACK_BOT_TOKEN": slack.bot_token,
             "SLACK_APP_TOKEN": slack.app_token,
             "ANTHROPIC_API_KEY": api.key,
             "ANTHROPIC_BASE_URL": api.url,
         }
-        load, done = Load(slack, settings | {"PATH": os.environ["PATH"]}, folder), threading.Event()
-        api.otherwise = model(load.dice)
-        load.start(*command)
-        started = time.monotonic()
+        load = LoadTest(slack, environment, folder)
+        api.otherwise = make_llm_script(load.random)
         try:
-            with ThreadPoolExecutor(THREADS) as pool, ThreadPoolExecutor(1) as aside:
-                watcher = aside.submit(watch, load, command, done)
-                try:
-                    list(pool.map(converse, [load] * THREADS * thousands))
-                    time.sleep(5)  # For any answer that comes twice.
-                finally:
-                    done.set()
-                watcher.result()
-            took = time.monotonic() - started
-            report(load, took)
+            seconds = run_askwell(load, thousands)
+            print_report(load, seconds)
             load.kill()
-            load.start(sys.executable, "-c", BARE)
-            with ThreadPoolExecutor(THREADS) as pool:
-                list(
-                    pool.map(
-                        lambda _: [(load.ask(None), time.sleep(took / EACH / thousands)) for _ in range(EACH)],
-                        range(THREADS),
-                    )
-                )
-            print("bare Bolt:", acks(slack))
+            slack.ack_seconds.clear()
+            run_baseline(load, pause_seconds=seconds / QUESTIONS_PER_THREAD / thousands)
+            print(f"bare Bolt: {describe_acks(slack)}")
         finally:
-            load.kill()
-
-
-def report(load, took):
-    firsts = {
-        thread: [visible_text(it).splitlines()[0] for it in load.slack.replies(thread)]
-        for thread in set(load.asked.values())
-    }
-    counts = Counter(sum(line == f"N: {number:,}" for line in firsts[thread]) for number, thread in load.asked.items())
-    others = Counter(line for lines in firsts.values() for line in lines if not line.startswith("N: "))
-    print(f"{len(load.asked):,} questions in {took:.0f} s; by times answered: {dict(counts)}; else: {dict(others)}")
-    print("askwell:", acks(load.slack), f"; late or refused: {load.slack.refused}")
-    step = len(load.asked) // 5
-    marks = {
-        mark: max(size for count, size in load.memory if mark - step < count <= mark)
-        for mark in range(2 * step, len(load.asked) + 1, step)
-    }
-    print("memory in MB, by questions asked:", {mark: round(size) for mark, size in marks.items()})
+            if load.process:
+                load.kill()
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""`askwell mcp` as a process, through the real client."""
+"""Runs `askwell mcp` as a process, and calls it through the real MCP client."""
 
 import asyncio
 import json
@@ -10,6 +10,7 @@ from mcp import Client, StdioServerParameters
 
 from bot.app import definitions
 
+# Each tool's arguments, and text that its reply must contain.
 USES = {
     "search_tables": ({"query": "bands"}, "bands: (generated) One row per id. Holds name. Rows: 2."),
     "get_table_schema": ({"table": "sales"}, 'grade TEXT, -- Values: ["A+", "A-"]'),
@@ -33,13 +34,14 @@ USES = {
     ),
     "ask": ({"question": "how many sales"}, '"trust": "governed"'),
 }
+# A tool, its arguments, and text that the error must contain.
 MISTAKES = [
     ("run_sql", {"sql": "DELETE FROM sales"}, "only reads"),
     ("query_metrics", {"request": {"metrics": ["revenue"], "dimensions": ["countries"]}}, "customer.country.countries"),
 ]
 
 
-def test_every_tool_over_stdio(own_store):
+def test_every_tool_works_over_standard_input_and_output(own_store):
     service = own_store()
     settings = {
         "ASKWELL_WAREHOUSE": service.settings.warehouse.get_secret_value(),
@@ -49,16 +51,21 @@ def test_every_tool_over_stdio(own_store):
         command=str(Path(sys.executable).with_name("askwell")), args=["mcp"], env=os.environ | settings
     )
 
-    async def use():
+    async def call_tools():
         async with Client(server) as client:
             tools = (await client.list_tools()).tools
+            # This is saved after the server has started, and must apply at once.
             definitions.save_definition("whale", "spends a lot", "Bo", "", service.open_view())
-            calls = [*((name, given) for name, (given, _) in USES.items()), *(it[:2] for it in MISTAKES)]
-            return tools, [await client.call_tool(name, given) for name, given in calls]
+            replies = {name: await client.call_tool(name, arguments) for name, (arguments, _) in USES.items()}
+            errors = [await client.call_tool(name, arguments) for name, arguments, _ in MISTAKES]
+            return tools, replies, errors
 
-    tools, results = asyncio.run(use())
+    tools, replies, errors = asyncio.run(call_tools())
     assert {tool.name for tool in tools if tool.description and tool.annotations.read_only_hint} == USES.keys()
-    assert [bool(result.is_error) for result in results] == [False] * len(USES) + [True] * len(MISTAKES)
-    for result, expected in zip(results, [it[-1] for it in [*USES.values(), *MISTAKES]], strict=True):
-        assert expected in result.content[0].text
-    assert json.loads(results[len(USES) - 1].content[0].text)["rows"] == [[5]]
+    for name, (_, expected) in USES.items():
+        assert not replies[name].is_error
+        assert expected in replies[name].content[0].text
+    for error, (_, _, expected) in zip(errors, MISTAKES, strict=True):
+        assert error.is_error
+        assert expected in error.content[0].text
+    assert json.loads(replies["ask"].content[0].text)["rows"] == [[5]]

@@ -21,24 +21,27 @@ def bird(tmp_path):
 @pytest.fixture
 def report(askwell):
     def run(*words):
-        done = askwell("eval", *words, "--json")
-        assert done.exit_code == 0, done.output
-        return json.loads(done.stdout)
+        result = askwell("eval", *words, "--json")
+        assert result.exit_code == 0, result.output
+        return json.loads(result.stdout)
 
     return run
 
 
 @pytest.fixture
 def writer(api, key):
-    """A model that writes the given reply for the question that holds each key. Returns the writer's prompts."""
+    """Return a function that scripts the writer's reply by a word in the question, and collects its prompts."""
 
     def script(**replies):
         def reply(request):
             text = text_of(request)
-            if "front desk" in text or "from the query's result" in text:
-                return route() if "front desk" in text else summary("")
+            if "front desk" in text:
+                return route()
+            if "from the query's result" in text:
+                return summary("")
             prompts.append(text)
-            return next(scripted for word, scripted in replies.items() if word in text.rpartition("<question>")[2])
+            question = text.rpartition("<question>")[2]
+            return next(scripted for word, scripted in replies.items() if word in question)
 
         prompts = []
         api.otherwise = reply
@@ -61,7 +64,7 @@ def test_predictions_are_scored_without_a_key(bird, report, askwell, tmp_path, f
     )
     correct_by_level = {level: accuracy["correct"] for level, accuracy in figures["by_difficulty"].items()}
     assert correct_by_level == {"simple": 1, "moderate": 1}
-    assert [askwell("eval", *scoring, "--fail-under", least).exit_code for least in (0.6, 0.7)] == [0, 1]
+    assert [askwell("eval", *scoring, "--fail-under", minimum).exit_code for minimum in (0.6, 0.7)] == [0, 1]
     assert "66.7% (2 of 3; 95% interval 20.8% to 93.8%)" in askwell("eval", *scoring).stdout
 
 
@@ -74,8 +77,8 @@ def test_predictions_are_scored_without_a_key(bird, report, askwell, tmp_path, f
     ],
 )
 def test_predictions_that_do_not_fit_are_refused(bird, askwell, tmp_path, content, cause):
-    done = askwell("eval", bird, "--predictions", write_file(tmp_path / "p.json", content))
-    assert (done.exit_code, cause in done.stderr) == (2, True)
+    result = askwell("eval", bird, "--predictions", write_file(tmp_path / "p.json", content))
+    assert (result.exit_code, cause in result.stderr) == (2, True)
 
 
 def test_a_missing_prediction_is_wrong(bird, report, tmp_path):
@@ -104,24 +107,24 @@ def test_a_run_is_reported_resumed_and_written_for_birds_scorer(bird, report, as
     assert report(bird, "--predictions", predictions)["correct"] == 2
 
 
-def test_a_seed_draws_a_sample_and_skip_draws_the_rest(bird, askwell, tmp_path):
-    def drawn(*words):
+def test_a_seed_picks_a_sample_and_skip_picks_the_rest(bird, askwell, tmp_path):
+    def pick_cases(*words):
         out = tmp_path / f"{len(list(tmp_path.iterdir()))}.jsonl"
         askwell("eval", bird, "--predictions", write_file(tmp_path / "p.json", "{}"), "--out", out, *words)
         return {json.loads(line)["id"] for line in out.read_text().splitlines()}
 
-    first = drawn("--sample", 2, "--seed", 1)
-    assert (len(first), drawn("--sample", 2, "--seed", 1)) == (2, first)
-    assert drawn("--skip", 2, "--seed", 1) == {"70", "71", "72", "73"} - first
-    assert drawn("--sample", 2, "--seed", 5) != first
-    assert drawn("--difficulty", "Moderate") == {"71", "72"}
+    first = pick_cases("--sample", 2, "--seed", 1)
+    assert (len(first), pick_cases("--sample", 2, "--seed", 1)) == (2, first)
+    assert pick_cases("--skip", 2, "--seed", 1) == {"70", "71", "72", "73"} - first
+    assert pick_cases("--sample", 2, "--seed", 5) != first
+    assert pick_cases("--difficulty", "Moderate") == {"71", "72"}
     assert "2 simple" in askwell("eval", bird, "--difficulty", "hard").stderr
 
 
 @pytest.mark.parametrize(
     ("graph", "shown", "overlap"), [("schema", [], 0), ("synthetic", [0, 1, 2], 0), ("mined", [0, 1, 2, 3], 2)]
 )
-def test_each_graph_knows_what_it_says(bird, report, writer, graph, shown, overlap):
+def test_each_kind_of_graph_shows_the_writer_only_its_own_sources(bird, report, writer, graph, shown, overlap):
     prompts = writer(real=draft(COUNT))
     figures = report(bird, "--graph", graph, "--difficulty", "simple", "--no-evidence")
     parts = ["What was paid", "Germany", "-- from a template", BIRD[0][2], "real refers to"]
@@ -134,8 +137,8 @@ def test_a_fair_build_that_opens_the_questions_is_aborted(bird, askwell, shop_se
     suite = jsonl("suite", {"question": "how many orders", "sql": COUNT})
     monkeypatch.setenv("ASKWELL_SOURCES", str(suite))
     for words in ([bird], [suite, "--graph", "synthetic"]):
-        done = askwell("eval", *words)
-        assert (done.exit_code, "would not be fair" in done.stderr) == (2, True)
+        result = askwell("eval", *words)
+        assert (result.exit_code, "would not be fair" in result.stderr) == (2, True)
     assert askwell("eval", suite, "--graph", "mined").exit_code == 0
 
 
@@ -195,5 +198,5 @@ def test_a_verified_query_is_hidden_while_it_is_asked(service, report, writer, j
     ],
 )
 def test_a_teams_file_that_cannot_be_read_names_the_cause(askwell, tmp_path, content, cause):
-    done = askwell("eval", write_file(tmp_path / "suite.jsonl", content))
-    assert (done.exit_code, cause in done.stderr) == (2, True)
+    result = askwell("eval", write_file(tmp_path / "suite.jsonl", content))
+    assert (result.exit_code, cause in result.stderr) == (2, True)

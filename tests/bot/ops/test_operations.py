@@ -1,4 +1,4 @@
-"""The audit log, allowances, export, the doctor and the log."""
+"""The audit log, usage limits, export, `askwell doctor` and the server log."""
 
 import json
 import logging
@@ -25,7 +25,7 @@ from tests.fakes.replies import draft, route
 COUNT = "SELECT count(*) AS orders FROM orders"
 
 
-def test_the_audit_log_holds_who_asked_what_each_statement_and_the_cost(bot, slack, api, askwell):
+def test_the_audit_log_records_who_asked_what_each_statement_and_the_cost(bot, slack, api, askwell):
     api.script(
         route(), draft(f"{COUNT} WHERE id IN (SELECT id FROM orders ORDER BY total LIMIT 2)"), route("not_for_me")
     )
@@ -35,28 +35,32 @@ def test_the_audit_log_holds_who_asked_what_each_statement_and_the_cost(bot, sla
     wait_until(lambda: bot.team_db.db["audit"].count_where("status = 'ignored'"))
     asked, overheard = map(json.loads, askwell("audit").stdout.splitlines())
     assert [asked[name] for name in ("way", "name", "channel", "text", "status")] == [
-        *("slack", "Finance One", "C1", "lines of large orders", "done")
+        "slack",
+        "Finance One",
+        "C1",
+        "lines of large orders",
+        "done",
     ]
     assert (asked["model_calls"], asked["input_tokens"], asked["output_tokens"]) == (2, 200, 40)
-    assert (asked["statements"][0]["sql"][:37], asked["statements"][0]["rows"]) == (COUNT, 1)
+    assert asked["statements"][0]["sql"].startswith(COUNT)
+    assert asked["statements"][0]["rows"] == 1
     assert len(asked["statements"]) > 1  # The checks' probes.
     assert (overheard["text"], overheard["model_calls"]) == ("", 1)
     assert len(askwell("audit", "--user", "U2").stdout.splitlines()) == 1
 
     bot.team_db.write("UPDATE audit SET time = '2020-01-01' WHERE user = 'U1'")
     bot.build(describes=False)
-    assert ([row["user"] for row in bot.team_db.db["audit"].rows], bot.team_db.db["statements"].count) == (
-        ["U2", ""],
-        0,
-    )
+    assert [row["user"] for row in bot.team_db.db["audit"].rows] == ["U2", ""]
+    assert bot.team_db.db["statements"].count == 0
 
 
 @pytest.mark.parametrize("bot_settings", [{"questions_per_hour": 2}])
-def test_a_rate_limit_holds_for_each_person_and_lapses(bot, slack):
+def test_a_rate_limit_applies_to_each_person_and_expires(bot, slack):
     def reply(user="U1"):
         return visible_text(slack.wait_reply(slack.say("<@UBOT> how many orders", user=user)))
 
-    assert [reply()[:9] for _ in range(2)] == ["Orders: 4"] * 2
+    for _ in range(2):
+        assert reply().startswith("Orders: 4")
     assert reply().startswith("You have reached the limit of 2 questions an hour")
     assert reply().endswith("Ask again in 60 min.")
     assert reply("U2").startswith("Orders: 4")
@@ -64,11 +68,11 @@ def test_a_rate_limit_holds_for_each_person_and_lapses(bot, slack):
     assert reply().startswith("Orders: 4")
 
 
-def test_a_spent_token_budget_leaves_what_needs_no_model(shop_settings, key, api):
+def test_a_spent_token_budget_still_allows_answers_that_need_no_llm(shop_settings, key, api):
     api.script(route(), draft(COUNT))
     assert Service(Settings(daily_tokens=200)).answer(Question("orders, counted somehow")).status == "answered"
     another_process = Service(Settings(daily_tokens=200))
-    assert "budget of 200 model tokens is spent" in another_process.answer(Question("orders, counted somehow")).text
+    assert "budget of 200 model tokens is spent" in another_process.answer(Question("orders, counted somehow")).summary
     assert another_process.answer(Question("how many customers")).result.rows == [[3]]
 
 
@@ -93,11 +97,13 @@ def test_export_then_import_restores_all_that_people_taught(own_store, askwell, 
     view.sources.add_verified(
         PastQuery(sales, "takings last month", "ana", timestamp_now(), "Ana", '{"metrics":["revenue"]}')
     )
-    turn = StoredAnswer("C1", "1", "1", "U1", "bands?", "answered", "", "SELECT name FROM bands", "", "", "", "bo")
-    AnswerStore(old.team_db).rate(AnswerStore(old.team_db).add(turn), "U1", "helpful")
+    stored_answer = StoredAnswer(
+        "C1", "1", "1", "U1", "bands?", "answered", "", "SELECT name FROM bands", "", "", "", "bo"
+    )
+    AnswerStore(old.team_db).rate(AnswerStore(old.team_db).add(stored_answer), "U1", "helpful")
     old.build()
 
-    def knowledge(service):
+    def read_knowledge(service):
         sources = service.open_view().sources
         stored = [
             sources.list_descriptions(),
@@ -106,12 +112,12 @@ def test_export_then_import_restores_all_that_people_taught(own_store, askwell, 
             sources.last_model_import_time(),
             sources.list_verified(),
         ]
-        answers = [service.answer(Question(it)) for it in ("revenue", "takings last month", "how many bands")]
+        answers = [service.answer(Question(text)) for text in ("revenue", "takings last month", "how many bands")]
         return [
             *stored,
             set(sources.iter_past_queries()),
             service.knowledge_base.glossary.list_entries(),
-            [(it.trust, it.issues) for it in answers],
+            [(answer.trust, answer.issues) for answer in answers],
         ]
 
     monkeypatch.setenv("ASKWELL_WAREHOUSE", old.settings.warehouse.get_secret_value())
@@ -124,43 +130,46 @@ def test_export_then_import_restores_all_that_people_taught(own_store, askwell, 
         assert cause in askwell("import", backup).stderr
     backup.write_text(exported, encoding="utf-8", newline="\r\n")
     assert [askwell("import", backup).stdout.splitlines()[0].endswith(": 0") for _ in range(2)] == [False, True]
-    assert knowledge(Service(Settings())) == knowledge(old)
+    assert read_knowledge(Service(Settings())) == read_knowledge(old)
     assert "whale: spends 東京" in askwell("define", "whale").stdout
 
 
-def findings(askwell):
-    done = askwell("doctor", "--json")
-    return done.exit_code, [(it["check"], it["level"], it["message"]) for it in json.loads(done.stdout)["checks"]]
+def run_doctor(askwell):
+    result = askwell("doctor", "--json")
+    return result.exit_code, json.loads(result.stdout)["checks"]
 
 
-def test_the_doctor_passes_a_sound_set_up(keyed, api, slack, askwell, manifest):
+def test_the_doctor_passes_a_correct_setup(keyed, api, slack, askwell, manifest):
     keyed.open_view()
     api.script(say("ok"), say("ok"))
-    status, found = findings(askwell)
-    assert (status, {level for check, level, _ in found if check != "disk"}) == (0, {"ok"})
-    assert {check for check, _, _ in found} == {"slack", "model", "warehouse", "graph", "policies", "disk"}
+    status, checks = run_doctor(askwell)
+    assert status == 0
+    assert {check["level"] for check in checks if check["check"] != "disk"} == {"ok"}
+    assert {check["check"] for check in checks} == {"slack", "model", "warehouse", "graph", "policies", "disk"}
     assert set(manifest["oauth_config"]["scopes"]["bot"]) == SCOPES
 
 
-def test_the_doctor_names_each_fault_and_its_cure(keyed, api, slack, askwell, manifest, monkeypatch, tmp_path):
+def test_the_doctor_names_each_problem_and_its_fix(keyed, api, slack, askwell, manifest, monkeypatch, tmp_path):
     keyed.open_view()
     os.utime(keyed.folder / "graph.db", (time.time(), time.time() - 5 * 86400))
     manifest["oauth_config"]["scopes"]["bot"].remove("im:write")
     monkeypatch.setenv("ASKWELL_POLICIES", json.dumps({"a": {"tables": ["orders"], "hidden_columns": ["orders.totl"]}}))
     api.script(fail(404), say("ok"))
-    status, found = findings(askwell)
-    told = "\n".join(message for _, level, message in found if level != "ok")
-    cures = ["lacks im:write", "Check ASKWELL_MODEL", "5 days old", "nothing matches orders.totl", "goes to a DM"]
-    assert (status, [it for it in cures if it not in told]) == (1, [])
+    status, checks = run_doctor(askwell)
+    problems = "\n".join(check["message"] for check in checks if check["level"] != "ok")
+    assert status == 1
+    for part in ("lacks im:write", "Check ASKWELL_MODEL", "5 days old", "nothing matches orders.totl", "goes to a DM"):
+        assert part in problems
 
     (tmp_path / "shop.sqlite").unlink()
     monkeypatch.setenv("SLACK_APP_TOKEN", "xapp-wrong")
     monkeypatch.setenv("ANTHROPIC_API_KEY", "wrong")
     printed = askwell("doctor").stdout
-    assert all(it in printed for it in ("refused SLACK_APP_TOKEN", "refused the key", "Check ASKWELL_WAREHOUSE"))
+    for part in ("refused SLACK_APP_TOKEN", "refused the key", "Check ASKWELL_WAREHOUSE"):
+        assert part in printed
 
 
-def test_the_log_is_json_and_holds_no_secret(monkeypatch):
+def test_the_log_is_json_and_contains_no_secret(monkeypatch):
     monkeypatch.setenv("ANTHROPIC_API_KEY", "plain-key")
     url = "postgresql://bot:p%40ss@db/x?sslpassword=hush"
     formatter = JsonLinesFormatter(Settings(warehouse=url, policies={"a": {"warehouse": "trino://b:other@t/c"}}))
@@ -168,7 +177,7 @@ def test_the_log_is_json_and_holds_no_secret(monkeypatch):
         raise ValueError(f"{url} p@ss other")
     except ValueError:
         record = logging.LogRecord(
-            "bot", 40, "", 0, 'plain-key "xoxb-1-a"\n%s', ("wss://s/?ticket=t0k",), sys.exc_info()
+            "bot", logging.ERROR, "", 0, 'plain-key "xoxb-1-a"\n%s', ("wss://s/?ticket=t0k",), sys.exc_info()
         )
     line = json.loads(formatter.format(record))
     assert line["message"] == '[secret] "[secret]"\nwss://s/?ticket=[secret]'

@@ -25,8 +25,8 @@ INFLATED = "SELECT sum(total) AS worth FROM orders JOIN order_lines ON order_id 
 
 @pytest.fixture
 def dig(serve, key):
-    def ask(text="what are the orders worth", effort="deep", script=shop.SCRIPT, watcher=None, **settings):
-        return serve(script, **settings).answer(Question(text, intent="write", effort=effort), watcher=watcher)
+    def ask(text="what are the orders worth", effort="deep", script=shop.SCRIPT, listener=None, **settings):
+        return serve(script, **settings).answer(Question(text, intent="write", effort=effort), listener=listener)
 
     return ask
 
@@ -273,9 +273,9 @@ def test_time_that_is_up_ends_it_with_no_number(dig, api):
 
 
 def test_stopping_gives_the_query_that_has_run(dig, api):
-    watcher = ProgressListener()
-    Crew(api, [move("sql", REAL), lambda _: watcher.stop.set() or move("explore", probes=[ALL])])
-    answer = dig(deep_candidates=1, watcher=watcher)
+    listener = ProgressListener()
+    Crew(api, [move("sql", REAL), lambda _: listener.stop.set() or move("explore", probes=[ALL])])
+    answer = dig(deep_candidates=1, listener=listener)
     assert (answer.result.rows, warnings_of(answer)["exploration_cut_short"][:13]) == ([[100]], "I was stopped")
 
 

@@ -1,0 +1,68 @@
+"""Builds the report of an evaluation, and formats it for the terminal."""
+
+from typing import Any
+
+from agents.evaluation.outcomes import Outcome
+from agents.evaluation.report import summarize_outcomes
+from bot.ops.eval_runner import EvalRunner, GraphKind
+
+GRAPH_DESCRIPTIONS: dict[GraphKind, str] = {
+    "schema": "the schema only (a lower bound)",
+    "synthetic": "descriptions, profiles and a synthetic history (the fair figure)",
+    "mined": "mined from the questions and their gold SQL (an upper bound, because the answers leak)",
+    "team": "the team's own, with each case hidden while it is asked",
+}
+TITLE_WIDTH = 31
+
+
+def build_report(runner: EvalRunner, outcomes: list[Outcome]) -> dict[str, Any]:
+    """Return the public JSON fields of `askwell eval`. Scoring predictions uses no graph."""
+    graph = runner.graph if runner.predictions is None else None
+    return {
+        "suite": runner.suite.name,
+        "setup": runner.setup,
+        "graph": graph,
+        "leaky": graph == "mined",
+        **summarize_outcomes(outcomes),
+        "overlap": None if graph in (None, "team") else runner.overlap,
+    }
+
+
+def format_report(report: dict[str, Any]) -> str:
+    """Format a report as two columns, leaving out the figures that do not apply."""
+    rows: dict[str, object] = {}
+    if report["graph"]:
+        rows["Graph"] = GRAPH_DESCRIPTIONS[report["graph"]]
+    rows["Execution accuracy"] = _format_accuracy(report)
+    for difficulty, figures in report["by_difficulty"].items():
+        rows[f"  {difficulty}"] = _format_accuracy(figures)
+    if report["k"] > 1:
+        rows[f"Pass@{report['k']}"] = f"{report['pass_at_k']:.1%}"
+    rows["Wrong without a warning"] = report["wrong_without_warning"]
+    rows["Unanswered"] = report["unanswered"]
+    if report["interrupted"]:
+        rows["Interrupted"] = f"{report['interrupted']}, counted as wrong; use --resume to retry"
+    rows["Excluded, with no gold result"] = report["excluded"]
+    rows["Valid SQL"] = f"{report['valid_sql_rate']:.1%}"
+    if report["table_recall"] is not None:
+        rows["Table recall"] = f"{report['table_recall']:.1%}"
+    if report["overlap"] is not None:
+        rows["Cases found in the graph"] = report["overlap"]
+    if report["graph"]:
+        rows["Mean fix rounds"] = f"{report['mean_fix_rounds']:.2f}"
+        rows["Model calls"] = _format_amounts(report["model_calls"])
+        rows["Tokens"] = _format_amounts(report["tokens"])
+        rows["Seconds"] = _format_amounts(report["seconds"])
+
+    lines = [f"{title:<{TITLE_WIDTH}}{value}" for title, value in rows.items()]
+    return "\n".join([f"{report['suite']} ({report['setup']})", *lines])
+
+
+def _format_accuracy(figures: dict[str, Any]) -> str:
+    low, high = figures["interval"]
+    counts = f"{figures['correct']} of {figures['cases']}"
+    return f"{figures['execution_accuracy']:.1%} ({counts}; 95% interval {low:.1%} to {high:.1%})"
+
+
+def _format_amounts(amounts: dict[str, float]) -> str:
+    return "median {median:,.6g}, mean {mean:,.1f}, total {total:,.0f}".format_map(amounts)
