@@ -43,13 +43,13 @@ def chat(port: int) -> None:
         serve_chat(service, get_os_login(), port) as address,
         catch_stop_signals() as stopping,
     ):
-        click.echo(f"askwell is running at {address} (press Ctrl-C to stop).")
+        click.echo(f"askwell is at {address} (press Ctrl-C to stop).")
         stopping.wait()
 
 
 @click.command()
 def mcp() -> None:
-    """Serve askwell's tools to an MCP client, over standard input and output."""
+    """Serve askwell's tools to an MCP client over stdio."""
     from bot.mcp_server import build_server
 
     build_server(open_service(), get_os_login()).run()
