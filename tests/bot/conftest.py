@@ -36,7 +36,8 @@ def slack(manifest, monkeypatch):
 @pytest.fixture
 def start_bot(slack, tmp_path):
     """Start `askwell slack` as a process. Its log must hold no traceback and no secret."""
-    started, log = [], tmp_path / "bot.log"
+    started = []
+    log = tmp_path / "bot.log"
 
     def start():
         wait_until(lambda: not slack.is_connected())
@@ -73,11 +74,12 @@ def bot(shop_settings, key, slack, jsonl, bot_settings):
     )
     service.warm_up()
     with ExitStack() as running:
-        app, desk = create_app(service, *sign_in(service.settings))
-        running.enter_context(desk.running())
+        app, dispatcher = create_app(service, *sign_in(service.settings))
+        running.enter_context(dispatcher.running())
         socket = SocketModeHandler(app, slack.app_token)
         running.callback(socket.close)
         socket.connect()
         slack.wait_connected()
-        service.app, service.desk = app, desk
+        service.app = app
+        service.dispatcher = dispatcher
         yield service

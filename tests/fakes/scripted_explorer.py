@@ -28,7 +28,13 @@ def synthesis(*tables, joins=()):
 
 
 def comparison(best=1, readings=()):
-    return say({"reasoning": "", "best": best, "readings": [{"label": it, "question": f"{it}?"} for it in readings]})
+    return say(
+        {
+            "reasoning": "",
+            "best": best,
+            "readings": [{"label": reading, "question": f"{reading}?"} for reading in readings],
+        }
+    )
 
 
 def profiles_orders(request):
@@ -59,8 +65,9 @@ class Crew:
         api.otherwise = self
 
     def __call__(self, request):
-        stage, text = self._prompts.get(request["system"][0]["text"], "other"), text_of(request)
+        stage = self._prompts.get(request["system"][0]["text"], "other")
+        text = text_of(request)
         if stage == "loop":
-            stage = next(it for it in STANCES if render_prompt("explorer/stance", stance=it) in text)
+            stage = next(stance for stance in STANCES if render_prompt("explorer/stance", stance=stance) in text)
         self.seen[stage].append(text)
         return self._moves[stage].popleft() if stage in self._moves else self._stages[stage]

@@ -403,7 +403,7 @@ def test_a_metric_request_is_ordered_and_limited(served):
     assert "22374" not in text
 
 
-def test_a_metric_request_is_filtered_and_cut_by_its_grain(served):
+def test_a_metric_request_is_filtered_and_grouped_by_its_grain(served):
     text = text_from(served, "northern months")
     assert "4203" in text
     assert "6411" in text

@@ -329,7 +329,7 @@ def test_wrong_rates_the_old_answer_with_a_reason(team, slack):
     assert (2, MEMBER, "wrong", "It has no tax") in team.feedback()
 
 
-def test_verify_vouches_for_the_old_answer_with_its_period_moving_on(team, slack):
+def test_verify_saves_the_old_answer_with_its_period_moving_on(team, slack):
     message = stored_answer("last month")
     form = open_form(slack, message, "Verify", STEWARD)
     _, sql = inputs_of(form).values()
@@ -377,7 +377,7 @@ def test_ask_on_the_old_home_tab_answers_in_a_direct_message(team, slack):
     assert team.figures(HOME_MARKET) <= figures_in(reply)
 
 
-def test_repair_on_the_old_home_tab_mends_a_verified_query(team, slack):
+def test_repair_on_the_old_home_tab_fixes_a_verified_query(team, slack):
     slack.click_on_stored_home_tab("what did postage cost")
     fill_in(slack, slack.wait_view(), "what did postage cost", "SELECT 19 * count(*) FROM refunds", user=STEWARD)
     assert team.json("ask", "what did postage cost")["rows"] == [[57]]

@@ -14,7 +14,8 @@ from bot.app.settings import Settings
 from tests.fakes.messages_api import call, calls, fail, say, slow, text_of
 from tests.fakes.replies import draft, qa
 
-WRITE, QA = Question("how many orders", intent="write"), Question("tell me about orders", intent="qa")
+WRITE = Question("how many orders", intent="write")
+QA = Question("tell me about orders", intent="qa")
 GOOD = draft("SELECT count(*) FROM orders")
 
 
@@ -37,7 +38,7 @@ def test_a_failure_names_its_cause(keyed, api, replies, cause):
     api.script(*replies)
     answer = keyed.answer(WRITE)
     assert (answer.status, answer.sql) == ("failed", None)
-    assert cause in answer.text
+    assert cause in answer.summary
 
 
 @pytest.mark.parametrize("first", [fail(429, retry_after=0), fail(529), say("not JSON")])
@@ -48,20 +49,20 @@ def test_a_passing_failure_is_retried(keyed, api, first):
 
 def test_a_wrong_key_is_named_and_not_shown(keyed):
     answer = Service(Settings(anthropic_api_key="sk-wrong")).answer(WRITE)
-    assert "ANTHROPIC_API_KEY" in answer.text
+    assert "ANTHROPIC_API_KEY" in answer.summary
     assert "sk-wrong" not in repr(answer)
 
 
 def test_a_slow_model_times_out(keyed, api):
     api.script(slow(2, GOOD))
-    assert "ASKWELL_MODEL_TIMEOUT" in Service(Settings(model_timeout=0.5)).answer(WRITE).text
+    assert "ASKWELL_MODEL_TIMEOUT" in Service(Settings(model_timeout=0.5)).answer(WRITE).summary
 
 
 def test_an_api_that_is_down_is_named(keyed):
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))
         url = f"http://127.0.0.1:{closed.getsockname()[1]}"
-        assert "cannot be reached" in Service(Settings(anthropic_base_url=url)).answer(WRITE).text
+        assert "cannot be reached" in Service(Settings(anthropic_base_url=url)).answer(WRITE).summary
 
 
 def test_a_role_can_have_its_own_model(keyed, api):
@@ -93,7 +94,7 @@ def test_one_budget_covers_every_agent_of_a_question(keyed, api, budget):
     api.script(draft("SELECT 1 FROM purchases"), call("search_tables", query="orders"))
     with keyed.open_run(keyed.identify_local_user(), "") as run:
         run.budget = budget
-        assert "used up its budget" in answer_question(WRITE, run).text
+        assert "used up its budget" in answer_question(WRITE, run).summary
 
 
 def test_the_seven_tools(keyed, api, jsonl):
@@ -145,8 +146,8 @@ def test_a_cloud_answers_with_no_anthropic_key(cloud, api):
 
 def test_a_cloud_that_refuses_or_is_not_set_up_says_what_to_check(cloud, api, monkeypatch):
     api.key = "another"
-    assert "status 403" in Service(Settings(provider=cloud)).answer(WRITE).text
+    assert "status 403" in Service(Settings(provider=cloud)).answer(WRITE).summary
     monkeypatch.delenv("AWS_REGION")
     monkeypatch.delenv("CLOUD_ML_REGION")
     monkeypatch.setenv("AWS_CONFIG_FILE", "absent")
-    assert "_REGION" in Service(Settings(provider=cloud)).answer(WRITE).text
+    assert "_REGION" in Service(Settings(provider=cloud)).answer(WRITE).summary

@@ -70,8 +70,8 @@ def test_the_terminal_shows_each_section_with_its_own_label(analysis, capsys):
     assert positions == sorted(positions)
 
 
-def test_ask_gives_sections_and_suggestions(askwell, shop_settings):
-    fields = json.loads(askwell("ask", "how many orders", "--json").stdout)
+def test_ask_gives_sections_and_suggestions(askwell):
+    fields = json.loads(askwell("ask", "What was revenue last month?", "--json").stdout)
     assert fields["sections"] == [
         {name: fields[name] for name in ("text", "sql", "columns", "rows", "truncated", "trust")}
     ]

@@ -81,7 +81,7 @@ def test_what_does_not_add_up_is_not_split(ask, metric):
 @pytest.mark.parametrize(("metric", "is_offered"), [("revenue", True), ("margin", True), ("buyers", False)])
 def test_the_button_is_offered_for_what_can_be_split(ask, metric, is_offered):
     answer = ask()(f"{metric} in March 2024 vs the previous period")
-    assert ("Why did suggestion change?" in [suggestion.label for suggestion in answer.suggestions]) == is_offered
+    assert ("Why did it change?" in [suggestion.label for suggestion in answer.suggestions]) == is_offered
 
 
 def test_a_formula_that_divides_is_split_as_a_ratio(ask):

@@ -92,7 +92,8 @@ def test_the_cached_prefix_is_the_same_for_every_question(keyed, api):
 
 def test_twenty_are_ranked_without_schemas_to_seven_and_wide_ones_cut(serve, key, api):
     def table(name, width):
-        return f"CREATE TABLE {name} (id INTEGER PRIMARY KEY, {', '.join(f'measure_{number} REAL' for number in range(width))});"
+        columns = ", ".join(f"measure_{number} REAL" for number in range(width))
+        return f"CREATE TABLE {name} (id INTEGER PRIMARY KEY, {columns});"
 
     service = serve("".join(table(f"sales_{letters(number)}", 40) for number in range(30)) + table("sales", 80))
     chosen = {"table": "sales", "relevant": ["measure_7"], "possibly_relevant": ["MEASURE_70"]}

@@ -33,7 +33,7 @@ def test_wrong_asks_what_was_wrong_and_tries_again(bot, slack, api):
     assert slack.submit(slack.wait_view(), {"comment": "it has test orders"}) is None
     assert visible_text(slack.wait_reply(thread)).startswith("Orders: 3")
     assert "was wrong: it has test orders" in text_of(api.requests[2])
-    assert [(it["verdict"], it["comment"]) for it in bot.knowledge_base.team_store.db["feedback"].rows] == [
+    assert [(row["verdict"], row["comment"]) for row in bot.knowledge_base.team_store.db["feedback"].rows] == [
         ("wrong", "it has test orders")
     ]
 
@@ -74,7 +74,7 @@ def test_a_verified_last_month_stays_relative(bot, slack, tmp_path, monkeypatch)
     answers = [bot.answer(Question("our haul last month"))]
     march += timedelta(days=30)
     answers.append(bot.answer(Question("our haul last month")))
-    assert [(it.trust, it.result.rows) for it in answers] == [("verified", [[90]]), ("verified", [[900]])]
+    assert [(answer.trust, answer.result.rows) for answer in answers] == [("verified", [[90]]), ("verified", [[900]])]
 
 
 def test_ask_the_data_team_posts_the_question_and_the_attempt(bot, slack, api):

@@ -26,10 +26,10 @@ def test_every_question_on_offer_is_answered_without_a_model(warehouse, request,
         service = Service(Settings()) if warehouse == "sample" else request.getfixturevalue("service")
     offered = suggest_starter_questions(service.open_view(), service.calendar(), 6)
     assert len(offered) >= 2
-    assert {service.answer(Question(it)).status for it in offered} == {"answered"}
+    assert {service.answer(Question(question)).status for question in offered} == {"answered"}
 
 
-def test_a_column_that_is_mostly_empty_is_not_offered_as_a_cut(serve):
+def test_a_column_that_is_mostly_empty_is_not_offered_as_a_dimension(serve):
     rows = ", ".join(
         f"({at}, nullif('{['', '', '', '', 'red', 'blue'][at % 6]}', ''), '{'SM'[at % 2]}')" for at in range(60)
     )
@@ -77,7 +77,7 @@ def test_home_shows_ones_own_questions_and_schedules(bot, slack):
     assert "full members" in visible_text(slack.wait_home("UGUEST"))
 
 
-def test_a_steward_mends_each_kind_of_fault_from_home(bot, slack, api, jsonl):
+def test_a_steward_fixes_each_kind_of_problem_from_home(bot, slack, api, jsonl):
     broken = {"question": "the oldest", "sql": "SELECT min(gone) FROM orders", "verified_by": "ana"}
     bot.knowledge_base.import_files([jsonl("old", broken)])
     bot.build(describes=False)
@@ -97,5 +97,5 @@ def test_a_steward_mends_each_kind_of_fault_from_home(bot, slack, api, jsonl):
         slack.click_at_home(beside, user="U2")
         assert "errors" not in (slack.submit(slack.wait_view(), inputs, user="U2") or {})
         assert title not in visible_text(slack.wait_home("U2"))
-    assert "Nothing needs mending" in visible_text(slack.homes["U2"][-1])
+    assert "Nothing needs attention" in visible_text(slack.homes["U2"][-1])
     assert "Verified by Support One" in visible_text(slack.wait_reply(slack.say("<@UBOT> orders of whales")))

@@ -17,6 +17,7 @@ from bot.app.nightly import start_nightly
 from bot.conversation.delivery import MAX_CRASHES
 from bot.store.answers import AnswerStore
 from bot.store.jobs import Job, JobQueue
+from bot.store.tasks import Ask
 from kg.store.migrations import migrations
 from kg.store.team_db import TeamStore
 from tests.fakes.block_kit import visible_text
@@ -42,12 +43,14 @@ def held(reply):
         step.release.wait(60)
         return reply
 
-    step.reached, step.release = threading.Event(), threading.Event()
+    step.reached = threading.Event()
+    step.release = threading.Event()
     return step
 
 
 def test_after_a_kill_a_question_is_answered_once_and_its_thread_goes_on(keyed, api, slack, start_bot):
-    bot, step = start_bot(), held(route())
+    bot = start_bot()
+    step = held(route())
     api.script(step, route(), draft(COUNT, explanation="Counts them."))
     thread = slack.say(NEW)
     assert step.reached.wait(60)
@@ -66,12 +69,13 @@ def test_after_a_kill_a_question_is_answered_once_and_its_thread_goes_on(keyed, 
     api.script(route(question="real orders"), draft(f"{COUNT} WHERE NOT is_test"))
     slack.say("only real ones", thread=thread)
     slack.wait_reply(thread)
-    assert [visible_text(it)[:9] for it in slack.replies(thread)] == ["Orders: 4", "How I got", "Orders: 3"]
+    assert [visible_text(reply)[:9] for reply in slack.replies(thread)] == ["Orders: 4", "How I got", "Orders: 3"]
 
 
 def test_sigterm_answers_what_was_accepted(keyed, api, slack, start_bot, monkeypatch):
     monkeypatch.setenv("ASKWELL_WORKERS", "1")
-    bot, step = start_bot(), held(route("other"))
+    bot = start_bot()
+    step = held(route("other"))
     api.script(step, route("other"), route("other"))
     threads = [slack.say(f"<@UBOT> hello {at}") for at in range(3)]
     bot.send_signal(signal.SIGTERM)
@@ -88,10 +92,10 @@ def test_a_post_whose_fate_is_unknown_appears_once(bot, slack, api, failure):
     thread = slack.say(NEW)
     slack.wait_reply(thread)
     wait_until(lambda: is_idle(bot))
-    assert [visible_text(it)[:9] for it in slack.replies(thread)] == ["Orders: 4"]
+    assert [visible_text(reply)[:9] for reply in slack.replies(thread)] == ["Orders: 4"]
 
 
-def test_a_follow_up_waits_for_a_reply_that_was_put_off(bot, slack):
+def test_a_follow_up_waits_for_a_reply_that_was_postponed(bot, slack):
     slack.fail_next("chat.postMessage", status=500)
     thread = slack.say(VERIFIED)
     slack.say("<@UBOT>  " + "x" * 20_001, thread=thread)
@@ -104,19 +108,22 @@ def test_where_the_bot_cannot_post_the_asker_is_told(bot, slack):
     assert "restricted_action" in visible_text(slack.wait_reply(None))
 
 
-def test_a_question_that_keeps_going_down_with_the_bot_is_given_up(bot, slack):
+def test_a_question_that_keeps_crashing_the_bot_is_given_up(bot, slack):
     thread = slack.say("orders?")
-    row = vars(Job("C1", thread, thread, "U1", "ask", "orders?", lane=thread))
-    bot.team_db.insert("inbox", row | {"state": "waiting", "time": "", "crashes": MAX_CRASHES})
+    queue = JobQueue(bot.team_db, "elsewhere")  # The running bot does not take this queue's jobs.
+    queue.add(Job("C1", thread, thread, "U1", Ask("orders?")))
+    bot.team_db.write("UPDATE inbox SET way = 'slack', crashes = ?", [MAX_CRASHES])
     assert "I was interrupted" in visible_text(slack.wait_reply(thread))
 
 
 @pytest.mark.skipif(not hasattr(resource, "prlimit"), reason="needs Linux")
 def test_a_full_disk_loses_nothing_and_leaves_no_thread_waiting(keyed, api, slack, start_bot, monkeypatch, tmp_path):
     monkeypatch.setenv("ASKWELL_WORKERS", "1")
-    bot, step = start_bot(), held(route())
+    bot = start_bot()
+    step = held(route())
     api.script(step)
-    under_way, waiting = slack.say(NEW), slack.say("<@UBOT> how many products")
+    under_way = slack.say(NEW)
+    waiting = slack.say("<@UBOT> how many products")
     assert step.reached.wait(60)
     limits = resource.prlimit(bot.pid, resource.RLIMIT_FSIZE, (0, resource.RLIM_INFINITY))
     step.release.set()
@@ -127,7 +134,7 @@ def test_a_full_disk_loses_nothing_and_leaves_no_thread_waiting(keyed, api, slac
 
     resource.prlimit(bot.pid, resource.RLIMIT_FSIZE, limits)
     slack.redeliver(refused)
-    assert [visible_text(slack.wait_reply(it)).splitlines()[0] for it in (waiting, refused)] == [
+    assert [visible_text(slack.wait_reply(thread)).splitlines()[0] for thread in (waiting, refused)] == [
         "Product count: 2",
         "Customer count: 3",
     ]
@@ -139,8 +146,12 @@ def test_a_full_disk_loses_nothing_and_leaves_no_thread_waiting(keyed, api, slac
 
 def test_a_build_that_is_killed_half_way_leaves_the_old_graph(service, askwell):
     service.open_view()
-    dies = "import os, kg.build.graph_writer as w; w._write_values = lambda *_: os.kill(os.getpid(), 9); import bot.cli as c"
-    done = subprocess.run([sys.executable, "-c", f"{dies}; c.main(['build'])"], cwd=ROOT)
+    script = (
+        "import os, bot.cli, kg.build.graph_writer as writer\n"
+        "writer._write_values = lambda *_: os.kill(os.getpid(), 9)\n"
+        "bot.cli.main(['build'])"
+    )
+    done = subprocess.run([sys.executable, "-c", script], cwd=ROOT)
     assert (done.returncode, (service.folder / "graph.draft").exists()) == (-9, True)
     assert "count: 3" in askwell("ask", "how many customers").stdout
     assert (askwell("build").exit_code, list(service.folder.glob("graph.draft*"))) == (0, [])
@@ -150,7 +161,8 @@ def test_a_build_that_is_killed_half_way_leaves_the_old_graph(service, askwell):
 def test_a_missed_nightly_build_runs_at_the_next_start(service, hours_old, is_rebuilt):
     service.open_view()
     os.utime(service.folder / "graph.db", (time.time(), time.time() - hours_old * 3600))
-    before, scheduler = service.knowledge_base.last_build_time(), start_nightly(service)
+    before = service.knowledge_base.last_build_time()
+    scheduler = start_nightly(service)
     if is_rebuilt:
         wait_until(lambda: service.knowledge_base.last_build_time() > before)
     assert scheduler.get_jobs()[0].next_run_time > service.calendar().now
@@ -188,9 +200,7 @@ def test_a_store_of_the_first_format_opens_whole(shop_settings, askwell, tmp_pat
         )
     assert "From Bo, 2026-01-01" in askwell("define", "whale").stdout
     store = TeamStore(tmp_path / "home/team.db")
-    assert JobQueue(store, "slack").claim().request == Job(
-        "C1", "1.1", "1.1", "U1", "ask", "hi", lane="1.1", shared=True
-    )
+    assert JobQueue(store, "slack").claim().job == Job("C1", "1.1", "1.1", "U1", Ask("hi"), lane="1.1", is_shared=True)
     assert AnswerStore(store).get(1).tables == []
 
 

@@ -28,10 +28,13 @@ NO_SLOTS = say({"intent": "write", "question": "", "reply": "", "request": None,
         ("every week on friday at 17.15", "every Friday at 17:15"),
         ("on the 3rd of each month", "on day 3 of each month at 09:00"),
         ("monthly on the last", "on the last day of each month at 09:00"),
-        *((it, None) for it in ["every other monday", "every 2 days", "every hour", "every monday at 25", "at 9", ""]),
         *(
-            (it, None)
-            for it in ["on the 31st of each month", "every monday at 9 est", "daily at 9 and 17", "mondays to #sales"]
+            (said, None)
+            for said in ["every other monday", "every 2 days", "every hour", "every monday at 25", "at 9", ""]
+        ),
+        *(
+            (said, None)
+            for said in ["on the 31st of each month", "every monday at 9 est", "daily at 9 and 17", "mondays to #sales"]
         ),
     ],
 )
@@ -42,7 +45,7 @@ def test_a_time_is_read_whole_or_not_at_all(said, meant):
 
 @pytest.mark.parametrize("said", ["every morning at 6", "daily at 05:30", "daily at 5pm", "daily at 9", "daily"])
 def test_a_plain_hour_is_not_asked_about(said):
-    assert find_ambiguous_hour(said) == ""
+    assert find_ambiguous_hour(said) is None
 
 
 @settings(max_examples=12)
@@ -52,7 +55,9 @@ def test_a_plain_hour_is_not_asked_about(said):
     st.sampled_from([0, 30]),
 )
 def test_a_daily_schedule_is_due_once_on_each_day_of_a_year(zone, hour, minute):
-    timing, moment, days = Recurrence(list(range(7)), 0, hour, minute, zone), datetime(2026, 1, 1, 12, tzinfo=UTC), []
+    timing = Recurrence(list(range(7)), 0, hour, minute, zone)
+    moment = datetime(2026, 1, 1, 12, tzinfo=UTC)
+    days = []
     for _ in range(365):
         moment = timing.find_next_run(moment)
         days.append(moment.astimezone(ZoneInfo(zone)).date())
@@ -70,12 +75,12 @@ def bot_settings(tmp_path):
 @pytest.fixture
 def at(bot, monkeypatch):
     """Let time pass to a moment in 2024, for the bot and for its schedules."""
-    bot.desk.scheduler.pause()
+    bot.dispatcher.scheduler.pause()
 
     def move_to(*moment):
         now = datetime(2024, *moment, tzinfo=UTC)
         monkeypatch.setattr(bot, "calendar", lambda: Calendar(now))
-        bot.desk.enqueue_due_schedules(now)
+        bot.dispatcher.enqueue_due_schedules(now)
         wait_until(lambda: not bot.team_db.db["inbox"].count_where("state <> 'done'"))
 
     move_to(2, 7)
@@ -97,7 +102,7 @@ def test_an_answer_is_posted_again_in_the_askers_zone_with_its_period_moved_alon
     at(2, 12, 14)
     at(2, 12, 14, 1)
     at(3, 6)  # Down for three Mondays.
-    assert [it["text"] for it in slack.replies(None)] == [
+    assert [reply["text"] for reply in slack.replies(None)] == [
         "Revenue, last month (2024-01-01 to 2024-01-31): 10.50",
         "Revenue, last month (2024-02-01 to 2024-02-29): 60",
     ]
@@ -125,7 +130,7 @@ def test_a_crash_between_handing_over_and_moving_on_posts_once(bot, slack, at, m
         at(2, 12, 9)
     at(2, 12, 9, 1)
     assert len(slack.replies(None)) == 1
-    assert [it.due for it in ScheduleStore(bot.team_db, "slack").list_by_user("U1")] == [
+    assert [schedule.due for schedule in ScheduleStore(bot.team_db, "slack").list_by_user("U1")] == [
         datetime(2024, 2, 19, 9, tzinfo=UTC)
     ]
 

@@ -106,7 +106,7 @@ def test_another_persons_buttons_open_nothing_more(ask, slack):
     for count, label in enumerate(("Explain", "Helpful", "Wrong", "Ask the data team"), 1):
         slack.click(answer, label, user="U1")
         wait_until(lambda count=count: len(slack.ephemerals) == count)
-    assert all("not open to you" in visible_text(message) for message in slack.ephemerals)
+    assert all("may not see here" in visible_text(message) for message in slack.ephemerals)
     slack.click(answer, "By dept", user="U1")
     assert leaks(visible_text(slack.wait_reply(answer["thread_ts"])), company.SECRET_VALUES) == []
 

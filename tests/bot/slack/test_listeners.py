@@ -167,7 +167,8 @@ def test_delivered_text_is_read_as_typed(delivered, typed):
 @pytest.mark.parametrize("bot_settings", [{"deep_candidates": 1}])
 def test_digging_deeper_shows_its_checks_and_can_be_stopped(bot, slack, api, monkeypatch):
     monkeypatch.setattr("bot.conversation.progress.REDRAW_SECONDS", 0)
-    probing, stopped = threading.Event(), threading.Event()
+    probing = threading.Event()
+    stopped = threading.Event()
     found = [{"claim": "1 order is a test.", "probe": 1}]
     api.script(route(), draft(COUNT))
     thread = slack.say("<@UBOT> order count")
@@ -181,7 +182,7 @@ def test_digging_deeper_shows_its_checks_and_can_be_stopped(bot, slack, api, mon
     for count, user in enumerate(("U2", "U1"), 1):
         slack.click(progress, "Stop", user=user)
         wait_until(lambda count=count: len(slack.ephemerals) == count)
-    assert [visible_text(it)[:8] for it in slack.ephemerals] == ["Only the", "Stopping"]
+    assert [visible_text(message)[:8] for message in slack.ephemerals] == ["Only the", "Stopping"]
     stopped.set()
     answer = visible_text(slack.wait_reply(thread))
     assert all(part in answer for part in ("Orders: 3", "I was stopped", "Checked in the data\n1 order is a test."))
@@ -217,7 +218,7 @@ def test_the_csv_goes_beyond_the_preview_up_to_its_stated_cap(bot, slack):
     assert "direct message" in visible_text(slack.click(answer, "Get CSV").wait_response())
     file = slack.wait_file()
     assert (file["channel"], file["content"].decode("utf-8-sig").split()) == ("DU1", ["id", "1", "2", "3"])
-    assert file["title"].startswith("The first 3 rows, which is the most")
+    assert file["title"].startswith("The first 3 rows (the limit")
 
 
 def test_a_chart_follows_its_answer_once(bot, slack):

@@ -41,10 +41,11 @@ def browser():
 def page(browser, address):
     """On a phone's width. It may load nothing from elsewhere, and log no error."""
     with browser.new_context(viewport={"width": 360, "height": 700}) as context:
-        page, faults = context.new_page(), []
-        page.on("request", lambda it: it.url.startswith((address, "data:")) or faults.append(it.url))
-        page.on("console", lambda it: it.type == "error" and faults.append(it.text))
-        page.on("pageerror", lambda it: faults.append(it))
+        page = context.new_page()
+        faults = []
+        page.on("request", lambda request: request.url.startswith((address, "data:")) or faults.append(request.url))
+        page.on("console", lambda message: message.type == "error" and faults.append(message.text))
+        page.on("pageerror", lambda error: faults.append(error))
         page.goto(address)
         expect(page.get_by_role("heading", name="What can I ask?")).to_be_visible()
         yield page
@@ -113,7 +114,8 @@ def test_commands_forms_the_shortcut_and_home_and_text_stays_text(page):
 
 
 def test_progress_shows_and_an_exploration_can_be_stopped(page, api):
-    reading, stopped = threading.Event(), threading.Event()
+    reading = threading.Event()
+    stopped = threading.Event()
     count = "SELECT count(*) AS n FROM orders"
     api.script(route(), lambda _: reading.wait(60) and draft(count))
     type_in(page, "select the count somehow")
@@ -146,13 +148,13 @@ def test_progress_shows_and_an_exploration_can_be_stopped(page, api):
 )
 def test_other_origins_and_hosts_are_refused(address, verb, path, headers, status):
     port = urlsplit(address).port
-    given = {"Content-Type": "application/json"} | {name: it.format(port=port) for name, it in headers.items()}
+    given = {"Content-Type": "application/json"} | {name: value.format(port=port) for name, value in headers.items()}
     connection = HTTPConnection("127.0.0.1", port)
     connection.request(verb, path, json.dumps({"do": "home"}) if verb == "POST" else None, given)
     assert connection.getresponse().status == status
-    assert {it.laddr.ip for it in psutil.Process().net_connections() if it.laddr and it.laddr.port == port} == {
-        "127.0.0.1"
-    }
+    assert {
+        socket.laddr.ip for socket in psutil.Process().net_connections() if socket.laddr and socket.laddr.port == port
+    } == {"127.0.0.1"}
 
 
 def test_the_command_serves_until_it_is_stopped(shop_settings, askwell):

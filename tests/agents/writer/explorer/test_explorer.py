@@ -123,7 +123,11 @@ def test_candidates_differ_and_the_rest_stop_when_most_agree(dig, api):
     assert (answer.result.rows, warnings_of(answer), "compare" in crew.seen) == ([[100]], {}, False)
     assert answer.issues[0].message == "2 of 2 separately written queries gave this result."
     assert len(crew.seen["fresh"]) < 30
-    assert ["1 order is a test" in crew.seen[it][0] for it in ("plain", "sceptical", "fresh")] == [True, True, False]
+    assert ["1 order is a test" in crew.seen[stance][0] for stance in ("plain", "sceptical", "fresh")] == [
+        True,
+        True,
+        False,
+    ]
     assert all(part in crew.seen["fresh"][0] for part in ("1. Work back.", "CREATE TABLE tickets"))
 
 
@@ -184,7 +188,7 @@ def test_a_majority_outranks_the_judge_and_other_readings_are_offered(dig, api):
     Crew(api, [move("sql", ALL), dissents], late, late, compare=comparison(2, ["With tests", "Without tests"]))
     answer = dig()
     assert (answer.result.rows, len(answer.candidates)) == ([[100]], 3)
-    assert [it.question for it in answer.suggestions] == ["With tests?", "Without tests?"]
+    assert [reading.question for reading in answer.suggestions] == ["With tests?", "Without tests?"]
     assert warnings_of(answer)["readings_differ"].endswith("2 of 3 separately written queries gave this result.")
 
 
@@ -212,7 +216,7 @@ def test_what_most_explorers_cannot_find_is_declined(dig, api):
     refuses = [move("sql", outcome="cannot_answer", message="No table holds the weather.")]
     Crew(api, refuses, refuses, writes(ALL))
     answer = dig()
-    assert (answer.status, answer.text, answer.result) == ("declined", "No table holds the weather.", None)
+    assert (answer.status, answer.summary, answer.result) == ("declined", "No table holds the weather.", None)
 
 
 @pytest.mark.parametrize("first", [[draft(INFLATED)] * 2, [draft("SELECT FROM")] * 3])
@@ -264,12 +268,12 @@ def test_at_a_limit_the_best_candidate_is_given_and_says_so(dig, api, limit, wha
 def test_parallel_calls_never_exceed_the_budget(dig, api):
     Crew(api, *[[move("confirm")] * 20] * 3)
     answer = dig(deep_calls=15)
-    assert (answer.status, len(api.requests), "budget of model calls" in answer.text) == ("failed", 15, True)
+    assert (answer.status, len(api.requests), "budget of model calls" in answer.summary) == ("failed", 15, True)
 
 
 def test_time_that_is_up_ends_it_with_no_number(dig, api):
     answer = dig(deep_seconds=1e-9)
-    assert (answer.status, answer.result, "budget of time" in answer.text) == ("failed", None, True)
+    assert (answer.status, answer.result, "budget of time" in answer.summary) == ("failed", None, True)
 
 
 def test_stopping_gives_the_query_that_has_run(dig, api):
@@ -312,10 +316,8 @@ def test_tips_follow_whole_words_the_dialect_and_the_plan(question, steps, diale
 
 def test_every_tip_can_be_reached():
     for tip in load_tips():
-        question, plan = (
-            " ".join(it[-1] for it in tip.when),
-            Plan(steps=[PlanStep(action="", routes=[], keywords=[])] * 5),
-        )
+        question = " ".join(words[-1] for words in tip.when)
+        plan = Plan(steps=[PlanStep(action="", routes=[], keywords=[])] * 5)
         dialects = [dialect for dialect in DIALECTS.values() if tip.resolve_text(dialect)]
         assert dialects
         for dialect in dialects:
