@@ -16,7 +16,7 @@ from data.warehouse import Warehouse
 from kg.build.cache import BuildCache
 from kg.build.options import BuildOptions
 from kg.build.probes import Probes
-from kg.schema.records import NOBODY, SearchProfile
+from kg.schema.records import ANONYMOUS_PROFILE, SearchProfile
 from kg.store.export_rows import iter_export_rows
 from kg.store.glossary import Glossary
 from kg.store.graph_format import GRAPH_FORMAT
@@ -59,7 +59,7 @@ class KnowledgeBase:
         self._open_lock = threading.Lock()
         self._open_graph: _OpenGraph | None = None
 
-    def open_view(self, policy: Policy, asker: SearchProfile = NOBODY) -> View:
+    def open_view(self, policy: Policy, asker: SearchProfile = ANONYMOUS_PROFILE) -> View:
         """Return the newest graph as one asker sees it. If there is no usable graph, build one first."""
         warehouse = self._connect()
         while not (graph := self._open_current_graph()):

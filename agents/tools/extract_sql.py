@@ -2,7 +2,10 @@
 
 import re
 
-_FENCED_BLOCK = re.compile(r"```(?:(?:sql|sqlite|duckdb|postgres(?:ql)?)\s)?(.*?)(?:```|$)", re.I | re.S)
+from data.dialects import DIALECTS
+
+_LANGUAGE_TAGS = "|".join(["sql", *DIALECTS, *(dialect.title for dialect in DIALECTS.values())])
+_FENCED_BLOCK = re.compile(rf"```(?:(?:{_LANGUAGE_TAGS})\s)?(.*?)(?:```|$)", re.I | re.S)
 _INLINE_QUERY = re.compile(r"`((?:select|with)\s[^`]*)`", re.I)
 _BARE_QUERY_START = re.compile(r"(?:^|(?<=[:?\n])|(?<=fix )|(?<=this ))\s*(?=(?:select|with)\s)", re.I)
 _LEAD_IN = re.compile(r"\w[^()=*;]*(?:[:?]|\b(?:fix|this|query))\s*|fix\s*", re.I)

@@ -8,7 +8,7 @@ from bot.app.person import Person
 from bot.app.settings import Interface, PolicySettings
 from data.errors import AskwellError, SetupError
 from data.policy import Grant, Policy
-from kg.schema.records import NOBODY, SearchProfile
+from kg.schema.records import ANONYMOUS_PROFILE, SearchProfile
 
 EVERYONE = "*"
 
@@ -36,7 +36,7 @@ class Principal:
     audience_scope: AccessScope | None
     """What both they and all who read along may see, or None if that is nothing."""
     channel: str = ""
-    search_profile: SearchProfile = NOBODY
+    search_profile: SearchProfile = ANONYMOUS_PROFILE
     is_direct_message: bool = False
 
 

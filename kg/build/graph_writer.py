@@ -88,7 +88,7 @@ def _write_tables(db: Database, contents: GraphContents) -> None:
     ]
     _create_table(db, "traits", "rows", [(np.array(traits, dtype=TABLE_TRAITS_DTYPE).tobytes(),)])
 
-    details = ((table.id, json.dumps(table, default=vars)) for table in tables)
+    details = ((table.id, table.to_json()) for table in tables)
     _create_table(db, "details", "id INTEGER PRIMARY KEY, json", details)
 
 

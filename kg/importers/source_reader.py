@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -34,6 +35,15 @@ class ParsedFile:
     @property
     def name(self) -> str:
         return self.source.path.name
+
+    @cached_property
+    def element_places(self) -> set[str]:
+        """The `place` of each element of its semantic model."""
+        spec = self.source.model
+        if spec is None:
+            return set()
+        attributes = [attribute for entity in spec.entities for attribute in entity.attributes]
+        return {element.place for element in [*spec.iter_named_elements(), *spec.relationships, *attributes]}
 
 
 def read_source(path: Path, dialect: Dialect) -> ParsedFile:

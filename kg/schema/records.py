@@ -16,7 +16,7 @@ class SearchProfile:
     """The tables that the settings name for the channel."""
 
 
-NOBODY = SearchProfile()
+ANONYMOUS_PROFILE = SearchProfile()
 """The profile of an unknown asker, which favours no tables."""
 
 
@@ -29,7 +29,16 @@ class JargonTerm:
     table: str
     """The label of the table that the definition belongs to."""
     found_in: str
-    """Where it was found: a table's label, `table.column`, or "a past question"."""
+    """Where it was found, to show as its author: a table's label, `table.column`, or "a past question"."""
+
+    def is_from_column(self, column_name: str) -> bool:
+        """Return whether it was found in the description of this column of its table."""
+        return self.found_in.lower() == self.format_column(self.table, column_name).lower()
+
+    @staticmethod
+    def format_column(table: str, column_name: str) -> str:
+        """Return `found_in` for a term in a column's description."""
+        return f"{table}.{column_name}"
 
 
 @dataclass(frozen=True, order=True)

@@ -4,6 +4,7 @@ The fields of `KnownTable` and `ColumnProfile` are stored in graph.db by name, s
 `GRAPH_FORMAT`.
 """
 
+import json
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
@@ -61,6 +62,8 @@ class KnownTable(Table):
     """A description written by the LLM, for a table that nobody described."""
     owner: str = ""
     certified: bool = False
+    deprecated: bool = False
+    """Whether an imported fact, or the team's own description, says that it should no longer be used."""
     shards: list[str] = field(default_factory=list)
     """On the newest shard of a sharded table: the labels of all the shards, oldest first."""
     family: int | None = None
@@ -83,10 +86,10 @@ class KnownTable(Table):
         last_days = [profile.span[1] for profile in self.profiles.values() if profile.kind == "time" and profile.span]
         return max(last_days, default=None)
 
-    @property
-    def deprecated(self) -> bool:
-        """Whether its description starts with "deprecated"."""
-        return self.description.lstrip("[(* ").lower().startswith("deprecated")
+    def set_team_description(self, text: str) -> None:
+        """Use text that the team wrote as the description. Text that starts with "deprecated" deprecates the table."""
+        self.description = text
+        self.deprecated = announces_deprecation(text)
 
     def get_column_kind(self, column: Column) -> str:
         """Return the column's kind from its profile or, if it has none, from its declared type."""
@@ -100,13 +103,18 @@ class KnownTable(Table):
             return False
         return profile.distinct == (self.rows if filled else profile.filled)
 
+    def to_json(self) -> str:
+        """Return the JSON object that graph.db stores for it. `deprecated` is stored among the tables' traits."""
+        fields = {name: value for name, value in vars(self).items() if name != "deprecated"}
+        return json.dumps(fields, default=vars)
+
     @classmethod
-    def from_json(cls, fields: dict[str, Any]) -> "KnownTable":
+    def from_json(cls, fields: dict[str, Any], *, deprecated: bool) -> "KnownTable":
         """Make a table from the JSON object that graph.db stores for it. This consumes `fields`."""
         columns = [Column(**column) for column in fields.pop("columns")]
         profiles = {name: ColumnProfile(**profile) for name, profile in fields.pop("profiles").items()}
         del fields["foreign_keys"]
-        return cls(**fields, columns=columns, profiles=profiles)
+        return cls(**fields, columns=columns, profiles=profiles, deprecated=deprecated)
 
 
 class Catalog:
@@ -115,6 +123,7 @@ class Catalog:
     def __init__(self, tables: Iterable[Table], default_schema: str) -> None:
         self.tables = [KnownTable(**vars(table), id=table_id) for table_id, table in enumerate(tables)]
         for table in self.tables:
+            table.deprecated = announces_deprecation(table.description)
             table.shape = digest(table.label, [(column.name, column.type) for column in table.columns])
         self._default_schema = default_schema
         self._by_name = {f"{table.schema}.{table.name}".lower(): table for table in self.tables}
@@ -139,12 +148,17 @@ class Catalog:
             if table is None:
                 unmatched.append(table_name)
             elif not column_name:
-                table.description = text
+                table.set_team_description(text)
             elif column := table.find_column(column_name):
                 column.description = text
             else:
                 unmatched.append(f"{table_name}.{column_name}")
         return list(dict.fromkeys(unmatched))
+
+
+def announces_deprecation(description: str) -> bool:
+    """Return whether a description starts with the word "deprecated", which is how teams mark a table by hand."""
+    return description.lstrip("[(* ").lower().startswith("deprecated")
 
 
 def classify_column(column: Column) -> str:

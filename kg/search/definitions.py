@@ -78,8 +78,9 @@ def find_mined_definitions(text: str, view: View, tables: Collection[str] | None
             continue
         if tables is not None and mined.table not in tables:
             continue
-        column_name = mined.found_in.split(".")[-1]
-        if view.can_read_columns([mined.table], [column_name]):
+        if not view.can_read_tables(mined.table):
+            continue
+        if not any(mined.is_from_column(name) for name in view.get_hidden_columns(mined.table)):
             definitions.append(Definition(mined.term, mined.meaning, mined.found_in, "", mined.table, imported=True))
     visible = [entry for entry in view.filter_definitions(definitions) if entry.meaning != WITHHELD_MEANING]
     return visible[:MAX_MINED_DEFINITIONS]

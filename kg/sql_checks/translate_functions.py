@@ -15,7 +15,7 @@ from data.dialects import Dialect
 from data.errors import QueryError
 from data.sql.parsing import parse, parse_foreign, tokenize
 
-_OTHERS = ("postgres", "mysql", "tsql", "snowflake", "bigquery", "duckdb", "sqlite")
+_FOREIGN_DIALECTS = ("postgres", "mysql", "tsql", "snowflake", "bigquery", "duckdb", "sqlite")
 """sqlglot's names for the dialects that a call may be written in."""
 _KEYWORD_FUNCTIONS = ("cast", "extract", "trim")
 """These are part of SQL's grammar, so an engine may not list them among its functions."""
@@ -115,7 +115,7 @@ def translate_call(call: str, dialect: Dialect, known_functions: Collection[str]
             return None
 
     translations = set()
-    for source_dialect in _OTHERS:
+    for source_dialect in _FOREIGN_DIALECTS:
         translation = _translate_from(source_dialect, call, dialect)
         # sqlglot leaves a call as it is if the target has no equivalent.
         if translation and name not in _list_called_functions(tokenize(translation, dialect)):

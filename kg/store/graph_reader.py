@@ -93,7 +93,8 @@ class GraphReader:
         return rows[0][0] if rows else None
 
     def _load_table(self, table_id: int) -> KnownTable:
-        return KnownTable.from_json(json.loads(self._query_value("SELECT json FROM details WHERE id = ?", table_id)))
+        fields = json.loads(self._query_value("SELECT json FROM details WHERE id = ?", table_id))
+        return KnownTable.from_json(fields, deprecated=bool(self.table_traits["deprecated"][table_id]))
 
     def list_joins(self, label: str) -> list[Join]:
         """Return a table's joins, the most used first."""

@@ -8,7 +8,7 @@ from functools import cached_property, lru_cache
 import numpy as np
 
 from data.policy import Policy
-from kg.schema.tables import KnownTable
+from kg.schema.tables import KnownTable, announces_deprecation
 from kg.text.tokens import extract_terms, make_bigrams
 
 _IDENTIFIER_IN_PROSE = re.compile(r"`([^`]+)`|((?:\w+\.)+\w+|\w+_\w+|\b[A-Za-z][a-z]*[a-z][A-Z]\w*)")
@@ -111,13 +111,12 @@ class PolicyMask:
         )
 
     def _redact(self, description: str) -> str:
-        """Drop the sentences that mention a hidden name. A deprecated table stays marked as deprecated."""
+        """Drop the sentences that mention a hidden name, but still tell the reader of a deprecation."""
         if not self.mentions_hidden_name(description):
             return description
         sentences = _SENTENCE_END.split(description)
         redacted = " ".join(sentence for sentence in sentences if not self.mentions_hidden_name(sentence))
-        was_deprecated = KnownTable("", "", "", description=description).deprecated
-        if was_deprecated and not redacted.lower().startswith("deprecated"):
+        if announces_deprecation(description) and not announces_deprecation(redacted):
             redacted = f"Deprecated. {redacted}"
         return redacted.strip()
 

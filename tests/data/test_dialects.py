@@ -16,7 +16,6 @@ ENGINE_FOLDERS = ("data/dialects/", "data/engines/", "data/sample/")
 ENGINE_NAME = re.compile("|".join([*DIALECTS, "mysql", "bigquery"]), re.IGNORECASE)
 ALLOWED_FILES = {
     "translate_functions.py",  # It lists the dialects from which a function call is translated.
-    "extract_sql.py",  # It lists the language tags of a Markdown code fence.
     "bird.py",  # The benchmark ships as SQLite files.
 }
 

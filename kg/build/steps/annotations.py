@@ -26,7 +26,7 @@ def apply_facts(facts: Iterable[tuple[str, str, Any]], catalog: Catalog, probes:
             if parent := catalog.find_table(value):
                 table.built_from.append(parent.label)
         elif kind == "deprecated":
-            table.description = f"{_describe_deprecation(value, today)}. {table.description}".strip()
+            _deprecate(table, value or None, today)
         elif kind == "owner":
             table.owner = value
         elif kind == "certified":
@@ -43,21 +43,24 @@ def apply_facts(facts: Iterable[tuple[str, str, Any]], catalog: Catalog, probes:
 
 def _add_comment(table: KnownTable, column_name: str, comment: str) -> None:
     """Use a comment as the description of a column, or without one of the table, unless it already has one."""
-    described = table.find_column(column_name) if column_name else table
-    if described and not described.description:
-        described.description = comment
+    if column_name:
+        column = table.find_column(column_name)
+        if column and not column.description:
+            column.description = comment
+    elif not table.description:
+        table.set_team_description(comment)
 
 
-def _describe_deprecation(iso_date: str, today: date) -> str:
-    """Word the notice that starts a table's description.
-
-    `KnownTable.deprecated` looks for "Deprecated" there, so a date in the future must not start with that word.
-    """
-    if not iso_date:
-        return "Deprecated"
-    if iso_date <= today.isoformat():
-        return f"Deprecated since {iso_date}"
-    return f"Will be deprecated on {iso_date}"
+def _deprecate(table: KnownTable, iso_date: str | None, today: date) -> None:
+    """Mark a table as deprecated, unless the date is still to come, and start its description with a notice."""
+    table.deprecated = iso_date is None or iso_date <= today.isoformat()
+    if iso_date is None:
+        notice = "Deprecated"
+    elif table.deprecated:
+        notice = f"Deprecated since {iso_date}"
+    else:
+        notice = f"Will be deprecated on {iso_date}"
+    table.description = f"{notice}. {table.description}".strip()
 
 
 def _add_unique_key(table: KnownTable, column_names: list[str], probes: Probes) -> bool:

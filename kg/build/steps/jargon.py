@@ -24,7 +24,8 @@ def mine_jargon(tables: Iterable[KnownTable], examples: Iterable[Example]) -> li
     for table in tables:
         found += _extract_definitions(table.description, table.label, found_in=table.label)
         for column in table.columns:
-            found += _extract_definitions(column.description, table.label, found_in=f"{table.label}.{column.name}")
+            found_in = JargonTerm.format_column(table.label, column.name)
+            found += _extract_definitions(column.description, table.label, found_in)
     for example in examples:
         if example.tables:
             found += _extract_definitions(example.question, example.tables[0], found_in="a past question")

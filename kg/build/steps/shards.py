@@ -36,7 +36,9 @@ def _mark_family(shards: list[KnownTable], newest: KnownTable) -> None:
     newest.shards = [shard.label for shard in shards]
     for shard in shards:
         shard.family = newest.id
-    newest.description = next((shard.description for shard in reversed(shards) if shard.description), "")
+    if described := [shard for shard in shards if shard.description]:
+        newest.description = described[-1].description
+        newest.deprecated = described[-1].deprecated
     descriptions = {
         column.name: column.description for shard in shards for column in shard.columns if column.description
     }

@@ -195,6 +195,14 @@ def test_jargon_is_mined_from_docs_and_yields_to_the_teams_own(keyed, api, jsonl
     assert find_mined_definitions("big spenders", view) == []
 
 
+@pytest.mark.parametrize(("hidden", "terms"), [("TOTAL", []), ("status", ["big spender"])])
+def test_jargon_is_hidden_with_the_column_that_defines_it(service, jsonl, hidden, terms):
+    docs = jsonl("docs", {"table": "orders", "column": "total", "description": "A big spender means over 50."})
+    service.knowledge_base.import_files([docs])
+    view = service.knowledge_base.open_view(Policy.from_grants(Grant(hidden=(hidden,))))
+    assert [entry.term for entry in find_mined_definitions("big spenders", view)] == terms
+
+
 def test_two_teams_define_one_term_and_the_channel_decides_or_the_bot_asks(keyed, api):
     def teach(meaning, author, channel):
         return definitions.save_definition(
