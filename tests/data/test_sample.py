@@ -214,7 +214,7 @@ MESS = {
 
 
 @pytest.mark.parametrize("kind", MESS)
-def test_mess_is_there(db, kind):
+def test_the_data_has_its_deliberate_flaws(db, kind):
     assert value(db, MESS[kind]) is True
 
 

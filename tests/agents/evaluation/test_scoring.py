@@ -59,7 +59,7 @@ def test_each_rule_gives_its_published_verdict(bird, name):
     assert [bird(to_sql(rows), to_sql(gold)), *spider, contains_result(result(rows), result(gold))] == verdicts
 
 
-def test_birds_rule_takes_what_sqlite_takes_and_sees_every_byte_and_row(bird):
+def test_birds_rule_accepts_any_sqlite_query_and_compares_whole_results(bird):
     assert bird('SELECT id FROM customers WHERE country = "Brazil"', "SELECT 2")
     assert not bird("SELECT x'01'", "SELECT x'02'")
     many = "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < {}) SELECT i FROM n"
@@ -77,7 +77,7 @@ def test_a_teams_rule_ignores_order_and_notices_a_changed_cell(data, rows):
     assert not contains_result(result(shuffled), result(rows))
 
 
-def test_a_result_holds_itself_however_many_columns_are_alike():
+def test_a_result_matches_itself_however_many_columns_are_alike():
     assert contains_result(result([[7] * 12]), result([[7] * 12]))
     assert not contains_result(result([[7] * 12]), result([[7] * 11 + [8]]))
     assert contains_result(result([[12345678901.000002]]), result([[12345678901.0]]))

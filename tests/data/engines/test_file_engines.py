@@ -86,7 +86,7 @@ def test_an_unknown_quoted_name_is_an_error_not_a_string(engine):
     assert engine.run("""SELECT "update", 'a "b"' FROM "tickets" """, 5, 10).rows == [["none", 'a "b"']]
 
 
-def test_twin_columns_get_distinct_headings(engine):
+def test_columns_with_the_same_name_get_distinct_headings(engine):
     result = engine.run("SELECT o.id, c.id FROM orders o JOIN customers c ON c.id = o.customer_id", 5, 1)
     assert result.columns == ["id", "id (2)"]
 
@@ -113,7 +113,7 @@ def test_sqlite_shows_what_is_stored(tmp_path):
     assert rows == [[1700000000.5], ["n/a"], ["(3 bytes)"], ["A�"]]
 
 
-def test_duckdb_lets_a_loader_in_between_questions(tmp_path):
+def test_a_duckdb_file_can_be_written_between_questions(tmp_path):
     engine = create_engine(tmp_path, "duckdb", shop.SCRIPT)
     engine.run(COUNT_ORDERS, 5, 1)
     for closer in [thread for thread in threading.enumerate() if isinstance(thread, threading.Timer)]:

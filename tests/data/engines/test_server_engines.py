@@ -405,7 +405,7 @@ class TestSnowflake:
         open_url(url).run(COUNT_ORDERS, 30, 1)
         assert waits == [0]  # The connector skips every call over the network at 0.
 
-    def test_another_key_is_turned_away(self, url, tmp_path):
+    def test_a_wrong_key_is_refused(self, url, tmp_path):
         from cryptography.hazmat.primitives.asymmetric import rsa
 
         with pytest.raises(WarehouseUnreachable, match="JWT token is invalid"):

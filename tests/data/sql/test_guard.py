@@ -161,12 +161,12 @@ def test_what_cannot_be_parsed_is_named(warehouse, sql, code):
         "SELECT * FROM sqlite_master",
     ],
 )
-def test_the_policy_holds_at_the_door(warehouse, sql):
+def test_the_warehouse_enforces_the_policy(warehouse, sql):
     with pytest.raises(QueryError, match=r"no table|circular reference"):  # To SQLite, a CTE's own name is the CTE.
         run(warehouse, sql, ONLY_ORDERS)
 
 
-def test_a_cte_is_no_table(warehouse):
+def test_a_cte_is_not_taken_for_a_table(warehouse):
     sql = """WITH RECURSIVE salaries AS (SELECT id FROM orders), b AS (SELECT * FROM salaries),
         n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 2) SELECT count(*) FROM b, n"""
     assert run(warehouse, sql, ONLY_ORDERS).rows == [[8]]

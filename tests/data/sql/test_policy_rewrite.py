@@ -138,7 +138,7 @@ def test_no_form_of_query_shows_what_is_hidden(run):
 
 
 @pytest.mark.parametrize("sql", ORACLES + SHIFTS)
-def test_a_query_that_would_turn_on_something_hidden_is_refused(run, sql):
+def test_a_query_that_depends_on_something_hidden_is_refused(run, sql):
     with pytest.raises(QueryError):
         run(sql)
 
@@ -166,5 +166,5 @@ SOURCES = st.recursive(
 
 @pytest.mark.parametrize("run", ["sqlite", "duckdb", "postgres"], indirect=True)
 @given(source=SOURCES)
-def test_no_nesting_of_namesakes_shows_what_is_hidden(run, source):
+def test_reusing_a_name_in_nested_queries_shows_nothing_hidden(run, source):
     assert shown(run, f"SELECT * FROM {source}") == []

@@ -112,14 +112,14 @@ def test_the_fast_model_describes_each_schema_once(keyed, api, jsonl, tmp_path):
 
 def test_the_engines_history_feeds_the_build_and_a_closed_log_does_not_stop_it(service, monkeypatch):
     logged = [LoggedQuery("SELECT kind FROM tickets", user, "2026-01-01T00:00:00+00:00") for user in ("ana", "bo")]
-    monkeypatch.setattr(SqliteEngine, "history", lambda *_: logged)
+    monkeypatch.setattr(SqliteEngine, "read_query_log", lambda *_: logged)
     service.build()
     assert service.open_view().find_table("tickets").queries == 2
 
     def deny_access(*_):
         raise QueryError("Grant it.")
 
-    monkeypatch.setattr(SqliteEngine, "history", deny_access)
+    monkeypatch.setattr(SqliteEngine, "read_query_log", deny_access)
     assert "The warehouse's query history was not read: Grant it." in service.build().remarks
 
 

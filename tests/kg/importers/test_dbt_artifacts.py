@@ -42,7 +42,7 @@ def test_sources_ephemeral_models_and_other_tests(service, tmp_path):
     lines = service.knowledge_base.import_files([write(tmp_path, "manifest.json", manifest)])
     assert lines[1].endswith("the tests unique_some, known_values")
     assert service.knowledge_base.build().remarks == [
-        "The warehouse does not bear out that order_lines is unique on order_id."
+        "These imported statements do not match the warehouse: order_lines is unique on order_id."
     ]
     big = service.open_view().find_table("big_orders")
     assert (big.built_from, big.deprecated, big.description) == (

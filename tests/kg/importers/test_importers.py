@@ -56,7 +56,7 @@ def test_kinds_are_told_apart_by_their_columns(tmp_path):
 
 
 @pytest.mark.parametrize(("written", "stored"), [("ana", "ana"), ("no", ""), ("FALSE", ""), ("n/a", ""), ("", "")])
-def test_a_no_does_not_verify_a_query(tmp_path, written, stored):
+def test_a_negative_word_in_verified_by_does_not_verify_a_query(tmp_path, written, stored):
     source, _ = read(tmp_path, f"sql,question,Verified By\nSELECT 1,one,{written}\n")
     assert source.rows[0]["verified_by"] == stored
 

@@ -98,12 +98,12 @@ def test_a_bridge_table_comes_along_without_declared_keys(serve):
     assert found("surname and title", view, 3)[2] == "cast_list"
 
 
-def test_glued_names_are_split_by_the_catalogs_own_words(serve):
+def test_names_without_separators_are_split_by_the_catalogs_own_words(serve):
     view = serve("CREATE TABLE salesterritory (x); CREATE TABLE a (sales, territory, b, c, d)").open_view()
     assert found("territory", view, 1) == ["salesterritory"]
 
 
-def test_certified_tables_lead_and_deprecated_ones_trail(serve, jsonl, tmp_path):
+def test_certified_tables_rank_first_and_deprecated_ones_last(serve, jsonl, tmp_path):
     service = serve("CREATE TABLE sales_a (x); CREATE TABLE sales_b (x); CREATE TABLE sales_c (x)")
     (tmp_path / "docs.csv").write_text(
         "table,description,Owner,Certified,Deprecated\nsales_a,,,no,yes\nsales_c,,Finance,x,\n"

@@ -66,7 +66,7 @@ def test_the_budget_skips_whole_columns_and_says_so(serve):
         value_budget=3,
     )
     assert service.knowledge_base.build().remarks == [
-        "Values not indexed, as beyond ASKWELL_VALUE_BUDGET or ASKWELL_SCAN_SECONDS: t.many."
+        "Values not indexed, because ASKWELL_VALUE_BUDGET or ASKWELL_SCAN_SECONDS ran out: t.many."
     ]
     assert (list_matches("x1", service.open_view()), list_matches("a1", service.open_view())) == ([("x1", True)], [])
 
