@@ -93,8 +93,9 @@ def test_urls(url, parts):
     ],
 )
 def test_a_wrong_url_is_explained_without_its_password(url, cause):
-    if url.startswith("trino"):
-        pytest.importorskip("trino")
+    scheme = url.partition(":")[0]
+    if scheme in ("trino", "snowflake"):  # These engines check the URL's parts themselves.
+        pytest.importorskip(scheme)
     with pytest.raises(SetupError, match=cause) as caught:
         open_url(url)
     assert "hunter2" not in str(caught.value)
