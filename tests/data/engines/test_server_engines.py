@@ -93,8 +93,9 @@ def test_urls(url, parts):
     ],
 )
 def test_a_wrong_url_is_explained_without_its_password(url, cause):
-    if url.startswith("trino"):
-        pytest.importorskip("trino")
+    scheme = url.partition(":")[0]
+    if scheme in ("trino", "snowflake"):  # These engines check the URL's parts themselves.
+        pytest.importorskip(scheme)
     with pytest.raises(SetupError, match=cause) as caught:
         open_url(url)
     assert "hunter2" not in str(caught.value)
@@ -405,7 +406,7 @@ class TestSnowflake:
         open_url(url).run(COUNT_ORDERS, 30, 1)
         assert waits == [0]  # The connector skips every call over the network at 0.
 
-    def test_another_key_is_turned_away(self, url, tmp_path):
+    def test_a_wrong_key_is_refused(self, url, tmp_path):
         from cryptography.hazmat.primitives.asymmetric import rsa
 
         with pytest.raises(WarehouseUnreachable, match="JWT token is invalid"):

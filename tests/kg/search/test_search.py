@@ -98,12 +98,12 @@ def test_a_bridge_table_comes_along_without_declared_keys(serve):
     assert found("surname and title", view, 3)[2] == "cast_list"
 
 
-def test_glued_names_are_split_by_the_catalogs_own_words(serve):
+def test_names_without_separators_are_split_by_the_catalogs_own_words(serve):
     view = serve("CREATE TABLE salesterritory (x); CREATE TABLE a (sales, territory, b, c, d)").open_view()
     assert found("territory", view, 1) == ["salesterritory"]
 
 
-def test_certified_tables_lead_and_deprecated_ones_trail(serve, jsonl, tmp_path):
+def test_certified_tables_rank_first_and_deprecated_ones_last(serve, jsonl, tmp_path):
     service = serve("CREATE TABLE sales_a (x); CREATE TABLE sales_b (x); CREATE TABLE sales_c (x)")
     (tmp_path / "docs.csv").write_text(
         "table,description,Owner,Certified,Deprecated\nsales_a,,,no,yes\nsales_c,,Finance,x,\n"
@@ -193,6 +193,14 @@ def test_jargon_is_mined_from_docs_and_yields_to_the_teams_own(keyed, api, jsonl
     assert "AOV (" not in text_of(api.requests[0])
     definitions.save_definition("big spender", "total > 500", "Bo", "", view)
     assert find_mined_definitions("big spenders", view) == []
+
+
+@pytest.mark.parametrize(("hidden", "terms"), [("TOTAL", []), ("status", ["big spender"])])
+def test_jargon_is_hidden_with_the_column_that_defines_it(service, jsonl, hidden, terms):
+    docs = jsonl("docs", {"table": "orders", "column": "total", "description": "A big spender means over 50."})
+    service.knowledge_base.import_files([docs])
+    view = service.knowledge_base.open_view(Policy.from_grants(Grant(hidden=(hidden,))))
+    assert [entry.term for entry in find_mined_definitions("big spenders", view)] == terms
 
 
 def test_two_teams_define_one_term_and_the_channel_decides_or_the_bot_asks(keyed, api):
