@@ -117,7 +117,7 @@ def _list_meanings(term: str, view: View) -> list[str]:
         return [f"{definition.term}: {definition.meaning} (from {definition.author})" for definition in definitions]
     metrics = [view.semantic_model.get_metric(name) for name in view.find_semantic_names(Metric, term)]
     if described := [metric for metric in metrics if metric.description]:
-        return [f"{term}: {metric.description} (from {metric.place.partition(':')[0]})" for metric in described]
+        return [f"{term}: {metric.description} (from {metric.source_file})" for metric in described]
     return [
         f"{mined.term}: {mined.meaning} (from {mined.author})"
         for mined in find_mined_definitions(term, view)

@@ -9,7 +9,7 @@ import numpy as np
 from kg.metric_questions.parser import parse_question
 from kg.metric_questions.suggest_dimensions import suggest_dimensions
 from kg.metric_questions.to_text import query_to_text
-from kg.metric_questions.trust import objections
+from kg.metric_questions.trust import require_unambiguous
 from kg.search.scoring import select_top_indices
 from kg.search.verified import find_related_questions
 from kg.semantic.compiler import compile_query
@@ -86,7 +86,7 @@ def _phrase_if_answerable(metric_query: MetricQuery, view: View, calendar: Calen
         if not parsed or not parsed.is_certain:
             return None
         compiled = compile_query(parsed.metric_query, view.semantic_model, calendar)
-        objections(question, parsed.terms, parsed.metric_query, compiled, view)
+        require_unambiguous(parsed.metric_query, compiled, view, question=question, applied_terms=parsed.terms)
     except Unanswerable:
         return None
     return question

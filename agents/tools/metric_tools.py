@@ -12,7 +12,7 @@ from agents.tools.schema_tools import MAX_TOOL_ROWS, join_lines, run_tool_query
 from kg.metric_questions.dimension_phrases import get_shortest_name
 from kg.metric_questions.resolve_values import resolve_filter_values
 from kg.metric_questions.to_text import query_to_text
-from kg.metric_questions.trust import objections, uses_inferred_elements
+from kg.metric_questions.trust import find_newer_definitions, require_unambiguous, uses_inferred_elements
 from kg.search.metrics import search_metrics
 from kg.search.values import match_value
 from kg.semantic.compiler import CompiledQuery, compile_query
@@ -80,7 +80,8 @@ class MetricTools:
             return format_result(run_tool_query(compiled.sql, 1, view), view)
 
         description = query_to_text(metric_query, view.semantic_model)
-        newer_definitions = objections(description, (), metric_query, compiled, view)
+        require_unambiguous(metric_query, compiled, view, question=description)
+        newer_definitions = find_newer_definitions(compiled, view, question=description)
         is_inferred = uses_inferred_elements(metric_query, compiled, view)
         trust = "drafted from names and keys, not checked by a person" if is_inferred else "governed"
         result = run_tool_query(compiled.sql, max(MAX_TOOL_ROWS, metric_query.limit), view)

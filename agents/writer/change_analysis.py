@@ -14,7 +14,7 @@ from agents.writer.governed import answer_metric_query
 from kg.metric_questions.change_questions import ChangeQuestion, format_change_question
 from kg.metric_questions.date_coverage import PARTLY_COVERED
 from kg.metric_questions.suggest_dimensions import suggest_dimensions
-from kg.metric_questions.trust import objections, uses_inferred_elements
+from kg.metric_questions.trust import require_unambiguous, uses_inferred_elements
 from kg.semantic.columns import find_group_keys, find_metric_columns
 from kg.semantic.compiler import compile_query
 from kg.semantic.measures import find_divisor
@@ -131,7 +131,7 @@ def _break_down(
         inputs = grouped.model_copy(update={"metrics": metrics, "filters": [*grouped.filters, *metric.filters]})
     try:
         compiled = compile_query(inputs, model, run.calendar)
-        objections("", (), inputs, compiled, run.view)
+        require_unambiguous(inputs, compiled, run.view)
     except Unanswerable:
         return None
     if uses_inferred_elements(inputs, compiled, run.view):

@@ -11,7 +11,7 @@ from data.results import Result
 from kg.metric_questions.date_coverage import check_coverage, describe_gap, find_date_ranges
 from kg.metric_questions.parser import ParsedQuery
 from kg.metric_questions.to_text import format_element_name, query_to_text
-from kg.metric_questions.trust import objections, uses_inferred_elements
+from kg.metric_questions.trust import find_newer_definitions, require_unambiguous, uses_inferred_elements
 from kg.schema.issues import Issue
 from kg.search.definitions import look_up_term
 from kg.semantic.compiler import compile_query
@@ -33,7 +33,9 @@ def answer_metric_query(question: str, parsed: ParsedQuery, run: RunContext) -> 
     metric_query = parsed.metric_query
     compiled = compile_query(metric_query, view.semantic_model, run.calendar)
     wording = query_to_text(metric_query, view.semantic_model)
-    newer_definitions = objections(f"{question}\n{wording}", parsed.terms, metric_query, compiled, view)
+    both_wordings = f"{question}\n{wording}"
+    require_unambiguous(metric_query, compiled, view, question=both_wordings, applied_terms=parsed.terms)
+    newer_definitions = find_newer_definitions(compiled, view, question=both_wordings, applied_terms=parsed.terms)
     if run.llm and (newer_definitions or not parsed.is_certain):
         raise Unanswerable("A newer definition or an uncertain value needs the model to read the question.")
     if not parsed.is_certain:
@@ -83,7 +85,7 @@ def ask_to_clarify(question: str, ambiguous: Ambiguous, run: RunContext, *, expl
     readings: list[MetricQuery] = []
     for candidate in ambiguous.candidates:
         try:
-            objections(question, (), candidate, compile_query(candidate, model, run.calendar), run.view)
+            require_unambiguous(candidate, compile_query(candidate, model, run.calendar), run.view, question=question)
         except Ambiguous as further:
             readings += further.candidates
         else:
@@ -113,7 +115,7 @@ def _list_definitions(parsed: ParsedQuery, view: View) -> list[Definition]:
     elements: list[Metric | Filter] = [model.get_metric(name) for name in parsed.metric_query.metrics]
     elements += [model.get(Filter, name) for name in parsed.metric_query.filters]
     described = [
-        Definition(format_element_name(element), element.description, element.place.partition(":")[0], imported=True)
+        Definition(format_element_name(element), element.description, element.source_file, imported=True)
         for element in elements
         if element.description
     ]

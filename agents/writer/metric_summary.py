@@ -115,7 +115,10 @@ def _format_value(cell: Cell, unit: str) -> str:
 def _note_time_columns(compiled: CompiledQuery, view: View, *, is_drafted: bool) -> Iterator[str]:
     """Name the column that dates the rows, if it was inferred or its table has several."""
     for source in dict.fromkeys(measure.source for measure in compiled.measures):
-        table_name, column = find_time_column(source, view)
+        time_column = find_time_column(source, view)
+        if not time_column:
+            continue
+        table_name, column = time_column
         table = view.find_table(table_name)
         profiles = table.profiles.values() if table else []
         if is_drafted or len([profile for profile in profiles if profile.kind == "time"]) > 1:

@@ -63,6 +63,7 @@ def _infer_entity(table: KnownTable, name: str, foreign_key_columns: set[str]) -
         label=_choose_label(table, attributes),
         time=_choose_default_time(table, attributes),
         attributes=attributes,
+        inferred=True,
     )
 
 
@@ -115,6 +116,7 @@ def _make_attribute(table: KnownTable, column: Column, attribute_type: str) -> A
             "description": column.description,
             "sql": column.name if len(namesakes) > 1 else "",  # Needed only if the name could mean another column.
             "personal": is_personal(table, column),
+            "inferred": True,
         }
     )
 
@@ -163,7 +165,7 @@ def _infer_relationships(
         if target := entities_by_table.get(link.right):
             name = _claim_name(_name_relationship(link, target), name_counts)
             yield Relationship.model_validate(
-                {"name": name, "from": entity.name, "to": target.name, "columns": dict(link.pairs)}
+                {"name": name, "from": entity.name, "to": target.name, "columns": dict(link.pairs), "inferred": True}
             )
 
 
@@ -196,7 +198,7 @@ def _infer_counts(
         taken_names.add(name)
         parents = [entities_by_table[link.right] for link in keys_by_table[label] if link.right in entities_by_table]
         time = _find_inherited_time(entity, parents) or ""
-        metrics.append(Metric(name=name, entity=entity.name, sql="COUNT(*)", time=time))
+        metrics.append(Metric(name=name, entity=entity.name, sql="COUNT(*)", time=time, inferred=True))
     return metrics
 
 

@@ -81,8 +81,9 @@ class _ModelValidator:
             owner = element.source if isinstance(element, Relationship) else None
             earlier = passed.get((owner, element.name))
             if earlier is not None:
-                if _dump_definition(earlier) != _dump_definition(element):
-                    self._add_problem(element, f"It is defined differently at {earlier.place}. Keep only one of them.")
+                if earlier.dump_definition() != element.dump_definition():
+                    message = f"It is defined differently at {earlier.source_location}. Keep only one of them."
+                    self._add_problem(element, message)
                 continue
             try:
                 check(element, model)
@@ -93,7 +94,7 @@ class _ModelValidator:
         return list(passed.values())
 
     def _add_problem(self, element: Element, message: str) -> None:
-        self.problems.append(ModelProblem(element.place, f"{element.kind} `{element.name}`", message))
+        self.problems.append(ModelProblem(element.source_location, f"{element.kind} `{element.name}`", message))
 
     def _validate_attributes(self, entity: Entity, spec: ModelSpec) -> Entity:
         """Return a copy of the entity that has only its valid attributes, and names its table by the table's label."""
@@ -213,8 +214,3 @@ def _require_no_repeated_values(tree: exp.Expr, entity_name: str) -> None:
 def _list_aggregates(tree: exp.Expr) -> list[exp.AggFunc]:
     """List the aggregate calls that are not inside a subquery."""
     return [aggregate for aggregate in tree.find_all(exp.AggFunc) if not aggregate.find_ancestor(exp.Query)]
-
-
-def _dump_definition(element: Element) -> object:
-    """Return what an element says, leaving out where it was written."""
-    return element.model_dump(exclude={"place": True, "attributes": {"__all__": {"place"}}})

@@ -133,7 +133,7 @@ class _ManifestConverter:
             "from": model["name"],
             "to": target["name"],
             "columns": {column: target_column},
-            "place": self._file_name,
+            "source_location": self._file_name,
         }
         self.spec.relationships.append(Relationship.model_validate(fields))
 
@@ -189,7 +189,7 @@ class _ManifestConverter:
         formula = make_identifier(name, self._dialect).sql(self._dialect.name)
         if where:
             name = f"{metric['name']}_{role or reference.get('alias') or name}"
-        return Metric(name=name, formula=formula, where=where, hidden=True, place=self._file_name)
+        return Metric(name=name, formula=formula, where=where, hidden=True, source_location=self._file_name)
 
     def _convert_formula(self, sql: str, inputs: dict[str, Metric]) -> str:
         """Replace the aliases in a derived metric's expression with the names of its input metrics."""
@@ -213,7 +213,7 @@ class _ManifestConverter:
             "name": node["name"],
             "description": node.get("description"),
             "synonyms": [label] if is_synonym else [],
-            "place": self._file_name,
+            "source_location": self._file_name,
         }
 
 

@@ -102,13 +102,16 @@ class _ModelReader:
                     self._add_error(_find_line(items, [index, *detail["loc"]]), f"{field}: {message}.")
 
     def _to_plain_value(self, node: object, parent_key: str | None = None) -> object:
-        """Convert a ruamel.yaml node to built-in types, adding the file and line to each element as `place`."""
+        """Convert a ruamel.yaml node to built-in types, adding the file and line to each element."""
         if isinstance(node, CommentedMap):
             fields = {
                 self._to_plain_value(key): self._to_plain_value(value, slugify(str(key))) for key, value in node.items()
             }
             if parent_key in _ELEMENT_KEYS:
-                fields["place"] = f"{self._file_name}:{node.lc.line + 1}"
+                line = node.lc.line + 1
+                if any(slugify(str(key)) == "inferred" for key in fields):  # Only the build may set this.
+                    self._add_error(line, "`inferred` is not a field of a model file. Remove it.")
+                fields["source_location"] = f"{self._file_name}:{line}"
             return fields
         if isinstance(node, list):
             return [self._to_plain_value(item, parent_key) for item in node]
@@ -147,17 +150,16 @@ def write_model(spec: ModelSpec) -> str:
 
 
 def _dump_element(element: SpecElement) -> object:
-    fields = element.model_dump(by_alias=True, exclude_defaults=True)
+    fields = element.dump_definition()
     if element.inferred:
         fields["drafted"] = True
     return _to_yaml_value(fields)
 
 
 def _to_yaml_value(value: object) -> object:
-    """Prepare a value for writing: drop the `place` of each element, and put lists of scalars on one line."""
+    """Prepare a value for writing: put lists of scalars on one line."""
     if isinstance(value, dict):
-        is_element = "name" in value  # In other mappings, "place" could be a column or a stored value.
-        return {key: _to_yaml_value(item) for key, item in value.items() if not (is_element and key == "place")}
+        return {key: _to_yaml_value(item) for key, item in value.items()}
     if isinstance(value, list):
         sequence = CommentedSeq([_to_yaml_value(item) for item in value])
         if not any(isinstance(item, dict) for item in value):

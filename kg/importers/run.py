@@ -70,9 +70,9 @@ def _check_verified_queries(file: ParsedFile, warehouse: Warehouse) -> Iterator[
         try:
             warehouse.validate(query.sql, Policy())
             if period := find_frozen_period(query.question, warehouse.parse(query.sql)):
-                yield f"{query.place}: the SQL has fixed dates for “{period}”. Use CURRENT_DATE."
+                yield f"{query.source_location}: the SQL has fixed dates for “{period}”. Use CURRENT_DATE."
         except QueryError as error:
-            yield f"{query.place}: {error}"
+            yield f"{query.source_location}: {error}"
 
 
 def _restore_export(file: ParsedFile, store: TeamStore) -> str:

@@ -66,7 +66,7 @@ def _parse_file(path: Path, text: str, dialect: Dialect) -> ParsedFile:
 
 def _parse_model_yaml(path: Path, text: str) -> ParsedFile:
     spec, verified_queries, errors = read_model(text, path.name)
-    query_rows = [{"user": "", "time": "", **query.model_dump(exclude={"place"})} for query in verified_queries]
+    query_rows = [{"user": "", "time": "", **query.dump_definition()} for query in verified_queries]
     source = Source(path.resolve(), rows={"queries": query_rows}, model=spec)
     return ParsedFile(source, errors=errors, verified_queries=verified_queries, is_hand_written=True)
 

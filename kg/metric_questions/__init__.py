@@ -1,1 +1,1 @@
-"""The fast path from a question to a request. It gives up unless every meaningful word is accounted for."""
+"""Parses questions into metric queries without an LLM. It gives up unless every meaningful word is accounted for."""

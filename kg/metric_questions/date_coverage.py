@@ -1,80 +1,96 @@
-"""Whether the data reaches over a request's period. Where it does not, a figure is low for want of rows."""
+"""Checks that the data covers a query's period. Where it does not, a figure is low only because rows are missing."""
 
 from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import dataclass
 from datetime import date, timedelta
 
 from kg.schema.issues import Issue
 from kg.semantic.compiler import CompiledQuery
 from kg.semantic.measures import MeasureSource
+from kg.semantic.model import get_value_source
 from kg.text.periods import Period
 from kg.view import View
 
 PARTLY_COVERED = "partly_covered"
-MIN_LULL_DAYS, LULL_IN_GAPS = 2, 3
+_MIN_TOLERANCE_DAYS = 2  # A weekend.
+_TOLERATED_AVERAGE_GAPS = 3
 
 
 @dataclass(frozen=True)
 class DateRange:
+    """The first and last date in a column at the last build."""
+
     column: str
     first: date
     last: date
-    lull: int
-    """Days without a row that mean nothing: a weekend, or a few of the usual gaps between rows."""
+    tolerance_days: int
+    """How many days may pass without a row before data counts as missing."""
 
     def __str__(self) -> str:
         return f"{self.column} ran from {self.first} to {self.last}"
 
-    def misses(self, period: Period) -> bool:
+    def is_outside(self, period: Period) -> bool:
         return (period.start or date.min) > self.last or (period.end or date.max) <= self.first
 
     def starts_after(self, day: date) -> bool:
-        return (self.first - day).days > self.lull
+        return (self.first - day).days > self.tolerance_days
 
     def ends_before(self, day: date) -> bool:
-        return (day - self.last).days > self.lull
+        return (day - self.last).days > self.tolerance_days
 
 
-def find_time_column(rows: MeasureSource, view: View) -> tuple[str, str]:
-    [time] = view.semantic_model.resolve_dimension(rows.entity, rows.time)
-    attribute = time.attribute
-    return time.entity.table, (
-        view.semantic_model.find_column(time.entity, attribute) or attribute.sql
-    ) if attribute else ""
+def find_time_column(source: MeasureSource, view: View) -> tuple[str, str] | None:
+    """Return the table and the column (or SQL) that date a measure's rows, or None if they have no time."""
+    if not source.time:
+        return None
+    [time] = view.semantic_model.resolve_dimension(source.entity, source.time)
+    if not time.attribute:
+        return None
+    return time.entity.table, get_value_source(view.semantic_model, time.entity, time.attribute)
 
 
 def find_date_ranges(compiled: CompiledQuery, view: View) -> list[DateRange | None]:
-    """For each kind of row that is counted. None where it is not known."""
-    dated = [find_time_column(it.source, view) if it.source.time else ("", "") for it in compiled.measures]
-    return [_reach(label, column, view) for label, column in dict.fromkeys(dated)]
+    """Return the range of each time column that the query's measures use, with None for an unknown range."""
+    columns = dict.fromkeys(find_time_column(measure.source, view) for measure in compiled.measures)
+    return [_load_date_range(*column, view) if column else None for column in columns]
 
 
-def describe_gap(period: Period | None, reaches: list[DateRange | None]) -> str:
-    """Says where the data is, if none of it is in the period."""
-    is_beyond = period and all(it and it.misses(period) for it in reaches)
-    return f"At the last build, {' and '.join(map(str, reaches))}." if is_beyond else ""
+def describe_gap(period: Period | None, date_ranges: list[DateRange | None]) -> str | None:
+    """Say which dates the data has, if it is known that none of them is in the period."""
+    if period and all(date_range and date_range.is_outside(period) for date_range in date_ranges):
+        return f"At the last build, {' and '.join(map(str, date_ranges))}."
+    return None
 
 
 def check_coverage(
-    period: Period | None, compare: bool, reaches: list[DateRange | None], today: date
+    period: Period | None, compare: bool, date_ranges: list[DateRange | None], today: date
 ) -> Iterator[Issue]:
-    """Data that starts late is only a fault in a comparison: a total since its start is still the total."""
+    """Yield a warning for each date range that covers only a part of the period.
+
+    Data that starts late matters only in a comparison: a total since the data began is still the total.
+    """
     if not period:
         return
-    before = period.previous() if compare else None
+    previous = period.previous() if compare else None
     last_day = min(period.end or today, today) - timedelta(days=1)
-    for reach in filter(None, reaches):
-        if reach.ends_before(last_day) or (before and before.start and reach.starts_after(before.start)):
-            doubt = "both periods, so the change may be" if compare else "the whole period, so there may be"
-            yield Issue("warning", PARTLY_COVERED, f"At the last build, {reach}. That is not {doubt} missing data.")
+    if compare:
+        consequence = "That does not cover both periods, so the change may be due to missing data."
+    else:
+        consequence = "That does not cover the whole period, so data may be missing."
+    for date_range in filter(None, date_ranges):
+        starts_late = previous and previous.start and date_range.starts_after(previous.start)
+        if starts_late or date_range.ends_before(last_day):
+            yield Issue("warning", PARTLY_COVERED, f"At the last build, {date_range}. {consequence}")
 
 
-def _reach(label: str, column: str, view: View) -> DateRange | None:
-    table = view.find_table(label) if label else None
-    if table and (about := table.profiles.get(column)):
-        with suppress(ValueError):  # No span, or one that holds no dates.
-            first, last = map(date.fromisoformat, about.span)
-            lull = max(MIN_LULL_DAYS, LULL_IN_GAPS * (last - first).days // about.distinct)
-            return DateRange(f"{label}.{column}", first, last, lull)
-    return None
+def _load_date_range(table_label: str, column: str, view: View) -> DateRange | None:
+    table = view.find_table(table_label)
+    profile = table.profiles.get(column) if table else None
+    if not profile:
+        return None
+    try:
+        first, last = map(date.fromisoformat, profile.span)
+    except ValueError:  # The profile has no span, or one that is not of dates.
+        return None
+    usual_gaps_days = _TOLERATED_AVERAGE_GAPS * (last - first).days // profile.distinct
+    return DateRange(f"{table_label}.{column}", first, last, max(_MIN_TOLERANCE_DAYS, usual_gaps_days))

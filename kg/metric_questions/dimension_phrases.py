@@ -1,150 +1,155 @@
-"""Which dimension a phrase names, and which dimension holds a value."""
+"""Finds the dimension that a phrase names."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from typing import NamedTuple
 
-from kg.search.values import ValueMatch
 from kg.semantic.conditions import get_display_attributes
-from kg.semantic.model import Dimension, JoinPath, SemanticModel, get_value_source
+from kg.semantic.model import Dimension, JoinPath, SemanticModel
 from kg.semantic.spec import Attribute, Entity, NamedElement
-from kg.text.tokens import name_to_phrase, normalize_phrase, slugify
+from kg.text.tokens import name_to_phrase, normalize_phrase
 
 Phrase = tuple[str, ...]
 
-# Nearly every table has one, so on its own such a word never means another table's.
-_GENERIC = frozenset(normalize_phrase("name title type status id date description code kind label value number"))
-_OWN, _SPELLED_OUT = -1.0, 0.0
+GENERIC_WORDS = frozenset(normalize_phrase("name title type status id date description code kind label value number"))
+"""Nearly every table has such a column, so on its own one of these words never means another table's."""
+
+# The dimension at the lowest distance wins. Two kinds of match beat all others:
+_OWN_DISTANCE = -1.0  # The base entity, or one of its attributes.
+_FULL_PATH_DISTANCE = 0.0  # Every relationship on the path is named.
+# For the others, the distance is the number of joins, adjusted by these:
+_QUALIFIED = -0.5  # "customer billing country"
+_QUALIFIED_PARTIAL = -0.25  # "customer country", for `billing_country`
+_BARE_PARTIAL = 0.75  # "country", for `billing_country`
 
 
-@dataclass(frozen=True)
-class DimensionMatch:
-    dimension: Dimension
-    match: ValueMatch
+class _Fit(NamedTuple):
+    """How well a phrase fits a dimension."""
+
+    distance: float
+    is_bare_name: bool = False
+    """Whether the phrase is the whole name of a joined entity's attribute, with nothing to say which entity."""
 
 
-def collect_name_phrases(part: NamedElement) -> set[Phrase]:
-    return {name_to_phrase(part.name), *map(normalize_phrase, part.synonyms)}
+def collect_name_phrases(element: NamedElement) -> set[Phrase]:
+    """Return an element's name and synonyms as normalized words."""
+    return {name_to_phrase(element.name), *map(normalize_phrase, element.synonyms)}
 
 
 def match_dimensions(text: str, base: str, model: SemanticModel) -> list[Dimension]:
-    """The nearest meaning of a phrase. Several are a tie, or one thing reached in several ways."""
-    said = normalize_phrase(text)
-    ranked = [(min(ranks), it) for it in model.iter_dimensions(base) if (ranks := list(_ranks(said, it, base, model)))]
-    best = min((rank for rank, _ in ranked), default=0)
-    winners = [dimension for rank, dimension in ranked if rank == best]
-    if best <= _SPELLED_OUT:
-        return winners
-    # A whole rank is another entity's attribute of just this name, and no such one is nearer in meaning.
-    names = {winner.name for winner in winners} | {it.name for rank, it in ranked if best % 1 == rank % 1 == 0}
-    return [dimension for _, dimension in ranked if dimension.name in names]
-
-
-def locate_values(
-    matches: list[ValueMatch], base: str, model: SemanticModel, named: list[Dimension] | None
-) -> list[DimensionMatch]:
-    """Where a value may be meant. Unnamed, "in Calgary" is about the nearest city, even if another holds it."""
-
-    def held(dimension: Dimension) -> list[ValueMatch]:
-        attributes = get_display_attributes(dimension)
-        place = (
-            (dimension.entity.table, get_value_source(model, dimension.entity, attributes[0])) if attributes else None
-        )
-        return [match for match in matches if (match.table, match.source) == place]
-
-    if named is not None:
-        by_key = [
-            replace(it, attribute=it.entity.find_attribute(slugify(it.entity.key[0])))
-            for it in named
-            if it.entity.key and not it.attribute
-        ]
-        tries = (
-            [DimensionMatch(it, match) for it in dimensions for match in held(it)] for dimensions in (named, by_key)
-        )
-        return next(filter(None, tries), [])
-    kinds: dict[str, list[Dimension]] = {}
+    """Return the nearest dimension that `text` names. Several are a tie, or one dimension with several join paths."""
+    phrase = normalize_phrase(text)
+    base_names = collect_name_phrases(model.get(Entity, base))
+    fits = []
     for dimension in model.iter_dimensions(base):
-        attribute = dimension.attribute
-        if (
-            attribute
-            and attribute.type == "category"
-            and (dimension.path or attribute.name not in dimension.entity.label)
-        ):
-            kinds.setdefault(_kind(dimension.entity, attribute), []).append(dimension)
-    placed = []
-    for alike in kinds.values():
-        nearest = {it.name for it in alike if len(it.path) == len(alike[0].path)}
-        rivals = [it for it in alike if it.name in nearest]
-        if found := next(filter(None, map(held, rivals)), None):
-            # Only the entity's own attribute goes without saying: a visit's city may be the patient's or the clinic's.
-            rivals += [it for it in alike if it not in rivals and alike[0].path and held(it)]
-            placed += [DimensionMatch(rival, match) for rival in rivals for match in held(rival) or found]
-    return placed
+        if fit := min(_iter_fits(phrase, dimension, base_names, model), default=None):
+            fits.append((fit, dimension))
+    if not fits:
+        return []
+
+    best = min(fit for fit, _ in fits)
+    winners = [dimension for fit, dimension in fits if fit == best]
+    if best.distance <= _FULL_PATH_DISTANCE:
+        return winners
+    names = {winner.name for winner in winners}
+    if best.is_bare_name:  # Having fewer joins does not make one entity's "city" likelier than another's.
+        names |= {dimension.name for fit, dimension in fits if fit.is_bare_name}
+    return [dimension for _, dimension in fits if dimension.name in names]
 
 
 def get_shortest_name(dimension: Dimension, base: str, model: SemanticModel) -> str:
-    """The shortest name that means this dimension alone."""
+    """Return the dimension's name, with its join path only if the name would be ambiguous without it."""
     return dimension.name if len(model.resolve_dimension(base, dimension.name)) == 1 else dimension.full_name
 
 
 def get_condition_name(dimension: Dimension, base: str, model: SemanticModel) -> str:
-    """One name for a condition's subject, so that a follow-up finds it: an entity's label, not the entity."""
-    shown = get_display_attributes(dimension)
-    return get_shortest_name(replace(dimension, attribute=shown[0]) if len(shown) == 1 else dimension, base, model)
+    """Return the name that conditions on a dimension use, so that a follow-up can find and replace them.
+
+    For an entity, that is the name of its label.
+    """
+    attributes = get_display_attributes(dimension)
+    if len(attributes) == 1:
+        dimension = replace(dimension, attribute=attributes[0])
+    return get_shortest_name(dimension, base, model)
 
 
-def _kind(entity: Entity, attribute: Attribute) -> str:
-    """What its values are: a `billing_country` and a country's `name` both hold countries."""
-    words = name_to_phrase(attribute.name)
-    if attribute.name in entity.label and len(entity.label) == 1:
-        return name_to_phrase(entity.name)[-1]
-    return f"{entity.name}.{attribute.name}" if not words or words[-1] in _GENERIC else words[-1]
-
-
-def _ranks(said: Phrase, dimension: Dimension, base: str, model: SemanticModel) -> Iterator[float]:
-    """How near the dimension is, for each way in which `said` can name it."""
-    path, attribute = dimension.path, dimension.attribute
-    owner = collect_name_phrases(model.get(Entity, base))
-    starts = {said, *(said[len(name) :] for name in owner if said[: len(name)] == name and attribute)}
-    for words in starts:
-        for ending, is_partial in _endings(dimension) if attribute else [((), False)]:
-            cut = len(words) - len(ending)
-            if cut < 0 or words[cut:] != ending or not words:
-                continue
-            lead = words[:cut]
-            if not path:
-                if (attribute and not lead) or (not attribute and lead in owner):
-                    yield 0.75 if is_partial else _OWN
-            elif not is_partial and lead == sum((name_to_phrase(step.name) for step in path), ()):
-                yield _SPELLED_OUT
-            elif lead and _walks(lead, path, model):
-                yield len(path) - 0.5 + 0.25 * is_partial
-            elif not lead and words == said and not _GENERIC.issuperset(words):
-                yield len(path) + 0.75 * is_partial
-
-
-def _endings(dimension: Dimension) -> Iterator[tuple[Phrase, bool]]:
-    """An attribute's names. Of a drafted one, also their last words: "country" for `billing_country`."""
-    if not (attribute := dimension.attribute):
+def _iter_fits(phrase: Phrase, dimension: Dimension, base_names: set[Phrase], model: SemanticModel) -> Iterator[_Fit]:
+    """Yield a fit for each reading of the phrase as this dimension."""
+    if not phrase:
         return
+    if dimension.attribute:
+        yield from _iter_attribute_fits(phrase, dimension, dimension.attribute, base_names, model)
+    elif dimension.path:
+        if fit := _fit_path(phrase, dimension.path, model, is_partial=False):
+            yield fit
+    elif phrase in base_names:
+        yield _Fit(_OWN_DISTANCE)
+
+
+def _iter_attribute_fits(
+    phrase: Phrase, dimension: Dimension, attribute: Attribute, base_names: set[Phrase], model: SemanticModel
+) -> Iterator[_Fit]:
+    """Read a phrase as `[base entity] [qualifier] attribute`, where the qualifier names the join path."""
+    path = dimension.path
+    for words in {phrase, *_strip_prefixes(phrase, base_names)}:
+        for name, is_partial in _iter_attribute_names(dimension.entity, attribute):
+            qualifier = _strip_suffix(words, name)
+            if qualifier is None:
+                continue
+            if not path:
+                if not qualifier:
+                    yield _Fit(_BARE_PARTIAL if is_partial else _OWN_DISTANCE)
+            elif fit := _fit_path(qualifier, path, model, is_partial=is_partial):
+                yield fit
+            elif name == phrase and not GENERIC_WORDS.issuperset(name):
+                yield _Fit(len(path) + _BARE_PARTIAL) if is_partial else _Fit(len(path), is_bare_name=True)
+
+
+def _fit_path(qualifier: Phrase, path: JoinPath, model: SemanticModel, *, is_partial: bool) -> _Fit | None:
+    """Return the fit of a dimension whose join path `qualifier` names, or None if it does not name that path."""
+    full_path = tuple(word for step in path for word in name_to_phrase(step.name))
+    if qualifier == full_path and not is_partial:
+        return _Fit(_FULL_PATH_DISTANCE)
+    if qualifier and _names_path(qualifier, path, model):
+        return _Fit(len(path) + (_QUALIFIED_PARTIAL if is_partial else _QUALIFIED))
+    return None
+
+
+def _iter_attribute_names(entity: Entity, attribute: Attribute) -> Iterator[tuple[Phrase, bool]]:
+    """Yield each name of an attribute, and whether it is partial.
+
+    Only an inferred category has partial names, which are its last words: "country" for `billing_country`.
+    """
+    entity_names = collect_name_phrases(entity)
     for name in collect_name_phrases(attribute):
         yield name, False
-        for noun in collect_name_phrases(dimension.entity):
-            if name[: len(noun)] == noun and name != noun:
-                yield name[len(noun) :], False
-    whole = name_to_phrase(attribute.name)
+        for short_name in _strip_prefixes(name, entity_names):
+            yield short_name, False
     if attribute.inferred and attribute.type == "category":
-        yield from ((whole[at:], True) for at in range(1, len(whole)))
+        words = name_to_phrase(attribute.name)
+        for start in range(1, len(words)):
+            yield words[start:], True
 
 
-def _walks(lead: Phrase, path: JoinPath, model: SemanticModel) -> bool:
-    """Whether `lead` names the path's last step, after any of the earlier ones in their order."""
+def _names_path(phrase: Phrase, path: JoinPath, model: SemanticModel) -> bool:
+    """Return whether a phrase names the path's last step, after any of the earlier steps in their order."""
     step = path[-1]
-    for name in {name_to_phrase(step.name), *collect_name_phrases(model.get(Entity, step.target))}:
-        before = lead[: len(lead) - len(name)]
-        if (
-            name
-            and lead[-len(name) :] == name
-            and (not before or any(_walks(before, path[:at], model) for at in range(1, len(path))))
-        ):
+    names = {name_to_phrase(step.name), *collect_name_phrases(model.get(Entity, step.target))}
+    for name in filter(None, names):
+        earlier = _strip_suffix(phrase, name)
+        if earlier is None:
+            continue
+        if not earlier or any(_names_path(earlier, path[:end], model) for end in range(1, len(path))):
             return True
     return False
+
+
+def _strip_prefixes(phrase: Phrase, prefixes: set[Phrase]) -> list[Phrase]:
+    """Return the rest of the phrase after each prefix that it starts with, where any words remain."""
+    return [phrase[len(prefix) :] for prefix in prefixes if phrase[: len(prefix)] == prefix and phrase != prefix]
+
+
+def _strip_suffix(phrase: Phrase, suffix: Phrase) -> Phrase | None:
+    """Return the words before `suffix`, or None if the phrase does not end with it."""
+    start = len(phrase) - len(suffix)
+    return phrase[:start] if start >= 0 and phrase[start:] == suffix else None

@@ -1,87 +1,132 @@
-"""What a question measures: metrics by name, a count of things, or a plain aggregate of a number."""
+"""Finds what a question measures: metrics by name, a count of an entity, or a plain aggregate of a number."""
 
-import re
-
-from kg.metric_questions.clauses import Words, can_be_name
 from kg.metric_questions.dimension_phrases import collect_name_phrases
+from kg.metric_questions.words import Words, can_be_name, iter_splits, strip_first
 from kg.semantic.measures import is_count, is_sum_or_count
 from kg.semantic.spec import Entity, Metric
 from kg.text.tokens import name_to_phrase, normalize_phrase
 from kg.view import View
 
-_AGGREGATES = {
-    **dict.fromkeys(("sum", "total"), "sum"),
-    **dict.fromkeys(("average", "avg", "mean"), "average"),
-    **dict.fromkeys(("minimum", "min"), "minimum"),
-    **dict.fromkeys(("maximum", "max"), "maximum"),
+_AGGREGATE_BY_WORD = {
+    "sum": "sum",
+    "total": "sum",
+    "average": "average",
+    "avg": "average",
+    "mean": "average",
+    "minimum": "minimum",
+    "min": "minimum",
+    "maximum": "maximum",
+    "max": "maximum",
 }
-COUNT_OPENING = re.compile(r"how many|(?:total )?number of|count of|count")
-MEASURE_OPENING = re.compile(r"how much|total|")
-
-
-def match_count_metrics(words: Words, view: View) -> list[str]:
-    """The metrics that "how many …" can mean."""
-    text, model = " ".join(words), view.semantic_model
-    things = [model.get(Entity, name) for name in view.find_semantic_names(Entity, text)] if can_be_name(words) else []
-    things = [entity for entity in things if not entity.inferred] or things
-    named = _named(words, view)
-    if not things:
-        return named or _named((*words, "count"), view)
-    # "How many refunds" is not the metric that sums refunds. Each table that fits must have its count.
-    counts = []
-    for entity in things:
-        own = [*named, *(it for noun in collect_name_phrases(entity) for it in _named((*noun, "count"), view))]
-        fitting = [it for it in map(model.get_metric, dict.fromkeys(own)) if is_count(it, model.dialect)]
-        fitting = [it for it in fitting if it.entity == entity.name] or [it for it in fitting if it.name in named]
-        if not fitting:
-            return []
-        counts += [metric.name for metric in fitting]
-    return list(dict.fromkeys(counts))
 
 
 def match_metrics(words: Words, view: View) -> list[list[str]]:
-    """Each reading of "revenue", "revenue and refunds" or "average invoice total", as its metrics."""
-    if found := _named(words, view) or _aggregates(words, view):
-        return [[name] for name in found]
-    for at in (at for at, word in enumerate(words) if word in ("and", ",")):
-        rest = words[at + 2 :] if words[at + 1 : at + 2] == ("and",) else words[at + 1 :]
-        firsts = _named(words[:at], view) or _aggregates(words[:at], view)
-        if pairs := [[first, *others] for first in firsts for others in match_metrics(rest, view)]:
-            return pairs
+    """Return each reading of "revenue", "revenue and refunds" or "average invoice total" as a list of metric names."""
+    if names := _match_one_metric(words, view):
+        return [[name] for name in names]
+    for first, rest in iter_splits(words, ("and", ",")):
+        readings = [
+            [name, *others]
+            for name in _match_one_metric(first, view)
+            for others in match_metrics(strip_first(rest, ("and",)), view)
+        ]
+        if readings:
+            return readings
     return []
 
 
+def match_count_metrics(words: Words, view: View) -> list[list[str]]:
+    """Return each reading of the words after "how many" as a list of one metric name."""
+    named = _find_metric_names(words, view)
+    entities = _find_entities(words, view) if can_be_name(words) else []
+    if not entities:
+        return [[name] for name in named or _find_metric_names((*words, "count"), view)]
+
+    governed = [entity for entity in entities if not entity.inferred]
+    names = []
+    for entity in governed or entities:
+        counts = _find_counts(entity, named, view)
+        if not counts:  # This entity may be the one meant, so another's count would be a guess.
+            return []
+        names += counts
+    return [[name] for name in dict.fromkeys(names)]
+
+
 def can_be_totalled(name: str, view: View) -> bool:
-    """Whether "total …" can mean this metric: not an average or a ratio."""
-    metric, dialect = view.semantic_model.get_metric(name), view.semantic_model.dialect
-    return is_sum_or_count(metric.sql, dialect) if metric.sql else bool(metric.formula) and "/" not in metric.formula
+    """Return whether "total …" can mean this metric, which rules out averages and ratios."""
+    metric = view.semantic_model.get_metric(name)
+    if metric.sql:
+        return is_sum_or_count(metric.sql, view.semantic_model.dialect)
+    return bool(metric.formula) and "/" not in metric.formula
 
 
-def _named(words: Words, view: View) -> list[str]:
+def _match_one_metric(words: Words, view: View) -> list[str]:
+    return _find_metric_names(words, view) or _match_aggregates(words, view)
+
+
+def _find_metric_names(words: Words, view: View) -> list[str]:
     return view.find_semantic_names(Metric, " ".join(words)) if can_be_name(words) else []
 
 
-def _aggregates(words: Words, view: View) -> list[str]:
-    """As in "sum of invoice total". Without its entity, a number must be the only one of its name."""
-    if words[-1:] in (("total",), ("amount",)) and words[0] not in _AGGREGATES and words[1:]:
-        words = ("sum", *words)
-    if len(words) < 2 or words[0] not in _AGGREGATES or not can_be_name(words):
+def _find_entities(words: Words, view: View) -> list[Entity]:
+    return [view.semantic_model.get(Entity, name) for name in view.find_semantic_names(Entity, " ".join(words))]
+
+
+def _find_counts(entity: Entity, named: list[str], view: View) -> list[str]:
+    """Return the metrics that count an entity, among `named` and those called "<entity> count".
+
+    Only counts qualify: "how many refunds" is not the metric that sums refunds.
+    """
+    model = view.semantic_model
+    candidates = list(named)
+    for noun in collect_name_phrases(entity):
+        candidates += _find_metric_names((*noun, "count"), view)
+    metrics = [model.get_metric(name) for name in dict.fromkeys(candidates)]
+    counts = [metric for metric in metrics if is_count(metric, model.dialect)]
+    own_counts = [metric.name for metric in counts if metric.entity == entity.name]
+    return own_counts or [metric.name for metric in counts if metric.name in named]
+
+
+def _match_aggregates(words: Words, view: View) -> list[str]:
+    """Return the plain aggregates that words such as "average of invoice total" can mean."""
+    if len(words) < 2:
         return []
-    rest = tuple(word for word in (words[2:] if words[1] == "of" else words[1:]) if word not in ("the", "all"))
-    splits = [(rest[:at], rest[at:]) for at in range(1, len(rest))]
-    splits += [(rest[at + 1 :], rest[:at]) for at, word in enumerate(rest) if word == "of"]
-    found = []
-    for noun, number in splits:
-        for entity in (
-            view.semantic_model.get(Entity, name) for name in view.find_semantic_names(Entity, " ".join(noun))
-        ):
-            spellings = {
-                normalize_phrase(" ".join(number)),
-                (*name_to_phrase(entity.name), *normalize_phrase(" ".join(number))),
-            }
-            numbers = [it for it in entity.attributes if it.type == "number" and spellings & collect_name_phrases(it)]
-            found += [f"{_AGGREGATES[words[0]]}:{entity.name}.{attribute.name}" for attribute in numbers]
-    anywhere = view.graph.find_semantic_names("number", normalize_phrase(" ".join(rest)))
-    if not found and len(anywhere) == 1 and view.semantic_model.find(Entity, anywhere[0].partition(".")[0]):
-        return [f"{_AGGREGATES[words[0]]}:{anywhere[0]}"]
-    return list(dict.fromkeys(found))
+    if words[0] not in _AGGREGATE_BY_WORD and words[-1] in ("total", "amount"):
+        words = ("sum", *words)
+    if words[0] not in _AGGREGATE_BY_WORD or not can_be_name(words):
+        return []
+    function = _AGGREGATE_BY_WORD[words[0]]
+    subject = tuple(word for word in strip_first(words[1:], ("of",)) if word not in ("the", "all"))
+    numbers = _match_qualified_numbers(subject, view) or _match_unique_number(subject, view)
+    return [f"{function}:{number}" for number in numbers]
+
+
+def _match_qualified_numbers(words: Words, view: View) -> list[str]:
+    """Return the numbers, as `entity.attribute`, that "invoice total" or "total of invoices" can mean."""
+    splits = [(words[:index], words[index:]) for index in range(1, len(words))]
+    splits += [(after, before) for before, after in iter_splits(words, ("of",))]
+    numbers = []
+    for entity_words, attribute_words in splits:
+        for entity in _find_entities(entity_words, view):
+            numbers += _match_entity_numbers(entity, attribute_words)
+    return list(dict.fromkeys(numbers))
+
+
+def _match_entity_numbers(entity: Entity, words: Words) -> list[str]:
+    """Return the entity's numbers that words can name. For invoices, "total" also names `invoice_total`."""
+    phrase = normalize_phrase(" ".join(words))
+    spellings = {phrase, name_to_phrase(entity.name) + phrase}
+    return [
+        f"{entity.name}.{attribute.name}"
+        for attribute in entity.attributes
+        if attribute.type == "number" and spellings & collect_name_phrases(attribute)
+    ]
+
+
+def _match_unique_number(words: Words, view: View) -> list[str]:
+    """Return a number that is named without its entity, if no other has that name and the asker may see it."""
+    numbers = view.graph.find_semantic_names("number", normalize_phrase(" ".join(words)))
+    if len(numbers) != 1:
+        return []
+    entity_name, _, _ = numbers[0].partition(".")
+    return numbers if view.semantic_model.find(Entity, entity_name) else []

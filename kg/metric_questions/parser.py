@@ -1,4 +1,4 @@
-"""A whole question, or a follow-up, read as a request.
+"""Parses a whole question, or a follow-up, into a metric query.
 
 question  = [top N DIMENSION by] [how many | how much | total] {modifier} METRIC {clause}
 follow-up = [and | what about] (METRIC | {clause})
@@ -7,194 +7,204 @@ follow-up = [and | what about] (METRIC | {clause})
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import product
+from typing import NamedTuple
 
-from kg.metric_questions.clauses import Clause, ClauseParser, Words, merge_clauses
-from kg.metric_questions.metric_phrases import (
-    COUNT_OPENING,
-    MEASURE_OPENING,
-    can_be_totalled,
-    match_count_metrics,
-    match_metrics,
-)
+from kg.metric_questions.clause_parser import ClauseParser
+from kg.metric_questions.clauses import Clause, apply_clause, iter_combinations
+from kg.metric_questions.metric_phrases import can_be_totalled, match_count_metrics, match_metrics
+from kg.metric_questions.words import Words, iter_prefixes, split_words, strip_first
 from kg.semantic.query import Ambiguous, Condition, MetricQuery, Unanswerable
-from kg.text.normalize import strip_courtesies
 from kg.text.periods import Calendar
 from kg.view import View
 
-MAX_WORDS, MAX_MODIFIER_WORDS, MAX_READINGS = 30, 5, 6
-_WORD = re.compile(r"\d{4}-\d\d(?:-\d\d)?|\d+\.\d+|\w+|\S")
-_FOLLOW_UP = re.compile(r"(?:(?:ok|okay|and|now|same|but|(?:what|how) about|that|it|,)(?: |$))*(?P<also>also )?")
+MAX_MODIFIER_WORDS = 5
+MAX_READINGS = 6
+_MAX_OPENING_WORDS = 3
+_ARTICLES = ("the", "our")
+_COUNT_OPENING = re.compile(r"how many|(?:total )?number of|count of|count")
+_MEASURE_OPENING = re.compile(r"how much|total")
+_FOLLOW_UP = re.compile(
+    r"(?P<opening>(?:(?:ok|okay|and|now|same|but|(?:what|how) about|that|it|,)(?: |$))*(?P<also>also )?)(?P<edit>.*)"
+)
 
 
 @dataclass(frozen=True)
 class ParsedQuery:
+    """A metric query, with how the question's words were read to get it."""
+
     metric_query: MetricQuery
     remarks: tuple[str, ...] = ()
     terms: tuple[str, ...] = ()
-    """The definitions that it rests on."""
+    """The glossary terms that the reading relies on."""
     is_certain: bool = True
+    """False if a value is only a guess at what was typed."""
+
+
+class _Ranking(NamedTuple):
+    """The "top 5 countries by" that a question may start with."""
+
+    limit: int
+    dimension_words: Words
+    """Empty if the dimension comes later, as in "top 5 by revenue for each country"."""
+
+
+class _Split(NamedTuple):
+    """A guess at which words of a question are its metric, and so at what the others are."""
+
+    ranking: _Ranking | None
+    opening: Words
+    modifiers: Words
+    metric: Words
+    clauses: Words
 
 
 def parse_question(question: str, view: View, calendar: Calendar) -> ParsedQuery | None:
-    """None if a word is left over. Raises `Ambiguous` if the words have several readings."""
-    words = _words(question)
-    for allow_slips in (False, True) if words else ():
-        if readings := next(filter(None, _Reader(view, calendar, allow_slips).questions(words)), None):
-            return _only(readings)
+    """Parse a question, or return None if any word is left over.
+
+    Raises `Ambiguous` if it has several readings, and `Unanswerable` if it has too many to offer.
+    """
+    words = split_words(question)
+    for allow_typos in (False, True):
+        parser = _QuestionParser(view, calendar, allow_typos)
+        for split in _iter_question_splits(words):
+            if readings := parser.parse(split):
+                return _require_one_reading(readings)
     return None
 
 
 def parse_follow_up(text: str, last: MetricQuery, view: View, calendar: Calendar) -> ParsedQuery | None:
-    """An edit of the last request, such as "by week", "only Germany" or "and last year?"."""
-    said = " ".join(_words(text))
-    lead = _FOLLOW_UP.match(said)
-    words = tuple(said[lead.end() :].split()) if lead else ()
-    if not lead or not words:
+    """Parse an edit of the last query, such as "by week", "only Germany" or "and last year?"."""
+    match = _FOLLOW_UP.fullmatch(" ".join(split_words(text)))
+    if not match or not match["edit"]:
         return None
-    others = match_metrics(words, view) or [[name] for name in match_count_metrics(words, view)]
-    if others:
-        return _only([ParsedQuery(last.model_copy(update={"metrics": it})) for it in others]) if lead[0] else None
-    for allow_slips in (False, True):
-        clauses = ClauseParser(last.metrics, view, calendar, allow_slips)
-        found = clauses.sequence(words) or clauses.sequence(("in", *words))
-        edits = [it for it in _choices(found or []) if it != Clause()]
-        if readings := [it for edit in edits if (it := _edited(last, edit, bool(lead["also"]), calendar))]:
-            return _only(readings)
+    words = tuple(match["edit"].split())
+    if metric_readings := match_metrics(words, view) or match_count_metrics(words, view):
+        if not match["opening"]:  # Without "and" or "what about", a metric is a new question.
+            return None
+        queries = [last.model_copy(update={"metrics": metrics}) for metrics in metric_readings]
+        return _require_one_reading([ParsedQuery(query) for query in queries])
+    for allow_typos in (False, True):
+        parser = ClauseParser(last.metrics, view, calendar, allow_typos=allow_typos)
+        parts = parser.parse_clauses(words) or parser.parse_clauses(("in", *words)) or []
+        edits = [clause for clause in iter_combinations(parts) if clause != Clause()]
+        if readings := _apply_each(last, edits, calendar, keep_dimensions=bool(match["also"])):
+            return _require_one_reading(readings)
     return None
+
+
+def _iter_question_splits(words: Words) -> Iterator[_Split]:
+    """Yield each possible split of a question, the likeliest first."""
+    words = strip_first(words, _ARTICLES)
+    for ranking, rest in _iter_rankings(words):
+        yield from _iter_metric_splits(rest, ranking)
+    yield from _iter_metric_splits(words)
+    if "," in words:  # Read "In 2023, how many …" as "how many … in 2023".
+        comma = words.index(",")
+        yield from _iter_metric_splits(words[comma + 1 :] + words[:comma])
+
+
+def _iter_rankings(words: Words) -> Iterator[tuple[_Ranking, Words]]:
+    """Yield each reading of a leading "top N DIMENSION by", with the words after it."""
+    match words:
+        case ("top", number, *rest) if number.isdecimal() and int(number) > 0:
+            for index, word in enumerate(rest):
+                if word == "by":
+                    yield _Ranking(int(number), tuple(rest[:index])), tuple(rest[index + 1 :])
+
+
+def _iter_metric_splits(words: Words, ranking: _Ranking | None = None) -> Iterator[_Split]:
+    """Yield each position that the metric may have, preferring few words before it and then a long name."""
+    for opening, rest in _iter_openings(words):
+        for start in range(min(len(rest), MAX_MODIFIER_WORDS + 1)):
+            for metric, clauses in iter_prefixes(rest[start:]):
+                yield _Split(ranking, opening, rest[:start], metric, clauses)
+
+
+def _iter_openings(words: Words) -> Iterator[tuple[Words, Words]]:
+    """Yield each opening such as "how many" with the words after it, starting with no opening at all."""
+    for length in range(_MAX_OPENING_WORDS + 1):
+        opening = words[:length]
+        text = " ".join(opening)
+        if not opening or _COUNT_OPENING.fullmatch(text) or _MEASURE_OPENING.fullmatch(text):
+            yield opening, strip_first(words[length:], _ARTICLES)
 
 
 @dataclass(frozen=True)
-class _Reader:
+class _QuestionParser:
     view: View
     calendar: Calendar
-    allow_slips: bool
+    allow_typos: bool
 
-    def questions(self, words: Words) -> Iterator[list[ParsedQuery]]:
-        """The readings of each way to split the words, the likeliest split first."""
-        words = _without_article(words)
-        if words[:1] == ("top",) and len(words) > 4 and words[1].isdecimal() and int(words[1]):
-            for at in (at for at, word in enumerate(words) if word == "by"):
-                yield from self._measured(words[at + 1 :], words[2:at], int(words[1]))
-        yield from self._measured(words)
-        if "," in words:  # "In 2023, how many …"
-            yield from self._measured(words[words.index(",") + 1 :] + words[: words.index(",")])
-
-    def _measured(self, words: Words, ranked: Words = (), limit: int = 0) -> Iterator[list[ParsedQuery]]:
-        for opening in range(4):
-            lead, rest = " ".join(words[:opening]), _without_article(words[opening:])
-            counting = bool(COUNT_OPENING.fullmatch(lead))
-            if not counting and not MEASURE_OPENING.fullmatch(lead):
-                continue
-            for start, end in _spans(len(rest)):
-                noun = rest[start:end]
-                heads = [] if counting else match_metrics(noun, self.view)
-                heads = [it for it in heads if lead != "total" or all(can_be_totalled(name, self.view) for name in it)]
-                is_bare_noun = not heads and not lead
-                if counting or is_bare_noun:
-                    heads = [[name] for name in match_count_metrics(noun, self.view)]
-                per_head = [
-                    self._readings(it, rest, start, end, ranked, limit, is_bare_noun and not limit) for it in heads
-                ]
-                # Where two tables fit the noun, the rest of the question does not get to pick one.
-                yield [reading for readings in per_head for reading in readings] if all(per_head) else []
-
-    def _readings(
-        self, metrics: list[str], words: Words, start: int, end: int, ranked: Words, limit: int, is_bare_noun: bool
-    ) -> list[ParsedQuery]:
-        clauses = ClauseParser(metrics, self.view, self.calendar, self.allow_slips)
-        before = _modifiers(clauses, words[:start], words[start:end])
-        after = clauses.sequence(words[end:]) if before is not None else None
-        if before is None or after is None:
+    def parse(self, split: _Split) -> list[ParsedQuery]:
+        """Return the readings of a question under one split."""
+        metric_readings = self._match_metrics(split)
+        is_bare_noun = not metric_readings and not split.opening
+        if is_bare_noun:  # "Customers by country" counts them.
+            metric_readings = match_count_metrics(split.metric, self.view)
+        needs_groups = is_bare_noun and not split.ranking
+        per_metric = [self._parse_with_metrics(split, metrics, needs_groups) for metrics in metric_readings]
+        if not all(per_metric):  # Where two tables fit the noun, the rest of the question does not get to pick one.
             return []
-        readings = []
-        for clause in _choices([*([clauses.cut(ranked)] if ranked else []), *before, *after]):
-            # A bare noun asks for a list, unless it is plainly cut into groups.
-            if is_bare_noun and (clause.orders_a_list or not (clause.dimensions or clause.grain)):
-                return []
-            if limit and (len(clause.dimensions) != 1 or clause.grain):
-                return []
-            # The rows that have no composer are not a top composer.
-            known = [Condition(dimension=name, operator="is_set") for name in clause.dimensions if limit]
-            start_from = MetricQuery(metrics=metrics, conditions=known, limit=limit)
-            if reading := _edited(start_from, clause, False, self.calendar):
-                readings.append(reading)
+        return [reading for readings in per_metric for reading in readings]
+
+    def _match_metrics(self, split: _Split) -> list[list[str]]:
+        if _COUNT_OPENING.fullmatch(" ".join(split.opening)):
+            return match_count_metrics(split.metric, self.view)
+        readings = match_metrics(split.metric, self.view)
+        if split.opening == ("total",):
+            return [metrics for metrics in readings if all(can_be_totalled(name, self.view) for name in metrics)]
         return readings
 
+    def _parse_with_metrics(self, split: _Split, metrics: list[str], needs_groups: bool) -> list[ParsedQuery]:
+        readings = []
+        for clause in self._parse_other_words(split, metrics):
+            if needs_groups and not _asks_for_groups(clause):  # A bare noun otherwise asks for a list of rows.
+                return []
+            query = MetricQuery(metrics=metrics)
+            if split.ranking:
+                if len(clause.dimensions) != 1 or clause.grain:
+                    return []
+                query.limit = split.ranking.limit
+                # The tracks that have no composer are not a top composer.
+                query.conditions = [Condition(dimension=clause.dimensions[0], operator="is_set")]
+            readings += _apply_each(query, [clause], self.calendar)
+        return readings
 
-def _words(text: str) -> Words:
-    words = tuple(_WORD.findall(strip_courtesies(text)))
-    return words if len(words) <= MAX_WORDS else ()
-
-
-def _without_article(words: Words) -> Words:
-    return words[1:] if words[:1] in (("the",), ("our",)) else words
-
-
-def _spans(length: int) -> Iterator[tuple[int, int]]:
-    """Where the metric may stand: with few words before it, and as long as it can be."""
-    for start in range(min(length, MAX_MODIFIER_WORDS + 1)):
-        yield from ((start, end) for end in range(length, start, -1))
-
-
-def _modifiers(clauses: ClauseParser, words: Words, noun: Words) -> list[list[Clause]] | None:
-    if not words:
-        return []
-    for end in range(len(words), 0, -1):
-        found = clauses.modifier(words[:end], noun if end == len(words) else ())
-        if found and (rest := _modifiers(clauses, words[end:], noun)) is not None:
-            return [found, *rest]
-    return None
-
-
-def _choices(clauses: list[list[Clause]]) -> Iterator[Clause]:
-    """Each way to pick one reading of every clause, where no slot is filled twice."""
-    for picked in product(*clauses):
-        slots = [name for it in picked for name in ("period", "grain", "compared_to") if getattr(it, name)]
-        slots += [condition.dimension for it in picked for condition in it.conditions]
-        if len(slots) == len(set(slots)):
-            yield merge_clauses(picked)
+    def _parse_other_words(self, split: _Split, metrics: list[str]) -> list[Clause]:
+        """Return each reading of all the words around the metric, merged into one clause."""
+        parser = ClauseParser(metrics, self.view, self.calendar, allow_typos=self.allow_typos)
+        modifiers = parser.parse_modifiers(split.modifiers, split.metric)
+        if modifiers is None:
+            return []
+        clauses = parser.parse_clauses(split.clauses)
+        if clauses is None:
+            return []
+        parts = [*modifiers, *clauses]
+        if split.ranking and split.ranking.dimension_words:
+            parts.insert(0, parser.parse_dimension(split.ranking.dimension_words))
+        return list(iter_combinations(parts))
 
 
-def _edited(request: MetricQuery, clause: Clause, adds: bool, calendar: Calendar) -> ParsedQuery | None:
-    """A clause takes the place of what it overlaps: new dimensions, a condition on the same one, the period."""
-    changed = request.model_copy()
-    if clause.dimensions:
-        changed.dimensions = list(dict.fromkeys([*(request.dimensions if adds else []), *clause.dimensions]))
-    replaced = {condition.dimension for condition in clause.conditions}
-    kept = [it for it in request.conditions if it.operator == "is_set" or it.dimension not in replaced]
-    if request.limit and request.dimensions and changed.dimensions != request.dimensions:
-        changed.limit, kept = 0, [it for it in kept if it.operator != "is_set"]
-    changed.conditions = [*kept, *clause.conditions]
-    changed.filters = list(dict.fromkeys([*request.filters, *clause.filters]))
-    changed = changed.model_copy(
-        update={"period": clause.period or request.period, "grain": clause.grain or request.grain}
-    )
-    if clause.compared_to:
-        if not _is_the_one_before(clause.compared_to, changed.period, calendar):
-            return None
-        changed.compare = True
-    return ParsedQuery(changed, clause.remarks, clause.terms, clause.sure)
+def _asks_for_groups(clause: Clause) -> bool:
+    return bool(clause.dimensions or clause.grain) and not clause.may_mean_list
 
 
-def _is_the_one_before(other: str, phrase: str, calendar: Calendar) -> bool:
-    period = calendar.parse_period(phrase)
-    before = period and period.previous()
-    if not period or not before:
-        return False
-    unit = re.fullmatch(r"(?:previous|prior) (\w+)|(\w+) before", other)
-    if unit:
-        return (unit[1] or unit[2]) == "period" or ((unit[1] or unit[2]) == period.unit and period.count == 1)
-    named = calendar.parse_period(other)
-    return bool(named and (named.start, named.end) == (before.start, before.end))
+def _apply_each(
+    query: MetricQuery, clauses: list[Clause], calendar: Calendar, *, keep_dimensions: bool = False
+) -> list[ParsedQuery]:
+    """Return one reading for each clause that can be applied to the query."""
+    readings = []
+    for clause in clauses:
+        if edited := apply_clause(query, clause, calendar, keep_dimensions=keep_dimensions):
+            readings.append(ParsedQuery(edited, clause.remarks, clause.terms, clause.is_certain))
+    return readings
 
 
-def _only(readings: list[ParsedQuery]) -> ParsedQuery:
+def _require_one_reading(readings: list[ParsedQuery]) -> ParsedQuery:
     distinct = list({reading.metric_query.model_dump_json(): reading for reading in readings}.values())
     if len(distinct) > MAX_READINGS:
-        raise Unanswerable("That can be read in many ways. Name the table or column that you mean.")
+        raise Unanswerable("That could mean many things. Name the table or column that you mean.")
     if len(distinct) > 1:
-        raise Ambiguous(
-            "That can be read in more than one way. Which do you mean?", [it.metric_query for it in distinct]
-        )
+        candidates = [reading.metric_query for reading in distinct]
+        raise Ambiguous("That can be read in more than one way. Which do you mean?", candidates)
     return distinct[0]

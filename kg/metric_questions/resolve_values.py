@@ -1,6 +1,9 @@
-"""A request that a model or another program wrote, with its values made the stored ones."""
+"""Replaces the values in a metric query that an LLM or another program wrote with the stored ones."""
+
+from collections.abc import Iterator
 
 from kg.metric_questions.dimension_phrases import get_condition_name
+from kg.metric_questions.value_phrases import describe_value_match
 from kg.search.values import ValueMatch, find_exact_matches, find_glossary_matches, find_typo_matches
 from kg.semantic.conditions import get_display_attributes
 from kg.semantic.measures import find_base_entities
@@ -10,52 +13,69 @@ from kg.semantic.spec import Value
 from kg.view import View
 
 
-def resolve_filter_values(request: MetricQuery, view: View) -> tuple[MetricQuery, list[str]]:
-    """The request and remarks on what was changed. A value that is not stored is refused: it would give a false 0."""
-    if not request.metrics:
+def resolve_filter_values(query: MetricQuery, view: View) -> tuple[MetricQuery, list[str]]:
+    """Return a copy of the query with stored values, and remarks on what was changed.
+
+    Raises `Unanswerable` for a value that is not stored, which would give a false 0, and `Ambiguous` for a near miss.
+    """
+    if not query.metrics:
         raise Unanswerable("Name at least one metric.")
-    request, remarks = request.model_copy(deep=True), []
-    base = find_base_entities(request.metrics, view.semantic_model)[0]
-    for condition in request.conditions:
-        dimension, *other_ways = view.semantic_model.resolve_dimension(base, condition.dimension)
-        if not other_ways and condition.operator != "is_set":
-            condition.dimension = get_condition_name(dimension, base, view.semantic_model)
+    model = view.semantic_model
+    base = find_base_entities(query.metrics, model)[0]
+    resolved = query.model_copy(deep=True)
+    remarks: list[str] = []
+    for condition in resolved.conditions:
+        dimension, *other_paths = model.resolve_dimension(base, condition.dimension)
+        if not other_paths and condition.operator != "is_set":
+            condition.dimension = get_condition_name(dimension, base, model)
         attributes = get_display_attributes(dimension)
-        if len(attributes) != 1 or attributes[0].type != "category":
-            continue
-        place = (dimension.entity.table, get_value_source(view.semantic_model, dimension.entity, attributes[0]))
-        for given in [value for value in condition.values if isinstance(value, str)]:
-            matches = _matches(given, place, view)
-            if not matches and view.graph.has_all_values(*place):
-                raise Unanswerable(f"`{condition.dimension}` holds no “{given}”.")
-            if len(matches) > 1 or (matches and not matches[0].is_certain):
-                readings = [_with(request, condition, given, match.values) for match in matches]
-                raise Ambiguous(f"“{given}” is not stored just so. Which do you mean?", readings)
-            if not matches:
-                remarks.append(
-                    f"“{given}” must be stored exactly so: the values of {condition.dimension} are not indexed."
-                )
-            elif matches[0].values != (given,):
-                condition.values = _swapped(condition.values, given, matches[0].values)
-                remarks.append(f"“{given}” is read as {' or '.join(f'“{it}”' for it in matches[0].values)}.")
-    return request, remarks
+        if len(attributes) == 1 and attributes[0].type == "category":
+            source = get_value_source(model, dimension.entity, attributes[0])
+            remarks += _resolve_condition(resolved, condition, dimension.entity.table, source, view)
+    return resolved, remarks
 
 
-def _matches(text: str, place: tuple[str, str], view: View) -> list[ValueMatch]:
-    for find in (
-        find_glossary_matches,
-        find_exact_matches,
-        lambda text, view: find_typo_matches(text, view, {place[0]}),
-    ):
-        if found := [match for match in find(text, view) if (match.table, match.source) == place]:
-            return found
+def _resolve_condition(query: MetricQuery, condition: Condition, table: str, source: str, view: View) -> list[str]:
+    """Replace the text values of one of the query's conditions in place, and return the remarks."""
+    remarks = []
+    texts = [value for value in condition.values if isinstance(value, str)]
+    for text in texts:
+        matches = _find_matches(text, table, source, view)
+        if not matches:
+            if view.graph.has_all_values(table, source):
+                raise Unanswerable(f"`{condition.dimension}` has no value “{text}”.")
+            remarks.append(f"“{text}” must match exactly, because the values of {condition.dimension} are not indexed.")
+        elif len(matches) > 1 or not matches[0].is_certain:
+            candidates = [_copy_with_match(query, condition, text, match) for match in matches]
+            raise Ambiguous(f"I found no single exact match for “{text}”. Which do you mean?", candidates)
+        elif matches[0].values != (text,):
+            condition.values = _replace_value(condition.values, text, matches[0])
+            remarks.append(describe_value_match(text, matches[0]))
+    return remarks
+
+
+def _find_matches(text: str, table: str, source: str, view: View) -> list[ValueMatch]:
+    """Return the matches in one column, from the first search that finds any."""
+    for found in _iter_searches(text, table, view):
+        if matches := [match for match in found if match.location == (table, source)]:
+            return matches
     return []
 
 
-def _with(request: MetricQuery, condition: Condition, given: str, values: tuple[Value, ...]) -> MetricQuery:
-    changed = condition.model_copy(update={"values": _swapped(condition.values, given, values)})
-    return request.model_copy(update={"conditions": [changed if it is condition else it for it in request.conditions]})
+def _iter_searches(text: str, table: str, view: View) -> Iterator[list[ValueMatch]]:
+    yield find_glossary_matches(text, view)
+    yield find_exact_matches(text, view)
+    yield find_typo_matches(text, view, {table})
 
 
-def _swapped(values: list[Value], given: str, stored: tuple[Value, ...]) -> list[Value]:
-    return list(dict.fromkeys(new for value in values for new in (stored if value == given else (value,))))
+def _copy_with_match(query: MetricQuery, condition: Condition, text: str, match: ValueMatch) -> MetricQuery:
+    changed = condition.model_copy(update={"values": _replace_value(condition.values, text, match)})
+    conditions = [changed if other is condition else other for other in query.conditions]
+    return query.model_copy(update={"conditions": conditions})
+
+
+def _replace_value(values: list[Value], text: str, match: ValueMatch) -> list[Value]:
+    replaced: list[Value] = []
+    for value in values:
+        replaced += match.values if value == text else [value]
+    return list(dict.fromkeys(replaced))

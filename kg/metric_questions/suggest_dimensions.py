@@ -1,30 +1,43 @@
-"""The dimensions by which a request is worth cutting."""
+"""Suggests dimensions to group a metric query by."""
 
 from collections.abc import Iterator
 
 from kg.semantic.measures import find_base_entities
-from kg.semantic.model import get_value_source
+from kg.semantic.model import Dimension, get_value_source
 from kg.semantic.query import MetricQuery
 from kg.view import View
 
 MAX_VALUES = 30
+MIN_FILLED_SHARE = 0.5
 
 
-def suggest_dimensions(request: MetricQuery, view: View) -> Iterator[str]:
-    """Those that are mostly filled with a few values, and that every measure reaches in one way, the nearest first."""
-    model, bases = view.semantic_model, find_base_entities(request.metrics, view.semantic_model)
-    reachable = [[dimension.name for dimension in model.iter_dimensions(base)] for base in bases]
-    taken = {it.dimension for it in request.conditions if it.operator == "is" and len(it.values) == 1}
+def suggest_dimensions(query: MetricQuery, view: View) -> Iterator[str]:
+    """Yield the dimensions that give a few groups and have one join path from every measure, the nearest first."""
+    model = view.semantic_model
+    bases = find_base_entities(query.metrics, model)
+    names_per_base = [[dimension.name for dimension in model.iter_dimensions(base)] for base in bases]
+    fixed = {
+        condition.dimension
+        for condition in query.conditions
+        if condition.operator == "is" and len(condition.values) == 1
+    }
     for dimension in model.iter_dimensions(bases[0]):
-        attribute, entity = dimension.attribute, dimension.entity
-        if not attribute or attribute.type != "category" or attribute.personal or dimension.name in taken:
+        if dimension.name in fixed or not _gives_few_groups(dimension, view):
             continue
-        table, is_label = view.find_table(entity.table), attribute.name in entity.label
-        about = table.profiles.get(get_value_source(model, entity, attribute)) if table else None
-        is_few = (
-            1 < about.distinct <= MAX_VALUES and bool(about.top) if about else not model.find_column(entity, attribute)
-        )
-        if about and table and about.filled * 2 < (table.rows or 0):
-            continue
-        if is_few and (dimension.path or not is_label) and all(names.count(dimension.name) == 1 for names in reachable):
+        if all(names.count(dimension.name) == 1 for names in names_per_base):
             yield dimension.name
+
+
+def _gives_few_groups(dimension: Dimension, view: View) -> bool:
+    """Return whether a dimension is a category that is mostly filled, with a few values that are not personal."""
+    attribute = dimension.attribute
+    if not attribute or attribute.type != "category" or attribute.personal or dimension.is_base_label:
+        return False
+    model = view.semantic_model
+    table = view.find_table(dimension.entity.table)
+    profile = table.profiles.get(get_value_source(model, dimension.entity, attribute)) if table else None
+    if not table or not profile:
+        # An expression has no profile, but is usually a CASE with a few outcomes.
+        return model.find_column(dimension.entity, attribute) is None
+    is_mostly_filled = profile.filled >= MIN_FILLED_SHARE * (table.rows or 0)
+    return is_mostly_filled and 1 < profile.distinct <= MAX_VALUES and bool(profile.top)

@@ -1,12 +1,13 @@
-"""How far a compiled request can be trusted, given what people have taught."""
+"""Checks how far a compiled metric query can be trusted, given what the team has taught."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 
 from kg.metric_questions.dimension_phrases import collect_name_phrases
 from kg.schema.heuristics import find_aggregation_risk
 from kg.schema.tables import KnownTable
 from kg.search.definitions import find_definitions, find_table_notes
 from kg.semantic.compiler import CompiledQuery
+from kg.semantic.model import split_aggregate_name
 from kg.semantic.query import MetricQuery, Unanswerable
 from kg.semantic.spec import Entity, Filter, Metric, NamedElement
 from kg.store.glossary import Definition
@@ -14,78 +15,118 @@ from kg.text.tokens import contains_phrase, extract_terms, name_to_phrase, norma
 from kg.view import View
 
 
-def uses_inferred_elements(request: MetricQuery, compiled: CompiledQuery, view: View) -> bool:
-    return any(part.inferred for part in [*map(view.semantic_model.get_metric, request.metrics), *compiled.entities])
+def uses_inferred_elements(query: MetricQuery, compiled: CompiledQuery, view: View) -> bool:
+    """Return whether the build inferred any of the query's metrics or entities, which makes its answer "drafted"."""
+    metrics = [view.semantic_model.get_metric(name) for name in query.metrics]
+    return any(element.inferred for element in [*metrics, *compiled.entities])
 
 
-def objections(
-    said: str, applied: Collection[str], request: MetricQuery, compiled: CompiledQuery, view: View
-) -> list[Definition]:
-    """What was taught after the team's model, and so may differ from it. `applied` terms were used already.
+def require_unambiguous(
+    query: MetricQuery, compiled: CompiledQuery, view: View, *, question: str = "", applied_terms: Collection[str] = ()
+) -> None:
+    """Raise `Unanswerable` if the query may not compute what was asked for.
 
-    Raises `Unanswerable` where a draft is in doubt, or where a term in `said` means more than the request does.
+    `applied_terms` are the glossary terms in `question` that the query follows already.
     """
+    _require_unambiguous_time(query, compiled, view)
+    terms = _find_unapplied_terms(question, applied_terms, view)
+    if not uses_inferred_elements(query, compiled, view):
+        _require_modelled_terms(terms, query, compiled, view)
+    elif risk := next(_iter_draft_risks(terms, query, compiled, view), None):
+        raise Unanswerable(f"A plain total may be wrong here: {risk}.")
+
+
+def find_newer_definitions(
+    compiled: CompiledQuery, view: View, *, question: str, applied_terms: Collection[str] = ()
+) -> list[Definition]:
+    """Return the definitions on the question or its tables that were taught since the model was last imported."""
+    terms = _find_unapplied_terms(question, applied_terms, view)
+    notes = find_table_notes(_list_tables(compiled, view), view)
+    import_time = view.sources.last_model_import_time()
+    return [
+        definition
+        for definition in dict.fromkeys([*terms, *notes])
+        if not definition.imported and definition.time > import_time
+    ]
+
+
+def _find_unapplied_terms(question: str, applied_terms: Collection[str], view: View) -> list[Definition]:
+    definitions = find_definitions(question, view, depth=1)
+    return [definition for definition in definitions if definition.term not in applied_terms]
+
+
+def _list_tables(compiled: CompiledQuery, view: View) -> list[KnownTable]:
+    tables = (view.find_table(entity.table) for entity in compiled.entities)
+    return [table for table in tables if table]
+
+
+def _require_unambiguous_time(query: MetricQuery, compiled: CompiledQuery, view: View) -> None:
+    """Refuse a query whose filters hint at another time column: tickets "closed in May" are dated by `closed_at`."""
+    if not query.period and not query.grain:
+        return
+    values = [str(value) for condition in query.conditions for value in condition.values]
+    filter_terms = set(extract_terms(" ".join([*query.filters, *values])))
+    for source in dict.fromkeys(measure.source for measure in compiled.measures):
+        table = view.find_table(view.semantic_model.get(Entity, source.entity).table)
+        if not table:
+            continue
+        hints = filter_terms.difference(extract_terms(f"{source.time} {source.entity}"))
+        for column, profile in table.profiles.items():
+            if profile.kind == "time" and hints.intersection(extract_terms(column)):
+                raise Unanswerable(f"The period may refer to `{column}`, but the metric is dated by `{source.time}`.")
+
+
+def _require_modelled_terms(terms: list[Definition], query: MetricQuery, compiled: CompiledQuery, view: View) -> None:
+    """Refuse a glossary term that is not part of the name of anything that the query uses."""
     model = view.semantic_model
-    tables = [table for entity in compiled.entities if (table := view.find_table(entity.table))]
-    jargon = [entry for entry in find_definitions(said, view, depth=1) if entry.term not in applied]
-    _require_plain_dates(request, compiled, view)
-    bearing = list(dict.fromkeys([*jargon, *find_table_notes(tables, view)]))
-    if uses_inferred_elements(request, compiled, view):
-        bases = {model.get(Entity, measure.source.entity).table for measure in compiled.measures}
-        doubts = [f"the team has said what “{entry.term}” means" for entry in bearing]
-        doubts += [
-            doubt for it in tables if (it.label in bases or it.deprecated) and (doubt := find_aggregation_risk(it))
-        ]
-        doubts += [f"the team's metrics on `{base}` leave some rows out" for base in bases if _has_rules(base, view)]
-        doubts += [
-            f"`{it.label}` holds several currencies"
-            for it in tables
-            if it.label in bases and _mixes_currencies(it, request)
-        ]
-        if doubts:
-            raise Unanswerable(f"A plain total may be wrong here: {doubts[0]}.")
-        return []
-    parts: list[NamedElement] = [*map(model.get_metric, request.metrics), *compiled.entities]
-    parts += [model.get(Filter, name) for name in request.filters]
-    parts += [attribute for entity in compiled.entities for attribute in entity.attributes]
-    names = {name for part in parts for name in collect_name_phrases(part)}
-    for entry in jargon:
-        if not any(contains_phrase(name, normalize_phrase(entry.term)) for name in names):
-            raise Unanswerable(f"“{entry.term}” has a definition of its own, which no metric follows.")
-    since = view.sources.last_model_import_time()
-    return [entry for entry in bearing if not entry.imported and entry.time > since]
+    elements: list[NamedElement] = [*map(model.get_metric, query.metrics), *compiled.entities]
+    elements += [model.get(Filter, name) for name in query.filters]
+    elements += [attribute for entity in compiled.entities for attribute in entity.attributes]
+    names = {name for element in elements for name in collect_name_phrases(element)}
+    for definition in terms:
+        if not any(contains_phrase(name, normalize_phrase(definition.term)) for name in names):
+            raise Unanswerable(f"“{definition.term}” has a definition of its own, which no metric follows.")
 
 
-def _require_plain_dates(request: MetricQuery, compiled: CompiledQuery, view: View) -> None:
-    """Tickets "closed in May" are dated by `closed_at`, whichever time their count has."""
-    said = set(
-        extract_terms(" ".join([*request.filters, *(str(value) for it in request.conditions for value in it.values)]))
-    )
-    for rows in {measure.source for measure in compiled.measures} if request.period or request.grain else ():
-        table = view.find_table(view.semantic_model.get(Entity, rows.entity).table)
-        for name, about in table.profiles.items() if table else ():
-            if about.kind == "time" and said & (
-                set(extract_terms(name)) - set(extract_terms(f"{rows.time} {rows.entity}"))
-            ):
-                raise Unanswerable(f"The period may be about `{name}`, and the metric is dated by `{rows.time}`.")
+def _iter_draft_risks(
+    terms: list[Definition], query: MetricQuery, compiled: CompiledQuery, view: View
+) -> Iterator[str]:
+    """Yield the reasons why a query on inferred elements may give a wrong number, the most telling first."""
+    tables = _list_tables(compiled, view)
+    aggregated = [view.semantic_model.get(Entity, measure.source.entity).table for measure in compiled.measures]
+    for definition in [*terms, *find_table_notes(tables, view)]:
+        yield f"the team has its own definition of “{definition.term}”"
+    for table in tables:
+        if (table.label in aggregated or table.deprecated) and (risk := find_aggregation_risk(table)):
+            yield risk
+    for label in dict.fromkeys(aggregated):
+        if _has_filtered_metric(label, view):
+            yield f"the team's metrics on `{label}` leave some rows out"
+    for table in tables:
+        if table.label in aggregated and _mixes_currencies(table, query):
+            yield f"`{table.label}` holds several currencies"
 
 
-def _mixes_currencies(table: KnownTable, request: MetricQuery) -> bool:
-    named = " ".join([*request.dimensions, *(condition.dimension for condition in request.conditions)])
-    several = any("currency" in name_to_phrase(name) and about.distinct > 1 for name, about in table.profiles.items())
-    return several and "currenc" not in named and any(":" in metric for metric in request.metrics)
+def _mixes_currencies(table: KnownTable, query: MetricQuery) -> bool:
+    """Return whether a plain aggregate would combine amounts in different currencies."""
+    if not any(split_aggregate_name(name) for name in query.metrics):
+        return False
+    dimensions = [*query.dimensions, *(condition.dimension for condition in query.conditions)]
+    if any("currenc" in name for name in dimensions):  # "currency" or "currencies"
+        return False
+    return any("currency" in name_to_phrase(name) and profile.distinct > 1 for name, profile in table.profiles.items())
 
 
-def _has_rules(table: str, view: View) -> bool:
-    """A metric that the policy hides counts too: without its filters, the draft's number would be wrong."""
-    parts = (
-        found.element
-        for name in view.graph.list_governed_metrics(table)
-        if (found := view.graph.find_element(Metric.kind, name))
-    )
-    owners = (
-        view.semantic_model.find(Entity, it.entity)
-        for it in parts
-        if isinstance(it, Metric) and it.entity and (it.filters or it.where)
-    )
-    return any(owner and owner.table == table for owner in owners)
+def _has_filtered_metric(table_label: str, view: View) -> bool:
+    """Return whether one of the team's metrics on a table leaves rows out.
+
+    A metric that the policy hides counts too: without its filters, the drafted number would be wrong.
+    """
+    for name in view.graph.list_governed_metrics(table_label):
+        stored = view.graph.find_element(Metric.kind, name)
+        metric = stored.element if stored else None
+        if isinstance(metric, Metric) and metric.entity and (metric.filters or metric.where):
+            entity = view.semantic_model.find(Entity, metric.entity)
+            if entity and entity.table == table_label:
+                return True
+    return False

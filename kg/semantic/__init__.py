@@ -1,1 +1,1 @@
-"""The semantic model: what a team's metrics mean, and how a request for one becomes SQL."""
+"""The semantic model: what a team's metrics mean, and how a metric query becomes SQL."""

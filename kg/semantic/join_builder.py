@@ -1,4 +1,7 @@
-"""One entity's rows with what they belong to joined on. No join here repeats a row, or drops one that WHERE keeps."""
+"""Builds a SELECT on one entity, joining other entities as their columns are used.
+
+No join here repeats a row, or drops one that the WHERE clause would keep.
+"""
 
 from sqlglot import exp
 
@@ -11,88 +14,120 @@ from kg.semantic.spec import Attribute, Entity
 from kg.text.tokens import slugify
 
 METRIC_TIME = "metric_time"
-"""In a metric's conditions, its own time."""
+"""In a metric's conditions, this name stands for the metric's own time."""
+DECLARED_TYPE = "declared"
+"""The key in a bound column's `meta` that holds its type in the warehouse."""
 
 
 class JoinBuilder:
+    """Collects the joins of one SELECT. Each `bind` method returns qualified SQL and adds the joins that it needs."""
+
     def __init__(self, model: SemanticModel, base: str, time: str = "") -> None:
-        self._model, self._base, self._time = model, model.get(Entity, base), time
-        self._aliases = {"": model.get_table(self._base).name}
-        self._select = exp.Select().from_(make_table_ref(model.get_table(self._base), model.dialect))
+        self._model = model
+        self._base = model.get(Entity, base)
+        self._time = time
+        table = model.get_table(self._base)
+        self._select = exp.Select().from_(make_table_ref(table, model.dialect))
+        self._alias_by_route: dict[tuple[str, ...], str] = {(): table.name}
         self.entities = [self._base]
 
     def build_select(self, outputs: list[exp.Expr], conditions: list[exp.Expr]) -> exp.Select:
         self._select.set("expressions", outputs)
-        flat = [part for it in conditions for part in (it.flatten() if isinstance(it, exp.And) else [it])]
-        needed = {column.table for column in map(find_null_rejected_column, flat) if column}
+        conjuncts: list[exp.Expr] = []
+        for condition in conditions:
+            conjuncts += condition.flatten() if isinstance(condition, exp.And) else [condition]
+        required_aliases = {column.table for column in map(find_null_rejected_column, conjuncts) if column}
         for join in self._select.args.get("joins") or []:
-            if join.alias_or_name in needed:  # WHERE drops the rows without a match anyway.
+            if join.alias_or_name in required_aliases:  # WHERE drops the rows without a match anyway.
                 join.set("side", None)
-        return self._select.where(*flat, copy=False) if flat else self._select
+        return self._select.where(*conjuncts, copy=False) if conjuncts else self._select
 
     def get_dimension(self, name: str) -> Dimension:
-        readings = self._model.resolve_dimension(self._base.name, name)
-        if len(readings) > 1:
-            raise Unanswerable(f"`{name}` may be {' or '.join(f'`{it.full_name}`' for it in readings)}. Name one.")
-        return readings[0]
+        """Return the dimension of this name. Raises `Unanswerable` unless it has exactly one join path."""
+        dimensions = self._model.resolve_dimension(self._base.name, name)
+        _require_one_path(name, dimensions)
+        return dimensions[0]
 
     def bind_attribute(self, dimension: Dimension, attribute: Attribute) -> exp.Expr:
-        return parenthesize(self._bind(self._model.get_attribute_sql(dimension.entity, attribute), dimension.path))
+        sql = self._model.get_attribute_sql(dimension.entity, attribute)
+        return parenthesize(self._bind_expression(sql, dimension.path))
 
     def bind_time(self) -> tuple[exp.Expr, Attribute]:
-        found = self.get_dimension(self._time) if self._time else None
-        if not found or not found.attribute or found.attribute.type != "time":
-            raise Unanswerable(f"`{self._base.name}` has no one time by which its rows fall into a period.")
-        return self.bind_attribute(found, found.attribute), found.attribute
+        """Return the SQL and the attribute that date the base entity's rows."""
+        dimension = self.get_dimension(self._time) if self._time else None
+        if not dimension or not dimension.attribute or dimension.attribute.type != "time":
+            raise Unanswerable(
+                f"`{self._base.name}` has no default time, so I cannot tell which period a row belongs to."
+            )
+        return self.bind_attribute(dimension, dimension.attribute), dimension.attribute
 
     def bind_sql(self, sql: str, owner: str) -> exp.Expr:
-        """SQL whose bare names are columns of `owner`."""
-        return self._bind(sql, self.get_dimension(owner).path)
+        """Bind SQL whose unqualified names are columns of the entity `owner`."""
+        return self._bind_expression(sql, self.get_dimension(owner).path)
 
     def bind_column(self, path: JoinPath, name: str) -> exp.Column:
-        entity = self._entity_at(path)
+        entity = self._get_entity(path)
         column = self._model.get_table(entity).find_column(name)
         if not column:
             raise Unanswerable(f"There is no column `{name}` in `{entity.table}`.")
         dialect = self._model.dialect
-        node = exp.Column(this=make_identifier(column.name, dialect), table=make_identifier(self._alias(path), dialect))
-        node.meta["declared"] = column.type.upper()
+        alias = self._ensure_joined(path)
+        node = exp.Column(this=make_identifier(column.name, dialect), table=make_identifier(alias, dialect))
+        node.meta[DECLARED_TYPE] = column.type.upper()
         return node
 
-    def _bind(self, sql: str, path: JoinPath) -> exp.Expr:
-        owner = self._entity_at(path)
+    def _bind_expression(self, sql: str, path: JoinPath) -> exp.Expr:
+        return parse_expression(sql, self._model.dialect).transform(self._bind_node, path, copy=False)
 
-        def bound(node: exp.Expr) -> exp.Expr:
-            if not isinstance(node, exp.Column) or node.find_ancestor(exp.Query):
-                return node
-            if not node.table:
-                is_time = node.name == METRIC_TIME and not self._model.get_table(owner).find_column(METRIC_TIME)
-                return self.bind_time()[0] if is_time else self.bind_column(path, node.name)
-            *via, target = (slugify(part.name) for part in node.parts[:-1])
-            ways = self._model.find_join_paths(owner.name, self._model.get(Entity, target).name, via)
-            if len(ways) > 1:
-                through = " or ".join(f"`{Dimension(way, self._entity_at(way)).full_name}`" for way in ways)
-                raise Unanswerable(f"`{target}` may be {through}. Name one.")
-            return self.bind_column((*path, *ways[0]), node.name)
+    def _bind_node(self, node: exp.Expr, path: JoinPath) -> exp.Expr:
+        """Bind a column that the entity at the end of `path` refers to. Subqueries are left as they are."""
+        if not isinstance(node, exp.Column) or node.find_ancestor(exp.Query):
+            return node
+        owner = self._get_entity(path)
+        if node.table:
+            return self.bind_column(path + self._resolve_qualifier(node, owner), node.name)
+        if node.name == METRIC_TIME and not self._model.get_table(owner).find_column(METRIC_TIME):
+            return self.bind_time()[0]
+        return self.bind_column(path, node.name)
 
-        return parse_expression(sql, self._model.dialect).transform(bound, copy=False)
+    def _resolve_qualifier(self, column: exp.Column, owner: Entity) -> JoinPath:
+        """Return the path from `owner` to the entity of a column written `[relationship.]…entity.column`."""
+        *via, name = (slugify(part.name) for part in column.parts[:-1])
+        paths = self._model.find_join_paths(owner.name, self._model.get(Entity, name).name, via)
+        _require_one_path(name, [Dimension(path, self._get_entity(path)) for path in paths])
+        return paths[0]
 
-    def _entity_at(self, path: JoinPath) -> Entity:
+    def _get_entity(self, path: JoinPath) -> Entity:
         return self._model.get(Entity, path[-1].target) if path else self._base
 
-    def _alias(self, path: JoinPath) -> str:
-        route = ".".join(step.name for step in path)
-        if route not in self._aliases:
-            self._alias(path[:-1])
-            entity = self._entity_at(path)
-            table, taken = self._model.get_table(entity), {alias.lower() for alias in self._aliases.values()}
-            names = [table.name, route.replace(".", "_"), f"{table.name}_{len(taken)}"]
-            alias = self._aliases[route] = next(name for name in names if name.lower() not in taken)
-            source = make_table_ref(table, self._model.dialect, alias if alias != table.name else "")
-            on = [
-                self.bind_column(path[:-1], ours).eq(self.bind_column(path, theirs))
-                for ours, theirs in path[-1].columns.items()
-            ]
-            self._select.append("joins", exp.Join(this=source, side="LEFT", on=exp.and_(*on)))
-            self.entities.append(entity)
-        return self._aliases[route]
+    def _ensure_joined(self, path: JoinPath) -> str:
+        """Join each table on the path that is not joined yet, and return the alias of the last."""
+        route = tuple(step.name for step in path)
+        if route not in self._alias_by_route:
+            self._ensure_joined(path[:-1])
+            self._add_join(path, route)
+        return self._alias_by_route[route]
+
+    def _add_join(self, path: JoinPath, route: tuple[str, ...]) -> None:
+        entity = self._get_entity(path)
+        table = self._model.get_table(entity)
+        alias = self._choose_alias(table.name, route)
+        self._alias_by_route[route] = alias  # Binding the join's own columns needs it.
+        equalities = [
+            self.bind_column(path[:-1], source_column).eq(self.bind_column(path, target_column))
+            for source_column, target_column in path[-1].columns.items()
+        ]
+        table_ref = make_table_ref(table, self._model.dialect, alias if alias != table.name else "")
+        self._select.append("joins", exp.Join(this=table_ref, side="LEFT", on=exp.and_(*equalities)))
+        self.entities.append(entity)
+
+    def _choose_alias(self, table_name: str, route: tuple[str, ...]) -> str:
+        taken = {alias.lower() for alias in self._alias_by_route.values()}
+        candidates = [table_name, "_".join(route), f"{table_name}_{len(taken)}"]
+        return next(alias for alias in candidates if alias.lower() not in taken)
+
+
+def _require_one_path(name: str, dimensions: list[Dimension]) -> None:
+    if len(dimensions) > 1:
+        choices = " or ".join(f"`{dimension.full_name}`" for dimension in dimensions)
+        raise Unanswerable(f"`{name}` may be {choices}. Use one of these names.")

@@ -1,4 +1,4 @@
-"""A metric taken apart into plain aggregates, each over the rows of one entity."""
+"""Expands a metric into measures: single aggregates, each over the rows of one entity."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -16,16 +16,18 @@ from kg.semantic.spec import Entity, Filter, Metric
 
 @dataclass(frozen=True)
 class MeasureSource:
-    """The rows that a measure is over. Measures with equal rows share one SELECT."""
+    """The rows that a measure aggregates. Measures with the same source share one SELECT."""
 
     entity: str
     conditions: tuple[tuple[str, str], ...]
-    """Each as the entity whose columns it names, and its SQL."""
+    """Pairs of an entity and a SQL condition on its columns."""
     time: str
 
 
 @dataclass(frozen=True)
 class Measure:
+    """One aggregate that a metric is computed from."""
+
     metric: str
     source: MeasureSource
     sql: str
@@ -33,7 +35,7 @@ class Measure:
 
 
 class MeasureRef(exp.Placeholder):
-    """Where a measure stands in a metric's formula."""
+    """A placeholder for a measure in a metric's formula."""
 
     @property
     def measure(self) -> Measure:
@@ -42,7 +44,7 @@ class MeasureRef(exp.Placeholder):
 
 
 def expand_metric(metric: Metric, model: SemanticModel, filters: list[str]) -> exp.Expr:
-    """The metric's formula over slots. Filters of a ratio or formula hold for all its inputs."""
+    """Return a metric's formula over `MeasureRef` nodes. The filters of a ratio or formula apply to all its inputs."""
     return _expand(metric, model, tuple(filters), (), ())
 
 
@@ -51,36 +53,40 @@ def iter_measures(formula: exp.Expr) -> Iterator[Measure]:
 
 
 def find_base_entities(names: list[str], model: SemanticModel) -> list[str]:
-    """The entities whose rows these metrics aggregate."""
+    """Return the entities whose rows these metrics aggregate."""
     formulas = [expand_metric(model.get_metric(name), model, []) for name in names]
     return list(dict.fromkeys(measure.source.entity for formula in formulas for measure in iter_measures(formula)))
 
 
 def find_divisor(metric: Metric, model: SemanticModel) -> str | None:
-    """The one metric that a ratio or a formula divides by."""
+    """Return the metric that a ratio or a formula divides by, if there is exactly one."""
     if not metric.formula:
         return metric.denominator
-    divisions = _parsed(metric.formula, model.dialect).find_all(exp.Div)
+    divisions = _parse_cached(metric.formula, model.dialect).find_all(exp.Div)
     names = {column.name for division in divisions for column in division.right.find_all(exp.Column)}
     return names.pop() if len(names) == 1 else None
 
 
 def are_additive(measures: list[Measure], dialect: Dialect) -> bool:
-    """Whether all are sums and plain counts, whose groups add up to the whole."""
-    return all(is_sum_or_count(it.sql, dialect) and not _parsed(it.sql, dialect).find(exp.Distinct) for it in measures)
+    """Return whether all are sums and plain counts, whose groups add up to the whole."""
+    return all(
+        is_sum_or_count(measure.sql, dialect) and not _parse_cached(measure.sql, dialect).find(exp.Distinct)
+        for measure in measures
+    )
 
 
 def parse_expression(sql: str, dialect: Dialect) -> exp.Expr:
-    return _parsed(sql, dialect).copy()
+    """Parse SQL into a tree that the caller may change."""
+    return _parse_cached(sql, dialect).copy()
 
 
 def parenthesize(node: exp.Expr) -> exp.Expr:
-    """A node that keeps its meaning inside another."""
+    """Add parentheses if the node could otherwise change its meaning inside another expression."""
     return exp.paren(node, copy=False) if isinstance(node, exp.Binary | exp.Predicate | exp.Not) else node
 
 
 def use_true_division(tree: exp.Expr, dialect: Dialect) -> None:
-    """No division drops its fraction, and one by zero gives NULL."""
+    """Rewrite each division in place, so that it keeps its fraction and gives NULL for a zero divisor."""
     for division in list(tree.find_all(exp.Div)):
         division.set("typed", False)
         division.set("safe", False)
@@ -90,51 +96,65 @@ def use_true_division(tree: exp.Expr, dialect: Dialect) -> None:
 
 
 def is_sum_or_count(sql: str, dialect: Dialect) -> bool:
-    """Whether no rows means zero: a sum or a count, perhaps scaled."""
-    tree = _parsed(sql, dialect)
-    while isinstance(tree, exp.Paren | exp.Cast | exp.Round) or (
-        isinstance(tree, exp.Div | exp.Mul) and isinstance(tree.expression, exp.Literal)
-    ):
+    """Return whether the SQL is a sum or a count, perhaps scaled, for which no rows means zero."""
+    tree = _parse_cached(sql, dialect)
+    while isinstance(tree, exp.Paren | exp.Cast | exp.Round) or _is_scaled_by_constant(tree):
         tree = tree.this
     return isinstance(tree, exp.Sum | exp.Count | exp.CountIf)
 
 
 def is_count(metric: Metric, dialect: Dialect) -> bool:
-    tree = _parsed(metric.sql, dialect) if metric.sql else None
+    tree = _parse_cached(metric.sql, dialect) if metric.sql else None
     return isinstance(tree, exp.Count) or (isinstance(tree, exp.Sum) and tree.this == exp.convert(1))
 
 
+def _is_scaled_by_constant(node: exp.Expr) -> bool:
+    return isinstance(node, exp.Div | exp.Mul) and isinstance(node.expression, exp.Literal)
+
+
 @lru_cache(maxsize=4096)
-def _parsed(sql: str, dialect: Dialect) -> exp.Expr:
+def _parse_cached(sql: str, dialect: Dialect) -> exp.Expr:
     return parse(sql, dialect)
 
 
 def _expand(
-    metric: Metric, model: SemanticModel, filters: tuple[str, ...], where: tuple[str, ...], around: tuple[str, ...]
+    metric: Metric, model: SemanticModel, filters: tuple[str, ...], where: tuple[str, ...], ancestors: tuple[str, ...]
 ) -> exp.Expr:
-    if metric.name in around:
-        raise Unanswerable(f"`{metric.name}` is defined through itself.")
-    filters, where = (*metric.filters, *filters), (*metric.where, *where)
+    """Expand a metric that is an input of `ancestors`, from which it inherits `filters` and `where`."""
+    if metric.name in ancestors:
+        raise Unanswerable(f"`{metric.name}` is defined in terms of itself. Remove the circular reference.")
+    filters = (*metric.filters, *filters)
+    where = (*metric.where, *where)
     if metric.entity:
-        entity = model.get(Entity, metric.entity)
-        named = [(found.entity, found.sql) for found in (model.get(Filter, name) for name in filters)]
-        conditions = tuple(dict.fromkeys([*named, *((entity.name, sql) for sql in where)]))
-        rows = MeasureSource(entity.name, conditions, metric.time or entity.time or "")
-        slot = MeasureRef()
-        slot.meta["measure"] = Measure(metric.name, rows, metric.sql, metric.if_empty)
-        return slot
+        return _make_measure_ref(metric, model.get(Entity, metric.entity), model, filters, where)
 
-    def input_of(node: exp.Expr) -> exp.Expr:
+    def expand_input(node: exp.Expr) -> exp.Expr:
         if not isinstance(node, exp.Column):
             return node
-        return parenthesize(_expand(model.get(Metric, node.name), model, filters, where, (*around, metric.name)))
+        return parenthesize(_expand(model.get(Metric, node.name), model, filters, where, (*ancestors, metric.name)))
 
+    return _parse_formula(metric, model.dialect).transform(expand_input, copy=False)
+
+
+def _make_measure_ref(
+    metric: Metric, entity: Entity, model: SemanticModel, filters: tuple[str, ...], where: tuple[str, ...]
+) -> MeasureRef:
+    named_filters = [model.get(Filter, name) for name in filters]
+    conditions = [(named.entity, named.sql) for named in named_filters]
+    conditions += [(entity.name, sql) for sql in where]
+    source = MeasureSource(entity.name, tuple(dict.fromkeys(conditions)), metric.time or entity.time or "")
+    reference = MeasureRef()
+    reference.meta["measure"] = Measure(metric.name, source, metric.sql, metric.if_empty)
+    return reference
+
+
+def _parse_formula(metric: Metric, dialect: Dialect) -> exp.Expr:
+    """Return a ratio or a formula as an expression whose columns are the names of other metrics."""
     if metric.numerator and metric.denominator:
-        formula: exp.Expr = exp.Div(this=exp.column(metric.numerator), expression=exp.column(metric.denominator))
-    else:
-        formula = parse_expression(metric.formula, model.dialect)
+        return exp.Div(this=exp.column(metric.numerator), expression=exp.column(metric.denominator))
+    formula = parse_expression(metric.formula, dialect)
     if formula.find(exp.AggFunc, exp.Window, exp.Query) or not formula.find(exp.Column):
         raise Unanswerable(
-            "A formula is arithmetic on other metrics, with no aggregate, window or subquery of its own."
+            "A formula must be arithmetic on other metrics, with no aggregate, window or subquery of its own."
         )
-    return formula.transform(input_of, copy=False)
+    return formula

@@ -1,8 +1,9 @@
-"""A semantic model to ask: its parts by name, and the ways between its entities."""
+"""Looks up the elements of a semantic model by name, and finds the join paths between its entities."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 from sqlglot import exp
 
@@ -16,139 +17,184 @@ from kg.text.tokens import slugify
 ElementT = TypeVar("ElementT", Entity, Metric, Filter)
 JoinPath = tuple[Relationship, ...]
 
-MAX_STEPS, MAX_PATHS = 5, 500
-AGGREGATES: dict[str, type[exp.AggFunc]] = {"sum": exp.Sum, "average": exp.Avg, "minimum": exp.Min, "maximum": exp.Max}
+MAX_JOINS = 5
+MAX_JOIN_PATHS = 500
+_AGGREGATES: dict[str, type[exp.AggFunc]] = {"sum": exp.Sum, "average": exp.Avg, "minimum": exp.Min, "maximum": exp.Max}
 
 
 @dataclass(frozen=True)
 class Dimension:
-    """An attribute, or with none the entity itself, at the end of a path."""
+    """An attribute at the end of a join path, or the entity itself if `attribute` is None."""
 
     path: JoinPath
     entity: Entity
     attribute: Attribute | None = None
 
     @property
-    def full_name(self) -> str:
-        """The name that spells out every step, and so has one meaning."""
-        return ".".join([*(step.name for step in self.path), self.name])
-
-    @property
     def name(self) -> str:
         return f"{self.entity.name}.{self.attribute.name}" if self.attribute else self.entity.name
 
+    @property
+    def full_name(self) -> str:
+        """The name with every relationship on the path, which is never ambiguous."""
+        return ".".join([*(step.name for step in self.path), self.name])
+
+    @property
+    def is_base_label(self) -> bool:
+        """Whether it is an attribute that names the very rows being aggregated."""
+        return not self.path and self.attribute is not None and self.attribute.name in self.entity.label
+
+
+class PlainAggregate(NamedTuple):
+    """A metric that needs no definition. A query names it `function:entity.attribute`, as in `average:orders.total`."""
+
+    function: str
+    entity: str
+    attribute: str
+
+
+def split_aggregate_name(name: str) -> PlainAggregate | None:
+    """Return the parts of a plain aggregate's name, or None for any other metric name."""
+    function, _, subject = name.partition(":")
+    if function not in _AGGREGATES or not subject:
+        return None
+    entity, _, attribute = subject.partition(".")
+    return PlainAggregate(function, entity, attribute)
+
 
 class SemanticModel:
+    """A semantic model whose elements are loaded on demand. Each `get` method raises `Unanswerable` on a miss."""
+
     def __init__(
         self,
-        part: Callable[[str, str], object],
-        steps: Callable[[str], Sequence[Relationship]],
-        table: Callable[[str], Table | None],
+        find_element: Callable[[str, str], object],
+        list_join_steps: Callable[[str], Sequence[Relationship]],
+        find_table: Callable[[str], Table | None],
         dialect: Dialect,
     ) -> None:
-        """`part` finds one by kind and name, and `steps` gives the ways out of an entity."""
-        self._part, self._steps, self._table, self.dialect = part, steps, table, dialect
-        self._paths: dict[str, list[JoinPath]] = {}
+        """`find_element` takes a kind and a name, and `list_join_steps` the name of the entity to join from."""
+        self.dialect = dialect
+        self._find_element = find_element
+        self._list_join_steps = list_join_steps
+        self._find_table = find_table
+        self._paths_by_base: dict[str, list[JoinPath]] = {}
 
     @classmethod
-    def from_spec(cls, spec: ModelSpec, table: Callable[[str], Table | None], dialect: Dialect) -> "SemanticModel":
-        parts = {(part.kind, part.name): part for part in spec.iter_named_elements()}
-        steps: dict[str, list[Relationship]] = {}
-        for step in (step for relationship in spec.relationships for step in relationship.list_join_steps()):
-            steps.setdefault(step.source, []).append(step)
-        return cls(lambda kind, name: parts.get((kind, name)), lambda name: steps.get(name, []), table, dialect)
+    def from_spec(cls, spec: ModelSpec, find_table: Callable[[str], Table | None], dialect: Dialect) -> "SemanticModel":
+        elements = {(element.kind, element.name): element for element in spec.iter_named_elements()}
+        steps: defaultdict[str, list[Relationship]] = defaultdict(list)
+        for relationship in spec.relationships:
+            for step in relationship.list_join_steps():
+                steps[step.source].append(step)
+        return cls(lambda kind, name: elements.get((kind, name)), lambda name: steps[name], find_table, dialect)
 
     def find(self, kind: type[ElementT], name: str) -> ElementT | None:
-        found = self._part(kind.kind, slugify(name))
-        return found if isinstance(found, kind) else None
+        element = self._find_element(kind.kind, slugify(name))
+        return element if isinstance(element, kind) else None
 
     def get(self, kind: type[ElementT], name: str) -> ElementT:
-        if found := self.find(kind, name):
-            return found
+        if element := self.find(kind, name):
+            return element
         raise Unanswerable(f"There is no {kind.kind} `{name}`.")
 
     def get_metric(self, name: str) -> Metric:
-        """A metric of the model, or a plain aggregate of a number, named as in `average:orders.total`."""
-        how, _, subject = name.partition(":")
-        if how not in AGGREGATES or not subject:
-            return self.get(Metric, name)
-        entity = self.get(Entity, subject.partition(".")[0])
-        attribute = entity.find_attribute(slugify(subject.partition(".")[2]))
-        if not attribute or attribute.type != "number":
-            raise Unanswerable(f"`{subject}` is no number.")
-        sql = AGGREGATES[how](
-            this=exp.maybe_parse(self.get_attribute_sql(entity, attribute), dialect=self.dialect.name)
-        )
-        return Metric(name=f"{how}_{attribute.name}", entity=entity.name, sql=sql.sql(self.dialect.name))
+        """Return a metric of the model, or make one for a plain aggregate."""
+        aggregate = split_aggregate_name(name)
+        return self._make_aggregate_metric(aggregate) if aggregate else self.get(Metric, name)
 
     def get_table(self, entity: Entity) -> Table:
-        if table := self._table(entity.table):
+        if table := self._find_table(entity.table):
             return table
         raise Unanswerable(f"There is no table `{entity.table}`.")
 
     def get_attribute_sql(self, entity: Entity, attribute: Attribute) -> str:
-        column = self.find_column(entity, attribute)
-        return (
-            make_identifier(column, self.dialect).sql(self.dialect.name) if column else attribute.sql or attribute.name
-        )
+        if column := self.find_column(entity, attribute):
+            return make_identifier(column, self.dialect).sql(self.dialect.name)
+        return attribute.sql or attribute.name
 
     def find_column(self, entity: Entity, attribute: Attribute) -> str | None:
-        """The stored column, if the attribute is just that."""
+        """Return the name of the column that an attribute stands for, or None if it is an expression."""
         table = self.get_table(entity)
         if attribute.sql:
             column = table.find_column(attribute.sql) or table.find_column(attribute.sql.strip('"'))
         else:
-            column = next((it for it in table.columns if slugify(it.name) == attribute.name), None)
+            column = next((column for column in table.columns if slugify(column.name) == attribute.name), None)
         return column.name if column else None
 
-    def list_join_paths(self, base: str) -> list[JoinPath]:
-        """Every way from `base` that repeats no row and no entity, the shortest first."""
-        if base not in self._paths:
-            found: list[JoinPath] = [()]
-            for path in found:
-                seen = {base, *(step.target for step in path)}
-                onward = self._steps(path[-1].target if path else base) if len(path) < MAX_STEPS else []
-                found += [
-                    (*path, step) for step in onward if step.target not in seen and self.find(Entity, step.target)
-                ]
-                if len(found) > MAX_PATHS:
-                    raise Unanswerable(f"Too many ways lead on from `{base}` to tell which one is meant.")
-            self._paths[base] = found
-        return self._paths[base]
-
     def iter_dimensions(self, base: str) -> Iterator[Dimension]:
+        """Yield every entity and attribute that `base` can be grouped by, once per join path, the nearest first."""
         for path in self.list_join_paths(base):
-            entity = self.get(Entity, path[-1].target if path else base)
-            yield from (Dimension(path, entity, attribute) for attribute in [None, *entity.attributes])
+            entity = self.get(Entity, _get_last_entity(base, path))
+            yield Dimension(path, entity)
+            for attribute in entity.attributes:
+                yield Dimension(path, entity, attribute)
 
     def resolve_dimension(self, base: str, name: str) -> list[Dimension]:
-        """What `[relationship.]…entity[.attribute]` can mean from `base`."""
-        parts = list(map(slugify, name.split(".")))
-        owner = self.find(Entity, parts[-2] if len(parts) > 1 else base)
-        attribute = owner and owner.find_attribute(parts[-1])
-        entity = self.find(Entity, parts[-1])
-        if owner and attribute and (len(parts) > 1 or not entity):
-            return [Dimension(path, owner, attribute) for path in self.find_join_paths(base, owner.name, parts[:-2])]
+        """Return a dimension for each join path from `base` that fits `[relationship.]…entity[.attribute]`.
+
+        A name on its own is an entity if there is one, and otherwise an attribute of `base`.
+        """
+        *qualifiers, last = map(slugify, name.split("."))
+        entity = self.find(Entity, last)
+        owner = self.find(Entity, qualifiers[-1] if qualifiers else base)
+        attribute = owner.find_attribute(last) if owner else None
+        if owner and attribute and (qualifiers or not entity):
+            paths = self.find_join_paths(base, owner.name, qualifiers[:-1])
+            return [Dimension(path, owner, attribute) for path in paths]
         if not entity:
             raise Unanswerable(f"There is no dimension `{name}`.")
-        return [Dimension(path, entity) for path in self.find_join_paths(base, entity.name, parts[:-1])]
+        return [Dimension(path, entity) for path in self.find_join_paths(base, entity.name, qualifiers)]
+
+    def list_join_paths(self, base: str) -> list[JoinPath]:
+        """Return every path from `base` that repeats no row and no entity, the shortest first."""
+        if base not in self._paths_by_base:
+            paths: list[JoinPath] = [()]
+            for path in paths:  # A breadth-first search: the list grows as it is read.
+                paths += self._extend_path(base, path)
+                if len(paths) > MAX_JOIN_PATHS:
+                    raise Unanswerable(f"`{base}` has too many join paths for me to tell which one is meant.")
+            self._paths_by_base[base] = paths
+        return self._paths_by_base[base]
 
     def find_join_paths(self, base: str, target: str, via: Sequence[str] = ()) -> list[JoinPath]:
-        """The paths to `target` through the relationships in `via`. One spelled out in full is the only one."""
-        paths = [path for path in self.list_join_paths(base) if (path[-1].target if path else base) == target]
-        exact = [path for path in paths if [step.name for step in path] == list(via) or not path]
-        found = exact or [path for path in paths if _in_order(via, (step.name for step in path))]
-        if not found:
+        """Return the paths to `target` through the relationships in `via`. One that `via` spells out in full wins."""
+        paths = [path for path in self.list_join_paths(base) if _get_last_entity(base, path) == target]
+        exact = [path for path in paths if not path or [step.name for step in path] == list(via)]
+        fitting = exact or [path for path in paths if _passes_through(path, via)]
+        if not fitting:
             raise Unanswerable(
                 f"No relationship leads from `{base}` to just one row of `{target}`, so a row could be counted twice."
             )
-        return found
+        return fitting
 
+    def _extend_path(self, base: str, path: JoinPath) -> list[JoinPath]:
+        """Return the paths that are one join longer."""
+        if len(path) >= MAX_JOINS:
+            return []
+        visited = {base, *(step.target for step in path)}
+        steps = self._list_join_steps(_get_last_entity(base, path))
+        return [(*path, step) for step in steps if step.target not in visited and self.find(Entity, step.target)]
 
-def _in_order(wanted: Iterable[str], names: Iterator[str]) -> bool:
-    return all(name in names for name in wanted)
+    def _make_aggregate_metric(self, aggregate: PlainAggregate) -> Metric:
+        entity = self.get(Entity, aggregate.entity)
+        attribute = entity.find_attribute(slugify(aggregate.attribute))
+        if not attribute or attribute.type != "number":
+            raise Unanswerable(f"`{aggregate.entity}` has no numeric attribute `{aggregate.attribute}`.")
+        value: exp.Expr = exp.maybe_parse(self.get_attribute_sql(entity, attribute), dialect=self.dialect.name)
+        sql = _AGGREGATES[aggregate.function](this=value).sql(self.dialect.name)
+        return Metric(name=f"{aggregate.function}_{attribute.name}", entity=entity.name, sql=sql, inferred=True)
 
 
 def get_value_source(model: SemanticModel, entity: Entity, attribute: Attribute) -> str:
-    """What an attribute's values are filed under within their table: its column, or else its SQL."""
+    """Return the key under which a table's profiles and value index hold an attribute: its column, or else its SQL."""
     return model.find_column(entity, attribute) or attribute.sql
+
+
+def _get_last_entity(base: str, path: JoinPath) -> str:
+    return path[-1].target if path else base
+
+
+def _passes_through(path: JoinPath, relationships: Sequence[str]) -> bool:
+    """Return whether the path has these relationships in this order, perhaps with others between them."""
+    remaining = (step.name for step in path)
+    return all(name in remaining for name in relationships)  # Each `in` consumes the generator up to its match.

@@ -1,4 +1,4 @@
-"""A request: metrics, cut by dimensions, filtered, over a period."""
+"""A metric query (metrics, dimensions, filters and a period), and the errors for one that cannot be answered."""
 
 from typing import Literal
 
@@ -31,15 +31,15 @@ class MetricQuery(BaseModel):
 
 
 class Unanswerable(QueryError):
-    """The semantic model cannot answer this request safely."""
+    """The semantic model cannot answer this query safely."""
 
     def __init__(self, message: str) -> None:
         super().__init__(message, "unanswerable")
 
 
 class Ambiguous(Unanswerable):
-    """A request has several readings, or one that is only a guess."""
+    """A query has several readings, or one that is only a guess."""
 
-    def __init__(self, question: str, readings: list[MetricQuery]) -> None:
+    def __init__(self, question: str, candidates: list[MetricQuery]) -> None:
         super().__init__(question)
-        self.candidates = readings
+        self.candidates = candidates

@@ -1,61 +1,89 @@
-"""The parts of a semantic model, as a team writes them in YAML."""
+"""The elements of a semantic model, as a team writes them in YAML."""
 
 import re
 from collections.abc import Iterator
-from typing import Annotated, ClassVar, Literal
+from typing import Annotated, Any, ClassVar, Literal, get_args
 from zoneinfo import ZoneInfo
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, PlainSerializer, model_validator
+from pydantic import (
+    AfterValidator,
+    AliasChoices,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    PlainSerializer,
+    model_validator,
+)
 
 from kg.text.tokens import singularize, slugify
 
 Value = str | bool | int | float
 Grain = Literal["day", "week", "month", "quarter", "year"]
+GRAINS: tuple[str, ...] = get_args(Grain)
+"""From the finest to the coarsest."""
 
 
-def _named(text: str) -> str:
-    if not slugify(text):
-        raise ValueError("a name needs a letter or a digit")
-    return slugify(text)
+def _normalize_name(text: str) -> str:
+    if name := slugify(text):
+        return name
+    raise ValueError("a name needs a letter or a digit")
 
 
-def _as_list(value: object) -> list[object]:
+def _wrap_in_list(value: object) -> list[object]:
     return value if isinstance(value, list) else [value]
 
 
-def _keyword(value: object) -> object:
+def _normalize_keyword(value: object) -> object:
     return slugify(value) if isinstance(value, str) else value
 
 
-def _from_pairs(value: object) -> object:
-    is_pairs = isinstance(value, list) and all(isinstance(pair, list) and len(pair) == 2 for pair in value)
-    return dict(value) if isinstance(value, list) and is_pairs else value
+def _convert_pairs_to_dict(value: object) -> object:
+    if isinstance(value, list) and all(isinstance(pair, list) and len(pair) == 2 for pair in value):
+        return dict(value)
+    return value
 
 
-# JSON has only text for keys, and a status 9 is not a status "9".
+# A mapping of values is stored as pairs, because JSON keys are text and a status 9 is not a status "9".
 _AS_PAIRS = PlainSerializer(lambda values: list(values.items()), when_used="json")
-Name = Annotated[str, AfterValidator(_named)]
-Names = Annotated[list[Name], BeforeValidator(_as_list)]
-Texts = Annotated[list[str], BeforeValidator(_as_list)]
+Name = Annotated[str, AfterValidator(_normalize_name)]
+Names = Annotated[list[Name], BeforeValidator(_wrap_in_list)]
+Texts = Annotated[list[str], BeforeValidator(_wrap_in_list)]
+
+
+_ORIGIN_FIELDS = {"source_location": True, "inferred": True}
 
 
 class SpecElement(BaseModel):
+    """An item of a model file, or one that the build inferred."""
+
     model_config = ConfigDict(extra="forbid", str_strip_whitespace=True, coerce_numbers_to_str=True)
 
-    place: str = ""
-    """The file and line, for messages. Empty for what the build drafted."""
+    source_location: str = Field(
+        default="", validation_alias=AliasChoices("source_location", "place"), serialization_alias="place"
+    )
+    """Where it was written, as `file` or `file:line`, for messages. team.db stores it as `place`."""
+    inferred: bool = False
+    """Whether askwell guessed it from names and keys. Answers that rely on such an element are labelled "drafted"."""
 
     @model_validator(mode="before")
     @classmethod
-    def _without_blanks(cls, given: object) -> object:
+    def _normalize_fields(cls, given: object) -> object:
+        """Accept keys in any case, and treat a blank field as missing. Only for `if_empty` is null a value."""
         if not isinstance(given, dict):
             return given
         fields = {slugify(str(key)): value for key, value in given.items()}
         return {key: value for key, value in fields.items() if value is not None or key == "if_empty"}
 
     @property
-    def inferred(self) -> bool:
-        return not self.place
+    def source_file(self) -> str:
+        """The name of the file that it was written in."""
+        return re.sub(r":\d+$", "", self.source_location)
+
+    def dump_definition(self) -> dict[str, Any]:
+        """Return the fields as a model file has them, without where the element and its attributes came from."""
+        excluded: dict[str, Any] = {**_ORIGIN_FIELDS, "attributes": {"__all__": _ORIGIN_FIELDS}}
+        return self.model_dump(by_alias=True, exclude_defaults=True, exclude=excluded)
 
 
 class NamedElement(SpecElement):
@@ -66,18 +94,22 @@ class NamedElement(SpecElement):
 
 
 class Attribute(NamedElement):
+    """A column or an expression of an entity, to group or filter by."""
+
     kind = "attribute"
     sql: str = ""
     """A column or an expression; by default the column of the same name."""
-    type: Annotated[Literal["category", "number", "time"], BeforeValidator(_keyword)] = "category"
-    values: Annotated[dict[Value, Texts], BeforeValidator(_from_pairs), _AS_PAIRS] = {}
+    type: Annotated[Literal["category", "number", "time"], BeforeValidator(_normalize_keyword)] = "category"
+    values: Annotated[dict[Value, Texts], BeforeValidator(_convert_pairs_to_dict), _AS_PAIRS] = {}
     """Stored values, with the other words that people use for them."""
     personal: bool = False
-    grain: Annotated[Grain, BeforeValidator(_keyword)] = "day"
+    grain: Annotated[Grain, BeforeValidator(_normalize_keyword)] = "day"
     timezone: ZoneInfo | None = None
 
 
 class Entity(NamedElement):
+    """A table, with what identifies, names and dates its rows."""
+
     kind = "entity"
     table: str
     key: Texts = []
@@ -96,32 +128,38 @@ class Entity(NamedElement):
 
 
 class Relationship(SpecElement):
+    """A join between two entities."""
+
     kind: ClassVar[str] = "relationship"
     name: Name
     source: Name = Field(alias="from")
     target: Name = Field(alias="to")
     columns: dict[str, str] = Field(min_length=1)
     """Columns of `from`, each with the column of `to` that it equals."""
-    cardinality: Annotated[Literal["many_to_one", "one_to_one", "one_to_many"], BeforeValidator(_keyword)] = (
+    cardinality: Annotated[Literal["many_to_one", "one_to_one", "one_to_many"], BeforeValidator(_normalize_keyword)] = (
         "many_to_one"
     )
 
     def list_join_steps(self) -> list["Relationship"]:
-        """The directions in which it can be followed without repeating rows."""
-        columns = {theirs: ours for ours, theirs in self.columns.items()}
-        back = self.model_copy(
+        """Return the relationship in each direction in which a join repeats no rows."""
+        columns = {target: source for source, target in self.columns.items()}
+        reverse = self.model_copy(
             update={"name": self.source, "source": self.target, "target": self.source, "columns": columns}
         )
-        return {"many_to_one": [self], "one_to_one": [self, back], "one_to_many": [back]}[self.cardinality]
+        return {"many_to_one": [self], "one_to_one": [self, reverse], "one_to_many": [reverse]}[self.cardinality]
 
 
 class Filter(NamedElement):
+    """A named SQL condition on the rows of an entity."""
+
     kind = "filter"
     entity: Name
     sql: str
 
 
 class Metric(NamedElement):
+    """An aggregate over an entity, a ratio of two metrics, or a formula over several."""
+
     kind = "metric"
     entity: Name | None = None
     sql: str = ""
@@ -138,28 +176,33 @@ class Metric(NamedElement):
     @model_validator(mode="before")
     @classmethod
     def _keep_capitals(cls, given: object) -> object:
-        """Names are stored in lower case, so "AOV" is kept as a synonym, to be shown as it was written."""
-        name = given.get("name") if isinstance(given, dict) else None
-        if not isinstance(given, dict) or not isinstance(name, str) or not re.search("[A-Z]{2}", name):
+        """Keep a name such as "AOV" as a synonym, so that it can be shown as written. Names are stored lowercase."""
+        if not isinstance(given, dict):
             return given
-        return given | {"synonyms": [name, *_as_list(given.get("synonyms") or [])]}
+        name = given.get("name")
+        if not isinstance(name, str) or not re.search("[A-Z]{2}", name):
+            return given
+        return given | {"synonyms": [name, *_wrap_in_list(given.get("synonyms") or [])]}
 
     @model_validator(mode="after")
-    def _has_one_form(self) -> "Metric":
+    def _require_one_form(self) -> "Metric":
         forms = [(self.entity, self.sql), (self.numerator, self.denominator), (self.formula,)]
-        if [all(form) for form in forms if any(form)] != [True]:
+        started = [form for form in forms if any(form)]
+        if len(started) != 1 or not all(started[0]):
             raise ValueError("give `entity` and `sql`, or `numerator` and `denominator`, or `formula`")
         return self
 
 
 class ModelSpec(BaseModel):
+    """The elements of a semantic model, not yet checked against each other or the warehouse."""
+
     entities: list[Entity] = []
     relationships: list[Relationship] = []
     metrics: list[Metric] = []
     filters: list[Filter] = []
 
     def __add__(self, other: "ModelSpec") -> "ModelSpec":
-        return ModelSpec(**{name: [*parts, *getattr(other, name)] for name, parts in self})
+        return ModelSpec(**{name: [*elements, *getattr(other, name)] for name, elements in self})
 
     def to_json(self) -> str:
         return self.model_dump_json(by_alias=True, exclude_defaults=True)

@@ -135,7 +135,7 @@ def test_missing_data_is_not_explained_as_a_change(ask):
     ask = ask(DAILY)
     for question in ("why did revenue drop in March 2024", "revenue in March 2024"):
         [doubt] = [issue.message for issue in ask(question).issues if issue.severity == "warning"]
-        assert doubt.startswith("At the last build, sales.sold_on ran from 2024-02-01 to 2024-03-10. That is not")
+        assert doubt.startswith("At the last build, sales.sold_on ran from 2024-02-01 to 2024-03-10. That does not")
     assert [ask(f"why did revenue change in {month} 2024").status for month in ("February", "April")] == [
         "declined"
     ] * 2

@@ -65,7 +65,7 @@ def test_every_error_is_reported_with_its_line_and_nothing_is_imported(serve, tm
         19: "not many_to_one",
         22: "must aggregate",
         23: "It repeats `bands.id`",
-        24: "through itself",
+        24: "in terms of itself",
         25: "no metric `plain`",
         26: "give `entity` and `sql`",
         28: "defined differently at model.yml:27",
@@ -81,7 +81,13 @@ def test_every_error_is_reported_with_its_line_and_nothing_is_imported(serve, tm
 
 @pytest.mark.parametrize(
     ("text", "cause"),
-    [("", "empty"), ("- a", "a mapping"), ("metrics: {a: b}", "must be a list"), ("a: b\n\tc: [", "model.yml:2")],
+    [
+        ("filters: [{name: a, entity: b, sql: c, inferred: true}]", "`inferred` is not a field"),
+        ("", "empty"),
+        ("- a", "a mapping"),
+        ("metrics: {a: b}", "must be a list"),
+        ("a: b\n\tc: [", "model.yml:2"),
+    ],
 )
 def test_a_file_that_is_not_a_model(service, tmp_path, text, cause):
     with pytest.raises(SetupError, match=cause):

@@ -19,15 +19,15 @@ from tests.fixtures.star import Star
 NOW = datetime(2024, 4, 10, tzinfo=UTC)
 
 
-def rows_of(service, calendar=None, **slots):
+def run_query(service, calendar=None, **fields):
     view = service.open_view()
-    return view.run(compile_query(MetricQuery(**slots), view.semantic_model, calendar or Calendar(NOW)).sql).rows
+    return view.run(compile_query(MetricQuery(**fields), view.semantic_model, calendar or Calendar(NOW)).sql).rows
 
 
 def test_one_metric_reads_as_an_analyst_would_write_it(governed):
-    request = MetricQuery(metrics=["sale_count"], dimensions=["bands"], period="last month")
+    query = MetricQuery(metrics=["sale_count"], dimensions=["bands"], period="last month")
     model = governed.open_view().semantic_model
-    sql = " ".join(compile_query(request, model, Calendar(NOW)).sql.split())
+    sql = " ".join(compile_query(query, model, Calendar(NOW)).sql.split())
     start, end = (
         f"'{day}'" if model.dialect.name == "sqlite" else f"CAST('{day}' AS DATE)"
         for day in ("2024-03-01", "2024-04-01")
@@ -72,7 +72,7 @@ def test_compiled_sql_passes_the_checks_that_an_edited_query_gets(governed, oper
 
 
 @pytest.mark.parametrize(
-    ("slots", "rows"),
+    ("fields", "rows"),
     [
         ({"metrics": ["revenue"]}, [[150.75]]),
         ({"metrics": ["rps"]}, [[0.4]]),
@@ -111,48 +111,48 @@ def test_compiled_sql_passes_the_checks_that_an_edited_query_gets(governed, oper
         ),
     ],
 )
-def test_requests(governed, slots, rows):
-    assert rows_of(governed, **slots) == rows
+def test_a_query_returns_the_expected_rows(governed, fields, rows):
+    assert run_query(governed, **fields) == rows
 
 
-def test_two_join_paths_are_a_question(governed):
+def test_a_dimension_with_two_join_paths_is_ambiguous(governed):
     with pytest.raises(Ambiguous) as caught:
-        rows_of(governed, metrics=["revenue"], dimensions=["countries"])
-    assert [query.dimensions for query in caught.value.candidates] == [
+        run_query(governed, metrics=["revenue"], dimensions=["countries"])
+    assert [candidate.dimensions for candidate in caught.value.candidates] == [
         ["destination.countries"],
         ["customer.country.countries"],
     ]
 
 
 @pytest.mark.parametrize(
-    ("slots", "cause"),
+    ("fields", "cause"),
     [
         ({"metrics": ["revenue"], "dimensions": ["returns"]}, "counted twice"),
         ({"metrics": ["revenue", "target"], "dimensions": ["bands"]}, "counted twice"),
-        ({"metrics": ["target"], "period": "last week"}, "kept by the month"),
-        ({"metrics": ["target"], "grain": "week"}, "kept by the month"),
-        ({"metrics": ["revenue"], "period": "lately"}, "no period"),
+        ({"metrics": ["target"], "period": "last week"}, "stored by month"),
+        ({"metrics": ["target"], "grain": "week"}, "stored by month"),
+        ({"metrics": ["revenue"], "period": "lately"}, "recognise the period"),
         ({"metrics": ["revenue"], "compare": True}, "needs a period"),
         ({"metrics": ["profit"]}, "no metric `profit`"),
         ({"metrics": ["revenue"], "dimensions": ["colour"]}, "no dimension `colour`"),
         ({"metrics": []}, "at least one"),
     ],
 )
-def test_what_is_not_safe_is_refused(governed, slots, cause):
+def test_an_unsafe_or_invalid_query_is_refused(governed, fields, cause):
     with pytest.raises(Unanswerable, match=cause):
-        rows_of(governed, **slots)
+        run_query(governed, **fields)
 
 
 @pytest.mark.parametrize("engine", ["sqlite", "duckdb"])
-def test_times_stored_in_another_zone(own_store, engine):
+def test_times_stored_in_another_zone_are_converted(own_store, engine):
     service = own_store(store.MODEL.replace("sold_at, type: time", "sold_at, type: time, timezone: UTC"), engine)
     berlin = Calendar(NOW.astimezone(ZoneInfo("Europe/Berlin")))
-    assert rows_of(service, berlin, metrics=["revenue"], period="February 2024") == [[70.5]]
+    assert run_query(service, berlin, metrics=["revenue"], period="February 2024") == [[70.5]]
     if engine == "duckdb":
-        assert rows_of(service, berlin, metrics=["revenue"], grain="month")[0] == ["2024-02", 70.5]
+        assert run_query(service, berlin, metrics=["revenue"], grain="month")[0] == ["2024-02", 70.5]
     else:
         with pytest.raises(Unanswerable, match="time zone"):
-            rows_of(service, berlin, metrics=["revenue"], grain="month")
+            run_query(service, berlin, metrics=["revenue"], grain="month")
 
 
 class UnsupportedDialect(DuckdbDialect):
@@ -168,12 +168,12 @@ class UnsupportedDialect(DuckdbDialect):
 )
 def test_other_dialects_get_the_same_query(own_store, dialect):
     view = own_store(engine="duckdb").open_view()
-    request = MetricQuery(metrics=["rps", "revenue"], dimensions=["bands"], grain="quarter", period="2024")
+    query = MetricQuery(metrics=["rps", "revenue"], dimensions=["bands"], grain="quarter", period="2024")
     calendar = Calendar(NOW, year_start=2)
     sql = compile_query(
-        request, SemanticModel.from_spec(view.graph.load_model_spec(), view.find_table, dialect), calendar
+        query, SemanticModel.from_spec(view.graph.load_model_spec(), view.find_table, dialect), calendar
     ).sql
-    expected = view.run(compile_query(request, view.semantic_model, calendar).sql).rows
+    expected = view.run(compile_query(query, view.semantic_model, calendar).sql).rows
     assert view.run(sqlglot.transpile(sql, dialect.name, "duckdb")[0]).rows == expected
     for division in sqlglot.parse_one(sql, dialect.name).find_all(exp.Div):
         assert not division.args.get("typed") or isinstance(division.left, exp.Cast)
@@ -183,14 +183,11 @@ def test_other_dialects_get_the_same_query(own_store, dialect):
 @pytest.mark.parametrize("seed", range(8))
 def test_compiled_results_equal_plain_python_on_random_stars(serve, tmp_path, engine, seed):
     star = Star(seed)
-    service = serve(star.script(), engine)
-    service.knowledge_base.import_files([store.write(tmp_path, star.model())])
+    service = serve(star.write_script(), engine)
+    service.knowledge_base.import_files([store.write(tmp_path, star.write_model())])
     view = service.open_view()
     for _ in range(25):
-        request = star.request()
-        calendar = Calendar(NOW, star.dice.randrange(7), star.dice.choice([1, 1, 2, 7, 12]))
-        rows = view.run(compile_query(request, view.semantic_model, calendar).sql).rows
-        width = len(request.metrics)
-        expected = star.expected(request, calendar)
-        assert {tuple(row[:-width]): row[-width:] for row in rows} == expected, request
-        assert len(rows) == len(expected)
+        query = star.make_query()
+        calendar = Calendar(NOW, star.random.randrange(7), star.random.choice([1, 1, 2, 7, 12]))
+        rows = view.run(compile_query(query, view.semantic_model, calendar).sql).rows
+        star.assert_correct(rows, query, calendar)

@@ -1,4 +1,4 @@
-"""The same data and the same request give the same answer on all five engines."""
+"""The same data and the same metric query give the same answer on all five engines."""
 
 from datetime import UTC, datetime
 from decimal import Decimal
@@ -39,7 +39,7 @@ MODEL = (
   - {name: buyers, entity: sales, sql: COUNT(DISTINCT customer_id)}
 """
 )
-REQUESTS = [
+QUERIES = [
     {"metrics": ["revenue", "sale_count", "rps", "net_revenue", "mean_sale", "rounded", "buyers"]},
     {"metrics": ["mean_fee", "fee", "fee_share"]},
     {"metrics": ["rps", "revenue"], "period": "2020"},
@@ -61,7 +61,9 @@ REQUESTS = [
     },
     *({"metrics": ["net_revenue"], "grain": grain} for grain in ("day", "week", "month", "quarter", "year")),
 ]
-OTHERS = [pytest.param(it, marks=pytest.mark.xdist_group(it)) for it in servers.ENGINES if it != "duckdb"]
+OTHER_ENGINES = [
+    pytest.param(engine, marks=pytest.mark.xdist_group(engine)) for engine in servers.ENGINES if engine != "duckdb"
+]
 
 
 def serve(engine, folder, script=SCRIPT, model=MODEL, **settings):
@@ -70,7 +72,7 @@ def serve(engine, folder, script=SCRIPT, model=MODEL, **settings):
     return service.open_view()
 
 
-@pytest.fixture(scope="module", params=OTHERS)
+@pytest.fixture(scope="module", params=OTHER_ENGINES)
 def view(request, tmp_path_factory):
     return serve(request.param, tmp_path_factory.mktemp("store"))
 
@@ -80,31 +82,31 @@ def reference(tmp_path_factory):
     return serve("duckdb", tmp_path_factory.mktemp("store"))
 
 
-def answer(view, calendar, request):
-    result = view.run(compile_query(request, view.semantic_model, calendar).sql)
+def run_query(view, calendar, query):
+    result = view.run(compile_query(query, view.semantic_model, calendar).sql)
     rows = [[float(cell) if isinstance(cell, Decimal) else cell for cell in row] for row in result.rows]
     return [name.lower() for name in result.columns], rows
 
 
-def assert_same(view, reference, calendar, slots):
-    columns, rows = answer(reference, calendar, MetricQuery(**slots))
-    close = [[pytest.approx(it, rel=1e-12) if isinstance(it, float) else it for it in row] for row in rows]
+def assert_same(view, reference, calendar, fields):
+    columns, rows = run_query(reference, calendar, MetricQuery(**fields))
+    close = [[pytest.approx(cell, rel=1e-12) if isinstance(cell, float) else cell for cell in row] for row in rows]
     assert rows
-    assert answer(view, calendar, MetricQuery(**slots)) == (columns, close)
+    assert run_query(view, calendar, MetricQuery(**fields)) == (columns, close)
 
 
-@pytest.mark.parametrize("slots", REQUESTS, ids=str)
-def test_governed_answers_are_equal(view, reference, slots):
-    assert_same(view, reference, Calendar(NOW), slots)
+@pytest.mark.parametrize("fields", QUERIES, ids=str)
+def test_governed_answers_are_equal(view, reference, fields):
+    assert_same(view, reference, Calendar(NOW), fields)
 
 
 @pytest.mark.parametrize("grain", ["week", "quarter", "year"])
-def test_so_are_weeks_from_sunday_and_years_from_february(view, reference, grain):
+def test_answers_are_equal_with_weeks_from_sunday_and_years_from_february(view, reference, grain):
     assert_same(view, reference, Calendar(NOW, 6, 2), {"metrics": ["net_revenue"], "grain": grain})
 
 
 @pytest.mark.parametrize("engine", servers.ENGINES[1:])
-def test_days_are_the_teams_however_a_time_is_stored(engine, tmp_path):
+def test_days_follow_the_team_time_zone_however_a_time_is_stored(engine, tmp_path):
     script = """CREATE TABLE calls (plain TIMESTAMP, zoned TIMESTAMPTZ);
         INSERT INTO calls VALUES ('2024-03-31 22:30:00', '2024-03-31 22:30:00+00:00'),
             ('2024-03-31 21:30:00', '2024-04-01 06:30:00+09:00')"""
@@ -117,26 +119,26 @@ def test_days_are_the_teams_however_a_time_is_stored(engine, tmp_path):
           - {name: by zoned, entity: calls, sql: COUNT(*), time: zoned}
           - {name: by both, entity: calls, sql: COUNT(*), time: both}"""
     view = serve(engine, tmp_path, script, model, timezone="Europe/Berlin")
-    calendar, metrics = Calendar(NOW.astimezone(ZoneInfo("Europe/Berlin"))), ["by_plain", "by_zoned", "by_both"]
-    days = answer(view, calendar, MetricQuery(metrics=metrics, grain="day"))[1]
+    calendar = Calendar(NOW.astimezone(ZoneInfo("Europe/Berlin")))
+    metrics = ["by_plain", "by_zoned", "by_both"]
+    days = run_query(view, calendar, MetricQuery(metrics=metrics, grain="day"))[1]
     assert days == [["2024-03-31", 1, 1, 1], ["2024-04-01", 1, 1, 1]]
-    months = answer(view, calendar, MetricQuery(metrics=metrics, grain="month", period="April 2024"))[1]
+    months = run_query(view, calendar, MetricQuery(metrics=metrics, grain="month", period="April 2024"))[1]
     assert months == [["2024-04", 1, 1, 1]]
 
 
 @pytest.mark.parametrize("engine", servers.SERVERS)
-def test_random_requests_equal_plain_python(engine, tmp_path):
+def test_random_queries_equal_plain_python(engine, tmp_path):
     star = Star(3)
-    view = serve(engine, tmp_path, star.script(), star.model())
+    view = serve(engine, tmp_path, star.write_script(), star.write_model())
     for _ in range(20):
-        request, calendar = star.request(), Calendar(NOW, star.dice.randrange(7), star.dice.choice([1, 2, 7, 12]))
-        (_, rows), width = answer(view, calendar, request), len(request.metrics)
-        expected = star.expected(request, calendar)
-        assert {tuple(row[:-width]): row[-width:] for row in rows} == expected, request
-        assert len(rows) == len(expected)
+        query = star.make_query()
+        calendar = Calendar(NOW, star.random.randrange(7), star.random.choice([1, 2, 7, 12]))
+        _, rows = run_query(view, calendar, query)
+        star.assert_correct(rows, query, calendar)
 
 
-def codes(view, sql):
+def list_warning_codes(view, sql):
     return [issue.code for issue in collect_warnings(QueryInspection(sql, view, Calendar(NOW)))]
 
 
@@ -153,18 +155,19 @@ def codes(view, sql):
     ],
 )
 def test_warnings_are_the_same(view, sql, expected):
-    sql = sql.replace("CAST('2024-01-31' AS DATE)", "'2024-01-31'") if view.warehouse.dialect.name == "sqlite" else sql
-    assert [code for code in codes(view, sql) if code != "empty_result"] == expected
+    if view.warehouse.dialect.name == "sqlite":
+        sql = sql.replace("CAST('2024-01-31' AS DATE)", "'2024-01-31'")
+    assert [code for code in list_warning_codes(view, sql) if code != "empty_result"] == expected
 
 
 def test_lost_fractions_are_pointed_out_where_they_are_lost(view):
     dialect = view.warehouse.dialect.name
-    whole = ["integer_division"] if dialect != "snowflake" else []
-    assert codes(view, "SELECT sum(cents) / count(*) FROM sales") == whole
+    for_integers = ["integer_division"] if dialect != "snowflake" else []
+    assert list_warning_codes(view, "SELECT sum(cents) / count(*) FROM sales") == for_integers
     for sql in ("SELECT 1.0 * sum(cents) / count(*) FROM sales", "SELECT sum(amount) / count(*) FROM fees"):
-        assert codes(view, sql) == (["rounded_quotient"] if dialect == "trino" else [])
-    assert codes(view, "SELECT CAST(sum(amount) AS DOUBLE PRECISION) / count(*) FROM fees") == []
-    assert codes(view, "SELECT round(sum(amount) / count(*), 2) FROM fees") == []
+        assert list_warning_codes(view, sql) == (["rounded_quotient"] if dialect == "trino" else [])
+    assert list_warning_codes(view, "SELECT CAST(sum(amount) AS DOUBLE PRECISION) / count(*) FROM fees") == []
+    assert list_warning_codes(view, "SELECT round(sum(amount) / count(*), 2) FROM fees") == []
 
 
 @pytest.mark.parametrize(
@@ -176,7 +179,7 @@ def test_lost_fractions_are_pointed_out_where_they_are_lost(view):
         ("SELECT max(s.n) FROM sales s, (SELECT 7 AS n) one", "unknown_column", [[7]]),
     ],
 )
-def test_faults_are_found_and_repaired(view, sql, code, rows):
+def test_errors_are_found_and_repaired(view, sql, code, rows):
     sql = sql.format(schema=view.warehouse.default_schema)
     assert [issue.code for issue in validate_sql(sql, view)] == [code]
     assert view.run(repair_without_llm(sql, view)[0]).rows == rows

@@ -7,7 +7,8 @@ from hypothesis import strategies as st
 from kg.text.periods import Calendar
 
 NOW = datetime(2024, 3, 31, 12, tzinfo=UTC)  # A Sunday.
-PLAIN, FISCAL = Calendar(NOW), Calendar(NOW, week_start=6, year_start=2)
+PLAIN = Calendar(NOW)
+FISCAL = Calendar(NOW, week_start=6, year_start=2)
 
 
 @pytest.mark.parametrize(
@@ -37,14 +38,15 @@ PLAIN, FISCAL = Calendar(NOW), Calendar(NOW, week_start=6, year_start=2)
         ("after 2023", "from 2024-01-01 on", None),
     ],
 )
-def test_a_phrase_is_bound_by_the_calendar(phrase, plain, fiscal):
-    assert (str(PLAIN.parse_period(phrase)), str(FISCAL.parse_period(phrase))) == (plain, fiscal or plain)
+def test_a_phrase_resolves_to_dates_by_the_calendar(phrase, plain, fiscal):
+    assert str(PLAIN.parse_period(phrase)) == plain
+    assert str(FISCAL.parse_period(phrase)) == (fiscal or plain)
 
 
 @pytest.mark.parametrize(
     "phrase", ["", "2023-02-30", "2023-13", "2024 to 2023", "last 0 days", "01/02/2024", "500", "soon"]
 )
-def test_what_is_no_period(phrase):
+def test_an_invalid_phrase_is_not_a_period(phrase):
     assert PLAIN.parse_period(phrase) is None
 
 
@@ -61,19 +63,19 @@ def test_what_is_no_period(phrase):
         ("since 2023", "None"),
     ],
 )
-def test_the_period_before(phrase, before):
+def test_the_previous_period_has_the_same_length_in_its_unit(phrase, before):
     assert str(PLAIN.parse_period(phrase).previous()) == before
 
 
-def test_a_period_that_holds_today_is_unfinished():
-    unfinished = [
-        PLAIN.is_unfinished(PLAIN.parse_period(it)) for it in ("this month", "today", "since 2020", "yesterday")
-    ]
-    assert unfinished == [True, True, True, False]
+@pytest.mark.parametrize(
+    ("phrase", "is_unfinished"), [("this month", True), ("today", True), ("since 2020", True), ("yesterday", False)]
+)
+def test_a_period_that_includes_today_is_unfinished(phrase, is_unfinished):
+    assert PLAIN.is_unfinished(PLAIN.parse_period(phrase)) == is_unfinished
 
 
 @given(st.dates(date(1990, 1, 1), date(2090, 1, 1)), st.integers(0, 6), st.integers(1, 12), st.data())
-def test_this_and_last_tile_the_calendar(day, week_start, year_start, data):
+def test_the_last_unit_ends_where_the_current_one_starts(day, week_start, year_start, data):
     calendar = Calendar(datetime(day.year, day.month, day.day, tzinfo=UTC), week_start, year_start)
     unit = data.draw(st.sampled_from(["day", "week", "month", "quarter", "year"]))
     this = calendar.parse_period(f"this {unit}")
