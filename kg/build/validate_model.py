@@ -25,14 +25,14 @@ Element = TypeVar("Element", Attribute, Entity, Relationship, Filter, Metric)
 class ModelProblem:
     """Something that is wrong with one element of a semantic model."""
 
-    place: str
+    source_location: str
     """The element's `place`: the file that defines it, and the line if it is known."""
     subject: str
     """The element's kind and name, as in "metric `revenue`"."""
     message: str
 
     def __str__(self) -> str:
-        return f"{self.place}: {self.subject}: {self.message}"
+        return f"{self.source_location}: {self.subject}: {self.message}"
 
 
 def validate_model(

@@ -35,8 +35,8 @@ def import_files(paths: Sequence[Path], store: TeamStore, probes: Probes, calend
         if file.export_rows is None or file.is_hand_written:
             report += _describe_import(file, problems, overridden)
     # The new files may break elements that were imported earlier from other files.
-    new_places = {place for file in files for place in file.element_places}
-    report += [f"Withdrawn: {problem}" for problem in problems if problem.place not in new_places]
+    new_locations = {location for file in files for location in file.element_locations}
+    report += [f"Withdrawn: {problem}" for problem in problems if problem.source_location not in new_locations]
     return report
 
 
@@ -61,7 +61,7 @@ def _collect_blocking_errors(files: list[ParsedFile], problems: list[ModelProble
         errors += file.errors
         errors += _check_verified_queries(file, warehouse)
     for file in hand_written:
-        errors += [str(problem) for problem in problems if problem.place in file.element_places]
+        errors += [str(problem) for problem in problems if problem.source_location in file.element_locations]
     return list(dict.fromkeys(errors))
 
 
@@ -94,7 +94,7 @@ def _find_overridden_definitions(glossary: Glossary) -> list[Definition]:
 def _describe_import(file: ParsedFile, problems: list[ModelProblem], overridden: list[Definition]) -> list[str]:
     remarks = [_describe_counts(file.source), *file.remarks]
     for problem in problems:
-        if problem.place in file.element_places:
+        if problem.source_location in file.element_locations:
             remarks.append(f"not carried over: {problem.subject}: {problem.message}")
     for entry in overridden:
         if entry.author == file.name:

@@ -14,6 +14,7 @@ from kg.importers.exports import read_export
 from kg.importers.file_reader import read_text
 from kg.importers.model_yaml import VerifiedQuery, read_model
 from kg.importers.tabular import read_tabular
+from kg.semantic.spec import SpecElement
 from kg.store.export_rows import ExportRow
 from kg.store.sources import Source
 
@@ -37,13 +38,14 @@ class ParsedFile:
         return self.source.path.name
 
     @cached_property
-    def element_places(self) -> set[str]:
-        """The `place` of each element of its semantic model."""
+    def element_locations(self) -> set[str]:
+        """Where each element of its semantic model was written."""
         spec = self.source.model
         if spec is None:
             return set()
         attributes = [attribute for entity in spec.entities for attribute in entity.attributes]
-        return {element.place for element in [*spec.iter_named_elements(), *spec.relationships, *attributes]}
+        elements: list[SpecElement] = [*spec.iter_named_elements(), *spec.relationships, *attributes]
+        return {element.source_location for element in elements}
 
 
 def read_source(path: Path, dialect: Dialect) -> ParsedFile:
