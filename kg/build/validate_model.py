@@ -26,7 +26,7 @@ class ModelProblem:
     """Something that is wrong with one element of a semantic model."""
 
     source_location: str
-    """The element's `place`: the file that defines it, and the line if it is known."""
+    """The file that defines the element, and the line if it is known."""
     subject: str
     """The element's kind and name, as in "metric `revenue`"."""
     message: str
