@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +14,7 @@ from kg.importers.exports import read_export
 from kg.importers.file_reader import read_text
 from kg.importers.model_yaml import VerifiedQuery, read_model
 from kg.importers.tabular import read_tabular
+from kg.semantic.spec import SpecElement
 from kg.store.export_rows import ExportRow
 from kg.store.sources import Source
 
@@ -34,6 +36,16 @@ class ParsedFile:
     @property
     def name(self) -> str:
         return self.source.path.name
+
+    @cached_property
+    def element_locations(self) -> set[str]:
+        """Where each element of its semantic model was written."""
+        spec = self.source.model
+        if spec is None:
+            return set()
+        attributes = [attribute for entity in spec.entities for attribute in entity.attributes]
+        elements: list[SpecElement] = [*spec.iter_named_elements(), *spec.relationships, *attributes]
+        return {element.source_location for element in elements}
 
 
 def read_source(path: Path, dialect: Dialect) -> ParsedFile:
@@ -66,7 +78,7 @@ def _parse_file(path: Path, text: str, dialect: Dialect) -> ParsedFile:
 
 def _parse_model_yaml(path: Path, text: str) -> ParsedFile:
     spec, verified_queries, errors = read_model(text, path.name)
-    query_rows = [{"user": "", "time": "", **query.model_dump(exclude={"place"})} for query in verified_queries]
+    query_rows = [{"user": "", "time": "", **query.dump_definition()} for query in verified_queries]
     source = Source(path.resolve(), rows={"queries": query_rows}, model=spec)
     return ParsedFile(source, errors=errors, verified_queries=verified_queries, is_hand_written=True)
 

@@ -81,7 +81,7 @@ def test_what_does_not_add_up_is_not_split(ask, metric):
 @pytest.mark.parametrize(("metric", "is_offered"), [("revenue", True), ("margin", True), ("buyers", False)])
 def test_the_button_is_offered_for_what_can_be_split(ask, metric, is_offered):
     answer = ask()(f"{metric} in March 2024 vs the previous period")
-    assert ("Why did suggestion change?" in [suggestion.label for suggestion in answer.suggestions]) == is_offered
+    assert ("Why did it change?" in [suggestion.label for suggestion in answer.suggestions]) == is_offered
 
 
 def test_a_formula_that_divides_is_split_as_a_ratio(ask):
@@ -135,7 +135,7 @@ def test_missing_data_is_not_explained_as_a_change(ask):
     ask = ask(DAILY)
     for question in ("why did revenue drop in March 2024", "revenue in March 2024"):
         [doubt] = [issue.message for issue in ask(question).issues if issue.severity == "warning"]
-        assert doubt.startswith("At the last build, sales.sold_on ran from 2024-02-01 to 2024-03-10. That is not")
+        assert doubt.startswith("At the last build, sales.sold_on ran from 2024-02-01 to 2024-03-10. That does not")
     assert [ask(f"why did revenue change in {month} 2024").status for month in ("February", "April")] == [
         "declined"
     ] * 2
