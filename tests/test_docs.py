@@ -13,6 +13,23 @@ from tests.fixtures.benchmark_folders import write_file
 from tests.fixtures.paths import ROOT
 
 REFERENCE = (ROOT / "docs/reference.md").read_text(encoding="utf-8")
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+
+
+def test_every_source_path_in_the_docs_exists():
+    text = "".join(page.read_text(encoding="utf-8") for page in PAGES)
+    paths = re.findall(r"`((?:bot|agents|kg|data|tests)/[\w/.]*)`", text)
+    assert len(paths) > 30
+    assert [path for path in paths if not (ROOT / path).exists()] == []
+
+
+def test_every_link_between_pages_has_its_target():
+    for page in PAGES:
+        for file, anchor in re.findall(r"\]\((?!http)([\w/.]*)#?([\w-]*)\)", page.read_text(encoding="utf-8")):
+            target = page.parent / file if file else page
+            headings = re.findall(r"^#+ (.+)", target.read_text(encoding="utf-8"), re.MULTILINE)
+            anchors = {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+            assert not anchor or anchor in anchors, (page.name, file, anchor)
 
 
 def test_the_reference_lists_every_setting_and_no_other():
@@ -22,8 +39,8 @@ def test_the_reference_lists_every_setting_and_no_other():
 
 def test_the_reference_lists_every_command_and_option():
     assert set(re.findall(r"^\| `askwell (\w+)", REFERENCE, re.MULTILINE)) == main.commands.keys()
-    params = [it for command in main.commands.values() for it in command.params]
-    options = {name for it in params for name in (*it.opts, *it.secondary_opts) if "--" in name}
+    params = [param for command in main.commands.values() for param in command.params]
+    options = {name for param in params for name in (*param.opts, *param.secondary_opts) if "--" in name}
     assert set(re.findall(r"--[a-z][a-z-]+", REFERENCE)) == options
 
 
@@ -56,7 +73,7 @@ def test_the_documented_model_imports(askwell, tmp_path, monkeypatch):
 
 
 def documented_commands():
-    for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]:
+    for page in PAGES:
         for block in re.findall(r"```sh\n(.+?)```", page.read_text(encoding="utf-8"), re.DOTALL):
             lines = (shlex.split(line.removeprefix("uv run "), comments=True) for line in block.splitlines())
             yield from (words[1:] for words in lines if words[:1] == ["askwell"])
@@ -99,5 +116,5 @@ def test_the_references_defaults_are_the_codes():
     stated = {name: value for names, values in rows for name, value in zip(names, cycle(values), strict=False)}
     assert len(stated) > 25
     assert {name: str(defaults[name]).removesuffix(":00").lower() for name in stated} == {
-        name: it.lower() for name, it in stated.items()
+        name: value.lower() for name, value in stated.items()
     }

@@ -343,10 +343,8 @@ def test_verify_saves_the_old_answer_with_its_period_moving_on(team, slack):
 
 
 def test_ask_the_data_team_passes_the_old_question_on(team, slack):
-    post = next_item(
-        lambda: slack.posts_in("CDATA"), lambda: slack.click(stored_answer("generated"), "Ask the data team")
-    )
-    assert "what went back to buyers" in visible_text(post)
+    next_item(lambda: slack.ephemerals, lambda: slack.click(stored_answer("generated"), "Ask the data team"))
+    assert "what went back to buyers" in visible_text(slack.posts_in("CDATA")[-1])
 
 
 def test_stop_on_an_old_exploration_gets_a_private_reply(team, slack):
