@@ -27,9 +27,10 @@ def test_every_link_between_pages_has_its_target():
     for page in PAGES:
         for file, anchor in re.findall(r"\]\((?!http)([\w/.]*)#?([\w-]*)\)", page.read_text(encoding="utf-8")):
             target = page.parent / file if file else page
-            headings = re.findall(r"^#+ (.+)", target.read_text(encoding="utf-8"), re.MULTILINE)
-            anchors = {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
-            assert not anchor or anchor in anchors, (page.name, file, anchor)
+            assert target.exists(), (page.name, file)
+            if anchor:
+                headings = re.findall(r"^#+ (.+)", target.read_text(encoding="utf-8"), re.MULTILINE)
+                assert anchor in {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
 
 
 def test_the_reference_lists_every_setting_and_no_other():
