@@ -162,11 +162,11 @@ def _answer_with_breakdowns(
     model = run.view.semantic_model
     best = max(breakdowns, key=_rank_breakdown)
     metric = model.get_metric(best.metric_query.metrics[0])
-    assumptions = [*totals.assumptions, "This shows where the change sits, not what caused it."]
+    assumptions = [*totals.assumptions, "This shows where the change happened, not what caused it."]
     if find_divisor(metric, model):
         assumptions.append("A value contributes to a ratio through its own ratio and through its weight in the whole.")
     if len(breakdowns) > 1:
-        assumptions.append(f"Of the {len(breakdowns)} dimensions that I tried, the change is most uneven by this one.")
+        assumptions.append(f"Of the {len(breakdowns)} dimensions that I tried, this one separates the change best.")
     table, columns = tabulate_split(best.split, total, best.column, metric)
     query = replace(
         totals,

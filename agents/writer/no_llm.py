@@ -22,7 +22,7 @@ def answer_without_llm(question: str, reason: str | None, run: RunContext) -> An
     """Decline, and name the likely tables. `reason` is why the semantic model could not answer, if it understood."""
     view = run.view
     hits = search_tables(question, view, MAX_TABLES)
-    sentences = ["I cannot answer that without a model, and I will not guess."]
+    sentences = ["I cannot answer that without a language model, and I will not guess."]
     if reason:
         sentences.append(reason)
     else:
@@ -31,7 +31,7 @@ def answer_without_llm(question: str, reason: str | None, run: RunContext) -> An
         if unrecognized:
             listed = ", ".join(f"“{word}”" for word in unrecognized[:MAX_LISTED_WORDS])
             sentences.append(f"I did not understand {listed}.")
-    sentences.append(f"To have the SQL written, {SET_KEY_ADVICE}.")
+    sentences.append(f"To have the SQL written, whoever runs askwell can {SET_KEY_ADVICE}.")
     if hits:
         sentences.append("These tables look relevant:")
     return Answer(

@@ -73,7 +73,7 @@ def _make_complaint_item(complaint: Complaint) -> ReviewItem:
 def _list_unknown_terms(unanswered: list[StoredAnswer], view: View, calendar: Calendar) -> list[ReviewItem]:
     counts = Counter(word for answer in unanswered for word in find_unrecognized_words(answer.question, view, calendar))
     return [
-        ReviewItem(f"“{term}”, in {count} of those", "Define it", DefineButton(term))
+        ReviewItem(f"“{term}”, in {count} of the unanswered questions", "Define it", DefineButton(term))
         for term, count in counts.most_common()
     ]
 

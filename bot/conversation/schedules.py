@@ -79,7 +79,7 @@ class ScheduleCommands:
     def _list(self, channel: str) -> Message:
         schedules = self.store.list_by_channel(channel)
         if not schedules:
-            return render_notice("Nothing is scheduled here. Your other schedules are on my Home tab.")
+            return render_notice("Nothing is scheduled here. My Home tab lists any schedules that you have elsewhere.")
         lead = "These are posted here:"
         return kit.message(lead, [*kit.paragraph(lead), *render_schedule_list(describe_schedules(schedules))])
 
@@ -101,7 +101,7 @@ class ScheduleCommands:
         latest = earlier_answers[-1] if earlier_answers else None
         if not latest or latest.status != "answered" or not latest.sql:
             return render_notice(
-                "Say that right after an answer with a query, in its thread, and I will post it again."
+                "Nothing was scheduled. Ask a data question first, then say this in the answer's thread."
             )
         return self._add(AnswerHistory(self._service).load(latest.id, principal), recurrence, principal.person.id)
 

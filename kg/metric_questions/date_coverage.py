@@ -58,7 +58,7 @@ def find_date_ranges(compiled: CompiledQuery, view: View) -> list[DateRange | No
 def describe_gap(period: Period | None, date_ranges: list[DateRange | None]) -> str | None:
     """Say which dates the data has, if it is known that none of them is in the period."""
     if period and all(date_range and date_range.is_outside(period) for date_range in date_ranges):
-        return f"At the last build, {' and '.join(map(str, date_ranges))}."
+        return f"When I last checked the data, {' and '.join(map(str, date_ranges))}."
     return None
 
 
@@ -80,7 +80,7 @@ def check_coverage(
     for date_range in filter(None, date_ranges):
         starts_late = previous and previous.start and date_range.starts_after(previous.start)
         if starts_late or date_range.ends_before(last_day):
-            yield Issue("warning", PARTLY_COVERED, f"At the last build, {date_range}. {consequence}")
+            yield Issue("warning", PARTLY_COVERED, f"When I last checked the data, {date_range}. {consequence}")
 
 
 def _load_date_range(table_label: str, column: str, view: View) -> DateRange | None:

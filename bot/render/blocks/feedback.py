@@ -22,7 +22,7 @@ def render_complaint_noted() -> Block:
     """Render the view that replaces the "Wrong" form if there is no LLM to try again."""
     return kit.modal(
         "What was wrong?",
-        kit.paragraph("Thanks. Stewards see this on my Home tab. With no model set, I cannot try again myself."),
+        kit.paragraph("Thanks. The stewards will see this and can correct the answer."),
     )
 
 

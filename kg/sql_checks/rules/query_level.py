@@ -91,7 +91,9 @@ def note_latest_dates(query: QueryInspection) -> Iterator[Issue]:
             last_day = column.profile.span[1]
             columns_by_last_day.setdefault(last_day, []).append(f"{column.table.label}.{column.name}")
     for last_day, names in columns_by_last_day.items():
-        yield Issue("note", "data_through", f"At the last build, {' and '.join(names)} ran through {last_day}.")
+        yield Issue(
+            "note", "data_through", f"When I last checked the data, {' and '.join(names)} ran through {last_day}."
+        )
 
 
 def _find_time_columns(query: QueryInspection) -> list[ResolvedColumn]:

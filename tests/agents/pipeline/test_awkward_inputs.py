@@ -39,7 +39,7 @@ def test_fix_gives_the_warnings_of_a_query_that_runs(service):
 def test_an_answer_over_time_says_how_recent_its_data_is(governed):
     note, doubt = governed.answer(Question("revenue in 2024")).issues
     assert doubt.code == "partly_covered"
-    assert note.message == "At the last build, sales.sold_at ran through 2024-04-01."
+    assert note.message == "When I last checked the data, sales.sold_at ran through 2024-04-01."
 
 
 def test_odd_names_are_quoted_in_profiles_prompts_and_metrics(serve, key, api):

@@ -56,7 +56,7 @@ def test_the_change_is_split_by_the_most_uneven_dimension_and_adds_up(ask):
     ]
     assert answer.summary.endswith("North contributed most: -$60.00 of -$50.00, or 120.0%. Others moved the other way.")
     assert (answer.trust, answer.usage.model_calls) == ("governed", 0)
-    assert "This shows where the change sits, not what caused it." in answer.assumptions
+    assert "This shows where the change happened, not what caused it." in answer.assumptions
 
 
 def test_it_follows_an_answer_and_offers_the_other_dimensions(ask):
@@ -135,7 +135,9 @@ def test_missing_data_is_not_explained_as_a_change(ask):
     ask = ask(DAILY)
     for question in ("why did revenue drop in March 2024", "revenue in March 2024"):
         [doubt] = [issue.message for issue in ask(question).issues if issue.severity == "warning"]
-        assert doubt.startswith("At the last build, sales.sold_on ran from 2024-02-01 to 2024-03-10. That does not")
+        assert doubt.startswith(
+            "When I last checked the data, sales.sold_on ran from 2024-02-01 to 2024-03-10. That does not"
+        )
     assert [ask(f"why did revenue change in {month} 2024").status for month in ("February", "April")] == [
         "declined"
     ] * 2

@@ -163,5 +163,5 @@ def test_what_cannot_be_scheduled_says_why(bot, slack, api, at):
     assert "fixed dates for “last week”" in schedule(slack, "odd sales last week")["text"]
     assert "could not read that time" in schedule(slack, when="send this every other Monday")["text"]
     assert "“at 5:30” in the morning or" in schedule(slack, when="send this every Friday at 5:30")["text"]
-    assert "right after an answer" in slack.wait_reply(slack.say("<@UBOT> send this daily"))["text"]
+    assert "Nothing was scheduled" in slack.wait_reply(slack.say("<@UBOT> send this daily"))["text"]
     assert ScheduleStore(bot.team_db, "slack").list_by_user("U1") == []
