@@ -104,7 +104,7 @@ def test_every_documented_command_runs(askwell, tmp_path, monkeypatch):
 
 
 def test_the_documented_policies_are_valid_settings():
-    written = re.search(r"```toml(.+?)```", (ROOT / "docs/operation.md").read_text(encoding="utf-8"), re.DOTALL)
+    written = re.search(r"```toml(.+?)```", (ROOT / "docs/access.md").read_text(encoding="utf-8"), re.DOTALL)
     assert Settings(**tomllib.loads(written[1])).policies.keys() == {"everyone", "finance"}
 
 
