@@ -38,6 +38,10 @@ class Table:
     columns: list[Column] = field(default_factory=list)
     primary_key: list[str] = field(default_factory=list)
     foreign_keys: list[ForeignKey] = field(default_factory=list)
+    definition: str = ""
+    """A view's SQL as the engine reports it, a SELECT or a CREATE VIEW. Empty if the login may not read it."""
+    estimated_rows: int | None = None
+    """The row count in the engine's statistics, if it has one. It may be far off."""
 
     def find_column(self, name: str) -> Column | None:
         """Return the column of this name, in any letter case."""

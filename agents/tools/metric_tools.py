@@ -136,15 +136,16 @@ class MetricTools:
     def _format_dimensions(self, metric_name: str) -> list[str]:
         """Return a line for each dimension that all of the metric's base entities can reach."""
         model = self._view.semantic_model
-        base, *other_bases = find_base_entities([metric_name], model)
+        bases = find_base_entities([metric_name], model)
+        base, *other_bases = bases
         names_by_other_base = [{dimension.name for dimension in model.iter_dimensions(other)} for other in other_bases]
         return [
-            self._format_dimension(dimension, base)
+            self._format_dimension(dimension, bases)
             for dimension in model.iter_dimensions(base)
             if all(dimension.name in names for names in names_by_other_base) and _is_worth_listing(dimension)
         ]
 
-    def _format_dimension(self, dimension: Dimension, base: str) -> str:
+    def _format_dimension(self, dimension: Dimension, bases: list[str]) -> str:
         attribute = dimension.attribute
         facts = []
         if not attribute:
@@ -155,7 +156,7 @@ class MetricTools:
             facts.append(clip(attribute.description, MAX_DIMENSION_DESCRIPTION_LENGTH))
         if self._view.shares_values and (values := self._list_values(dimension)):
             facts.append(f"values: {', '.join(values)}")
-        name = get_shortest_name(dimension, base, self._view.semantic_model)
+        name = get_shortest_name(dimension, bases, self._view.semantic_model)
         return f"- {name} {'; '.join(facts)}".rstrip()
 
     def _list_values(self, dimension: Dimension) -> list[str]:

@@ -50,7 +50,7 @@ def _list_edits(query: MetricQuery, compiled: CompiledQuery, view: View) -> Iter
             yield f"By {grain}", {"grain": grain}
     if not query.dimensions and (dimension := next(iter(suggest_dimensions(query, view)), None)):
         entity = compiled.measures[0].source.entity
-        yield f"By {dimension_to_text(dimension, entity, view.semantic_model)}", {"dimensions": [dimension]}
+        yield f"By {dimension_to_text(dimension, [entity], view.semantic_model)}", {"dimensions": [dimension]}
 
 
 def _choose_grain(period: Period | None) -> str | None:

@@ -6,7 +6,7 @@ from agents.core.run_context import RunContext
 from agents.results.formatting import clip, format_cell, format_signed
 from agents.subtasks.summarizer import FEW_ROWS
 from data.results import Cell, Result
-from kg.metric_questions.date_coverage import find_time_column
+from kg.metric_questions.date_coverage import find_time_column, list_time_columns
 from kg.semantic.columns import ColumnRole, OutputColumn, find_group_keys, find_metric_columns
 from kg.semantic.compiler import CompiledQuery
 from kg.semantic.query import MetricQuery
@@ -116,13 +116,8 @@ def _note_time_columns(compiled: CompiledQuery, view: View, *, is_drafted: bool)
     """Name the column that dates the rows, if it was inferred or its table has several."""
     for source in dict.fromkeys(measure.source for measure in compiled.measures):
         time_column = find_time_column(source, view)
-        if not time_column:
-            continue
-        table_name, column = time_column
-        table = view.find_table(table_name)
-        profiles = table.profiles.values() if table else []
-        if is_drafted or len([profile for profile in profiles if profile.kind == "time"]) > 1:
-            yield f"Rows are dated by {table_name}.{column}."
+        if time_column and (is_drafted or len(list_time_columns(time_column.entity, view)) > 1):
+            yield f"Rows are dated by {time_column.table}.{time_column.column}."
 
 
 def _note_unfiltered_statuses(query: MetricQuery, compiled: CompiledQuery, view: View) -> Iterator[str]:
@@ -148,10 +143,10 @@ def _note_grain(grain: str, compiled: CompiledQuery, result: Result, calendar: C
 
 
 def _note_missing_values(query: MetricQuery, compiled: CompiledQuery, view: View) -> Iterator[str]:
-    entity = compiled.measures[0].source.entity
+    bases = [measure.source.entity for measure in compiled.measures]
     for condition in query.conditions:
         if condition.operator in ("is_not", "is_set"):
-            dimension = view.semantic_model.resolve_dimension(entity, condition.dimension)[0]
+            dimension = view.semantic_model.resolve_shared_dimension(bases[0], condition.dimension, bases)[0]
             name = dimension.attribute.name if dimension.attribute else dimension.entity.noun
             treatment = "counted" if condition.operator == "is_not" else "left out"
             yield f"Rows with no {name.replace('_', ' ')} are {treatment}."

@@ -4,6 +4,7 @@ import inspect
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
+from functools import reduce
 
 import sqlglot
 from sqlglot import exp
@@ -64,8 +65,8 @@ class Dialect(ABC):
             raise TypeError(f"{type(self).__name__} must set these attributes: {', '.join(missing)}")
 
     @abstractmethod
-    def convert_timezone(self, value: exp.Expr, source: str, target: str) -> exp.Expr | None:
-        """Convert a timestamp without a zone from one named zone to another. Return None if the engine cannot."""
+    def convert_timezone(self, value: exp.Expr, source: str, target: str) -> exp.Expr:
+        """Convert a timestamp without a zone from one named zone to another."""
 
     @abstractmethod
     def localize_instant(self, value: exp.Expr, zone: str) -> exp.Expr:
@@ -98,8 +99,29 @@ class Dialect(ABC):
         """Build a literal from ISO text. `type_name` is "date", "timestamp" or "timestamptz"."""
         return exp.cast(exp.convert(text), type_name)
 
-    def normalize_timestamp(self, value: exp.Expr) -> exp.Expr:
-        """Return a stored timestamp in a form that compares correctly with a timestamp literal."""
+    def parse_iso_time(self, text: exp.Expr, type_name: str) -> exp.Expr:
+        """Convert ISO text to a value that compares correctly with a literal of `make_time_literal`."""
+        return exp.cast(text, type_name)
+
+    def localize_epoch(self, seconds: exp.Expr, zone: str) -> exp.Expr:
+        """Convert seconds since 1970 to a timestamp that gives its date in `zone`."""
+        return exp.AtTimeZone(this=exp.UnixToTime(this=seconds), zone=exp.convert(zone))
+
+    def parse_compact_date(self, value: exp.Expr) -> exp.Expr:
+        """Convert a number or text such as 20240305 to a date."""
+        text = exp.cast(value, "varchar")
+        year, month, day = (
+            exp.Substring(this=text.copy(), start=exp.convert(start), length=exp.convert(length))
+            for start, length in ((1, 4), (5, 2), (7, 2))
+        )
+        parts = [year, exp.convert("-"), month, exp.convert("-"), day]
+        return self.parse_iso_time(reduce(lambda left, right: exp.DPipe(this=left, expression=right), parts), "date")
+
+    def to_exact_number(self, value: exp.Expr, declared_type: str) -> exp.Expr:
+        """Return a column of this upper-case type in a form that sums, averages and compares as the number it shows.
+
+        For most types, that is `value` itself.
+        """
         return value
 
     def format_date(self, value: exp.Expr, pattern: str) -> exp.Expr:
@@ -152,6 +174,11 @@ def call_function(name: str, *arguments: exp.Expr | str) -> exp.Expr:
 def convert_timezone_with_sqlglot(value: exp.Expr, source: str, target: str) -> exp.Expr:
     """Build a conversion between zones, for an engine whose spelling of it sqlglot knows."""
     return exp.ConvertTimezone(timestamp=value, source_tz=exp.convert(source), target_tz=exp.convert(target))
+
+
+def widen_float(value: exp.Expr, type_name: str) -> exp.Expr:
+    """Cast a 4-byte float by way of text, which gives 19.99 where a direct cast would give 19.98999977."""
+    return exp.cast(exp.cast(value, "varchar"), type_name)
 
 
 def divide_as_doubles(tree: exp.Expr) -> None:

@@ -2,7 +2,7 @@
 
 from sqlglot import exp
 
-from data.dialects.base import Dialect, convert_timezone_with_sqlglot
+from data.dialects.base import Dialect, convert_timezone_with_sqlglot, widen_float
 
 _PROMPT_NOTES = (
     "The engine is DuckDB. Shift dates as in date_trunc('month', CURRENT_DATE) - INTERVAL 1 MONTH, and cast a "
@@ -42,3 +42,6 @@ class DuckdbDialect(Dialect):
 
     def keep_fractions(self, tree: exp.Expr) -> None:
         """Do nothing: quotients and means are floating-point numbers already."""
+
+    def to_exact_number(self, value: exp.Expr, declared_type: str) -> exp.Expr:
+        return widen_float(value, "double") if declared_type == "FLOAT" else value

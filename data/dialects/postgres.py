@@ -2,14 +2,15 @@
 
 from sqlglot import exp
 
-from data.dialects.base import Dialect, convert_timezone_with_sqlglot
+from data.dialects.base import Dialect, convert_timezone_with_sqlglot, widen_float
 
 _PROMPT_NOTES = (
     "The engine is PostgreSQL. Shift dates as in date_trunc('month', CURRENT_DATE) - INTERVAL '1 month', and cast a "
     "truncated timestamp to DATE before showing it. Dividing two integers drops the fraction, so multiply by 1.0 "
     "first. round(x, 2) needs a NUMERIC. NULLs come first in a descending order unless you write NULLS LAST. A name "
     "with capitals takes double quotes, and text values take single quotes. There is no QUALIFY, and WHERE and HAVING "
-    "cannot use an output's alias."
+    "cannot use an output's alias. Before summing, averaging or comparing, cast MONEY as x::numeric and REAL as "
+    "x::text::numeric."
 )
 _TIPS = {
     "pattern_matching": "LIKE is case-sensitive; ILIKE is not.",
@@ -54,3 +55,8 @@ class PostgresDialect(Dialect):
         for rounding in list(tree.find_all(exp.Round)):
             if rounding.args.get("decimals") and rounding.this.find(exp.Div):
                 rounding.set("this", exp.Cast(this=rounding.this, to=exp.DataType.build("decimal")))
+
+    def to_exact_number(self, value: exp.Expr, declared_type: str) -> exp.Expr:
+        if declared_type == "MONEY":  # It has no average, and does not compare with numbers.
+            return exp.cast(value, "decimal")
+        return widen_float(value, "decimal") if declared_type == "REAL" else value

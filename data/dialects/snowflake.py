@@ -57,6 +57,13 @@ class SnowflakeDialect(Dialect):
     def keep_fractions(self, tree: exp.Expr) -> None:
         divide_as_doubles(tree)  # A quotient of decimals keeps only about six places.
 
+    def localize_epoch(self, seconds: exp.Expr, zone: str) -> exp.Expr:
+        start = self.make_time_literal("1970-01-01 00:00:00", "timestamp")
+        whole_seconds = exp.cast(exp.Floor(this=seconds), "bigint")
+        return self.convert_timezone(
+            exp.DateAdd(this=start, expression=whole_seconds, unit=exp.var("SECOND")), "UTC", zone
+        )
+
     def format_date(self, value: exp.Expr, pattern: str) -> exp.Expr:
         # TO_CHAR takes numbers too, so without the cast a column of the wrong type would pass.
         return super().format_date(exp.cast(value, "date"), pattern)

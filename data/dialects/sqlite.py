@@ -1,14 +1,20 @@
 """SQLite's SQL."""
 
+from datetime import UTC, datetime
+
 from sqlglot import exp
 
 from data.dialects.base import MONTHS_PER_GRAIN, Dialect, call_function
+
+CONVERT_TIMEZONE = "convert_timezone"
+"""A function of (source zone, target zone, ISO text) that the driver adds, because SQLite knows no named zones."""
 
 _PROMPT_NOTES = (
     "The engine is SQLite. Dates are usually text: compare them with ISO text, group them with strftime, and shift "
     "them as in date(CURRENT_DATE, 'start of month', '-1 month'). Use CURRENT_DATE and not 'now', which ignores the "
     "team's time zone. Dividing two integers drops the fraction, so multiply by 1.0 first. Text values take single "
-    "quotes. There is no date_trunc, ILIKE or QUALIFY."
+    "quotes. There is no date_trunc, ILIKE or QUALIFY. convert_timezone('UTC', 'Europe/Paris', x) gives local time, "
+    "and follows a Z or an offset in x."
 )
 _TIPS = {
     "pattern_matching": "LIKE ignores ASCII case and = does not. Use instr() for a case-sensitive search.",
@@ -42,11 +48,12 @@ class SqliteDialect(Dialect):
     prompt_notes = _PROMPT_NOTES
     tips = _TIPS
 
-    def convert_timezone(self, value: exp.Expr, source: str, target: str) -> None:
-        return None  # SQLite knows no named time zones.
+    def convert_timezone(self, value: exp.Expr, source: str, target: str) -> exp.Expr:
+        return call_function(CONVERT_TIMEZONE, source, target, value)
 
     def localize_instant(self, value: exp.Expr, zone: str) -> exp.Expr:
-        return value  # No column holds instants: see `is_instant_type`.
+        """Convert text in UTC, which is what `parse_iso_time` makes of an instant."""
+        return value if zone == "UTC" else self.convert_timezone(value, "UTC", zone)
 
     def keep_fractions(self, tree: exp.Expr) -> None:
         """Do nothing: quotients and means are floating-point numbers already."""
@@ -55,10 +62,16 @@ class SqliteDialect(Dialect):
         return False  # Whatever the declared type, the value is text.
 
     def make_time_literal(self, text: str, type_name: str) -> exp.Expr:
+        if type_name == "timestamptz":
+            return exp.convert(f"{datetime.fromisoformat(text).astimezone(UTC):%Y-%m-%d %H:%M:%S}")
         return exp.convert(text)
 
-    def normalize_timestamp(self, value: exp.Expr) -> exp.Expr:
-        return call_function("datetime", value)  # Text compares correctly only in one spelling.
+    def parse_iso_time(self, text: exp.Expr, type_name: str) -> exp.Expr:
+        """Respell a timestamp, because text compares correctly only in one spelling. An instant is given in UTC."""
+        return text if type_name == "date" else call_function("datetime", text)
+
+    def localize_epoch(self, seconds: exp.Expr, zone: str) -> exp.Expr:
+        return self.localize_instant(call_function("datetime", seconds, "unixepoch"), zone)
 
     def truncate_date(self, value: exp.Expr, grain: str, *, week_start: int, year_start: int) -> exp.Expr:
         if grain == "day":
@@ -74,7 +87,7 @@ class SqliteDialect(Dialect):
         if kind == "number":
             return call_function("typeof", value.copy()).isin("text", "blob")
         date_part = exp.Substring(this=value.copy(), start=exp.convert(1), length=exp.convert(len("YYYY-MM-DD")))
-        return exp.NullSafeNEQ(this=call_function("date", value.copy()), expression=date_part)
+        return exp.NullSafeNEQ(this=call_function("date", date_part.copy()), expression=date_part)
 
     def build_non_numeric_test(self, value: exp.Expr) -> exp.Expr:
         has_other_characters = exp.Glob(this=value.copy(), expression=exp.convert("*[^0-9.eE+ -]*"))

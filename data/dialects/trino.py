@@ -2,7 +2,7 @@
 
 from sqlglot import exp
 
-from data.dialects.base import Dialect, call_function, divide_as_doubles
+from data.dialects.base import Dialect, call_function, divide_as_doubles, widen_float
 
 _PROMPT_NOTES = (
     "The engine is Trino. Text never compares with a date or a number: write DATE '2024-01-31'. Shift dates as in "
@@ -53,3 +53,15 @@ class TrinoDialect(Dialect):
 
     def keep_fractions(self, tree: exp.Expr) -> None:
         divide_as_doubles(tree)  # With decimals, 1.0 / 3 is 0.3.
+
+    def parse_iso_time(self, text: exp.Expr, type_name: str) -> exp.Expr:
+        """Read the "T" between date and time too, which a cast refuses."""
+        if type_name == "date":
+            return exp.cast(text, "date")
+        if type_name == "timestamp":  # Cut the fraction, or 23:59:59.9999 is rounded up to the next day.
+            whole_seconds = call_function("substr", text, exp.convert(1), exp.convert(len("YYYY-MM-DD hh:mm:ss")))
+            return exp.cast(call_function("replace", whole_seconds, "T", " "), "timestamp")
+        return call_function("from_iso8601_timestamp", call_function("replace", text, " ", "T"))
+
+    def to_exact_number(self, value: exp.Expr, declared_type: str) -> exp.Expr:
+        return widen_float(value, "double") if declared_type == "REAL" else value

@@ -191,12 +191,17 @@ class ServerEngine(ABC, Generic[SessionT]):
     def _build_tables(self, table_rows: Iterable[Row], column_rows: Iterable[Row]) -> dict[tuple[str, str], Table]:
         """Build tables, keyed by schema and name.
 
-        A table row is (schema, name, is_view, comment), and a column row is (schema, table, name, type, comment).
+        A table row is (schema, name, is_view, comment, definition, estimated_rows), and a column row is
+        (schema, table, name, type, comment).
         """
         tables = {}
-        for schema, name, is_view, comment in sorted(table_rows, key=lambda row: (row[0], row[1])):
+        for schema, name, is_view, comment, definition, estimated_rows in sorted(
+            table_rows, key=lambda row: (row[0], row[1])
+        ):
             label = make_table_label(schema, name, self.default_schema)
-            tables[schema, name] = Table(schema, name, label, is_view=is_view, description=comment or "")
+            tables[schema, name] = Table(
+                schema, name, label, is_view, comment or "", definition=definition or "", estimated_rows=estimated_rows
+            )
         for schema, table_name, name, declared_type, comment in column_rows:
             if table := tables.get((schema, table_name)):  # A table may have been created since they were listed.
                 table.columns.append(Column(name, declared_type.upper(), comment or ""))

@@ -42,10 +42,10 @@ _PURE_FUNCTIONS = """
     ON function_name = name OR function_name <> 'histogram' AND contains(macro_definition, name || '(')
 """
 _TABLES = """
-    SELECT schema_name, table_name, false, comment FROM duckdb_tables()
+    SELECT schema_name, table_name, false, comment, '', estimated_size FROM duckdb_tables()
     WHERE database_name = current_database()
     UNION ALL
-    SELECT schema_name, view_name, true, comment FROM duckdb_views()
+    SELECT schema_name, view_name, true, comment, sql, NULL FROM duckdb_views()
     WHERE database_name = current_database() AND NOT internal
     ORDER BY 1, 2
 """
@@ -80,9 +80,11 @@ class DuckdbEngine(FileEngine):
     def list_tables(self, schemas: SchemaFilter) -> list[Table]:
         tables = {}
         with self._open_cursor() as cursor:
-            for schema, name, is_view, comment in cursor.execute(_TABLES).fetchall():
+            for schema, name, is_view, comment, definition, estimated_rows in cursor.execute(_TABLES).fetchall():
                 label = make_table_label(schema, name, self.default_schema)
-                tables[schema, name] = Table(schema, name, label, is_view=is_view, description=comment or "")
+                tables[schema, name] = Table(
+                    schema, name, label, is_view, comment or "", definition=definition, estimated_rows=estimated_rows
+                )
             for schema, name, column_name, declared_type, comment in cursor.execute(_COLUMNS).fetchall():
                 if column_name is not None:
                     tables[schema, name].columns.append(Column(column_name, declared_type, comment or ""))

@@ -10,7 +10,9 @@ APPLY_SETTINGS = """
 _IS_USER_SCHEMA = "n.nspname <> 'information_schema' AND NOT starts_with(n.nspname, 'pg_')"
 SCHEMAS = f"SELECT nspname FROM pg_namespace n WHERE {_IS_USER_SCHEMA}"
 TABLES = """
-    SELECT n.nspname, c.relname, c.relkind IN ('v', 'm'), d.description
+    SELECT n.nspname, c.relname, c.relkind IN ('v', 'm'), d.description,
+           CASE WHEN c.relkind IN ('v', 'm') THEN pg_get_viewdef(c.oid) END,
+           CASE WHEN c.reltuples > 0 THEN c.reltuples::bigint END
     FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
     LEFT JOIN pg_description d ON (d.classoid, d.objoid, d.objsubid) = (c.tableoid, c.oid, 0)
     WHERE n.nspname = ANY(%s) AND c.relkind IN ('r', 'p', 'v', 'm', 'f') AND NOT c.relispartition

@@ -62,10 +62,11 @@ _CONNECTION_SQLSTATE_CLASS = "08"
 _READ_PRIVILEGES = {"USAGE", "SELECT", "REFERENCES", "MONITOR", "READ", "IMPORTED PRIVILEGES", "OPERATE"}
 
 _TABLES = """
-    SELECT table_schema, table_name, table_type LIKE '%%VIEW', comment FROM information_schema.tables
+    SELECT table_schema, table_name, table_type LIKE '%%VIEW', comment, NULL, row_count FROM information_schema.tables
     WHERE table_schema IN (%s) AND table_type <> 'VIEW'
     UNION ALL
-    SELECT table_schema, table_name, TRUE, comment FROM information_schema.views WHERE table_schema IN (%s)
+    SELECT table_schema, table_name, TRUE, comment, view_definition, NULL FROM information_schema.views
+    WHERE table_schema IN (%s)
 """
 _COLUMNS = """
     SELECT table_schema, table_name, column_name,

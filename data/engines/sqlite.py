@@ -14,6 +14,7 @@ from sqlglot.tokenizer_core import TokenType
 
 from data.catalog import Column, ForeignKey, SchemaFilter, Table
 from data.dialects import DIALECTS
+from data.dialects.sqlite import CONVERT_TIMEZONE
 from data.engines.base_file import FileEngine
 from data.engines.deadline import Deadline
 from data.errors import QueryError, WarehouseUnreachable
@@ -51,12 +52,12 @@ class SqliteEngine(FileEngine):
         connection.set_authorizer(None)  # It would refuse the pragmas that describe a table.
         try:
             rows = connection.execute(
-                "SELECT name, type FROM sqlite_master "
+                "SELECT name, CASE type WHEN 'view' THEN sql ELSE '' END FROM sqlite_master "
                 "WHERE type IN ('table', 'view') AND name NOT GLOB 'sqlite_*' ORDER BY name"
             ).fetchall()
             if self.default_schema not in schemas:
                 return []
-            return [_describe_table(connection, name, is_view=kind == "view") for name, kind in rows]
+            return [_describe_table(connection, name, view_sql) for name, view_sql in rows]
         finally:
             connection.set_authorizer(_authorize_action)
 
@@ -64,7 +65,7 @@ class SqliteEngine(FileEngine):
         with closing(sqlite3.connect(":memory:")) as connection:
             rows = connection.execute("SELECT name FROM pragma_function_list WHERE NOT flags & ?", [_DIRECT_ONLY_FLAG])
             names = {name for (name,) in rows}
-        return frozenset((names - _UNFLAGGED_IMPURE_FUNCTIONS) | _PURE_TABLE_FUNCTIONS)
+        return frozenset((names - _UNFLAGGED_IMPURE_FUNCTIONS) | _PURE_TABLE_FUNCTIONS | {CONVERT_TIMEZONE})
 
     def explain(self, sql: str, seconds: float) -> None:
         with self._open_cursor(Deadline(seconds)) as cursor:
@@ -93,6 +94,7 @@ class SqliteEngine(FileEngine):
         connection.text_factory = lambda raw: raw.decode(errors="replace")
         for name, pattern in _CLOCK_FORMATS.items():  # The built-in ones give the time in UTC.
             connection.create_function(name, 0, partial(self._format_now, pattern), deterministic=True)
+        connection.create_function(CONVERT_TIMEZONE, 3, _convert_timezone, deterministic=True)
         connection.execute("PRAGMA query_only = ON")
         connection.set_authorizer(_authorize_action)
         return connection
@@ -125,6 +127,16 @@ class SqliteEngine(FileEngine):
                 raise QueryError(f"SQLite says: {error}") from error
 
 
+def _convert_timezone(source: str, target: str, text: str | None) -> str | None:
+    """Return ISO text as the local time in `target`. An offset overrides `source`, and a date is not shifted."""
+    if text is None:
+        return None
+    moment = datetime.fromisoformat(text)
+    if len(text) > len("YYYY-MM-DD"):
+        moment = moment.replace(tzinfo=moment.tzinfo or ZoneInfo(source)).astimezone(ZoneInfo(target))
+    return moment.replace(tzinfo=None).isoformat(" ", "seconds")
+
+
 def _authorize_action(action: int, name: str | None, *_: str | None) -> int:
     """Allow only reads. SQLite calls this for each action while it compiles a statement."""
     is_allowed = action in _READ_ACTIONS or (action, name) in _VIRTUAL_TABLE_ACTIONS
@@ -142,8 +154,8 @@ def _requote_names(sql: str) -> str:
     return sql
 
 
-def _describe_table(connection: sqlite3.Connection, name: str, *, is_view: bool) -> Table:
-    table = Table(SqliteEngine.default_schema, name, label=name, is_view=is_view)
+def _describe_table(connection: sqlite3.Connection, name: str, view_sql: str) -> Table:
+    table = Table(SqliteEngine.default_schema, name, label=name, is_view=bool(view_sql), definition=view_sql)
     with suppress(sqlite3.OperationalError):  # A view over a dropped table, or a missing extension.
         rows = connection.execute("SELECT name, type FROM pragma_table_xinfo(?) WHERE hidden <> 1", [name])
         table.columns = [Column(column_name, declared_type) for column_name, declared_type in rows]

@@ -39,6 +39,7 @@ _MAX_SCHEMAS_TRIED_FOR_WRITES = 10
 
 _TABLES = "SELECT table_schema, table_name, table_type = 'VIEW' FROM information_schema.tables"
 _FIRST_TABLE_IN_SCHEMA = _TABLES + " WHERE table_schema = ? AND table_type <> 'VIEW' LIMIT 1"
+_VIEWS = "SELECT table_schema, table_name, view_definition FROM information_schema.views"
 _COMMENTS = "SELECT schema_name, table_name, comment FROM system.metadata.table_comments WHERE catalog_name = ?"
 _COLUMNS = """
     SELECT table_schema, table_name, column_name, data_type, comment FROM information_schema.columns
@@ -121,8 +122,11 @@ class TrinoEngine(ServerEngine[TrinoSession]):
         with suppress(QueryError):  # This user may have no access to the catalog `system`.
             for schema, name, comment in fetch_in_schemas(_COMMENTS, "schema_name", self.database):
                 comments[schema, name] = comment
+        definitions = {}
+        with suppress(QueryError):  # Some connectors fail on views that another engine wrote.
+            definitions = {(schema, name): sql for schema, name, sql in fetch_in_schemas(_VIEWS, "table_schema")}
         table_rows = [
-            (schema, name, is_view, comments.get((schema, name)))
+            (schema, name, is_view, comments.get((schema, name)), definitions.get((schema, name)), None)
             for schema, name, is_view in fetch_in_schemas(_TABLES, "table_schema")
         ]
         # Some connectors list a column more than once.

@@ -7,19 +7,27 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 
 from data.catalog import Column
-from kg.schema.heuristics import find_aggregation_risk, find_id_column, infer_row_noun
+from data.errors import QueryError, QueryTimeout
+from data.sql.quoting import make_column_ref
+from kg.build.detect_time_storage import detect_time_storage, guess_number_storage
+from kg.build.probes import Probes
+from kg.schema.heuristics import find_aggregation_risk, find_id_column, infer_row_noun, is_named_like_time
 from kg.schema.pii import is_people_table, is_personal
 from kg.schema.records import Link
 from kg.schema.tables import Catalog, KnownTable
+from kg.semantic.join_builder import DECLARED_TYPE
 from kg.semantic.spec import Attribute, Entity, Metric, ModelSpec, Relationship
+from kg.semantic.time_storage import TimeStorage
 from kg.text.tokens import extract_terms, name_to_phrase, slugify
 
 _KEY_WORDS = {"id", "key", "code", "uuid"}
-_GENERIC_TIME_WORDS = {"date", "at", "on", "time", "timestamp", "ts", "day", "created", "creation"}
+_GENERIC_TIME_WORDS = {"date", "at", "on", "time", "timestamp", "ts", "day", "created", "creation", "epoch"}
 """Words in the name of a time column that do not say which event it records."""
 
 
-def infer_model(catalog: Catalog, foreign_keys: list[Link], *, governed: ModelSpec, declared: ModelSpec) -> ModelSpec:
+def infer_model(
+    catalog: Catalog, foreign_keys: list[Link], probes: Probes, *, governed: ModelSpec, declared: ModelSpec
+) -> ModelSpec:
     """Infer an entity for each table that the team's model leaves out, and a count for each entity without a metric.
 
     `declared` is the model as the team wrote it, and `governed` is the part of it that passed validation. Nothing is
@@ -30,7 +38,7 @@ def infer_model(catalog: Catalog, foreign_keys: list[Link], *, governed: ModelSp
         keys_by_table[link.left].append(link)
 
     inferred = ModelSpec()
-    inferred.entities = _infer_entities(catalog, keys_by_table, declared)
+    inferred.entities = _infer_entities(catalog, keys_by_table, declared, probes)
     entities_by_table = {entity.table: entity for entity in [*governed.entities, *inferred.entities]}
     for entity in inferred.entities:
         inferred.relationships += _infer_relationships(entity, keys_by_table[entity.table], entities_by_table)
@@ -38,7 +46,9 @@ def infer_model(catalog: Catalog, foreign_keys: list[Link], *, governed: ModelSp
     return inferred
 
 
-def _infer_entities(catalog: Catalog, keys_by_table: defaultdict[str, list[Link]], declared: ModelSpec) -> list[Entity]:
+def _infer_entities(
+    catalog: Catalog, keys_by_table: defaultdict[str, list[Link]], declared: ModelSpec, probes: Probes
+) -> list[Entity]:
     modelled_tables = {table.label for entity in declared.entities if (table := catalog.find_table(entity.table))}
     name_counts = Counter(entity.name for entity in declared.entities)
     entities = []
@@ -47,13 +57,13 @@ def _infer_entities(catalog: Catalog, keys_by_table: defaultdict[str, list[Link]
             continue
         if name := slugify(table.label):
             foreign_key_columns = {column for link in keys_by_table[table.label] for column, _ in link.pairs}
-            entities.append(_infer_entity(table, _claim_name(name, name_counts), foreign_key_columns))
+            entities.append(_infer_entity(table, _claim_name(name, name_counts), foreign_key_columns, probes))
     return entities
 
 
-def _infer_entity(table: KnownTable, name: str, foreign_key_columns: set[str]) -> Entity:
+def _infer_entity(table: KnownTable, name: str, foreign_key_columns: set[str], probes: Probes) -> Entity:
     key = _infer_key(table)
-    attributes = _infer_attributes(table, key, foreign_key_columns)
+    attributes = _infer_attributes(table, key, foreign_key_columns, probes)
     return Entity(
         name=name,
         table=table.label,
@@ -84,7 +94,9 @@ def _infer_synonyms(table: KnownTable, entity_name: str) -> list[str]:
     return [" ".join(words[-len(noun) :])]
 
 
-def _infer_attributes(table: KnownTable, key: list[str], foreign_key_columns: set[str]) -> list[Attribute]:
+def _infer_attributes(
+    table: KnownTable, key: list[str], foreign_key_columns: set[str], probes: Probes
+) -> list[Attribute]:
     """Make an attribute of each column that people could group or filter by. Of two with one name, the first wins."""
     if table.rows is None:
         return []  # Without a profile, nothing about the columns can be confirmed.
@@ -94,13 +106,34 @@ def _infer_attributes(table: KnownTable, key: list[str], foreign_key_columns: se
         is_surrogate_key = kind != "text" and key == [column.name]
         if kind == "other" or is_surrogate_key or column.name in foreign_key_columns or not slugify(column.name):
             continue
-        attribute = _make_attribute(table, column, _choose_attribute_type(column, kind))
+        storage = _find_time_storage(table, column, probes)
+        if kind == "time" and not storage:
+            continue
+        attribute = _make_attribute(table, column, "time" if storage else _choose_attribute_type(column, kind))
+        attribute.storage = storage or TimeStorage()
         attributes.setdefault(attribute.name, attribute)
     return list(attributes.values())
 
 
+def _find_time_storage(table: KnownTable, column: Column, probes: Probes) -> TimeStorage | None:
+    """Return how a column stores times, or None if it holds none. A number or text must also be named like a time."""
+    kind = table.get_column_kind(column)
+    if kind != "time":
+        profile = table.profiles.get(column.name)
+        if not profile or not profile.filled or not is_named_like_time(column.name):
+            return None
+        if kind != "text" and not (profile.span and guess_number_storage(*profile.span)):
+            return None
+    value = make_column_ref(column.name, probes.dialect)
+    value.meta[DECLARED_TYPE] = column.type.upper()
+    try:
+        return detect_time_storage(probes.build_select(table, value), probes)
+    except (QueryError, QueryTimeout):
+        return None
+
+
 def _choose_attribute_type(column: Column, kind: str) -> str:
-    """Return "category" for text, flags and numeric ids, and otherwise the column's kind, "number" or "time"."""
+    """Return "category" for text, flags and numeric ids, and otherwise "number"."""
     words = name_to_phrase(column.name)
     is_numeric_id = kind == "number" and bool(words) and words[-1] in _KEY_WORDS
     return "category" if is_numeric_id or kind in ("text", "flag") else kind
@@ -150,7 +183,7 @@ def _choose_default_time(table: KnownTable, attributes: list[Attribute]) -> str 
     candidates = []
     for attribute in attributes:
         if attribute.type == "time":
-            event_words = set(name_to_phrase(attribute.name)) - _GENERIC_TIME_WORDS
+            event_words = set(name_to_phrase(attribute.name)) - _GENERIC_TIME_WORDS - _KEY_WORDS
             if noun_terms.issuperset(extract_terms(" ".join(event_words))):
                 candidates.append(attribute.name)
     return candidates[0] if len(candidates) == 1 else None

@@ -114,7 +114,8 @@ class _Build:
         # What the data shows.
         self._profile_tables(ranked_tables)
         foreign_keys = confirm_foreign_keys(catalog, joins, self._probes)
-        spec = governed_spec + infer_model(catalog, foreign_keys, governed=governed_spec, declared=declared_spec)
+        inferred_spec = infer_model(catalog, foreign_keys, self._probes, governed=governed_spec, declared=declared_spec)
+        spec = governed_spec + inferred_spec
         model = SemanticModel.from_spec(spec, catalog.find_table, self._probes.dialect)
         values = self._index_values(governed_spec, model)
 

@@ -51,6 +51,17 @@ class Probes:
         """Raise QueryError if the warehouse rejects the query. This reads no rows and uses none of the budget."""
         self.warehouse.validate(query.sql(self.dialect.name), Policy())
 
+    def is_valid(self, query: exp.Query) -> bool:
+        try:
+            self.validate(query)
+        except QueryError:
+            return False
+        return True
+
+    def evaluate(self, query: exp.Query) -> Cell:
+        """Return the one value of a query that reads no rows, and so uses none of the budget. Raises QueryError."""
+        return self.warehouse.run(query.sql(self.dialect.name), Policy(), row_cap=1, may_scan=True).rows[0][0]
+
     def fetch(self, query: exp.Query, row_cap: int) -> Result | None:
         """Run a query without the cache, and charge its time to the budget."""
         if self._seconds_left <= 0:
@@ -118,28 +129,17 @@ class Probes:
         filled, matched = counts
         return isinstance(filled, int) and isinstance(matched, int) and 0 < filled * MIN_MATCHED_SHARE <= matched
 
-    def find_type_mismatch(self, query: exp.Select, kind: str) -> str | None:
-        """Check that the query's only output is of the given kind, "number" or "time".
+    def find_non_number(self, query: exp.Select) -> str | None:
+        """Check that the query's only output is a number.
 
         If it is not, return words for a message: an offending value in quotes, where the engine can find one.
         """
         output = query.selects[0]
-        if self.dialect.has_dynamic_typing:
-            mismatches = query.where(self.dialect.build_type_mismatch_test(output, kind))
-            result = self.fetch(mismatches.limit(1), row_cap=1)
-            return f"“{result.rows[0][0]}”" if result and result.rows else None
-
-        # An engine with static types rejects a function that is applied to the wrong type.
-        typed_call: exp.Expr
-        if kind == "number":
-            typed_call = exp.Abs(this=output.copy())
-        else:
-            typed_call = exp.Extract(this=exp.var("YEAR"), expression=output.copy())
-        try:
-            self.validate(query.select(typed_call))
-        except QueryError:
-            return "a value of another type"
-        return None
+        if not self.dialect.has_dynamic_typing:
+            return None if self.is_valid(query.select(exp.Abs(this=output.copy()))) else "a value of another type"
+        mismatches = query.where(self.dialect.build_type_mismatch_test(output, "number"))
+        result = self.fetch(mismatches.limit(1), row_cap=1)
+        return f"“{result.rows[0][0]}”" if result and result.rows else None
 
     def _build_duplicate_query(self, table: Table, columns: Sequence[str]) -> exp.Select:
         """Build a query that has a row only if some combination of the columns' values is repeated."""

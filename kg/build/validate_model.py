@@ -7,6 +7,7 @@ from typing import TypeVar
 from sqlglot import exp
 
 from data.errors import QueryError
+from kg.build.detect_time_storage import detect_time_storage
 from kg.build.probes import Probes
 from kg.schema.tables import Catalog
 from kg.semantic.compiler import compile_query
@@ -97,12 +98,15 @@ class _ModelValidator:
         self.problems.append(ModelProblem(element.source_location, f"{element.kind} `{element.name}`", message))
 
     def _validate_attributes(self, entity: Entity, spec: ModelSpec) -> Entity:
-        """Return a copy of the entity that has only its valid attributes, and names its table by the table's label."""
+        """Return a copy of the entity that has only its valid attributes, and names its table by the table's label.
+
+        Each time attribute also gets its `storage`.
+        """
 
         def check(attribute: Attribute, model: SemanticModel) -> None:
             self._check_attribute(attribute, entity, model)
 
-        attributes = self._keep_valid(entity.attributes, check, spec)
+        attributes = self._keep_valid([attribute.model_copy() for attribute in entity.attributes], check, spec)
         self._report_bad_attribute_references(entity)
         table = self._catalog.find_table(entity.table)
         return entity.model_copy(update={"attributes": attributes, "table": table.label if table else entity.table})
@@ -130,10 +134,10 @@ class _ModelValidator:
             raise Unanswerable("An attribute cannot use an aggregate or a window function. Define a metric instead.")
         query = builder.build_select([value], [])
         self._probes.validate(query)
-        if attribute.type == "category":
-            return
-        if mismatch := self._probes.find_type_mismatch(query, attribute.type):
-            raise Unanswerable(f"It holds {mismatch}, which is not a {attribute.type}. Convert it in `sql`.")
+        if attribute.type == "time":
+            attribute.storage = detect_time_storage(query, self._probes)
+        elif attribute.type == "number" and (mismatch := self._probes.find_non_number(query)):
+            raise Unanswerable(f"It holds {mismatch}, which is not a number. Convert it in `sql`.")
 
     def _check_relationship(self, relationship: Relationship, model: SemanticModel) -> None:
         consequence = f"so this relationship is not {relationship.cardinality} and would count rows twice"
@@ -174,7 +178,7 @@ class _ModelValidator:
                 continue
             builder = JoinBuilder(model, entity_name)
             value = builder.bind_sql(column.sql(model.dialect.name), entity_name)
-            if mismatch := self._probes.find_type_mismatch(builder.build_select([value], []), "number"):
+            if mismatch := self._probes.find_non_number(builder.build_select([value], [])):
                 raise Unanswerable(f"`{column.name}` holds {mismatch}, which is not a number. Convert it in `sql`.")
 
     def _require_unique(self, entity: Entity, columns: list[str], model: SemanticModel, consequence: str) -> None:

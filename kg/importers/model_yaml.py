@@ -109,8 +109,9 @@ class _ModelReader:
             }
             if parent_key in _ELEMENT_KEYS:
                 line = node.lc.line + 1
-                if any(slugify(str(key)) == "inferred" for key in fields):  # Only the build may set this.
-                    self._add_error(line, "`inferred` is not a field of a model file. Remove it.")
+                for name in (slugify(str(key)) for key in fields):
+                    if name in ("inferred", "storage"):  # Only the build may set these.
+                        self._add_error(line, f"`{name}` is not a field of a model file. Remove it.")
                 fields["source_location"] = f"{self._file_name}:{line}"
             return fields
         if isinstance(node, list):

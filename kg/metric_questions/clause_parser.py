@@ -47,7 +47,7 @@ class ClauseParser:
         # Backtracking tries the same words many times.
         self.parse_clauses = cache(self._parse_clauses)
         self._find_dimensions = cache(self._match_shared_dimensions)
-        self._values = ValueParser(self._bases[0], view, self._find_dimensions, allow_typos=allow_typos)
+        self._values = ValueParser(self._bases, view, self._find_dimensions, allow_typos=allow_typos)
 
     def parse_modifiers(self, words: Words, metric_words: Words) -> list[list[Clause]] | None:
         """Split the words before a metric into modifiers, each as long as possible. Return None if any is left over."""
@@ -166,7 +166,10 @@ class ClauseParser:
         return [Clause(filters=(name,)) for name in dict.fromkeys(names)]
 
     def _match_shared_dimensions(self, words: Words) -> list[Dimension]:
-        """Return the dimensions that words can name, provided that they name the same ones for every metric."""
+        """Return the dimensions that words can name, provided that they name the same ones for every metric.
+
+        Of several join paths, one that every metric has is preferred.
+        """
         if not can_be_name(words):
             return []
         first, *others = (match_dimensions(" ".join(words), base, self._model) for base in self._bases)
@@ -174,7 +177,9 @@ class ClauseParser:
         for dimensions in others:
             if {dimension.name for dimension in dimensions} != names:
                 return []
-        return first
+        paths = [{dimension.full_name for dimension in dimensions} for dimensions in others]
+        shared = [dimension for dimension in first if all(dimension.full_name in known for known in paths)]
+        return shared if len(names) == 1 and shared else first
 
     def _may_be_rate(self, words: Words) -> bool:
         """Return whether "per …" may ask for one number, as "average spend per customer" usually does."""
@@ -189,7 +194,7 @@ class ClauseParser:
 
     def _make_group_by(self, typed: str, dimension: Dimension) -> Clause:
         return Clause(
-            dimensions=(get_shortest_name(dimension, self._bases[0], self._model),),
+            dimensions=(get_shortest_name(dimension, self._bases, self._model),),
             remarks=self._explain_column_choice(typed, dimension),
             may_mean_list=_may_mean_list(dimension),
         )

@@ -3,11 +3,14 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import date, timedelta
+from typing import NamedTuple
 
 from kg.schema.issues import Issue
 from kg.semantic.compiler import CompiledQuery
 from kg.semantic.measures import MeasureSource
 from kg.semantic.model import get_value_source
+from kg.semantic.spec import Entity
+from kg.semantic.time_storage import TimeStorage
 from kg.text.periods import Period
 from kg.view import View
 
@@ -39,20 +42,39 @@ class DateRange:
         return (day - self.last).days > self.tolerance_days
 
 
-def find_time_column(source: MeasureSource, view: View) -> tuple[str, str] | None:
-    """Return the table and the column (or SQL) that date a measure's rows, or None if they have no time."""
+class TimeColumn(NamedTuple):
+    entity: str
+    table: str
+    column: str
+    """The column's name, or else the attribute's SQL."""
+    storage: TimeStorage
+
+
+def list_time_columns(entity_name: str, view: View) -> list[str]:
+    """Return the columns of an entity's table that hold times, whether by their type or as a time attribute."""
+    model = view.semantic_model
+    entity = model.get(Entity, entity_name)
+    table = view.find_table(entity.table)
+    profiled = [name for name, profile in table.profiles.items() if profile.kind == "time"] if table else []
+    modelled = [model.find_column(entity, attribute) for attribute in entity.attributes if attribute.type == "time"]
+    return list(dict.fromkeys([*profiled, *filter(None, modelled)]))
+
+
+def find_time_column(source: MeasureSource, view: View) -> TimeColumn | None:
+    """Return what dates a measure's rows, or None if they have no time."""
     if not source.time:
         return None
     [time] = view.semantic_model.resolve_dimension(source.entity, source.time)
     if not time.attribute:
         return None
-    return time.entity.table, get_value_source(view.semantic_model, time.entity, time.attribute)
+    column = get_value_source(view.semantic_model, time.entity, time.attribute)
+    return TimeColumn(time.entity.name, time.entity.table, column, time.attribute.storage)
 
 
 def find_date_ranges(compiled: CompiledQuery, view: View) -> list[DateRange | None]:
     """Return the range of each time column that the query's measures use, with None for an unknown range."""
     columns = dict.fromkeys(find_time_column(measure.source, view) for measure in compiled.measures)
-    return [_load_date_range(*column, view) if column else None for column in columns]
+    return [_load_date_range(column, view) if column else None for column in columns]
 
 
 def describe_gap(period: Period | None, date_ranges: list[DateRange | None]) -> str | None:
@@ -83,14 +105,14 @@ def check_coverage(
             yield Issue("warning", PARTLY_COVERED, f"When I last checked the data, {date_range}. {consequence}")
 
 
-def _load_date_range(table_label: str, column: str, view: View) -> DateRange | None:
-    table = view.find_table(table_label)
-    profile = table.profiles.get(column) if table else None
+def _load_date_range(time: TimeColumn, view: View) -> DateRange | None:
+    table = view.find_table(time.table)
+    profile = table.profiles.get(time.column) if table else None
     if not profile:
         return None
     try:
-        first, last = map(date.fromisoformat, profile.span)
+        first, last = map(time.storage.read_day, profile.span)
     except ValueError:  # The profile has no span, or one that is not of dates.
         return None
     usual_gaps_days = _TOLERATED_AVERAGE_GAPS * (last - first).days // profile.distinct
-    return DateRange(f"{table_label}.{column}", first, last, max(_MIN_TOLERANCE_DAYS, usual_gaps_days))
+    return DateRange(f"{time.table}.{time.column}", first, last, max(_MIN_TOLERANCE_DAYS, usual_gaps_days))

@@ -1,6 +1,6 @@
 """Finds the dimension that a phrase names."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -57,12 +57,13 @@ def match_dimensions(text: str, base: str, model: SemanticModel) -> list[Dimensi
     return [dimension for _, dimension in fits if dimension.name in names]
 
 
-def get_shortest_name(dimension: Dimension, base: str, model: SemanticModel) -> str:
+def get_shortest_name(dimension: Dimension, bases: Sequence[str], model: SemanticModel) -> str:
     """Return the dimension's name, with its join path only if the name would be ambiguous without it."""
+    base = model.find_naming_base(bases, dimension.name)
     return dimension.name if len(model.resolve_dimension(base, dimension.name)) == 1 else dimension.full_name
 
 
-def get_condition_name(dimension: Dimension, base: str, model: SemanticModel) -> str:
+def get_condition_name(dimension: Dimension, bases: Sequence[str], model: SemanticModel) -> str:
     """Return the name that conditions on a dimension use, so that a follow-up can find and replace them.
 
     For an entity, that is the name of its label.
@@ -70,7 +71,7 @@ def get_condition_name(dimension: Dimension, base: str, model: SemanticModel) ->
     attributes = get_display_attributes(dimension)
     if len(attributes) == 1:
         dimension = replace(dimension, attribute=attributes[0])
-    return get_shortest_name(dimension, base, model)
+    return get_shortest_name(dimension, bases, model)
 
 
 def _iter_fits(phrase: Phrase, dimension: Dimension, base_names: set[Phrase], model: SemanticModel) -> Iterator[_Fit]:

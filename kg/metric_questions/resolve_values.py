@@ -21,13 +21,14 @@ def resolve_filter_values(query: MetricQuery, view: View) -> tuple[MetricQuery, 
     if not query.metrics:
         raise Unanswerable("Name at least one metric.")
     model = view.semantic_model
-    base = find_base_entities(query.metrics, model)[0]
+    bases = find_base_entities(query.metrics, model)
     resolved = query.model_copy(deep=True)
     remarks: list[str] = []
     for condition in resolved.conditions:
+        base = model.find_naming_base(bases, condition.dimension)
         dimension, *other_paths = model.resolve_dimension(base, condition.dimension)
         if not other_paths and condition.operator != "is_set":
-            condition.dimension = get_condition_name(dimension, base, model)
+            condition.dimension = get_condition_name(dimension, bases, model)
         attributes = get_display_attributes(dimension)
         if len(attributes) == 1 and attributes[0].type == "category":
             source = get_value_source(model, dimension.entity, attributes[0])

@@ -17,14 +17,14 @@ _PERIOD_AFTER_IN = re.compile(r"\d{4}(-\d\d)?|[A-Z][a-z\d]+( \d{4})?")
 
 def query_to_text(query: MetricQuery, model: SemanticModel) -> str:
     """Describe a query, as in "Revenue by month where country is Germany in 2024"."""
-    base = find_base_entities(query.metrics, model)[0]
-    text = _format_metrics_and_groups(query, base, model)
+    bases = find_base_entities(query.metrics, model)
+    text = _format_metrics_and_groups(query, bases, model)
     for name in query.filters:
         text += f" for {_to_words(name)}"
     # "Top N" implies that the ranked dimension is set.
     conditions = [condition for condition in query.conditions if condition.operator != "is_set" or not query.limit]
     if conditions:
-        text += " where " + " and ".join(_format_condition(condition, base, model) for condition in conditions)
+        text += " where " + " and ".join(_format_condition(condition, bases, model) for condition in conditions)
     if query.period:
         period = " ".join(map(_capitalize_period_word, query.period.split()))
         text += f" in {period}" if _PERIOD_AFTER_IN.fullmatch(period) else f", {period}"
@@ -39,8 +39,9 @@ def format_element_name(element: NamedElement) -> str:
     return next(spellings, _to_words(element.name))
 
 
-def dimension_to_text(name: str, base: str, model: SemanticModel) -> str:
+def dimension_to_text(name: str, bases: list[str], model: SemanticModel) -> str:
     """Name a dimension by its last relationship, or by its whole join path if it has several."""
+    base = model.find_naming_base(bases, name)
     dimension = model.resolve_dimension(base, name)[0]
     entity = dimension.entity
     attribute = dimension.attribute
@@ -54,9 +55,9 @@ def dimension_to_text(name: str, base: str, model: SemanticModel) -> str:
     return _to_words(" ".join(names))
 
 
-def _format_metrics_and_groups(query: MetricQuery, base: str, model: SemanticModel) -> str:
+def _format_metrics_and_groups(query: MetricQuery, bases: list[str], model: SemanticModel) -> str:
     metrics = " and ".join(_format_metric(name, model) for name in query.metrics)
-    groups = [dimension_to_text(name, base, model) for name in query.dimensions]
+    groups = [dimension_to_text(name, bases, model) for name in query.dimensions]
     if query.grain:
         groups.insert(0, query.grain)
     if not groups:
@@ -75,8 +76,8 @@ def _format_metric(name: str, model: SemanticModel) -> str:
     return format_element_name(model.get_metric(name))
 
 
-def _format_condition(condition: Condition, base: str, model: SemanticModel) -> str:
-    subject = dimension_to_text(condition.dimension, base, model)
+def _format_condition(condition: Condition, bases: list[str], model: SemanticModel) -> str:
+    subject = dimension_to_text(condition.dimension, bases, model)
     if condition.operator == "is_set":
         return f"{subject} is known"
     return f"{subject} {_OPERATORS[condition.operator]} {' or '.join(map(str, condition.values))}"

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterator
 
+from kg.metric_questions.date_coverage import list_time_columns
 from kg.metric_questions.dimension_phrases import collect_name_phrases
 from kg.schema.heuristics import find_aggregation_risk
 from kg.schema.tables import KnownTable
@@ -67,12 +68,9 @@ def _require_unambiguous_time(query: MetricQuery, compiled: CompiledQuery, view:
     values = [str(value) for condition in query.conditions for value in condition.values]
     filter_terms = set(extract_terms(" ".join([*query.filters, *values])))
     for source in dict.fromkeys(measure.source for measure in compiled.measures):
-        table = view.find_table(view.semantic_model.get(Entity, source.entity).table)
-        if not table:
-            continue
         hints = filter_terms.difference(extract_terms(f"{source.time} {source.entity}"))
-        for column, profile in table.profiles.items():
-            if profile.kind == "time" and hints.intersection(extract_terms(column)):
+        for column in list_time_columns(source.entity, view):
+            if hints.intersection(extract_terms(column)):
                 raise Unanswerable(f"The period may refer to `{column}`, but the metric is dated by `{source.time}`.")
 
 

@@ -29,12 +29,12 @@ _VAGUE_WORDS = STOP_WORDS - {"us"}  # "US" is a country.
 
 
 class ValueParser:
-    """Parses values into conditions on the dimensions that the entity `base` can reach."""
+    """Parses values into conditions on the dimensions that the entities `bases` can reach."""
 
     def __init__(
-        self, base: str, view: View, find_dimensions: Callable[[Words], list[Dimension]], *, allow_typos: bool
+        self, bases: list[str], view: View, find_dimensions: Callable[[Words], list[Dimension]], *, allow_typos: bool
     ) -> None:
-        self._base = base
+        self._bases = bases
         self._view = view
         self._model = view.semantic_model
         self._find_dimensions = find_dimensions
@@ -82,7 +82,7 @@ class ValueParser:
         if not matches:
             return []
         if dimensions is None:
-            located = locate_in_nearest(matches, self._base, self._model)
+            located = locate_in_nearest(matches, self._bases[0], self._model)
         else:
             located = locate_in_dimensions(matches, dimensions, self._model)
         return [self._make_clause(" ".join(words), value) for value in located]
@@ -100,12 +100,12 @@ class ValueParser:
         if not self._allow_typos or words[0] in STOP_WORDS or words[-1] in STOP_WORDS or self._find_dimensions(words):
             return []
         text = " ".join(words)
-        tables = {dimension.entity.table for dimension in self._model.iter_dimensions(self._base)}
+        tables = {dimension.entity.table for dimension in self._model.iter_dimensions(self._bases[0])}
         return find_typo_matches(text, self._view, tables) or find_embedding_matches(text, self._view, tables)
 
     def _make_clause(self, typed: str, located: LocatedValue) -> Clause:
         match = located.match
-        name = get_condition_name(located.dimension, self._base, self._model)
+        name = get_condition_name(located.dimension, self._bases, self._model)
         return Clause(
             conditions=(Condition(dimension=name, values=list(match.values)),),
             remarks=() if _is_stored_as_typed(typed, match) else (describe_value_match(typed, match),),

@@ -1,7 +1,7 @@
 """Guesses about a table's rows, from its name, its columns and their profiles."""
 
 from kg.schema.tables import KnownTable
-from kg.text.tokens import name_to_phrase, slugify
+from kg.text.tokens import name_to_phrase, slugify, split_words
 
 _TABLE_PREFIXES = {"dim", "fct", "fact", "stg", "raw", "tbl", "mart"}
 _EXCLUSION_WORDS = {"deleted", "test", "archived", "void", "voided", "duplicate", "latest", "snapshot"}
@@ -10,6 +10,7 @@ _MARKER_FILLER_WORDS = {"is", "at", "flag", "date", "fivetran"}
 """The other words that the name of such a column may have, as in `is_deleted`."""
 _HISTORY_COLUMNS = {"is_current", "valid_to", "valid_from", "dbt_valid_to", "effective_to"}
 _COUNT_WORDS = {"num", "n", "total", "count", "new", "number", "of"}
+_TIME_WORDS = {"date", "at", "on", "time", "timestamp", "ts", "day", "created", "updated", "epoch"}
 _PERIOD_WORDS = {"day", "week", "month", "quarter", "year", "period"}
 
 
@@ -19,6 +20,10 @@ def infer_row_noun(table: KnownTable) -> tuple[str, ...]:
     if len(words) > 1 and words[0] in _TABLE_PREFIXES:
         return words[1:]
     return words
+
+
+def is_named_like_time(column_name: str) -> bool:
+    return not _TIME_WORDS.isdisjoint(split_words(column_name))
 
 
 def find_id_column(table: KnownTable) -> str | None:

@@ -77,6 +77,7 @@ class _Compiler:
             dict.fromkeys(measure for formula in self._formulas.values() for measure in iter_measures(formula))
         )
         self._sources = list(dict.fromkeys(measure.source for measure in self._measures))
+        self._bases = list(dict.fromkeys(source.entity for source in self._sources))
         self._period = calendar.parse_period(query.period)
         # These are collected while the aggregates are built.
         self._entities: dict[str, Entity] = {}
@@ -122,9 +123,9 @@ class _Compiler:
     def _require_single_join_paths(self) -> None:
         query = self._query
         names = [*query.dimensions, *(condition.dimension for condition in query.conditions)]
-        for entity in dict.fromkeys(source.entity for source in self._sources):
+        for entity in self._bases:
             for name in names:
-                dimensions = self._model.resolve_dimension(entity, name)
+                dimensions = self._model.resolve_shared_dimension(entity, name, self._bases)
                 if len(dimensions) > 1:
                     candidates = [_replace_dimension(query, name, dimension.full_name) for dimension in dimensions]
                     raise Ambiguous(f"Which {dimensions[0].entity.name.replace('_', ' ')} do you mean?", candidates)
@@ -157,7 +158,7 @@ class _Compiler:
         """Add a CTE for each source to `totals`, and return how the outer query reads each measure."""
         values = {}
         for source in self._sources:
-            joins = JoinBuilder(self._model, source.entity, source.time)
+            joins = JoinBuilder(self._model, source.entity, source.time, self._bases)
             measures = [measure for measure in self._measures if measure.source == source]
             cte = _make_unique(f"{measures[0].metric}_{suffix}", totals)
             aggregates = {measure.metric: joins.bind_sql(measure.sql, source.entity) for measure in measures}
@@ -212,7 +213,10 @@ class _Compiler:
         keys = self._build_group_by(joins)
         self._key_columns = list(keys)
 
-        metric_filters = [joins.bind_sql(sql, owner) for owner, sql in source.conditions]
+        metric_filters = [
+            time_sql.adapt_time_comparisons(joins.bind_sql(sql, owner), self._calendar, self._model.dialect)
+            for owner, sql in source.conditions
+        ]
         query_filters = [compile_condition(condition, joins) for condition in self._query.conditions]
         if _collect_columns(metric_filters) & _collect_columns(query_filters):
             self._overlaps_metric_filter = True

@@ -3,6 +3,8 @@
 No join here repeats a row, or drops one that the WHERE clause would keep.
 """
 
+from collections.abc import Sequence
+
 from sqlglot import exp
 
 from data.sql.predicates import find_null_rejected_column
@@ -17,12 +19,16 @@ METRIC_TIME = "metric_time"
 """In a metric's conditions, this name stands for the metric's own time."""
 DECLARED_TYPE = "declared"
 """The key in a bound column's `meta` that holds its type in the warehouse."""
+TIME_ATTRIBUTE = "time_attribute"
+"""The key in the `meta` of a bound `metric_time` that holds its attribute."""
 
 
 class JoinBuilder:
     """Collects the joins of one SELECT. Each `bind` method returns qualified SQL and adds the joins that it needs."""
 
-    def __init__(self, model: SemanticModel, base: str, time: str = "") -> None:
+    def __init__(self, model: SemanticModel, base: str, time: str = "", bases: Sequence[str] = ()) -> None:
+        """`bases` lists the base entities of the whole query, if it has several."""
+        self._bases = bases or [base]
         self._model = model
         self._base = model.get(Entity, base)
         self._time = time
@@ -44,7 +50,7 @@ class JoinBuilder:
 
     def get_dimension(self, name: str) -> Dimension:
         """Return the dimension of this name. Raises `Unanswerable` unless it has exactly one join path."""
-        dimensions = self._model.resolve_dimension(self._base.name, name)
+        dimensions = self._model.resolve_shared_dimension(self._base.name, name, self._bases)
         _require_one_path(name, dimensions)
         return dimensions[0]
 
@@ -85,10 +91,15 @@ class JoinBuilder:
             return node
         owner = self._get_entity(path)
         if node.table:
-            return self.bind_column(path + self._resolve_qualifier(node, owner), node.name)
-        if node.name == METRIC_TIME and not self._model.get_table(owner).find_column(METRIC_TIME):
-            return self.bind_time()[0]
-        return self.bind_column(path, node.name)
+            path += self._resolve_qualifier(node, owner)
+        elif node.name == METRIC_TIME and not self._model.get_table(owner).find_column(METRIC_TIME):
+            value, attribute = self.bind_time()
+            value.meta[TIME_ATTRIBUTE] = attribute
+            return value
+        column = self.bind_column(path, node.name)
+        if _is_typed_by_hand(node, column.meta[DECLARED_TYPE]):
+            return column
+        return self._model.dialect.to_exact_number(column, column.meta[DECLARED_TYPE])
 
     def _resolve_qualifier(self, column: exp.Column, owner: Entity) -> JoinPath:
         """Return the path from `owner` to the entity of a column written `[relationship.]…entity.column`."""
@@ -125,6 +136,16 @@ class JoinBuilder:
         taken = {alias.lower() for alias in self._alias_by_route.values()}
         candidates = [table_name, "_".join(route), f"{table_name}_{len(taken)}"]
         return next(alias for alias in candidates if alias.lower() not in taken)
+
+
+def _is_typed_by_hand(column: exp.Column, declared_type: str) -> bool:
+    """Return whether the SQL relies on the column's own type, as `price > '$5'` and `price + 5::money` do."""
+    operation = column.find_ancestor(exp.Predicate, exp.Add, exp.Sub, exp.Coalesce)
+    if not operation:
+        return False
+    if any(operand.is_string for operand in operation.iter_expressions()):
+        return True
+    return any(cast.to.sql() == declared_type for cast in operation.find_all(exp.Cast))
 
 
 def _require_one_path(name: str, dimensions: list[Dimension]) -> None:

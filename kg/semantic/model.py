@@ -129,6 +129,26 @@ class SemanticModel:
             for attribute in entity.attributes:
                 yield Dimension(path, entity, attribute)
 
+    def resolve_shared_dimension(self, base: str, name: str, bases: Sequence[str]) -> list[Dimension]:
+        """Resolve a dimension for one of a query's `bases`, even if the name gives the join path from another."""
+        try:
+            return self.resolve_dimension(base, name)
+        except Unanswerable:
+            return self.resolve_dimension(
+                base, self.resolve_dimension(self.find_naming_base(bases, name), name)[0].name
+            )
+
+    def find_naming_base(self, bases: Sequence[str], name: str) -> str:
+        """Return the base from which a dimension's name says the most: the one with the most join paths to it."""
+
+        def count_paths(base: str) -> int:
+            try:
+                return len(self.resolve_dimension(base, self.resolve_dimension(base, name)[0].name))
+            except Unanswerable:
+                return 0
+
+        return max(bases, key=count_paths)
+
     def resolve_dimension(self, base: str, name: str) -> list[Dimension]:
         """Return a dimension for each join path from `base` that fits `[relationship.]…entity[.attribute]`.
 

@@ -16,6 +16,7 @@ from pydantic import (
     model_validator,
 )
 
+from kg.semantic.time_storage import TimeStorage
 from kg.text.tokens import singularize, slugify
 
 Value = str | bool | int | float
@@ -51,7 +52,7 @@ Names = Annotated[list[Name], BeforeValidator(_wrap_in_list)]
 Texts = Annotated[list[str], BeforeValidator(_wrap_in_list)]
 
 
-_ORIGIN_FIELDS = {"source_location": True, "inferred": True}
+_DERIVED_FIELDS = {"source_location": True, "inferred": True, "storage": True}
 
 
 class SpecElement(BaseModel):
@@ -81,8 +82,8 @@ class SpecElement(BaseModel):
         return re.sub(r":\d+$", "", self.source_location)
 
     def dump_definition(self) -> dict[str, Any]:
-        """Return the fields as a model file has them, without where the element and its attributes came from."""
-        excluded: dict[str, Any] = {**_ORIGIN_FIELDS, "attributes": {"__all__": _ORIGIN_FIELDS}}
+        """Return the fields as a model file has them, without what the import and the build added."""
+        excluded: dict[str, Any] = {**_DERIVED_FIELDS, "attributes": {"__all__": _DERIVED_FIELDS}}
         return self.model_dump(by_alias=True, exclude_defaults=True, exclude=excluded)
 
 
@@ -105,6 +106,8 @@ class Attribute(NamedElement):
     personal: bool = False
     grain: Annotated[Grain, BeforeValidator(_normalize_keyword)] = "day"
     timezone: ZoneInfo | None = None
+    storage: TimeStorage = TimeStorage()
+    """For a time, how it is stored. The build sets this."""
 
 
 class Entity(NamedElement):

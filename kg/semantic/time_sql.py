@@ -1,11 +1,11 @@
-"""Writes periods and grains as SQL."""
+"""Writes periods and grains as SQL, for each way in which a time can be stored."""
 
-from datetime import date, datetime, time
+from datetime import UTC, date, datetime, time
 
 from sqlglot import exp
 
 from data.dialects import Dialect
-from kg.semantic.join_builder import DECLARED_TYPE
+from kg.semantic.join_builder import TIME_ATTRIBUTE
 from kg.semantic.query import Unanswerable
 from kg.semantic.spec import GRAINS, Attribute
 from kg.text.periods import Calendar, Period
@@ -14,9 +14,8 @@ from kg.text.periods import Calendar, Period
 def build_period_conditions(
     value: exp.Expr, attribute: Attribute, period: Period, calendar: Calendar, dialect: Dialect
 ) -> list[exp.Expr]:
-    """Return half-open bounds on the bare column, which keep the last day whole and let the engine prune partitions."""
-    if attribute.timezone:
-        value = dialect.normalize_timestamp(value)
+    """Return half-open bounds, which keep the last day whole. A bare column lets the engine prune partitions."""
+    comparable = _make_comparable(value, attribute, calendar, dialect)
     conditions: list[exp.Expr] = []
     for comparison, day in ((exp.GTE, period.start), (exp.LT, period.end)):
         if not day:
@@ -26,8 +25,8 @@ def build_period_conditions(
                 f"`{attribute.name}` is stored by {attribute.grain}, so it cannot be limited to {period}. "
                 f"Ask for whole {attribute.grain}s."
             )
-        midnight = _make_midnight_literal(day, value, attribute, calendar, dialect)
-        conditions.append(comparison(this=value.copy(), expression=midnight))
+        midnight = _make_midnight_literal(day, attribute, calendar, dialect)
+        conditions.append(comparison(this=comparable.copy(), expression=midnight))
     return conditions
 
 
@@ -40,12 +39,69 @@ def build_time_bucket(
             f"`{attribute.name}` is stored by {attribute.grain}, so it cannot be shown by {grain}. "
             f"Ask for it by {attribute.grain}."
         )
-    value = _convert_to_zone(value, attribute, str(calendar.now.tzinfo), dialect)
+    value = to_local_time(value, attribute, calendar, dialect)
     if grain == "month":
         return dialect.format_date(value, "%Y-%m")
     if grain == "year" and calendar.year_start == 1:
         return dialect.format_date(value, "%Y")
     return dialect.truncate_date(value, grain, week_start=calendar.week_start, year_start=calendar.year_start)
+
+
+def to_local_time(value: exp.Expr, attribute: Attribute, calendar: Calendar, dialect: Dialect) -> exp.Expr:
+    """Convert a stored time to a date, or to a timestamp that gives its date in the team's zone."""
+    storage = attribute.storage
+    zone = str(calendar.now.tzinfo)
+    stored_zone = attribute.timezone.key if attribute.timezone else zone
+    if storage.encoding in ("compact_text", "compact_number"):
+        return dialect.parse_compact_date(value)
+    if storage.encoding == "epoch":
+        seconds = value / storage.units_per_second if storage.units_per_second > 1 else value
+        return dialect.localize_epoch(seconds, "UTC" if storage.kind == "date" else zone)
+    if storage.kind == "mixed":
+        return dialect.convert_timezone(value, stored_zone, zone)
+    value = _parse_text(value, attribute, dialect)
+    if storage.kind == "instant":
+        return dialect.localize_instant(value, zone)
+    if storage.kind == "local" and stored_zone != zone:
+        return dialect.convert_timezone(value, stored_zone, zone)
+    return value
+
+
+def adapt_time_comparisons(condition: exp.Expr, calendar: Calendar, dialect: Dialect) -> exp.Expr:
+    """Make a metric's condition on times work on this engine. dbt writes one as DATE_TRUNC('day', x) >= '2024-03-05'.
+
+    `metric_time` is read in the team's zone, as a period is.
+    """
+
+    def localize(node: exp.Expr) -> exp.Expr:
+        attribute = node.meta.pop(TIME_ATTRIBUTE, None)
+        return to_local_time(node.copy(), attribute, calendar, dialect) if attribute else node
+
+    condition = condition.transform(localize)
+    for truncation in list(condition.find_all(exp.TimestampTrunc, exp.DateTrunc)):
+        grain = truncation.text("unit").lower()
+        comparison = truncation.parent
+        if grain in GRAINS and isinstance(comparison, exp.Predicate):
+            day = truncation.replace(dialect.truncate_date(truncation.this, grain, week_start=0, year_start=1))
+            _type_time_literals(comparison, day, dialect)
+    return condition
+
+
+def _type_time_literals(comparison: exp.Expr, day: exp.Expr, dialect: Dialect) -> None:
+    """Make the text in a comparison with `day` compare as times. As text, 2024-03-05 is before 2024-03-05 00:00."""
+    literals = [operand for operand in comparison.iter_expressions() if operand.is_string]
+    try:
+        moments = [datetime.fromisoformat(literal.name) for literal in literals]
+    except ValueError:
+        return
+    has_time_of_day = any(moment.time() != time() for moment in moments)
+    for literal, moment in zip(literals, moments, strict=True):
+        if has_time_of_day:
+            literal.replace(dialect.make_time_literal(f"{moment:%Y-%m-%d %H:%M:%S}", "timestamp"))
+        else:
+            literal.replace(dialect.make_time_literal(str(moment.date()), "date"))
+    if has_time_of_day and dialect.has_dynamic_typing:
+        day.replace(dialect.parse_iso_time(day.copy(), "timestamp"))
 
 
 def _can_roll_up(stored_grain: str, grain: str) -> bool:
@@ -54,31 +110,41 @@ def _can_roll_up(stored_grain: str, grain: str) -> bool:
     return GRAINS.index(grain) >= GRAINS.index(stored_grain)
 
 
-def _convert_to_zone(value: exp.Expr, attribute: Attribute, zone: str, dialect: Dialect) -> exp.Expr:
-    if _is_instant(value, dialect):
-        return dialect.localize_instant(value, zone)
-    if not attribute.timezone or attribute.timezone.key == zone:
+def _parse_text(value: exp.Expr, attribute: Attribute, dialect: Dialect) -> exp.Expr:
+    """Convert ISO text to the engine's type for it, and return any other value as it is."""
+    if attribute.storage.encoding != "iso_text":
         return value
-    converted = dialect.convert_timezone(value, attribute.timezone.key, zone)
-    if converted is None:
-        raise Unanswerable(
-            f"{dialect.title} cannot convert `{attribute.name}` from {attribute.timezone.key} to the team's time zone."
-        )
-    return converted
+    type_names = {"date": "date", "local": "timestamp", "instant": "timestamptz"}
+    return dialect.parse_iso_time(value, type_names[attribute.storage.kind])
 
 
-def _is_instant(value: exp.Expr, dialect: Dialect) -> bool:
-    """Return whether the value is a column that stores its own zone, which overrides any that the model declares."""
-    return dialect.is_instant_type(value.meta.get(DECLARED_TYPE, ""))
+def _is_in_other_zone(attribute: Attribute, calendar: Calendar) -> bool:
+    """Return whether the stored days start at other moments than the team's."""
+    if attribute.storage.kind == "local":
+        return attribute.timezone is not None and attribute.timezone.key != str(calendar.now.tzinfo)
+    return attribute.storage.kind == "instant"
 
 
-def _make_midnight_literal(
-    day: date, value: exp.Expr, attribute: Attribute, calendar: Calendar, dialect: Dialect
-) -> exp.Expr:
-    """Return the start of a day in the team's time zone, in the type and zone that `value` is stored in."""
-    midnight = datetime.combine(day, time(), calendar.now.tzinfo)
-    if _is_instant(value, dialect):
+def _make_comparable(value: exp.Expr, attribute: Attribute, calendar: Calendar, dialect: Dialect) -> exp.Expr:
+    """Return the value in the form that `_make_midnight_literal` writes."""
+    if attribute.storage.kind == "mixed":
+        return to_local_time(value, attribute, calendar, dialect)
+    return _parse_text(value, attribute, dialect) if _is_in_other_zone(attribute, calendar) else value
+
+
+def _make_midnight_literal(day: date, attribute: Attribute, calendar: Calendar, dialect: Dialect) -> exp.Expr:
+    """Return the start of one of the team's days, in the type and zone in which the attribute is stored."""
+    storage = attribute.storage
+    midnight = datetime.combine(day, time(), UTC if storage.kind == "date" else calendar.now.tzinfo)
+    if storage.encoding == "epoch":
+        return exp.convert(int(midnight.timestamp()) * storage.units_per_second)
+    if storage.encoding in ("compact_text", "compact_number"):
+        digits = str(day).replace("-", "")
+        return exp.convert(digits if storage.encoding == "compact_text" else int(digits))
+    if storage.kind == "instant":
         return dialect.make_time_literal(str(midnight), "timestamptz")
-    if attribute.timezone:
+    if _is_in_other_zone(attribute, calendar):
         return dialect.make_time_literal(f"{midnight.astimezone(attribute.timezone):%Y-%m-%d %H:%M:%S}", "timestamp")
+    if storage.encoding == "iso_text":  # ISO text sorts by time, whatever follows the date.
+        return exp.convert(str(day))
     return dialect.make_time_literal(str(day), "date")

@@ -40,8 +40,8 @@ _MONTH = re.compile(rf"(?P<month>{'|'.join(MONTH_NUMBERS)})(?: {_YEAR})?")
 _OPEN_RANGE = re.compile(r"(?P<side>since|before|after) (?P<edge>.+)")
 _FROM_TO = re.compile(r"(?:from )?(?P<first>.+) (?:to|through) (?P<last>.+)")
 _BETWEEN = re.compile(r"between (?P<first>.+) and (?P<last>.+)")
-_ANCHORED = re.compile(r"\d|this|last|day")
-"""Found in a phrase that has a number of its own or is relative to today."""
+_ANCHORED = re.compile(r"\d{4}|this|current|last|past|previous|day|date|far|td$")
+"""Found in a phrase that has a year of its own or is relative to today."""
 
 
 def make_duration(unit: str, count: int) -> relativedelta:
@@ -159,7 +159,7 @@ class Calendar:
         return Period(edge.start if side == "since" else edge.end, None)
 
     def _parse_closed_range(self, first_text: str, last_text: str) -> Period | None:
-        last = self._parse_single(last_text)
+        last = self._parse_range_end(first_text, last_text)
         if not last or not last.end:
             return None
         calendar = self
@@ -169,6 +169,17 @@ class Calendar:
         if not first or not first.start or first.start >= last.end:
             return None
         return _make_range(first.start, last.end)
+
+    def _parse_range_end(self, first_text: str, last_text: str) -> Period | None:
+        """Parse the end of a range. In "March 2023 to May", it is the first May from that March on."""
+        first = self._parse_single(first_text)
+        takes_year_from_start = _ANCHORED.search(first_text) and not _ANCHORED.search(last_text)
+        if not takes_year_from_start or not first or not first.start or not first.end or first.unit == "year":
+            return self._parse_single(last_text)
+        last = replace(self, now=datetime.combine(first.start, self.now.timetz()))._parse_named(last_text)
+        if not last or not last.start or not last.end:
+            return None
+        return last if last.end >= first.end else _make_period(last.start + relativedelta(years=1), last.unit)
 
     def _find_unit_start(self, day: date, match: re.Match[str]) -> date:
         """Truncate a day to the unit in a match of `_UNIT`. A "calendar" quarter or year ignores the fiscal year."""

@@ -7,13 +7,12 @@ from data.dialects import Dialect
 from data.results import Cell
 from data.sql.quoting import make_column_ref
 from kg.build.probes import Probes
+from kg.schema.heuristics import is_named_like_time
 from kg.schema.pii import is_personal
 from kg.schema.tables import ColumnProfile, KnownTable, classify_column
-from kg.text.tokens import split_words
 
 COLUMNS_PER_QUERY = 40
 _ISO_DATE_LENGTH = len("2024-01-31")
-_TIME_WORDS = {"date", "at", "on", "time", "timestamp", "ts", "day", "created", "updated"}
 
 
 def profile_table(table: KnownTable, probes: Probes) -> None:
@@ -48,7 +47,7 @@ def _build_aggregates(table: KnownTable, column: Column, dialect: Dialect) -> di
     """Build the aggregates that measure a column, by the name of the statistic. Personal data gets no range."""
     value = make_column_ref(column.name, dialect)
     expected_kind = classify_column(column)
-    if dialect.has_dynamic_typing and expected_kind == "text" and _TIME_WORDS.intersection(split_words(column.name)):
+    if dialect.has_dynamic_typing and expected_kind == "text" and is_named_like_time(column.name):
         expected_kind = "time"  # Such an engine stores times as text. The mismatches show whether this guess is right.
 
     aggregates: dict[str, exp.Expr] = {

@@ -1,5 +1,6 @@
 """What every engine must do, with no guard in front of it."""
 
+import re
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime
@@ -74,6 +75,11 @@ def test_catalog(engine, tables):
     assert tables.keys() - own == (set() if engine.dialect.name == "sqlite" else {"eu.refunds", "us.refunds"})
     assert [name for name, table in tables.items() if table.is_view] == ["big_orders"]
     assert lower(column.name for column in tables["big_orders"].columns) == ["id", "total"]
+
+
+def test_a_view_comes_with_its_sql(tables):
+    assert "total > 20" in re.sub(r'["()]|orders\.', "", tables["big_orders"].definition.lower())
+    assert tables["orders"].definition == ""
 
 
 def test_keys(engine, tables):

@@ -148,11 +148,7 @@ def test_times_stored_in_another_zone_are_converted(own_store, engine):
     service = own_store(store.MODEL.replace("sold_at, type: time", "sold_at, type: time, timezone: UTC"), engine)
     berlin = Calendar(NOW.astimezone(ZoneInfo("Europe/Berlin")))
     assert run_query(service, berlin, metrics=["revenue"], period="February 2024") == [[70.5]]
-    if engine == "duckdb":
-        assert run_query(service, berlin, metrics=["revenue"], grain="month")[0] == ["2024-02", 70.5]
-    else:
-        with pytest.raises(Unanswerable, match="time zone"):
-            run_query(service, berlin, metrics=["revenue"], grain="month")
+    assert run_query(service, berlin, metrics=["revenue"], grain="month")[0] == ["2024-02", 70.5]
 
 
 class UnsupportedDialect(DuckdbDialect):

@@ -2,7 +2,6 @@
 
 from datetime import UTC, datetime
 from decimal import Decimal
-from zoneinfo import ZoneInfo
 
 import pytest
 
@@ -105,28 +104,6 @@ def test_answers_are_equal_with_weeks_from_sunday_and_years_from_february(view, 
     assert_same(view, reference, Calendar(NOW, 6, 2), {"metrics": ["net_revenue"], "grain": grain})
 
 
-@pytest.mark.parametrize("engine", servers.ENGINES[1:])
-def test_days_follow_the_team_time_zone_however_a_time_is_stored(engine, tmp_path):
-    script = """CREATE TABLE calls (plain TIMESTAMP, zoned TIMESTAMPTZ);
-        INSERT INTO calls VALUES ('2024-03-31 22:30:00', '2024-03-31 22:30:00+00:00'),
-            ('2024-03-31 21:30:00', '2024-04-01 06:30:00+09:00')"""
-    model = """
-        entities:
-          - {name: calls, table: calls, attributes: [{name: plain, type: time, timezone: UTC},
-             {name: zoned, type: time}, {name: both, sql: zoned, type: time, timezone: UTC}]}
-        metrics:
-          - {name: by plain, entity: calls, sql: COUNT(*), time: plain}
-          - {name: by zoned, entity: calls, sql: COUNT(*), time: zoned}
-          - {name: by both, entity: calls, sql: COUNT(*), time: both}"""
-    view = serve(engine, tmp_path, script, model, timezone="Europe/Berlin")
-    calendar = Calendar(NOW.astimezone(ZoneInfo("Europe/Berlin")))
-    metrics = ["by_plain", "by_zoned", "by_both"]
-    days = run_query(view, calendar, MetricQuery(metrics=metrics, grain="day"))[1]
-    assert days == [["2024-03-31", 1, 1, 1], ["2024-04-01", 1, 1, 1]]
-    months = run_query(view, calendar, MetricQuery(metrics=metrics, grain="month", period="April 2024"))[1]
-    assert months == [["2024-04", 1, 1, 1]]
-
-
 @pytest.mark.parametrize("engine", servers.SERVERS)
 def test_random_queries_equal_plain_python(engine, tmp_path):
     star = Star(3)
@@ -183,3 +160,30 @@ def test_errors_are_found_and_repaired(view, sql, code, rows):
     sql = sql.format(schema=view.warehouse.default_schema)
     assert [issue.code for issue in validate_sql(sql, view)] == [code]
     assert view.run(repair_without_llm(sql, view)[0]).rows == rows
+
+
+PRICES = """
+entities: [{name: prices, table: prices, attributes: [{name: price, type: number}]}]
+metrics:
+  - {name: takings, entity: prices, sql: SUM(price)}
+  - {name: mean, entity: prices, sql: AVG(price)}
+  - {name: listed, entity: prices, sql: COUNT(*), where: price = 19.99}
+"""
+
+
+@pytest.mark.parametrize(
+    ("engine", "column_type"), [("postgres", "REAL"), ("postgres", "MONEY"), ("duckdb", "REAL"), ("trino", "REAL")]
+)
+def test_inexact_types_sum_and_compare_as_the_numbers_they_show(engine, column_type, tmp_path):
+    script = f"CREATE TABLE prices (price {column_type}); INSERT INTO prices VALUES {', '.join(['(19.99)'] * 1000)}"
+    view = serve(engine, tmp_path, script, PRICES)
+    conditions = [{"dimension": "price", "operator": ">=", "values": [19.99]}]
+    query = MetricQuery(metrics=["takings", "mean", "listed"], conditions=conditions)
+    assert run_query(view, Calendar(NOW), query)[1] == [pytest.approx([19990, 19.99, 1000], rel=1e-12)]
+
+
+def test_a_metric_that_treats_money_as_money_still_works(tmp_path):
+    script = "CREATE TABLE prices (price MONEY); INSERT INTO prices VALUES (4), (6)"
+    model = PRICES + """  - {name: dear, entity: prices, sql: COUNT(*), where: ["price > '$5'", "price > 5::money"]}"""
+    view = serve("postgres", tmp_path, script, model)
+    assert run_query(view, Calendar(NOW), MetricQuery(metrics=["dear"]))[1] == [[1]]
