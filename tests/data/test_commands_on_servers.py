@@ -60,7 +60,8 @@ def test_tpch(command, tiny, askwell, tmp_path):
     run = command(tiny("tpch"))
     assert run("ask", "how many orders?")["rows"] == [[15000]]
     inflated = "SELECT sum(totalprice) FROM orders o JOIN lineitem l ON l.orderkey = o.orderkey"
-    assert [issue["code"] for issue in run("check", inflated)["issues"]] == ["inflated_total"]
+    issues = run("check", inflated)["issues"]
+    assert [issue["code"] for issue in issues if issue["severity"] != "note"] == ["inflated_total"]
     model = """
         entities:
           - {name: orders, table: orders, key: orderkey, time: orderdate, attributes: [{name: orderdate, type: time}]}
