@@ -28,6 +28,10 @@ class Relation:
     """Keyed by lower-case name. A computed column has no origin."""
     is_complete: bool = True
     """False when it may have further columns, as an unknown table or a pivot does."""
+    reference: exp.Expr | None = None
+    """The node that names it in the FROM clause."""
+    scope: Scope | None = None
+    """The query behind a CTE or a subquery."""
 
     def list_column_names(self) -> list[str]:
         """Return the names of the columns, spelled as in the warehouse where they are stored columns."""
@@ -41,6 +45,8 @@ class NameResolver:
         self.scopes = list_scopes(tree)
         self._lookup = lookup
         self._relations_by_scope: dict[int, dict[str, Relation]] = {}
+        for scope in self.scopes:  # Innermost first, so that a long chain of CTEs needs no deep recursion.
+            self.get_relations(scope)
 
     def iter_columns(self) -> Iterator[tuple[Scope, exp.Column]]:
         """Yield each column reference of each SELECT once, with its scope."""
@@ -72,13 +78,15 @@ class NameResolver:
             return [relation for alias, relation in visible if alias == column.table.lower()][:1]
         return [relation for _, relation in visible]
 
+    def find_relation(self, scope: Scope, column: exp.Column) -> Relation | None:
+        """Return the relation that holds `column`, or None if none is known to."""
+        candidates = self.find_candidate_relations(scope, column)
+        return next((relation for relation in candidates if column.name.lower() in relation.columns), None)
+
     def find_origin(self, scope: Scope, column: exp.Column) -> ColumnOrigin | None:
         """Return the stored column behind a reference, or None if it is computed or unknown."""
-        name = column.name.lower()
-        for relation in self.find_candidate_relations(scope, column):
-            if name in relation.columns:
-                return relation.columns[name]
-        return None
+        relation = self.find_relation(scope, column)
+        return relation.columns[column.name.lower()] if relation else None
 
     def may_exist(self, scope: Scope, column: exp.Column) -> bool:
         """Return whether `column` may refer to something. This is False only when it certainly does not."""
@@ -135,8 +143,10 @@ class NameResolver:
             enclosing_cte = node.find_ancestor(exp.CTE)
             is_recursive = enclosing_cte and enclosing_cte.alias.lower() == node.name.lower()
             relation = Relation(alias, is_complete=False) if is_recursive else self._resolve_outputs(alias, source)
+            relation.scope = source
         else:
             relation = self._resolve_table(alias, node)
+        relation.reference = node
         if isinstance(node, exp.Table):
             _apply_column_list(relation, node.alias_column_names)
         if scope.pivots:

@@ -12,6 +12,7 @@ from data.errors import QueryError
 from data.sql.parsing import find_table_references
 from kg.schema.issues import Issue
 from kg.schema.name_resolution import NameResolver, Relation
+from kg.sql_checks.ctes import refuse_cte_blowup
 from kg.view import View
 
 UNKNOWN_NAME_CODES = ("unknown_table", "unknown_column")
@@ -37,6 +38,7 @@ def validate_sql(sql: str, view: View) -> list[Issue]:
     """
     try:
         tree = view.warehouse.parse(sql)
+        refuse_cte_blowup(tree, view.warehouse.dialect)
         bad_names = [*_find_unknown_tables(tree, view), *_find_bad_columns(NameResolver(tree, view.lookup_table))]
     except QueryError as error:
         return [_to_issue(error)]

@@ -7,19 +7,21 @@ for its topic, list it below, and add cases to tests/kg/sql_checks/rules.sql and
 from collections.abc import Callable, Iterator, Sequence
 
 from kg.schema.issues import Issue
-from kg.sql_checks.rules import aggregates, arithmetic, filters, joins, query_level, rankings
+from kg.sql_checks.rules import aggregates, arithmetic, fan_out, filters, formats, joins, query_level, rankings
 from kg.sql_checks.rules.context import QueryInspection, SelectInspection
+from kg.sql_checks.rules.lineage import LineageTooLong
 
 SelectRule = Callable[[SelectInspection], Iterator[Issue]]
 QueryRule = Callable[[QueryInspection], Iterator[Issue]]
 
 # The most serious come first, because all rules share one budget of probes.
 SELECT_RULES: Sequence[SelectRule] = (
-    joins.check_inflated_total,
+    fan_out.check_inflated_total,
     joins.check_missing_join_condition,
     joins.check_joined_columns,
     filters.check_missing_value,
-    filters.check_wrong_format,
+    formats.check_wrong_format,
+    formats.check_date_conversions,
     filters.check_equals_null,
     filters.check_not_in_null,
     filters.check_mixed_and_or,
@@ -27,6 +29,7 @@ SELECT_RULES: Sequence[SelectRule] = (
     joins.check_left_join_undone,
     arithmetic.check_integer_division,
     arithmetic.check_rounded_quotient,
+    arithmetic.check_inexact_total,
     aggregates.check_whole_share,
     aggregates.check_ungrouped_column,
     aggregates.check_total_of_text,
@@ -35,6 +38,7 @@ SELECT_RULES: Sequence[SelectRule] = (
     filters.check_beyond_the_data,
 )
 QUERY_RULES: Sequence[QueryRule] = (
+    fan_out.check_totals_in_views,
     query_level.check_stale_table,
     query_level.check_empty_result,
     query_level.check_ignored_values,
@@ -52,11 +56,14 @@ def collect_warnings(inspection: QueryInspection, compiled: bool = False) -> lis
     select_rules = COMPILED_SELECT_RULES if compiled else SELECT_RULES
     query_rules = COMPILED_QUERY_RULES if compiled else QUERY_RULES
     issues: list[Issue] = []
-    for select_rule in select_rules:
-        for select in inspection.selects:
-            issues.extend(select_rule(select))
-    for query_rule in query_rules:
-        issues.extend(query_rule(inspection))
-    if inspection.skipped_a_probe:
+    findings = [rule(select) for rule in select_rules for select in inspection.selects]
+    findings += [rule(inspection) for rule in query_rules]
+    is_complete = True
+    for finding in findings:
+        try:
+            issues.extend(finding)
+        except (LineageTooLong, RecursionError):
+            is_complete = False
+    if inspection.skipped_a_probe or not is_complete:
         issues.append(Issue("note", "not_fully_checked", "Some checks against the data were skipped to save time."))
     return list(dict.fromkeys(issues))

@@ -1,4 +1,4 @@
-"""Rules for divisions and averages that lose their fractions."""
+"""Rules for divisions, averages and totals that lose digits."""
 
 from collections.abc import Iterator
 
@@ -6,10 +6,15 @@ from sqlglot import exp
 
 from kg.schema.issues import Issue
 from kg.sql_checks.rules.context import SelectInspection, make_warning
+from kg.sql_checks.rules.lineage import ResolvedColumn, list_value_columns
 
 # How many decimal places a result needs, unless a ROUND around it says how many are wanted.
 QUOTIENT_PLACES = 4
 AVERAGE_PLACES = 2
+MIN_TOTAL_ERROR = 0.005
+
+_FLOAT_TYPES = ("REAL", "FLOAT")
+"""Each has 4 bytes on some engines and 8 on others. The dialect converts only the former."""
 
 _Arithmetic = exp.Add | exp.Sub | exp.Mul | exp.Div
 _KeepsArgumentType = exp.Paren | exp.Sum | exp.Min | exp.Max | exp.Nullif | exp.Coalesce | exp.Filter
@@ -47,6 +52,44 @@ def check_rounded_quotient(select: SelectInspection) -> Iterator[Issue]:
             )
 
 
+def check_inexact_total(select: SelectInspection) -> Iterator[Issue]:
+    """Warn of a SUM of 4-byte floats, unless a probe shows that it is right to two decimal places."""
+    query = select.query
+    for total in select.find_all(exp.Sum):
+        columns = list_value_columns(total.this)
+        floats = {column: stored for column in columns if (stored := _find_small_float(column, select))}
+        if not floats:
+            continue
+        exact_total = total.copy()
+        for column in list_value_columns(exact_total.this):
+            if stored := floats.get(column):
+                column.replace(query.dialect.to_exact_number(column.copy(), stored.declared_type))
+        error = exp.Abs(this=total.copy() - exact_total)
+        probe = select.build_probe([error]).group_by(*select.group_by).having(error >= MIN_TOTAL_ERROR).limit(1)
+        rows = query.probe(probe)
+        if rows or (rows is None and query.skipped_a_probe):
+            stored = next(iter(floats.values()))
+            yield make_warning(
+                "inexact_total",
+                f"{stored} is a {stored.declared_type}, which keeps only about 7 digits, so {select.quote(total)} "
+                f"drifts from the true total. Write {select.quote(exact_total)}.",
+            )
+
+
+def _find_small_float(column: exp.Column, select: SelectInspection) -> ResolvedColumn | None:
+    """Return the stored 4-byte float that a column is, or is computed from without a cast."""
+    if isinstance(column.find_ancestor(exp.Cast, exp.AggFunc), exp.Cast):
+        return None
+    if stored := select.resolve_column(column):
+        needs_conversion = select.query.dialect.to_exact_number(column, stored.declared_type) != column
+        return stored if needs_conversion and stored.declared_type in _FLOAT_TYPES else None
+    inner, value = select.expand(column)
+    if isinstance(value, exp.Column):
+        return None
+    found = (_find_small_float(operand, inner) for operand in list_value_columns(value))
+    return next(filter(None, found), None)
+
+
 def _count_wanted_places(node: exp.Expr) -> int:
     if isinstance(node.parent, exp.Round):
         decimals = node.parent.args.get("decimals")
@@ -59,6 +102,9 @@ def _count_decimal_places(node: exp.Expr, select: SelectInspection) -> int | Non
     """Return the decimal places of an exact number, or None for any other value."""
     if _is_integer(node, select):
         return 0
+    if (column := select.resolve_column(node)) and column.declared_type:
+        return _parse_decimal_scale(column.declared_type)
+    select, node = select.expand(node)
     if isinstance(node, _Arithmetic):
         left = _count_decimal_places(node.left, select)
         right = _count_decimal_places(node.right, select)
@@ -72,8 +118,7 @@ def _count_decimal_places(node: exp.Expr, select: SelectInspection) -> int | Non
         return len(node.name.partition(".")[2]) if is_exact else None
     if isinstance(node, exp.Cast):
         return _parse_decimal_scale(node.to.sql())
-    column = select.resolve_column(node)
-    return _parse_decimal_scale(column.declared_type) if column else None
+    return None
 
 
 def _parse_decimal_scale(type_name: str) -> int | None:
@@ -90,18 +135,18 @@ def _is_integer_cast(node: exp.Expr | None) -> bool:
 
 def _is_integer(node: exp.Expr, select: SelectInspection) -> bool:
     """Return whether an expression is known to have an integer type."""
+    if (column := select.resolve_column(node)) and column.declared_type:
+        return "INT" in column.declared_type and "INTERVAL" not in column.declared_type
+    select, node = select.expand(node)
     if isinstance(node, exp.Subquery):
         inner = select.query.find_select(node.unnest())
         return inner is not None and _is_integer(inner.node.selects[0].unalias(), inner)
     if isinstance(node, _Arithmetic):
         return _is_integer(node.left, select) and _is_integer(node.right, select)
-    if isinstance(node, _KeepsArgumentType | exp.Neg):
+    if isinstance(node, _KeepsArgumentType | exp.Neg | exp.Window):
         return _is_integer(node.this, select)
     if isinstance(node, exp.Case | exp.If):
         return all(isinstance(result, exp.Null) or _is_integer(result, select) for result in _list_results(node))
-    column = select.resolve_column(node)
-    if column and "INT" in column.declared_type:
-        return True
     return node.is_int or isinstance(node, exp.Count | exp.Predicate) or _is_integer_cast(node)
 
 

@@ -16,8 +16,10 @@ from data.errors import QueryError, QueryTimeout, TooExpensive
 from data.results import Cell, Result
 from data.sql.quoting import make_column_ref, make_table_ref
 from kg.schema.issues import Issue
-from kg.schema.name_resolution import NameResolver
-from kg.schema.tables import ColumnProfile, KnownTable, classify_column
+from kg.schema.name_resolution import NameResolver, Relation
+from kg.schema.tables import KnownTable
+from kg.sql_checks.ctes import CteIndex
+from kg.sql_checks.rules.lineage import Lineage, ResolvedColumn
 from kg.text.periods import Calendar
 from kg.view import View
 
@@ -27,38 +29,10 @@ Rows = list[list[Cell]]
 MAX_PROBES = 20
 PROBE_SECONDS = 3.0
 """The time for all the probes of one query together."""
+_MIN_PROBE_SECONDS = 0.01
 MAX_QUOTED_CHARACTERS = 120
 NO_ALIAS = ""
 """sqlglot's name for a subquery that has no alias."""
-
-
-@dataclass(frozen=True)
-class ResolvedColumn:
-    """A stored column that a query refers to. In a message, it prints as `table.column`."""
-
-    table: KnownTable
-    name: str
-
-    def __str__(self) -> str:
-        return f"`{self.table.label}.{self.name}`"
-
-    @property
-    def profile(self) -> ColumnProfile | None:
-        return self.table.profiles.get(self.name)
-
-    @property
-    def declared_type(self) -> str:
-        """The type in the catalog, in upper case. It is empty for a column that was declared without one."""
-        column = self.table.find_column(self.name)
-        return column.type.upper() if column else ""
-
-    @property
-    def kind(self) -> str:
-        """What the column holds, such as "text", "number" or "time": by its profile, or else by its declared type."""
-        if self.profile:
-            return self.profile.kind
-        column = self.table.find_column(self.name)
-        return classify_column(column) if column else "other"
 
 
 class QueryInspection:
@@ -75,9 +49,12 @@ class QueryInspection:
         self.calendar = calendar
         self.question = question
         self.result = result
-        self.tree = view.warehouse.parse(sql)
+        self.tree = view.warehouse.parse(sql).copy()
         self.dialect = view.warehouse.dialect
+        self._ctes = CteIndex(self.dialect)
+        self._ctes.add_query(self.tree)
         self.resolver = NameResolver(self.tree, view.lookup_table)
+        self.lineage = Lineage(self.resolver, view, self._ctes)
         self.tables = view.find_referenced_tables(self.tree)
         self.selects = [
             SelectInspection(self, scope) for scope in self.resolver.scopes if isinstance(scope.expression, exp.Select)
@@ -87,19 +64,29 @@ class QueryInspection:
         self.skipped_a_probe = False
         """Whether a probe was over the budget, the time limit or the scan limit."""
         self._probes_left = MAX_PROBES
+        self._rows_by_probe: dict[tuple[str, int], Rows | None] = {}
         self._deadline = time.monotonic() + PROBE_SECONDS
 
     def probe(self, query: exp.Query, row_cap: int = 1) -> Rows | None:
-        """Run a probe and return its rows. None means that the answer is unknown, and `[]` that no row matches."""
+        """Run a probe and return its rows. None means that the answer is unknown, and `[]` that no row matches.
+
+        A probe that is made from parts of the query is given the CTEs that those parts read.
+        """
         if not self.has_rows:
             return None
-        seconds_left = self._deadline - time.monotonic()
-        if seconds_left <= 0 or self._probes_left <= 0:
+        if time.monotonic() >= self._deadline or self._probes_left <= 0:
             self.skipped_a_probe = True
             return None
+        key = (self._ctes.attach(query).sql(self.dialect.name, copy=False), row_cap)
+        if key not in self._rows_by_probe:
+            self._rows_by_probe[key] = self._run_probe(*key)
+        return self._rows_by_probe[key]
+
+    def _run_probe(self, sql: str, row_cap: int) -> Rows | None:
         self._probes_left -= 1
+        seconds_left = max(self._deadline - time.monotonic(), _MIN_PROBE_SECONDS)
         try:
-            return self.view.run(query.sql(self.dialect.name), row_cap, seconds_left).rows
+            return self.view.run(sql, row_cap, seconds_left).rows
         except (QueryTimeout, TooExpensive):
             self.skipped_a_probe = True
             return None
@@ -135,6 +122,11 @@ class SelectInspection:
     @property
     def joins(self) -> list[exp.Join]:
         return list(self.node.args.get("joins") or [])
+
+    @property
+    def relations(self) -> dict[str, Relation]:
+        """What it reads, by lower-case alias."""
+        return self.query.resolver.get_relations(self.scope)
 
     @cached_property
     def conditions(self) -> list[exp.Expr]:
@@ -172,20 +164,22 @@ class SelectInspection:
         return (node for node in self._nodes if isinstance(node, node_types))
 
     def resolve_column(self, node: exp.Expr | None) -> ResolvedColumn | None:
-        """Return the stored column that a node refers to, or None for any other node."""
-        if isinstance(node, exp.Paren):
-            node = node.unnest()
-        if not isinstance(node, exp.Column):
-            return None
-        origin = self.query.resolver.find_origin(self.scope, node)
-        if not origin:
-            return None
-        table = self.query.view.find_table(origin.table)
-        return ResolvedColumn(table, origin.column) if table else None
+        """Return the column of a table or view that a node refers to, under any name. None for any other node."""
+        return self.query.lineage.resolve_column(self.scope, node) if node else None
+
+    def trace_column(self, node: exp.Expr) -> ResolvedColumn | None:
+        """Return the stored column that a node refers to, or the one behind it if a view only passes it on."""
+        select, value = self.expand(node)
+        return select.resolve_column(value) or self.resolve_column(node)
+
+    def expand(self, node: exp.Expr) -> tuple["SelectInspection", exp.Expr]:
+        """Follow a column through CTEs, subqueries and views to the SELECT and the expression that it comes from."""
+        scope, value = self.query.lineage.expand(self.scope, node)
+        return SelectInspection(self.query, scope), value
 
     def find_alias(self, column: exp.Column) -> str:
         """Return the lower-case alias of the relation of this SELECT that a column belongs to, or else `NO_ALIAS`."""
-        relations = self.query.resolver.get_relations(self.scope)
+        relations = self.relations
         if column.table:
             return column.table.lower() if column.table.lower() in relations else NO_ALIAS
         name = column.name.lower()
@@ -197,9 +191,9 @@ class SelectInspection:
         return {self.find_alias(column) for column in columns} - {NO_ALIAS}
 
     def find_table(self, alias: str) -> KnownTable | None:
-        """Return the stored table behind a lower-case alias, or None if it stands for a CTE or a subquery."""
-        source = next((source for name, source in self.scope.sources.items() if name.lower() == alias), None)
-        return self.query.view.lookup_table(source.db, source.name) if isinstance(source, exp.Table) else None
+        """Return the table behind a lower-case alias, also through CTEs and subqueries that keep all its rows."""
+        relation = self.relations.get(alias)
+        return self.query.lineage.find_whole_table(relation) if relation else None
 
     def expand_output_reference(self, term: exp.Expr) -> exp.Expr:
         """Return the output that a GROUP BY or ORDER BY term names by position or alias, or else the term itself."""
@@ -215,7 +209,7 @@ class SelectInspection:
     def build_probe(self, outputs: Sequence[exp.Expr], keep: Sequence[str] = ()) -> exp.Select:
         """Build a query for other outputs over this SELECT's rows.
 
-        It has the same WITH, FROM, joins and WHERE. `keep` lists further clauses to copy, by sqlglot's names for them.
+        It has the same FROM, joins and WHERE. `keep` lists further clauses to copy, by sqlglot's names for them.
         """
         probe = exp.Select(expressions=[output.copy() for output in outputs])
         for name in ("from_", "joins", "where", *keep):
@@ -224,9 +218,20 @@ class SelectInspection:
                 probe.set(name, [item.copy() for item in clause])
             elif clause:
                 probe.set(name, clause.copy())
-        if ctes := self.node.args.get("with_") or self.query.tree.args.get("with_"):
-            probe.set("with_", ctes.copy())
         return probe
+
+    def probe_values(self, value: exp.Expr, condition: exp.Expr) -> Rows | None:
+        """Probe for one value of an expression where `condition` holds, among all rows that WHERE has to choose from.
+
+        If both use only one relation, the probe reads it without the joins.
+        """
+        aliases = {self.find_alias(column) for node in (value, condition) for column in node.find_all(exp.Column)}
+        probe = self.build_probe([value])
+        probe.set("where", None)
+        if len(aliases) == 1 and (source := find_from_item(probe, *aliases)):
+            source.set("joins", None)
+            probe = exp.select(value.copy()).from_(source)
+        return self.query.probe(probe.where(condition).limit(1))
 
     def quote(self, node: exp.Expr) -> str:
         """Return a node's SQL in backticks for a message, shortened if it is long."""
@@ -240,6 +245,15 @@ def split_conjunction(condition: exp.Expr) -> list[exp.Expr]:
     """Split a condition into the parts that AND connects."""
     inner = condition.unnest()
     return list(inner.flatten()) if isinstance(inner, exp.And) else [inner]
+
+
+def find_from_item(select: exp.Select, alias: str) -> exp.Expr | None:
+    """Return the table or subquery that a SELECT reads under a lower-case alias."""
+    for item in select.find_all(exp.Table, exp.Subquery):
+        is_read = isinstance(item, exp.Table) or item.alias or isinstance(item.parent, exp.From | exp.Join)
+        if is_read and item.parent_select is select and item.alias_or_name.lower() == alias:
+            return item
+    return None
 
 
 def make_warning(code: str, message: str) -> Issue:

@@ -1,53 +1,22 @@
-"""Rules for joins that repeat, mismatch or drop rows."""
+"""Rules for joins that lack a condition, mismatch or drop rows."""
 
 from collections.abc import Iterator
 
 from sqlglot import exp
 
-from data.dialects import Dialect
-from data.sql.predicates import find_null_rejected_column, make_not_null_test
-from data.sql.quoting import make_identifier, make_table_ref
+from data.sql.predicates import find_null_rejected_column
+from data.sql.quoting import make_table_ref
 from kg.schema.issues import Issue
 from kg.schema.tables import KnownTable
 from kg.sql_checks.rules.context import (
     QueryInspection,
-    ResolvedColumn,
     SelectInspection,
     make_count_star,
     make_warning,
     split_conjunction,
 )
+from kg.sql_checks.rules.lineage import ResolvedColumn
 from kg.view import View
-
-_ROW_NUMBER_COLUMN = "askwell_row"
-
-
-def check_inflated_total(select: SelectInspection) -> Iterator[Issue]:
-    """Warn of a SUM, AVG or COUNT over one table whose rows a join repeats."""
-    if not select.joins or not select.query.has_rows:
-        return
-    for aggregate in select.aggregates:
-        if not isinstance(aggregate, exp.Sum | exp.Avg | exp.Count) or isinstance(aggregate.this, exp.Distinct):
-            continue
-        columns = _find_aggregated_columns(aggregate)
-        aliases = {select.find_alias(column) for column in columns}
-        if len(aliases) != 1:
-            continue
-        [alias] = aliases
-        table = select.find_table(alias)
-        if not table or (table.is_view and not table.primary_key):
-            continue
-        if isinstance(aggregate, exp.Count) and not _claims_to_count_table_rows(select, columns[0], table):
-            continue
-        probe = select.build_probe([make_count_star()]).where(make_not_null_test(columns[0]), copy=False)
-        row_key = _ensure_row_key(probe, alias, table, select.query.dialect)
-        probe = probe.group_by(*select.group_by, *row_key).having(make_count_star() > 1).limit(1)
-        if repeats := select.query.probe(probe):
-            yield make_warning(
-                "inflated_total",
-                f"{select.quote(aggregate)} counts a row of `{table.label}` more than once (one of them "
-                f"{repeats[0][0]} times), because a join repeats it. Total it before the join, or count distinct keys.",
-            )
 
 
 def check_missing_join_condition(select: SelectInspection) -> Iterator[Issue]:
@@ -64,7 +33,7 @@ def check_missing_join_condition(select: SelectInspection) -> Iterator[Issue]:
             linked_aliases |= aliases
 
     tables_by_alias = {}
-    for alias in select.query.resolver.get_relations(select.scope):
+    for alias in select.relations:
         table = select.find_table(alias)
         if table and table.rows != 1:
             tables_by_alias[alias] = table
@@ -91,7 +60,9 @@ def check_joined_columns(select: SelectInspection) -> Iterator[Issue]:
             yield make_warning(
                 "join_matches_nothing", f"{left} and {right} have no value in common, so this join matches no row."
             )
-        elif _identify_different_tables(left, right, view):
+        elif _identify_different_tables(
+            select.trace_column(equality.left) or left, select.trace_column(equality.right) or right, view
+        ):
             yield make_warning(
                 "unrelated_join", f"{left} and {right} identify different things, so rows match only by chance."
             )
@@ -142,50 +113,6 @@ def check_idle_join(select: SelectInspection) -> Iterator[Issue]:
 def _split_on_clause(join: exp.Join) -> list[exp.Expr]:
     on = join.args.get("on")
     return split_conjunction(on) if on else []
-
-
-def _find_aggregated_columns(aggregate: exp.Expr) -> list[exp.Column]:
-    """Return the columns whose values go into an aggregate, without those that only stand in a condition in it."""
-    return [
-        column
-        for column in aggregate.find_all(exp.Column)
-        if not isinstance(column.find_ancestor(exp.Predicate, exp.AggFunc), exp.Predicate)
-    ]
-
-
-def _claims_to_count_table_rows(select: SelectInspection, counted: exp.Column, table: KnownTable) -> bool:
-    """Return whether COUNT of a column reads as the number of its table's rows, and not of the joined rows.
-
-    That is so only for the table's key, and only if the query does not group by a column of that table.
-    """
-    if select.query.dialect.declares_keys:
-        key = table.primary_key
-    else:  # The first column stands in for a key, if its values are unique.
-        key = [column.name for column in table.columns[:1] if table.is_unique(column.name, filled=True)]
-    if [name.lower() for name in key] != [counted.name.lower()]:
-        return False
-    alias = select.find_alias(counted)
-    return not any(alias in select.find_aliases(term) for term in select.group_by)
-
-
-def _ensure_row_key(probe: exp.Select, alias: str, table: KnownTable, dialect: Dialect) -> list[exp.Expr]:
-    """Return columns that tell a table's rows apart in `probe`. If it has none, edit `probe` to number its rows."""
-    source = next(
-        source
-        for source in probe.find_all(exp.Table)
-        if source.parent_select is probe and source.alias_or_name.lower() == alias
-    )
-    qualifier = source.args["alias"].this if source.alias else source.this
-    if table.primary_key:
-        names = table.primary_key
-    elif dialect.row_id:
-        names = [dialect.row_id]
-    else:
-        names = [_ROW_NUMBER_COLUMN]
-        row_number = exp.Window(this=exp.RowNumber(), order=exp.Order(expressions=[exp.convert(1)]))
-        numbered = exp.select("*", exp.Alias(this=row_number, alias=make_identifier(_ROW_NUMBER_COLUMN, dialect)))
-        source.replace(numbered.from_(make_table_ref(table, dialect)).subquery(qualifier.copy()))
-    return [exp.Column(this=make_identifier(name, dialect), table=qualifier.copy()) for name in names]
 
 
 def _needs_no_condition(join: exp.Join, select: SelectInspection) -> bool:
@@ -249,7 +176,7 @@ def _joins_on_unique_key(join: exp.Join, table: KnownTable, select: SelectInspec
         typed_names = [column.name for column in on.find_all(exp.Column) if select.find_alias(column) == alias]
     else:
         typed_names = [identifier.name for identifier in join.args.get("using") or []]
-    columns = [table.find_column(name) for name in typed_names]
+    columns = [select.resolve_column(exp.column(name, table=alias)) for name in typed_names]
     names = [column.name for column in columns if column]
     if not names:
         return False

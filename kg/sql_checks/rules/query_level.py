@@ -7,7 +7,8 @@ from sqlglot import exp
 
 from kg.schema.issues import Issue
 from kg.search.values import ValueMatch, find_mentioned_values
-from kg.sql_checks.rules.context import QueryInspection, ResolvedColumn, make_warning
+from kg.sql_checks.rules.context import QueryInspection, make_warning
+from kg.sql_checks.rules.lineage import ResolvedColumn
 from kg.text.normalize import reads_clock
 from kg.text.periods import Calendar
 from kg.text.tokens import name_to_phrase, normalize_phrase, normalize_value, split_words
@@ -38,10 +39,10 @@ def check_empty_result(query: QueryInspection) -> Iterator[Issue]:
     any_row = select.build_probe([exp.convert(1)]).limit(1)
     if query.probe(any_row) != []:
         return
-    for condition in select.conditions:
+    for condition in dict.fromkeys(select.conditions):
         if query.skipped_a_probe:
             break
-        other_conditions = [other.copy() for other in select.conditions if other is not condition]
+        other_conditions = [other.copy() for other in select.conditions if other != condition]
         relaxed = any_row.copy()
         relaxed.set("where", None)
         if query.probe(relaxed.where(*other_conditions, copy=False)):

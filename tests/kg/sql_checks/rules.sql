@@ -12,6 +12,65 @@ SELECT product_id, sum(total), sum(quantity * total) FROM orders JOIN order_line
 -- none | sqlite duckdb
 SELECT c.name, count(c.id), count(DISTINCT c.id) FROM customers c JOIN orders o ON o.customer_id = c.id GROUP BY c.name;
 
+-- inflated_total | sqlite duckdb
+WITH o AS (SELECT id AS k, total / 100.0 AS paid FROM orders), l AS (SELECT * FROM order_lines)
+SELECT sum(paid) FROM o JOIN l ON order_id = k;
+-- inflated_total | duckdb
+WITH orders AS (SELECT * FROM orders), j AS (SELECT * EXCLUDE (quantity) FROM orders JOIN order_lines ON order_id = id)
+SELECT sum(total) FROM j;
+-- inflated_total | sqlite duckdb
+SELECT sum(total) FROM (SELECT o.* FROM orders o JOIN order_lines l ON l.order_id = o.id);
+-- inflated_total | sqlite duckdb
+WITH j (a, b) AS (SELECT o.id, total FROM orders o JOIN order_lines l ON l.order_id = o.id) SELECT sum(b) FROM j;
+-- inflated_total | sqlite duckdb
+SELECT sum(x) FROM (SELECT 5 * id AS x FROM products UNION ALL SELECT total FROM orders o JOIN order_lines l ON l.order_id = o.id) u;
+-- inflated_total | sqlite duckdb
+WITH j AS (SELECT DISTINCT o.id, total, product_id FROM orders o JOIN order_lines l ON l.order_id = o.id) SELECT sum(total) FROM j;
+-- inflated_total | sqlite duckdb
+WITH t AS (SELECT customer_id, sum(total) AS spent FROM orders GROUP BY 1)
+SELECT sum(spent) FROM t JOIN orders USING (customer_id);
+-- inflated_total | sqlite duckdb
+SELECT (WITH j AS (SELECT total FROM orders o JOIN order_lines l ON l.order_id = o.id) SELECT sum(total) FROM j);
+-- inflated_total | sqlite duckdb
+SELECT sum(cents) FROM stg_orders JOIN order_lines USING (order_id);
+-- inflated_total | sqlite duckdb
+WITH orders AS (SELECT * FROM wide) SELECT sum(amount) FROM orders;
+-- inflated_total | sqlite duckdb
+SELECT * FROM spending;
+-- inflated_total | duckdb
+SELECT customer_id, sum(total) FROM orders o JOIN order_lines l ON l.order_id = o.id GROUP BY ROLLUP (customer_id);
+-- none | sqlite duckdb
+SELECT sum(quantity), sum(amount * quantity), count(DISTINCT number), max(amount) FROM wide;
+-- none | sqlite duckdb
+SELECT sum(units) FROM spending;
+-- none | sqlite duckdb
+WITH l AS (SELECT order_id, sum(quantity) AS units FROM order_lines GROUP BY 1)
+SELECT sum(total), sum(units) FROM orders JOIN l ON order_id = id;
+-- none | sqlite duckdb
+WITH j AS (SELECT total, row_number() OVER (PARTITION BY o.id) AS n FROM orders o JOIN order_lines l ON l.order_id = o.id)
+SELECT sum(CASE WHEN n = 1 THEN total ELSE 0 END), sum(total) FILTER (WHERE n = 1) FROM j;
+-- none | sqlite duckdb
+WITH j AS (SELECT 1.0 * total / count(*) OVER (PARTITION BY o.id) AS part
+FROM orders o JOIN order_lines l ON l.order_id = o.id) SELECT sum(part) FROM j;
+-- none | sqlite duckdb
+SELECT sum(price) FROM sold_items JOIN products p ON p.id = product_id;
+-- inflated_total | sqlite duckdb
+SELECT sum(price) FROM order_lines JOIN products p ON p.id = product_id;
+-- inflated_total | sqlite duckdb
+SELECT country, count(c.id) FROM customers c JOIN orders o ON o.customer_id = c.id GROUP BY country;
+-- inflated_total | sqlite duckdb
+SELECT country, count(*) AS customer_count FROM customers c JOIN orders o ON o.customer_id = c.id GROUP BY country;
+-- inflated_total | sqlite duckdb
+SELECT count(number) FROM wide;
+-- none | sqlite duckdb
+SELECT country, count(*) AS orders, count(o.id) FROM customers c JOIN orders o ON o.customer_id = c.id GROUP BY country;
+-- none | sqlite duckdb
+SELECT o.customer_id, count(c.id) FROM customers c JOIN orders o ON o.customer_id = c.id GROUP BY 1;
+
+-- no_join_condition | sqlite duckdb
+WITH c AS (SELECT * FROM customers), o AS (SELECT * FROM orders) SELECT name, total FROM c, o;
+-- unrelated_join | sqlite duckdb
+SELECT name, cents FROM customers c JOIN stg_orders o ON o.order_id = c.id;
 -- no_join_condition | sqlite duckdb
 SELECT name, total FROM customers, orders WHERE total > 5;
 -- none | sqlite duckdb
@@ -38,6 +97,69 @@ SELECT id FROM visits WHERE fee > 100;
 -- none | sqlite
 SELECT id FROM orders WHERE placed_on >= '2024-02' AND total > '5';
 
+-- wrong_format | sqlite
+SELECT id FROM events WHERE spaced >= '2024-03-05T00:00:00';
+-- wrong_format | sqlite
+SELECT id FROM events WHERE '2024-03-05 12:00:00' < created_at;
+-- wrong_format | sqlite
+SELECT id FROM events WHERE created_at > datetime('2024-03-05', '+12 hours');
+-- wrong_format | sqlite
+SELECT id FROM events WHERE spaced > '2024-03-06';
+-- wrong_format | sqlite
+SELECT id FROM events WHERE spaced >= 2024-01-01;
+-- wrong_format | sqlite
+SELECT id FROM events WHERE spaced < '2024/03/06';
+-- wrong_format | sqlite
+SELECT id FROM events WHERE day < '2024-03-05 00:00:00';
+-- wrong_format | sqlite
+SELECT id FROM events WHERE day >= '2024';
+-- wrong_format | sqlite
+SELECT id FROM events WHERE day BETWEEN '2023-01' AND '2024-03';
+-- wrong_format | sqlite
+SELECT id FROM events WHERE epoch_at < '2024-03-06';
+-- wrong_format | sqlite
+SELECT id FROM events WHERE epoch_at < date('2024-03-06');
+-- wrong_format | sqlite
+SELECT id FROM events WHERE epoch_at < 1709700000000;
+-- wrong_format | sqlite
+SELECT id FROM events WHERE epoch_at > 20240306;
+-- wrong_format | sqlite
+SELECT id FROM events WHERE us_date < '2024-01-01';
+-- wrong_format | sqlite
+SELECT id FROM events WHERE us_date > '01/01/2024';
+-- wrong_format | sqlite
+SELECT id FROM events WHERE created_at > unixepoch('2024-03-06');
+-- wrong_format | sqlite
+SELECT id FROM events WHERE substr(spaced, 1, 4) > 2024;
+-- wrong_format | sqlite
+SELECT CAST(spaced AS DATE), count(*) FROM events GROUP BY 1;
+-- wrong_format | sqlite
+SELECT date(epoch_at) FROM events;
+-- wrong_format | sqlite
+SELECT strftime('%Y', us_date) FROM events;
+-- wrong_format | sqlite
+WITH e AS (SELECT strftime('%Y', day) AS year FROM events) SELECT year FROM e WHERE year > 2023;
+-- wrong_format | sqlite
+SELECT a.id, b.id FROM events a LEFT JOIN events b ON a.day = b.created_at;
+-- none | sqlite
+SELECT id FROM events WHERE spaced >= '2024-03-05 00:00:00' AND created_at >= '2024-03-05' AND day <= '2024-03-05';
+-- none | sqlite
+SELECT id FROM events WHERE created_at > '2024-03-06T10:00:00' AND created_at >= '2024-03';
+-- none | sqlite
+SELECT id FROM events WHERE datetime(created_at) > '2024-03-05 12:00:00' AND date(spaced) = '2024-03-06';
+-- none | sqlite
+SELECT id FROM events WHERE epoch_at > strftime('%s', '2024-03-06') AND date(epoch_at, 'unixepoch') > '2024-03-05' AND epoch_at > 0;
+-- none | sqlite
+SELECT id FROM events WHERE CAST(strftime('%Y', day) AS INTEGER) = 2024 AND strftime('%Y-%m', day) = '2024-03' AND us_date = '03/05/2024';
+-- none | sqlite
+SELECT id FROM events WHERE julianday(created_at) - julianday(day) < 30 AND day < date('2024-03-05', '+1 day');
+-- last_day_dropped | sqlite
+SELECT id FROM events WHERE created_at IN ('2024-03-05', '2024-03-06T10:00:00.250');
+-- last_day_dropped | sqlite duckdb
+WITH v AS (SELECT coalesce(seen, seen) AS moment FROM visits) SELECT * FROM v WHERE moment <= '2024-01-31';
+
+-- integer_division | sqlite
+WITH t AS (SELECT sum(cents) AS paid, count(*) AS n FROM stg_orders) SELECT paid / n FROM t;
 -- integer_division | sqlite
 SELECT 100 * sum(CASE WHEN total > 20 THEN 1 ELSE 0 END) / count(*) FROM orders;
 -- none | sqlite duckdb

@@ -11,11 +11,26 @@ from kg.sql_checks.repairs import repair_without_llm
 from kg.sql_checks.review import review_sql
 from kg.sql_checks.rules import collect_warnings, context
 from kg.sql_checks.rules.context import QueryInspection
+from kg.view import View
 from tests.fixtures import shop
 
 VISITS_SCRIPT = """
 CREATE TABLE visits (id INTEGER PRIMARY KEY, customer_id INTEGER, seen TIMESTAMP, fee TEXT);
 INSERT INTO visits VALUES (1, 1, '2024-01-05 09:00:00', '1,200'), (2, NULL, '2024-01-31 18:00:00', '30');
+CREATE TABLE events (id INTEGER, spaced TEXT, created_at TEXT, epoch_at INTEGER, us_date TEXT, day DATE);
+INSERT INTO events VALUES
+    (1, '2024-03-05 10:00:00', '2024-03-05T10:00:00', 1709632800, '03/05/2024', '2024-03-05'),
+    (2, '2024-03-06 00:00:00', '2024-03-06T10:00:00.250', 1709719200, '12/06/2023', '2023-12-06');
+CREATE TABLE sold_items (id INTEGER, product_id INTEGER);
+INSERT INTO sold_items VALUES (1, 1), (2, 1);
+CREATE VIEW stg_orders AS
+    WITH source AS (SELECT * FROM orders), renamed AS (SELECT id AS order_id, total * 100 AS cents FROM source)
+    SELECT * FROM renamed;
+CREATE VIEW wide (number, amount, quantity) AS
+    SELECT o.order_id, o.cents, l.quantity FROM stg_orders o JOIN order_lines l ON l.order_id = o.order_id;
+CREATE VIEW spending AS
+    SELECT customer_id, sum(total) AS spent, sum(quantity) AS units FROM orders JOIN order_lines ON order_id = id
+    GROUP BY 1;
 """
 
 
@@ -67,6 +82,62 @@ def test_the_bots_own_query_is_compared_with_its_question(services, question, co
     sql = "SELECT count(*) FROM orders o JOIN customers c ON c.id = o.customer_id WHERE country = 'Germany'"
     inspection = QueryInspection(sql, service.open_view(), service.calendar(), question)
     assert [issue.code for issue in collect_warnings(inspection)] == codes
+
+
+def test_a_view_is_followed_only_as_far_as_the_policy_shows(services):
+    service = services["duckdb"]
+
+    def list_messages(sql, *grant):
+        view = service.knowledge_base.open_view(Policy.from_grants(Grant(*grant)))
+        return " ".join(issue.message for issue in review_sql(sql, view, service.calendar()))
+
+    joined = "SELECT sum(cents) FROM stg_orders JOIN order_lines USING (order_id)"
+    assert "a row of `orders` more" in list_messages(joined, ("main.*",))
+    assert "a row of `stg_orders` more" in list_messages(joined, ("main.stg_orders", "main.order_lines"))
+    assert "a row of `stg_orders` more" in list_messages(joined, ("main.*",), ("total",))
+    assert "In the view `spending`, `SUM(total)`" in list_messages("SELECT spent FROM spending", ("main.*",))
+    assert list_messages("SELECT spent FROM spending", ("main.*",), ("total",)) == ""
+    assert list_messages("SELECT sum(amount) FROM wide", ("main.wide",)) == ""
+
+
+def chain_ctes(length, body):
+    ctes = [f"c{number + 1} AS ({body.format(f'c{number}')})" for number in range(length)]
+    return f"WITH c0 AS (SELECT id, total FROM orders), {', '.join(ctes)} SELECT sum(total) / 7 FROM c{length}"
+
+
+def test_ctes_that_double_at_each_step_are_refused_before_the_engine_plans_them(services, monkeypatch):
+    monkeypatch.setattr(View, "validate", lambda *_: pytest.fail("The query reached the engine."))
+    sql = chain_ctes(22, "SELECT a.id, a.total + b.total AS total FROM {0} a JOIN {0} b ON a.id = b.id")
+    assert [issue.code for issue in review(services["duckdb"], sql)] == ["too_complex"]
+
+
+def test_a_lineage_with_exponentially_many_paths_is_given_up(services):
+    service = services["sqlite"]
+    sql = chain_ctes(40, "SELECT id, total + total AS total FROM {0}")
+    issues = collect_warnings(QueryInspection(sql, service.open_view(), service.calendar()))
+    assert [issue.code for issue in issues] == ["not_fully_checked"]
+
+
+LAYERS = [
+    "SELECT * FROM {}",
+    "SELECT s.id, s.total + 0 AS total FROM {} s",
+    "SELECT id, coalesce(total, 0) AS total FROM (SELECT * FROM {}) AS renamed",
+    "SELECT DISTINCT id, total FROM {}",
+    "SELECT id, max(total) AS total FROM {} GROUP BY id",
+    "SELECT id, total FROM {} GROUP BY 1, 2",
+    "SELECT id, total FROM (SELECT *, row_number() OVER (PARTITION BY id) AS n FROM {}) AS numbered WHERE n = 1",
+    "SELECT s.* FROM {} s LEFT JOIN order_lines l ON l.order_id = s.id",
+    "SELECT s.* FROM {} s LEFT JOIN (SELECT DISTINCT order_id FROM order_lines) l ON l.order_id = s.id",
+    "SELECT s.* FROM {} s LEFT JOIN order_lines l ON l.order_id = s.id AND l.product_id = 1",
+]
+
+
+@given(st.lists(st.sampled_from(LAYERS), min_size=1, max_size=4), st.sampled_from(["sqlite", "duckdb"]))
+def test_a_total_is_called_inflated_exactly_when_it_is(services, layers, engine):
+    ctes = ", ".join(f"c{number + 1} AS ({layer.format(f'c{number}')})" for number, layer in enumerate(layers))
+    sql = f"WITH c0 AS (SELECT id, total FROM orders), {ctes} SELECT sum(total) FROM c{len(layers)}"
+    is_inflated = services[engine].open_view().run(sql).rows != [[1000]]
+    assert ("inflated_total" in {issue.code for issue in review(services[engine], sql)}) == is_inflated
 
 
 def test_no_probe_is_prepared_past_the_budget(services, monkeypatch):
