@@ -11,8 +11,8 @@ MAX_TABLE_READS = 2_000
 _CTE_NUMBER = "askwell_cte"
 
 
-def refuse_cte_blowup(tree: exp.Expr, dialect: Dialect) -> None:
-    """Raise `QueryError` if a query reads too many tables once each use of a CTE is replaced by its body."""
+def count_table_reads(tree: exp.Expr, dialect: Dialect) -> int:
+    """Return how many tables a query reads once each use of a CTE is replaced by its body."""
     reads_by_cte: dict[int, int] = {}
 
     def count_reads(query: exp.Expr) -> int:
@@ -22,7 +22,12 @@ def refuse_cte_blowup(tree: exp.Expr, dialect: Dialect) -> None:
 
     for cte in _list_ctes(tree):
         reads_by_cte[id(cte)] = count_reads(cte.this)
-    if count_reads(tree) > MAX_TABLE_READS:
+    return count_reads(tree)
+
+
+def refuse_cte_blowup(tree: exp.Expr, dialect: Dialect) -> None:
+    """Raise `QueryError` if a query would be too large to plan."""
+    if count_table_reads(tree, dialect) > MAX_TABLE_READS:
         raise QueryError(
             f"The query's CTEs use each other so often that it reads tables more than {MAX_TABLE_READS:,} times. "
             "Split it into smaller ones.",

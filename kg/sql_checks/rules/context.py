@@ -18,7 +18,7 @@ from data.sql.quoting import make_column_ref, make_table_ref
 from kg.schema.issues import Issue
 from kg.schema.name_resolution import NameResolver, Relation
 from kg.schema.tables import KnownTable
-from kg.sql_checks.ctes import CteIndex
+from kg.sql_checks.ctes import CteIndex, count_table_reads
 from kg.sql_checks.rules.lineage import Lineage, ResolvedColumn
 from kg.text.periods import Calendar
 from kg.view import View
@@ -29,6 +29,8 @@ Rows = list[list[Cell]]
 MAX_PROBES = 20
 PROBE_SECONDS = 3.0
 """The time for all the probes of one query together."""
+MAX_PROBE_TABLE_READS = 40
+"""A probe of more joins than this can take gigabytes before its time is up."""
 _MIN_PROBE_SECONDS = 0.01
 MAX_QUOTED_CHARACTERS = 120
 NO_ALIAS = ""
@@ -77,7 +79,11 @@ class QueryInspection:
         if time.monotonic() >= self._deadline or self._probes_left <= 0:
             self.skipped_a_probe = True
             return None
-        key = (self._ctes.attach(query).sql(self.dialect.name, copy=False), row_cap)
+        query = self._ctes.attach(query)
+        if count_table_reads(query, self.dialect) > MAX_PROBE_TABLE_READS:
+            self.skipped_a_probe = True
+            return None
+        key = (query.sql(self.dialect.name, copy=False), row_cap)
         if key not in self._rows_by_probe:
             self._rows_by_probe[key] = self._run_probe(*key)
         return self._rows_by_probe[key]

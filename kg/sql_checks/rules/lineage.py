@@ -1,5 +1,6 @@
 """Follow a column back through CTEs, subqueries and views, to the expression or the stored column behind it."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -135,7 +136,7 @@ class Lineage:
 
     def list_outputs(self, scope: Scope) -> list[tuple[str, exp.Expr]]:
         """Return the lower-case name and the expression of each output of a SELECT, with stars spelled out."""
-        outputs = []
+        outputs: list[tuple[str, exp.Expr]] = []
         for output in scope.expression.expressions:
             if star := output.is_star and output.find(exp.Star):
                 outputs += self._expand_star(scope, star, output.text("table").lower()).items()
@@ -184,13 +185,11 @@ class Lineage:
 
     def _open_view(self, table: KnownTable) -> Scope | None:
         if table.definition and table.id not in self._scopes_by_view and len(self._scopes_by_view) < MAX_VIEWS:
-            try:
-                query = _parse_view(table, self._view)
-                self._scopes_by_view[table.id] = list_scopes(query) if query else []
-            except QueryError:
-                self._scopes_by_view[table.id] = []
-            if scopes := self._scopes_by_view[table.id]:
-                self._ctes.add_query(scopes[-1].expression)
+            self._scopes_by_view[table.id] = []
+            with suppress(QueryError):  # A view that cannot be parsed counts as a table.
+                if query := _parse_view(table, self._view):
+                    self._scopes_by_view[table.id] = list_scopes(query)
+                    self._ctes.add_query(query)
         scopes = self._scopes_by_view.get(table.id)
         return scopes[-1] if scopes else None
 
@@ -217,7 +216,7 @@ def _split_union_all(scope: Scope) -> list[Scope]:
     return [scope] if is_recursive else [part for side in scope.set_operation_scopes for part in _split_union_all(side)]
 
 
-def _parse_view(table: KnownTable, view: View) -> exp.Query | None:
+def _parse_view(table: KnownTable, view: View) -> exp.Expr | None:
     """Return a view's query as the asker could run it, or None if it reads anything that is hidden or unknown."""
     dialect = view.warehouse.dialect
     statement = parse(table.definition, dialect)
