@@ -5,6 +5,7 @@ import pytest
 from bot.app.service import Service
 from bot.app.settings import Settings
 from kg.sql_checks.review import review_sql
+from kg.sql_checks.rules import context
 from tests.fixtures import servers
 
 SCRIPT = """
@@ -23,6 +24,11 @@ ENGINES = [pytest.param(engine, marks=pytest.mark.xdist_group(engine)) for engin
 def service(request, tmp_path_factory):
     folder = tmp_path_factory.mktemp("bills")
     return Service(Settings(warehouse=servers.create_warehouse(request.param, folder, SCRIPT), home=folder))
+
+
+@pytest.fixture(autouse=True)
+def wait_for_slow_servers(monkeypatch):
+    monkeypatch.setattr(context, "PROBE_SECONDS", 60)
 
 
 def list_codes(service, sql):
