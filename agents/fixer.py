@@ -1,4 +1,4 @@
-"""The fixer agent: repairs a query, and says what changed and why. It returns only SQL that it saw run."""
+"""The fixer agent: repairs a query, and shows what changed. It returns only SQL that it saw run."""
 
 from dataclasses import replace
 
@@ -16,23 +16,22 @@ from agents.tools.extract_sql import split_sql_and_remark, straighten_quotes
 from agents.tools.schema_tools import SchemaTools
 from data.errors import QueryError
 from data.results import Result
-from kg.schema.issues import select_errors
+from kg.schema.issues import Issue, select_errors
 from kg.search.definitions import find_table_notes
-from kg.sql_checks.repairs import repair_without_llm
+from kg.sql_checks.repairs import puts_text_in_double_quotes, repair_without_llm
+from kg.sql_checks.repairs.difference import describe_difference
+from kg.sql_checks.repairs.edit import apply_edits
+from kg.sql_checks.repairs.functions import explain_foreign_function
+from kg.sql_checks.repairs.quoted_text import warn_of_text_read_as_column
+from kg.sql_checks.repairs.templates import find_placeholders, find_template_tags, resolve_dbt_tags
 from kg.view import View
 
 MAX_ROUNDS = 3
 _UNREPAIRABLE_CODES = ("not_read_only", "too_complex", "empty")
 
 
-class Change(BaseModel):
-    what: str
-    why: str
-
-
 class Repair(BaseModel):
     sql: str
-    changes: list[Change]
     message: str
 
 
@@ -40,8 +39,14 @@ def fix_query(message: str, run: RunContext) -> Answer:
     """Repair the query in a message: by rule where the repair is certain, and otherwise with the model."""
     typed, remark = split_sql_and_remark(message)
     run.report_step("checking the query")
-    sql, changes = _repair_by_rules(typed, run.view)
-    execution = validate_and_run(sql, run)
+    sql, changes = _prepare_paste(typed, run.view)
+    if tags := find_template_tags(sql, run.view):
+        return _decline_template(tags + find_placeholders(sql))
+    repaired = repair_without_llm(sql, run.view)
+    if not repaired.is_valid and (placeholders := find_placeholders(sql)):
+        return _decline_template(placeholders)
+    changes += repaired.changes
+    execution = _run_and_review(repaired.sql, run, quotes_text=puts_text_in_double_quotes(sql, changes))
     if any(issue.code in _UNREPAIRABLE_CODES for issue in execution.issues):
         return Answer("declined", execution.issues[0].message, general_issues=execution.issues)
     if execution.is_over_scan_limit:
@@ -55,21 +60,32 @@ def fix_query(message: str, run: RunContext) -> Answer:
     if not run.llm:
         return _report_failure(execution, f"To have the query repaired for you, {SET_KEY_ADVICE}.")
     try:
-        return _repair_with_llm(execution, remark, changes, run)
+        return _repair_with_llm(execution, typed, remark, run)
     except LLMError as error:
         return _report_failure(execution, str(error))
 
 
-def _repair_by_rules(typed: str, view: View) -> tuple[str, list[str]]:
-    """Return the query with the repairs that are certain, and a line for each."""
-    sql = straighten_quotes(typed)
-    changes = []
-    if sql != typed:
-        changes.append("Replaced curly quotes and non-breaking spaces, which SQL does not accept.")
-    if repaired := repair_without_llm(sql, view):
-        sql, rule_changes = repaired
-        changes += rule_changes
-    return sql, changes
+def _prepare_paste(typed: str, view: View) -> tuple[str, list[str]]:
+    """Return a pasted query with plain quotes and without dbt's tags, and a line for each change."""
+    straightened = straighten_quotes(typed)
+    sql, changes = apply_edits(straightened, resolve_dbt_tags(straightened, view))
+    if straightened != typed:
+        changes.insert(0, "Replaced curly quotes and non-breaking spaces, which SQL does not accept.")
+    return sql.strip(), changes
+
+
+def _decline_template(issues: list[Issue]) -> Answer:
+    """Name what only the template's owner can fill in. The model is not asked, because it could only guess."""
+    return Answer("declined", issues[0].message, general_issues=issues)
+
+
+def _run_and_review(sql: str, run: RunContext, *, quotes_text: bool) -> Execution:
+    """Run a query, and add what there is to say about one that may come from another engine."""
+    execution = validate_and_run(sql, run)
+    issues = [explain_foreign_function(issue, run.view) for issue in execution.issues]
+    if execution.result and '"' in sql:
+        issues += dict.fromkeys(warn_of_text_read_as_column(sql, run.view, quotes_text=quotes_text))
+    return replace(execution, issues=issues)
 
 
 def _describe_outcome(execution: Execution, result: Result, *, was_changed: bool) -> str:
@@ -79,7 +95,7 @@ def _describe_outcome(execution: Execution, result: Result, *, was_changed: bool
     return f"{text}." if result.rows else f"{text}, with no rows."
 
 
-def _repair_with_llm(original: Execution, remark: str, changes: list[str], run: RunContext) -> Answer:
+def _repair_with_llm(original: Execution, typed: str, remark: str, run: RunContext) -> Answer:
     run.report_step("repairing the query")
     view = run.view
     fixer = ToolLoop(run, "fixer", "fixer", Repair, SchemaTools(view, run.calendar).all_tools())
@@ -96,14 +112,14 @@ def _repair_with_llm(original: Execution, remark: str, changes: list[str], run: 
         if not repair.sql.strip():
             text = repair.message or "I cannot tell what the query should do. Tell me what it should return."
             return Answer("declined", text, general_issues=original.issues)
-        execution = validate_and_run(repair.sql.strip(), run)
+        execution = _run_and_review(repair.sql.strip(), run, quotes_text=False)
         if execution.result:
             rows = prompt_context.format_result(execution.result, view)
             seen = "\n".join([original.sql, remark, execution.sql, *fixer.tool_results, rows])
             summary = strip_unsourced_numbers(repair.message, seen) or "The query runs now."
             trust: Trust | None = "generated" if execution.sql != original.sql else None
             answer = Answer.from_query("answered", summary, execution.to_query_result(trust))
-            answer.changes = [*changes, *(f"{change.what.rstrip('.')}: {change.why}" for change in repair.changes)]
+            answer.changes = describe_difference(typed, execution.sql)
             return answer
         findings = prompt_context.format_issues(execution.issues, view)
         prompt = [wrap_data("findings", findings), render_prompt("still_broken")]

@@ -1,175 +1,84 @@
-"""Translate a call of another engine's function into the warehouse's own SQL.
+"""Translate a call of another engine's function into the warehouse's own SQL, if the allow-list has that call.
 
-sqlglot does the translating, but only for the functions listed here. What it makes of other functions changes from one
-release to the next, and often runs but gives a different result: TRY_CAST becomes a CAST that turns text into 0.
+The arguments are copied as they were typed. sqlglot's own translations are not used: they change from one release to
+the next, and often run but give a different result.
 """
 
-from collections.abc import Collection, Container
-from itertools import pairwise
+import re
+from collections.abc import Iterator, Sequence
 
-from sqlglot import ErrorLevel, exp
-from sqlglot.errors import SqlglotError
-from sqlglot.tokenizer_core import Token, TokenType
+from sqlglot import exp
 
 from data.dialects import Dialect
+from data.dialects.foreign import TIME_FIELDS, TRANSLATIONS, TimeFields, Translation
 from data.errors import QueryError
-from data.sql.parsing import parse, parse_foreign, tokenize
+from data.sql.parsing import parse
 
-_FOREIGN_DIALECTS = ("postgres", "mysql", "tsql", "snowflake", "bigquery", "duckdb", "sqlite")
-"""sqlglot's names for the dialects that a call may be written in."""
-_KEYWORD_FUNCTIONS = ("cast", "extract", "trim")
-"""These are part of SQL's grammar, so an engine may not list them among its functions."""
-
-# Before adding a function, check that its translation gives the same result, also for NULLs, and that it is a single
-# operand, which needs no brackets. Engines disagree about DATEDIFF, DATEADD, CONCAT, GREATEST and LEAST, for example:
-# in the order of the arguments, or in what NULLs and partial units give.
-TRANSLATABLE_FUNCTIONS: dict[str, Container[int]] = {
-    # Conditions and NULLs
-    "decode": range(3, 100),
-    "div0": [2],
-    "if": [3],
-    "iff": [3],
-    "iif": [3],
-    "nullifzero": [1],
-    "nvl": [2],
-    "nvl2": [3],
-    "safe_divide": [2],
-    "zeroifnull": [1],
-    # Text
-    "btrim": [1, 2],
-    "char_length": [1],
-    "character_length": [1],
-    "charindex": [2],
-    "chr": [1],
-    "editdistance": [2],
-    "ends_with": [2],
-    "endswith": [2],
-    "instr": [2],
-    "lcase": [1],
-    "len": [1],
-    "locate": [2],
-    "position": [1],  # As in position('a' IN name).
-    "starts_with": [2],
-    "startswith": [2],
-    "strpos": [2],
-    "ucase": [1],
-    # Dates and times
-    "curdate": [0],
-    "date_format": [2],
-    "day": [1],
-    "eomonth": [1],
-    "format_date": [2],
-    "from_unixtime": [1],
-    "getdate": [0],
-    "month": [1],
-    "now": [0],
-    "parse_date": [2],
-    "str_to_date": [2],
-    "strftime": [2],
-    "strptime": [2],
-    "sysdate": [0],
-    "sysdatetime": [0],
-    "timestamp_trunc": [2],
-    "to_date": [1, 2],
-    "today": [0],
-    "year": [1],
-    # Numbers and conversions
-    "square": [1],
-    "to_char": [1, 2],
-    "to_double": [1],
-    "to_number": [1],
-    "to_varchar": [1],
-    "try_to_number": [1],
-    # Aggregates
-    "any_value": [1],
-    "bool_and": [1],
-    "bool_or": [1],
-    "booland_agg": [1],
-    "boolor_agg": [1],
-    "count_big": [1],
-    "count_if": [1],
-    "countif": [1],
-    "group_concat": [1, 2],
-    "listagg": [2],  # Without a separator, engines use different ones.
-    "logical_and": [1],
-    "logical_or": [1],
-    "median": [1],
-    "stdev": [1],
-    "string_agg": [2],
-}
-"""Each function that is translated, with the numbers of arguments that it may have."""
+_PLACEHOLDER = re.compile(r"\{(\d)\}")
+_BEFORE_WHOLE_EXPRESSION = ("(", ", ", "WHEN ", "THEN ", "ELSE ")
+_AFTER_WHOLE_EXPRESSION = (")", ",", " THEN", " ELSE", " END", " AS ")
+_SINGLE_OPERAND = re.compile(r"[\w.]+(?:\([^()']*\))?|'[^']*'")
+_FORMAT_SEPARATORS = "-/:., "
 
 
-def translate_call(call: str, dialect: Dialect, known_functions: Collection[str]) -> str | None:
-    """Return a function call in the warehouse's SQL, or None if there is no certain translation.
-
-    It is certain only if every dialect that has the function means the same by it. A call that has another unknown
-    function among its arguments is not translated until that one has been repaired.
-    """
-    tokens = tokenize(call, dialect)
-    name = tokens[0].text.lower()
-    if _count_arguments(tokens) not in TRANSLATABLE_FUNCTIONS.get(name, []):
-        return None
-    for inner_name in _list_called_functions(tokens[1:]):
-        if inner_name not in known_functions and inner_name not in _KEYWORD_FUNCTIONS:
-            return None
-
-    translations = set()
-    for source_dialect in _FOREIGN_DIALECTS:
-        translation = _translate_from(source_dialect, call, dialect)
-        # sqlglot leaves a call as it is if the target has no equivalent.
-        if translation and name not in _list_called_functions(tokenize(translation, dialect)):
-            translations.add(translation)
-    meanings = {_strip_inner_casts(translation, dialect) for translation in translations}
-    if len(meanings) != 1:
-        return None
-    return min(sorted(translations), key=len)
+def translate_call(name: str, arguments: Sequence[str], dialect: Dialect) -> Iterator[tuple[Translation, str]]:
+    """Yield each entry of the allow-list that fits a call, with the call in the warehouse's SQL."""
+    for translation in TRANSLATIONS:
+        template = translation.find_template(dialect.name)
+        if not template or name not in translation.names.split() or not _accepts(translation, arguments, dialect):
+            continue
+        translated = list(arguments)
+        if translation.format_argument is not None:
+            typed = arguments[translation.format_argument]
+            formats = (
+                _translate_format(typed, fields, TIME_FIELDS[dialect.name]) for fields in translation.format_fields
+            )
+            if not (time_format := next(filter(None, formats), None)):
+                continue
+            translated[translation.format_argument] = time_format
+        yield translation, _fill_template(template, translated)
 
 
-def _translate_from(source_dialect: str, call: str, target: Dialect) -> str | None:
-    """Read a call as one dialect's, and write it for the target. Return None if either cannot express it."""
+def _accepts(translation: Translation, arguments: Sequence[str], dialect: Dialect) -> bool:
+    return (
+        len(arguments) == translation.argument_count
+        and all(re.fullmatch(pattern, arguments[index]) for index, pattern in translation.literals.items())
+        and all(_is_plain_expression(argument, dialect) for argument in arguments)
+    )
+
+
+def _is_plain_expression(argument: str, dialect: Dialect) -> bool:
+    """Return whether an argument is a value, without DISTINCT, ORDER BY, a name or the like."""
     try:
-        tree = parse_foreign(call, source_dialect)
-        if isinstance(tree, exp.Anonymous):
-            return None
-        translation = target.adapt_foreign_call(tree).sql(target.name, unsupported_level=ErrorLevel.RAISE)
-        parse(translation, target)  # sqlglot can write SQL that it cannot read back.
-    except (QueryError, SqlglotError):
+        bracketed = parse(f"({argument})", dialect)
+    except QueryError:
+        return False
+    return isinstance(bracketed, exp.Paren | exp.Subquery) and not isinstance(bracketed.this, exp.Alias | exp.Kwarg)
+
+
+def _translate_format(literal: str, source: TimeFields, target: TimeFields) -> str | None:
+    """Respell a quoted time format. Return None unless it has only fields that both sides know, and separators."""
+    if not re.fullmatch(r"'[^']+'", literal):
         return None
-    return translation
+    spellings = {typed: own for typed, own in zip(source, target, strict=True) if typed and own}
+    parts = re.findall("|".join([*spellings, "."]), literal[1:-1], re.S)
+    if any(part not in spellings and part not in _FORMAT_SEPARATORS for part in parts):
+        return None
+    # Letters can run together into another field, as MM and MM do in MMMM.
+    fields = [part for part in parts if part in spellings]
+    if not fields or len(set(fields)) < len(fields):
+        return None
+    return "'" + "".join(spellings.get(part, part) for part in parts) + "'"
 
 
-def _count_arguments(call_tokens: list[Token]) -> int:
-    _name, _opening, *inner_tokens, _closing = call_tokens
-    if not inner_tokens:
-        return 0
-    count = 1
-    depth = 0
-    for token in inner_tokens:
-        if token.token_type in (TokenType.L_PAREN, TokenType.L_BRACKET):
-            depth += 1
-        elif token.token_type in (TokenType.R_PAREN, TokenType.R_BRACKET):
-            depth -= 1
-        elif token.token_type == TokenType.COMMA and depth == 0:
-            count += 1
-    return count
+def _fill_template(template: str, arguments: Sequence[str]) -> str:
+    """Put the arguments into a template, in brackets wherever an operator could bind to a part of one."""
 
+    def fill(placeholder: re.Match[str]) -> str:
+        argument = arguments[int(placeholder[1])]
+        starts_expression = template[: placeholder.start()].endswith(_BEFORE_WHOLE_EXPRESSION)
+        ends_expression = template[placeholder.end() :].startswith(_AFTER_WHOLE_EXPRESSION)
+        is_safe = (starts_expression and ends_expression) or _SINGLE_OPERAND.fullmatch(argument)
+        return argument if is_safe else f"({argument})"
 
-def _list_called_functions(tokens: list[Token]) -> list[str]:
-    """Return the lower-case names of the functions that these tokens call."""
-    return [
-        token.text.lower()
-        for token, following in pairwise(tokens)
-        if token.token_type == TokenType.VAR and following.token_type == TokenType.L_PAREN
-    ]
-
-
-def _strip_inner_casts(sql: str, dialect: Dialect) -> str:
-    """Return a call without the casts inside it, because some dialects add a cast that changes nothing."""
-
-    def unwrap(node: exp.Expr) -> exp.Expr:
-        is_inner_cast = isinstance(node, exp.Cast) and node.parent
-        return node.this if is_inner_cast else node
-
-    tree: exp.Expr = parse(sql, dialect).transform(unwrap)
-    return tree.sql()
+    return _PLACEHOLDER.sub(fill, template)

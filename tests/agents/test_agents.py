@@ -86,7 +86,7 @@ def test_the_fixer_returns_only_what_ran(keyed, api):
     api.script(call("run_sql", sql=mended), repair("SELECT sum(totals) FROM orders"), repair(mended))
     answer = keyed.answer(Question("SELECT sum(amount) FROM orders\nError: no such column: amount", intent="fix"))
     assert (answer.sql, answer.result.rows) == (mended, [[1000]])
-    assert answer.changes == ["Renamed a column: it was misspelt"]
+    assert answer.changes == ["Line 1: `amount` → `total`"]
     assert '"remark">\nError: no such column: amount' in text_of(api.requests[0])
     assert "no column `totals`" in text_of(api.requests[2])
 

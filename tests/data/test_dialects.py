@@ -15,7 +15,6 @@ PACKAGES = ["bot", "agents", "kg", "data"]
 ENGINE_FOLDERS = ("data/dialects/", "data/engines/", "data/sample/")
 ENGINE_NAME = re.compile("|".join([*DIALECTS, "mysql", "bigquery"]), re.IGNORECASE)
 ALLOWED_FILES = {
-    "translate_functions.py",  # It lists the dialects from which a function call is translated.
     "bird.py",  # The benchmark ships as SQLite files.
 }
 

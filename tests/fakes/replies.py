@@ -27,8 +27,8 @@ def findings(invented, table, column="", sure=True, advice=""):
     return say({"proposals": [proposal], "advice": advice})
 
 
-def repair(sql, what="Renamed a column", why="it was misspelt", message="One name was misspelt."):
-    return say({"sql": sql, "changes": [{"what": what, "why": why}] if sql else [], "message": message})
+def repair(sql, message="One name was misspelt."):
+    return say({"sql": sql, "message": message})
 
 
 def qa(text, sql="", known=True, definitions_used=()):

@@ -1,14 +1,12 @@
 """One edit of a query's text, and the test of whether a typed name is a misspelling of a known one."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from rapidfuzz.distance import OSA
 
 from kg.text.tokens import name_to_phrase
 
-MAX_EDITS = 12
-"""How many edits are tried on one query."""
 MIN_NAME_LENGTH = 4
 """A shorter name is one typo away from too many others."""
 
@@ -21,6 +19,8 @@ class Edit:
     end: int
     replacement: str
     reason: str
+    summary: str = ""
+    """What changes, for an edit that spans much text and keeps most of it."""
 
     def apply(self, sql: str) -> str:
         return sql[: self.start] + self.replacement + sql[self.end :]
@@ -29,7 +29,16 @@ class Edit:
         """Tell the user what this edit does to `sql`."""
         if not self.replacement:
             return f"Removed {self.reason}"
-        return f"`{sql[self.start : self.end]}` → `{self.replacement}`: {self.reason}"
+        change = self.summary or f"`{sql[self.start : self.end]}` → `{self.replacement}`"
+        return f"{change}: {self.reason}"
+
+
+def apply_edits(sql: str, edits: Sequence[Edit]) -> tuple[str, list[str]]:
+    """Apply edits that are in order and do not overlap. Return the new text, and a line for each distinct change."""
+    changes = list(dict.fromkeys(edit.describe(sql) for edit in edits))
+    for edit in reversed(edits):
+        sql = edit.apply(sql)
+    return sql, changes
 
 
 def find_only_similar_name(typed: str, known_names: Iterable[str]) -> str | None:

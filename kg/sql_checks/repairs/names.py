@@ -7,44 +7,51 @@ from sqlglot.optimizer.scope import Scope
 
 from data.catalog import make_table_label
 from data.dialects import Dialect
+from data.dialects.foreign import FOREIGN_DEFAULT_SCHEMA
 from data.sql.parsing import find_table_references
 from data.sql.quoting import make_identifier
 from kg.schema.name_resolution import NameResolver
 from kg.sql_checks.repairs.edit import Edit, find_only_similar_name, is_similar_name
+from kg.sql_checks.repairs.quoted_text import QuotedText, quote_as_text
 from kg.view import View
 
 
 def correct_tables(sql: str, view: View) -> Iterator[Edit]:
-    """Yield an edit for each unknown table that is a misspelling of just one table or CTE."""
+    """Yield an edit for each unknown table that is a misspelling of just one table or CTE, or has a foreign schema."""
     tree = view.warehouse.parse(sql)
     cte_names = [cte.alias for cte in tree.find_all(exp.CTE)]
     for table in find_table_references(tree):
         # A reference without a parent comes from `x IN name`, where the name may also be a list column.
         if not table.parent or view.lookup_table(table.db, table.name):
             continue
-        if name := find_only_similar_name(table.name, _list_tables_of_schema(table.db, view) + cte_names):
+        if table.db.lower() == FOREIGN_DEFAULT_SCHEMA and view.lookup_table("", table.name):
+            schema = _quote_name(view.warehouse.default_schema, view.warehouse.dialect)
+            yield _replace_identifier(table.args["db"], schema, "that is this warehouse's default schema")
+        elif name := find_only_similar_name(table.name, _list_tables_of_schema(table.db, view) + cte_names):
             replacement = _quote_name(name, view.warehouse.dialect)
             yield _replace_identifier(table.this, replacement, "the only table with so close a name")
 
 
 def correct_columns(sql: str, view: View) -> Iterator[Edit]:
     """Yield an edit for each unknown column that has the wrong qualifier, is mistyped, or was meant as text."""
-    resolver = NameResolver(view.warehouse.parse(sql), view.lookup_table)
+    quoted_text = QuotedText(sql, view)
+    resolver = quoted_text.resolver
     dialect = view.warehouse.dialect
     for scope, column in resolver.iter_columns():
         if resolver.may_exist(scope, column):
             continue
-        similar_name = find_only_similar_name(column.name, _list_usable_names(resolver, scope, column))
+        usable_names = _list_usable_names(resolver, scope, column)
+        resembles_a_column = any(is_similar_name(column.name, name) for name in usable_names)
+        similar_name = find_only_similar_name(column.name, usable_names)
         aliases = _find_intended_aliases(resolver, scope, column)
         if len(aliases) == 1 and not similar_name:
             qualifier = _find_alias_as_typed(scope, aliases[0]).sql(dialect.name, comments=False)
             yield _replace_identifier(column.args["table"], qualifier, f"that is the table with `{column.name}`")
-        elif similar_name and not aliases:
+        elif quoted_text.is_text(scope, column, resembles_a_column=resembles_a_column):
+            yield quote_as_text(column, dialect)
+        elif similar_name and not aliases and not quoted_text.may_be_text(scope, column):
             replacement = _quote_name(similar_name, dialect)
             yield _replace_identifier(column.this, replacement, "the only column with so close a name")
-        elif _is_double_quoted_value(column, sql):
-            literal = exp.convert(column.name).sql(dialect.name)
-            yield _replace_identifier(column.this, literal, "text takes single quotes")
 
 
 def _list_tables_of_schema(schema: str, view: View) -> list[str]:
@@ -103,13 +110,6 @@ def _find_alias_as_typed(scope: Scope, alias: str) -> exp.Expr:
         if isinstance(identifier, exp.Identifier):
             return identifier
     return _find_alias_as_typed(scope.parent, alias) if scope.parent else exp.to_identifier(alias)
-
-
-def _is_double_quoted_value(column: exp.Column, sql: str) -> bool:
-    """Return whether a column stands in double quotes where a value would, as in `country = "Brazil"`."""
-    if column.table or sql[column.this.meta["start"]] != '"':
-        return False
-    return isinstance(column.parent, exp.Predicate) and column.arg_key != "this"
 
 
 def _quote_name(name: str, dialect: Dialect) -> str:

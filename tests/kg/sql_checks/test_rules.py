@@ -112,12 +112,12 @@ def test_probes_have_a_budget_and_say_when_it_ran_out(services, monkeypatch):
 )
 def test_repairs_touch_nothing_else(services, engine, typed, expected):
     repaired = repair_without_llm(typed, services[engine].open_view())
-    assert (repaired and repaired.sql) == expected
+    assert (repaired.sql if repaired.is_valid else None) == expected
 
 
 def test_a_repair_says_what_changed_and_keeps_its_meaning(services):
     view = services["sqlite"].open_view()
-    sql, changes = repair_without_llm("SELECT YEAR(placed_on), FROM orders LIMIT 1", view)
+    sql, changes, _ = repair_without_llm("SELECT YEAR(placed_on), FROM orders LIMIT 1", view)
     assert view.run(sql).rows == [[2024]]
     assert changes[0] == "Removed the stray comma in line 1"
     assert changes[1].startswith("`YEAR(placed_on)` → `CAST(")
@@ -125,7 +125,7 @@ def test_a_repair_says_what_changed_and_keeps_its_meaning(services):
 
 def test_a_repair_never_reaches_a_hidden_table(services):
     view = services["sqlite"].knowledge_base.open_view(Policy.from_grants(Grant(("main.orders",))))
-    assert repair_without_llm("SELECT * FROM salarie", view) is None
+    assert repair_without_llm("SELECT * FROM salarie", view) == ("SELECT * FROM salarie", [], False)
 
 
 OUTPUTS = [
@@ -175,5 +175,6 @@ QUERIES = st.builds(
 def test_no_query_crashes_a_rule_or_a_repair(services, sql, engine):
     view = services[engine].open_view()
     assert all(issue.message for issue in review(services[engine], sql))
-    if repaired := repair_without_llm(sql, view):
+    repaired = repair_without_llm(sql, view)
+    if repaired.is_valid:
         view.validate(repaired.sql)
