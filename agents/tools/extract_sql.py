@@ -50,13 +50,13 @@ _PROSE_PHRASES = (
 _CLAUSE_WORDS = "select|from|where|and|or|on|when|then|else|having|group|order|join|left|inner|union|limit|lambda"
 _ERROR_START = re.compile(
     # Strings, quoted names, comments and templates are matched first, so that nothing in them is taken for an error.
-    r"""'[^']*'|"[^"\n]*"|`[^`\n]*`|--[^\n]*|/\*.*?\*/|\{[{%#].*?[}%#]\}|(?P<error>"""
+    r"""'[^']*'|"[^"\n]*"|`[^`\n]*`|--[^\n]*|/\*.*?\*/|\{[{%#][^{}]*\}|(?P<error>"""
     rf"(?<!\S)(?:{'|'.join(_ERROR_HEADINGS)})"
     # A line that starts with no clause, and has a phrase of an error or a question, or several words before a colon.
     rf"|^[ \t]*(?!(?:{_CLAUSE_WORDS})\b(?! list expression))(?=[^\W\d]|\[[A-Z_.]+\] )"
     rf"""(?=(?:'[^'\n]*'|"[^"\n]*"|`[^`\n]*`|(?!--|/\*)[^'"`\n=])*?\b(?:{_PROSE_PHRASES})|\w+(?: \w+)+:(?!\S))"""
-    # Words after a semicolon that do not start another statement.
-    rf"|(?<=;)(?=\s+(?!(?:select|with|{_OTHER_STATEMENTS})\b)[^\W\d]))",
+    # Words after a semicolon that neither start another statement nor continue this one.
+    rf"|(?<=;)(?=\s+(?!(?:with|{_CLAUSE_WORDS}|{_OTHER_STATEMENTS})\b)[^\W\d]))",
     re.I | re.M | re.S,
 )
 _QUOTED = re.compile(

@@ -111,6 +111,7 @@ def test_a_query_is_found_in_any_wrapping(message):
         "SELCT\na FROM t",
         "FROM t\nSELECT a",
         "SELECT a FROM `t`",
+        "SELECT a FROM t;\nWHERE b = 1",
         "SELECT payload:error:code, error:message FROM t",
         "SELECT a,\n  b AS \"not found\",\n  'Error: x' AS c -- does not exist\nFROM t",
         "SELECT a FROM t\nWHERE NOT found\n  AND b",
@@ -186,6 +187,7 @@ def test_schemas_are_found_and_lists_stay_lists(fix, typed, rows):
         "SELECT id FROM events WHERE kind = click",
         "SELECT id FROM events WHERE kind = `no such name`",
         "SELECT substr(kind,, 2) FROM events",
+        "SELECT strftime(month, note) FROM (SELECT '%Y' AS months, CURRENT_DATE AS note) t",
     ],
 )
 def test_what_has_two_readings_is_not_guessed(fix, engine, typed):

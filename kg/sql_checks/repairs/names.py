@@ -15,6 +15,8 @@ from kg.sql_checks.repairs.edit import Edit, find_only_similar_name, is_similar_
 from kg.sql_checks.repairs.quoted_text import QuotedText, quote_as_text
 from kg.view import View
 
+_TIME_UNITS = ("year", "quarter", "month", "week", "day", "hour", "minute", "second")
+
 
 def correct_tables(sql: str, view: View) -> Iterator[Edit]:
     """Yield an edit for each unknown table that is a misspelling of just one table or CTE, or has a foreign schema."""
@@ -38,7 +40,7 @@ def correct_columns(sql: str, view: View) -> Iterator[Edit]:
     resolver = quoted_text.resolver
     dialect = view.warehouse.dialect
     for scope, column in resolver.iter_columns():
-        if resolver.may_exist(scope, column):
+        if resolver.may_exist(scope, column) or _is_time_unit(column):
             continue
         usable_names = _list_usable_names(resolver, scope, column)
         resembles_a_column = any(is_similar_name(column.name, name) for name in usable_names)
@@ -52,6 +54,12 @@ def correct_columns(sql: str, view: View) -> Iterator[Edit]:
         elif similar_name and not aliases and not quoted_text.may_be_text(scope, column):
             replacement = _quote_name(similar_name, dialect)
             yield _replace_identifier(column.this, replacement, "the only column with so close a name")
+
+
+def _is_time_unit(column: exp.Column) -> bool:
+    """Return whether a word may be a unit, as in `DATEADD(day, 1, x)`, and so is no typo for a column `days`."""
+    is_argument = isinstance(column.parent, exp.Func) and not isinstance(column.parent, exp.AggFunc)
+    return is_argument and not column.table and column.name.lower() in _TIME_UNITS
 
 
 def _list_tables_of_schema(schema: str, view: View) -> list[str]:

@@ -11,17 +11,18 @@ from kg.view import View
 
 _COMMENT = r"--[^\n]*|/\*.*?\*/"
 _STRING = r"'[^']*'"
+_EXPRESSION = r"\{\{(?:(?!\{\{).)*?\}\}"
 _ARGUMENT = r"""\s*['"]([^'"]+)['"]\s*"""
 _REF = re.compile(rf"\{{\{{-?\s*ref\s*\((?:{_ARGUMENT},)?{_ARGUMENT}\)\s*-?\}}\}}")
 _SOURCE = re.compile(rf"\{{\{{-?\s*source\s*\({_ARGUMENT},{_ARGUMENT}\)\s*-?\}}\}}")
 _DBT_TAG = re.compile(
     rf"{_COMMENT}|{_STRING}"
-    r"""|(?P<config>\{\{-?\s*config\s*\((?:'[^']*'|"[^"]*"|[^'"])*?\)\s*-?\}\}\s*)"""
-    r"|(?P<comment>\{#.*?#\})|(?P<expression>\{\{.*?\}\})",
+    r"""|(?P<config>\{\{-?\s*config\s*\((?:'[^']*'|"[^"]*"|(?!\{\{)[^'"])*?\)\s*-?\}\}\s*)"""
+    rf"|(?P<comment>\{{#.*?#\}})|(?P<expression>{_EXPRESSION})",
     re.S,
 )
 _TAG = re.compile(
-    rf"{_COMMENT}|(?P<string>{_STRING}|\"[^\"]*\")|(?P<tag>\{{\{{.*?\}}\}}|\{{%.*?%\}}|[$@#]\{{[^{{}}]*\}})", re.S
+    rf"{_COMMENT}|(?P<string>{_STRING}|\"[^\"]*\")|(?P<tag>{_EXPRESSION}|\{{%.*?%\}}|[$@#]\{{[^{{}}]*\}})", re.S
 )
 _TAG_IN_STRING = re.compile(
     # '{{a,b}}' is an array, and not a tag.
