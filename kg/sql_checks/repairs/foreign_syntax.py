@@ -102,7 +102,7 @@ def _is_name_quote(quoted: str, dialect: Dialect) -> bool:
 def _collect_stored_names(sql: str, view: View) -> dict[str, str]:
     """Return the stored spelling of the tables that a query's text mentions, and of their columns, by lower case."""
     text = sql.lower()
-    names = {}
+    names: dict[str, str] = {}
     for label in view.list_table_names():
         if label.rpartition(".")[2].lower() in text and (table := view.find_table(label)):
             stored = [table.schema, table.name, *(column.name for column in table.columns)]

@@ -87,7 +87,7 @@ def _find_calls(sql: str, tokens: list[Token]) -> Iterator[_Call]:
 
 def _read_call(tokens: list[Token], name_index: int) -> _Call | None:
     """Read a call's arguments. Return None if its bracket is never closed."""
-    arguments = []
+    arguments: list[slice] = []
     first = name_index + 2
     depth = 0
     for index in range(first, len(tokens)):
