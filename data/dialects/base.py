@@ -161,10 +161,6 @@ class Dialect(ABC):
         """
         return exp.false()
 
-    def adapt_foreign_call(self, call: exp.Expr) -> exp.Expr:
-        """Rewrite a function call from another dialect, where sqlglot has no spelling for it in this one."""
-        return call
-
 
 def call_function(name: str, *arguments: exp.Expr | str) -> exp.Expr:
     """Build a call that sqlglot writes as it is given. An argument that is a string becomes a text literal."""

@@ -27,7 +27,6 @@ _TIPS = {
     "median": "There is no median function: number the sorted rows, and average the middle one or two.",
     "grouping": "A column that is neither grouped nor aggregated is accepted, and takes an arbitrary row's value.",
 }
-_DATE_PART_PATTERNS: dict[type[exp.Expr], str] = {exp.Year: "%Y", exp.Month: "%m", exp.Day: "%d"}
 
 
 class SqliteDialect(Dialect):
@@ -92,11 +91,3 @@ class SqliteDialect(Dialect):
     def build_non_numeric_test(self, value: exp.Expr) -> exp.Expr:
         has_other_characters = exp.Glob(this=value.copy(), expression=exp.convert("*[^0-9.eE+ -]*"))
         return exp.or_(has_other_characters, value.eq(""))
-
-    def adapt_foreign_call(self, call: exp.Expr) -> exp.Expr:
-        """Spell YEAR, MONTH and DAY with strftime."""
-        pattern = _DATE_PART_PATTERNS.get(type(call))
-        if pattern is None:
-            return call
-        value = call.this.this if isinstance(call.this, exp.TsOrDsToDate) else call.this
-        return exp.cast(call_function("strftime", pattern, value), "int")

@@ -31,15 +31,10 @@ def tokenize(sql: str, dialect: Dialect) -> list[Token]:
 
 def parse(sql: str, dialect: Dialect) -> exp.Expr:
     """Parse exactly one statement. Raises `QueryError` for none, several, a syntax error or an oversized query."""
-    return parse_foreign(sql, dialect.name)
-
-
-def parse_foreign(sql: str, dialect_name: str) -> exp.Expr:
-    """Parse one statement in any dialect that sqlglot knows, whether or not askwell supports the engine."""
-    tokens = _tokenize(sql, dialect_name)
+    tokens = tokenize(sql, dialect)
     _check_complexity(tokens)
     try:
-        trees = sqlglot.Dialect.get_or_raise(dialect_name).parser().parse(tokens, sql)
+        trees = sqlglot.Dialect.get_or_raise(dialect.name).parser().parse(tokens, sql)
     except Exception as error:  # On malformed input, sqlglot raises more than its own error types.
         if isinstance(error.__cause__ or error, RecursionError):
             raise _too_complex_error("is nested too deeply") from error
