@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from data.catalog import Column
 from data.errors import QueryError, QueryTimeout
 from data.sql.quoting import make_column_ref
+from kg.build.detect_snapshots import may_be_snapshot
 from kg.build.detect_time_storage import detect_time_storage, guess_number_storage
 from kg.build.probes import Probes
 from kg.schema.heuristics import find_aggregation_risk, find_id_column, infer_row_noun, is_named_like_time
@@ -31,7 +32,7 @@ def infer_model(
     """Infer an entity for each table that the team's model leaves out, and a count for each entity without a metric.
 
     `declared` is the model as the team wrote it, and `governed` is the part of it that passed validation. Nothing is
-    inferred in place of a declared element, even an invalid one.
+    inferred in place of a declared element, even an invalid one. Every entity, governed or not, gets `is_snapshot`.
     """
     keys_by_table: defaultdict[str, list[Link]] = defaultdict(list)
     for link in foreign_keys:
@@ -40,6 +41,10 @@ def infer_model(
     inferred = ModelSpec()
     inferred.entities = _infer_entities(catalog, keys_by_table, declared, probes)
     entities_by_table = {entity.table: entity for entity in [*governed.entities, *inferred.entities]}
+    for entity in [*governed.entities, *inferred.entities]:
+        if table := catalog.find_table(entity.table):
+            references = {column for link in keys_by_table[table.label] for column, _ in link.pairs}
+            entity.is_snapshot = may_be_snapshot(table, references, probes)
     for entity in inferred.entities:
         inferred.relationships += _infer_relationships(entity, keys_by_table[entity.table], entities_by_table)
     inferred.metrics = _infer_counts(catalog, keys_by_table, entities_by_table, declared)
@@ -226,7 +231,9 @@ def _infer_counts(
         name = f"{entity.noun}_count"
         if name in taken_names:
             name = f"{entity.name}_count"
-        if not table or entity.name in entities_with_metrics or name in taken_names or find_aggregation_risk(table):
+        if not table or entity.name in entities_with_metrics or name in taken_names:
+            continue
+        if entity.is_snapshot or find_aggregation_risk(table):
             continue
         taken_names.add(name)
         parents = [entities_by_table[link.right] for link in keys_by_table[label] if link.right in entities_by_table]

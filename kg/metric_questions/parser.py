@@ -12,6 +12,7 @@ from typing import NamedTuple
 from kg.metric_questions.clause_parser import ClauseParser
 from kg.metric_questions.clauses import Clause, apply_clause, iter_combinations
 from kg.metric_questions.metric_phrases import can_be_totalled, match_count_metrics, match_metrics
+from kg.metric_questions.omitted_metrics import explain_omitted_metric
 from kg.metric_questions.words import Words, iter_prefixes, split_words, strip_first
 from kg.semantic.query import Ambiguous, Condition, MetricQuery, Unanswerable
 from kg.text.periods import Calendar
@@ -61,7 +62,8 @@ class _Split(NamedTuple):
 def parse_question(question: str, view: View, calendar: Calendar) -> ParsedQuery | None:
     """Parse a question, or return None if any word is left over.
 
-    Raises `Ambiguous` if it has several readings, and `Unanswerable` if it has too many to offer.
+    Raises `Ambiguous` if it has several readings, and `Unanswerable` if it has too many to offer, or if it
+    names a metric that askwell cannot compute.
     """
     words = split_words(question)
     for allow_typos in (False, True):
@@ -69,6 +71,8 @@ def parse_question(question: str, view: View, calendar: Calendar) -> ParsedQuery
         for split in _iter_question_splits(words):
             if readings := parser.parse(split):
                 return _require_one_reading(readings)
+    if explanation := explain_omitted_metric(question, view):
+        raise Unanswerable(explanation)
     return None
 
 

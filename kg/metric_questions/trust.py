@@ -4,7 +4,8 @@ from collections.abc import Collection, Iterator
 
 from kg.metric_questions.date_coverage import list_time_columns
 from kg.metric_questions.dimension_phrases import collect_name_phrases
-from kg.schema.heuristics import find_aggregation_risk
+from kg.metric_questions.omitted_metrics import require_no_stand_in
+from kg.schema.heuristics import describe_snapshot_risk, find_aggregation_risk
 from kg.schema.tables import KnownTable
 from kg.search.definitions import find_definitions, find_table_notes
 from kg.semantic.compiler import CompiledQuery
@@ -29,6 +30,7 @@ def require_unambiguous(
 
     `applied_terms` are the glossary terms in `question` that the query follows already.
     """
+    require_no_stand_in(query, question, view)
     _require_unambiguous_time(query, compiled, view)
     terms = _find_unapplied_terms(question, applied_terms, view)
     if not uses_inferred_elements(query, compiled, view):
@@ -97,6 +99,9 @@ def _iter_draft_risks(
     for table in tables:
         if (table.label in aggregated or table.deprecated) and (risk := find_aggregation_risk(table)):
             yield risk
+    for entity in compiled.entities:
+        if entity.is_snapshot and entity.table in aggregated:
+            yield describe_snapshot_risk(entity.table)
     for label in dict.fromkeys(aggregated):
         if _has_filtered_metric(label, view):
             yield f"the team's metrics on `{label}` leave some rows out"

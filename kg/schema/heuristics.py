@@ -26,6 +26,10 @@ def is_named_like_time(column_name: str) -> bool:
     return not _TIME_WORDS.isdisjoint(split_words(column_name))
 
 
+def is_named_like_period(column_name: str) -> bool:
+    return not _PERIOD_WORDS.isdisjoint(name_to_phrase(column_name))
+
+
 def find_id_column(table: KnownTable) -> str | None:
     """Return the column that is named as the table's own id: `id`, or else `customer_id` in a table of customers."""
     for id_phrase in (("id",), (*infer_row_noun(table), "id")):
@@ -49,6 +53,10 @@ def find_aggregation_risk(table: KnownTable) -> str | None:
     if count_column := _find_count_column(table):
         return f"`{table.label}.{count_column}` suggests that the rows are already aggregated"
     return _find_duplicate_risk(table)
+
+
+def describe_snapshot_risk(table_label: str) -> str:
+    return f"`{table_label}` may hold the same thing once for each period"
 
 
 def _marks_excluded_rows(column_name: str) -> bool:
@@ -84,7 +92,7 @@ def _find_duplicate_risk(table: KnownTable) -> str | None:
     if id_column:
         return None if table.is_unique(id_column) else f"`{table.label}.{id_column}` is not known to be unique"
     if _may_be_periodic_snapshot(table):
-        return f"`{table.label}` may hold the same thing once for each period"
+        return describe_snapshot_risk(table.label)
     return None
 
 
@@ -95,4 +103,4 @@ def _may_be_periodic_snapshot(table: KnownTable) -> bool:
     if table.is_unique(first_column, filled=True) and kinds[first_column] != "time":
         return False
     possible_key = table.primary_key or list(kinds)
-    return any(kinds.get(name) == "time" or not _PERIOD_WORDS.isdisjoint(name_to_phrase(name)) for name in possible_key)
+    return any(kinds.get(name) == "time" or is_named_like_period(name) for name in possible_key)

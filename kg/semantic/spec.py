@@ -52,7 +52,7 @@ Names = Annotated[list[Name], BeforeValidator(_wrap_in_list)]
 Texts = Annotated[list[str], BeforeValidator(_wrap_in_list)]
 
 
-_DERIVED_FIELDS = {"source_location": True, "inferred": True, "storage": True}
+_DERIVED_FIELDS = {"source_location": True, "inferred": True, "storage": True, "is_snapshot": True}
 
 
 class SpecElement(BaseModel):
@@ -119,6 +119,8 @@ class Entity(NamedElement):
     label: Names = []
     time: Name | None = None
     attributes: list[Attribute] = []
+    is_snapshot: bool = False
+    """Whether its table may hold the same things once for each period. The build sets this."""
 
     @property
     def noun(self) -> str:
@@ -196,6 +198,15 @@ class Metric(NamedElement):
         return self
 
 
+class OmittedMetric(NamedElement):
+    """A metric of the team's that askwell cannot compute. No other number may be given under its name."""
+
+    kind = "omitted metric"
+    reason: str
+    tables: list[str] = []
+    """The tables that it reads, as far as they are known."""
+
+
 class ModelSpec(BaseModel):
     """The elements of a semantic model, not yet checked against each other or the warehouse."""
 
@@ -203,6 +214,7 @@ class ModelSpec(BaseModel):
     relationships: list[Relationship] = []
     metrics: list[Metric] = []
     filters: list[Filter] = []
+    omitted_metrics: list[OmittedMetric] = []
 
     def __add__(self, other: "ModelSpec") -> "ModelSpec":
         return ModelSpec(**{name: [*elements, *getattr(other, name)] for name, elements in self})

@@ -9,6 +9,10 @@ from kg.text.tokens import normalize_phrase
 
 TermKey = tuple[str, ...]
 
+MAX_TERM_LENGTH = 100
+MAX_MEANING_LENGTH = 2000
+"""These hold for new definitions. Stored ones may be longer."""
+
 _SIGNIFICANT_SYMBOLS = "%$€£#+<>"
 
 

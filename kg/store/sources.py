@@ -3,6 +3,7 @@
 import json
 from collections.abc import Collection, Iterator
 from dataclasses import asdict, dataclass
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -52,6 +53,11 @@ def make_fact(table: str, kind: str, value: object) -> SourceRow:
     return {"table": table, "kind": kind, "value": json.dumps(value)}
 
 
+@lru_cache(maxsize=256)
+def _parse_model(text: str) -> ModelSpec:
+    return ModelSpec.model_validate_json(text)
+
+
 class SourceStore:
     """Reads and writes the imported files and the verified queries in team.db."""
 
@@ -76,6 +82,10 @@ class SourceStore:
         query = 'SELECT "table", "column", description FROM descriptions ORDER BY source, rowid'
         return self._store.db.execute(query).fetchall()
 
+    def list_jargon(self) -> list[tuple[str, str]]:
+        """Return (term, meaning) rows."""
+        return self._store.db.execute("SELECT term, meaning FROM jargon").fetchall()
+
     def list_facts(self) -> list[tuple[str, str, Any]]:
         """Return (table, kind, value) rows, as they were given to `make_fact`."""
         rows = self._store.db.execute('SELECT "table", kind, value FROM facts ORDER BY kind, source, rowid')
@@ -86,6 +96,10 @@ class SourceStore:
         rows = self._store.db.execute("SELECT path, json FROM models JOIN sources ON id = source ORDER BY id")
         specs = [ModelSpec.model_validate_json(text) for path, text in rows if Path(path) not in without]
         return sum(specs, ModelSpec())
+
+    def list_model_files(self) -> list[ModelSpec]:
+        """Return the model in each imported file. They are cached and shared: copy one to change it."""
+        return [_parse_model(text) for (text,) in self._store.db.execute("SELECT json FROM models ORDER BY source")]
 
     def last_model_import_time(self) -> str:
         """Return when a person last imported any part of the model, or "", which sorts before every timestamp."""

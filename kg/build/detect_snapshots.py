@@ -1,0 +1,222 @@
+"""Finds the tables whose rows have an id, and yet hold the same things again for each period.
+
+Summing such a table over time counts each thing many times. A table without an id is judged by
+`find_aggregation_risk` alone.
+"""
+
+from collections.abc import Collection
+from contextlib import suppress
+from dataclasses import dataclass, field
+from datetime import date
+from typing import NamedTuple
+
+from sqlglot import exp
+
+from data.sql.predicates import make_not_null_test
+from data.sql.quoting import make_column_ref
+from kg.build.probes import Probes
+from kg.schema.heuristics import (
+    find_aggregation_risk,
+    find_id_column,
+    infer_row_noun,
+    is_named_like_period,
+    is_named_like_time,
+)
+from kg.schema.tables import KnownTable
+from kg.text.tokens import name_to_phrase, normalize_phrase, split_words
+
+RECENT_PERIODS = 8
+MIN_PRESENCE = 0.75
+"""In a snapshot, the average thing has a row in more than this share of the recent periods."""
+MAX_TURNOVER = 20
+"""A column with this many times more values than a period has rows does not name what each period repeats."""
+MAX_SINGLE_KEYS = 4
+
+_EVENT_WORDS = set(
+    normalize_phrase(
+        "bill booking call charge claim click delivery deposit donation event expense invoice item line message "
+        "movement order payment payout purchase receipt refund rental return review ride sale session shipment "
+        "ticket transaction transfer trip visit withdrawal"
+    )
+)
+"""The last word in the name of a table of events."""
+_FLOW_WORDS = set(normalize_phrase("click cost fare fee hours impression paid revenue sales signup sold spend spent"))
+"""Words for a number that adds up over time."""
+_LEVEL_TABLE_WORDS = set(normalize_phrase("arr backlog balance headcount holding inventory mrr outstanding stock"))
+_LEVEL_WORDS = _LEVEL_TABLE_WORDS | set(normalize_phrase("active closing cumulative follower hand open subscriber ytd"))
+"""Words for how much there is at one moment."""
+_PERIOD_ENDINGS = {"date", "day", "week", "month", "quarter", "year", "period", "at", "on", "ts", "timestamp"}
+_PLAIN_TIME_WORDS = _PERIOD_ENDINGS | {"time", "key", "id", "end", "report", "recorded", "captured", "taken", "counted"}
+"""Words that do not say what happened at a time, as "opened" does."""
+_KEY_WORDS = {"id", "key", "code", "no", "number"}
+_NAME_WORDS = {"name", "title", "email"}
+_STEP_DAYS = ((1, 1), (7, 7), (28, 31), (89, 92), (365, 366))
+"""The shortest and longest day, week, month, quarter and year."""
+
+
+@dataclass
+class _ColumnRoles:
+    times: list[str] = field(default_factory=list)
+    labels: list[str] = field(default_factory=list)
+    """The columns that may tell one thing from another."""
+    numbers: list[str] = field(default_factory=list)
+
+
+class _Presence(NamedTuple):
+    """Counts over the recent periods."""
+
+    things: float
+    rows: float
+    appearances: float
+    """The distinct pairs of a thing and a period."""
+    periods: float
+    """The most periods in which one thing appears."""
+
+
+def may_be_snapshot(table: KnownTable, references: Collection[str], probes: Probes) -> bool:
+    """Return whether a table that is otherwise safe to sum repeats its things in each period, or may do so.
+
+    `references` are its foreign key columns.
+    """
+    if not table.rows or table.rows < 2 or find_aggregation_risk(table):
+        return False
+    roles = _assign_roles(table, references)
+    if any(name_to_phrase(label)[-1] in _NAME_WORDS and table.is_unique(label, filled=True) for label in roles.labels):
+        return False  # Each row is a thing with a name of its own.
+    for time in roles.times:
+        has_levels = _is_named_for_levels(table, time, roles)
+        if not has_levels and _is_named_for_flows(table, roles.numbers):
+            continue
+        if _is_one_series(table, time, roles, has_levels) or _repeats_things(table, time, roles, has_levels, probes):
+            return True
+    return False
+
+
+def _assign_roles(table: KnownTable, references: Collection[str]) -> _ColumnRoles:
+    own_key = table.primary_key if len(table.primary_key) == 1 else [find_id_column(table)]
+    roles = _ColumnRoles()
+    for column in table.columns:
+        name = column.name
+        kind = table.get_column_kind(column)
+        words = name_to_phrase(name)
+        profile = table.profiles.get(name)
+        if kind == "other" or not words:
+            continue
+        is_key = name in references or words[-1] in _KEY_WORDS
+        is_flag = kind == "flag" or (profile is not None and {*profile.span} in ({"0", "1"}, {"0"}, {"1"}))
+        is_time_key = is_key and (is_named_like_time(name) or is_named_like_period(name))
+        if kind == "time" or is_time_key or split_words(name)[-1] in _PERIOD_ENDINGS:
+            roles.times.append(name)
+        elif name not in own_key:
+            (roles.labels if kind == "text" or is_key or is_flag else roles.numbers).append(name)
+    return roles
+
+
+def _estimate_distinct(table: KnownTable, column: str) -> int:
+    profile = table.profiles.get(column)
+    return max(profile.distinct, 1) if profile else 1
+
+
+def _is_plain_time(table: KnownTable, time: str) -> bool:
+    return _PLAIN_TIME_WORDS.union(infer_row_noun(table)).issuperset(name_to_phrase(time))
+
+
+def _is_named_for_levels(table: KnownTable, time: str, roles: _ColumnRoles) -> bool:
+    """Return whether the names speak of levels at a date. In `accounts`, a `balance` is no level at `opened_on`."""
+    noun = infer_row_noun(table)
+    time_words = name_to_phrase(time)
+    if "snapshot" in (*noun, *time_words) or "asof" in "".join(time_words):
+        return True
+    if not roles.numbers or not _is_plain_time(table, time) or _is_event_table(table):
+        return False
+    if not _LEVEL_TABLE_WORDS.isdisjoint(noun):
+        return True
+    names_each_row = any(table.is_unique(label, filled=True) for label in roles.labels)
+    return not names_each_row and any(_LEVEL_WORDS.intersection(name_to_phrase(name)) for name in roles.numbers)
+
+
+def _is_event_table(table: KnownTable) -> bool:
+    noun = infer_row_noun(table)
+    return not _EVENT_WORDS.isdisjoint(noun[-1:]) and _LEVEL_WORDS.isdisjoint(noun)
+
+
+def _is_named_for_flows(table: KnownTable, numbers: list[str]) -> bool:
+    """Return whether the rows are events, or all their numbers add up over time, as daily revenue does."""
+    phrases = [set(name_to_phrase(name)) for name in numbers]
+    are_flows = bool(phrases) and all(words & _FLOW_WORDS and not words & _LEVEL_WORDS for words in phrases)
+    return are_flows or _is_event_table(table)
+
+
+def _is_one_series(table: KnownTable, time: str, roles: _ColumnRoles, has_levels: bool) -> bool:
+    """Return whether the table follows a single thing, with one row for each period."""
+    if not roles.numbers or any(_estimate_distinct(table, label) > 1 for label in roles.labels):
+        return False
+    if has_levels:
+        return not table.profiles.get(time) or _estimate_distinct(table, time) > 1
+    are_amounts = all("amount" in name_to_phrase(name) for name in roles.numbers)
+    if are_amounts or not table.is_unique(time, filled=True) or not _is_plain_time(table, time):
+        return False
+    profile = table.profiles[time]
+    with suppress(ValueError):
+        first, last = map(date.fromisoformat, profile.span)
+        step = (last - first).days / (profile.distinct - 1)
+        return any(shortest <= step <= longest for shortest, longest in _STEP_DAYS)
+    return is_named_like_period(time)
+
+
+def _repeats_things(table: KnownTable, time: str, roles: _ColumnRoles, has_levels: bool, probes: Probes) -> bool:
+    """Return whether the recent periods hold the same things, each once. If that cannot be read, they may.
+
+    Where the names speak of levels, one thing that appears twice is enough.
+    """
+    if table.is_unique(time) and not has_levels:
+        return False
+    period = _build_period(table, time, roles, probes)
+    periods = min(RECENT_PERIODS, _estimate_distinct(table, time))
+    for key in _list_keys(table, time, roles):
+        counts = probes.fetch_first_row(_build_presence_query(table, period, key, probes))
+        if not counts:
+            return True
+        presence = _Presence(*(float(str(cell or 0)) for cell in counts))
+        if has_levels and presence.periods > 1:
+            return True
+        if presence.rows > presence.appearances:
+            return False  # The keys that follow are coarser still.
+        is_full = presence.appearances > MIN_PRESENCE * presence.things * max(periods, presence.periods)
+        if is_full and presence.things > 1 and presence.periods > 1:
+            return True
+    return False
+
+
+def _list_keys(table: KnownTable, time: str, roles: _ColumnRoles) -> list[list[str]]:
+    """Return the sets of columns that may name a thing: all that repeat, then the most varied ones on their own."""
+    most_things = MAX_TURNOVER * (table.rows or 0) / _estimate_distinct(table, time)
+    labels = [name for name in roles.labels if not table.is_unique(name)]
+    labels = [name for name in labels if _estimate_distinct(table, name) <= most_things]
+    labels.sort(key=lambda name: _estimate_distinct(table, name), reverse=True)
+    if not labels:
+        return []
+    singles = [[name] for name in labels[:MAX_SINGLE_KEYS]] if len(labels) > 1 else []
+    return [labels, *singles]
+
+
+def _build_period(table: KnownTable, time: str, roles: _ColumnRoles, probes: Probes) -> exp.Expr:
+    """Return the time column or, if it numbers months or weeks beside a year's column, the two as one number."""
+    period: exp.Expr = make_column_ref(time, probes.dialect)
+    numbered = [column.name for column in table.columns if table.get_column_kind(column) == "number"]
+    years = [name for name in roles.times if name in numbered and name_to_phrase(name)[-1] == "year"]
+    if time in numbered and years and time not in years:
+        return make_column_ref(years[0], probes.dialect) * 100 + period
+    return period
+
+
+def _build_presence_query(table: KnownTable, period: exp.Expr, key: list[str], probes: Probes) -> exp.Select:
+    """Build the query whose one row is a `_Presence`."""
+    recent = probes.build_select(table, period.copy()).distinct().where(make_not_null_test(period.copy()))
+    recent = recent.order_by(exp.Ordered(this=period.copy(), desc=True)).limit(RECENT_PERIODS)
+    row_count = exp.Count(this=exp.Star()).as_("row_count")
+    period_count = exp.Count(this=exp.Distinct(expressions=[period.copy()])).as_("period_count")
+    things = probes.build_select(table, row_count, period_count).where(period.isin(query=recent))
+    things = things.group_by(*(make_column_ref(name, probes.dialect) for name in key))
+    totals = exp.select("COUNT(*)", "SUM(row_count)", "SUM(period_count)", "MAX(period_count)")
+    return totals.from_(things.subquery("things"))
