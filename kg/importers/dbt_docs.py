@@ -1,8 +1,10 @@
 """Read descriptions, key tests, lineage and deprecation from dbt's manifest.json and catalog.json."""
 
 from collections.abc import Iterator
+from datetime import datetime
 from typing import Any
 
+from kg.importers.context import ImportContext, describe_other_databases
 from kg.store.sources import RowsByTable, SourceRow, make_fact
 
 Json = dict[str, Any]
@@ -10,9 +12,12 @@ Json = dict[str, Any]
 _TABLE_RESOURCE_TYPES = ("model", "seed", "snapshot", "source")
 
 
-def read_manifest(manifest: Json) -> tuple[RowsByTable, list[str]]:
+def read_manifest(manifest: Json, context: ImportContext) -> tuple[RowsByTable, list[str]]:
     """Return the descriptions and facts in a manifest.json, and remarks on what was left out."""
     nodes = _collect_nodes(manifest)
+    databases = {node_id: node.get("database") for node_id, node in nodes.items() if _is_table(node)}
+    other_databases = _find_other_databases(databases, context)
+    nodes = {node_id: node for node_id, node in nodes.items() if databases.get(node_id) not in other_databases}
     table_names = {node_id: _get_table_name(node) for node_id, node in nodes.items() if _is_table(node)}
     descriptions = []
     facts = []
@@ -32,17 +37,32 @@ def read_manifest(manifest: Json) -> tuple[RowsByTable, list[str]]:
             facts.append(key_fact)
         elif (node.get("test_metadata") or {}).get("name") != "not_null":  # The column profile covers not_null.
             skipped_tests.append(node["name"])
-    return {"descriptions": descriptions, "facts": facts}, _describe_omissions(manifest, skipped_tests)
+    remarks = [*_describe_omissions(manifest, skipped_tests), *describe_other_databases(other_databases)]
+    return {"descriptions": descriptions, "facts": facts}, remarks
 
 
-def read_catalog(catalog: Json) -> RowsByTable:
-    """Return the comments in a catalog.json. They are used only where nothing else describes the table or column."""
+def read_catalog(catalog: Json, context: ImportContext) -> tuple[RowsByTable, list[str]]:
+    """Return the comments in a catalog.json, and remarks on what was left out.
+
+    A comment is used only where nothing else describes its table or column.
+    """
+    nodes = _collect_nodes(catalog)
+    databases = {node_id: node["metadata"].get("database") for node_id, node in nodes.items()}
+    other_databases = _find_other_databases(databases, context)
     facts = []
-    for node in _collect_nodes(catalog).values():
+    for node_id, node in nodes.items():
+        if databases[node_id] in other_databases:
+            continue
         metadata = node["metadata"]
         for column, text in _collect_texts(metadata, node["columns"], "comment").items():
             facts.append(make_fact(f"{metadata['schema']}.{metadata['name']}", "comment", [column, text]))
-    return {"facts": facts}
+    return {"facts": facts}, describe_other_databases(other_databases)
+
+
+def _find_other_databases(databases: dict[str, str | None], context: ImportContext) -> set[str]:
+    """Return the databases, given by node id, that are not the warehouse. In doubt, that is where dbt builds."""
+    built_in = [database for node_id, database in databases.items() if not node_id.startswith("source.")]
+    return context.find_other_databases(databases.values(), preferred=built_in)
 
 
 def _collect_nodes(artifact: Json) -> Json:
@@ -78,7 +98,7 @@ def _iter_metadata_facts(table: str, node: Json) -> Iterator[SourceRow]:
     if meta.get("certified") is True or "certified" in node.get("tags", []):
         yield make_fact(table, "certified", value=True)
     if deprecation_time := node.get("deprecation_date"):
-        yield make_fact(table, "deprecated", deprecation_time[: len("YYYY-MM-DD")])
+        yield make_fact(table, "deprecated", datetime.fromisoformat(deprecation_time).date().isoformat())
 
 
 def _convert_key_test(test: Json, table_names: dict[str, str]) -> SourceRow | None:

@@ -12,9 +12,11 @@ from sqlglot import exp
 from data.dialects import Dialect
 from data.errors import QueryError
 from data.sql.quoting import make_identifier
+from kg.importers.context import ImportContext, describe_other_databases
 from kg.importers.dbt_filters import COARSE_GRAINS, FilterTranslator, Json, UnsupportedMetric, get_grain
+from kg.importers.dbt_lineage import MetricLineage, get_table_name
 from kg.semantic.measures import parse_expression
-from kg.semantic.spec import Attribute, Entity, Metric, ModelSpec, Relationship
+from kg.semantic.spec import Attribute, Entity, Metric, ModelSpec, OmittedMetric, Relationship
 from kg.text.tokens import name_to_phrase, normalize_phrase, slugify
 
 _UNIQUE_KEY_TYPES = ("primary", "unique")
@@ -28,17 +30,25 @@ _SIMPLE_AGGREGATES: dict[str, type[exp.AggFunc]] = {
 }
 
 
-def read_semantic_manifest(manifest: Json, file_name: str, dialect: Dialect) -> tuple[ModelSpec, list[str]]:
+def read_semantic_manifest(manifest: Json, file_name: str, context: ImportContext) -> tuple[ModelSpec, list[str]]:
     """Return the converted model, and remarks on what was left out or behaves differently."""
-    converter = _ManifestConverter(manifest["semantic_models"], file_name, dialect)
-    for model in manifest["semantic_models"]:
+    all_models = manifest["semantic_models"]
+    other_databases = context.find_other_databases(model["node_relation"].get("database") for model in all_models)
+    models = [model for model in all_models if model["node_relation"].get("database") not in other_databases]
+    converter = _ManifestConverter(models, file_name, context.dialect)
+    converter.remarks += describe_other_databases(other_databases)
+    for model in models:
         converter.add_entity(model)
         converter.add_relationships(model)
-    for metric in manifest["metrics"]:
+    lineage = MetricLineage(manifest)
+    for metric in lineage.list_inputs_first():
+        sources = lineage.list_models(metric)
         try:
+            if any(model["node_relation"].get("database") in other_databases for model in sources):
+                raise UnsupportedMetric("it reads a table in another database")
             converter.add_metric(metric)
         except (UnsupportedMetric, QueryError, TemplateError) as error:
-            converter.remarks.append(f"not carried over: metric `{metric['name']}`: {error}")
+            converter.omit_metric(metric, str(error), [get_table_name(model) for model in sources])
     for saved_query in manifest.get("saved_queries") or []:
         converter.remarks.append(f"not carried over: saved query `{saved_query['name']}`")
     return converter.spec, converter.remarks
@@ -63,9 +73,8 @@ class _ManifestConverter:
         unique_keys = [key for key in model["entities"] if key["type"] in _UNIQUE_KEY_TYPES]
         primary_keys = [key for key in unique_keys if key["type"] == "primary"]
         key_columns = [self._get_key_column(key) for key in primary_keys]
-        relation = model["node_relation"]
         fields = {
-            "table": f"{relation['schema_name']}.{relation['alias']}",
+            "table": get_table_name(model),
             "key": [column for column in key_columns if column],
             "label": _choose_label(unique_keys, attributes),
             "time": (model.get("defaults") or {}).get("agg_time_dimension"),
@@ -91,7 +100,7 @@ class _ManifestConverter:
         fields["where"] = self._filters.translate(metric)
         fields["hidden"] = bool(params.get("is_private"))
         inputs = {
-            reference.get("alias") or reference["name"]: self._convert_input(metric, reference)
+            (reference.get("alias") or reference["name"]).lower(): self._convert_input(metric, reference)
             for reference in params.get("metrics") or []
         }
         if metric["type"] == "simple":
@@ -105,6 +114,12 @@ class _ManifestConverter:
             raise UnsupportedMetric(f"askwell does not support {metric['type']} metrics")
         filtered_inputs = [input_metric for input_metric in inputs.values() if input_metric.where]
         self.spec.metrics += [*filtered_inputs, Metric.model_validate(fields)]
+
+    def omit_metric(self, metric: Json, reason: str, tables: list[str]) -> None:
+        """Record a metric that cannot be converted, so that a question for it gets the reason and no other number."""
+        fields = self._make_common_fields(metric) | {"reason": reason, "tables": tables}
+        self.spec.omitted_metrics.append(OmittedMetric.model_validate(fields))
+        self.remarks.append(f"not carried over: metric `{metric['name']}`: {reason}")
 
     def _convert_dimension(self, dimension: Json) -> Attribute:
         fields = self._make_common_fields(dimension)
@@ -184,19 +199,26 @@ class _ManifestConverter:
             raise UnsupportedMetric(
                 "it offsets an input in time. Ask for a comparison with the previous period instead"
             )
-        where = self._filters.translate(reference)
         name = reference["name"]
+        for omitted in self.spec.omitted_metrics:
+            if omitted.name == slugify(name):
+                raise UnsupportedMetric(f"it is built on `{name}`, which was left out: {omitted.reason}")
+        where = self._filters.translate(reference)
         formula = make_identifier(name, self._dialect).sql(self._dialect.name)
         if where:
             name = f"{metric['name']}_{role or reference.get('alias') or name}"
         return Metric(name=name, formula=formula, where=where, hidden=True, source_location=self._file_name)
 
     def _convert_formula(self, sql: str, inputs: dict[str, Metric]) -> str:
-        """Replace the aliases in a derived metric's expression with the names of its input metrics."""
+        """Replace the aliases in a derived metric's expression with the names of its input metrics.
+
+        `inputs` is keyed in lower case, because the expression is SQL, whose names ignore case.
+        """
         formula = parse_expression(sql, self._dialect)
         for column in formula.find_all(exp.Column):
-            name = inputs[column.name].name if column.name in inputs else column.name
-            column.set("this", make_identifier(name, self._dialect))
+            if column.name.lower() not in inputs:
+                raise UnsupportedMetric(f"its formula uses `{column.name}`, which is not one of its inputs")
+            column.set("this", make_identifier(inputs[column.name.lower()].name, self._dialect))
         return formula.sql(self._dialect.name)
 
     def _get_key_column(self, key: Json) -> str | None:

@@ -11,6 +11,7 @@ from dataclasses import dataclass
 
 from pydantic import TypeAdapter, ValidationError
 
+from kg.semantic.spec import ModelSpec
 from kg.store.export_rows import ExportRow
 from kg.text.hashing import digest
 
@@ -52,7 +53,16 @@ def read_export(text: str) -> Export | None:
     rows = _parse_rows(rows_text, first_line_number=model_yaml.count("\n") + 1)
     if _digest_model(model_yaml) == marker["digest"]:
         return Export(edited_model=None, rows=rows)
-    return Export(edited_model=model_yaml, rows=[(table, row) for table, row in rows if table != "models"])
+    return Export(edited_model=model_yaml, rows=list(_drop_edited_models(rows)))
+
+
+def _drop_edited_models(rows: list[ExportRow]) -> Iterator[ExportRow]:
+    """Leave out the models that the edited YAML replaces. It has no place for omitted metrics, so they stay."""
+    for table, row in rows:
+        if table != "models":
+            yield table, row
+        elif omitted := ModelSpec.model_validate_json(str(row.get("json"))).omitted_metrics:
+            yield table, {"json": ModelSpec(omitted_metrics=omitted).to_json()}
 
 
 def _digest_model(model_yaml: str) -> str:

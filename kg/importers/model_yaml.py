@@ -3,12 +3,14 @@
 import io
 from typing import Any, NamedTuple
 
-from pydantic import ValidationError
+from pydantic import ValidationError, field_validator
 from ruamel.yaml import YAML
 from ruamel.yaml.comments import CommentedBase, CommentedMap, CommentedSeq
 from ruamel.yaml.error import YAMLError
 from ruamel.yaml.scalarbool import ScalarBoolean
 
+from kg.importers.placeholders import means_no
+from kg.importers.yaml_reader import iter_yaml_documents
 from kg.semantic.spec import Entity, Filter, Metric, ModelSpec, Relationship, SpecElement
 from kg.text.tokens import slugify
 
@@ -19,6 +21,13 @@ class VerifiedQuery(SpecElement):
     question: str
     sql: str
     verified_by: str
+
+    @field_validator("verified_by")
+    @classmethod
+    def _require_verifier(cls, text: str) -> str:
+        if means_no(text):
+            raise ValueError(f"“{text}” names nobody. Name who checked the query, or remove the query")
+        return text
 
 
 _SECTIONS: dict[str, type[SpecElement]] = {
@@ -64,7 +73,7 @@ class _ModelReader:
 
     def read(self, text: str) -> None:
         try:
-            documents = [document for document in YAML().load_all(text) if document is not None]
+            documents = [document for document in iter_yaml_documents(text) if document is not None]
         except YAMLError as error:
             mark = getattr(error, "problem_mark", None)
             reason = getattr(error, "problem", None) or "it is not YAML"
@@ -91,7 +100,7 @@ class _ModelReader:
 
     def _read_section(self, section: str, items: list[Any]) -> None:
         for index, item in enumerate(items):
-            if isinstance(item, dict) and item.pop("drafted", False):
+            if isinstance(item, dict) and _pop_draft_mark(item):
                 continue
             try:
                 self.elements[section].append(_SECTIONS[section].model_validate(self._to_plain_value(item, section)))
@@ -110,7 +119,7 @@ class _ModelReader:
             if parent_key in _ELEMENT_KEYS:
                 line = node.lc.line + 1
                 for name in (slugify(str(key)) for key in fields):
-                    if name in ("inferred", "storage"):  # Only the build may set these.
+                    if name in ("inferred", "storage", "is_snapshot"):  # Only the build may set these.
                         self._add_error(line, f"`{name}` is not a field of a model file. Remove it.")
                 fields["source_location"] = f"{self._file_name}:{line}"
             return fields
@@ -126,6 +135,12 @@ class _ModelReader:
 
     def _add_error(self, line: int, message: str) -> None:
         self.errors.append(f"{self._file_name}:{line}: {message}")
+
+
+def _pop_draft_mark(item: dict[object, object]) -> bool:
+    """Remove an item's `drafted` field, and return whether it marked the item as a draft."""
+    marks = [item.pop(key) for key in list(item) if slugify(str(key)) == "drafted"]
+    return any(mark and str(mark).lower() not in ("false", "no", "n", "off", "0") for mark in marks)
 
 
 def _find_line(node: Any, path: list[Any]) -> int:

@@ -8,6 +8,7 @@ from data.policy import Policy
 from data.warehouse import Warehouse
 from kg.build.probes import Probes
 from kg.build.validate_model import ModelProblem, validate_model
+from kg.importers.context import ImportContext
 from kg.importers.source_reader import ParsedFile, read_source
 from kg.schema.tables import Catalog
 from kg.store.export_rows import restore_rows
@@ -18,10 +19,13 @@ from kg.text.normalize import find_frozen_period
 from kg.text.periods import Calendar
 
 
-def import_files(paths: Sequence[Path], store: TeamStore, probes: Probes, calendar: Calendar) -> list[str]:
+def import_files(
+    paths: Sequence[Path], store: TeamStore, probes: Probes, calendar: Calendar, max_file_bytes: float
+) -> list[str]:
     """Store the contents of all the files or of none, and return the lines of a report."""
     sources = SourceStore(store)
-    files = [read_source(path, probes.dialect) for path in paths]
+    context = ImportContext.load(probes.warehouse, sources, max_file_bytes)
+    files = [read_source(path, context) for path in paths]
     problems = _validate_combined_model(files, sources, probes, calendar)
     if errors := _collect_blocking_errors(files, problems, probes.warehouse):
         raise SetupError("\n".join(["Nothing was imported. Fix these and import again:", *errors]))
@@ -34,6 +38,8 @@ def import_files(paths: Sequence[Path], store: TeamStore, probes: Probes, calend
     for file in files:
         if file.export_rows is None or file.is_hand_written:
             report += _describe_import(file, problems, overridden)
+        else:
+            report += [f"{file.name}: {remark}" for remark in file.remarks]
     # The new files may break elements that were imported earlier from other files.
     new_locations = {location for file in files for location in file.element_locations}
     report += [f"Withdrawn: {problem}" for problem in problems if problem.source_location not in new_locations]
@@ -104,7 +110,7 @@ def _describe_import(file: ParsedFile, problems: list[ModelProblem], overridden:
 
 def _describe_counts(source: Source) -> str:
     """Summarize a file as, for example, "metrics: 3, queries: 1". A count of 0 is shown only if it is the only one."""
-    counts = {section: len(elements) for section, elements in source.model or []}
+    counts = {section: len(elements) for section, elements in source.model or [] if section != "omitted_metrics"}
     counts |= {table: len(rows) for table, rows in source.rows.items()}
     if len(counts) > 1:
         counts = {kind: count for kind, count in counts.items() if count}

@@ -2,13 +2,16 @@ import csv
 import io
 import random
 import re
+from datetime import UTC, datetime
 from types import SimpleNamespace
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from data.dialects import DIALECTS
 from data.errors import SetupError
+from kg.importers.context import ImportContext
 from kg.importers.file_reader import read_text
 from kg.importers.source_reader import read_source
 
@@ -20,7 +23,7 @@ CLEAN = 'term,meaning\nGröße,"Size, in cm; rounded"\nAOV,"The ""average"" orde
 def read(folder, content, name="file.csv"):
     path = folder / name
     path.write_bytes(content.encode() if isinstance(content, str) else content)
-    found = read_source(path, "sqlite")
+    found = read_source(path, ImportContext(DIALECTS["sqlite"]))
     [(kind, rows)] = found.source.rows.items()
     return SimpleNamespace(kind=kind, rows=rows), found.remarks
 
@@ -42,7 +45,9 @@ def read(folder, content, name="file.csv"):
 )
 def test_a_file_as_people_save_it_reads_as_a_clean_one(tmp_path, content):
     source, remarks = read(tmp_path, content)
-    assert (source.kind, source.rows, remarks) == ("jargon", JARGON, [])
+    assert (source.kind, source.rows) == ("jargon", JARGON)
+    encodings = {CLEAN.encode("utf-16"): ["read as UTF-16"], CLEAN.encode("cp1252"): ["read as Windows-1252"]}
+    assert [remark.partition(".")[0] for remark in remarks] == encodings.get(content, [])
 
 
 def test_kinds_are_told_apart_by_their_columns(tmp_path):
@@ -55,7 +60,30 @@ def test_kinds_are_told_apart_by_their_columns(tmp_path):
     assert (logged.kind, logged.rows[0]["sql"]) == ("queries", "SELECT a, b FROM t")
 
 
-@pytest.mark.parametrize(("written", "stored"), [("ana", "ana"), ("no", ""), ("FALSE", ""), ("n/a", ""), ("", "")])
+PLACEHOLDERS = [
+    "",
+    "no",
+    "FALSE",
+    "n/a",
+    "N.A.",
+    "#N/A",
+    "#REF!",
+    "NaN",
+    "\\N",
+    "<NA>",
+    "(null)",
+    "0.0",
+    "?",
+    "—",
+    "[]",
+]
+PLACEHOLDERS += ["TODO", "to-do", "TODO: ask Dana", "not yet", "Needs review", "in review", "unknown"]
+VERIFIERS = ["ana", "Nancy Noto", "#data-team", "yes", "✓", "王芳", "No-eul Kim", "U024BE7LH"]
+
+
+@pytest.mark.parametrize(
+    ("written", "stored"), [*((text, "") for text in PLACEHOLDERS), *((name, name) for name in VERIFIERS)]
+)
 def test_a_negative_word_in_verified_by_does_not_verify_a_query(tmp_path, written, stored):
     source, _ = read(tmp_path, f"sql,question,Verified By\nSELECT 1,one,{written}\n")
     assert source.rows[0]["verified_by"] == stored
@@ -71,6 +99,13 @@ def test_a_negative_word_in_verified_by_does_not_verify_a_query(tmp_path, writte
         ["1 Feb 2024", "2024-02-13T01:00:00+01:00"],
         ["1706745600", "1707782400000"],
         ["45323", "45335"],
+        ["20240201", "20240213000000"],
+        ["202402010000", "20240213000000000"],
+        ["20240201T000000Z", "20240213 000000"],
+        ["1706745600000000", "1707782400000000000"],
+        ["2024-01-31 16:00:00 PST", "13 Feb 2024 01:00 GMT+1"],
+        ["Thu 01/02/2024", "00:00 13/02/2024"],
+        ["February 2024", "2024-02-13 00:00:00.000 +0000"],
     ],
 )
 def test_times_in_any_spelling(tmp_path, times):
@@ -91,11 +126,82 @@ def test_times_in_any_spelling(tmp_path, times):
         ('{"sql": "SELECT 1"}\n[1]\n', "line 2 is not a JSON object"),
         ("sql,time\nSELECT 1,01/02/2024\n", "line 2: in “01/02/2024” the day and month"),
         ("sql,time\nSELECT 1,soon\n", "line 2: “soon” is not a time"),
+        ("sql,time\nSELECT 1,14:30\n", "line 2: “14:30” has no date"),
+        ("sql,date,time\nSELECT 1,,2:30 PM\n", "line 2: “2:30 PM” has no date"),
+        *(
+            (f"sql,time\nSELECT 1,{text}\n", f"“{text}” is not a time")
+            for text in ["143000", "93000", "March 5", "Monday", "2024", "2.02611E+13", "2024-02-01 10:00 IST"]
+        ),
+        (f"term,meaning\n{'t' * 101},a\n", "line 2: the term is over 100"),
+        (f"term,meaning\nAOV,{'m' * 2001}\n", "line 2: the meaning of “AOV” is over 2,000"),
+        ("term,meaning\n??,a\n", "no letter or digit"),
     ],
 )
 def test_a_bad_file_names_its_error(tmp_path, content, cause):
     with pytest.raises(SetupError, match=re.escape(cause)):
         read(tmp_path, content)
+
+
+@given(
+    st.datetimes(datetime(1991, 1, 1), datetime(2025, 12, 31), timezones=st.just(UTC)),  # noqa: DTZ001
+    st.sampled_from(
+        [
+            ",%Y%m%d%H%M%S",
+            ",%Y%m%d%H%M%S.000",
+            ",{seconds}",
+            ",{seconds}000",
+            "%Y-%m-%d,%H:%M:%S",
+            "%Y%m%d,%H%M%S",
+            "%d.%m.%Y,%I:%M:%S %p",
+            "%d %b %Y,%H:%M:%S UTC",
+            "%Y-%m-%d 00:00:00,%H:%M:%S+00",
+            "%Y-%m-%d,%Y-%m-%dT%H:%M:%SZ",
+            "%Y-%m-%d %H:%M:%S,\\N",
+        ]
+    ),
+)
+def test_any_time_survives_one_column_or_two(tmp_path_factory, moment, form):
+    moment = moment.replace(microsecond=0)
+    cells = moment.strftime(form).format(seconds=int(moment.timestamp()))
+    source, _ = read(tmp_path_factory.getbasetemp(), f"sql,date,time\nSELECT 1,{cells}\n")
+    assert source.rows[0]["time"] == moment.isoformat()
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "QUERY_ID,QUERY_TEXT,USER_NAME,START_TIME\n9,SELECT 1,ana,2024-02-01\n",
+        "Query\nquery,querytxt,usename,starttime\n9,SELECT 1,ana,2024-02-01\n",
+        '{"query": "SELECT 1", "user_email": "ana", "creation_time": "2024-02-01 00:00:00 UTC"}',
+        "query,sql,user,user_name,time,start_time\nwhat?,SELECT 1,ana,bo,2024-02-01,2020-01-01\n",
+    ],
+)
+def test_a_log_keeps_its_warehouses_headings(tmp_path, content):
+    source, _ = read(tmp_path, content)
+    time = "2024-02-01T00:00:00+00:00"
+    assert source.rows == [{"sql": "SELECT 1", "question": "", "user": "ana", "time": time, "verified_by": ""}]
+
+
+@pytest.mark.parametrize(
+    "header", ["database,schema,table,column", "table_catalog,table_schema,table_name,column_name"]
+)
+def test_a_description_lands_on_the_table_of_its_schema(serve, tmp_path, header):
+    script = "CREATE SCHEMA hr; CREATE TABLE orders (id INT); CREATE TABLE hr.orders (id INT)"
+    service = serve(script, "duckdb")
+    rows = [
+        "shop,main,orders,NULL,Sold,",
+        "shop,hr,orders,,Given,Bo",
+        ",hr,hr.orders,id,Its number,",
+        "x,main,orders,,No,",
+    ]
+    (tmp_path / "docs.csv").write_text("\n".join([f"{header},description,owner", *rows]))
+    report = service.knowledge_base.import_files([tmp_path / "docs.csv"])
+    tables = [service.open_view().find_table(name) for name in ("orders", "hr.orders")]
+    assert [(table.description, table.owner, table.columns[0].description) for table in tables] == [
+        ("Sold", "", ""),
+        ("Given", "Bo", "Its number"),
+    ]
+    assert report[-1].endswith("other databases (x)")
 
 
 def test_half_filled_rows_are_reported(tmp_path):
