@@ -72,6 +72,10 @@ class Warehouse:
     def default_schema(self) -> str:
         return self._engine.default_schema
 
+    @property
+    def database(self) -> str:
+        return self._engine.database
+
     @cached_property
     def allowed_functions(self) -> frozenset[str]:
         """The lower-case names of the functions that a query may call."""

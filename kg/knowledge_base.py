@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from filelock import FileLock
 
-from data.dialects import Dialect
 from data.errors import SetupError
 from data.policy import Policy
 from data.warehouse import Warehouse
@@ -82,7 +81,7 @@ class KnowledgeBase:
         with self._build_lock:
             cache = BuildCache(self._graph_path, GRAPH_FORMAT, full)
             probes = self._make_probes(cache)
-            files = self._reimport_configured_files(probes.dialect)
+            files = self._reimport_configured_files(probes.warehouse)
             contents, report = build_graph(self._identity, self._sources, probes, cache, self._options, describe)
             for file in files:
                 report.remarks.extend(f"{file.name}: {remark}" for remark in file.remarks)
@@ -96,7 +95,7 @@ class KnowledgeBase:
         from kg.importers.run import import_files
 
         probes = self._make_probes(BuildCache(None, GRAPH_FORMAT))
-        return import_files(paths, self.team_store, probes, self._options.calendar())
+        return import_files(paths, self.team_store, probes, self._options.calendar(), self._options.max_file_bytes)
 
     def export(self, without: Collection[Path]) -> Iterator[str]:
         """Yield the text of an export, leaving out the rows that were imported from the files in `without`."""
@@ -119,11 +118,13 @@ class KnowledgeBase:
             for remark in self.build().remarks:
                 self._options.progress(remark)
 
-    def _reimport_configured_files(self, dialect: Dialect) -> "list[ParsedFile]":
+    def _reimport_configured_files(self, warehouse: Warehouse) -> "list[ParsedFile]":
         """Read the files in ASKWELL_SOURCES, and store them in place of their earlier contents."""
+        from kg.importers.context import ImportContext
         from kg.importers.source_reader import read_source
 
-        files = [read_source(path, dialect) for path in self._options.source_files]
+        context = ImportContext.load(warehouse, self._sources, self._options.max_file_bytes)
+        files = [read_source(path, context) for path in self._options.source_files]
         if errors := [error for file in files for error in file.errors]:
             raise SetupError("\n".join(["A file in ASKWELL_SOURCES has errors. Fix these and build again:", *errors]))
         self._sources.replace([file.source for file in files], from_settings=True)

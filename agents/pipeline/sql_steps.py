@@ -5,6 +5,7 @@ from agents.pipeline.state import Pass, QuestionState
 from agents.writer.explorer.run import answer_by_exploring
 from agents.writer.generated import answer_with_generated_sql, has_unresolved_issues
 from agents.writer.no_llm import answer_without_llm
+from kg.metric_questions.omitted_metrics import explain_omitted_metric
 from kg.schema.issues import Issue
 from kg.search.definitions import find_conflicting_definitions, format_chosen_meaning
 
@@ -36,7 +37,7 @@ def clarify_conflicting_terms(state: QuestionState) -> Answer | Pass:
 def explore_if_asked(state: QuestionState) -> Answer | Pass:
     """Explore the data from the start, for "Dig deeper" and `--effort deep`."""
     if state.question.effort == "deep" and state.run.view.shares_values:
-        return answer_by_exploring(state.question, state.run)
+        return _warn_of_omitted_metric(answer_by_exploring(state.question, state.run), state)
     return Pass()
 
 
@@ -48,5 +49,11 @@ def generate_sql(state: QuestionState) -> Answer:
         text = "I did not dig deeper, because the model is not allowed to see rows."
         answer.general_issues.append(Issue("note", "not_explored", text))
     if question.effort == "auto" and state.run.view.shares_values and has_unresolved_issues(answer):
-        return answer_by_exploring(question, state.run, first_try=answer)
+        answer = answer_by_exploring(question, state.run, first_try=answer)
+    return _warn_of_omitted_metric(answer, state)
+
+
+def _warn_of_omitted_metric(answer: Answer, state: QuestionState) -> Answer:
+    if answer.result and (explanation := explain_omitted_metric(state.question.text, state.run.view)):
+        answer.general_issues.append(Issue("warning", "omitted_metric", f"{explanation} This answer may differ."))
     return answer

@@ -5,12 +5,10 @@ from dataclasses import dataclass, field, replace
 
 from kg.search.definitions import get_term_history, look_up_term, resolve_term_subject
 from kg.sql_checks.validate import suggest_similar_names
-from kg.store.glossary import Definition
+from kg.store.glossary import MAX_MEANING_LENGTH, MAX_TERM_LENGTH, Definition
 from kg.text.tokens import normalize_phrase
 from kg.view import WITHHELD_MEANING, View
 
-MAX_TERM_LENGTH = 100
-MAX_MEANING_LENGTH = 2000
 MAX_EARLIER_ENTRIES = 5
 _SEPARATORS = (re.compile(r"(?<![<>!])=|:(?:\s|$)|\smeans(?:\s|$)", re.IGNORECASE), re.compile(":"))
 """Tried in order. A colon with no space after it comes last, because it may be part of a term such as “1:1 call”."""

@@ -19,6 +19,7 @@ from kg.text.embeddings import Embedder
 from kg.text.periods import WEEKDAYS, Calendar
 
 BYTES_PER_GB = 1e9
+BYTES_PER_MB = 1e6
 
 
 def make_warehouse(url: str, settings: Settings, lists_unreadable: bool = True) -> Warehouse:
@@ -53,6 +54,7 @@ def make_build_options(
     sample_files = sample.list_source_files() if settings.warehouse is None and not bare else []
     return BuildOptions(
         source_files=[*sample_files, *map(Path.expanduser, settings.sources)],
+        max_file_bytes=settings.import_limit_mb * BYTES_PER_MB,
         scan_seconds=settings.scan_seconds,
         value_budget=settings.value_budget,
         describe_limit=settings.describe_limit,

@@ -113,6 +113,7 @@ class Settings(BaseSettings):
     scan_limit_gb: NonNegativeFloat = 100
     home: Path | None = None
     sources: Annotated[list[Path], NoDecode, BeforeValidator(_split_on_commas)] = []
+    import_limit_mb: PositiveFloat = 500
     timezone: ZoneInfo = ZoneInfo("UTC")
     week_start: Annotated[Weekday, BeforeValidator(lambda day: str(day).lower())] = "monday"
     fiscal_year_start: Annotated[int, Field(ge=1, le=12)] = 1

@@ -15,6 +15,8 @@ class BuildOptions:
 
     source_files: Sequence[Path]
     """Files that are imported again at the start of each build."""
+    max_file_bytes: float
+    """The size of the largest file that may be imported."""
     scan_seconds: float
     """The total time that a build may spend on queries that read the warehouse's rows."""
     value_budget: int

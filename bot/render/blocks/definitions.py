@@ -1,10 +1,11 @@
 """Definitions as messages, and the form that sets one."""
 
 from agents.results.formatting import clip
-from bot.app.definitions import MAX_MEANING_LENGTH, MAX_TERM_LENGTH, DefinitionReply
+from bot.app.definitions import DefinitionReply
 from bot.render.blocks import kit
 from bot.render.blocks.kit import Block, Message
 from bot.render.blocks.payloads import DefineButton, UndefineButton
+from kg.store.glossary import MAX_MEANING_LENGTH, MAX_TERM_LENGTH
 
 DEFINE_FORM = "define"
 _FORM_TITLE = "Define a term"
