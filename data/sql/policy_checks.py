@@ -69,7 +69,7 @@ def refuse_changed_meaning(tree: exp.Expr, visibility: ColumnVisibility) -> None
         raise not_allowed_error("name each column, and do not match columns by position or with NATURAL")
     for column in tree.find_all(exp.Column):
         name = column.name.lower()
-        if name in ROW_ID_NAMES and not any(name in names for names in visibility.visible.values()):
+        if name in ROW_ID_NAMES and _may_mean_restricted_row_id(column, tree, visibility):
             raise not_allowed_error(f"use a key instead of `{column.name}`")
         if name in visibility.hidden and not column.table and not _resolves_in_own_select(column, tree, visibility):
             raise QueryError(
@@ -115,6 +115,24 @@ def _uses_star_by_position(query: exp.Query) -> bool:
 def _is_position(literal: exp.Literal) -> bool:
     """Return whether a literal is a whole term of its clause, like the 2 in `ORDER BY 2`."""
     return isinstance(literal.parent, exp.Ordered | exp.Group | exp.Tuple | exp.Paren) and literal.is_int
+
+
+def _may_mean_restricted_row_id(column: exp.Column, tree: exp.Expr, visibility: ColumnVisibility) -> bool:
+    """Return whether a name such as `rowid` may belong to a table that becomes a subquery, which has no row id."""
+    if any(column.name.lower() in names for names in visibility.visible.values()):
+        return False
+    query = column.find_ancestor(exp.Select)
+    sources = [
+        source
+        for scope in list_scopes(tree)
+        if scope.expression is query
+        for alias, (_, source) in scope.selected_sources.items()
+        if column.table.lower() in ("", alias.lower())
+    ]
+    if column.table and not sources:  # It belongs to an outer SELECT.
+        return _contains_name([reference.alias_or_name for reference in visibility.restricted], column.table.lower())
+    unrestricted_ids = visibility.visible.keys() - {id(reference) for reference in visibility.restricted}
+    return not sources or any(id(source) not in unrestricted_ids for source in sources)
 
 
 def _resolves_in_own_select(column: exp.Column, tree: exp.Expr, visibility: ColumnVisibility) -> bool:

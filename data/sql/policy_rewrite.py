@@ -4,11 +4,15 @@ A table with hidden columns is replaced by a subquery of its visible columns. Th
 whole-row references against a table that lacks the hidden ones, so those forms need no rule of their own. Anything
 that the replacement would give another meaning is refused: see `policy_checks`.
 
+A table with nothing hidden stays as it is. If it could have gained a hidden column since the catalog was read, the
+engine is first asked for its columns.
+
 The rewrite edits the SQL text instead of generating it from the tree, so the rest of the query stays as written.
 """
 
 import secrets
 from collections.abc import Callable
+from functools import cache
 from typing import NamedTuple
 
 from sqlglot import exp
@@ -29,6 +33,11 @@ from data.sql.policy_checks import (
 
 TableLookup = Callable[[str, str], Table | None]
 """Finds a table by its schema, which is empty if the query gives none, and its name."""
+ColumnReader = Callable[[str], list[str]]
+"""Runs a query and returns the names of its columns. Raises `QueryError`."""
+
+_PRESENT_TABLE_ARGS = {"this", "db", "catalog", "alias", "only", "sample", "indexed", "joins", "laterals", "pivots"}
+"""The parts of a reference that reads a table as it is now. With another, such as `AS OF`, its columns may differ."""
 
 
 class _Replacement(NamedTuple):
@@ -39,7 +48,9 @@ class _Replacement(NamedTuple):
     text: str
 
 
-def apply_policy(sql: str, tree: exp.Expr, dialect: Dialect, policy: Policy, find_table: TableLookup) -> str:
+def apply_policy(
+    sql: str, tree: exp.Expr, dialect: Dialect, policy: Policy, find_table: TableLookup, read_columns: ColumnReader
+) -> str:
     """Return the query rewritten for `policy`. Raises `QueryError` if the policy does not allow it.
 
     Only tables that `find_table` knows can be read, which rules out the engine's system tables.
@@ -50,6 +61,7 @@ def apply_policy(sql: str, tree: exp.Expr, dialect: Dialect, policy: Policy, fin
     references = _find_stored_tables(tree, dialect)
     replacements = [*_remove_comments(sql, dialect), *_rename_ctes(tree, references, sql)]
     visibility = ColumnVisibility()
+    read_columns = cache(read_columns)  # A query may name a table many times.
     for reference in references:
         table = find_table(reference.db, reference.name)
         allowed = _list_allowed_columns(table, policy) if table else []
@@ -57,7 +69,11 @@ def apply_policy(sql: str, tree: exp.Expr, dialect: Dialect, policy: Policy, fin
             raise unknown_table_error(reference)
         visible = {name.lower() for name in allowed}
         visibility.visible[id(reference)] = visible
-        if len(allowed) < len(table.columns) or not policy.allows_all_columns(table.schema, table.name):
+        is_unrestricted = len(allowed) == len(table.columns) and (
+            policy.allows_all_columns(table.schema, table.name)
+            or _has_only_columns(reference, visible, sql, read_columns)
+        )
+        if not is_unrestricted:
             replacements += _wrap_in_subquery(reference, allowed, sql, dialect)
             visibility.hidden |= {column.name.lower() for column in table.columns} - visible
             visibility.restricted.append(reference)
@@ -103,6 +119,18 @@ def _names_enclosing_cte(reference: exp.Table) -> bool:
 
 def _list_allowed_columns(table: Table, policy: Policy) -> list[str]:
     return [column.name for column in table.columns if policy.allows(table.schema, table.name, column.name)]
+
+
+def _has_only_columns(reference: exp.Table, columns: set[str], sql: str, read_columns: ColumnReader) -> bool:
+    """Return whether the engine confirms that the table has no columns beyond these lower-case ones."""
+    if any(value for key, value in reference.args.items() if key not in _PRESENT_TABLE_ARGS):
+        return False
+    name = ".".join(sql[start:end] for start, end in map(locate_name, reference.parts))
+    try:
+        present = read_columns(f"SELECT * FROM {name} LIMIT 0")
+    except QueryError:  # The login may be granted only some of the columns.
+        return False
+    return bool(present) and columns.issuperset(column.lower() for column in present)
 
 
 def _remove_comments(sql: str, dialect: Dialect) -> list[_Replacement]:
