@@ -1,9 +1,9 @@
 """The graph and the warehouse as one asker sees them. Whatever the policy hides is absent."""
 
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import compress
 
 import numpy as np
@@ -12,19 +12,21 @@ from sqlglot import exp
 from data.errors import QueryError
 from data.policy import Policy
 from data.results import Result
-from data.sql.parsing import find_table_references, tokenize
+from data.sql.parsing import find_table_references, parse, tokenize
 from data.warehouse import QueryContext, Warehouse
 from kg.schema.records import Join, Link, SearchProfile
 from kg.schema.tables import KnownTable
 from kg.semantic.model import ElementT, SemanticModel
-from kg.semantic.spec import Attribute, Entity, Filter, Metric, Relationship
+from kg.semantic.spec import Entity, Filter, Metric, Relationship
+from kg.store.element_mask import drop_hidden_attributes, drop_hidden_descriptions
 from kg.store.glossary import Definition, Glossary
 from kg.store.graph_reader import GraphReader
+from kg.store.hidden_history import LostColumns, withhold_new_columns
 from kg.store.policy_mask import PolicyMask
 from kg.store.sources import PastQuery, SourceStore
 from kg.text.embeddings import Embedder
 from kg.text.normalize import make_fingerprints
-from kg.text.tokens import normalize_phrase, slugify
+from kg.text.tokens import normalize_phrase
 
 WITHHELD_MEANING = "(This is defined with data that is not available here, so it cannot be applied.)"
 
@@ -45,11 +47,18 @@ class View:
     """Whether the LLM may be shown values from the warehouse."""
     held_out: PastQuery | None = None
     """The query being evaluated, if any. Neither it nor its question may be looked up."""
+    lost_columns: Sequence[LostColumns] = ()
+    """The hidden columns that this graph no longer has, whichever policy hid them."""
+
+    @cached_property
+    def _enforced_policy(self) -> Policy:
+        """The policy, which also hides the columns that may be hidden ones under a new name."""
+        return withhold_new_columns(self.policy, self.lost_columns)
 
     @cached_property
     def _mask(self) -> PolicyMask | None:
         """What the policy hides, or None if it has no restrictions."""
-        return self.graph.get_mask(self.policy) if self.policy.clauses else None
+        return self.graph.get_mask(self._enforced_policy) if self.policy.clauses else None
 
     # Tables and joins
 
@@ -62,8 +71,18 @@ class View:
         return list(compress(self.graph.table_names, self.visible_tables))
 
     def table_by_id(self, table_id: int) -> KnownTable:
-        """Return a table without its hidden columns. The caller must know that the table itself is visible."""
-        return self._mask.load_table(table_id) if self._mask else self.graph.load_table(table_id)
+        """Return a table without its hidden columns. The caller must know that the table itself is visible.
+
+        A view has its `definition` only if that names nothing hidden.
+        """
+        table = self.graph.load_table(table_id)
+        mask = self._mask
+        if not mask or self.policy.allows_everything:
+            return table
+        if table_id not in mask.readable_definitions:
+            mask.readable_definitions[table_id] = bool(table.definition) and self._can_read_definition(table)
+        masked = mask.load_table(table_id)
+        return replace(masked, definition=table.definition) if mask.readable_definitions[table_id] else masked
 
     def lookup_table(self, schema: str, name: str) -> KnownTable | None:
         """Return the table that SQL refers to by schema and name. An empty schema means the default one."""
@@ -149,7 +168,11 @@ class View:
         if not self.can_read_columns(labels, (token.text for token in tokens)):
             return False
         comments = " ".join(comment for token in tokens for comment in token.comments)
-        return not self._mask.mentions_hidden_name(comments)
+        return not self.mentions_hidden_name(comments, labels)
+
+    def mentions_hidden_name(self, text: str, about: Iterable[str] = ()) -> bool:
+        """Return whether a text names a hidden table or column. `about` has the labels of the tables it describes."""
+        return self._mask is not None and self._mask.mentions_hidden_name(text, self._list_table_ids(about))
 
     def can_show_sql(self, sql: str) -> bool:
         """Return whether someone else's query names nothing hidden, and means the same without the hidden columns.
@@ -172,7 +195,7 @@ class View:
         """Return whether everything that `other` shows is visible here too."""
         if self.graph is not other.graph:
             return False
-        return not self._mask or self._mask.shows_at_least(self.graph.get_mask(other.policy))
+        return not self._mask or self._mask.shows_at_least(self.graph.get_mask(other._enforced_policy))
 
     def is_held_out(self, question: str, sql: str) -> bool:
         """Return whether a past query has the same question or the same SQL as the one being evaluated."""
@@ -181,6 +204,26 @@ class View:
         dialect = self.warehouse.dialect
         held_out_fingerprints = make_fingerprints(self.held_out.question, self.held_out.sql, dialect)
         return not held_out_fingerprints.isdisjoint(make_fingerprints(question, sql, dialect))
+
+    def _list_table_ids(self, labels: Iterable[str]) -> list[int]:
+        return [table_id for label in labels if label and (table_id := self.find_table_id(label)) is not None]
+
+    def _can_read_definition(self, table: KnownTable) -> bool:
+        """Return whether a view's SQL reads only visible tables, and names no hidden column of them or of its own."""
+        try:
+            tree = parse(table.definition, self.warehouse.dialect)
+        except QueryError:
+            return False
+        query = tree.expression if isinstance(tree, exp.Create) else tree
+        if not isinstance(query, exp.Query) or not all(source.name for source in query.find_all(exp.Table)):
+            return False  # It is not understood, or it reads from a function.
+        labels = [table.label]
+        for reference in find_table_references(query):
+            # Engines differ on the schema of an unqualified name, so it must be readable in each that has it.
+            schemas = [reference.db] if reference.db else [table.schema, self.warehouse.default_schema]
+            names = [f"{schema}.{reference.name}" for schema in schemas]
+            labels += [name for name in names if self.graph.find_table_id(name) is not None] or names
+        return self.can_read_sql(labels, table.definition)
 
     # Definitions
 
@@ -198,9 +241,11 @@ class View:
         if not mask:
             return readable
         return [
-            replace(entry, meaning=WITHHELD_MEANING) if mask.mentions_hidden_name(entry.meaning) else entry
+            replace(entry, meaning=WITHHELD_MEANING)
+            if self.mentions_hidden_name(entry.meaning, [entry.table])
+            else entry
             for entry in readable
-            if not mask.mentions_hidden_name(entry.term) and not mask.hides_table(entry.term)
+            if not self.mentions_hidden_name(entry.term, [entry.table]) and not mask.hides_table(entry.term)
         ]
 
     # The semantic model
@@ -218,32 +263,12 @@ class View:
         stored = self.graph.find_element(kind, name)
         if not stored or not self.can_read_columns(stored.tables, stored.columns):
             return None
-        element = stored.element
-        if self._mask and self._mask.mentions_hidden_name(element.description):
-            element = element.model_copy(update={"description": ""})
-        if isinstance(element, Entity) and self.get_hidden_columns(element.table):
-            return self._drop_hidden_attributes(element)
+        if not self._mask:
+            return stored.element
+        element = drop_hidden_descriptions(stored.element, partial(self.mentions_hidden_name, about=stored.tables))
+        if isinstance(element, Entity) and (hidden := self.get_hidden_columns(element.table)):
+            return drop_hidden_attributes(element, hidden, partial(self.can_read_sql, [element.table]))
         return element
-
-    def _drop_hidden_attributes(self, entity: Entity) -> Entity:
-        """Copy an entity without the attributes, key, label or default time that depend on hidden columns."""
-        hidden_names = {slugify(column) for column in self.get_hidden_columns(entity.table)}
-
-        def is_visible(attribute: Attribute) -> bool:
-            if attribute.sql:
-                return self.can_read_sql([entity.table], attribute.sql)
-            return attribute.name not in hidden_names
-
-        attributes = [attribute for attribute in entity.attributes if is_visible(attribute)]
-        visible_names = {attribute.name for attribute in attributes}
-        return entity.model_copy(
-            update={
-                "attributes": attributes,
-                "key": entity.key if self.can_read_columns([entity.table], entity.key) else [],
-                "label": entity.label if visible_names.issuperset(entity.label) else [],
-                "time": entity.time if entity.time in visible_names else None,
-            }
-        )
 
     def _list_join_steps(self, entity_name: str) -> list[Relationship]:
         steps = self.graph.list_join_steps(entity_name)
@@ -264,11 +289,11 @@ class View:
 
     def validate(self, sql: str) -> None:
         """Check a query against the warehouse and the policy without running it."""
-        self.warehouse.validate(sql, self.policy, self._context_with_catalog)
+        self.warehouse.validate(sql, self._enforced_policy, self._context_with_catalog)
 
     def run(self, sql: str, row_cap: int | None = None, seconds: float = math.inf, may_scan: bool = False) -> Result:
         """Run a query under the asker's policy."""
-        return self.warehouse.run(sql, self.policy, row_cap, seconds, self._context_with_catalog, may_scan)
+        return self.warehouse.run(sql, self._enforced_policy, row_cap, seconds, self._context_with_catalog, may_scan)
 
     @cached_property
     def _context_with_catalog(self) -> QueryContext:

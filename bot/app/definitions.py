@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 
 from kg.search.definitions import get_term_history, look_up_term, resolve_term_subject
 from kg.sql_checks.validate import suggest_similar_names
-from kg.store.glossary import Definition
+from kg.store.glossary import Definition, make_term_key, select_current_entries
 from kg.text.tokens import normalize_phrase
 from kg.view import WITHHELD_MEANING, View
 
@@ -32,6 +32,11 @@ class DefinitionReply:
     details: list[str] = field(default_factory=list)
     definition: Definition | None = None
     found: bool = True
+
+    @property
+    def is_withheld(self) -> bool:
+        """Whether the term is defined, but the user may not read its meaning."""
+        return self.definition is not None and self.definition.meaning == WITHHELD_MEANING
 
 
 def parse_definition(text: str) -> tuple[str, str | None]:
@@ -63,7 +68,7 @@ def save_definition(
     # Notes and locked terms apply in every channel.
     channel = "" if table or is_locked else view.search_profile.channel
     saved = Definition(term, meaning, author, table=table, author_id=author_id, channel=channel, locked=is_locked)
-    view.glossary.record(saved)
+    _record(saved, view)
     action = "Noted on" if table else "Defined"
     return DefinitionReply(f"{action} {term}: {meaning}", _describe_effects(saved, existing, view), saved)
 
@@ -98,7 +103,7 @@ def remove_definition(term: str, author: str, author_id: str, view: View, is_ste
     if entry.locked:
         _require_steward_for_locked(entry, is_steward)
     removal = Definition(entry.term, "", author, table=entry.table, author_id=author_id, channel=entry.channel)
-    view.glossary.record(removal)
+    _record(removal, view)
     return DefinitionReply(f"Removed “{entry.term}”. Its history is kept.", [f"Before that, {_describe_entry(entry)}"])
 
 
@@ -109,12 +114,35 @@ def set_definition_lock(term: str, locked: bool, view: View, is_steward: bool = 
     reply = show_definition(term, view)
     if not reply.definition:
         return reply
-    if reply.definition.meaning == WITHHELD_MEANING:
-        raise InvalidInput("term", f"The definition of “{term}” refers to data that you do not have access to.")
     entry = replace(reply.definition, locked=locked, channel="", imported=False)
-    view.glossary.record(entry)
+    _record(entry, view)
     action = "Locked" if locked else "Unlocked"
     return DefinitionReply(f"{action} {entry.term}: {entry.meaning}", [], entry)
+
+
+def _record(change: Definition, view: View) -> None:
+    """Add an entry to the glossary, unless it would replace, remove or override one that its author may not read."""
+    history = view.glossary.get_history(change.key)
+    affected = [
+        entry
+        for channel in {entry.channel for entry in history}
+        for entry in select_current_entries(history, channel)
+        if entry.channel == channel and entry not in select_current_entries([*history, change], channel)
+    ]
+    # A term is looked up both as jargon and as a note, and a hidden column's name is taken for jargon.
+    for key in {make_term_key(change.term), make_term_key(change.term, table=change.term)}:
+        affected += select_current_entries(view.glossary.get_history(key), view.search_profile.channel)
+    if not _can_read(affected, view):
+        raise InvalidInput(
+            "term",
+            f"The definition of “{change.term}” refers to data that you do not have access to, so you cannot change "
+            "it. Ask someone who has access.",
+        )
+    view.glossary.record(change)
+
+
+def _can_read(entries: list[Definition], view: View) -> bool:
+    return view.filter_definitions(entries) == entries
 
 
 def _require_steward_for_locked(entry: Definition, is_steward: bool) -> None:
@@ -125,6 +153,8 @@ def _require_steward_for_locked(entry: Definition, is_steward: bool) -> None:
 def _describe_effects(saved: Definition, existing: list[Definition], view: View) -> list[str]:
     """Say when a new definition applies, and what became of the earlier ones."""
     lines = [f"It applies whenever {saved.table} is used." if saved.table else "It applies from the next question."]
+    if not _can_read([saved], view):
+        lines.append("It refers to data that you do not have access to, so you cannot read or change it from now on.")
     for entry in existing:
         if entry.key == saved.key:
             opening = "Another channel keeps" if _is_current(entry, view) else "It replaces"
@@ -137,7 +167,7 @@ def _describe_effects(saved: Definition, existing: list[Definition], view: View)
 
 def _is_current(entry: Definition, view: View) -> bool:
     """Return whether an entry still applies in the channel where it was defined."""
-    return entry in view.glossary.list_current(entry.channel)
+    return entry in view.filter_definitions(select_current_entries(view.glossary.get_history(entry.key), entry.channel))
 
 
 def _describe_entry(entry: Definition) -> str:

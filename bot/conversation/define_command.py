@@ -44,7 +44,8 @@ class DefineCommand:
 
     def make_form(self, term: str, principal: Principal) -> Block:
         """Return the form, filled in with the term and its current meaning if a term is given."""
-        definition = show_definition(term, self._service.open_view(principal)).definition if term else None
+        reply = show_definition(term, self._service.open_view(principal)) if term else None
+        definition = reply.definition if reply and not reply.is_withheld else None
         return render_define_form(term, definition.meaning if definition else "")
 
     def submit_form(self, term: str, meaning: str, principal: Principal) -> Block:

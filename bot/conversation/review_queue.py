@@ -32,14 +32,18 @@ def build_review_queue(service: Service, principal: Principal) -> list[Block]:
     sees_everything = view.shows_at_least(service.knowledge_base.open_view(Policy()))
 
     def needs_review(answer: StoredAnswer) -> bool:
-        is_visible = sees_everything or (answer.is_as_typed and history.is_visible_to(answer, principal))
+        is_visible = sees_everything or (
+            answer.is_as_typed
+            and history.is_visible_to(answer, principal)
+            and not view.mentions_hidden_name(answer.question, answer.tables)
+        )
         return is_visible and not _was_verified_later(answer, view)
 
     since = calendar.now - REVIEW_WINDOW
     complaints = [complaint for complaint in answers.list_marked_wrong(since) if needs_review(complaint.answer)]
     unanswered = _drop_repeats([answer for answer in answers.list_unanswered(since) if needs_review(answer)])
     items_by_title = {
-        "Marked wrong": [_make_complaint_item(complaint) for complaint in complaints],
+        "Marked wrong": [_make_complaint_item(complaint, view) for complaint in complaints],
         "Unanswered": [
             ReviewItem(f"“{answer.question}”", "Write the SQL", VerifyButton(answer.id)) for answer in unanswered
         ],
@@ -50,7 +54,8 @@ def build_review_queue(service: Service, principal: Principal) -> list[Block]:
         ],
     }
     usage = service.audit.sum_usage(calendar.now - USAGE_WINDOW)
-    return render_review_queue(_describe_usage(usage), items_by_title)
+    policy_warnings = [warning.describe_for(view) for warning in service.list_policy_warnings()]
+    return render_review_queue(_describe_usage(usage), list(dict.fromkeys(policy_warnings)), items_by_title)
 
 
 def _was_verified_later(answer: StoredAnswer, view: View) -> bool:
@@ -63,9 +68,9 @@ def _drop_repeats(answers: list[StoredAnswer]) -> list[StoredAnswer]:
     return list(by_question.values())
 
 
-def _make_complaint_item(complaint: Complaint) -> ReviewItem:
+def _make_complaint_item(complaint: Complaint, view: View) -> ReviewItem:
     text = f"“{complaint.answer.question}”"
-    if complaint.comment:
+    if complaint.comment and not view.mentions_hidden_name(complaint.comment, complaint.answer.tables):
         text += f": {complaint.comment}"
     return ReviewItem(text, "Correct it", VerifyButton(complaint.answer.id))
 

@@ -102,3 +102,12 @@ def typed_jobs_and_sections(db: Database) -> None:
         "ALTER TABLE turns ADD COLUMN explain_change INTEGER",
     ]:
         db.execute(statement)
+
+
+@migrations()
+def hidden_column_history(db: Database) -> None:
+    db.execute(
+        """CREATE TABLE hidden_column_history (
+            graph TEXT NOT NULL, pattern TEXT NOT NULL, "table" TEXT NOT NULL, columns TEXT NOT NULL,
+            patterns TEXT NOT NULL, withheld TEXT NOT NULL, PRIMARY KEY (graph, pattern, "table"))"""
+    )

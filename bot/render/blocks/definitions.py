@@ -13,6 +13,8 @@ _MAX_DETAIL_LENGTH = 1_000
 
 def render_definition(reply: DefinitionReply, term: str) -> Message:
     """Render a reply about a term, with buttons to edit and remove its definition or to add one."""
+    if reply.is_withheld:
+        return kit.message(reply.text, _render_reply(reply))
     if reply.definition:
         stored_term = reply.definition.term[: kit.MAX_BUTTON_VALUE]
         buttons = [kit.button("Edit", DefineButton(stored_term)), kit.button("Remove", UndefineButton(stored_term))]

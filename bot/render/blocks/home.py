@@ -58,13 +58,16 @@ def render_unavailable_home(reason: str) -> Block:
     return {"type": "home", "blocks": kit.paragraph(reason)}
 
 
-def render_review_queue(usage: str, items_by_title: dict[str, list[ReviewItem]]) -> list[Block]:
+def render_review_queue(
+    usage: str, policy_warnings: list[str], items_by_title: dict[str, list[ReviewItem]]
+) -> list[Block]:
     """Render the stewards' part of the Home tab."""
     blocks = [{"type": "divider"}, kit.header("For stewards"), *kit.paragraph(usage)]
+    blocks += kit.bullets(policy_warnings[:MAX_ROWS], _add_count("Policies to update", MAX_ROWS, len(policy_warnings)))
     for title, items in items_by_title.items():
         rows = [kit.row(item.text, kit.button(item.button_label, item.payload)) for item in items[:MAX_ROWS]]
         blocks += _add_title(_add_count(title, MAX_ROWS, len(items)), rows)
-    if not any(items_by_title.values()):
+    if not policy_warnings and not any(items_by_title.values()):
         blocks += kit.small_print("Nothing needs attention.")
     return blocks
 
