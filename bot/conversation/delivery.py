@@ -1,19 +1,20 @@
 """Gets one job's reply into the chat exactly once.
 
-The reply is stored before it is posted, and each post carries a key. A later try posts only the keys it cannot find.
+The reply is stored before it is posted, and each post carries a key. A later try posts only the keys it cannot find,
+and only if the policies still allow them.
 """
 
 import logging
 import sqlite3
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from pydantic import ConfigDict, TypeAdapter
 
 from bot.app.access import IdentityUnavailable
 from bot.conversation.notices import describe_error, render_notice
 from bot.conversation.reply_builder import ReplyBuilder
-from bot.conversation.transport import File, PermanentPostError, Post, TransientPostError, Transport
+from bot.conversation.transport import NEEDS_NO_ACCESS, File, PermanentPostError, Post, TransientPostError, Transport
 from bot.store.answers import AnswerStore
 from bot.store.jobs import ClaimedJob, Job, JobQueue
 from bot.store.tasks import Overheard, Scheduled
@@ -26,6 +27,7 @@ MAX_IDENTITY_TRIES = 3
 MAX_CRASHES = 3
 """A job that was running during this many crashes may be their cause, so it is given up."""
 INTERRUPTED = "I was interrupted while I worked on this, and have no answer. Please ask again."
+ACCESS_CHANGED = "Access to the data has changed, so I did not send the rest of this reply. Please ask again."
 _KEY_LENGTH = 10
 _POSTS = TypeAdapter(list[Post], config=ConfigDict(ser_json_bytes="base64", val_json_bytes="base64"))
 
@@ -42,10 +44,15 @@ class Delivery:
     def deliver(self, claimed: ClaimedJob) -> bool:
         """Post the reply to a job, and return whether the job was meant for the bot. Raises `TransientPostError`."""
         job = claimed.job
-        posts = self._load_or_build_reply(claimed)
-        already_posted = self._find_posted(job, posts) if claimed.tries > 1 else {}
+        if claimed.saved_reply:
+            posts = _POSTS.validate_json(claimed.saved_reply)
+            already_posted = self._find_posted(job, posts)
+            posts = self._apply_current_policies(claimed, posts, already_posted)
+        else:
+            posts = self._save(job, self._build_reply(claimed))
+            already_posted = self._find_posted(job, posts) if claimed.tries > 1 else {}
         for index, post in enumerate(posts):
-            key = digest(job.ts, index)[:_KEY_LENGTH]
+            key = _make_key(job, index)
             try:
                 ts = already_posted.get(key) or self.transport.post(post, key)
             except PermanentPostError as error:
@@ -61,12 +68,25 @@ class Delivery:
             for post in _make_notice_posts(job, text):
                 self.transport.post(post)
 
-    def _load_or_build_reply(self, claimed: ClaimedJob) -> list[Post]:
-        if claimed.saved_reply:
-            return _POSTS.validate_json(claimed.saved_reply)
-        posts = self._build_reply(claimed)
+    def _apply_current_policies(
+        self, claimed: ClaimedJob, posts: list[Post], already_posted: dict[str, str]
+    ) -> list[Post]:
+        """Return a stored reply if it is still allowed. If not, build it again, or end it where it was cut off."""
+        job = claimed.job
+        posted_count = 0
+        while posted_count < len(posts) and _make_key(job, posted_count) in already_posted:
+            posted_count += 1
+        if self.reply_builder.may_resend(job, posts[posted_count:]):
+            return posts
+        if posted_count:
+            notice = replace(Post.reply_to(job, render_notice(ACCESS_CHANGED)), access=NEEDS_NO_ACCESS)
+            return self._save(job, [*posts[:posted_count], notice])
+        self.answers.detach(job.user, job.ts)
+        return self._save(job, self._build_reply(claimed))
+
+    def _save(self, job: Job, posts: list[Post]) -> list[Post]:
         with suppress(sqlite3.OperationalError):  # On a full disk, the keys still keep it from being posted twice.
-            self.queue.save_reply(claimed.job, _POSTS.dump_json(posts, by_alias=True).decode())
+            self.queue.save_reply(job, _POSTS.dump_json(posts, by_alias=True).decode())
         return posts
 
     def _build_reply(self, claimed: ClaimedJob) -> list[Post]:
@@ -109,8 +129,12 @@ class Delivery:
             self.transport.post(report)
 
 
+def _make_key(job: Job, index: int) -> str:
+    return digest(job.ts, index)[:_KEY_LENGTH]
+
+
 def _make_notice_posts(job: Job, text: str) -> list[Post]:
     """Return a notice as the job's reply, or nothing if the message may have been meant for someone else."""
     if isinstance(job.task, Overheard):
         return []
-    return [Post.reply_to(job, render_notice(text))]
+    return [replace(Post.reply_to(job, render_notice(text)), access=NEEDS_NO_ACCESS)]

@@ -18,8 +18,9 @@ from bot.conversation.notices import describe_error, render_notice
 from bot.conversation.onboarding import Onboarding
 from bot.conversation.parse_recurrence import describe_recurrence
 from bot.conversation.progress import ProgressTracker
+from bot.conversation.reply_access import digest_access, may_still_post
 from bot.conversation.schedules import ScheduleCommands
-from bot.conversation.transport import File, PermanentPostError, Post, Transport
+from bot.conversation.transport import NEEDS_NO_ACCESS, File, PermanentPostError, Post, TransientPostError, Transport
 from bot.render.blocks.answer import render_answer
 from bot.render.blocks.answer_buttons import ButtonOptions
 from bot.render.blocks.kit import Message
@@ -27,6 +28,7 @@ from bot.render.blocks.schedules import render_lost_access
 from bot.store import tasks
 from bot.store.answers import AnswerStore
 from bot.store.jobs import Job
+from data.errors import AskwellError
 
 log = logging.getLogger(__name__)
 
@@ -50,6 +52,21 @@ class ReplyBuilder:
         if isinstance(task, tasks.Scheduled):
             return self._build_scheduled(job, task.schedule_id)
         principal = self._identify(job)
+        return _record_access(self._build_for(job, task, principal), digest_access(principal))
+
+    def may_resend(self, job: Job, posts: list[Post]) -> bool:
+        """Return whether today's policies allow the stored posts of a job. Raises `TransientPostError`."""
+        posts_with_data = [post for post in posts if post.access != NEEDS_NO_ACCESS]
+        if not posts_with_data:
+            return True
+        try:
+            return may_still_post(posts_with_data, job, self._identify(job), self.service)
+        except (IdentityUnavailable, TransientPostError) as error:
+            raise TransientPostError(str(error)) from error
+        except AskwellError:  # Building the reply again tells the asker what is wrong.
+            return False
+
+    def _build_for(self, job: Job, task: tasks.QuestionTask | tasks.Welcome, principal: Principal) -> list[Post]:
         if isinstance(task, tasks.Welcome) or _is_greeting(task):
             return _make_posts(job, *self.onboarding.make_welcome(principal))
 
@@ -82,10 +99,10 @@ class ReplyBuilder:
         except IdentityUnavailable:
             raise
         except NotAllowed:
-            return _make_posts(job, render_lost_access(schedule_id))
+            return _record_access(_make_posts(job, render_lost_access(schedule_id)), NEEDS_NO_ACCESS)
         answer = self.service.answer(make_rerun_question(stored), principal)
         heading = f"Scheduled by {principal.person.name}, {describe_recurrence(schedule.recurrence)}: {stored.question}"
-        return self._address_answer(job, principal, answer, heading)
+        return _record_access(self._address_answer(job, principal, answer, heading), digest_access(principal))
 
     def _answer(self, job: Job, question: Question, principal: Principal) -> Answer | None:
         """Return the answer, or None for an overheard message that was not, or may not have been, for the bot."""
@@ -158,6 +175,10 @@ def _make_heading(task: tasks.QuestionTask, answer: Answer, principal: Principal
         case _:
             clicker = "You" if principal.interface == "chat" else principal.person.name
             return f"{clicker} asked: {answer.question}"
+
+
+def _record_access(posts: list[Post], access: str) -> list[Post]:
+    return [replace(post, access=access) for post in posts]
 
 
 def _make_posts(job: Job, *contents: Message | File) -> list[Post]:

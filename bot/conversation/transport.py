@@ -11,6 +11,9 @@ from bot.render.blocks.kit import Block, Message
 from bot.store.jobs import Job
 from data.errors import AskwellError
 
+NEEDS_NO_ACCESS = "none"
+"""The `access` of a notice that holds no data."""
+
 
 class TransientPostError(AskwellError):
     """The chat failed, and may or may not have taken the message. A later try can succeed."""
@@ -40,6 +43,8 @@ class Post:
     """Set on an answer's first message if that starts a thread of its own."""
     response_url: str | None = None
     """Set for a message that only the asker sees."""
+    access: str = ""
+    """A digest of the access under which a stored post was made, or `NEEDS_NO_ACCESS`. An older askwell stored none."""
 
     @classmethod
     def reply_to(cls, job: Job, content: Message | File) -> "Post":

@@ -81,6 +81,14 @@ class AnswerStore:
         """Record the thread that an answer started by being posted outside any."""
         self._store.write("UPDATE turns SET thread = ? WHERE id = ?", [thread, answer_id])
 
+    def detach(self, user: str, ts: str) -> None:
+        """Take the answer to a message or click out of its channel, so that no follow-up builds on it."""
+        self._store.write("UPDATE turns SET channel = '', thread = '' WHERE user = ? AND ts = ?", [user, ts])
+
+    def find(self, user: str, ts: str) -> StoredAnswer | None:
+        """Return the latest answer to a person's message or click."""
+        return next(iter(self._select_latest("user = ? AND ts = ?", user, ts)), None)
+
     def get(self, answer_id: int) -> StoredAnswer | None:
         answers = self._select_latest("id = ?", answer_id)
         return answers[0] if answers else None
