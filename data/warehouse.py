@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from datetime import datetime
-from functools import cached_property, lru_cache
+from functools import cached_property, lru_cache, partial
 
 from sqlglot import exp
 
@@ -160,7 +160,10 @@ class Warehouse:
                 raise unknown_table_error(reference)
         if not policy.clauses:
             return sql
-        return apply_policy(sql, tree, self.dialect, policy, context.find_table)
+        return apply_policy(sql, tree, self.dialect, policy, context.find_table, partial(self._read_columns, context))
+
+    def _read_columns(self, context: QueryContext, sql: str) -> list[str]:
+        return self._engine.run(sql, self._limits.seconds, 1, context.cancel_event).columns
 
     def _is_out_of_scope(self, reference: exp.Table) -> bool:
         """Return whether a table is in another database, or in a schema that the limits leave out."""

@@ -20,6 +20,7 @@ from kg.store.export_rows import iter_export_rows
 from kg.store.glossary import Glossary
 from kg.store.graph_format import GRAPH_FORMAT
 from kg.store.graph_reader import GraphReader
+from kg.store.hidden_history import HiddenColumnHistory, LostColumns
 from kg.store.sources import SourceStore
 from kg.store.team_db import TeamStore
 from kg.view import View
@@ -34,6 +35,7 @@ class _OpenGraph(NamedTuple):
     file_version: tuple[int, int]
     """The inode and the modification time, which change when a build swaps in a new file."""
     reader: GraphReader
+    lost_columns: list[LostColumns]
 
 
 class KnowledgeBase:
@@ -43,13 +45,20 @@ class KnowledgeBase:
     """
 
     def __init__(
-        self, graph: Path, team: TeamStore, identity: str, connect: Callable[[], Warehouse], options: BuildOptions
+        self,
+        graph: Path,
+        team: TeamStore,
+        identity: str,
+        connect: Callable[[], Warehouse],
+        options: BuildOptions,
+        hiding_patterns: Collection[str] = (),
     ) -> None:
         """`identity` names the warehouse, so that a graph built from another warehouse is never used."""
         self.folder = graph.parent
         self.team_store = team
         self.glossary = Glossary(team)
         self._sources = SourceStore(team)
+        self._hidden_history = HiddenColumnHistory(team, graph.stem, hiding_patterns)
         self._connect = connect
         self._options = options
         self._identity = f"{identity} {options.embed.name}" if options.embed else identity
@@ -64,7 +73,8 @@ class KnowledgeBase:
         while not (graph := self._open_current_graph()):
             self._build_if_missing()
         return View(
-            graph=graph,
+            graph=graph.reader,
+            lost_columns=graph.lost_columns,
             warehouse=warehouse,
             glossary=self.glossary,
             sources=self._sources,
@@ -79,6 +89,7 @@ class KnowledgeBase:
         from kg.build.pipeline import build_graph
 
         with self._build_lock:
+            self._open_current_graph()  # A pattern that is newer than this graph is recorded before the graph goes.
             cache = BuildCache(self._graph_path, GRAPH_FORMAT, full)
             probes = self._make_probes(cache)
             files = self._reimport_configured_files(probes.warehouse)
@@ -88,7 +99,13 @@ class KnowledgeBase:
             with self._replacing_graph() as draft_path:
                 self._options.progress("Writing the graph")
                 write_graph(draft_path, contents, cache)
+            self._open_current_graph()
         return report
+
+    def list_lost_columns(self) -> list[LostColumns]:
+        """Return the hidden columns that were gone at the last build."""
+        graph = self._open_current_graph()
+        return graph.lost_columns if graph else []
 
     def import_files(self, paths: Sequence[Path]) -> list[str]:
         """Import files into team.db, all or none, and return the lines of a report."""
@@ -145,8 +162,8 @@ class KnowledgeBase:
     def _make_probes(self, cache: BuildCache) -> Probes:
         return Probes(self._connect(), self._options.scan_seconds, cache)
 
-    def _open_current_graph(self) -> GraphReader | None:
-        """Return a reader for the graph on disk, or None if it is missing or unusable. The reader is reused."""
+    def _open_current_graph(self) -> _OpenGraph | None:
+        """Return the graph on disk, or None if it is missing or unusable. Opening it records its hidden columns."""
         with self._open_lock:
             if not self._graph_path.exists():
                 return None
@@ -154,5 +171,7 @@ class KnowledgeBase:
             file_version = (stat.st_ino, stat.st_mtime_ns)
             if not self._open_graph or self._open_graph.file_version != file_version:
                 reader = GraphReader(self._graph_path)
-                self._open_graph = _OpenGraph(file_version, reader) if reader.is_usable(self._identity) else None
-            return self._open_graph.reader if self._open_graph else None
+                self._open_graph = None
+                if reader.is_usable(self._identity):
+                    self._open_graph = _OpenGraph(file_version, reader, self._hidden_history.update(reader))
+            return self._open_graph

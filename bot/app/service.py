@@ -17,6 +17,7 @@ from agents.subtasks.describer import describe_tables
 from bot.app import factories
 from bot.app.access import AccessControl, AccessScope, NotAllowed, Principal, require_policies_once_used
 from bot.app.person import Person
+from bot.app.policy_warnings import PolicyWarning, list_policy_warnings
 from bot.app.quotas import Quotas
 from bot.app.settings import ChannelSettings, Interface, Settings
 from bot.store.answers import AnswerStore
@@ -66,13 +67,16 @@ class Service:
         self._quotas = Quotas(settings, self.audit)
 
         options = factories.make_build_options(settings, self.calendar, progress, bare)
-        self.knowledge_base = KnowledgeBase(self.folder / "graph.db", self.team_db, warehouse_id, self.connect, options)
+        hiding_patterns = [pattern for policy in settings.policies.values() for pattern in policy.hidden_columns]
+        self.knowledge_base = KnowledgeBase(
+            self.folder / "graph.db", self.team_db, warehouse_id, self.connect, options, hiding_patterns
+        )
         self.knowledge_bases: dict[str | None, KnowledgeBase] = {None: self.knowledge_base}
         """By a policy's own URL, or None for the default warehouse. Each graph is built through its URL alone."""
         for url, policy_name in self._policy_name_by_url.items():
             path = self.folder / f"graph-{digest(policy_name)}.db"
             self.knowledge_bases[url] = KnowledgeBase(
-                path, self.team_db, identify_warehouse(url), partial(self.connect, url), options
+                path, self.team_db, identify_warehouse(url), partial(self.connect, url), options, hiding_patterns
             )
 
     def identify_local_user(
@@ -145,7 +149,11 @@ class Service:
                     report.remarks.append(f"Built the graph for the policy “{policy_name}” ({summary}).")
                 except AskwellError as error:
                     report.remarks.append(f"The graph for the policy “{policy_name}” was not rebuilt: {error}")
+        report.remarks += [warning.describe() for warning in self.list_policy_warnings()]
         return report
+
+    def list_policy_warnings(self) -> list[PolicyWarning]:
+        return list_policy_warnings(self.settings.policies, self.access, self.knowledge_bases)
 
     @contextmanager
     def open_run(
