@@ -147,6 +147,10 @@ class Dialect(ABC):
         interval = exp.Interval(this=exp.convert(str(offset)), unit=exp.var(offset_unit))
         return exp.cast(exp.TimestampTrunc(this=value - interval, unit=unit) + interval, "date")
 
+    def truncate_time(self, value: exp.Expr, unit: str) -> exp.Expr:
+        """Return the start of the hour, minute or smaller unit that contains `value`."""
+        return exp.TimestampTrunc(this=value, unit=exp.var(unit.upper()))
+
     def build_type_mismatch_test(self, value: exp.Expr, kind: str) -> exp.Expr:
         """Build a condition that holds for a value that is not of its column's kind, "number" or "time".
 

@@ -82,6 +82,10 @@ class SqliteDialect(Dialect):
         months_into_period = (month + (12 - year_start)) % MONTHS_PER_GRAIN[grain]
         return call_function("date", value, "start of month", call_function("printf", "-%d months", months_into_period))
 
+    def truncate_time(self, value: exp.Expr, unit: str) -> exp.Expr:
+        time_of_day = {"hour": "%H:00:00", "minute": "%H:%M:00"}.get(unit, "%H:%M:%S")
+        return call_function("strftime", f"%Y-%m-%d {time_of_day}", value)
+
     def build_type_mismatch_test(self, value: exp.Expr, kind: str) -> exp.Expr:
         if kind == "number":
             return call_function("typeof", value.copy()).isin("text", "blob")

@@ -81,27 +81,35 @@ def adapt_time_comparisons(condition: exp.Expr, calendar: Calendar, dialect: Dia
     for truncation in list(condition.find_all(exp.TimestampTrunc, exp.DateTrunc)):
         grain = truncation.text("unit").lower()
         comparison = truncation.parent
-        if grain in GRAINS and isinstance(comparison, exp.Predicate):
-            day = truncation.replace(dialect.truncate_date(truncation.this, grain, week_start=0, year_start=1))
-            _type_time_literals(comparison, day, dialect)
+        while isinstance(comparison, exp.Paren):
+            comparison = comparison.parent
+        is_compared = isinstance(comparison, exp.Predicate)
+        if grain not in GRAINS:
+            truncated = truncation.replace(dialect.truncate_time(truncation.this, grain))
+        elif is_compared or dialect.has_dynamic_typing:  # Elsewhere, a date in place of a timestamp may not fit.
+            truncated = truncation.replace(dialect.truncate_date(truncation.this, grain, week_start=0, year_start=1))
+        else:
+            continue
+        if comparison and is_compared:
+            _type_time_literals(comparison, truncated, dialect, is_date=grain in GRAINS)
     return condition
 
 
-def _type_time_literals(comparison: exp.Expr, day: exp.Expr, dialect: Dialect) -> None:
-    """Make the text in a comparison with `day` compare as times. As text, 2024-03-05 is before 2024-03-05 00:00."""
+def _type_time_literals(comparison: exp.Expr, truncated: exp.Expr, dialect: Dialect, *, is_date: bool) -> None:
+    """Make the text in a comparison compare as times. As text, 2024-03-05 is before 2024-03-05 00:00."""
     literals = [operand for operand in comparison.iter_expressions() if operand.is_string]
     try:
         moments = [datetime.fromisoformat(literal.name) for literal in literals]
     except ValueError:
         return
-    has_time_of_day = any(moment.time() != time() for moment in moments)
+    has_time_of_day = not is_date or any(moment.time() != time() for moment in moments)
     for literal, moment in zip(literals, moments, strict=True):
         if has_time_of_day:
             literal.replace(dialect.make_time_literal(f"{moment:%Y-%m-%d %H:%M:%S}", "timestamp"))
         else:
             literal.replace(dialect.make_time_literal(str(moment.date()), "date"))
-    if has_time_of_day and dialect.has_dynamic_typing:
-        day.replace(dialect.parse_iso_time(day.copy(), "timestamp"))
+    if has_time_of_day and literals and dialect.has_dynamic_typing:
+        truncated.replace(dialect.parse_iso_time(truncated.copy(), "timestamp"))
 
 
 def _can_roll_up(stored_grain: str, grain: str) -> bool:

@@ -176,3 +176,21 @@ def test_a_drafted_metric_is_dated_by_any_known_form(engine, column, march, apri
 def test_a_number_that_is_not_named_like_a_time_stays_a_number(tmp_path):
     script = "CREATE TABLE sales (id INTEGER PRIMARY KEY, cents BIGINT); INSERT INTO sales VALUES (1, 1709640000)"
     assert serve("sqlite", tmp_path, script).answer(Question("total cents")).result.rows == [[1709640000]]
+
+
+@pytest.mark.parametrize("engine", ["sqlite", "duckdb"])
+@pytest.mark.parametrize(
+    ("condition", "expected"),
+    [
+        ("(DATE_TRUNC('day', metric_time)) >= '2024-03-05 00:00:00'", 2),
+        ("DATE(DATE_TRUNC('month', metric_time)) = '2024-03-01'", 2),
+        ("DATE_TRUNC('day', metric_time) > '2024-03-05 09:00'", 1),
+        ("DATE_TRUNC('hour', metric_time) <= '2024-03-05T10:00'", 2),
+        ("DATE_TRUNC('week', sold_at) BETWEEN '2024-03-04' AND '2024-03-04'", 2),
+    ],
+)
+def test_a_condition_on_a_truncated_time_works_in_any_form(engine, condition, expected, tmp_path):
+    script = """CREATE TABLE sales (sold_at TIMESTAMP);
+        INSERT INTO sales VALUES ('2024-02-01 08:00:00'), ('2024-03-05 10:30:00'), ('2024-03-06 00:00:00')"""
+    model = ONE_TIME.replace("COUNT(*)", f'COUNT(*), where: "{condition}"')
+    assert serve(engine, tmp_path, script, model).answer(Question("volume")).result.rows == [[expected]]
