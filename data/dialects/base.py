@@ -161,6 +161,14 @@ class Dialect(ABC):
         """
         return exp.false()
 
+    def sample_rows(self, query: exp.Select, wanted_rows: int, table_rows: int) -> exp.Select:
+        """Edit a query on one table, so that it reads about `wanted_rows` from all over that table, and return it."""
+        return add_table_sample(query, "SYSTEM", wanted_rows / table_rows)
+
+    def is_busy_error(self, message: str) -> bool:
+        """Return whether an error says that a lock or the engine's own time limit stopped a query that may be right."""
+        return False
+
     def adapt_foreign_call(self, call: exp.Expr) -> exp.Expr:
         """Rewrite a function call from another dialect, where sqlglot has no spelling for it in this one."""
         return call
@@ -169,6 +177,14 @@ class Dialect(ABC):
 def call_function(name: str, *arguments: exp.Expr | str) -> exp.Expr:
     """Build a call that sqlglot writes as it is given. An argument that is a string becomes a text literal."""
     return exp.Anonymous(this=name, expressions=[exp.convert(argument) for argument in arguments])
+
+
+def add_table_sample(query: exp.Select, method: str, share: float) -> exp.Select:
+    """Add TABLESAMPLE to the table of a query, in place, and return the query."""
+    percent = exp.Literal.number(f"{100 * share:.9f}")
+    for table in query.find_all(exp.Table):
+        table.set("sample", exp.TableSample(method=exp.var(method), percent=percent.copy()))
+    return query
 
 
 def convert_timezone_with_sqlglot(value: exp.Expr, source: str, target: str) -> exp.Expr:

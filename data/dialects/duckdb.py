@@ -2,7 +2,7 @@
 
 from sqlglot import exp
 
-from data.dialects.base import Dialect, convert_timezone_with_sqlglot, widen_float
+from data.dialects.base import Dialect, add_table_sample, convert_timezone_with_sqlglot, widen_float
 
 _PROMPT_NOTES = (
     "The engine is DuckDB. Shift dates as in date_trunc('month', CURRENT_DATE) - INTERVAL 1 MONTH, and cast a "
@@ -45,3 +45,7 @@ class DuckdbDialect(Dialect):
 
     def to_exact_number(self, value: exp.Expr, declared_type: str) -> exp.Expr:
         return widen_float(value, "double") if declared_type == "FLOAT" else value
+
+    def sample_rows(self, query: exp.Select, wanted_rows: int, table_rows: int) -> exp.Select:
+        # SYSTEM would take only a few runs of 2,048 neighbouring rows.
+        return add_table_sample(query, "BERNOULLI", wanted_rows / table_rows)

@@ -24,6 +24,7 @@ _RESERVED_WORDS = """
     ANALYSE ASYMMETRIC AUTHORIZATION BOTH COLLATION CONCURRENTLY CURRENT_ROLE FREEZE INITIALLY LEADING PLACING SIMILAR
     SYMMETRIC SYSTEM_USER TRAILING VARIADIC VERBOSE
 """
+_BUSY_PHRASES = ("lock timeout", "statement timeout", "deadlock detected", "conflict with recovery")
 
 
 class PostgresDialect(Dialect):
@@ -60,3 +61,6 @@ class PostgresDialect(Dialect):
         if declared_type == "MONEY":  # It has no average, and does not compare with numbers.
             return exp.cast(value, "decimal")
         return widen_float(value, "decimal") if declared_type == "REAL" else value
+
+    def is_busy_error(self, message: str) -> bool:
+        return any(phrase in message for phrase in _BUSY_PHRASES)

@@ -67,3 +67,6 @@ class SnowflakeDialect(Dialect):
     def format_date(self, value: exp.Expr, pattern: str) -> exp.Expr:
         # TO_CHAR takes numbers too, so without the cast a column of the wrong type would pass.
         return super().format_date(exp.cast(value, "date"), pattern)
+
+    def is_busy_error(self, message: str) -> bool:
+        return "statement or warehouse timeout" in message

@@ -28,6 +28,7 @@ _TIPS = {
     "grouping": "A column that is neither grouped nor aggregated is accepted, and takes an arbitrary row's value.",
 }
 _DATE_PART_PATTERNS: dict[type[exp.Expr], str] = {exp.Year: "%Y", exp.Month: "%m", exp.Day: "%d"}
+_SAMPLE_RANGES = 50
 
 
 class SqliteDialect(Dialect):
@@ -92,6 +93,16 @@ class SqliteDialect(Dialect):
     def build_non_numeric_test(self, value: exp.Expr) -> exp.Expr:
         has_other_characters = exp.Glob(this=value.copy(), expression=exp.convert("*[^0-9.eE+ -]*"))
         return exp.or_(has_other_characters, value.eq(""))
+
+    def sample_rows(self, query: exp.Select, wanted_rows: int, table_rows: int) -> exp.Select:
+        """Read evenly spaced ranges of row ids, which usually count from 1. SQLite has no TABLESAMPLE."""
+        length = max(wanted_rows // _SAMPLE_RANGES, 1)
+        starts = (1 + index * table_rows // _SAMPLE_RANGES for index in range(_SAMPLE_RANGES))
+        ranges = [exp.column("rowid").between(start, start + length - 1) for start in starts]
+        return query.where(exp.or_(*ranges, wrap=False), copy=False)
+
+    def is_busy_error(self, message: str) -> bool:
+        return "is locked" in message
 
     def adapt_foreign_call(self, call: exp.Expr) -> exp.Expr:
         """Spell YEAR, MONTH and DAY with strftime."""

@@ -24,6 +24,7 @@ _RESERVED_WORDS = """
     CURRENT_PATH CURRENT_ROLE GROUPING JSON_ARRAY JSON_EXISTS JSON_OBJECT JSON_QUERY JSON_TABLE JSON_VALUE LISTAGG
     NORMALIZE SKIP TRIM UESCAPE
 """
+_BUSY_PHRASES = ("exceeded maximum time limit", "exceeded the maximum", "Too many queued queries")
 
 
 class TrinoDialect(Dialect):
@@ -65,3 +66,6 @@ class TrinoDialect(Dialect):
 
     def to_exact_number(self, value: exp.Expr, declared_type: str) -> exp.Expr:
         return widen_float(value, "double") if declared_type == "REAL" else value
+
+    def is_busy_error(self, message: str) -> bool:
+        return any(phrase in message for phrase in _BUSY_PHRASES)
