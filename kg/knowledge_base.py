@@ -54,6 +54,7 @@ class KnowledgeBase:
         self._connect = connect
         self._options = options
         self._identity = f"{identity} {options.embed.name}" if options.embed else identity
+        self._warehouse_identity = identity
         self._graph_path = graph
         self._build_lock = FileLock(graph.with_suffix(".lock"))
         self._open_lock = threading.Lock()
@@ -112,6 +113,11 @@ class KnowledgeBase:
             return None
         return datetime.fromtimestamp(self._graph_path.stat().st_mtime, UTC)
 
+    def list_build_gaps(self) -> list[str]:
+        """Return the last build's remarks on what it had to skip."""
+        graph = self._open_current_graph()
+        return graph.list_gaps() if graph else []
+
     def _build_if_missing(self) -> None:
         with self._build_lock:
             if self._open_current_graph():
@@ -142,7 +148,7 @@ class KnowledgeBase:
             draft_path.unlink(missing_ok=True)  # On a full disk, the draft takes up space that questions need.
 
     def _make_probes(self, cache: BuildCache) -> Probes:
-        return Probes(self._connect(), self._options.scan_seconds, cache)
+        return Probes(self._connect(), self._options.scan_seconds, cache, self._warehouse_identity)
 
     def _open_current_graph(self) -> GraphReader | None:
         """Return a reader for the graph on disk, or None if it is missing or unusable. The reader is reused."""

@@ -105,6 +105,8 @@ def format_metadata(table: KnownTable, view: View, with_template: bool = True) -
         facts.append(f"Owner: {table.owner}.")
     if table.rows is not None:
         facts.append(f"Rows: {table.rows:,}.")
+    elif table.estimated_rows and not table.is_view:  # Of a view, only a lower bound may be known.
+        facts.append(f"Rows: about {table.estimated_rows:,}.")
     if view.shares_values and table.latest_date:
         facts.append(f"Data through {table.latest_date}.")
     if table.queries:
@@ -216,13 +218,14 @@ def _describe_profile(profile: ColumnProfile, column: Column, table: KnownTable)
     if profile.values:
         facts.append(f"Values: {clip(to_json(profile.values), MAX_ALL_VALUES_LENGTH)}")
     elif profile.top:
-        title = "Such as" if table.is_unique(column.name) else "Commonest"
+        title = "Such as" if profile.filled is None or profile.is_unique else "Commonest"
         facts.append(f"{title}: {clip(to_json(profile.top), MAX_TOP_VALUES_LENGTH)}")
-    if profile.span and column.name not in table.primary_key:
-        facts.append(f"From {profile.span[0]} to {profile.span[1]}")
-    null_share = 1 - profile.filled / (table.rows or 1)
-    if null_share:
-        facts.append(f"NULL in {max(null_share, 0.01):.0%}")  # A few NULLs must not be rounded to 0%.
+    if profile.estimated_span and column.name not in table.primary_key:
+        lowest, highest = profile.estimated_span
+        facts.append(f"From {lowest} to {highest}" if profile.span else f"Includes {lowest} and {highest}")
+    if null_share := 1 - profile.estimated_fill:
+        about = "about " if profile.filled is None else ""
+        facts.append(f"NULL in {about}{max(null_share, 0.01):.0%}")  # A few NULLs must not be rounded to 0%.
     return facts
 
 

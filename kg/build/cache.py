@@ -17,30 +17,43 @@ PERMANENT_KINDS = ("description", "shape")
 class BuildCache:
     """JSON values or bytes, by kind and key.
 
-    Reads come from the previous build's entries. Those that this build reads or writes are passed on to the next
+    It starts with the previous build's entries. Those that this build reads or writes are passed on to the next
     build, and the rest are dropped.
     """
 
     def __init__(self, old_graph: Path | None, format_number: int, full: bool = False) -> None:
         """Load the entries of `old_graph`. If that file is missing or damaged, the cache starts empty."""
         self._previous: dict[str, dict[str, str | bytes]] = {}
+        self._set_aside: dict[tuple[str, str], str | bytes] = {}
+        """The probes that a full build must run again, and may still fall back on."""
         self._current: dict[tuple[str, str], str | bytes] = {}
+        self._fallbacks: dict[tuple[str, str], str | bytes] = {}
         if not old_graph:
             return
         uri = f"{old_graph.resolve().as_uri()}?mode=ro"
         with suppress(sqlite3.Error), closing(sqlite3.connect(uri, uri=True)) as db:
-            keep_all = not full and db.execute("SELECT format FROM about").fetchone() == (format_number,)
+            is_same_format = db.execute("SELECT format FROM about").fetchone() == (format_number,)
             for kind, key, value in db.execute("SELECT kind, key, value FROM memo"):
-                if keep_all or kind in PERMANENT_KINDS:
+                if (is_same_format and not full) or kind in PERMANENT_KINDS:
                     self._previous.setdefault(kind, {})[key] = value
+                elif is_same_format and kind == "probe":
+                    self._set_aside[kind, key] = value
 
     def get(self, kind: CacheKind, key: str) -> Any:
-        """Return the previous build's value, or None if it has none. Reading a value keeps it for the next build."""
-        stored = self._previous.get(kind, {}).get(key)
+        """Return this or the previous build's value, or None. Reading a value keeps it for the next build."""
+        stored = self._current.get((kind, key), self._previous.get(kind, {}).get(key))
         if stored is None:
             return None
         self._current[kind, key] = stored
         return stored if isinstance(stored, bytes) else json.loads(stored)
+
+    def get_last_known(self, kind: CacheKind, key: str) -> Any:
+        """Like `get`, but also in a full build. It is for a value that could not be computed again."""
+        value = self.get(kind, key)
+        if value is None and (stored := self._set_aside.get((kind, key))):
+            self._fallbacks[kind, key] = stored
+            return json.loads(stored)
+        return value
 
     def put(self, kind: CacheKind, key: str, value: object) -> None:
         """Store a value for the next build."""
@@ -64,4 +77,4 @@ class BuildCache:
 
     def iter_rows(self) -> Iterator[tuple[str, str, str | bytes]]:
         """Iterate over the kind, key and value of each entry that the next build is to have."""
-        return ((kind, key, value) for (kind, key), value in self._current.items())
+        return ((kind, key, value) for (kind, key), value in (self._fallbacks | self._current).items())

@@ -137,6 +137,8 @@ def _build_shape(value: exp.Expr, dialect: Dialect) -> exp.Expr:
     last_character = exp.Substring(this=value.copy(), start=length.copy())
     shape = exp.case()
     if dialect.has_dynamic_typing:
+        # One test settles the commonest form, which saves most of the time on a large table.
+        shape = shape.when(dialect.parse_iso_time(value.copy(), "timestamp").eq(value), exp.convert("local"))
         shape = shape.when(dialect.build_type_mismatch_test(value, "number").not_(), exp.convert("number"))
     for condition, name in (
         (length.eq(len("YYYYMMDD")), "compact"),

@@ -53,6 +53,8 @@ class GraphContents:
     withdrawn: set[str]
     """The SQL of the verified queries that no longer validate."""
     vectors: dict[str, Vectors]
+    gaps: list[str]
+    """One line for each kind of thing that the build had to skip."""
 
     @property
     def real_example_count(self) -> int:
@@ -65,6 +67,7 @@ def write_graph(path: Path, contents: GraphContents, cache: BuildCache) -> None:
         about = (GRAPH_FORMAT, contents.warehouse, contents.clusters.synthetic, contents.real_example_count)
         _create_table(db, "about", "format, warehouse, personas, real_examples", [about])
         _create_table(db, "memo", "kind, key, value", cache.iter_rows())
+        _create_table(db, "gaps", "remark", ((remark,) for remark in contents.gaps))
         _write_tables(db, contents)
         _write_joins(db, contents)
         _write_clusters(db, contents)
@@ -207,9 +210,8 @@ def _write_values(db: Database, values: ValueIndex) -> None:
     rows = chain(iter_rows(stored, are_synonyms=False), iter_rows(values.synonyms, are_synonyms=True))
     _create_table(db, "value_index", "key, place, value, flag, synonym", rows, indexed=["key"])
 
-    source_rows = (
-        (source_id, source.table, source.name, source in values.by_source) for source, source_id in source_ids.items()
-    )
+    whole = values.by_source.keys() - values.carried_over
+    source_rows = ((source_id, source.table, source.name, source in whole) for source, source_id in source_ids.items())
     _create_table(db, "value_sources", "id INTEGER PRIMARY KEY, label, source, whole", source_rows, indexed=["label"])
 
     key_rows = ((length, "\n".join(sorted(keys))) for length, keys in keys_by_length.items())

@@ -12,7 +12,6 @@ from kg.build.infer_model import infer_model
 from kg.build.model_lineage import trace_lineage
 from kg.build.options import BuildOptions
 from kg.build.probes import Probes
-from kg.build.progress import track_progress
 from kg.build.steps.annotations import apply_facts
 from kg.build.steps.clusters import Clusters, find_clusters, find_habitual_tables
 from kg.build.steps.descriptions import TableDescriber, generate_descriptions
@@ -21,7 +20,7 @@ from kg.build.steps.foreign_keys import confirm_foreign_keys
 from kg.build.steps.jargon import mine_jargon
 from kg.build.steps.joins import collect_joins
 from kg.build.steps.neighbours import assign_groups, find_neighbours
-from kg.build.steps.profiles import profile_table
+from kg.build.steps.profiles import profile_tables
 from kg.build.steps.shards import group_shards
 from kg.build.steps.synthetic_history import SyntheticHistory, synthesize_history
 from kg.build.steps.usage import QueryUsage, apply_usage, mine_usage
@@ -29,15 +28,14 @@ from kg.build.steps.values import ValueIndex, index_values
 from kg.build.steps.vectors import Vectors, embed_graph
 from kg.build.validate_model import validate_model
 from kg.schema.records import Example, Link
-from kg.schema.tables import Catalog, KnownTable
+from kg.schema.tables import SKIP_EXPLANATIONS, Catalog, KnownTable
 from kg.semantic.model import SemanticModel
 from kg.semantic.spec import ModelSpec
 from kg.store.sources import PastQuery, SourceStore
 
-MAX_PROFILED_TABLES = 10_000
 MAX_LOGGED_QUERIES = 100_000
-PROFILING_TIME_SHARE = 0.5
-"""Profiling may use this share of the scan time that is left. The rest is kept for foreign keys and values."""
+STEP_TIME_SHARE = 0.5
+"""A step that reads rows may use this share of the scan time that is left. The rest is kept for the later ones."""
 MAX_LISTED_ITEMS = 10
 
 
@@ -49,6 +47,14 @@ class BuildReport:
     """The size of the graph, as in "tables: 7, joins: 3"."""
     remarks: list[str] = field(default_factory=list)
     """One line for each thing that changed, was skipped or needs attention."""
+    gaps: list[str] = field(default_factory=list)
+    """The remarks on what the build had to skip. The graph keeps them."""
+
+    def add_gap(self, heading: str, items: Sequence[str]) -> None:
+        """Like `add_list`, for things that were skipped."""
+        self.add_list(heading, items)
+        if items:
+            self.gaps.append(self.remarks[-1])
 
     def add_list(self, heading: str, items: Sequence[str]) -> None:
         """Add a remark that lists the first few items after the heading. With no items, add nothing."""
@@ -73,7 +79,7 @@ def build_graph(
     `identity` names the warehouse. `describe`, if given, writes descriptions for the tables that have none.
     """
     options.progress("Reading the catalog")
-    catalog = Catalog(probes.warehouse.list_tables(), probes.warehouse.default_schema)
+    catalog = probes.reader.read_catalog()
     build = _Build(catalog, sources, probes, cache, options)
     contents = build.run(identity, describe)
     build.report.summary = _summarize(contents)
@@ -97,12 +103,14 @@ class _Build:
     def run(self, identity: str, describe: TableDescriber | None) -> GraphContents:
         catalog = self._catalog
 
-        # What the team gave. Its model is validated first, so that the scan budget is sure to cover it.
+        # What the team gave. Its model is validated first, so that it has the most time.
         declared_spec = self._sources.load_model_spec()
-        governed_spec = self._validate_model(declared_spec)
+        with self._probes.limit_time(STEP_TIME_SHARE):
+            governed_spec = self._validate_model(declared_spec)
         withdrawn_sql = self._withdraw_broken_queries()
         self._report_schema_changes()
-        self._apply_annotations()
+        with self._probes.limit_time(STEP_TIME_SHARE):
+            self._apply_annotations()
         group_shards(catalog.tables)
 
         # What past queries show.
@@ -112,12 +120,18 @@ class _Build:
         self._describe_tables(ranked_tables, describe)
 
         # What the data shows.
-        self._profile_tables(ranked_tables)
-        foreign_keys = confirm_foreign_keys(catalog, joins, self._probes)
-        inferred_spec = infer_model(catalog, foreign_keys, self._probes, governed=governed_spec, declared=declared_spec)
+        with self._probes.limit_time(STEP_TIME_SHARE):
+            self._profile_tables(ranked_tables, governed_spec)
+        with self._probes.limit_time(STEP_TIME_SHARE):
+            foreign_keys = confirm_foreign_keys(catalog, joins, self._probes)
+        with self._probes.limit_time(STEP_TIME_SHARE):
+            inferred_spec = infer_model(
+                catalog, foreign_keys, self._probes, governed=governed_spec, declared=declared_spec
+            )
+        self._report_unchecked_tables()
         spec = governed_spec + inferred_spec
         model = SemanticModel.from_spec(spec, catalog.find_table, self._probes.dialect)
-        values = self._index_values(governed_spec, model)
+        values = self._index_values(governed_spec, model, foreign_keys)
 
         # What search needs.
         self._options.progress("Clustering tables")
@@ -139,6 +153,7 @@ class _Build:
             jargon=mine_jargon(ranked_tables, usage.examples),
             withdrawn=withdrawn_sql,
             vectors=self._embed(examples, values),
+            gaps=self.report.gaps,
         )
 
     def _validate_model(self, declared_spec: ModelSpec) -> ModelSpec:
@@ -149,7 +164,7 @@ class _Build:
 
     def _withdraw_broken_queries(self) -> set[str]:
         """Report the verified queries that no longer validate, and return their SQL."""
-        errors = find_broken_queries(self._sources.list_verified(), self._probes.warehouse)
+        errors = find_broken_queries(self._sources.list_verified(), self._probes.reader)
         for query, error in errors.items():
             self.report.remarks.append(f"Withdrawn: the verified query for “{query.question}”: {error}")
         return {query.sql for query in errors}
@@ -160,7 +175,7 @@ class _Build:
         self.report.add_list("Removed tables:", drift.removed_tables)
         self.report.add_list("Columns that were removed or changed type:", drift.changed_columns)
         unreadable = [table.label for table in self._catalog.tables if not table.columns]
-        self.report.add_list("Could not read the columns of", unreadable)
+        self.report.add_gap("Could not read the columns of", unreadable)
 
     def _apply_annotations(self) -> None:
         """Put the imported descriptions and facts on the tables, and report those that do not fit."""
@@ -205,25 +220,38 @@ class _Build:
         if error:
             self.report.remarks.append(f"Not all tables were described: {error}")
 
-    def _profile_tables(self, ranked_tables: list[KnownTable]) -> None:
-        chosen = ranked_tables[:MAX_PROFILED_TABLES]
-        with self._probes.limit_time(PROFILING_TIME_SHARE):
-            for table in track_progress(chosen, "Profiling tables", self._options.progress):
-                profile_table(table, self._probes)
-        self.report.add_list(
-            "Not profiled, because they could not be read, ASKWELL_SCAN_SECONDS ran out, "
-            f"or they are not among the {MAX_PROFILED_TABLES:,} most used tables:",
-            [table.label for table in ranked_tables if table.rows is None and table.columns],
+    def _profile_tables(self, ranked_tables: list[KnownTable], governed_spec: ModelSpec) -> None:
+        modelled = {entity.table for entity in governed_spec.entities}
+        profile_tables(ranked_tables, modelled, self._probes, self._calendar.now.date(), self._options.progress)
+        for reason, explanation in SKIP_EXPLANATIONS.items():
+            skipped = [_describe_profile_left(table) for table in ranked_tables if table.skip_reason == reason]
+            self.report.add_gap(f"Not profiled, because {explanation}:", skipped)
+
+    def _report_unchecked_tables(self) -> None:
+        queries = self._probes.reader.list_unanswered_queries()
+        unexplained = [labels for labels in queries if not any(map(self._is_reported, labels))]
+        self.report.add_gap(
+            "Some keys, joins, times or queries could not be checked, so any earlier results stand, on:",
+            sorted(set().union(*unexplained)),
         )
 
-    def _index_values(self, governed_spec: ModelSpec, model: SemanticModel) -> ValueIndex:
+    def _index_values(self, governed_spec: ModelSpec, model: SemanticModel, foreign_keys: list[Link]) -> ValueIndex:
         budget = self._options.value_budget
-        values = index_values(self._catalog.tables, governed_spec.entities, model, self._probes, budget)
-        self.report.add_list(
+        values = index_values(self._catalog.tables, governed_spec.entities, model, foreign_keys, self._probes, budget)
+        self.report.add_gap(
             "Values not indexed, because ASKWELL_VALUE_BUDGET or ASKWELL_SCAN_SECONDS ran out:",
             [f"{source.table}.{source.name}" for source in values.skipped],
         )
+        self.report.add_gap(
+            "Values kept from an earlier build, because they could not be read again:",
+            [f"{source.table}.{source.name}" for source in values.carried_over if not self._is_reported(source.table)],
+        )
         return values
+
+    def _is_reported(self, label: str) -> bool:
+        """Return whether the report says already that a table was not profiled."""
+        table = self._catalog.find_table(label)
+        return bool(table and table.skip_reason)
 
     def _synthesize_history(self, ranked_tables: list[KnownTable], foreign_keys: list[Link]) -> SyntheticHistory:
         if not self._options.use_synthetic_history:
@@ -245,6 +273,13 @@ def _rank_tables(catalog: Catalog, governed_spec: ModelSpec) -> list[KnownTable]
     modelled = {entity.table for entity in governed_spec.entities}
     tables = [table for table in catalog.tables if table.is_representative or table.label in modelled]
     return sorted(tables, key=lambda table: (table.label not in modelled, -table.queries))
+
+
+def _describe_profile_left(table: KnownTable) -> str:
+    """Name a table that was not profiled, with what it has instead."""
+    if table.carried_over_from:
+        return f"{table.label} (keeps its profile of {table.carried_over_from})"
+    return f"{table.label} (in part)" if table.is_profiled else table.label
 
 
 def _cluster_tables(usage: QueryUsage, synthetic: SyntheticHistory) -> Clusters:

@@ -1,129 +1,134 @@
-"""The queries that a build runs against the warehouse's data, within one shared time budget."""
+"""The questions that a build asks about the warehouse's data."""
 
-import time
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
 
 from sqlglot import exp
 
 from data.catalog import Table
-from data.errors import QueryError, QueryTimeout
-from data.policy import Policy
+from data.errors import QueryError
 from data.results import Cell, Result
-from data.sql.predicates import make_not_null_test
 from data.sql.quoting import make_column_ref, make_table_ref
 from data.warehouse import Warehouse
 from kg.build.cache import BuildCache, Cached
-from kg.text.hashing import digest
+from kg.build.row_reader import Reading, RowReader
+from kg.build.samples import is_large, iter_samples
+from kg.schema.keys import build_duplicate_query
+from kg.schema.tables import KnownTable
 
 MIN_MATCHED_SHARE = 0.9
 """A column counts as a foreign key if at least this share of its values are found in the other table."""
 MAX_TRIAL_ROWS = 100_000
 """A query over a larger table is only validated to see whether it works, and not run."""
+_UNCHECKED = "It could not be checked, because its table is locked or the warehouse is too slow. Try again later."
 
 
 class Probes:
     """Runs a build's queries and caches their results.
 
-    When a query fails or the time budget is spent, the result is None, which means "unknown".
+    When a query fails or the time budget is spent, the result is that of the last build that could run it. Without
+    one it is None, which means "unknown". Code that must tell the two apart uses `reader`.
     """
 
-    def __init__(self, warehouse: Warehouse, seconds: float, cache: BuildCache) -> None:
+    def __init__(self, warehouse: Warehouse, seconds: float, cache: BuildCache, identity: str = "") -> None:
         self.warehouse = warehouse
         self.dialect = warehouse.dialect
-        self._seconds_left = seconds
-        self._cache = cache
-        self._data_version = warehouse.read_data_version()
-        self._uniqueness: dict[tuple[str, ...], bool | None] = {}
+        self.reader = RowReader(warehouse, seconds, cache, identity)
 
-    @contextmanager
-    def limit_time(self, share: float) -> Iterator[None]:
+    def limit_time(self, share: float) -> AbstractContextManager[None]:
         """Let the enclosed block spend only this share of the time that is left."""
-        held_back = self._seconds_left * (1 - share)
-        self._seconds_left -= held_back
-        yield
-        self._seconds_left += held_back
+        return self.reader.budget.limit(share)
 
     def build_select(self, table: Table, *outputs: exp.Expr) -> exp.Select:
         return exp.Select(expressions=list(outputs)).from_(make_table_ref(table, self.dialect), copy=False)
 
     def validate(self, query: exp.Query) -> None:
-        """Raise QueryError if the warehouse rejects the query. This reads no rows and uses none of the budget."""
-        self.warehouse.validate(query.sql(self.dialect.name), Policy())
+        """Raise QueryError if the warehouse rejects the query. One that cannot be checked just now passes."""
+        if error := self.reader.plan(query.sql(self.dialect.name)):
+            raise QueryError(error)
 
     def is_valid(self, query: exp.Query) -> bool:
-        try:
-            self.validate(query)
-        except QueryError:
-            return False
-        return True
+        """Return whether the warehouse accepts the query. Raises QueryError if that cannot be found out."""
+        error = self.reader.plan(query.sql(self.dialect.name))
+        if error is None:
+            raise QueryError(_UNCHECKED)
+        return not error
 
     def evaluate(self, query: exp.Query) -> Cell:
         """Return the one value of a query that reads no rows, and so uses none of the budget. Raises QueryError."""
-        return self.warehouse.run(query.sql(self.dialect.name), Policy(), row_cap=1, may_scan=True).rows[0][0]
+        row = self.get_or_compute(query, lambda: self.reader.fetch_without_scan(query))
+        if row is None:
+            raise QueryError(_UNCHECKED)
+        return row[0]
 
     def fetch(self, query: exp.Query, row_cap: int) -> Result | None:
         """Run a query without the cache, and charge its time to the budget."""
-        if self._seconds_left <= 0:
-            return None
-        started = time.monotonic()
-        try:
-            return self.warehouse.run(query.sql(self.dialect.name, copy=False), Policy(), row_cap)
-        except (QueryError, QueryTimeout):
-            return None
-        finally:
-            self._seconds_left -= time.monotonic() - started
+        return self.reader.fetch(query, row_cap)
 
     def get_or_compute(self, query: exp.Query, compute: Callable[[], Cached | None]) -> Cached | None:
-        """Return what the previous build computed from this query if the data is unchanged, or else call `compute`."""
-        key = digest(self._data_version, query.sql(self.dialect.name, copy=False))
-        return self._cache.get_or_compute("probe", key, compute)
+        """Return what was computed from this query if the data is unchanged since, or else call `compute`."""
+        reading = self.reader.read(query, compute)
+        return reading.value if reading else None
 
     def fetch_first_row(self, query: exp.Query) -> list[Cell] | None:
         """Return the query's first row, from the cache if possible. The list is empty if the query has no rows."""
-
-        def fetch_rows() -> list[list[Cell]] | None:
-            result = self.fetch(query, row_cap=1)
-            return result.rows if result else None
-
-        rows = self.get_or_compute(query, fetch_rows)
-        if rows is None:
-            return None
-        return rows[0] if rows else []
+        return self.get_or_compute(query, lambda: self.reader.fetch_first_row(query))
 
     def can_run(self, query: exp.Query, table_rows: int) -> bool:
         """Return whether a query works. Over a large table, or with no time left, it is only validated."""
+        if table_rows <= MAX_TRIAL_ROWS:
+            trial = self.reader.read(query, lambda: True if self.fetch(query, row_cap=1) else None)
+            if trial and trial.is_current:
+                return True
+            if self.reader.last_failure != "time":
+                return False
+            if trial:
+                return True
+        return self.reader.plan(query.sql(self.dialect.name)) == ""
 
-        def try_query() -> bool | None:
-            return True if self.fetch(query, row_cap=1) else None
-
-        if table_rows <= MAX_TRIAL_ROWS and self._seconds_left > 0:
-            return bool(self.get_or_compute(query, try_query))
-        try:
-            self.validate(query)
-        except (QueryError, QueryTimeout):
-            return False
-        return True
+    def check_unique(self, table: Table, columns: Sequence[str]) -> Reading[bool] | None:
+        """Find out whether no two rows have the same values in these columns. Rows with a NULL there are ignored."""
+        covers_primary_key = bool(table.primary_key) and set(table.primary_key) <= set(columns)
+        is_unconfirmed = isinstance(table, KnownTable) and table.primary_key in table.unconfirmed_keys
+        if covers_primary_key and not self.dialect.may_violate_keys and not is_unconfirmed:
+            return Reading(value=True, is_current=True)
+        query = build_duplicate_query(table, columns, self.dialect)
+        duplicate = self.reader.read(query, lambda: self.reader.fetch_first_row(query))
+        return Reading(not duplicate.value, duplicate.is_current) if duplicate else None
 
     def is_unique(self, table: Table, columns: Sequence[str]) -> bool | None:
-        """Return whether no two rows have the same values in these columns. Rows with a NULL there are ignored."""
-        covers_primary_key = bool(table.primary_key) and set(table.primary_key) <= set(columns)
-        if covers_primary_key and not self.dialect.may_violate_keys:
-            return True
-        key = (table.label, *columns)
-        if key not in self._uniqueness:
-            duplicate = self.fetch_first_row(self._build_duplicate_query(table, columns))
-            self._uniqueness[key] = None if duplicate is None else not duplicate
-        return self._uniqueness[key]
+        """Return the outcome of `check_unique`. A key that only an earlier build confirmed is noted on the table."""
+        unique = self.check_unique(table, columns)
+        if not unique:
+            return None
+        if isinstance(table, KnownTable):
+            table.unconfirmed_keys = [key for key in table.unconfirmed_keys if key != list(columns)]
+            if unique.value and not unique.is_current:
+                table.add_unconfirmed_key(columns)
+        return unique.value
 
     def is_foreign_key(self, table: Table, target: Table, pairs: Sequence[tuple[str, str]]) -> bool:
         """Return whether the target's columns are unique, and nearly every non-NULL key in `table` is among them.
 
-        Each pair is a column of `table` and the column of `target` that it refers to.
+        Each pair is a column of `table` and the column of `target` that it refers to. Of a large `table`, only a
+        sample is matched. The target is always checked in full, because a repeated key there would inflate figures.
         """
         if not self.is_unique(target, [target_column for _, target_column in pairs]):
             return False
-        counts = self.fetch_first_row(self._build_match_count_query(table, target, pairs))
+        query = self._build_match_count_query(make_table_ref(table, self.dialect, "a"), target, pairs)
+
+        def count_matches() -> list[Cell] | None:
+            if not is_large(table):
+                return self.reader.fetch_first_row(query)
+            keys: list[exp.Expr] = [make_column_ref(column, self.dialect) for column in dict(pairs)]
+            counts = None
+            for sample in iter_samples(table, keys, self.dialect):
+                counts = self.reader.fetch_first_row(self._build_match_count_query(sample.subquery("a"), target, pairs))
+                if counts and counts[0]:
+                    break
+            return counts
+
+        counts = self.get_or_compute(query, count_matches)
         if not counts:
             return False
         filled, matched = counts
@@ -136,24 +141,18 @@ class Probes:
         """
         output = query.selects[0]
         if not self.dialect.has_dynamic_typing:
-            return None if self.is_valid(query.select(exp.Abs(this=output.copy()))) else "a value of another type"
-        mismatches = query.where(self.dialect.build_type_mismatch_test(output, "number"))
-        result = self.fetch(mismatches.limit(1), row_cap=1)
-        return f"“{result.rows[0][0]}”" if result and result.rows else None
+            as_number = query.select(exp.Abs(this=output.copy()))
+            return "a value of another type" if self.reader.plan(as_number.sql(self.dialect.name)) else None
+        mismatch = self.fetch_first_row(query.where(self.dialect.build_type_mismatch_test(output, "number")).limit(1))
+        return f"“{mismatch[0]}”" if mismatch else None
 
-    def _build_duplicate_query(self, table: Table, columns: Sequence[str]) -> exp.Select:
-        """Build a query that has a row only if some combination of the columns' values is repeated."""
-        keys = [make_column_ref(name, self.dialect) for name in columns]
-        query = self.build_select(table, exp.convert(1)).where(*(make_not_null_test(key) for key in keys))
-        return query.group_by(*keys).having(exp.Count(this=exp.Star()) > 1).limit(1)
-
-    def _build_match_count_query(self, table: Table, target: Table, pairs: Sequence[tuple[str, str]]) -> exp.Select:
-        """Build a query that counts the non-NULL keys in `table`, and those of them that `target` has."""
+    def _build_match_count_query(self, rows: exp.Expr, target: Table, pairs: Sequence[tuple[str, str]]) -> exp.Select:
+        """Build a query that counts the non-NULL keys in `rows`, whose alias is `a`, and those that `target` has."""
         keys = [make_column_ref(column, self.dialect, "a") for column, _ in pairs]
         target_keys = [make_column_ref(column, self.dialect, "b") for _, column in pairs]
         conditions = [key.eq(target_key) for key, target_key in zip(keys, target_keys, strict=True)]
         return (
             exp.select(exp.Count(this=keys[0].copy()), exp.Count(this=target_keys[0].copy()))
-            .from_(make_table_ref(table, self.dialect, "a"))
+            .from_(rows)
             .join(make_table_ref(target, self.dialect, "b"), on=exp.and_(*conditions), join_type="left")
         )

@@ -5,9 +5,9 @@ The fields of `KnownTable` and `ColumnProfile` are stored in graph.db by name, s
 """
 
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Literal
 
 from data.catalog import Column, Table
 from kg.text.hashing import digest
@@ -22,22 +22,47 @@ _TYPE_FRAGMENTS_BY_KIND = {
 """The first kind that matches wins, so INTERVAL and INT[] are not taken for numbers."""
 
 
+SkipReason = Literal["time", "error", "scan_limit", "rank"]
+
+SKIP_EXPLANATIONS: dict[SkipReason, str] = {
+    "time": "a lock or a slow query used up the time that ASKWELL_SCAN_SECONDS and ASKWELL_QUERY_TIMEOUT allow",
+    "error": "a query failed on the data",
+    "scan_limit": "a query would scan more than ASKWELL_SCAN_LIMIT_GB",
+    "rank": "other tables are used more",
+}
+"""Each completes "not profiled, because …"."""
+
+
 @dataclass
 class ColumnProfile:
-    """What the build measured about the values in one column."""
+    """What the build found out about the values in one column.
+
+    The estimates may come from a sample or from an earlier build. They serve ranking and prompts, and never a claim
+    about the data. The other facts were read from every row in the last build, and are None or empty if they were not.
+    """
 
     kind: str
     """One of text, number, time, flag and other. It follows the values where they differ from the declared type."""
-    filled: int
+    estimated_fill: float
+    """The share of rows in which the column is not NULL."""
+    estimated_distinct: int
+    estimated_span: list[str] = field(default_factory=list)
+    top: list[str] = field(default_factory=list)
+    """Some values, if they are not personal data. They are the most common ones if `filled` is known."""
+
+    filled: int | None = None
     """The number of rows in which the column is not NULL."""
-    distinct: int
+    distinct: int | None = None
     """The number of distinct values."""
     span: list[str] = field(default_factory=list)
     """The first and last day of a time column, or the minimum and maximum of a number column."""
     values: list[str] = field(default_factory=list)
     """Every value, if there are few of them and they are not personal data."""
-    top: list[str] = field(default_factory=list)
-    """The most common values, if they are not personal data."""
+
+    @property
+    def is_unique(self) -> bool:
+        """Whether it is known that no value is repeated."""
+        return self.distinct is not None and self.distinct == self.filled
 
 
 @dataclass
@@ -51,9 +76,15 @@ class KnownTable(Table):
     queries: int = 0
     """The number of past queries that read it. One person's repeats of a query count once."""
     rows: int | None = None
-    """The row count, or None if the table was not profiled."""
+    """The exact row count, or None if the last build did not count them. For ranking, use `estimated_rows`."""
     profiles: dict[str, ColumnProfile] = field(default_factory=dict)
     """By column name."""
+    skip_reason: SkipReason | None = None
+    """Why the last build did not profile it, or not in full."""
+    carried_over_from: str = ""
+    """The day of the earlier build whose profile fills the gaps, as ISO text."""
+    unconfirmed_keys: list[list[str]] = field(default_factory=list)
+    """Keys that were declared, or were unique at an earlier build, but that the last build could not check."""
     built_from: list[str] = field(default_factory=list)
     """The labels of the tables that it is derived from, according to imported lineage."""
     column_uses: dict[str, int] = field(default_factory=dict)
@@ -81,8 +112,18 @@ class KnownTable(Table):
         return self.representative_id == self.id
 
     @property
+    def is_profiled(self) -> bool:
+        """Whether any build has read its rows."""
+        return self.rows is not None or bool(self.profiles) or bool(self.carried_over_from)
+
+    @property
     def latest_date(self) -> str | None:
-        """The latest day in any of its time columns at the last build, as ISO text, or None if none is known."""
+        """The latest day in any of its time columns at the last build, as ISO text, or None if that is not known."""
+        for column in self.columns:
+            profile = self.profiles.get(column.name)
+            was_read = profile and (profile.span or profile.filled is not None)
+            if self.get_column_kind(column) == "time" and not was_read:
+                return None
         last_days = [profile.span[1] for profile in self.profiles.values() if profile.kind == "time" and profile.span]
         return max(last_days, default=None)
 
@@ -97,11 +138,29 @@ class KnownTable(Table):
         return profile.kind if profile else classify_column(column)
 
     def is_unique(self, column: str, *, filled: bool = False) -> bool:
-        """Return whether the column's profile shows no repeated value and, with `filled`, no NULL either."""
+        """Return whether the last build found no repeated value in any row and, with `filled`, no NULL either."""
         profile = self.profiles.get(column)
-        if profile is None:
-            return False
-        return profile.distinct == (self.rows if filled else profile.filled)
+        return profile is not None and profile.is_unique and (not filled or profile.filled == self.rows)
+
+    def is_presumed_unique(self, column: str, *, filled: bool = False) -> bool:
+        """Return whether the column is unique, or is an unconfirmed key, which must be checked before use."""
+        profile = self.profiles.get(column)
+        if profile and [column] in self.unconfirmed_keys:
+            return not filled or profile.estimated_fill == 1
+        return self.is_unique(column, filled=filled)
+
+    def add_unconfirmed_key(self, columns: Sequence[str]) -> None:
+        if list(columns) not in self.unconfirmed_keys:
+            self.unconfirmed_keys.append(list(columns))
+
+    def describe_skip(self) -> str:
+        """Say why the last build did not profile it in full, without a full stop. The text is empty if it did."""
+        if not self.skip_reason:
+            return ""
+        extent = "in full " if self.is_profiled else ""
+        return (
+            f"`{self.label}` was not profiled {extent}at the last build, because {SKIP_EXPLANATIONS[self.skip_reason]}"
+        )
 
     def to_json(self) -> str:
         """Return the JSON object that graph.db stores for it. `deprecated` is stored among the tables' traits."""

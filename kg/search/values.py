@@ -169,7 +169,9 @@ def _match_within_edits(text: str, max_edits: int, view: View, tables: Collectio
     for near_key in near_keys:
         is_typo = max_edits == 1 and is_likely_typo(key, near_key)
         for match in _look_up_key(near_key, view, tables):
-            is_certain = is_typo and not differ_in_short_word(text, str(match.values[0]))
+            # If the index may lack some of the column's values, the text may be one of those, and no typo.
+            is_known_absent = view.graph.has_all_values(match.table, match.source)
+            is_certain = is_typo and is_known_absent and not differ_in_short_word(text, str(match.values[0]))
             matches.append(replace(match, is_certain=is_certain))
     return matches
 

@@ -68,6 +68,10 @@ class GraphReader:
         except sqlite3.DatabaseError:
             return False
 
+    def list_gaps(self) -> list[str]:
+        """Return the build's remarks on what it had to skip. They may name any table."""
+        return self._query_column("SELECT remark FROM gaps ORDER BY rowid")
+
     # Tables and joins
 
     @cached_property
@@ -248,7 +252,7 @@ class GraphReader:
         ]
 
     def has_all_values(self, table: str, source: str) -> bool:
-        """Return whether the index holds every value of a column or expression."""
+        """Return whether the index holds every value that a column or expression had at the last build."""
         return bool(self._query("SELECT 1 FROM value_sources WHERE label = ? AND source = ? AND whole", table, source))
 
     def list_value_keys(self, length: int) -> list[str]:

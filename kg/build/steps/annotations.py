@@ -66,8 +66,11 @@ def _deprecate(table: KnownTable, iso_date: str | None, today: date) -> None:
 def _add_unique_key(table: KnownTable, column_names: list[str], probes: Probes) -> bool:
     """Make the columns the primary key of a table that has none. Return False if they are missing or not unique."""
     key = [column.name for name in column_names if (column := table.find_column(name))]
-    if len(key) != len(column_names) or probes.is_unique(table, key) is False:
+    is_unique = len(key) == len(column_names) and probes.is_unique(table, key)
+    if is_unique is False:
         return False
+    if is_unique is None:
+        table.add_unconfirmed_key(key)
     if not table.primary_key:
         table.primary_key = key
     return True

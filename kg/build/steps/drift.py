@@ -3,10 +3,8 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from data.errors import QueryError
-from data.policy import Policy
-from data.warehouse import Warehouse
 from kg.build.cache import BuildCache
+from kg.build.row_reader import RowReader
 from kg.schema.tables import KnownTable
 from kg.store.sources import PastQuery
 
@@ -37,12 +35,6 @@ def detect_schema_drift(tables: list[KnownTable], cache: BuildCache) -> SchemaDr
     return drift if previous_types else SchemaDrift()
 
 
-def find_broken_queries(verified: Iterable[PastQuery], warehouse: Warehouse) -> dict[PastQuery, str]:
+def find_broken_queries(verified: Iterable[PastQuery], reader: RowReader) -> dict[PastQuery, str]:
     """Return the verified queries that no longer validate, each with its error message."""
-    errors = {}
-    for query in verified:
-        try:
-            warehouse.validate(query.sql, Policy())
-        except QueryError as error:
-            errors[query] = str(error)
-    return errors
+    return {query: error for query in verified if (error := reader.plan(query.sql))}

@@ -42,7 +42,11 @@ def _could_refer(table: KnownTable, columns: tuple[str, ...], target: KnownTable
     """Return whether an undeclared link is worth checking against the data."""
     # A table's own id refers to nothing, even if its numbers happen to overlap with those of another table.
     is_own_id = columns == (find_id_column(table),)
-    return bool(table.rows) and not is_own_id and not target.deprecated
+    return _has_rows(table) and not is_own_id and not target.deprecated
+
+
+def _has_rows(table: KnownTable) -> bool:
+    return table.is_profiled and bool(table.estimated_rows)
 
 
 def _guess_links_from_names(catalog: Catalog) -> Iterator[Link]:
@@ -51,7 +55,7 @@ def _guess_links_from_names(catalog: Catalog) -> Iterator[Link]:
     Both `orders.customer_id` and `orders.billing_customer_id` may refer to `customers`. Only the longest ending of a
     column's name that matches any table counts.
     """
-    tables = [table for table in catalog.tables if table.rows]
+    tables = [table for table in catalog.tables if _has_rows(table)]
     keys_by_name = _index_keys_by_reference_name(tables)
     for table in tables:
         for column in table.columns:

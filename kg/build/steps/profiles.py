@@ -1,90 +1,93 @@
-"""Measures what each column really holds: its kind, how full and how varied it is, and its range."""
+"""Profiles the tables in turn within the time budget. One that cannot be read keeps its last good profile."""
 
-from sqlglot import exp
+from dataclasses import asdict, replace
+from datetime import date
+from functools import partial
 
-from data.catalog import Column
-from data.dialects import Dialect
-from data.results import Cell
-from data.sql.quoting import make_column_ref
+from pydantic import TypeAdapter
+
+from kg.build.measure_table import Measurement, measure_table
 from kg.build.probes import Probes
-from kg.schema.heuristics import is_named_like_time
-from kg.schema.pii import is_personal
-from kg.schema.tables import ColumnProfile, KnownTable, classify_column
+from kg.build.progress import ProgressCallback, track_progress
+from kg.build.samples import MAX_ROWS_READ_IN_FULL
+from kg.schema.keys import list_key_candidates
+from kg.schema.tables import ColumnProfile, KnownTable
 
-COLUMNS_PER_QUERY = 40
-_ISO_DATE_LENGTH = len("2024-01-31")
+MAX_PROFILED_TABLES = 10_000
+MODELLED_WEIGHT = 100
+"""A table in the team's model counts as if this many past queries read it."""
+# What profiling costs, in rows.
+_COST_OF_ANY_TABLE = 10_000
+_MAX_COST = 4 * MAX_ROWS_READ_IN_FULL
 
-
-def profile_table(table: KnownTable, probes: Probes) -> None:
-    """Fill in the table's `rows` and `profiles`, as far as the table can be read within the time budget."""
-    row = probes.fetch_first_row(probes.build_select(table, exp.Count(this=exp.Star())))
-    if not row:
-        return
-    table.rows = _parse_count(row[0])
-    if table.primary_key and not probes.is_unique(table, table.primary_key):
-        table.primary_key = []  # Some engines do not enforce a declared key.
-    if not table.rows:
-        return
-    columns = [column for column in table.columns if classify_column(column) != "other"]
-    for start in range(0, len(columns), COLUMNS_PER_QUERY):
-        _profile_columns(table, columns[start : start + COLUMNS_PER_QUERY], probes)
+_REMEMBERED = TypeAdapter(tuple[str, Measurement])
+"""The day of a table's last good measurement, and that measurement."""
 
 
-def _profile_columns(table: KnownTable, columns: list[Column], probes: Probes) -> None:
-    """Profile several columns with one query."""
-    aggregates = {column.name: _build_aggregates(table, column, probes.dialect) for column in columns}
-    outputs = [aggregate for by_name in aggregates.values() for aggregate in by_name.values()]
-    row = probes.fetch_first_row(probes.build_select(table, *outputs))
-    if not row:
-        return
-    cells = iter(row)
-    for column in columns:
-        statistics = {name: next(cells) for name in aggregates[column.name]}
-        table.profiles[column.name] = _make_profile(column, statistics)
+def profile_tables(
+    ranked_tables: list[KnownTable], modelled: set[str], probes: Probes, today: date, progress: ProgressCallback
+) -> None:
+    """Fill in each table's `rows` and `profiles`, or else its `skip_reason`. `modelled` holds labels."""
+    readable = [table for table in ranked_tables if table.columns]
+    chosen = sorted(readable[:MAX_PROFILED_TABLES], key=lambda table: _estimate_cost_per_use(table, modelled))
+    measurements = {table.label: Measurement(skip_reason="rank") for table in readable}
 
+    def measure(table: KnownTable) -> None:
+        measurements[table.label] = measure_table(table, probes)
+        if table.primary_key and probes.dialect.may_violate_keys:
+            probes.check_unique(table, table.primary_key)  # It is cached, so this is only to give it a turn.
 
-def _build_aggregates(table: KnownTable, column: Column, dialect: Dialect) -> dict[str, exp.Expr]:
-    """Build the aggregates that measure a column, by the name of the statistic. Personal data gets no range."""
-    value = make_column_ref(column.name, dialect)
-    expected_kind = classify_column(column)
-    if dialect.has_dynamic_typing and expected_kind == "text" and is_named_like_time(column.name):
-        expected_kind = "time"  # Such an engine stores times as text. The mismatches show whether this guess is right.
-
-    aggregates: dict[str, exp.Expr] = {
-        "filled": exp.Count(this=value.copy()),
-        "distinct": exp.Count(this=exp.Distinct(expressions=[value.copy()])),
-    }
-    if expected_kind in ("time", "number"):
-        if not is_personal(table, column):
-            aggregates["minimum"] = exp.Min(this=value.copy())
-            aggregates["maximum"] = exp.Max(this=value.copy())
-        if dialect.has_dynamic_typing:
-            aggregates["mismatches"] = exp.Sum(this=dialect.build_type_mismatch_test(value, expected_kind))
-    return aggregates
-
-
-def _make_profile(column: Column, statistics: dict[str, Cell]) -> ColumnProfile:
-    kind = _determine_kind(column, statistics)
-    profile = ColumnProfile(
-        kind, filled=_parse_count(statistics["filled"]), distinct=_parse_count(statistics["distinct"])
+    probes.reader.budget.take_turns(
+        chosen, measure, partial(track_progress, title="Profiling tables", progress=progress)
     )
-    if kind in ("time", "number") and statistics["filled"] and "minimum" in statistics:
-        profile.span = [str(statistics["minimum"]), str(statistics["maximum"])]
-        if kind == "time":
-            profile.span = [moment[:_ISO_DATE_LENGTH] for moment in profile.span]
-    return profile
+    for table in readable:
+        _apply_measurement(table, measurements[table.label], probes, today)
 
 
-def _determine_kind(column: Column, statistics: dict[str, Cell]) -> str:
-    """Return the kind of the column's values, which with dynamic typing may differ from its declared kind."""
-    declared_kind = classify_column(column)
-    if "mismatches" not in statistics:
-        return declared_kind
-    if declared_kind == "text":
-        holds_only_times = statistics["filled"] and not statistics["mismatches"]
-        return "time" if holds_only_times else "text"
-    return "other" if statistics["mismatches"] else declared_kind
+def _estimate_cost_per_use(table: KnownTable, modelled: set[str]) -> float:
+    """Estimate what a profile costs for each query that it serves. A view may be as slow as anything."""
+    rows = table.estimated_rows
+    if rows is None:
+        rows = _MAX_COST if table.is_view else _COST_OF_ANY_TABLE
+    uses = 1 + table.queries + (MODELLED_WEIGHT if table.label in modelled else 0)
+    return (_COST_OF_ANY_TABLE + min(rows, _MAX_COST)) / uses
 
 
-def _parse_count(cell: Cell) -> int:
-    return int(str(cell))
+def _apply_measurement(table: KnownTable, measured: Measurement, probes: Probes, today: date) -> None:
+    table.rows = measured.rows
+    table.profiles = dict(measured.profiles)
+    table.skip_reason = measured.skip_reason
+    remembered = probes.reader.recall(table) if measured.skip_reason else None
+    day, last = _REMEMBERED.validate_python(remembered) if remembered else ("", None)
+    if last and not (table.is_profiled and last.skip_reason):
+        _carry_over(table, measured, last, day)
+    elif table.is_profiled:
+        probes.reader.remember(table, [str(today), asdict(measured)])
+
+    if measured.rows is None and not measured.profiles:
+        probes.reader.abandon(table)
+    if table.primary_key:
+        unique = probes.is_unique(table, table.primary_key)
+        if unique is False:
+            table.primary_key = []  # Some engines do not enforce a declared key.
+        elif unique is None:
+            table.add_unconfirmed_key(table.primary_key)
+
+
+def _carry_over(table: KnownTable, measured: Measurement, last: Measurement, day: str) -> None:
+    """Fill the gaps in a table's profile from an earlier one. What was exact then is only an estimate now."""
+    table.carried_over_from = day
+    if table.rows is None and last.rows is not None:
+        table.estimated_rows = last.rows
+    for name, last_profile in last.profiles.items():
+        if name not in measured.profiles or name in measured.unchecked_numbers:
+            table.profiles[name] = _reduce_to_estimates(last_profile)
+    for name in list_key_candidates(table):
+        key_profile = last.profiles.get(name)
+        was_unique = key_profile and key_profile.is_unique
+        if was_unique and table.profiles[name].distinct is None and table.primary_key != [name]:
+            table.add_unconfirmed_key([name])
+
+
+def _reduce_to_estimates(profile: ColumnProfile) -> ColumnProfile:
+    return replace(profile, filled=None, distinct=None, span=[], values=[])

@@ -50,7 +50,7 @@ def synthesize_history(tables: list[KnownTable], foreign_keys: list[Link], probe
     for table in unread[:MAX_TABLES]:
         parents = [(link, tables_by_label[link.right]) for link in _choose_joins(keys_by_table[table.label])]
         for template in _fill_templates(table, parents, probes.dialect):
-            if probes.can_run(template.query, table_rows=max(read.rows or 0 for read in template.tables)):
+            if probes.can_run(template.query, table_rows=max(read.estimated_rows or 0 for read in template.tables)):
                 _record_query(history, template, probes.dialect)
     return history
 
@@ -105,7 +105,7 @@ def _choose_category(table: KnownTable) -> str | None:
 
     A column of personal data has no `top` values, so it is never chosen.
     """
-    sizes = {name: profile.distinct for name, profile in table.profiles.items() if profile.top and profile.distinct > 1}
+    sizes = {name: profile.estimated_distinct for name, profile in table.profiles.items() if len(profile.top) > 1}
     return min(sizes, key=lambda name: sizes[name], default=None)
 
 
