@@ -160,7 +160,7 @@ def test_what_was_withdrawn_stays_so_under_a_lock(own_store, tmp_path):
 
 @pytest.mark.parametrize("options", ["", "?options=-c%20lock_timeout%3D50"])
 def test_a_real_lock_on_postgres(tmp_path, jsonl, options):
-    url = servers.create_warehouse("postgres", tmp_path, f"{SCRIPT} CREATE VIEW sales AS SELECT amount FROM orders")
+    url = servers.create_warehouse("postgres", tmp_path, f"{SCRIPT} CREATE VIEW sales AS SELECT status FROM orders")
     service = Service(Settings(warehouse=url + options, home=tmp_path, query_timeout=1))
     verified = {"question": "takings", "sql": "SELECT sum(amount) FROM orders", "verified_by": "ana"}
     service.knowledge_base.import_files([jsonl("log", verified)])
