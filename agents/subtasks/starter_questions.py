@@ -50,7 +50,7 @@ def _iter_inferred_metrics(view: View) -> Iterator[Metric]:
     """Yield the inferred metrics of the most queried tables or, without a query history, of the largest."""
     popularity = np.where(view.visible_tables, view.graph.table_traits["queries"] + 1.0, 0)
     tables = [view.table_by_id(table_id) for table_id in select_top_indices(popularity, MAX_TABLES_TRIED)]
-    tables.sort(key=lambda table: (-table.queries, -(table.rows or 0)))
+    tables.sort(key=lambda table: (-table.queries, -(table.estimated_rows or 0)))
     for table in tables:
         for name in view.graph.list_inferred_metrics(table.label):
             if metric := view.semantic_model.find(Metric, name):

@@ -31,6 +31,9 @@ def answer_without_llm(question: str, reason: str | None, run: RunContext) -> An
         if unrecognized:
             listed = ", ".join(f"“{word}”" for word in unrecognized[:MAX_LISTED_WORDS])
             sentences.append(f"I did not understand {listed}.")
+    skip = hits[0].table.describe_skip() if hits else ""
+    if skip and skip not in (reason or ""):
+        sentences.append(f"{skip}. Another `askwell build` may help.")
     sentences.append(f"To have the SQL written, whoever runs askwell can {SET_KEY_ADVICE}.")
     if hits:
         sentences.append("These tables look relevant:")

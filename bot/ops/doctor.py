@@ -105,6 +105,8 @@ def _check_graph(service: Service, url: str | None = None) -> Iterator[Finding]:
         yield "warning", f"The graph is {age.days} days old. {advice}"
     else:
         yield "ok", f"The graph was built {age / timedelta(hours=1):.0f} h ago."
+    for gap in service.knowledge_bases[url].list_build_gaps():
+        yield "warning", gap
 
 
 def _check_policies(service: Service) -> Iterator[Finding]:

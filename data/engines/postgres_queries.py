@@ -9,9 +9,16 @@ APPLY_SETTINGS = """
 """
 _IS_USER_SCHEMA = "n.nspname <> 'information_schema' AND NOT starts_with(n.nspname, 'pg_')"
 SCHEMAS = f"SELECT nspname FROM pg_namespace n WHERE {_IS_USER_SCHEMA}"
+# Reading a view's SQL waits for any exclusive lock on the view or on what it reads, so such a view gets none.
 TABLES = """
+    WITH locked AS (
+        SELECT r.ev_class FROM pg_locks l
+        JOIN pg_depend d ON d.refclassid = 'pg_class'::regclass AND d.refobjid = l.relation
+        JOIN pg_rewrite r ON (r.tableoid, r.oid) = (d.classid, d.objid)
+        WHERE l.mode = 'AccessExclusiveLock'
+          AND l.database = (SELECT oid FROM pg_database WHERE datname = current_database()))
     SELECT n.nspname, c.relname, c.relkind IN ('v', 'm'), d.description,
-           CASE WHEN c.relkind IN ('v', 'm') THEN pg_get_viewdef(c.oid) END,
+           CASE WHEN c.relkind IN ('v', 'm') AND c.oid NOT IN (TABLE locked) THEN pg_get_viewdef(c.oid) END,
            CASE WHEN c.reltuples > 0 THEN c.reltuples::bigint END
     FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
     LEFT JOIN pg_description d ON (d.classoid, d.objoid, d.objsubid) = (c.tableoid, c.oid, 0)

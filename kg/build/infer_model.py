@@ -87,7 +87,7 @@ def _infer_key(table: KnownTable) -> list[str]:
     if table.primary_key:
         return table.primary_key
     id_column = find_id_column(table)
-    return [id_column] if id_column and table.is_unique(id_column) else []
+    return [id_column] if id_column and table.is_presumed_unique(id_column) else []
 
 
 def _infer_synonyms(table: KnownTable, entity_name: str) -> list[str]:
@@ -103,7 +103,7 @@ def _infer_attributes(
     table: KnownTable, key: list[str], foreign_key_columns: set[str], probes: Probes
 ) -> list[Attribute]:
     """Make an attribute of each column that people could group or filter by. Of two with one name, the first wins."""
-    if table.rows is None:
+    if not table.is_profiled:
         return []  # Without a profile, nothing about the columns can be confirmed.
     attributes: dict[str, Attribute] = {}
     for column in table.columns:
@@ -125,9 +125,9 @@ def _find_time_storage(table: KnownTable, column: Column, probes: Probes) -> Tim
     kind = table.get_column_kind(column)
     if kind != "time":
         profile = table.profiles.get(column.name)
-        if not profile or not profile.filled or not is_named_like_time(column.name):
+        if not profile or not profile.estimated_fill or not is_named_like_time(column.name):
             return None
-        if kind != "text" and not (profile.span and guess_number_storage(*profile.span)):
+        if kind != "text" and not (profile.estimated_span and guess_number_storage(*profile.estimated_span)):
             return None
     value = make_column_ref(column.name, probes.dialect)
     value.meta[DECLARED_TYPE] = column.type.upper()

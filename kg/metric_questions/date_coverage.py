@@ -114,5 +114,5 @@ def _load_date_range(time: TimeColumn, view: View) -> DateRange | None:
         first, last = map(time.storage.read_day, profile.span)
     except ValueError:  # The profile has no span, or one that is not of dates.
         return None
-    usual_gaps_days = _TOLERATED_AVERAGE_GAPS * (last - first).days // profile.distinct
+    usual_gaps_days = _TOLERATED_AVERAGE_GAPS * (last - first).days // profile.distinct if profile.distinct else 0
     return DateRange(f"{time.table}.{time.column}", first, last, max(_MIN_TOLERANCE_DAYS, usual_gaps_days))

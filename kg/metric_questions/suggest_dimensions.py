@@ -39,5 +39,5 @@ def _gives_few_groups(dimension: Dimension, view: View) -> bool:
     if not table or not profile:
         # An expression has no profile, but is usually a CASE with a few outcomes.
         return model.find_column(dimension.entity, attribute) is None
-    is_mostly_filled = profile.filled >= MIN_FILLED_SHARE * (table.rows or 0)
-    return is_mostly_filled and 1 < profile.distinct <= MAX_VALUES and bool(profile.top)
+    is_mostly_filled = profile.estimated_fill >= MIN_FILLED_SHARE
+    return is_mostly_filled and 1 < profile.estimated_distinct <= MAX_VALUES and bool(profile.top)

@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterator
 from kg.metric_questions.date_coverage import list_time_columns
 from kg.metric_questions.dimension_phrases import collect_name_phrases
 from kg.metric_questions.omitted_metrics import require_no_stand_in
+from kg.metric_questions.recheck_keys import find_key_risk
 from kg.schema.heuristics import describe_snapshot_risk, find_aggregation_risk
 from kg.schema.tables import KnownTable
 from kg.search.definitions import find_definitions, find_table_notes
@@ -107,7 +108,10 @@ def _iter_draft_risks(
             yield f"the team's metrics on `{label}` leave some rows out"
     for table in tables:
         if table.label in aggregated and _mixes_currencies(table, query):
-            yield f"`{table.label}` holds several currencies"
+            yield f"`{table.label}` may hold several currencies"
+    for table in tables:
+        if risk := find_key_risk(table, view):
+            yield risk
 
 
 def _mixes_currencies(table: KnownTable, query: MetricQuery) -> bool:
@@ -117,7 +121,8 @@ def _mixes_currencies(table: KnownTable, query: MetricQuery) -> bool:
     dimensions = [*query.dimensions, *(condition.dimension for condition in query.conditions)]
     if any("currenc" in name for name in dimensions):  # "currency" or "currencies"
         return False
-    return any("currency" in name_to_phrase(name) and profile.distinct > 1 for name, profile in table.profiles.items())
+    profiles = [profile for name, profile in table.profiles.items() if "currency" in name_to_phrase(name)]
+    return any(profile.distinct is None or profile.distinct > 1 for profile in profiles)
 
 
 def _has_filtered_metric(table_label: str, view: View) -> bool:

@@ -45,8 +45,8 @@ def find_aggregation_risk(table: KnownTable) -> str | None:
         return f"`{table.label}` is deprecated"
     if table.shards:
         return f"`{table.label}` is one of several shards"
-    if table.rows is None:
-        return f"`{table.label}` was not profiled"
+    if not table.is_profiled:
+        return table.describe_skip() or f"`{table.label}` was not profiled"
     for column in table.columns:
         if _marks_excluded_rows(column.name):
             return f"`{table.label}.{column.name}` suggests that some rows should not count"
@@ -90,7 +90,7 @@ def _find_duplicate_risk(table: KnownTable) -> str | None:
     if len(table.primary_key) == 1 and id_column in (None, table.primary_key[0]):
         return None
     if id_column:
-        return None if table.is_unique(id_column) else f"`{table.label}.{id_column}` is not known to be unique"
+        return None if table.is_presumed_unique(id_column) else f"`{table.label}.{id_column}` is not known to be unique"
     if _may_be_periodic_snapshot(table):
         return describe_snapshot_risk(table.label)
     return None
@@ -100,7 +100,7 @@ def _may_be_periodic_snapshot(table: KnownTable) -> bool:
     """Return whether a time or period may be part of what tells the rows of a table without an id apart."""
     kinds = {column.name: table.get_column_kind(column) for column in table.columns}
     first_column = table.columns[0].name
-    if table.is_unique(first_column, filled=True) and kinds[first_column] != "time":
+    if table.is_presumed_unique(first_column, filled=True) and kinds[first_column] != "time":
         return False
     possible_key = table.primary_key or list(kinds)
     return any(kinds.get(name) == "time" or is_named_like_period(name) for name in possible_key)

@@ -28,7 +28,7 @@ def check_missing_value(select: SelectInspection) -> Iterator[Issue]:
             continue
         text = literal.name
         spellings = _select_column_values(find_exact_matches(text, query.view), column)
-        if text in spellings or not column.table.rows:
+        if text in spellings or not column.table.is_profiled or column.table.rows == 0:
             continue
         if query.probe_column(column, query.make_column_ref(column).eq(literal.copy())) != []:
             continue

@@ -136,7 +136,7 @@ def _is_declared_join(left: ResolvedColumn, right: ResolvedColumn, view: View) -
 
 
 def _share_no_value(left: ResolvedColumn, right: ResolvedColumn, query: QueryInspection) -> bool:
-    if not left.table.rows or not right.table.rows:
+    if any(not side.table.is_profiled or not side.table.estimated_rows for side in (left, right)):
         return False
     right_values = exp.select(query.make_column_ref(right)).from_(make_table_ref(right.table, query.dialect))
     return query.probe_column(left, query.make_column_ref(left).isin(query=right_values)) == []
