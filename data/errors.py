@@ -35,6 +35,16 @@ class TooExpensive(QueryError):
         )
 
 
+class RowTooLarge(QueryError):
+    """One row of the result is over the limit on bytes."""
+
+    def __init__(self, limit_bytes: int) -> None:
+        super().__init__(
+            f"The query reads a row that is larger than {limit_bytes / 1e6:g} MB. Leave out the column that has "
+            "the very long values, or raise ASKWELL_RESULT_MB."
+        )
+
+
 class QueryTimeout(AskwellError):
     """The query was stopped at the time limit."""
 

@@ -1,12 +1,33 @@
 """Query results as plain values that JSON, Slack and a prompt can all carry."""
 
-from collections.abc import Sequence
+import sys
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 
 import simplejson
 
+from data.errors import RowTooLarge
+
 Cell = None | bool | int | float | Decimal | str
+
+_POINTER_BYTES = 8
+_LARGEST_ROWS_PER_RESULT = 10
+
+
+@dataclass(frozen=True)
+class MemoryLimits:
+    """How much of askwell's own memory queries may take."""
+
+    result_bytes: int = 100_000_000
+    """For the values of one result."""
+    engine_bytes: int = 256_000_000
+    """For all the queries of an engine that joins and sorts in askwell's memory."""
+
+    @property
+    def row_bytes(self) -> int:
+        """The limit for one row. It is lower, because a row is copied several times on its way from the engine."""
+        return self.result_bytes // _LARGEST_ROWS_PER_RESULT
 
 
 @dataclass(frozen=True)
@@ -16,21 +37,41 @@ class Result:
     columns: list[str]
     rows: list[list[Cell]]
     truncated: bool = False
-    """Whether the query had more rows than the row cap."""
+    """Whether the query had more rows than these."""
+    is_over_byte_limit: bool = False
+    """Whether it was the limit on bytes that truncated it, and not the row cap."""
 
 
-def make_result(names: Sequence[str], rows: Sequence[Sequence[object]], row_cap: int) -> Result:
-    """Build a result from a driver's rows. Fetch one row past the cap, so that truncation can be detected."""
-    return Result(
-        columns=_number_duplicates(names),
-        rows=[[_to_cell(value) for value in row] for row in rows[:row_cap]],
-        truncated=len(rows) > row_cap,
-    )
+def make_result(names: Sequence[str], rows: Iterable[Sequence[object]], row_cap: int, limits: MemoryLimits) -> Result:
+    """Build a result from a driver's rows, reading no further than the first that is over a limit.
+
+    A value is never shortened: a row is kept whole or left out. Raises `RowTooLarge`.
+    """
+    columns = _number_duplicates(names)
+    kept: list[list[Cell]] = []
+    bytes_left = limits.result_bytes
+    for row in rows:
+        if len(kept) == row_cap:
+            return Result(columns, kept, truncated=True)
+        cells = [_to_cell(value) for value in row]
+        size = _measure_row(cells)
+        if size > limits.row_bytes:
+            raise RowTooLarge(limits.row_bytes)
+        if size > bytes_left:
+            return Result(columns, kept, truncated=True, is_over_byte_limit=True)
+        bytes_left -= size
+        kept.append(cells)
+    return Result(columns, kept)
 
 
 def to_json(value: object) -> str:
     """Serialize to JSON, leaving non-ASCII text unescaped and writing decimals as numbers with their exact digits."""
     return simplejson.dumps(value, ensure_ascii=False, ignore_nan=True, default=_to_cell)
+
+
+def _measure_row(cells: list[Cell]) -> int:
+    """Return the bytes of memory that a row's values take."""
+    return _POINTER_BYTES * len(cells) + sum(sys.getsizeof(cell) for cell in cells if cell is not None)
 
 
 def _to_cell(value: object) -> Cell:

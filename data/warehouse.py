@@ -91,6 +91,9 @@ class Warehouse:
     def list_write_rights(self) -> list[str]:
         return self._engine.list_write_rights()
 
+    def close(self) -> None:
+        self._engine.close()
+
     def parse(self, sql: str) -> exp.Expr:
         """Parse `sql`, which must be one read-only statement. The tree is cached and shared: copy it to edit it."""
         return self._parse_cached(sql)

@@ -15,7 +15,7 @@ from data.catalog import LoggedQuery, SchemaFilter, Table
 from data.dialects import Dialect
 from data.engines.url import ServerUrl
 from data.errors import SetupError
-from data.results import Result
+from data.results import MemoryLimits, Result
 
 _LIBPQ_DEFAULTS = ("PGUSER", "PGHOST", "PGHOSTADDR", "PGPORT", "PGDATABASE", "PGSERVICE", "PGOPTIONS")
 _MAX_NAME_LENGTH = 50
@@ -81,7 +81,7 @@ class Engine(Protocol):
         """Return how many bytes the query would read, or None if the engine cannot tell."""
 
     def run(self, sql: str, seconds: float, row_cap: int, cancel_event: threading.Event | None = None) -> Result:
-        """Run a query and fetch at most `row_cap` rows.
+        """Run a query and fetch at most `row_cap` rows, and only as many as fit in the memory limits.
 
         Raises `QueryError` if it fails, and `QueryTimeout` or `QueryCancelled` once it has been stopped.
         """
@@ -95,8 +95,11 @@ class Engine(Protocol):
     def list_write_rights(self) -> list[str]:
         """Return what the warehouse's grants would let this login change, as phrases that follow "it may"."""
 
+    def close(self) -> None:
+        """Stop the running statements and close the connections. A thread that still uses the engine exits."""
 
-def open_engine(url: str, zone: ZoneInfo) -> Engine:
+
+def open_engine(url: str, zone: ZoneInfo, limits: MemoryLimits | None = None) -> Engine:
     """Create the engine for a SQLAlchemy-style URL. It connects on first use, and takes CURRENT_DATE in `zone`."""
     driver = _find_driver(url)
     location = _parse_file_path(url) if driver.is_file else ServerUrl.parse(url)
@@ -107,7 +110,7 @@ def open_engine(url: str, zone: ZoneInfo) -> Engine:
             f"This warehouse needs the extra `{driver.name}` ({str(error).splitlines()[0]}). "
             f'In askwell\'s folder, run: uv tool install ".[{driver.name}]"'
         ) from error
-    engine: Engine = engine_class(location, zone)
+    engine: Engine = engine_class(location, zone, limits or MemoryLimits())
     return engine
 
 

@@ -5,6 +5,7 @@ from pathlib import Path
 from zoneinfo import ZoneInfo
 
 from data.catalog import LoggedQuery
+from data.results import MemoryLimits
 
 
 class FileEngine:
@@ -14,9 +15,10 @@ class FileEngine:
     wal_suffix: str
     """What the engine appends to the file's name to name its write-ahead log."""
 
-    def __init__(self, path: Path, zone: ZoneInfo) -> None:
+    def __init__(self, path: Path, zone: ZoneInfo, limits: MemoryLimits) -> None:
         self._path = path
         self._zone = zone
+        self._limits = limits
 
     def read_data_version(self) -> str:
         wal_path = self._path.with_name(self._path.name + self.wal_suffix)

@@ -18,9 +18,10 @@ from sqlglot.tokenizer_core import Token, TokenType
 from data.catalog import Column, LoggedQuery, Table, make_table_label
 from data.dialects import Dialect
 from data.engines.deadline import Deadline
+from data.engines.running_calls import RunningCalls
 from data.engines.url import ServerUrl
 from data.errors import QueryError, WarehouseUnreachable
-from data.results import Result, make_result
+from data.results import MemoryLimits, Result
 from data.sql import guard
 from data.sql.parsing import parse, tokenize
 
@@ -49,11 +50,14 @@ class Disconnected(Exception):
 class Session(Protocol):
     """One connection, which runs one statement at a time.
 
-    Opening it and calling `fetch` raise only `Disconnected` or `QueryError`.
+    Opening it and calling its methods raise only `Disconnected` or `QueryError`.
     """
 
-    def fetch(self, sql: str, seconds: float, *, max_rows: int | None = None, parameters: Row = ()) -> FetchedRows:
-        """Run a statement and return its first `max_rows` rows, without loading the rest."""
+    def fetch(self, sql: str, seconds: float, *, parameters: Row = ()) -> FetchedRows:
+        """Run a statement and return all its rows."""
+
+    def fetch_result(self, sql: str, seconds: float, row_cap: int, limits: MemoryLimits) -> Result:
+        """Run a query and return the rows that are within the limits, without loading the rest."""
 
     def interrupt(self) -> None:
         """Stop the running statement on the server. This is called from another thread."""
@@ -70,9 +74,11 @@ class ServerEngine(ABC, Generic[SessionT]):
 
     dialect: Dialect
 
-    def __init__(self, url: ServerUrl, zone: ZoneInfo) -> None:
+    def __init__(self, url: ServerUrl, zone: ZoneInfo, limits: MemoryLimits) -> None:
         self._url = url
         self._zone = zone
+        self._limits = limits
+        self._calls = RunningCalls()
         self._idle_sessions: list[SessionT] = []
         self._lock = threading.Lock()
 
@@ -88,11 +94,18 @@ class ServerEngine(ABC, Generic[SessionT]):
         return self._pure_functions
 
     def run(self, sql: str, seconds: float, row_cap: int, cancel_event: threading.Event | None = None) -> Result:
-        def fetch(session: SessionT, checked_sql: str) -> FetchedRows:
-            return session.fetch(checked_sql, seconds, max_rows=row_cap + 1)
+        def fetch(session: SessionT, checked_sql: str) -> Result:
+            return session.fetch_result(checked_sql, seconds, row_cap, self._limits)
 
-        names, rows = self._check_and_send(sql, Deadline(seconds, cancel_event), fetch)
-        return make_result(names, rows, row_cap)
+        return self._check_and_send(sql, Deadline(seconds, cancel_event), fetch)
+
+    def close(self) -> None:
+        self._calls.stop()
+        with self._lock:
+            sessions = self._idle_sessions
+            self._idle_sessions = []
+        for session in sessions:
+            self._release(session, is_reusable=False)
 
     @abstractmethod
     def _connect(self) -> SessionT: ...
@@ -169,7 +182,7 @@ class ServerEngine(ABC, Generic[SessionT]):
         # An interrupted session is never reused, because a late interrupt could hit its next statement.
         is_reusable = False
         try:
-            with deadline.enforce(session.interrupt):
+            with self._calls.track(session.interrupt), deadline.enforce(session.interrupt):
                 result = work(session)
             is_reusable = True
             return result
@@ -232,13 +245,10 @@ def make_engine_error(dialect: Dialect, message: str) -> QueryError:
     return QueryError(f"{dialect.title} says: {_collapse_whitespace(message)}")
 
 
-def strip_char_padding(rows: Sequence[Row], is_char_column: Sequence[bool]) -> Sequence[Row]:
+def strip_char_padding(row: Row, is_char_column: Sequence[bool]) -> Row:
     """Remove the spaces that pad CHAR(n) values, which the engine itself ignores."""
-    if not any(is_char_column):
-        return rows
     return [
-        [value.rstrip(" ") if value and is_char else value for value, is_char in zip(row, is_char_column, strict=True)]
-        for row in rows
+        value.rstrip(" ") if value and is_char else value for value, is_char in zip(row, is_char_column, strict=True)
     ]
 
 

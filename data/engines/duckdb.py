@@ -4,7 +4,6 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
 from zoneinfo import ZoneInfo
 
 import duckdb
@@ -13,19 +12,14 @@ from data.catalog import Column, ForeignKey, SchemaFilter, Table, make_table_lab
 from data.dialects import DIALECTS
 from data.engines.base_file import FileEngine
 from data.engines.deadline import Deadline
-from data.errors import QueryError, WarehouseUnreachable
-from data.results import Result, make_result
+from data.engines.duckdb_ctes import materialize_repeated_ctes
+from data.engines.duckdb_file import DuckdbFile
+from data.errors import QueryError, RowTooLarge
+from data.results import MemoryLimits, Result, make_result
 from data.sql.parsing import tokenize
 
-IDLE_SECONDS_BEFORE_CLOSE = 1.0
-
-_LOCKED_DOWN_CONFIG: dict[str, Any] = {
-    "enable_external_access": False,
-    "autoinstall_known_extensions": False,
-    "python_enable_replacements": False,
-    "allowed_configs": ["TimeZone"],
-    "lock_configuration": True,
-}
+_ROW_TOO_LARGE = "askwell: the row is too large"
+_UNBOUNDED_TYPES = {"varchar", "list", "array", "struct", "tuple", "map", "union", "variant", "bit", "geometry"}
 
 # The built-in functions, except those that have side effects or look into the catalog, and the macros that call
 # them. Table functions mostly read files or the catalog, so only the ones named here are included.
@@ -61,25 +55,19 @@ _KEYS = """
 
 
 class DuckdbEngine(FileEngine):
-    """A read-only DuckDB file.
-
-    An open reader blocks the program that loads the data, so the file is closed soon after the last statement.
-    """
+    """A read-only DuckDB file."""
 
     dialect = DIALECTS["duckdb"]
     wal_suffix = ".wal"
 
-    def __init__(self, path: Path, zone: ZoneInfo) -> None:
-        super().__init__(path, zone)
+    def __init__(self, path: Path, zone: ZoneInfo, limits: MemoryLimits) -> None:
+        super().__init__(path, zone, limits)
         self.database = path.stem
-        self._lock = threading.Lock()
-        self._connection: duckdb.DuckDBPyConnection | None = None
-        self._open_cursors = 0
-        self._close_timer: threading.Timer | None = None
+        self._file = DuckdbFile(path, limits.engine_bytes)
 
     def list_tables(self, schemas: SchemaFilter) -> list[Table]:
         tables = {}
-        with self._open_cursor() as cursor:
+        with self._file.open_cursor() as cursor:
             for schema, name, is_view, comment, definition, estimated_rows in cursor.execute(_TABLES).fetchall():
                 label = make_table_label(schema, name, self.default_schema)
                 tables[schema, name] = Table(
@@ -96,26 +84,24 @@ class DuckdbEngine(FileEngine):
         return [table for table in tables.values() if table.schema in schemas]
 
     def list_pure_functions(self) -> frozenset[str]:
-        with self._open_cursor() as cursor:
+        with self._file.open_cursor() as cursor:
             return frozenset(name for (name,) in cursor.execute(_PURE_FUNCTIONS).fetchall())
 
     def explain(self, sql: str, seconds: float) -> None:
         with self._open_query_cursor(sql, seconds) as cursor:
-            cursor.execute("EXPLAIN " + sql)
+            cursor.execute("EXPLAIN " + materialize_repeated_ctes(sql, self.dialect))
 
     def run(self, sql: str, seconds: float, row_cap: int, cancel_event: threading.Event | None = None) -> Result:
         with self._open_query_cursor(sql, seconds, cancel_event) as cursor:
-            description = cursor.execute(sql).description
-            names = [column[0] for column in description]
-            is_interval_column = [str(column[1]) == "INTERVAL" for column in description]
-            if any(is_interval_column):
-                # The driver would turn each month of an interval into 30 days, so run it again with those as text.
-                cursor.abort()
-                query = cursor.sql(self._strip_trailing_semicolons(sql))
-                rows = query.project(_project_intervals_as_text(is_interval_column)).limit(row_cap + 1).fetchall()
-            else:
-                rows = cursor.fetchmany(row_cap + 1)
-            return make_result(names, rows, row_cap)
+            query = cursor.sql(materialize_repeated_ctes(self._strip_trailing_semicolons(sql), self.dialect))
+            type_names = [column_type.id for column_type in query.types]
+            fetchable = query.project(_build_select_list(type_names, self._limits.row_bytes))
+            cursor.execute(fetchable.sql_query())  # Unlike a relation, a cursor streams its rows.
+            rows = (row[:-1] for row in iter(cursor.fetchone, None))
+            return make_result(query.columns, rows, row_cap, self._limits)
+
+    def close(self) -> None:
+        self._file.close()
 
     def _strip_trailing_semicolons(self, sql: str) -> str:
         tokens = tokenize(sql, self.dialect)
@@ -128,7 +114,7 @@ class DuckdbEngine(FileEngine):
         self, sql: str, seconds: float, cancel_event: threading.Event | None = None
     ) -> Iterator[duckdb.DuckDBPyConnection]:
         """Check that `sql` is one SELECT, yield a cursor that stops at the deadline, and convert errors."""
-        with self._open_cursor() as cursor:
+        with self._file.open_cursor() as cursor:
             try:
                 # DuckDB runs several statements in one call, and some of them write even on a read-only connection.
                 statement_types = [statement.type.name for statement in cursor.extract_statements(sql)]
@@ -137,54 +123,32 @@ class DuckdbEngine(FileEngine):
                 cursor.execute("SET TimeZone = ?", [self._zone.key])
                 with Deadline(seconds, cancel_event).enforce(cursor.interrupt):
                     yield cursor
+            except duckdb.OutOfMemoryException as error:
+                raise QueryError(
+                    f"The query needs more than the {self._limits.engine_bytes / 1e6:g} MB of memory that DuckDB "
+                    "may use. Narrow it, or raise ASKWELL_DUCKDB_MEMORY_MB."
+                ) from error
             except (duckdb.Error, OverflowError) as error:
+                if _ROW_TOO_LARGE in str(error):
+                    raise RowTooLarge(self._limits.row_bytes) from error
                 # The rest of the message repeats the SQL, or suggests names that a policy may hide.
                 message = str(error).partition("\n")[0].partition(" Did you mean")[0]
                 raise QueryError(f"DuckDB says: {message}") from error
 
-    @contextmanager
-    def _open_cursor(self) -> Iterator[duckdb.DuckDBPyConnection]:
-        """Yield a cursor on the shared connection, opening the file if it is closed."""
-        with self._lock:
-            self._connection = self._connection or self._connect()
-            cursor = self._connection.cursor()
-            self._open_cursors += 1
-        try:
-            yield cursor
-        finally:
-            cursor.close()
-            with self._lock:
-                self._open_cursors -= 1
-                self._restart_close_timer()
 
-    def _connect(self) -> duckdb.DuckDBPyConnection:
-        try:
-            return duckdb.connect(self._path, read_only=True, config=_LOCKED_DOWN_CONFIG)
-        except duckdb.Error as error:
-            message_without_path = str(error).lower().replace(str(self._path).lower(), "")
-            if "lock" in message_without_path.split():
-                cause = "another program is writing to it. Ask again when that has finished."
-            else:
-                cause = "it is missing or not a DuckDB file. Check ASKWELL_WAREHOUSE."
-            raise WarehouseUnreachable(f"The warehouse {self._path.name} cannot be opened: {cause}") from error
-
-    def _restart_close_timer(self) -> None:
-        if self._close_timer:
-            self._close_timer.cancel()
-        self._close_timer = threading.Timer(IDLE_SECONDS_BEFORE_CLOSE, self._close_if_idle)
-        self._close_timer.daemon = True
-        self._close_timer.start()
-
-    def _close_if_idle(self) -> None:
-        with self._lock:
-            if self._connection and not self._open_cursors:
-                self._connection.close()
-                self._connection = None
-
-
-def _project_intervals_as_text(is_interval_column: list[bool]) -> str:
-    """Return a select list that keeps every column by its position, and casts the intervals to text."""
-    return ", ".join(
-        f"#{position}::VARCHAR" if is_interval else f"#{position}"
-        for position, is_interval in enumerate(is_interval_column, start=1)
-    )
+def _build_select_list(type_names: list[str], row_bytes: int) -> str:
+    """Return a select list that keeps each column by its position, and adds one that fails on too large a row."""
+    outputs = []
+    sizes = ["0"]
+    for position, type_name in enumerate(type_names, start=1):
+        column = f"#{position}"
+        if type_name == "interval":  # The driver would turn each month into 30 days.
+            outputs.append(f"{column}::VARCHAR")
+        elif type_name == "blob":  # Only its size is shown.
+            outputs.append(f"'(' || octet_length({column}) || ' bytes)'")
+        else:
+            outputs.append(column)
+        if type_name in _UNBOUNDED_TYPES:
+            sizes.append(f"strlen({column}::VARCHAR)")
+    size_check = f"CASE WHEN list_sum([{', '.join(sizes)}]) > {row_bytes} THEN error('{_ROW_TOO_LARGE}') END"
+    return ", ".join([*outputs, size_check])

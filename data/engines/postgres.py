@@ -1,10 +1,10 @@
 """The PostgreSQL driver."""
 
-from collections.abc import Iterable
-from contextlib import closing
+from collections.abc import Iterable, Iterator
+from contextlib import closing, contextmanager
 from datetime import datetime
 from functools import cached_property
-from itertools import islice, pairwise
+from itertools import chain, islice, pairwise
 from typing import Any
 from zoneinfo import ZoneInfo
 
@@ -31,7 +31,8 @@ from data.engines.base_server import (
     strip_char_padding,
 )
 from data.engines.url import ServerUrl
-from data.errors import QueryError
+from data.errors import QueryError, RowTooLarge
+from data.results import MemoryLimits, Result, make_result
 from data.sql import guard
 from data.sql.parsing import find_table_references
 
@@ -81,12 +82,34 @@ class PostgresSession:
         for type_name in _TYPES_LOADED_AS_TEXT:
             self._connection.adapters.register_loader(type_name, TextLoader)
 
-    def fetch(self, sql: str, seconds: float, *, max_rows: int | None = None, parameters: Row = ()) -> FetchedRows:
+    def fetch(self, sql: str, seconds: float, *, parameters: Row = ()) -> FetchedRows:
+        with self._open_transaction(seconds), self._stream(sql, parameters) as (names, rows):
+            return FetchedRows(names, list(rows))
+
+    def fetch_result(self, sql: str, seconds: float, row_cap: int, limits: MemoryLimits) -> Result:
+        checked_sql = queries.WITH_ROW_SIZE_CHECK.format(sql=sql, max_bytes=limits.row_bytes)
+        try:
+            with self._open_transaction(seconds), self._stream(checked_sql) as (names, rows):
+                return make_result(names, rows, row_cap, limits)
+        except QueryError as error:
+            if queries.ROW_TOO_LARGE in str(error):
+                raise RowTooLarge(limits.row_bytes) from None
+            raise
+
+    def interrupt(self) -> None:
+        self._connection.cancel_safe(timeout=CONNECT_SECONDS)
+
+    def close(self) -> None:
+        self._connection.close()
+
+    @contextmanager
+    def _open_transaction(self, seconds: float) -> Iterator[None]:
+        """Run the block in a transaction with a time limit, and convert the driver's errors."""
         timeout = min(1000 * (seconds + GRACE_SECONDS), _MAX_TIMEOUT_MILLISECONDS)
         try:
             try:
                 self._connection.execute(f"{_STATEMENT_TAG} {queries.APPLY_SETTINGS}", [self._zone.key, timeout])
-                return self._stream(f"{_STATEMENT_TAG} {sql}", max_rows, parameters)
+                yield
             finally:
                 if not self._connection.closed:
                     self._connection.rollback()
@@ -96,26 +119,21 @@ class PostgresSession:
                 raise Disconnected(message) from None
             raise make_engine_error(PostgresEngine.dialect, message) from None
 
-    def interrupt(self) -> None:
-        self._connection.cancel_safe(timeout=CONNECT_SECONDS)
-
-    def close(self) -> None:
-        self._connection.close()
-
-    def _stream(self, sql: str, max_rows: int | None, parameters: Row) -> FetchedRows:
-        """Fetch the first rows through a stream.
+    @contextmanager
+    def _stream(self, sql: str, parameters: Row = ()) -> Iterator[tuple[list[str], Iterator[Row]]]:
+        """Yield the column names, and the rows as they arrive.
 
         Like a named cursor, a stream accepts only one statement. Unlike one, it lets the server work in parallel.
         """
         cursor = self._connection.cursor()
-        stream: Any = cursor.stream(sql, parameters or None)
+        stream: Any = cursor.stream(f"{_STATEMENT_TAG} {sql}", parameters or None)
         with closing(stream):  # Closing it cancels the rest of the query.
-            rows = list(islice(stream, max_rows))
-        description = cursor.pgresult if rows and cursor.pgresult else self._describe_last_statement()
-        indexes = range(description.nfields)
-        names = [(description.fname(index) or b"").decode() for index in indexes]
-        is_char_column = [description.ftype(index) == _CHAR_TYPE_OID for index in indexes]
-        return FetchedRows(names, strip_char_padding(rows, is_char_column))
+            first_rows = list(islice(stream, 1))
+            description = cursor.pgresult if first_rows and cursor.pgresult else self._describe_last_statement()
+            indexes = range(description.nfields)
+            names = [(description.fname(index) or b"").decode() for index in indexes]
+            is_char_column = [description.ftype(index) == _CHAR_TYPE_OID for index in indexes]
+            yield names, (strip_char_padding(row, is_char_column) for row in chain(first_rows, stream))
 
     def _describe_last_statement(self) -> PGresult:
         """Ask the server for the columns of the last statement. A stream without rows does not report them."""

@@ -113,3 +113,16 @@ WRITE_RIGHTS = f"""
           AND (has_table_privilege(c.oid, 'DELETE, TRUNCATE') OR has_any_column_privilege(c.oid, 'INSERT, UPDATE'))
         GROUP BY n.nspname
 """
+
+ROW_TOO_LARGE = "askwell: the row is too large"
+WITH_ROW_SIZE_CHECK = f"""
+    SELECT * FROM (SELECT * FROM ({{sql}}
+    ) AS result OFFSET 0) AS result
+    WHERE CASE WHEN pg_catalog.octet_length(ROW(result.*)::pg_catalog.text) <= {{max_bytes}} THEN true
+               ELSE pg_catalog.concat('{ROW_TOO_LARGE}')::boolean END
+"""
+"""Fails on the server for too large a row, which the driver could only receive whole.
+
+OFFSET 0 makes the query run as it was written, in its own order, before the check. The cast that fails goes through
+`concat`, because the planner would evaluate a constant at once.
+"""

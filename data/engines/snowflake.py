@@ -31,6 +31,7 @@ from data.engines.base_server import (
 from data.engines.deadline import Deadline
 from data.engines.url import ServerUrl
 from data.errors import QueryError, SetupError
+from data.results import MemoryLimits, Result, make_result
 from data.sql import guard
 
 _SUPPORTED_OPTIONS = (
@@ -100,17 +101,17 @@ class SnowflakeSession:
             self.close()
             raise Disconnected(str(error)) from None
 
-    def fetch(self, sql: str, seconds: float, *, max_rows: int | None = None, parameters: Row = ()) -> FetchedRows:
+    def fetch(self, sql: str, seconds: float, *, parameters: Row = ()) -> FetchedRows:
         with self._open_cursor() as cursor:
-            cursor.execute(
-                sql,
-                parameters or None,
-                timeout=math.ceil(seconds + GRACE_SECONDS),
-                _statement_params={"ROWS_PER_RESULTSET": max_rows} if max_rows else None,
-            )
+            cursor.execute(sql, parameters or None, timeout=math.ceil(seconds + GRACE_SECONDS))
+            return FetchedRows([column.name for column in cursor.description], cursor.fetchall())
+
+    def fetch_result(self, sql: str, seconds: float, row_cap: int, limits: MemoryLimits) -> Result:
+        with self._open_cursor() as cursor:
+            row_limit = {"ROWS_PER_RESULTSET": row_cap + 1}
+            cursor.execute(sql, timeout=math.ceil(seconds + GRACE_SECONDS), _statement_params=row_limit)
             names = [column.name for column in cursor.description]
-            rows = cursor.fetchmany(max_rows) if max_rows else cursor.fetchall()
-            return FetchedRows(names, rows)
+            return make_result(names, iter(cursor.fetchone, None), row_cap, limits)
 
     def compile(self, sql: str, seconds: float) -> None:
         """Have the server compile a query without running it."""
@@ -129,6 +130,8 @@ class SnowflakeSession:
         try:
             with closing(self._connection.cursor()) as cursor:
                 yield cursor
+        except QueryError:
+            raise
         except errors.Error as error:
             message = error.raw_msg or str(error)
             if _is_connection_failure(error):
@@ -143,8 +146,8 @@ class SnowflakeEngine(ServerEngine[SnowflakeSession]):
 
     dialect = DIALECTS["snowflake"]
 
-    def __init__(self, url: ServerUrl, zone: ZoneInfo) -> None:
-        super().__init__(url, zone)
+    def __init__(self, url: ServerUrl, zone: ZoneInfo, limits: MemoryLimits) -> None:
+        super().__init__(url, zone, limits)
         if not (url.user and url.host and len(url.path) in (1, 2)):
             raise SetupError(
                 "Write ASKWELL_WAREHOUSE as snowflake://user@account/database/schema"

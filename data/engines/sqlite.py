@@ -17,8 +17,9 @@ from data.dialects import DIALECTS
 from data.dialects.sqlite import CONVERT_TIMEZONE
 from data.engines.base_file import FileEngine
 from data.engines.deadline import Deadline
-from data.errors import QueryError, WarehouseUnreachable
-from data.results import Result, make_result
+from data.engines.running_calls import RunningCalls
+from data.errors import QueryError, RowTooLarge, WarehouseUnreachable
+from data.results import MemoryLimits, Result, make_result
 from data.sql.parsing import tokenize
 
 _READ_ACTIONS = {sqlite3.SQLITE_SELECT, sqlite3.SQLITE_READ, sqlite3.SQLITE_FUNCTION, sqlite3.SQLITE_RECURSIVE}
@@ -30,36 +31,41 @@ _UNFLAGGED_IMPURE_FUNCTIONS = {"optimize", "sqlite_log"}
 _PURE_TABLE_FUNCTIONS = {"json_each", "json_tree"}
 _CLOCK_FORMATS = {"current_date": "%Y-%m-%d", "current_timestamp": "%Y-%m-%d %H:%M:%S"}
 _INSTRUCTIONS_PER_DEADLINE_CHECK = 10_000
+_MAX_VALUE_BYTES = 2**31 - 1
 
 
 class SqliteEngine(FileEngine):
     """A read-only SQLite file.
 
-    Each thread keeps its connection until the file changes, because opening one reads the whole schema.
+    Connections are reused until the file changes, because opening one reads the whole schema.
     """
 
     dialect = DIALECTS["sqlite"]
     wal_suffix = "-wal"
     database = ""
 
-    def __init__(self, path: Path, zone: ZoneInfo) -> None:
-        super().__init__(path, zone)
-        self._thread_state = threading.local()
+    def __init__(self, path: Path, zone: ZoneInfo, limits: MemoryLimits | None = None) -> None:
+        super().__init__(path, zone, limits or MemoryLimits())
+        self._calls = RunningCalls()
+        self._lock = threading.Lock()
+        self._idle_connections: list[sqlite3.Connection] = []
+        self._idle_version = ""
+        """The data version at which the idle connections were opened."""
 
     def list_tables(self, schemas: SchemaFilter) -> list[Table]:
-        connection = self._get_connection()
-        connection.set_progress_handler(None, 0)
-        connection.set_authorizer(None)  # It would refuse the pragmas that describe a table.
-        try:
-            rows = connection.execute(
-                "SELECT name, CASE type WHEN 'view' THEN sql ELSE '' END FROM sqlite_master "
-                "WHERE type IN ('table', 'view') AND name NOT GLOB 'sqlite_*' ORDER BY name"
-            ).fetchall()
-            if self.default_schema not in schemas:
-                return []
-            return [_describe_table(connection, name, view_sql) for name, view_sql in rows]
-        finally:
-            connection.set_authorizer(_authorize_action)
+        with self._borrow_connection() as connection:
+            connection.set_progress_handler(None, 0)
+            connection.set_authorizer(None)  # It would refuse the pragmas that describe a table.
+            try:
+                rows = connection.execute(
+                    "SELECT name, CASE type WHEN 'view' THEN sql ELSE '' END FROM sqlite_master "
+                    "WHERE type IN ('table', 'view') AND name NOT GLOB 'sqlite_*' ORDER BY name"
+                ).fetchall()
+                if self.default_schema not in schemas:
+                    return []
+                return [_describe_table(connection, name, view_sql) for name, view_sql in rows]
+            finally:
+                connection.set_authorizer(_authorize_action)
 
     def list_pure_functions(self) -> frozenset[str]:
         with closing(sqlite3.connect(":memory:")) as connection:
@@ -76,22 +82,30 @@ class SqliteEngine(FileEngine):
             cursor.execute("EXPLAIN " + _requote_names(sql))  # This fails if a quoted name is unknown.
             cursor.execute(sql)
             names = [column[0] for column in cursor.description or []]
-            return make_result(names, cursor.fetchmany(row_cap + 1), row_cap)
+            return make_result(names, cursor, row_cap, self._limits)
 
     def fetch_distinct_rows(self, sql: str, seconds: float) -> set[tuple[object, ...]]:
         """Return all rows, with their values as stored, of any read that SQLite accepts, to score a benchmark."""
         with self._open_cursor(Deadline(seconds)) as cursor:
             return set(cursor.execute(sql))
 
+    def close(self) -> None:
+        self._calls.stop()
+        with self._lock:
+            self._close_idle_connections()
+
     def _connect(self) -> sqlite3.Connection:
         try:
-            connection = sqlite3.connect(f"{self._path.as_uri()}?mode=ro", uri=True, cached_statements=0)
+            uri = f"{self._path.as_uri()}?mode=ro"
+            connection = sqlite3.connect(uri, uri=True, cached_statements=0, check_same_thread=False)
             connection.execute("SELECT 1 FROM sqlite_master LIMIT 1")
         except sqlite3.Error as error:
             raise WarehouseUnreachable(
                 f"The warehouse {self._path.name} cannot be opened: {error}. Check ASKWELL_WAREHOUSE."
             ) from error
-        connection.text_factory = lambda raw: raw.decode(errors="replace")
+        connection.text_factory = partial(_decode_text, self._limits.row_bytes)
+        # This also bounds the values that a query only reads or computes, so it is higher than the limit for a row.
+        connection.setlimit(sqlite3.SQLITE_LIMIT_LENGTH, min(self._limits.result_bytes, _MAX_VALUE_BYTES))
         for name, pattern in _CLOCK_FORMATS.items():  # The built-in ones give the time in UTC.
             connection.create_function(name, 0, partial(self._format_now, pattern), deterministic=True)
         connection.create_function(CONVERT_TIMEZONE, 3, _convert_timezone, deterministic=True)
@@ -99,14 +113,29 @@ class SqliteEngine(FileEngine):
         connection.set_authorizer(_authorize_action)
         return connection
 
-    def _get_connection(self) -> sqlite3.Connection:
-        """Return this thread's connection, opening a new one if the file has changed."""
+    @contextmanager
+    def _borrow_connection(self) -> Iterator[sqlite3.Connection]:
+        """Yield an idle connection, or a new one if there is none or the file has changed."""
         version = self.read_data_version()
-        if getattr(self._thread_state, "version", None) != version:
-            self._thread_state.connection = self._connect()
-            self._thread_state.version = version
-        connection: sqlite3.Connection = self._thread_state.connection
-        return connection
+        with self._lock:
+            if version != self._idle_version:
+                self._close_idle_connections()
+                self._idle_version = version
+            idle_connection = self._idle_connections.pop() if self._idle_connections else None
+        connection = idle_connection or self._connect()
+        with self._calls.track(connection.interrupt):
+            try:
+                yield connection
+            finally:
+                with self._lock:
+                    if version == self._idle_version:
+                        self._idle_connections.append(connection)
+                    else:
+                        connection.close()
+
+    def _close_idle_connections(self) -> None:
+        while self._idle_connections:
+            self._idle_connections.pop().close()
 
     def _format_now(self, pattern: str) -> str:
         return datetime.now(self._zone).strftime(pattern)
@@ -114,17 +143,25 @@ class SqliteEngine(FileEngine):
     @contextmanager
     def _open_cursor(self, deadline: Deadline) -> Iterator[sqlite3.Cursor]:
         """Yield a cursor that stops at the deadline, and convert the driver's errors."""
-        connection = self._get_connection()
-        deadline.raise_if_reached()
-        connection.set_progress_handler(deadline.is_reached, _INSTRUCTIONS_PER_DEADLINE_CHECK)
         # An unfinished statement would hold a lock that blocks the program that loads the data.
-        with closing(connection.cursor()) as cursor:
+        with self._borrow_connection() as connection, closing(connection.cursor()) as cursor:
+            deadline.raise_if_reached()
+            connection.set_progress_handler(deadline.is_reached, _INSTRUCTIONS_PER_DEADLINE_CHECK)
             try:
                 yield cursor
             except (sqlite3.Error, ValueError) as error:
-                if getattr(error, "sqlite_errorcode", None) == sqlite3.SQLITE_INTERRUPT:
+                code = getattr(error, "sqlite_errorcode", None)
+                if code == sqlite3.SQLITE_INTERRUPT:
                     raise deadline.make_error() from error
+                if code == sqlite3.SQLITE_TOOBIG:
+                    raise RowTooLarge(self._limits.row_bytes) from error
                 raise QueryError(f"SQLite says: {error}") from error
+
+
+def _decode_text(max_bytes: int, raw: bytes) -> str:
+    if len(raw) > max_bytes:
+        raise RowTooLarge(max_bytes)
+    return raw.decode(errors="replace")
 
 
 def _convert_timezone(source: str, target: str, text: str | None) -> str | None:

@@ -3,7 +3,7 @@
 import json
 import math
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from datetime import datetime
 from typing import Any
 from zoneinfo import ZoneInfo
@@ -28,6 +28,7 @@ from data.engines.base_server import (
 )
 from data.engines.url import ServerUrl
 from data.errors import QueryError, SetupError
+from data.results import MemoryLimits, Result, make_result
 
 _JSON_OPTIONS = ("session_properties", "http_headers", "extra_credential", "client_tags", "roles", "verify")
 _OTHER_OPTIONS = ("access_token", "cert", "key", "http_scheme", "source")
@@ -60,15 +61,34 @@ class TrinoSession:
         self._http.verify = options.get("verify", True)
         self._cursor: Any = None
 
-    def fetch(self, sql: str, seconds: float, *, max_rows: int | None = None, parameters: Row = ()) -> FetchedRows:
+    def fetch(self, sql: str, seconds: float, *, parameters: Row = ()) -> FetchedRows:
+        with self._stream(sql, seconds, parameters) as (names, rows):
+            return FetchedRows(names, list(rows))
+
+    def fetch_result(self, sql: str, seconds: float, row_cap: int, limits: MemoryLimits) -> Result:
+        with self._stream(sql, seconds) as (names, rows):
+            return make_result(names, rows, row_cap, limits)
+
+    def interrupt(self) -> None:
+        if self._cursor:
+            self._cursor.cancel()
+
+    def close(self) -> None:
+        self._http.close()
+
+    @contextmanager
+    def _stream(self, sql: str, seconds: float, parameters: Row = ()) -> Iterator[tuple[list[str], Iterator[Row]]]:
+        """Yield the column names and the rows as they arrive, and convert the driver's errors."""
         time_limit = {"query_max_run_time": f"{math.ceil(seconds + GRACE_SECONDS)}s"}
         options = self._options | {"session_properties": time_limit | self._options.get("session_properties", {})}
         try:
             connect: Any = dbapi.connect
             self._cursor = connect(**options, http_session=self._http).cursor()
             self._cursor.execute(sql, list(parameters))
-            rows = self._cursor.fetchall() if max_rows is None else self._cursor.fetchmany(max_rows)
             names, types = zip(*(column[:2] for column in self._cursor.description), strict=True)
+            is_char_column = [type_name.startswith("char") for type_name in types]
+            rows = (list(map(_format_month_interval, row)) for row in iter(self._cursor.fetchone, None))
+            yield list(names), (strip_char_padding(row, is_char_column) for row in rows)
         except exceptions.TrinoQueryError as error:
             if error.error_name in _OUTAGE_ERRORS:
                 raise Disconnected(error.message) from None
@@ -79,18 +99,7 @@ class TrinoSession:
             raise Disconnected(str(error)[:_MAX_ERROR_CHARACTERS]) from None
         finally:
             with suppress(Exception):
-                self.interrupt()  # The rows past `max_rows` are not needed.
-        if any(type_name.upper() == "INTERVAL YEAR TO MONTH" for type_name in types):
-            rows = [[_format_month_interval(value) for value in row] for row in rows]
-        is_char_column = [type_name.startswith("char") for type_name in types]
-        return FetchedRows(list(names), strip_char_padding(rows, is_char_column))
-
-    def interrupt(self) -> None:
-        if self._cursor:
-            self._cursor.cancel()
-
-    def close(self) -> None:
-        self._http.close()
+                self.interrupt()  # The rows that were not read are not needed.
 
 
 class TrinoEngine(ServerEngine[TrinoSession]):
@@ -98,8 +107,8 @@ class TrinoEngine(ServerEngine[TrinoSession]):
 
     dialect = DIALECTS["trino"]
 
-    def __init__(self, url: ServerUrl, zone: ZoneInfo) -> None:
-        super().__init__(url, zone)
+    def __init__(self, url: ServerUrl, zone: ZoneInfo, limits: MemoryLimits) -> None:
+        super().__init__(url, zone, limits)
         if not (url.user and url.host and len(url.path) in (1, 2)):
             raise SetupError("Write ASKWELL_WAREHOUSE as trino://user@host:port/catalog, with an optional /schema.")
         self.database = url.path[0].lower()

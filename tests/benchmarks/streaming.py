@@ -11,7 +11,8 @@ from zoneinfo import ZoneInfo
 
 from data.engines import open_engine
 from data.policy import Policy
-from data.warehouse import Warehouse
+from data.results import MemoryLimits
+from data.warehouse import Warehouse, WarehouseLimits
 from tests.benchmarks.timing import time_call
 
 SIZES = {"small": 1_000, "medium": 1_000_000, "large": 100_000_000}
@@ -30,7 +31,7 @@ def script():
 
 def read(url, view, cap):
     """This runs in a process of its own. VmHWM starts anew there, as ru_maxrss does not."""
-    warehouse = Warehouse(open_engine(url, ZoneInfo("UTC")), 600, cap)
+    warehouse = Warehouse(open_engine(url, ZoneInfo("UTC"), MemoryLimits(10**10)), WarehouseLimits(600, cap))
     seconds, result = time_call(warehouse.run, f"SELECT * FROM {view}", Policy())
     assert (len(result.rows), result.truncated) == (min(cap, SIZES[view]), SIZES[view] > cap)
     peak = next(line for line in Path("/proc/self/status").read_text().splitlines() if line.startswith("VmHWM"))
