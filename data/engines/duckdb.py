@@ -1,8 +1,8 @@
 """The DuckDB driver."""
 
 import threading
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from zoneinfo import ZoneInfo
 
@@ -88,20 +88,27 @@ class DuckdbEngine(FileEngine):
             return frozenset(name for (name,) in cursor.execute(_PURE_FUNCTIONS).fetchall())
 
     def explain(self, sql: str, seconds: float) -> None:
-        with self._open_query_cursor(sql, seconds) as cursor:
+        with self._open_query_cursor(sql, Deadline(seconds)) as cursor:
             cursor.execute("EXPLAIN " + materialize_repeated_ctes(sql, self.dialect))
 
     def run(self, sql: str, seconds: float, row_cap: int, cancel_event: threading.Event | None = None) -> Result:
-        with self._open_query_cursor(sql, seconds, cancel_event) as cursor:
-            query = cursor.sql(materialize_repeated_ctes(self._strip_trailing_semicolons(sql), self.dialect))
-            type_names = [column_type.id for column_type in query.types]
-            fetchable = query.project(_build_select_list(type_names, self._limits.row_bytes))
-            cursor.execute(fetchable.sql_query())  # Unlike a relation, a cursor streams its rows.
-            rows = (row[:-1] for row in iter(cursor.fetchone, None))
-            return make_result(query.columns, rows, row_cap, self._limits)
+        deadline = Deadline(seconds, cancel_event)
+        with self._open_query_cursor(sql, deadline) as cursor:
+            with suppress(duckdb.OutOfMemoryException):
+                return self._fetch_result(cursor, sql, row_cap)
+            with self._file.take_turn(cursor, deadline):  # Other queries may have been holding the memory.
+                return self._fetch_result(cursor, sql, row_cap)
 
     def close(self) -> None:
         self._file.close()
+
+    def _fetch_result(self, cursor: duckdb.DuckDBPyConnection, sql: str, row_cap: int) -> Result:
+        query = cursor.sql(materialize_repeated_ctes(self._strip_trailing_semicolons(sql), self.dialect))
+        type_names = [column_type.id for column_type in query.types]
+        fetchable = query.project(_build_select_list(type_names, self._limits.row_bytes))
+        cursor.execute(fetchable.sql_query())  # Unlike a relation, a cursor streams its rows.
+        rows = (row[:-1] for row in iter(cursor.fetchone, None))
+        return make_result(query.columns, rows, row_cap, self._limits)
 
     def _strip_trailing_semicolons(self, sql: str) -> str:
         tokens = tokenize(sql, self.dialect)
@@ -110,9 +117,7 @@ class DuckdbEngine(FileEngine):
         return sql[: last.end + 1]
 
     @contextmanager
-    def _open_query_cursor(
-        self, sql: str, seconds: float, cancel_event: threading.Event | None = None
-    ) -> Iterator[duckdb.DuckDBPyConnection]:
+    def _open_query_cursor(self, sql: str, deadline: Deadline) -> Iterator[duckdb.DuckDBPyConnection]:
         """Check that `sql` is one SELECT, yield a cursor that stops at the deadline, and convert errors."""
         with self._file.open_cursor() as cursor:
             try:
@@ -121,7 +126,7 @@ class DuckdbEngine(FileEngine):
                 if statement_types not in (["SELECT"], ["MULTI"]):  # MULTI is a PIVOT.
                     raise QueryError("DuckDB does not read this as one SELECT.", "not_read_only")
                 cursor.execute("SET TimeZone = ?", [self._zone.key])
-                with Deadline(seconds, cancel_event).enforce(cursor.interrupt):
+                with deadline.enforce(cursor.interrupt):
                     yield cursor
             except duckdb.OutOfMemoryException as error:
                 raise QueryError(
@@ -136,7 +141,7 @@ class DuckdbEngine(FileEngine):
                 raise QueryError(f"DuckDB says: {message}") from error
 
 
-def _build_select_list(type_names: list[str], row_bytes: int) -> str:
+def _build_select_list(type_names: Sequence[str], row_bytes: int) -> str:
     """Return a select list that keeps each column by its position, and adds one that fails on too large a row."""
     outputs = []
     sizes = ["0"]

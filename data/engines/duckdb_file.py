@@ -2,6 +2,7 @@
 
 import os
 import threading
+import time
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
@@ -9,6 +10,7 @@ from tempfile import TemporaryDirectory
 
 import duckdb
 
+from data.engines.deadline import POLL_SECONDS, Deadline
 from data.engines.running_calls import RunningCalls
 from data.errors import WarehouseUnreachable
 
@@ -16,6 +18,8 @@ IDLE_SECONDS_BEFORE_CLOSE = 1.0
 MIN_BYTES_PER_THREAD = 125_000_000
 """With less, DuckDB's threads run out of memory in ordinary joins before they can spill to disk."""
 
+_WASTEFUL_OPTIMIZERS = "SELECT name FROM duckdb_optimizers() WHERE name = 'distinct_aggregate_rewrite'"
+"""With this one, a few dozen COUNT(DISTINCT …) over a small table run out of memory. A later version may lack it."""
 _LOCKED_DOWN_SETTINGS = {
     "enable_external_access": False,
     "autoinstall_known_extensions": False,
@@ -42,6 +46,7 @@ class DuckdbFile:
         self._connection: duckdb.DuckDBPyConnection | None = None
         self._resources = ExitStack()
         self._cursors: list[duckdb.DuckDBPyConnection] = []
+        self._queued_cursors: list[duckdb.DuckDBPyConnection] = []
         self._close_timer: threading.Timer | None = None
 
     @contextmanager
@@ -59,6 +64,21 @@ class DuckdbFile:
                     self._cursors.remove(cursor)
                     cursor.close()
                     self._restart_close_timer()
+
+    @contextmanager
+    def take_turn(self, cursor: duckdb.DuckDBPyConnection, deadline: Deadline) -> Iterator[None]:
+        """Wait until every other cursor has finished, or is queued behind this one, so that the memory is free."""
+        with self._lock:
+            self._queued_cursors.append(cursor)
+        try:
+            while not self._has_turn(cursor):
+                deadline.raise_if_reached()
+                self._calls.exit_if_stopped()
+                time.sleep(POLL_SECONDS)
+            yield
+        finally:
+            with self._lock:
+                self._queued_cursors.remove(cursor)
 
     def close(self) -> None:
         """Stop the running statements, and close the file for good."""
@@ -94,6 +114,7 @@ class DuckdbFile:
             "temp_directory": spill_folder,
             "memory_limit": f"{self._memory_bytes}B",
             "threads": min(affordable_threads, os.cpu_count() or 1),
+            "disabled_optimizers": ",".join(name for (name,) in connection.execute(_WASTEFUL_OPTIMIZERS).fetchall()),
             **_LOCKED_DOWN_SETTINGS,
         }
         with self._configuring:
@@ -101,6 +122,10 @@ class DuckdbFile:
             if not is_locked:
                 for name, value in settings.items():
                     connection.execute(f"SET GLOBAL {name} = ?", [value])
+
+    def _has_turn(self, cursor: duckdb.DuckDBPyConnection) -> bool:
+        with self._lock:
+            return self._queued_cursors[0] is cursor and len(self._queued_cursors) == len(self._cursors)
 
     def _interrupt_cursors(self) -> None:
         with self._lock:

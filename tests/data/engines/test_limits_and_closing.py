@@ -111,6 +111,25 @@ def test_duckdb_spills_what_it_can_and_names_its_memory_setting_otherwise(duckdb
         assert not spill_folder.startswith(str(tmp_path))
 
 
+def test_the_default_memory_is_enough_to_count_the_distinct_values_of_many_columns(tmp_path):
+    columns = ", ".join(f"'v' || (range + {at}) % {10 ** (at % 5 + 1)} AS c{at}" for at in range(40))
+    url = shop.create(tmp_path, "duckdb", f"CREATE TABLE wide AS SELECT {columns} FROM range(150000)")
+    with closing(open_engine(url, UTC)) as engine:
+        assert engine.run("SELECT count(DISTINCT COLUMNS(*)) FROM wide", 120, 1).rows == [
+            [10, 100, 1000, 10**4, 10**5] * 8
+        ]
+
+
+def test_duckdb_queries_that_do_not_fit_in_memory_together_take_turns(duckdb_url):
+    sql = "SELECT len(list(range)) FROM range(1000000)"
+    with (
+        closing(open_engine(duckdb_url, UTC, MemoryLimits(engine_bytes=64_000_000))) as engine,
+        ThreadPoolExecutor(8) as pool,
+    ):
+        results = [pool.submit(engine.run, sql, 120, 1) for _ in range(8)]
+        assert [result.result().rows for result in results] == [[[1_000_000]]] * 8
+
+
 def test_two_engines_can_share_a_duckdb_file(duckdb_url):
     with closing(open_engine(duckdb_url, UTC)) as first, closing(open_engine(duckdb_url, UTC)) as second:
         assert [engine.run("SELECT count(*) FROM notes", 30, 1).rows for engine in (first, second)] == [[[2]], [[2]]]
