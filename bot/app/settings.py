@@ -65,6 +65,7 @@ def _require_slack_id(text: str) -> str:
 
 
 SlackId = Annotated[str, AfterValidator(_require_slack_id)]
+Megabytes = Annotated[float, Field(gt=0, le=1e9)]
 CommaSeparated = Annotated[list[str], NoDecode, BeforeValidator(_split_on_commas)]
 
 
@@ -126,6 +127,9 @@ class Settings(BaseSettings):
     query_timeout: PositiveFloat = 30
     row_cap: PositiveInt = 1000
     csv_rows: PositiveInt = 50_000
+    csv_mb: Megabytes = 25
+    result_mb: Annotated[Megabytes, Field(ge=1)] = 100
+    duckdb_memory_mb: Annotated[Megabytes, Field(ge=32)] = 256
     allowed_functions: CommaSeparated = []
 
     policies: dict[str, PolicySettings] = {}

@@ -1,10 +1,12 @@
 """Makes the files that go with an answer: its charts and its CSV."""
 
 import logging
+import math
 
 from agents.core.answer import Answer
 from agents.core.chart import ChartSpec
 from agents.results.formatting import clip
+from bot.app.factories import BYTES_PER_MB
 from bot.conversation.transport import File
 from bot.render.csv_export import export_csv
 from data.results import Result
@@ -27,12 +29,25 @@ def make_chart_files(answer: Answer) -> list[File]:
     return files
 
 
-def make_csv_file(question: str, result: Result) -> File:
-    """Write a result as CSV, under a title that says whether it is complete."""
-    count = len(result.rows)
-    extent = f"The first {count:,} rows (the limit, ASKWELL_CSV_ROWS)" if result.truncated else f"All rows ({count:,})"
-    title = f"{extent}, fetched just now: {clip(question, _MAX_TITLE_CHARACTERS)}"
-    return File(_name_file(question, "csv"), title, export_csv(result))
+def make_csv_file(question: str, result: Result, max_megabytes: float = math.inf) -> File:
+    """Write a result as CSV, under a title and a name that say whether it is complete."""
+    content, count = export_csv(result, max_megabytes * BYTES_PER_MB)
+    if limit := _name_limit_reached(result, count):
+        extent = f"The first {count:,} rows (the limit, {limit})"
+        name = _name_file(question, f"first-{count}-rows.csv")  # The title is lost once the file is downloaded.
+    else:
+        extent = f"All rows ({count:,})"
+        name = _name_file(question, "csv")
+    return File(name, f"{extent}, fetched just now: {clip(question, _MAX_TITLE_CHARACTERS)}", content)
+
+
+def _name_limit_reached(result: Result, written_rows: int) -> str | None:
+    """Return the setting that kept rows out of the file, or None if it has them all."""
+    if written_rows < len(result.rows):
+        return "ASKWELL_CSV_MB"
+    if result.is_over_byte_limit:
+        return "ASKWELL_RESULT_MB"
+    return "ASKWELL_CSV_ROWS" if result.truncated else None
 
 
 def _try_to_draw(chart: ChartSpec) -> bytes | None:

@@ -1,22 +1,43 @@
 """Exports a result as CSV that is safe to open in a spreadsheet."""
 
+import codecs
 import csv
 import io
+import math
+from collections.abc import Sequence
 from decimal import Decimal
+from typing import NamedTuple
 
 from data.results import Cell, Result
 
 _FORMULA_SIGNS = tuple("=+-@＝＋－＠")
 
 
-def export_csv(result: Result) -> bytes:
-    """Return a CSV file that starts with a byte-order mark, which Excel needs in order to recognise UTF-8."""
-    text = io.StringIO()
-    writer = csv.writer(text)
-    writer.writerow(map(_format_field, result.columns))
+class CsvExport(NamedTuple):
+    """A CSV file, and how many of the result's rows it holds."""
+
+    content: bytes
+    row_count: int
+
+
+def export_csv(result: Result, max_bytes: float = math.inf) -> CsvExport:
+    """Write as many whole rows as fit, after a byte-order mark, which Excel needs in order to recognise UTF-8."""
+    file = io.BytesIO()
+    file.write(codecs.BOM_UTF8 + _format_line(result.columns))
+    row_count = 0
     for row in result.rows:
-        writer.writerow(map(_format_field, row))
-    return text.getvalue().encode("utf-8-sig", errors="replace")
+        line = _format_line(row)
+        if file.tell() + len(line) > max_bytes:
+            break
+        file.write(line)
+        row_count += 1
+    return CsvExport(file.getvalue(), row_count)
+
+
+def _format_line(cells: Sequence[Cell]) -> bytes:
+    text = io.StringIO()
+    csv.writer(text).writerow(map(_format_field, cells))
+    return text.getvalue().encode(errors="replace")
 
 
 def _format_field(cell: Cell) -> Cell:

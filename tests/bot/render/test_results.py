@@ -174,13 +174,13 @@ def test_letters_that_no_font_has_give_no_chart():
 
 def test_csv_has_a_byte_order_mark_exact_digits_and_no_formulas():
     rows = [["東京", Decimal("1234567890.10"), -5], ["=1+1", Decimal("1E+3"), None], [" @SUM(A1)", "-2+3", 'a,"b"\nc']]
-    assert export_csv(Result(["=city", "price", "n"], rows)).decode() == (
+    assert export_csv(Result(["=city", "price", "n"], rows)).content.decode() == (
         '\ufeff\'=city,price,n\r\n東京,1234567890.10,-5\r\n\'=1+1,1000,\r\n\' @SUM(A1),\'-2+3,"a,""b""\nc"\r\n'
     )
 
 
 @given(st.lists(st.text('=+-@\t\r\n ,"a東', max_size=5), min_size=2, max_size=4))
 def test_any_text_comes_back_from_csv_as_text(cells):
-    [_, read] = csv.reader(io.StringIO(export_csv(Result(cells, [cells])).decode("utf-8-sig"), newline=""))
+    [_, read] = csv.reader(io.StringIO(export_csv(Result(cells, [cells])).content.decode("utf-8-sig"), newline=""))
     assert [cell.removeprefix("'") for cell in read] == cells
     assert not any(cell.lstrip().startswith(tuple("=+-@")) for cell in read)
