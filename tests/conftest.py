@@ -1,5 +1,6 @@
 import json
 import os
+from contextlib import closing
 from pathlib import Path
 
 import pytest
@@ -55,22 +56,26 @@ def key(api, monkeypatch):
 @pytest.fixture
 def service(shop_settings):
     """On the tiny shop, with no key."""
-    return Service(Settings())
+    with closing(Service(Settings())) as service:
+        yield service
 
 
 @pytest.fixture
 def keyed(shop_settings, key):
     """On the tiny shop, with the stand-in as its model."""
-    return Service(Settings())
+    with closing(Service(Settings())) as service:
+        yield service
 
 
 @pytest.fixture
-def serve(tmp_path):
+def serve(tmp_path, request):
     """A service on a warehouse of the test's own."""
 
     def make(script, engine="sqlite", **settings):
         url = shop.create(tmp_path, engine, script)
-        return Service(Settings(warehouse=url, home=tmp_path / f"home-{engine}", **settings))
+        service = Service(Settings(warehouse=url, home=tmp_path / f"home-{engine}", **settings))
+        request.addfinalizer(service.close)
+        return service
 
     return make
 
@@ -99,7 +104,8 @@ def governed(request, tmp_path_factory):
     folder = tmp_path_factory.mktemp("store")
     service = Service(Settings(warehouse=shop.create(folder, request.param, store.SCRIPT), home=folder))
     service.knowledge_base.import_files([store.write(folder)])
-    return service
+    yield service
+    service.close()
 
 
 @pytest.fixture

@@ -5,6 +5,8 @@ from collections.abc import Callable
 from datetime import datetime
 from pathlib import Path
 
+from platformdirs import user_data_path
+
 from agents.core.run_context import ExplorerConfig
 from agents.llm.anthropic import LLM
 from agents.llm.budget import Budget
@@ -12,20 +14,36 @@ from agents.llm.roles import ROLES
 from bot.app.settings import Settings
 from data import sample
 from data.catalog import SchemaFilter
-from data.engines import open_engine
+from data.engines import identify_warehouse, open_engine
+from data.results import MemoryLimits
 from data.warehouse import Warehouse, WarehouseLimits
 from kg.build.options import BuildOptions
 from kg.text.embeddings import Embedder
 from kg.text.periods import WEEKDAYS, Calendar
 
+BYTES_PER_MB = 1e6
 BYTES_PER_GB = 1e9
+
+
+def identify_default_warehouse(settings: Settings) -> str:
+    return identify_warehouse(settings.warehouse.get_secret_value()) if settings.warehouse else "sample"
+
+
+def locate_home(settings: Settings) -> Path:
+    """Return the folder of askwell's own files, which may not exist yet."""
+    return (settings.home or user_data_path("askwell") / identify_default_warehouse(settings)).expanduser()
+
+
+def locate_team_db(settings: Settings) -> Path:
+    return locate_home(settings) / "team.db"
 
 
 def make_warehouse(url: str, settings: Settings, lists_unreadable: bool = True) -> Warehouse:
     schemas = SchemaFilter(tuple(settings.schemas or ["*"]), tuple(settings.exclude_schemas))
     scan_limit = settings.scan_limit_gb * BYTES_PER_GB if settings.scan_limit_gb else math.inf
     limits = WarehouseLimits(settings.query_timeout, settings.row_cap, scan_limit, schemas, lists_unreadable)
-    return Warehouse(open_engine(url, settings.timezone), limits, settings.allowed_functions)
+    memory = MemoryLimits(round(settings.result_mb * BYTES_PER_MB), round(settings.duckdb_memory_mb * BYTES_PER_MB))
+    return Warehouse(open_engine(url, settings.timezone, memory), limits, settings.allowed_functions)
 
 
 def make_llm(settings: Settings) -> LLM | None:

@@ -39,7 +39,7 @@ def _has_missed_build(service: Service, now: datetime) -> bool:
 
 
 def _start_rebuild(service: Service) -> None:
-    """Rebuild on a daemon thread. Shutdown need not wait, because an interrupted build loses nothing."""
+    """Rebuild on a daemon thread. `Service.close` stops the build, which loses nothing by that."""
     threading.Thread(target=_rebuild, args=(service,), name="build", daemon=True).start()
 
 

@@ -1,12 +1,11 @@
 """The entry point for every interface: identifies the asker, applies their access and answers."""
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from functools import partial
+from pathlib import Path
 from typing import TYPE_CHECKING
-
-from platformdirs import user_data_path
 
 from agents.core.answer import Answer, Status
 from agents.core.question import Question
@@ -23,6 +22,7 @@ from bot.store.answers import AnswerStore
 from bot.store.audit import AuditLog
 from data import sample
 from data.engines import identify_warehouse
+from data.engines.running_calls import RunningCalls
 from data.errors import AskwellError, SetupError
 from data.policy import Policy
 from data.warehouse import QueryContext, Warehouse
@@ -52,28 +52,39 @@ class Service:
         self.is_sample = settings.warehouse is None
         self.llm = factories.make_llm(settings)
         default_url = settings.warehouse.get_secret_value() if settings.warehouse else None
-        warehouse_id = identify_warehouse(default_url) if default_url else "sample"
-        self.folder = (settings.home or user_data_path("askwell") / warehouse_id).expanduser()
+        self.folder = factories.locate_home(settings)
+        self._progress = progress
+        self._builds = RunningCalls()
 
         self._policy_name_by_url = _map_urls_to_policy_names(settings)
         self._warehouses = self._make_warehouses(default_url or sample.make_url(self.folder))
         self.dialect = self._warehouses[None].dialect
 
-        self.team_db = TeamStore(self.folder / "team.db")
+        self.team_db = TeamStore(factories.locate_team_db(settings))
         require_policies_once_used(self.folder, bool(settings.policies))
         self.access = AccessControl(settings.policies, lambda url: self._warehouses[url].default_schema)
         self.audit = AuditLog(self.team_db.with_relaxed_sync)
         self._quotas = Quotas(settings, self.audit)
 
-        options = factories.make_build_options(settings, self.calendar, progress, bare)
-        self.knowledge_base = KnowledgeBase(self.folder / "graph.db", self.team_db, warehouse_id, self.connect, options)
+        options = factories.make_build_options(settings, self.calendar, self._report_build_step, bare)
+        warehouse_id = factories.identify_default_warehouse(settings)
+        self.graph_paths: dict[str | None, Path] = {None: self.folder / "graph.db"}
+        self.knowledge_base = KnowledgeBase(self.graph_paths[None], self.team_db, warehouse_id, self.connect, options)
         self.knowledge_bases: dict[str | None, KnowledgeBase] = {None: self.knowledge_base}
         """By a policy's own URL, or None for the default warehouse. Each graph is built through its URL alone."""
         for url, policy_name in self._policy_name_by_url.items():
-            path = self.folder / f"graph-{digest(policy_name)}.db"
+            self.graph_paths[url] = self.folder / f"graph-{digest(policy_name)}.db"
             self.knowledge_bases[url] = KnowledgeBase(
-                path, self.team_db, identify_warehouse(url), partial(self.connect, url), options
+                self.graph_paths[url], self.team_db, identify_warehouse(url), partial(self.connect, url), options
             )
+
+    def close(self) -> None:
+        """Stop the running queries and builds, then close the warehouses and team.db. Closing twice is harmless."""
+        with ExitStack() as steps:  # They run from the last to the first, and all of them even if one fails.
+            steps.callback(self.team_db.close)
+            steps.callback(self._builds.stop)
+            for warehouse in self._warehouses.values():
+                steps.callback(warehouse.close)
 
     def identify_local_user(
         self, interface: Interface = "terminal", user: str = "", login: str | None = None, channel: str = ""
@@ -126,15 +137,16 @@ class Service:
     def warm_up(self) -> None:
         """Build each graph that is missing, and load what the first question would wait for."""
         self._quotas.delete_old_entries()
-        for knowledge_base in self.knowledge_bases.values():
-            knowledge_base.open_view(Policy())
-        if self.llm:
-            self.llm.preload()
+        with self._builds.track():
+            for knowledge_base in self.knowledge_bases.values():
+                knowledge_base.open_view(Policy())
+            if self.llm:
+                self.llm.preload()
 
     def build(self, full: bool = False, describes: bool = True) -> "BuildReport":
         """Rebuild every graph. With `describes`, the LLM describes the tables that have no description."""
         self._quotas.delete_old_entries()
-        with self._quotas.open_audit_entry("build") as entry:
+        with self._builds.track(), self._quotas.open_audit_entry("build") as entry:
             quota = self._quotas.make_token_quota(entry)
             make_llm = partial(BudgetedLLM, llm=self.llm, dialect=self.dialect, quota=quota)
             describer = partial(describe_tables, make_llm) if self.llm and describes else None
@@ -196,6 +208,10 @@ class Service:
         if self.is_sample and url is None:
             sample.ensure_generated(self.folder, self.calendar().now.date())
         return self._warehouses[url]
+
+    def _report_build_step(self, step: str) -> None:
+        self._builds.exit_if_stopped()
+        self._progress(step)
 
     def _answer_in_run(self, question: Question, principal: Principal, run: RunContext) -> Answer:
         audience_scope = principal.audience_scope

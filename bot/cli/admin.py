@@ -1,8 +1,9 @@
-"""The `doctor` and `audit` commands."""
+"""The `doctor`, `backup` and `audit` commands."""
 
 import sys
 from dataclasses import asdict
 from datetime import timedelta
+from pathlib import Path
 
 import click
 
@@ -16,13 +17,13 @@ _LEVEL_COLOURS = {"ok": "green", "warning": "yellow", "error": "red"}
 def doctor(as_json: bool) -> None:
     """Check the setup, and say how to fix any problems.
 
-    Checks the Slack tokens, the models, the warehouse, the graph, the policies and the disk.
+    Checks the Slack tokens, the models, the warehouse, team.db, the graph, the policies and the disk.
     """
     from bot.ops.doctor import run_checks
     from data.results import to_json
 
     results = []
-    for result in run_checks(open_service(announce_sample=False)):
+    for result in run_checks(lambda: open_service(announce_sample=False)):
         results.append(result)
         if not as_json:
             level = click.style(f"{result.level:<8}", fg=_LEVEL_COLOURS[result.level])
@@ -31,6 +32,24 @@ def doctor(as_json: bool) -> None:
         click.echo(to_json({"checks": list(map(asdict, results))}).encode())
     has_errors = any(result.level == "error" for result in results)
     sys.exit(1 if has_errors else 0)
+
+
+@click.command()
+@click.argument("file", type=click.Path(dir_okay=False, readable=False, path_type=Path))
+def backup(file: Path) -> None:
+    """Copy team.db to FILE, even while the bot runs.
+
+    The copy has all that people taught askwell, and its threads, schedules and audit log. It replaces an earlier
+    backup, but no other file. To restore it, stop askwell, move team.db and any team.db-wal and team.db-shm out of
+    ASKWELL_HOME, copy FILE there as team.db, and run `askwell build`.
+    """
+    from bot.app.factories import locate_team_db
+    from bot.app.settings import load_settings
+    from bot.ops.backup import write_backup
+
+    store = locate_team_db(load_settings())
+    write_backup(store, file)
+    click.echo(f"Backed up {store} to {file}.")
 
 
 @click.command()
@@ -49,4 +68,4 @@ def audit(days: int, user: str | None) -> None:
         click.echo(to_json(entry).encode())
 
 
-COMMANDS = [doctor, audit]
+COMMANDS = [doctor, backup, audit]

@@ -1,6 +1,7 @@
 """The `eval` command, which measures accuracy on a benchmark or on the team's own questions."""
 
 import sys
+from contextlib import closing
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -94,10 +95,10 @@ def evaluate(
 
     remaining = sum(not outcome_log.is_done(case) for case in cases)
     print_progress(f"{suite.name}: {remaining:,} of {len(cases):,} cases to run ({runner.setup}).")
-    outcomes = runner.run_cases(cases, outcome_log.is_done, concurrency)
     activity = "Scoring" if predictions else "Asking"
-    for outcome in track(outcomes, activity, remaining, console=Console(stderr=True)):
-        outcome_log.add(outcome)
+    with closing(runner.run_cases(cases, outcome_log.is_done, concurrency)) as outcomes:
+        for outcome in track(outcomes, activity, remaining, console=Console(stderr=True)):
+            outcome_log.add(outcome)
 
     if write_predictions:
         answered = [outcome for outcome in outcome_log.outcomes.values() if outcome.status == "answered"]

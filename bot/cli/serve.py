@@ -4,21 +4,21 @@ import logging
 
 import click
 
-from bot.cli.startup import get_os_login, open_service
+from bot.cli.startup import get_os_login, open_service, start_service
 
 
 @click.command()
 def slack() -> None:
     """Run the Slack bot, and rebuild the graph each night."""
     from bot.app.logs import start_logging
-    from bot.app.service import SAMPLE_NOTE, Service
+    from bot.app.service import SAMPLE_NOTE
     from bot.app.settings import load_settings
     from bot.slack.server import serve
 
     settings = load_settings()
     start_logging(settings)
     log = logging.getLogger(__name__)
-    service = Service(settings, log.info)
+    service = start_service(settings, log.info)
     if service.is_sample:
         log.warning(SAMPLE_NOTE.message)
     serve(service)

@@ -13,6 +13,7 @@ from bot.slack.auth import require_scopes, sign_in, verify_app_token
 from data.catalog import Table
 from data.errors import AskwellError
 from data.policy import Grant
+from kg.store.damage import REBUILD_ADVICE, RESTORE_ADVICE, StoreDamaged, require_intact
 
 Level = Literal["ok", "warning", "error"]
 Finding = tuple[Level, str]
@@ -30,12 +31,18 @@ class CheckResult:
     message: str
 
 
-def run_checks(service: Service) -> Iterator[CheckResult]:
-    """Run every check, even if an earlier one fails."""
+def run_checks(open_service: Callable[[], Service]) -> Iterator[CheckResult]:
+    """Run every check, even if an earlier one fails. If team.db is too damaged to open, only that is reported."""
+    try:
+        service = open_service()
+    except StoreDamaged as error:
+        yield CheckResult("store", "error", str(error))
+        return
     checks: dict[str, Callable[[Service], Iterator[Finding]]] = {
         "slack": _check_slack,
         "model": _check_models,
         "warehouse": _check_warehouse,
+        "store": _check_store,
         "graph": _check_graph,
     }
     for name, policy in service.settings.policies.items():
@@ -94,7 +101,14 @@ def _check_warehouse(service: Service, url: str | None = None) -> Iterator[Findi
         yield "ok", "No write privileges were found."
 
 
+def _check_store(service: Service) -> Iterator[Finding]:
+    require_intact(service.team_db.path, RESTORE_ADVICE)
+    yield "ok", f"No damage was found in {service.team_db.path}."
+
+
 def _check_graph(service: Service, url: str | None = None) -> Iterator[Finding]:
+    if service.graph_paths[url].exists():
+        require_intact(service.graph_paths[url], REBUILD_ADVICE)
     last_built = service.knowledge_bases[url].last_build_time()
     if not last_built:
         yield "warning", "The graph has not been built yet, so the first question will be slow. Run `askwell build`."

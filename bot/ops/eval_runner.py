@@ -1,7 +1,7 @@
 """Runs an evaluation: builds a graph for each of a suite's databases, and asks its cases in parallel."""
 
 import json
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Generator, Mapping
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
@@ -18,6 +18,7 @@ from agents.evaluation.leakage import count_leaked_cases, forbid_opening
 from agents.evaluation.outcomes import Outcome, evaluate_case
 from agents.evaluation.suite import MAX_ROWS, Case, Suite
 from agents.pipeline.answer_question import answer_question
+from bot.app.lifecycle import close_on_exit
 from bot.app.service import Service
 from bot.app.settings import Settings
 from data.results import Result
@@ -54,12 +55,16 @@ class EvalRunner:
         evidence = "on" if self.evidence else "off"
         return f"{method}, {model}, {self.graph} graph, evidence {evidence}"
 
-    def run_cases(self, cases: list[Case], is_done: Callable[[Case], bool], concurrency: int) -> Iterator[Outcome]:
+    def run_cases(
+        self, cases: list[Case], is_done: Callable[[Case], bool], concurrency: int
+    ) -> Generator[Outcome, None, None]:
         """Yield the outcome of each case that is not done yet, one database at a time."""
         for database in sorted({case.database for case in cases}):
             database_cases = [case for case in cases if case.database == database]
-            with TemporaryDirectory(prefix="askwell-eval-") as folder:
-                service = self._make_service(database, Path(folder))
+            with (
+                TemporaryDirectory(prefix="askwell-eval-") as folder,
+                close_on_exit(self._make_service(database, Path(folder))) as service,
+            ):
                 if self.predictions is None and self.graph != "team":
                     self._build_graph(service, database)
                     self.overlap += count_leaked_cases(database_cases, service.open_view())

@@ -3,7 +3,8 @@
 import copy
 import sqlite3
 import threading
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import closing, suppress
 from datetime import UTC, datetime
 from functools import cached_property
 from pathlib import Path
@@ -14,9 +15,13 @@ from sqlite_utils import Database
 from sqlite_utils.db import quote_identifier
 
 from data.errors import SetupError
+from kg.store.damage import RESTORE_ADVICE, StoreConnection, StoreDamaged
 from kg.store.migrations import migrations
 
 BUSY_TIMEOUT_SECONDS = 30
+CHECKPOINT_WAIT_SECONDS = 0.5
+"""Kept short, because a checkpoint that waits for another process's reader holds up that process's writers."""
+IDLE_WAL_BYTES = 8_000_000
 CACHE_KB_PER_CONNECTION = 256
 """Kept small, because each of many threads has its own connection."""
 
@@ -25,14 +30,18 @@ class TeamStore:
     """Access to team.db that gives each thread its own connection."""
 
     def __init__(self, path: Path) -> None:
-        self._path = path
-        self._thread_local = threading.local()
+        self.path = path
+        self._connections: dict[tuple[threading.Thread, str], Database] = {}
+        """By thread and sync mode."""
+        self._connections_lock = threading.Lock()
         self._write_lock = threading.Lock()
         self._sync_mode = "FULL"
         try:
             path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-            with FileLock(path.with_suffix(".lock")):
-                self._migrate()
+            with FileLock(path.with_suffix(".lock")), closing(self._connect()) as db:
+                self._migrate(db)
+        except StoreDamaged:
+            raise
         except (OSError, sqlite3.Error) as error:
             raise SetupError(
                 f"{path} cannot be opened: {error}. Restore it, or set ASKWELL_HOME to a writable folder."
@@ -41,10 +50,25 @@ class TeamStore:
     @property
     def db(self) -> Database:
         """The calling thread's connection, opened on first use."""
-        if not hasattr(self._thread_local, "db"):
-            self._thread_local.db = self._connect()
-        db: Database = self._thread_local.db
-        return db
+        key = (threading.current_thread(), self._sync_mode)
+        if key not in self._connections:
+            db = self._connect()
+            with self._connections_lock:
+                self._connections[key] = db
+            self._close_connections(lambda thread: not thread.is_alive())
+        return self._connections[key]
+
+    def close(self) -> None:
+        """Close the connections, and move everything from the write-ahead log into team.db itself.
+
+        Another thread that is still running keeps its connection, because it may be in the middle of a statement.
+        """
+        self._close_connections(lambda thread: thread is threading.current_thread() or not thread.is_alive())
+        # If this fails, as on a full disk, the log keeps the changes for the next start.
+        with suppress(sqlite3.Error):
+            connection = StoreConnection(self.path, RESTORE_ADVICE, "mode=rw", timeout=CHECKPOINT_WAIT_SECONDS)
+            with closing(connection):
+                connection.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchall()
 
     def write(self, statement: str, values: Sequence[object] = ()) -> list[Any]:
         """Run one statement, commit it at once, and return its rows.
@@ -67,26 +91,44 @@ class TeamStore:
     @cached_property
     def with_relaxed_sync(self) -> "TeamStore":
         """The same store, with writes that survive a crash of the process but do not wait for the disk."""
-        relaxed = copy.copy(self)  # The copy shares the write lock.
-        relaxed._thread_local = threading.local()
+        relaxed = copy.copy(self)  # The copy shares the locks, and is closed with the original.
         relaxed._sync_mode = "NORMAL"
         return relaxed
 
     def _connect(self) -> Database:
-        db = Database(sqlite3.connect(self._path, timeout=BUSY_TIMEOUT_SECONDS, isolation_level=None))
+        connection = StoreConnection(
+            self.path, RESTORE_ADVICE, timeout=BUSY_TIMEOUT_SECONDS, isolation_level=None, check_same_thread=False
+        )
+        db = Database(connection)
         db.execute("PRAGMA foreign_keys = ON")
         db.execute(f"PRAGMA cache_size = -{CACHE_KB_PER_CONNECTION}")
         db.execute(f"PRAGMA synchronous = {self._sync_mode}")
+        db.execute(f"PRAGMA journal_size_limit = {IDLE_WAL_BYTES}")
         return db
 
-    def _migrate(self) -> None:
+    def _close_connections(self, is_done: Callable[[threading.Thread], bool]) -> None:
+        with self._connections_lock:
+            for thread, sync_mode in list(self._connections):
+                if is_done(thread):
+                    self._connections.pop((thread, sync_mode)).close()
+
+    def _migrate(self, db: Database) -> None:
         with Database(memory=True) as empty_db:
             known_steps = {step.name for step in migrations.pending(empty_db)}
-        if any(step.name not in known_steps for step in migrations.applied(self.db)):
-            raise SetupError(f"{self._path} was written by a newer askwell. Upgrade askwell to open it.")
-        if migrations.pending(self.db):
-            self.db.enable_wal()
-            migrations.apply(self.db)
+        if any(step.name not in known_steps for step in migrations.applied(db)):
+            raise SetupError(f"{self.path} was written by a newer askwell. Upgrade askwell to open it.")
+        db.enable_wal()  # A restored backup comes without it.
+        if migrations.pending(db):
+            migrations.apply(db)
+            _enable_auto_vacuum(db)
+
+
+def _enable_auto_vacuum(db: Database) -> None:
+    """Make the file shrink when rows are erased, such as a large reply once it has been posted."""
+    if not db.execute("PRAGMA auto_vacuum").fetchone()[0]:
+        with suppress(sqlite3.OperationalError):  # Rewriting the file takes space, and the store works without it.
+            db.execute("PRAGMA auto_vacuum = FULL")
+            db.execute("VACUUM")
 
 
 def timestamp_now() -> str:
