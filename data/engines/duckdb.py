@@ -94,13 +94,21 @@ class DuckdbEngine(FileEngine):
     def run(self, sql: str, seconds: float, row_cap: int, cancel_event: threading.Event | None = None) -> Result:
         deadline = Deadline(seconds, cancel_event)
         with self._open_query_cursor(sql, deadline) as cursor:
-            with suppress(duckdb.OutOfMemoryException):
-                return self._fetch_result(cursor, sql, row_cap)
-            with self._file.take_turn(cursor, deadline):  # Other queries may have been holding the memory.
-                return self._fetch_result(cursor, sql, row_cap)
+            result = self._fetch_with_retry(cursor, sql, row_cap, deadline)
+        if result.is_over_byte_limit:  # Make room for the copies that are about to be made of it.
+            self._file.close_if_idle()
+        return result
 
     def close(self) -> None:
         self._file.close()
+
+    def _fetch_with_retry(
+        self, cursor: duckdb.DuckDBPyConnection, sql: str, row_cap: int, deadline: Deadline
+    ) -> Result:
+        with suppress(duckdb.OutOfMemoryException):
+            return self._fetch_result(cursor, sql, row_cap)
+        with self._file.take_turn(cursor, deadline):  # Other queries may have been holding the memory.
+            return self._fetch_result(cursor, sql, row_cap)
 
     def _fetch_result(self, cursor: duckdb.DuckDBPyConnection, sql: str, row_cap: int) -> Result:
         query = cursor.sql(materialize_repeated_ctes(self._strip_trailing_semicolons(sql), self.dialect))

@@ -85,7 +85,14 @@ class DuckdbFile:
         self._calls.stop()
         if self._close_timer:
             self._close_timer.cancel()
-        self._close_if_idle()
+        self.close_if_idle()
+
+    def close_if_idle(self) -> None:
+        """Free the file and DuckDB's memory until the next statement, unless one is running."""
+        with self._lock:
+            if not self._cursors:
+                self._resources.close()
+                self._connection = None
 
     def _connect(self) -> duckdb.DuckDBPyConnection:
         with ExitStack() as resources:
@@ -135,12 +142,6 @@ class DuckdbFile:
     def _restart_close_timer(self) -> None:
         if self._close_timer:
             self._close_timer.cancel()
-        self._close_timer = threading.Timer(IDLE_SECONDS_BEFORE_CLOSE, self._close_if_idle)
+        self._close_timer = threading.Timer(IDLE_SECONDS_BEFORE_CLOSE, self.close_if_idle)
         self._close_timer.daemon = False  # If Python exits while a daemon thread is inside DuckDB, the process aborts.
         self._close_timer.start()
-
-    def _close_if_idle(self) -> None:
-        with self._lock:
-            if not self._cursors:
-                self._resources.close()
-                self._connection = None

@@ -36,10 +36,14 @@ def make_script(engine):
         CREATE TABLE documents AS SELECT 1 AS id, {make_text(100_000_000)} AS body"""
 
 
-def export_wide_rows(slack):
-    slack.click(run_query(slack, "SELECT * FROM notes"), "Get CSV")
+def export_wide_rows(slack, sql="SELECT * FROM notes"):
+    slack.click(run_query(slack, sql), "Get CSV")
     file = slack.wait_file(WAIT_SECONDS)
     return f"{len(file['content']) / 1e6:.0f} MB: {file['title']}"
+
+
+def export_sorted_rows(slack):
+    return export_wide_rows(slack, "SELECT * FROM notes ORDER BY id DESC")
 
 
 def select_large_value(slack):
@@ -91,7 +95,7 @@ def main(engines):
             subprocess.run([ASKWELL, "build"], env=environment, check=True, capture_output=True)
             runs = [(task, limits) for task in (export_wide_rows, select_large_value) for limits in ({}, LIFTED)]
             if engine == "duckdb":
-                runs.append((plan_chained_ctes, {}))
+                runs += [(export_sorted_rows, {}), (plan_chained_ctes, {})]
             for task, limits in runs:
                 label = f"{engine:9} {task.__name__:19} {'lifted' if limits else 'default':8}"
                 print(label, measure(task, environment | limits), flush=True)
