@@ -132,7 +132,7 @@ class KnowledgeBase:
     def list_build_gaps(self) -> list[str]:
         """Return the last build's remarks on what it had to skip."""
         graph = self._open_current_graph()
-        return graph.list_gaps() if graph else []
+        return graph.reader.list_gaps() if graph else []
 
     def _build_if_missing(self) -> None:
         with self._build_lock:

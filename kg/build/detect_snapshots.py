@@ -114,7 +114,7 @@ def _assign_roles(table: KnownTable, references: Collection[str]) -> _ColumnRole
 
 def _estimate_distinct(table: KnownTable, column: str) -> int:
     profile = table.profiles.get(column)
-    return max(profile.distinct, 1) if profile else 1
+    return max(profile.estimated_distinct, 1) if profile else 1
 
 
 def _is_plain_time(table: KnownTable, time: str) -> bool:
@@ -159,7 +159,7 @@ def _is_one_series(table: KnownTable, time: str, roles: _ColumnRoles, has_levels
     profile = table.profiles[time]
     with suppress(ValueError):
         first, last = map(date.fromisoformat, profile.span)
-        step = (last - first).days / (profile.distinct - 1)
+        step = (last - first).days / (profile.estimated_distinct - 1)
         return any(shortest <= step <= longest for shortest, longest in _STEP_DAYS)
     return is_named_like_period(time)
 

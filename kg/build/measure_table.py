@@ -16,7 +16,8 @@ from kg.schema.keys import list_key_candidates
 from kg.schema.pii import is_personal
 from kg.schema.tables import ColumnProfile, KnownTable, SkipReason, classify_column
 
-COLUMNS_PER_QUERY = 40
+COLUMNS_PER_QUERY = 10
+"""Each distinct count holds its values in memory, and more of them would not fit the limit on an embedded engine."""
 COUNT_TIME_SHARE = 0.3
 """Counting a large table's rows must leave time to read its sample."""
 MIN_SAMPLE_ROWS = SAMPLE_ROWS // 10
