@@ -136,7 +136,8 @@ class ReplyBuilder:
     def _make_answer_posts(self, job: Job, principal: Principal, answer: Answer, heading: str | None) -> list[Post]:
         """Store the answer, and return its messages and files."""
         if isinstance(job.task, tasks.ExportCsv) and answer.query and answer.result:
-            return _make_posts(job, make_csv_file(answer.query.subject or answer.question, answer.result))
+            subject = answer.query.subject or answer.question
+            return _make_posts(job, make_csv_file(subject, answer.result, self.service.settings.csv_mb))
         options = self._choose_buttons(job, principal)  # Before storing, which makes this no longer a first answer.
         answer_id = AnswerHistory(self.service).add(answer, job, principal)
         posts = _make_posts(job, *render_answer(answer, answer_id, heading, options))

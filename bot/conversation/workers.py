@@ -11,6 +11,7 @@ from bot.conversation.delivery import Delivery
 from bot.conversation.notices import CANNOT_WRITE
 from bot.conversation.transport import TransientPostError
 from bot.store.jobs import ClaimedJob, Job, JobQueue
+from kg.store.damage import StoreDamaged
 
 T = TypeVar("T")
 
@@ -49,8 +50,8 @@ class Workers:
         try:
             if self._queue.add(job):
                 self._new_jobs.release()
-        except sqlite3.OperationalError:
-            text = f"{CANNOT_WRITE} Ask again if I have not answered within a few minutes of that."
+        except sqlite3.OperationalError as error:
+            text = _describe_outage(error, "Ask again if I have not answered within a few minutes of that.")
             threading.Thread(target=self._notify_once, args=(job, text)).start()
             raise
 
@@ -108,17 +109,17 @@ class Workers:
             except sqlite3.OperationalError as error:
                 if self._is_first_report(str(error)):
                     log.error("team.db cannot be written, so questions wait: %s", error)
-                self._notify_waiting()
+                self._notify_waiting(_describe_outage(error, "I will answer once there is room."))
                 if self._draining.wait(POLL_SECONDS):
                     return None
 
-    def _notify_waiting(self) -> None:
+    def _notify_waiting(self, text: str) -> None:
         try:
             waiting = self._queue.list_waiting()
         except sqlite3.Error:
             return
         for job in waiting:
-            self._notify_once(job, f"{CANNOT_WRITE} I will answer once there is room.")
+            self._notify_once(job, text)
 
     def _notify_once(self, job: Job, text: str) -> None:
         if self._is_first_report((job.channel, job.ts)):
@@ -128,3 +129,7 @@ class Workers:
         """Return True only once for each key, whichever thread asks: `setdefault` is atomic."""
         token = object()
         return self._reported.setdefault(key, token) is token
+
+
+def _describe_outage(error: sqlite3.OperationalError, full_disk_advice: str) -> str:
+    return str(error) if isinstance(error, StoreDamaged) else f"{CANNOT_WRITE} {full_disk_advice}"

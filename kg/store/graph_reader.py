@@ -14,6 +14,7 @@ from data.policy import Policy
 from kg.schema.records import Example, JargonTerm, Join, Link
 from kg.schema.tables import KnownTable
 from kg.semantic.spec import Entity, Filter, Metric, ModelSpec, Relationship, Value
+from kg.store.damage import REBUILD_ADVICE, StoreConnection
 from kg.store.graph_format import GRAPH_FORMAT, TABLE_TRAITS_DTYPE
 from kg.store.policy_mask import PolicyMask
 
@@ -48,7 +49,7 @@ class GraphReader:
     """
 
     def __init__(self, path: Path) -> None:
-        self._db = sqlite3.connect(f"{path.resolve().as_uri()}?immutable=1", uri=True, check_same_thread=False)
+        self._db = StoreConnection(path, REBUILD_ADVICE, "immutable=1", check_same_thread=False)
         self._lock = threading.Lock()
         self._vectors: dict[str, tuple[list[Any], np.ndarray]] = {}
         self._value_keys: dict[int, list[str]] = {}
