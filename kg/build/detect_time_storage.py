@@ -1,12 +1,15 @@
 """Finds out how an expression stores times, from its type and, where the type does not tell, from all its values."""
 
 import re
+from dataclasses import replace
 from datetime import date, datetime
+from string import digits
 
 from sqlglot import exp
 
 from data.catalog import Column
 from data.dialects import Dialect
+from data.dialects.base import call_function
 from data.results import Cell
 from data.sql.predicates import make_not_null_test
 from kg.build.probes import Probes
@@ -27,8 +30,12 @@ _STORAGE_BY_SHAPE = {
 }
 _MIXED_TEXT = TimeStorage("mixed", "iso_text")
 _ISO_SHAPES = {*_STORAGE_BY_SHAPE, "short_offset"}
-_MAX_SHAPES = 10
-_UNREAD = "Its values could not be read, so I cannot tell how it stores times. Convert it to a date in `sql`."
+_EPOCH_LENGTHS = (9, 10, 12, 13, 15, 16)
+_MAX_SHAPES = 12
+_UNREAD = (
+    "I cannot tell how it stores times, because it has no values or they could not be read. If its table is locked or "
+    "slow, try again later. Otherwise, convert it to a date in `sql`."
+)
 
 
 def detect_time_storage(query: exp.Select, probes: Probes) -> TimeStorage:
@@ -50,6 +57,7 @@ def guess_number_storage(lowest: Cell, highest: Cell) -> TimeStorage | None:
         bounds = [int(float(str(bound))) for bound in (lowest, highest)]
     except (ValueError, OverflowError):
         return None
+    bounds[0] = bounds[0] or bounds[1]  # A 0 may stand for "no time".
     if all(_COMPACT_DATE.fullmatch(str(bound)) for bound in bounds):
         return TimeStorage("date", "compact_number")
     if all(_COMPACT_HOUR.fullmatch(str(bound)) for bound in bounds):
@@ -88,6 +96,8 @@ def _detect_from_type(query: exp.Select, value: exp.Expr, probes: Probes) -> Tim
 
 def _detect_from_numbers(rows: exp.Select, value: exp.Expr, probes: Probes) -> TimeStorage:
     lowest, highest = _fetch_range(rows, value, probes)
+    if lowest == 0 and highest != 0:
+        return _add_blank(_detect_from_numbers(rows.where(exp.paren(value).neq(0)), value, probes), 0)
     storage = guess_number_storage(lowest, highest)
     if not storage:
         raise Unanswerable(
@@ -108,6 +118,10 @@ def _detect_from_text(rows: exp.Select, value: exp.Expr, probes: Probes) -> Time
     dialect = probes.dialect
     shape = _build_shape(value, dialect)
     shapes = _fetch_shapes(_select(rows, shape).distinct(), probes)
+    if "blank" in shapes:
+        return _add_blank(_detect_from_text(rows.where(exp.paren(value).neq("")), value, probes), "")
+    if shapes == {"digits"}:
+        return _detect_from_digits(rows, value, probes)
     if shapes == {"number"}:
         return _detect_from_numbers(rows, value, probes)
     if shapes == {"compact"} and guess_number_storage(*_fetch_range(rows, value, probes)):
@@ -129,6 +143,17 @@ def _detect_from_text(rows: exp.Select, value: exp.Expr, probes: Probes) -> Time
     raise Unanswerable("Its text mixes dates, local times or times with an offset. Convert it in `sql`.")
 
 
+def _detect_from_digits(rows: exp.Select, value: exp.Expr, probes: Probes) -> TimeStorage:
+    storage = _detect_from_numbers(rows, exp.cast(value, "bigint"), probes)
+    if storage.encoding != "epoch" or storage.blanks:
+        raise Unanswerable("Its text is neither dates nor epoch times. Convert it in `sql`.")
+    return replace(storage, is_epoch_text=True)
+
+
+def _add_blank(storage: TimeStorage, blank: str | int) -> TimeStorage:
+    return replace(storage, blanks=(blank, *storage.blanks))
+
+
 def _build_shape(value: exp.Expr, dialect: Dialect) -> exp.Expr:
     """Build an expression that names the form of one value."""
     text = exp.paren(value)
@@ -141,7 +166,9 @@ def _build_shape(value: exp.Expr, dialect: Dialect) -> exp.Expr:
         shape = shape.when(dialect.parse_iso_time(value.copy(), "timestamp").eq(value), exp.convert("local"))
         shape = shape.when(dialect.build_type_mismatch_test(value, "number").not_(), exp.convert("number"))
     for condition, name in (
+        (text.eq(""), "blank"),
         (length.eq(len("YYYYMMDD")), "compact"),
+        (exp.and_(length.isin(*_EPOCH_LENGTHS), text.like("____-%").not_(), _build_digits_test(value)), "digits"),
         (text.like("____-__-__%").not_().or_(dialect.build_type_mismatch_test(value, "time")), "other"),
         (length.eq(len("YYYY-MM-DD")), "date"),
         (time_part.like("___:__%").not_(), "other"),
@@ -151,6 +178,12 @@ def _build_shape(value: exp.Expr, dialect: Dialect) -> exp.Expr:
     ):
         shape = shape.when(condition, exp.convert(name))
     return shape.else_(exp.convert("local"))
+
+
+def _build_digits_test(value: exp.Expr) -> exp.Expr:
+    for digit in digits:
+        value = call_function("replace", value, digit, "")
+    return value.eq("")
 
 
 def _fetch_shapes(query: exp.Select, probes: Probes) -> set[str]:

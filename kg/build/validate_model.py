@@ -109,7 +109,15 @@ class _ModelValidator:
         attributes = self._keep_valid([attribute.model_copy() for attribute in entity.attributes], check, spec)
         self._report_bad_attribute_references(entity)
         table = self._catalog.find_table(entity.table)
-        return entity.model_copy(update={"attributes": attributes, "table": table.label if table else entity.table})
+        types = {attribute.name: attribute.type for attribute in attributes}
+        return entity.model_copy(
+            update={
+                "attributes": attributes,
+                "table": table.label if table else entity.table,
+                "time": entity.time if types.get(entity.time or "") == "time" else None,
+                "label": entity.label if types.keys() >= set(entity.label) else [],
+            }
+        )
 
     def _report_bad_attribute_references(self, entity: Entity) -> None:
         """Record a problem if `label` or `time` names an unsuitable attribute. The entity stays in the model."""

@@ -8,6 +8,7 @@ from data.dialects import Dialect
 from kg.semantic.join_builder import TIME_ATTRIBUTE
 from kg.semantic.query import Unanswerable
 from kg.semantic.spec import GRAINS, Attribute
+from kg.semantic.time_storage import TimeStorage
 from kg.text.periods import Calendar, Period
 
 
@@ -50,6 +51,7 @@ def build_time_bucket(
 def to_local_time(value: exp.Expr, attribute: Attribute, calendar: Calendar, dialect: Dialect) -> exp.Expr:
     """Convert a stored time to a date, or to a timestamp that gives its date in the team's zone."""
     storage = attribute.storage
+    value = clean_stored_time(value, storage)
     zone = str(calendar.now.tzinfo)
     stored_zone = attribute.timezone.key if attribute.timezone else zone
     if storage.encoding in ("compact_text", "compact_number"):
@@ -65,6 +67,13 @@ def to_local_time(value: exp.Expr, attribute: Attribute, calendar: Calendar, dia
     if storage.kind == "local" and stored_zone != zone:
         return dialect.convert_timezone(value, stored_zone, zone)
     return value
+
+
+def clean_stored_time(value: exp.Expr, storage: TimeStorage) -> exp.Expr:
+    """Turn a stored time's blanks into NULL, and an epoch in text into a number."""
+    for blank in storage.blanks:
+        value = exp.Nullif(this=value, expression=exp.convert(blank))
+    return exp.cast(value, "bigint") if storage.is_epoch_text else value
 
 
 def adapt_time_comparisons(condition: exp.Expr, calendar: Calendar, dialect: Dialect) -> exp.Expr:
@@ -137,6 +146,7 @@ def _make_comparable(value: exp.Expr, attribute: Attribute, calendar: Calendar, 
     """Return the value in the form that `_make_midnight_literal` writes."""
     if attribute.storage.kind == "mixed":
         return to_local_time(value, attribute, calendar, dialect)
+    value = clean_stored_time(value, attribute.storage)
     return _parse_text(value, attribute, dialect) if _is_in_other_zone(attribute, calendar) else value
 
 

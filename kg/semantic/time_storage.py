@@ -19,9 +19,15 @@ class TimeStorage:
     """The engine's own date or timestamp type, text such as 2024-03-05, 20240305, or a count since 1970."""
     units_per_second: int = 1
     """For an epoch: 1,000 if it counts milliseconds."""
+    is_epoch_text: bool = False
+    """Whether the epoch is stored as text."""
+    blanks: tuple[str | int, ...] = ()
+    """The values that stand for "no time" in place of NULL: empty text, or 0."""
 
     def read_day(self, text: str) -> date:
         """Return the day of a stored value, ignoring zones. Raises `ValueError` if it has none."""
+        if text in map(str, self.blanks):
+            raise ValueError("The value is blank.")
         if self.encoding == "epoch":
             return datetime.fromtimestamp(float(text) / self.units_per_second, UTC).date()
         return date.fromisoformat(text)

@@ -1,7 +1,9 @@
 """Each way of storing a time gives the days, weeks and months that zoneinfo gives, on every engine."""
 
 import random
+import sqlite3
 from collections import Counter
+from contextlib import closing
 from datetime import UTC, date, datetime, timedelta
 from zoneinfo import ZoneInfo
 
@@ -59,6 +61,7 @@ STORAGES = {
     "epoch_ms": ("BIGINT", lambda moment: int(moment.timestamp()) * 1000 + 999, "", read_as_instant),
     "epoch_us": ("BIGINT", lambda moment: int(moment.timestamp()) * 10**6, "", read_as_instant),
     "epoch_date": ("BIGINT", lambda moment: int(moment.timestamp()) // 86_400 * 86_400, "", read_as_is),
+    "epoch_text": ("TEXT", lambda moment: f"'{int(moment.timestamp())}'", "", read_as_instant),
     "date_number": ("INTEGER", lambda moment: f"{moment:%Y%m%d}", "timezone: UTC", read_as_is),
     "date_digits": ("TEXT", lambda moment: f"'{moment:%Y%m%d}'", "", read_as_is),
 }
@@ -171,6 +174,34 @@ def test_a_drafted_metric_is_dated_by_any_known_form(engine, column, march, apri
     )
     answer = serve(engine, tmp_path, script, timezone="America/New_York").answer(Question("how many sales by month"))
     assert (answer.trust, answer.result.rows) == ("drafted", [["2024-03", 1], ["2024-04", 1]])
+
+
+@pytest.mark.parametrize("engine", ["sqlite", "duckdb"])
+@pytest.mark.parametrize(
+    ("column_type", "march", "blank"),
+    [
+        ("TEXT", "'2024-03-05T10:00:00Z'", "''"),
+        ("TEXT", "'1709640000'", "''"),
+        ("BIGINT", 1709640000, 0),
+        ("INT", 20240305, 0),
+    ],
+)
+def test_a_blank_is_no_time_and_in_no_period(engine, column_type, march, blank, tmp_path):
+    script = f"CREATE TABLE sales (sold_at {column_type}); INSERT INTO sales VALUES ({march}), ({blank})"
+    service = serve(engine, tmp_path, script, ONE_TIME)
+    assert service.answer(Question("volume before 2025")).result.rows == [[1]]
+    assert service.answer(Question("volume by month")).result.rows == [["2024-03", 1], [None, 1]]
+
+
+def test_a_time_that_turns_unreadable_is_withdrawn_and_the_build_goes_on(tmp_path):
+    service = serve(
+        "sqlite", tmp_path, "CREATE TABLE sales (sold_at TEXT); INSERT INTO sales VALUES ('2024-03-05')", ONE_TIME
+    )
+    with closing(sqlite3.connect(tmp_path / "shop.sqlite")) as db:
+        db.executescript("INSERT INTO sales VALUES ('soon')")
+    assert any("It holds “soon”" in remark for remark in service.build().remarks)
+    assert service.answer(Question("volume")).result.rows == [[2]]
+    assert service.answer(Question("volume in 2024")).status == "declined"
 
 
 def test_a_number_that_is_not_named_like_a_time_stays_a_number(tmp_path):
