@@ -40,8 +40,8 @@ def backup(file: Path) -> None:
     """Copy team.db to FILE, even while the bot runs.
 
     The copy has all that people taught askwell, and its threads, schedules and audit log. It replaces an earlier
-    backup, but no other file. To restore it, stop askwell, move team.db and any team.db-wal and team.db-shm out of
-    ASKWELL_HOME, copy FILE there as team.db, and run `askwell build`.
+    backup of the same store, but no other file. To restore it, stop askwell, move team.db and any team.db-wal and
+    team.db-shm out of ASKWELL_HOME, copy FILE there as team.db, and run `askwell build`.
     """
     from bot.app.factories import locate_team_db
     from bot.app.settings import load_settings

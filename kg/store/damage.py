@@ -10,20 +10,26 @@ from data.errors import SetupError
 
 T = TypeVar("T")
 
+BUSY_TIMEOUT_SECONDS = 30
 RESTORE_ADVICE = (
     "Stop askwell, move that file aside with any -wal and -shm file beside it, and copy your latest backup to its "
-    "place. Without a backup, askwell starts with an empty store, into which you can import an export."
+    "place. Without a backup, move everything out of that folder: askwell then starts with an empty store, into "
+    "which you can import an export."
 )
+IN_USE_MARKER = "store-in-use"
+"""A file beside team.db, by which a lost store is told from one that was never made."""
 REBUILD_ADVICE = "Run `askwell build`, which makes it anew from the warehouse and from what your team taught."
 _DAMAGE_CODES = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
 _PRIMARY_CODE_MASK = 0xFF
+_SMALLEST_DATABASE_BYTES = 512
 
 
 class StoreDamaged(SetupError, sqlite3.OperationalError):
     """A store's file is damaged. It is an `OperationalError` too, so work that waits for a full disk waits for this."""
 
-    def __init__(self, path: Path, advice: str) -> None:
-        super().__init__(f"{path} is damaged. {advice}")
+    def __init__(self, path: Path, advice: str, state: str = "damaged") -> None:
+        super().__init__(f"{path} is {state}. {advice}")
+        self.state = state
 
 
 class StoreConnection(sqlite3.Connection):
@@ -52,6 +58,26 @@ def require_intact(path: Path, advice: str) -> None:
     with closing(StoreConnection(path, advice, "mode=rw")) as connection:
         if connection.execute("PRAGMA integrity_check(1)").fetchall() != [("ok",)]:
             raise StoreDamaged(path, advice)
+
+
+def require_not_lost(store: Path) -> None:
+    """Raise `StoreDamaged` if team.db is missing or empty in a home that has had one.
+
+    SQLite would take either for a new database. A home from before the marker is known by its graph.
+    """
+    if not store.with_name(IN_USE_MARKER).exists() and not store.with_name("graph.db").exists():
+        return
+    if not store.exists():
+        raise StoreDamaged(store, RESTORE_ADVICE, "missing, although this home has been in use")
+    if store.stat().st_size < _SMALLEST_DATABASE_BYTES or not _has_tables(
+        store
+    ):  # Opening an empty file drops its log.
+        raise StoreDamaged(store, RESTORE_ADVICE, "empty, although this home has been in use")
+
+
+def _has_tables(store: Path) -> bool:
+    with closing(StoreConnection(store, RESTORE_ADVICE, "mode=rw", timeout=BUSY_TIMEOUT_SECONDS)) as connection:
+        return bool(connection.execute("SELECT 1 FROM sqlite_master LIMIT 1").fetchall())
 
 
 def _report_damage(method: Callable[..., T]) -> Callable[..., T]:

@@ -15,10 +15,16 @@ from sqlite_utils import Database
 from sqlite_utils.db import quote_identifier
 
 from data.errors import SetupError
-from kg.store.damage import RESTORE_ADVICE, StoreConnection, StoreDamaged
+from kg.store.damage import (
+    BUSY_TIMEOUT_SECONDS,
+    IN_USE_MARKER,
+    RESTORE_ADVICE,
+    StoreConnection,
+    StoreDamaged,
+    require_not_lost,
+)
 from kg.store.migrations import migrations
 
-BUSY_TIMEOUT_SECONDS = 30
 CHECKPOINT_WAIT_SECONDS = 0.5
 """Kept short, because a checkpoint that waits for another process's reader holds up that process's writers."""
 IDLE_WAL_BYTES = 8_000_000
@@ -40,6 +46,8 @@ class TeamStore:
             path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
             with FileLock(path.with_suffix(".lock")), closing(self._connect()) as db:
                 self._migrate(db)
+                if not path.with_name(IN_USE_MARKER).exists():
+                    path.with_name(IN_USE_MARKER).touch()
         except StoreDamaged:
             raise
         except (OSError, sqlite3.Error) as error:
@@ -96,6 +104,7 @@ class TeamStore:
         return relaxed
 
     def _connect(self) -> Database:
+        require_not_lost(self.path)
         connection = StoreConnection(
             self.path, RESTORE_ADVICE, timeout=BUSY_TIMEOUT_SECONDS, isolation_level=None, check_same_thread=False
         )

@@ -258,3 +258,54 @@ def test_team_db_shrinks_when_a_large_reply_is_erased(home):
         store.write("CREATE TABLE replies AS SELECT zeroblob(20000000)")
         store.write("DELETE FROM replies")
     assert (home / "team.db").stat().st_size < 1_000_000
+
+
+@pytest.mark.parametrize("evidence", ["graph.db", "store-in-use"])
+@pytest.mark.parametrize("loss", ["truncated", "deleted", "without tables"])
+def test_a_lost_store_is_reported_and_its_backup_is_kept(home, askwell, tmp_path, loss, evidence):
+    backup = tmp_path / "backup"
+    askwell("backup", backup)
+    good = backup.read_bytes()
+    for path in home.iterdir():
+        if path.name != evidence:
+            path.unlink()
+    if loss == "truncated":
+        (home / "team.db").touch()
+    elif loss == "without tables":
+        with Database(home / "team.db") as db:
+            db.enable_wal()
+
+    assert "although this home has been in use" in list_errors(askwell)["store"]
+    for command in (["ask", "how many customers"], ["backup", backup], ["backup", tmp_path / "new"]):
+        done = askwell(*command)
+        assert (done.exit_code, "has been in use" in done.stderr) == (2, True)
+    assert backup.read_bytes() == good
+
+    shutil.copy(backup, home / "team.db")
+    assert "spends a lot" in askwell("define", "whale").stdout
+    assert askwell("backup", backup).exit_code == 0
+
+
+@pytest.mark.parametrize("loss", ["started anew", "rows deleted"])
+def test_a_backup_is_not_replaced_by_a_store_that_lacks_its_contents(home, askwell, tmp_path, loss):
+    backup = tmp_path / "backup"
+    askwell("backup", backup)
+    if loss == "started anew":
+        shutil.rmtree(home)
+        assert askwell("define", "minnow", "spends little").exit_code == 0
+    else:
+        with closing(TeamStore(home / "team.db")) as store:
+            store.write("DELETE FROM definitions")
+    done = askwell("backup", backup)
+    assert (done.exit_code, "has lost what that backup holds" in done.stderr) == (2, True)
+    assert read(backup, "SELECT term FROM definitions") == [("whale",)]
+    assert askwell("backup", tmp_path / "new").exit_code == 0
+
+
+def test_a_backup_follows_a_removed_definition_and_replaces_a_damaged_one(home, askwell, tmp_path):
+    backup = tmp_path / "backup"
+    askwell("backup", backup)
+    askwell("define", "whale", "--remove")
+    assert askwell("backup", backup).exit_code == 0
+    zero_table(backup, "definitions")
+    assert askwell("backup", backup).exit_code == 0
