@@ -31,6 +31,10 @@ MIN_PRESENCE = 0.75
 MAX_TURNOVER = 20
 """A column with this many times more values than a period has rows does not name what each period repeats."""
 MAX_SINGLE_KEYS = 4
+MIN_TELLING_PERIODS = 5
+"""With fewer periods, events may fall on the same things by chance."""
+MAX_CHANGING_SHARE = 0.3
+"""A number mostly repeats if each thing's distinct values are at most this share of its values."""
 
 _EVENT_WORDS = set(
     normalize_phrase(
@@ -40,7 +44,14 @@ _EVENT_WORDS = set(
     )
 )
 """The last word in the name of a table of events."""
-_FLOW_WORDS = set(normalize_phrase("click cost fare fee hours impression paid revenue sales signup sold spend spent"))
+_LASTING_WORDS = set(normalize_phrase("bill booking claim deposit invoice item line rental ticket"))
+"""Events that stay open for a while, and so may be listed again each day."""
+_PART_WORDS = {"item", "line"}
+_STATE_WORDS = set(normalize_phrase("due overdue pending pipeline remaining unpaid unresolved"))
+_DAYS_BY_RATE_WORD = {"weekly": 7, "monthly": 28, "quarterly": 89, "annual": 365, "yearly": 365}
+_FLOW_WORDS = set(
+    normalize_phrase("click cost fare fee hours impression paid revenue sales signup sold spend spent visitor")
+)
 """Words for a number that adds up over time."""
 _LEVEL_TABLE_WORDS = set(normalize_phrase("arr backlog balance headcount holding inventory mrr outstanding stock"))
 _LEVEL_WORDS = _LEVEL_TABLE_WORDS | set(normalize_phrase("active closing cumulative follower hand open subscriber ytd"))
@@ -86,8 +97,13 @@ def may_be_snapshot(table: KnownTable, references: Collection[str], probes: Prob
     for time in roles.times:
         has_levels = _is_named_for_levels(table, time, roles)
         if not has_levels and _is_named_for_flows(table, roles.numbers):
-            continue
-        if _is_one_series(table, time, roles, has_levels) or _repeats_things(table, time, roles, has_levels, probes):
+            key = _find_repeated_key(table, time, roles, has_levels, probes)
+            if key and _outweighs_flow_names(table, time, key, roles, probes):
+                return True
+        elif (
+            _is_one_series(table, time, roles, has_levels)
+            or _find_repeated_key(table, time, roles, has_levels, probes) != []
+        ):
             return True
     return False
 
@@ -142,9 +158,67 @@ def _is_event_table(table: KnownTable) -> bool:
 
 def _is_named_for_flows(table: KnownTable, numbers: list[str]) -> bool:
     """Return whether the rows are events, or all their numbers add up over time, as daily revenue does."""
+    return _are_flows(numbers) or _is_event_table(table)
+
+
+def _are_flows(numbers: list[str]) -> bool:
     phrases = [set(name_to_phrase(name)) for name in numbers]
-    are_flows = bool(phrases) and all(words & _FLOW_WORDS and not words & _LEVEL_WORDS for words in phrases)
-    return are_flows or _is_event_table(table)
+    return bool(phrases) and all(words & _FLOW_WORDS and not words & _LEVEL_WORDS for words in phrases)
+
+
+def _outweighs_flow_names(table: KnownTable, time: str, key: list[str], roles: _ColumnRoles, probes: Probes) -> bool:
+    """Return whether a table that is named for events or flows, and has each thing once a period, is a snapshot.
+
+    Daily revenue per store and monthly invoices per customer have that shape too, and do add up.
+    """
+    noun = infer_row_noun(table)
+    if _is_event_table(table) and any(name_to_phrase(name) == (noun[-1], "id") for name in key):
+        return True  # The same invoice cannot happen in each period.
+    if _estimate_distinct(table, time) < MIN_TELLING_PERIODS:
+        return False
+    step = _estimate_step_days(table, time) or (
+        1 if {"month", "quarter", "year"}.isdisjoint(split_words(time)) else 365
+    )
+    number_words = {word for name in roles.numbers for word in name_to_phrase(name)}
+    if any(_DAYS_BY_RATE_WORD.get(word, 0) > 2 * step for word in number_words):
+        return True  # A monthly fee is not paid each day.
+    is_monthly_or_rarer = step >= _DAYS_BY_RATE_WORD["monthly"]
+    if not _are_flows(roles.numbers):
+        is_part_of_no_event = noun[-1] in _PART_WORDS and _EVENT_WORDS.isdisjoint(noun[:-1])
+        has_only_levels = bool(roles.numbers) and all(_LEVEL_WORDS & {*name_to_phrase(name)} for name in roles.numbers)
+        if is_part_of_no_event or has_only_levels or not _STATE_WORDS.isdisjoint(noun):
+            return True
+        stays_open = noun[-1] in _LASTING_WORDS or not number_words.isdisjoint(_STATE_WORDS | _LEVEL_WORDS)
+        if stays_open and not is_monthly_or_rarer:
+            return True
+    if is_monthly_or_rarer and _is_event_table(table):
+        return False  # Recurring bills repeat their amounts too.
+    return _repeats_values(table, _build_period(table, time, roles, probes), key, roles.numbers, probes)
+
+
+def _repeats_values(table: KnownTable, period: exp.Expr, key: list[str], numbers: list[str], probes: Probes) -> bool:
+    """Return whether each number mostly keeps its value for a thing. Zeros do not count: flows have many."""
+    for number in numbers:
+        value = exp.Nullif(this=make_column_ref(number, probes.dialect), expression=exp.Literal.number(0))
+        distinct = exp.Count(this=exp.Distinct(expressions=[value.copy()])).as_("distinct_count")
+        things = _group_recent_rows(table, period, key, [distinct, exp.Count(this=value).as_("value_count")], probes)
+        counts = probes.fetch_first_row(exp.select("SUM(distinct_count)", "SUM(value_count)").from_(things))
+        if not counts:
+            return True
+        distinct_count, value_count = (float(str(cell or 0)) for cell in counts)
+        if distinct_count > MAX_CHANGING_SHARE * value_count:
+            return False
+    return bool(numbers)
+
+
+def _estimate_step_days(table: KnownTable, time: str) -> float | None:
+    """Return the average number of days between a column's distinct dates, if it holds dates."""
+    profile = table.profiles.get(time)
+    if profile and profile.estimated_distinct > 1:
+        with suppress(ValueError):
+            first, last = map(date.fromisoformat, profile.span)
+            return (last - first).days / (profile.estimated_distinct - 1)
+    return None
 
 
 def _is_one_series(table: KnownTable, time: str, roles: _ColumnRoles, has_levels: bool) -> bool:
@@ -156,36 +230,37 @@ def _is_one_series(table: KnownTable, time: str, roles: _ColumnRoles, has_levels
     are_amounts = all("amount" in name_to_phrase(name) for name in roles.numbers)
     if are_amounts or not table.is_unique(time, filled=True) or not _is_plain_time(table, time):
         return False
-    profile = table.profiles[time]
-    with suppress(ValueError):
-        first, last = map(date.fromisoformat, profile.span)
-        step = (last - first).days / (profile.estimated_distinct - 1)
-        return any(shortest <= step <= longest for shortest, longest in _STEP_DAYS)
-    return is_named_like_period(time)
+    step = _estimate_step_days(table, time)
+    if step is None:
+        return is_named_like_period(time)
+    return any(shortest <= step <= longest for shortest, longest in _STEP_DAYS)
 
 
-def _repeats_things(table: KnownTable, time: str, roles: _ColumnRoles, has_levels: bool, probes: Probes) -> bool:
-    """Return whether the recent periods hold the same things, each once. If that cannot be read, they may.
+def _find_repeated_key(
+    table: KnownTable, time: str, roles: _ColumnRoles, has_levels: bool, probes: Probes
+) -> list[str] | None:
+    """Return the columns that name the things which each recent period holds once.
 
-    Where the names speak of levels, one thing that appears twice is enough.
+    The list is empty if there are no such things, and None means that the rows could not be read. Where the names
+    speak of levels, one thing that appears twice is enough.
     """
     if table.is_unique(time) and not has_levels:
-        return False
+        return []
     period = _build_period(table, time, roles, probes)
     periods = min(RECENT_PERIODS, _estimate_distinct(table, time))
     for key in _list_keys(table, time, roles):
         counts = probes.fetch_first_row(_build_presence_query(table, period, key, probes))
         if not counts:
-            return True
+            return None
         presence = _Presence(*(float(str(cell or 0)) for cell in counts))
         if has_levels and presence.periods > 1:
-            return True
+            return key
         if presence.rows > presence.appearances:
-            return False  # The keys that follow are coarser still.
+            return []  # The keys that follow are coarser still.
         is_full = presence.appearances > MIN_PRESENCE * presence.things * max(periods, presence.periods)
         if is_full and presence.things > 1 and presence.periods > 1:
-            return True
-    return False
+            return key
+    return []
 
 
 def _list_keys(table: KnownTable, time: str, roles: _ColumnRoles) -> list[list[str]]:
@@ -212,11 +287,17 @@ def _build_period(table: KnownTable, time: str, roles: _ColumnRoles, probes: Pro
 
 def _build_presence_query(table: KnownTable, period: exp.Expr, key: list[str], probes: Probes) -> exp.Select:
     """Build the query whose one row is a `_Presence`."""
-    recent = probes.build_select(table, period.copy()).distinct().where(make_not_null_test(period.copy()))
-    recent = recent.order_by(exp.Ordered(this=period.copy(), desc=True)).limit(RECENT_PERIODS)
     row_count = exp.Count(this=exp.Star()).as_("row_count")
     period_count = exp.Count(this=exp.Distinct(expressions=[period.copy()])).as_("period_count")
-    things = probes.build_select(table, row_count, period_count).where(period.isin(query=recent))
-    things = things.group_by(*(make_column_ref(name, probes.dialect) for name in key))
     totals = exp.select("COUNT(*)", "SUM(row_count)", "SUM(period_count)", "MAX(period_count)")
-    return totals.from_(things.subquery("things"))
+    return totals.from_(_group_recent_rows(table, period, key, [row_count, period_count], probes))
+
+
+def _group_recent_rows(
+    table: KnownTable, period: exp.Expr, key: list[str], outputs: list[exp.Expr], probes: Probes
+) -> exp.Subquery:
+    """Build a subquery with one row for each thing in the recent periods."""
+    recent = probes.build_select(table, period.copy()).distinct().where(make_not_null_test(period.copy()))
+    recent = recent.order_by(exp.Ordered(this=period.copy(), desc=True)).limit(RECENT_PERIODS)
+    things = probes.build_select(table, *outputs).where(period.isin(query=recent))
+    return things.group_by(*(make_column_ref(name, probes.dialect) for name in key)).subquery("things")

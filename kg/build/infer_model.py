@@ -41,10 +41,11 @@ def infer_model(
     inferred = ModelSpec()
     inferred.entities = _infer_entities(catalog, keys_by_table, declared, probes)
     entities_by_table = {entity.table: entity for entity in [*governed.entities, *inferred.entities]}
-    for entity in [*governed.entities, *inferred.entities]:
-        if table := catalog.find_table(entity.table):
-            references = {column for link in keys_by_table[table.label] for column, _ in link.pairs}
-            entity.is_snapshot = may_be_snapshot(table, references, probes)
+    entities = [*governed.entities, *inferred.entities]
+    with_tables = [(entity, table) for entity in entities if (table := catalog.find_table(entity.table))]
+    for entity, table in sorted(with_tables, key=lambda pair: pair[1].rows or 0):  # A large one may use up the time.
+        references = {column for link in keys_by_table[table.label] for column, _ in link.pairs}
+        entity.is_snapshot = may_be_snapshot(table, references, probes)
     for entity in inferred.entities:
         inferred.relationships += _infer_relationships(entity, keys_by_table[entity.table], entities_by_table)
     inferred.metrics = _infer_counts(catalog, keys_by_table, entities_by_table, declared)

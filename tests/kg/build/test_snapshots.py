@@ -12,7 +12,26 @@ PANEL = [f"{day}, '{thing}', 10" for day in DAYS for thing in "ab"]
 SCATTERED = ["'2024-03-01', 'a', 10", "'2024-03-01', 'b', 10", "'2024-03-04', 'a', 10", "'2024-03-09', 'c', 10"]
 SERIES = [f"{day}, 10" for day in DAYS]
 
+
+def fill_periods(value, period="2024-03-0{}"):
+    """Return a row for each of 3 things in each of 9 periods."""
+    return [f"'{period.format(n)}', {thing}, {value(thing, n)}" for n in range(1, 10) for thing in (11, 12, 13)]
+
+
+CHANGING = fill_periods(lambda thing, n: 10 + (n - 5) * (thing - 10))
+STEADY = fill_periods(lambda thing, n: thing - 2)
+MONTHLY = fill_periods(lambda thing, n: thing - 2, "2024-0{}-01")
+MOSTLY_ZERO = fill_periods(lambda thing, n: 90 if n == thing - 7 else 0)
+
 SNAPSHOTS = {
+    "term_deposits": ("date DATE, account_id INT, balance INT", CHANGING),
+    "unpaid_invoices": ("report_date DATE, invoice_id INT, amount_due INT", CHANGING),
+    "warehouse_items": ("date DATE, product_id INT, quantity INT", CHANGING),
+    "pipeline_items": ("date DATE, deal_id INT, deal_value INT", CHANGING),
+    "credit_lines": ("date DATE, account_id INT, drawn INT", MONTHLY),
+    "plans": ("date DATE, account_id INT, monthly_fee INT", CHANGING),
+    "leases": ("date DATE, flat_id INT, cost INT", STEADY),
+    "standing_orders": ("date DATE, account_id INT, size INT", STEADY),
     "staffing": ("date DATE, team TEXT, size INT", PANEL),
     "open_tickets": ("created_at DATE, team TEXT, size INT", PANEL),
     "fleet": ("month TEXT, depot TEXT, size INT", [f"'2024-0{n}', '{thing}', 10" for n in "12" for thing in "ab"]),
@@ -31,6 +50,13 @@ SNAPSHOTS = {
     "audience": ("date DATE, size INT", SERIES),
 }
 SUMMABLE = {
+    "takings": ("date DATE, store_id INT, revenue INT", CHANGING),
+    "daily_sales": ("date DATE, store_id INT, quantity INT", CHANGING),
+    "traffic": ("date DATE, store_id INT, visitors INT", CHANGING),
+    "trips": ("date DATE, driver_id INT, distance INT", CHANGING),
+    "refunds": ("date DATE, store_id INT, amount INT", MOSTLY_ZERO),
+    "bills": ("date DATE, customer_id INT, amount_due INT", MONTHLY),
+    "bill_lines": ("date DATE, customer_id INT, amount INT", MONTHLY),
     "payments": ("date DATE, payer TEXT, size INT", PANEL),
     "harvests": ("date DATE, field TEXT, size INT", SCATTERED),
     "catches": ("date DATE, boat TEXT, size INT", [*PANEL, PANEL[0]]),
@@ -61,7 +87,9 @@ def drafted(request, tmp_path_factory):
 
 @pytest.mark.parametrize("table", SNAPSHOTS)
 def test_a_snapshot_is_neither_summed_nor_counted(drafted, table):
-    assert "once for each period" in drafted.answer(Question(f"total {table} size")).summary
+    columns, _ = SNAPSHOTS[table]
+    number = "size" if "size" in columns else columns.split()[-2]
+    assert "once for each period" in drafted.answer(Question(f"total {table} {number}")).summary
     assert drafted.answer(Question(f"how many {table}")).status == "declined"
 
 

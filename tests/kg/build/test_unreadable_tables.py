@@ -63,7 +63,9 @@ def test_slow_views_do_not_starve_a_table_and_are_reported_everywhere(serve):
     assert remark.endswith("ASKWELL_QUERY_TIMEOUT allow: alerts, backlogs.")
     assert {text: ask(service, text) for text in DRAFTS} == DRAFTS
     assert "`alerts` was not profiled at the last build, because a lock or a slow" in ask(service, "how many alerts")
-    assert ("graph", "warning", remark) in [(line.check, line.level, line.message) for line in run_checks(service)]
+    assert ("graph", "warning", remark) in [
+        (line.check, line.level, line.message) for line in run_checks(lambda: service)
+    ]
 
 
 @pytest.mark.parametrize("error", ERRORS)
