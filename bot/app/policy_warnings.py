@@ -10,6 +10,9 @@ from kg.store.hidden_history import LostColumns
 from kg.view import View
 
 _ADVICE = "In its hidden_columns, add the new name. If the column was dropped, remove or rewrite the old pattern."
+_SUSPECT_ADVICE = (
+    "Add them to its hidden_columns or, if they are harmless, rewrite the pattern, as docs/access.md shows."
+)
 
 
 class PolicyWarning(NamedTuple):
@@ -21,6 +24,12 @@ class PolicyWarning(NamedTuple):
 
     def describe(self) -> str:
         loss = self.loss
+        if self.withheld and not loss.lost:
+            return (
+                f"A column that the pattern “{loss.pattern}” of the policy “{self.policy}” hid may have a new name or "
+                f"table. Until the policy is updated, these columns of {loss.table} are withheld: "
+                f"{', '.join(self.withheld)}. {_SUSPECT_ADVICE}"
+            )
         lost = ", ".join(sorted(loss.lost)) or "all that it hid"
         consequence = (
             f"the table's new columns are withheld: {', '.join(self.withheld)}"

@@ -1,7 +1,8 @@
 """Remember which columns a table had while a hiding pattern matched, so that renaming a hidden column cannot expose it.
 
 A catalog does not say that a column was renamed: one name is gone and another is new. So once a hidden column is gone,
-every column that the table has gained since is withheld. The history is in team.db, because it must outlive any graph.
+every column that the table has gained since is withheld. Where its name is in use again, or its table is gone, only
+the columns that show signs of being it are. The history is in team.db, because it must outlive any graph.
 Names and patterns are in lower case, and a table is `schema.table`.
 """
 
@@ -11,7 +12,14 @@ from dataclasses import dataclass, replace
 
 from data.policy import Grant, Policy, select_hidden_columns
 from kg.store.graph_reader import GraphReader
+from kg.store.rename_signs import find_displaced_columns, may_be_same_table
 from kg.store.team_db import TeamStore
+
+MIN_TELLING_COLUMNS = 3
+"""A table that has been gone for several builds is recognized only if it shares this many columns with a new one."""
+
+_Tables = dict[str, tuple[str, ...]]
+"""Each table's columns, in their order."""
 
 
 @dataclass(frozen=True)
@@ -23,7 +31,7 @@ class LostColumns:
     lost: frozenset[str]
     """Empty if their names are in use again, or if it was the table that was renamed."""
     new: frozenset[str]
-    """The columns that the table has gained since. Any of them may be a lost one."""
+    """The columns that may be a lost one."""
     earlier_patterns: frozenset[str]
     """The patterns of all policies at the time when nothing was lost yet."""
     lost_count: int
@@ -63,7 +71,7 @@ def withhold_new_columns(policy: Policy, losses: Sequence[LostColumns]) -> Polic
 class _Record:
     """A table as it last was with all the columns that a pattern hid."""
 
-    columns: frozenset[str]
+    columns: tuple[str, ...]
     patterns: frozenset[str]
     withheld: frozenset[str] = frozenset()
     """What has been withheld since. It stays so if a lost name returns, which may then be another column's."""
@@ -87,7 +95,8 @@ class HiddenColumnHistory:
         matches = self._find_matches(tables)
         matched_patterns = {pattern for pattern, _ in matches}
         records = {(pattern, table): _Record(tables[table], self._patterns) for pattern, table in matches}
-        moved = _follow_renamed_tables(stored, tables, matched_patterns)
+        known_tables = self._load_known_tables()
+        moved = _follow_renamed_tables(stored, tables, matched_patterns, known_tables)
         losses = []
         for (pattern, table), record in (moved | stored).items():
             if table not in tables:  # It may come back, so its record stays.
@@ -95,10 +104,12 @@ class HiddenColumnHistory:
             if loss := _find_loss(pattern, table, record, tables[table], is_unmatched=pattern not in matched_patterns):
                 losses.append(loss)
                 records[pattern, table] = _carry_forward(record, loss, tables[table])
-        self._save({key: record for key, record in records.items() if stored.get(key) != record})
+        changed = {key: record for key, record in records.items() if stored.get(key) != record}
+        if changed or known_tables != set(tables):
+            self._save(changed, tables)
         return losses
 
-    def _find_matches(self, tables: dict[str, frozenset[str]]) -> list[tuple[str, str]]:
+    def _find_matches(self, tables: _Tables) -> list[tuple[str, str]]:
         """Return each pattern with each table in which it hides a column."""
         matches = []
         for table, columns in tables.items():
@@ -110,70 +121,98 @@ class HiddenColumnHistory:
 
     def _load(self) -> dict[tuple[str, str], _Record]:
         query = 'SELECT pattern, "table", columns, patterns, withheld FROM hidden_column_history WHERE graph = ?'
+        rows = self._store.db.execute(f"{query} ORDER BY 2, 1", [self._graph_name])
         return {
-            (pattern, table): _Record(*(frozenset(json.loads(names)) for names in name_lists))
-            for pattern, table, *name_lists in self._store.db.execute(f"{query} ORDER BY 2, 1", [self._graph_name])
+            (pattern, table): _Record(
+                tuple(json.loads(columns)), frozenset(json.loads(patterns)), frozenset(json.loads(withheld))
+            )
+            for pattern, table, columns, patterns, withheld in rows
         }
 
-    def _save(self, records: dict[tuple[str, str], _Record]) -> None:
-        if not records:
-            return
+    def _load_known_tables(self) -> set[str]:
+        """Return the tables of the graph that was recorded last."""
+        rows = self._store.db.execute("SELECT names FROM known_tables WHERE graph = ?", [self._graph_name])
+        return {name for (names,) in rows for name in json.loads(names)}
+
+    def _save(self, records: dict[tuple[str, str], _Record], tables: _Tables) -> None:
         db = self._store.db
         with db.atomic():
+            db.execute("INSERT OR REPLACE INTO known_tables VALUES (?, ?)", [self._graph_name, json.dumps([*tables])])
             for key, record in records.items():
-                name_lists = [json.dumps(sorted(names)) for names in (record.columns, record.patterns, record.withheld)]
+                name_lists = map(json.dumps, (record.columns, sorted(record.patterns), sorted(record.withheld)))
                 db.execute(
                     "INSERT OR REPLACE INTO hidden_column_history VALUES (?, ?, ?, ?, ?, ?)",
                     [self._graph_name, *key, *name_lists],
                 )
 
 
-def _read_columns(graph: GraphReader) -> dict[str, frozenset[str]]:
+def _read_columns(graph: GraphReader) -> _Tables:
     """Return the columns of each table whose columns could be read."""
     tables = map(graph.load_table, range(len(graph.table_names)))
     return {
-        f"{table.schema}.{table.name}".lower(): frozenset(column.name.lower() for column in table.columns)
+        f"{table.schema}.{table.name}".lower(): tuple(column.name.lower() for column in table.columns)
         for table in tables
         if table.columns
     }
 
 
 def _follow_renamed_tables(
-    records: dict[tuple[str, str], _Record], tables: dict[str, frozenset[str]], matched_patterns: set[str]
+    records: dict[tuple[str, str], _Record], tables: _Tables, matched_patterns: set[str], known_tables: set[str]
 ) -> dict[tuple[str, str], _Record]:
-    """Where a pattern's last table is gone, return a record for each table that has all of its columns."""
+    """Where a table with a hidden column is gone, return a record for each table that may have taken its place.
+
+    That is a new table much like it or, once the pattern matches nothing, any table that has all of its columns.
+    """
     moved = {}
     for (pattern, old_name), record in records.items():
-        if old_name in tables or pattern in matched_patterns:
+        if old_name in tables:
             continue
-        hidden = frozenset(select_hidden_columns([pattern], old_name, record.columns)) | record.withheld
+        hidden = select_hidden_columns([pattern], old_name, record.columns) | record.withheld
+        hidden_by_any = select_hidden_columns(record.patterns, old_name, record.columns) | hidden
         for table, columns in tables.items():
-            if columns >= record.columns:
-                moved[pattern, table] = replace(record, columns=columns - hidden, withheld=hidden)
+            shared = set(columns).intersection(record.columns)
+            has_all_columns = pattern not in matched_patterns and shared == set(record.columns)
+            is_successor = (
+                table not in known_tables
+                and (old_name in known_tables or len(shared) >= MIN_TELLING_COLUMNS)
+                and may_be_same_table((*record.columns, *record.withheld), columns, hidden_by_any)
+            )
+            if not has_all_columns and not is_successor:
+                continue
+            suspects = hidden.intersection(columns) | find_displaced_columns(record.columns, columns, hidden)
+            new = set(columns) - shared - hidden
+            if len(hidden.difference(columns)) > len(select_hidden_columns([pattern], table, new)):
+                suspects |= new
+            suspects -= select_hidden_columns([pattern], table, suspects)
+            others = tuple(column for column in columns if column not in suspects)
+            moved[pattern, table] = replace(record, columns=others, withheld=frozenset(suspects))
     return moved
 
 
-def _carry_forward(record: _Record, loss: LostColumns, columns: frozenset[str]) -> _Record:
+def _carry_forward(record: _Record, loss: LostColumns, columns: tuple[str, ...]) -> _Record:
     """Return the record of a table that has lost a column, for the next build.
 
     It forgets the visible columns that are gone, so that a hidden one cannot take such a name.
     """
     hidden_before = select_hidden_columns(record.patterns, loss.table, record.columns)
-    hidden_now = select_hidden_columns([loss.pattern], loss.table, columns)
-    remembered = (record.columns & columns) | hidden_before | hidden_now
-    return replace(record, columns=remembered, withheld=loss.new - hidden_now)
+    withheld = loss.new - select_hidden_columns([loss.pattern], loss.table, columns)
+    present = [column for column in columns if column not in withheld]
+    return replace(record, columns=(*present, *sorted(hidden_before.difference(columns))), withheld=withheld)
 
 
 def _find_loss(
-    pattern: str, table: str, record: _Record, columns: frozenset[str], *, is_unmatched: bool
+    pattern: str, table: str, record: _Record, columns: tuple[str, ...], *, is_unmatched: bool
 ) -> LostColumns | None:
     """Compare a table with its record. A column whose new name the pattern also matches is not lost."""
-    lost = select_hidden_columns([pattern], table, record.columns - columns)
-    new = columns - record.columns
-    new_and_hidden = select_hidden_columns([pattern], table, new)
-    if len(new_and_hidden) >= len(lost) and record.withheld.isdisjoint(columns):
-        return None
-    lost_count = len(
-        select_hidden_columns(record.patterns, table, record.columns - columns) or record.withheld & columns
-    )
+    gone = set(record.columns).difference(columns)
+    lost = select_hidden_columns([pattern], table, gone)
+    new = frozenset(columns).difference(record.columns)
+    hidden = select_hidden_columns([pattern], table, columns)
+    if len(new & hidden) >= len(lost):
+        if record.withheld.issubset(columns):  # Otherwise a withheld column may have been renamed in turn.
+            new = record.withheld | find_displaced_columns(record.columns, columns, hidden)
+        new -= hidden
+        if not new:
+            return None
+    lost_count = len(select_hidden_columns(record.patterns, table, gone) or new)
     return LostColumns(pattern, table, frozenset(lost), new, record.patterns, lost_count, is_unmatched)

@@ -111,3 +111,8 @@ def hidden_column_history(db: Database) -> None:
             graph TEXT NOT NULL, pattern TEXT NOT NULL, "table" TEXT NOT NULL, columns TEXT NOT NULL,
             patterns TEXT NOT NULL, withheld TEXT NOT NULL, PRIMARY KEY (graph, pattern, "table"))"""
     )
+
+
+@migrations()
+def known_tables(db: Database) -> None:
+    db.execute("CREATE TABLE known_tables (graph TEXT PRIMARY KEY, names TEXT NOT NULL)")

@@ -78,6 +78,20 @@ def test_new_columns_are_withheld_until_the_policy_is_updated(start, alter):
         (["email"], ["ALTER TABLE staff RENAME email TO contact"], ["id", "dept", "salary"]),
         (["SAL*"], ['ALTER TABLE staff RENAME salary TO "Pay [k]"'], ["id", "dept", "email"]),
         (["sal*"], ["ALTER TABLE staff RENAME salary TO salary_usd;" + ADD], ["id", "dept", "email", "nickname"]),
+        (["salary"], [RENAME + "ALTER TABLE staff ADD salary;" + ADD, ""], ["id", "dept", "email", "nickname"]),
+        (["email"], ["ALTER TABLE staff RENAME email TO x; ALTER TABLE staff ADD email"], ["id", "dept", "salary"]),
+        (
+            ["salary"],
+            [RENAME + "ALTER TABLE staff ADD salary", "ALTER TABLE staff RENAME pay TO x"],
+            ["id", "dept", "email"],
+        ),
+        (["salary"], ["ALTER TABLE staff ADD salary_old"], ["id", "dept", "email"]),
+        (["email"], ["ALTER TABLE staff ADD email_opt_in"], ["id", "dept", "salary", "email_opt_in"]),
+        (
+            ["salary"],
+            ["DROP TABLE staff; CREATE TABLE staff (id, dept, x, salary, email)"],
+            ["id", "dept", "x", "email"],
+        ),
         (["salary"], [ADD], ["id", "dept", "email", "nickname"]),
         (["salary"], [ADD, RENAME], ["id", "dept", "email", "nickname"]),
         (["salary"], ["ALTER TABLE staff DROP salary", "ALTER TABLE staff ADD pay"], ["id", "dept", "email"]),
@@ -140,8 +154,35 @@ def test_stewards_are_told_in_the_build_the_doctor_and_the_home_tab(start, alter
     warning = service.build().remarks[-1]
     assert "“narrow” no longer matches email in main.staff" in warning
     assert "withheld: contact" in warning
-    assert warning in [check.message for check in run_checks(service) if check.level == "error"]
+    assert warning in [check.message for check in run_checks(lambda: service) if check.level == "error"]
     assert warning in str(build_review_queue(service, service.identify_local_user("mcp")))
     under_the_policy = str(build_review_queue(service, service.identify_local_user("terminal")))
     assert "was renamed or dropped" in under_the_policy
     assert "contact" not in under_the_policy
+
+
+def test_a_column_whose_name_was_taken_over_is_withheld_until_the_policy_is_updated(start, alter):
+    service = start("staff.salary")
+    service.build()
+    alter("ALTER TABLE staff RENAME salary TO salary_old; ALTER TABLE staff ADD salary")
+    assert "withheld: salary_old." in service.build().remarks[-1]
+    updated = start("staff.salary", "staff.salary_old")
+    alter(ADD)
+    updated.build()
+    assert (list_columns(updated), updated.list_policy_warnings()) == (["id", "dept", "email", "nickname"], [])
+    assert "salary_old" in list_columns(start("*.staff.salary"))
+
+
+@pytest.mark.parametrize("pattern", ["email", "staff.email"])
+def test_a_column_that_is_renamed_with_its_table_is_withheld_there_alone(start, alter, pattern):
+    alter("CREATE TABLE budgets (id, dept, salary, year)")
+    service = start(pattern)
+    service.build()
+    alter(
+        "ALTER TABLE staff RENAME TO people; ALTER TABLE people RENAME email TO contact; CREATE TABLE pets (id, kind)"
+    )
+    for _ in range(2):
+        assert "main.people are withheld: contact." in service.build().remarks[-1]
+        assert list_columns(service, "people") == ["id", "dept", "salary"]
+        assert [warning.loss.table for warning in service.list_policy_warnings()] == ["main.people"]
+    assert start(pattern, "people.contact").list_policy_warnings() == []
