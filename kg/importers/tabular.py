@@ -29,6 +29,7 @@ _OTHER_HEADINGS = {
     "schema": ("table_schema", "schema_name", "dataset"),
     "table": ("table_name",),
     "column": ("column_name",),
+    "description": ("column_comment", "comment", "remarks", "table_comment"),
     "sql": ("query_text", "sql_text", "statement_text", "querytxt", "query"),
     "user": ("user_name", "username", "usename", "user_email", "executed_by"),
     "time": ("start_time", "starttime", "query_start", "creation_time", "event_time", "created", "timestamp"),
@@ -50,6 +51,8 @@ def read_tabular(text: str, suffix: str, context: ImportContext) -> tuple[RowsBy
             "no rows were found under known columns. Use the columns table, column, description; or term, meaning; "
             "or sql with any of question, user, time, verified_by. A semantic model's file name must end in .yml."
         )
+    if kind == "descriptions":
+        records = _separate_table_comments(records)
     for record in records:
         _normalize_cells(record.cells)
     if kind == "descriptions":
@@ -72,11 +75,31 @@ def _is_header(headings: set[str]) -> bool:
 def _detect_kind(headings: set[str]) -> str | None:
     """Return the kind whose required columns are there, under askwell's own headings if possible."""
     renamed = {column for column, others in _OTHER_HEADINGS.items() if not headings.isdisjoint(others)}
-    for columns in (headings, headings | renamed):
+    # A log's column of comments does not make it a catalog.
+    for columns in (headings, headings | (renamed - {"description"}), headings | renamed):
         for kind, known in _COLUMNS_BY_KIND.items():
             if columns.issuperset(known.required):
                 return kind
     return None
+
+
+def _separate_table_comments(records: list[Record]) -> list[Record]:
+    """Give each `table_comment` one record of its own, since a catalog repeats it beside each column."""
+    table_records: dict[tuple[str, ...], Record] = {}
+    others = []
+    for record in records:
+        comment = record.cells.get("table_comment", "")
+        cells = {heading: text for heading, text in record.cells.items() if heading != "table_comment"}
+        _normalize_cells(cells)
+        if not is_null(comment) and comment:
+            if cells.get("column"):
+                names = {column: cells.get(column, "") for column in ("database", "schema", "table")}
+                table_record = Record(record.line, {**names, "description": comment})
+                table_records.setdefault(tuple(names.values()), table_record)
+            elif not cells.get("description"):
+                cells["description"] = comment
+        others.append(Record(record.line, cells))
+    return [*table_records.values(), *others]
 
 
 def _normalize_cells(cells: dict[str, str]) -> None:

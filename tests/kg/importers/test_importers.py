@@ -239,3 +239,26 @@ def test_text_in_any_mix_of_scripts_is_read_as_it_was_written(tmp_path, encoding
         text = " ".join(words)
         path.write_text(text, encoding)
         assert read_text(path) == text
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("TABLE_SCHEMA,TABLE_NAME,COLUMN_NAME,COMMENT\nhr,staff,pay,Gross", [("hr.staff", "pay", "Gross")]),
+        ("table_name,column_name,remarks\nstaff,pay,Gross", [("staff", "pay", "Gross")]),
+        ("TABLE_NAME,TABLE_COMMENT\nstaff,People", [("staff", "", "People")]),
+        ("table,comment,description\nstaff,Check this,People", [("staff", "", "People")]),
+        (
+            "TABLE_NAME,TABLE_COMMENT,COLUMN_NAME,COLUMN_COMMENT\nstaff,People,id,\nstaff,People,pay,Gross",
+            [("staff", "", "People"), ("staff", "pay", "Gross")],
+        ),
+    ],
+)
+def test_a_catalog_keeps_its_heading_for_comments(tmp_path, text, expected):
+    source, _ = read(tmp_path, text)
+    assert [(row["table"], row["column"], row["description"]) for row in source.rows] == expected
+
+
+def test_a_log_with_comments_is_not_a_catalog(tmp_path):
+    source, _ = read(tmp_path, "table_name,query_text,comment\nstaff,SELECT 1,slow")
+    assert [row["sql"] for row in source.rows] == ["SELECT 1"]
