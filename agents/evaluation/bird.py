@@ -19,7 +19,7 @@ QUESTION_FILES = ("dev.json", "mini_dev_sqlite.json", "train.json")
 class _QuestionEntry(BaseModel):
     question_id: int | str | None = None
     db_id: str
-    question: str
+    question: str = Field(min_length=1)
     evidence: str | None = None
     sql: str = Field(alias="SQL")
     difficulty: str = ""

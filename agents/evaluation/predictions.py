@@ -1,6 +1,7 @@
 """Read and write BIRD's prediction format: a JSON object whose values are SQL, a separator and a database name."""
 
 import json
+import re
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -9,6 +10,8 @@ from agents.evaluation.suite import Case
 from data.errors import SetupError
 
 SEPARATOR = "\t----- bird -----\t"
+_SEPARATOR_PATTERN = re.compile(r"\s*-----\sbird\s-----\s*")
+"""An editor may have turned the separator's tabs into spaces."""
 
 
 def read_predictions(path: Path, cases: list[Case]) -> dict[str, str]:
@@ -19,7 +22,7 @@ def read_predictions(path: Path, cases: list[Case]) -> dict[str, str]:
     for key, value in entries.items():
         case = cases_by_key[key]
         text = value if isinstance(value, str) else ""
-        sql, _, database = text.partition(SEPARATOR)
+        sql, _, database = _SEPARATOR_PATTERN.sub(SEPARATOR, text).partition(SEPARATOR)
         if case.database and database.strip() not in ("", case.database):
             raise SetupError(
                 f"{path}: “{key}” is for {database}, but that case uses {case.database}. "

@@ -10,7 +10,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from agents.evaluation.files import read_json, read_json_lines, report_read_errors
 from agents.evaluation.suite import Case, Fetch, Judge
@@ -28,7 +28,7 @@ Column = list[float | str]
 
 class _QuestionEntry(BaseModel):
     instance_id: str
-    instruction: str
+    instruction: str = Field(min_length=1)
     db_id: str
     external_knowledge: str | None = None
 
@@ -140,6 +140,11 @@ def _read_gold_columns(path: Path, positions: list[int]) -> list[Column]:
     """Return the required columns of a gold result, or none if it is empty or lacks one of them."""
     with report_read_errors(path):
         rows = [row for row in csv.reader(io.StringIO(read_text(path), newline="")) if row]
+        for number, row in enumerate(rows, 1):
+            if len(row) != len(rows[0]):
+                raise ValueError(
+                    f"row {number} does not have as many cells as the header. Restore the benchmark's own file."
+                )
     columns = to_columns(rows[1:])  # The first row is the header.
     if not positions:
         return columns

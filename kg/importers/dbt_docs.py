@@ -98,7 +98,13 @@ def _iter_metadata_facts(table: str, node: Json) -> Iterator[SourceRow]:
     if meta.get("certified") is True or "certified" in node.get("tags", []):
         yield make_fact(table, "certified", value=True)
     if deprecation_time := node.get("deprecation_date"):
-        yield make_fact(table, "deprecated", datetime.fromisoformat(deprecation_time).date().isoformat())
+        try:
+            day = datetime.fromisoformat(deprecation_time).date()
+        except ValueError as error:
+            raise ValueError(
+                f"the deprecation_date of {table} is “{deprecation_time}”. Write it as YYYY-MM-DD."
+            ) from error
+        yield make_fact(table, "deprecated", day.isoformat())
 
 
 def _convert_key_test(test: Json, table_names: dict[str, str]) -> SourceRow | None:

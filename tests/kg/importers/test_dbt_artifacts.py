@@ -82,3 +82,10 @@ def test_metrics_without_measures_and_what_the_warehouse_lacks(service, tmp_path
 def test_other_json_is_refused(service, tmp_path, artifact):
     with pytest.raises(SetupError, match="as dbt writes them"):
         service.knowledge_base.import_files([write(tmp_path, "other.json", artifact)])
+
+
+def test_a_deprecation_date_that_is_not_iso_is_refused_by_name(service, tmp_path):
+    node = {"resource_type": "model", "name": "big", "schema": "main", "columns": {}, "deprecation_date": "01/02/2024"}
+    manifest = {"metadata": {"dbt_schema_version": "/manifest/v12.json"}, "nodes": {"m": node}}
+    with pytest.raises(SetupError, match=r"deprecation_date of main\.big is “01/02/2024”"):
+        service.knowledge_base.import_files([write(tmp_path, "manifest.json", manifest)])
