@@ -2,6 +2,7 @@
 
 from kg.metric_questions.dimension_phrases import collect_name_phrases
 from kg.metric_questions.words import Words, can_be_name, iter_splits, strip_first
+from kg.schema.heuristics import describe_snapshot_risk, find_aggregation_risk
 from kg.semantic.measures import is_count, is_sum_or_count
 from kg.semantic.spec import Entity, Metric
 from kg.text.tokens import name_to_phrase, normalize_phrase
@@ -50,6 +51,18 @@ def match_count_metrics(words: Words, view: View) -> list[list[str]]:
             return []
         names += counts
     return [[name] for name in dict.fromkeys(names)]
+
+
+def find_count_risk(words: Words, view: View) -> str | None:
+    """Return why the draft has no count of the entity that the words name, if that is because it could mislead."""
+    if not can_be_name(words) or match_count_metrics(words, view):
+        return None
+    for entity in _find_entities(words, view):
+        if entity.is_snapshot:
+            return describe_snapshot_risk(entity.table)
+        if (table := view.find_table(entity.table)) and (risk := find_aggregation_risk(table)):
+            return risk
+    return None
 
 
 def can_be_totalled(name: str, view: View) -> bool:

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from kg.metric_questions.clause_parser import ClauseParser
 from kg.metric_questions.clauses import Clause, apply_clause, iter_combinations
-from kg.metric_questions.metric_phrases import can_be_totalled, match_count_metrics, match_metrics
+from kg.metric_questions.metric_phrases import can_be_totalled, find_count_risk, match_count_metrics, match_metrics
 from kg.metric_questions.omitted_metrics import explain_omitted_metric
 from kg.metric_questions.words import Words, iter_prefixes, split_words, strip_first
 from kg.semantic.query import Ambiguous, Condition, MetricQuery, Unanswerable
@@ -63,7 +63,7 @@ def parse_question(question: str, view: View, calendar: Calendar) -> ParsedQuery
     """Parse a question, or return None if any word is left over.
 
     Raises `Ambiguous` if it has several readings, and `Unanswerable` if it has too many to offer, or if it
-    names a metric that askwell cannot compute.
+    names a metric that askwell cannot compute, or counts rows where that could mislead.
     """
     words = split_words(question)
     for allow_typos in (False, True):
@@ -73,6 +73,10 @@ def parse_question(question: str, view: View, calendar: Calendar) -> ParsedQuery
                 return _require_one_reading(readings)
     if explanation := explain_omitted_metric(question, view):
         raise Unanswerable(explanation)
+    for split in _iter_question_splits(words):
+        is_count = _COUNT_OPENING.fullmatch(" ".join(split.opening)) and not split.modifiers
+        if is_count and (risk := find_count_risk(split.metric, view)):
+            raise Unanswerable(f"A plain count may be wrong here: {risk}.")
     return None
 
 

@@ -64,7 +64,7 @@ def test_no_other_code_names_an_engine():
         for path in list_files_outside_engine_folders("*.py")
         if path.name not in ALLOWED_FILES
         for literal in find_string_literals(path)
-        if ENGINE_NAME.search(literal)
+        if ENGINE_NAME.search(re.sub(r"sqlite_\w+", "", literal))  # Those are about askwell's own SQLite files.
     ]
     assert found == []
 

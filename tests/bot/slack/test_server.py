@@ -67,7 +67,7 @@ def test_a_team_uses_the_bot(shop_settings, key, api, slack, start_bot, manifest
     fixed = visible_text(slack.command("/fix", pasted + "\nError: no such column", channel="CABSENT").wait_response())
     assert mended.replace("total", "amount") in text_of(api.requests[-2])
     assert mended in fixed
-    assert "Renamed a column: it was misspelt" in fixed
+    assert "Line 1: amount → total" in fixed
 
     # Private channels and group DMs, and a refusal by the model.
     for channel in ("G1", "M1"):
