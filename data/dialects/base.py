@@ -147,6 +147,12 @@ class Dialect(ABC):
         interval = exp.Interval(this=exp.convert(str(offset)), unit=exp.var(offset_unit))
         return exp.cast(exp.TimestampTrunc(this=value - interval, unit=unit) + interval, "date")
 
+    def extract_date_part(self, value: exp.Expr, part: str) -> exp.Expr:
+        """Return the "hour", the "month" or the "weekday" as a number. Monday is 1, and Sunday is 7."""
+        if part == "weekday":
+            return exp.DayOfWeekIso(this=value)
+        return exp.Extract(this=exp.var(part.upper()), expression=value)
+
     def build_type_mismatch_test(self, value: exp.Expr, kind: str) -> exp.Expr:
         """Build a condition that holds for a value that is not of its column's kind, "number" or "time".
 

@@ -56,6 +56,10 @@ class PostgresDialect(Dialect):
             if rounding.args.get("decimals") and rounding.this.find(exp.Div):
                 rounding.set("this", exp.Cast(this=rounding.this, to=exp.DataType.build("decimal")))
 
+    def extract_date_part(self, value: exp.Expr, part: str) -> exp.Expr:
+        field = "ISODOW" if part == "weekday" else part.upper()
+        return exp.cast(exp.Extract(this=exp.var(field), expression=value), "int")
+
     def to_exact_number(self, value: exp.Expr, declared_type: str) -> exp.Expr:
         if declared_type == "MONEY":  # It has no average, and does not compare with numbers.
             return exp.cast(value, "decimal")

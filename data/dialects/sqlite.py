@@ -83,6 +83,11 @@ class SqliteDialect(Dialect):
         months_into_period = (month + (12 - year_start)) % MONTHS_PER_GRAIN[grain]
         return call_function("date", value, "start of month", call_function("printf", "-%d months", months_into_period))
 
+    def extract_date_part(self, value: exp.Expr, part: str) -> exp.Expr:
+        pattern = {"hour": "%H", "month": "%m", "weekday": "%w"}[part]
+        number = exp.cast(call_function("strftime", pattern, value), "int")
+        return exp.paren((number + 6) % 7 + 1) if part == "weekday" else number  # SQLite counts from Sunday.
+
     def build_type_mismatch_test(self, value: exp.Expr, kind: str) -> exp.Expr:
         if kind == "number":
             return call_function("typeof", value.copy()).isin("text", "blob")

@@ -145,15 +145,16 @@ def _dump_json(element: SpecElement) -> str:
 
 
 def _iter_phrases(spec: ModelSpec) -> Iterator[_Row]:
-    """Yield each phrase by which a question can name an element or a number attribute, with its kind and name."""
+    """Yield each phrase by which a question can name an element or an attribute, with its kind and name."""
     for element in _list_visible_elements(spec):
         phrases = {name_to_phrase(element.name), *(normalize_phrase(synonym) for synonym in element.synonyms)}
         for phrase in phrases:
             yield " ".join(phrase), element.kind, element.name
     for entity in spec.entities:
         for attribute in entity.attributes:
-            if attribute.type == "number":
-                yield " ".join(name_to_phrase(attribute.name)), "number", f"{entity.name}.{attribute.name}"
+            kind = "number" if attribute.type == "number" else attribute.kind
+            if kind == "number" or not attribute.inferred:
+                yield " ".join(name_to_phrase(attribute.name)), kind, f"{entity.name}.{attribute.name}"
 
 
 def _list_visible_elements(spec: ModelSpec) -> list[Entity | Metric | Filter]:

@@ -4,7 +4,10 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-ColumnRole = Literal["dimension", "time", "value", "previous", "change", "change_percent", "share", "unknown"]
+ColumnRole = Literal[
+    "dimension", "time", "value", "period_value", "previous", "change", "change_percent", "share", "record", "unknown"
+]
+"""A "value" is the figure that was asked for. Beside a running or rolling one, "period_value" is the row's own."""
 
 
 @dataclass(frozen=True)
@@ -15,6 +18,8 @@ class OutputColumn:
     role: ColumnRole = "unknown"
     metric: str | None = None
     unit: str = ""
+    grain: str = ""
+    """For a time column, the unit that each row stands for."""
 
     @property
     def is_group_key(self) -> bool:

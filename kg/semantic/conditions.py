@@ -1,14 +1,18 @@
 """Compiles the conditions of a metric query, such as "country is Germany", to SQL predicates."""
 
+from collections.abc import Sequence
+
 from sqlglot import exp
 
 from data.sql.predicates import make_not_null_test
+from kg.semantic.date_parts import DATE_PARTS
 from kg.semantic.join_builder import JoinBuilder
 from kg.semantic.model import Dimension
 from kg.semantic.query import Condition, Unanswerable
-from kg.semantic.spec import Attribute
+from kg.semantic.spec import Attribute, Value
+from kg.text.periods import Calendar
 
-_COMPARISONS: dict[str, type[exp.Binary]] = {">": exp.GT, ">=": exp.GTE, "<": exp.LT, "<=": exp.LTE}
+COMPARISONS: dict[str, type[exp.Binary]] = {">": exp.GT, ">=": exp.GTE, "<": exp.LT, "<=": exp.LTE, "=": exp.EQ}
 
 
 def get_display_attributes(dimension: Dimension) -> list[Attribute]:
@@ -19,10 +23,18 @@ def get_display_attributes(dimension: Dimension) -> list[Attribute]:
     return [attribute for attribute in labels if attribute]
 
 
-def compile_condition(condition: Condition, joins: JoinBuilder) -> exp.Expr:
+def compile_condition(condition: Condition, joins: JoinBuilder, calendar: Calendar) -> exp.Expr:
     """Return the predicate for a condition, adding the joins that it needs. An exclusion keeps missing values."""
+    if part := DATE_PARTS.get(condition.dimension):
+        numbers = [part.to_number(value) for value in condition.values]
+        return _compare(part.build_number(joins, calendar), condition.operator, numbers, is_number=True)
     dimension = joins.get_dimension(condition.dimension)
     attributes = get_display_attributes(dimension)
+    if condition.operator == "key_is":
+        if len(dimension.entity.key) != 1:
+            raise Unanswerable(f"`{dimension.entity.name}` has no single key to look a row up by.")
+        key = joins.bind_column(dimension.path, dimension.entity.key[0])
+        return _compare(key, "is", condition.values, is_number=False)
     if condition.operator == "is_set":
         if dimension.entity.key and not dimension.attribute:
             return make_not_null_test(joins.bind_column(dimension.path, dimension.entity.key[0]))
@@ -36,17 +48,27 @@ def compile_condition(condition: Condition, joins: JoinBuilder) -> exp.Expr:
 
     [attribute] = attributes
     subject = joins.bind_attribute(dimension, attribute)
-    values = [exp.convert(value) for value in condition.values]
-    if condition.operator in _COMPARISONS:
-        if attribute.type != "number" or len(values) > 1 or not values[0].is_number:
-            raise Unanswerable(f"`{condition.operator}` compares a number attribute with one number.")
-        return _COMPARISONS[condition.operator](this=subject, expression=values[0])
+    return _compare(
+        subject, condition.operator, condition.values, is_number=joins.model.is_number(dimension.entity, attribute)
+    )
+
+
+def _compare(subject: exp.Expr, operator: str, given: Sequence[Value], *, is_number: bool) -> exp.Expr:
+    values = [exp.convert(value) for value in given]
+    if operator == "is_set":
+        return make_not_null_test(subject)
+    if not values:
+        raise Unanswerable("A condition needs a value.")
+    if operator in COMPARISONS:
+        if not is_number or len(values) > 1 or not values[0].is_number:
+            raise Unanswerable(f"`{operator}` compares a number attribute with one number.")
+        return COMPARISONS[operator](this=subject, expression=values[0])
 
     matches: exp.Condition
     if len(values) > 1:
         matches = exp.In(this=subject, expressions=values)
     else:
         matches = exp.EQ(this=subject, expression=values[0])
-    if condition.operator == "is":
+    if operator == "is":
         return matches
     return exp.or_(matches.not_(), subject.is_(exp.null()))

@@ -29,7 +29,7 @@ class JoinBuilder:
     def __init__(self, model: SemanticModel, base: str, time: str = "", bases: Sequence[str] = ()) -> None:
         """`bases` lists the base entities of the whole query, if it has several."""
         self._bases = bases or [base]
-        self._model = model
+        self.model = model
         self._base = model.get(Entity, base)
         self._time = time
         table = model.get_table(self._base)
@@ -50,12 +50,12 @@ class JoinBuilder:
 
     def get_dimension(self, name: str) -> Dimension:
         """Return the dimension of this name. Raises `Unanswerable` unless it has exactly one join path."""
-        dimensions = self._model.resolve_shared_dimension(self._base.name, name, self._bases)
+        dimensions = self.model.resolve_shared_dimension(self._base.name, name, self._bases)
         _require_one_path(name, dimensions)
         return dimensions[0]
 
     def bind_attribute(self, dimension: Dimension, attribute: Attribute) -> exp.Expr:
-        sql = self._model.get_attribute_sql(dimension.entity, attribute)
+        sql = self.model.get_attribute_sql(dimension.entity, attribute)
         return parenthesize(self._bind_expression(sql, dimension.path))
 
     def bind_time(self) -> tuple[exp.Expr, Attribute]:
@@ -73,17 +73,17 @@ class JoinBuilder:
 
     def bind_column(self, path: JoinPath, name: str) -> exp.Column:
         entity = self._get_entity(path)
-        column = self._model.get_table(entity).find_column(name)
+        column = self.model.get_table(entity).find_column(name)
         if not column:
             raise Unanswerable(f"There is no column `{name}` in `{entity.table}`.")
-        dialect = self._model.dialect
+        dialect = self.model.dialect
         alias = self._ensure_joined(path)
         node = exp.Column(this=make_identifier(column.name, dialect), table=make_identifier(alias, dialect))
         node.meta[DECLARED_TYPE] = column.type.upper()
         return node
 
     def _bind_expression(self, sql: str, path: JoinPath) -> exp.Expr:
-        return parse_expression(sql, self._model.dialect).transform(self._bind_node, path, copy=False)
+        return parse_expression(sql, self.model.dialect).transform(self._bind_node, path, copy=False)
 
     def _bind_node(self, node: exp.Expr, path: JoinPath) -> exp.Expr:
         """Bind a column that the entity at the end of `path` refers to. Subqueries are left as they are."""
@@ -92,24 +92,24 @@ class JoinBuilder:
         owner = self._get_entity(path)
         if node.table:
             path += self._resolve_qualifier(node, owner)
-        elif node.name == METRIC_TIME and not self._model.get_table(owner).find_column(METRIC_TIME):
+        elif node.name == METRIC_TIME and not self.model.get_table(owner).find_column(METRIC_TIME):
             value, attribute = self.bind_time()
             value.meta[TIME_ATTRIBUTE] = attribute
             return value
         column = self.bind_column(path, node.name)
         if _is_typed_by_hand(node, column.meta[DECLARED_TYPE]):
             return column
-        return self._model.dialect.to_exact_number(column, column.meta[DECLARED_TYPE])
+        return self.model.dialect.to_exact_number(column, column.meta[DECLARED_TYPE])
 
     def _resolve_qualifier(self, column: exp.Column, owner: Entity) -> JoinPath:
         """Return the path from `owner` to the entity of a column written `[relationship.]…entity.column`."""
         *via, name = (slugify(part.name) for part in column.parts[:-1])
-        paths = self._model.find_join_paths(owner.name, self._model.get(Entity, name).name, via)
+        paths = self.model.find_join_paths(owner.name, self.model.get(Entity, name).name, via)
         _require_one_path(name, [Dimension(path, self._get_entity(path)) for path in paths])
         return paths[0]
 
     def _get_entity(self, path: JoinPath) -> Entity:
-        return self._model.get(Entity, path[-1].target) if path else self._base
+        return self.model.get(Entity, path[-1].target) if path else self._base
 
     def _ensure_joined(self, path: JoinPath) -> str:
         """Join each table on the path that is not joined yet, and return the alias of the last."""
@@ -121,14 +121,14 @@ class JoinBuilder:
 
     def _add_join(self, path: JoinPath, route: tuple[str, ...]) -> None:
         entity = self._get_entity(path)
-        table = self._model.get_table(entity)
+        table = self.model.get_table(entity)
         alias = self._choose_alias(table.name, route)
         self._alias_by_route[route] = alias  # Binding the join's own columns needs it.
         equalities = [
             self.bind_column(path[:-1], source_column).eq(self.bind_column(path, target_column))
             for source_column, target_column in path[-1].columns.items()
         ]
-        table_ref = make_table_ref(table, self._model.dialect, alias if alias != table.name else "")
+        table_ref = make_table_ref(table, self.model.dialect, alias if alias != table.name else "")
         self._select.append("joins", exp.Join(this=table_ref, side="LEFT", on=exp.and_(*equalities)))
         self.entities.append(entity)
 

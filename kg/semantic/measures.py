@@ -1,7 +1,7 @@
 """Expands a metric into measures: single aggregates, each over the rows of one entity."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Literal
 
@@ -15,6 +15,15 @@ from kg.semantic.spec import Entity, Filter, Metric
 
 
 @dataclass(frozen=True)
+class Timing:
+    """How a cumulative or offset metric moves the days that are asked for. See the fields of `Metric`."""
+
+    offset: str
+    cumulative: str
+    cumulative_at: str
+
+
+@dataclass(frozen=True)
 class MeasureSource:
     """The rows that a measure aggregates. Measures with the same source share one SELECT."""
 
@@ -22,6 +31,10 @@ class MeasureSource:
     conditions: tuple[tuple[str, str], ...]
     """Pairs of an entity and a SQL condition on its columns."""
     time: str
+    timings: tuple[Timing, ...] = ()
+    """Those of the metrics that the measure is a part of, the outermost first."""
+    snapshot: str = ""
+    snapshot_by: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -45,7 +58,7 @@ class MeasureRef(exp.Placeholder):
 
 def expand_metric(metric: Metric, model: SemanticModel, filters: list[str]) -> exp.Expr:
     """Return a metric's formula over `MeasureRef` nodes. The filters of a ratio or formula apply to all its inputs."""
-    return _expand(metric, model, tuple(filters), (), ())
+    return _expand(metric, model, _Inherited(tuple(filters)))
 
 
 def iter_measures(formula: exp.Expr) -> Iterator[Measure]:
@@ -73,6 +86,26 @@ def are_additive(measures: list[Measure], dialect: Dialect) -> bool:
         is_sum_or_count(measure.sql, dialect) and not _parse_cached(measure.sql, dialect).find(exp.Distinct)
         for measure in measures
     )
+
+
+def can_sum_in_steps(measure: Measure, dialect: Dialect) -> bool:
+    """Return whether summing a measure's daily totals gives exactly its total, which rounding would spoil."""
+    tree = _parse_cached(measure.sql, dialect)
+    while isinstance(tree, exp.Paren) or _is_scaled_by_constant(tree):
+        tree = tree.this
+    return isinstance(tree, exp.Sum | exp.Count | exp.CountIf) and not tree.find(exp.Distinct)
+
+
+def is_quantity(formula: exp.Expr, dialect: Dialect) -> bool:
+    """Return whether an expanded formula is an amount or a count of something, unlike a ratio, a mean or a maximum."""
+    if isinstance(formula, MeasureRef):
+        return is_sum_or_count(formula.measure.sql, dialect)
+    if isinstance(formula, exp.Add | exp.Sub):
+        return is_quantity(formula.left, dialect) and is_quantity(formula.right, dialect)
+    if isinstance(formula, exp.Mul) and isinstance(formula.left, exp.Literal):
+        return is_quantity(formula.right, dialect)
+    is_wrapped = isinstance(formula, exp.Paren | exp.Neg | exp.Coalesce | exp.Cast) or _is_scaled_by_constant(formula)
+    return is_wrapped and is_quantity(formula.this, dialect)
 
 
 def parse_expression(sql: str, dialect: Dialect) -> exp.Expr:
@@ -117,32 +150,50 @@ def _parse_cached(sql: str, dialect: Dialect) -> exp.Expr:
     return parse(sql, dialect)
 
 
-def _expand(
-    metric: Metric, model: SemanticModel, filters: tuple[str, ...], where: tuple[str, ...], ancestors: tuple[str, ...]
-) -> exp.Expr:
-    """Expand a metric that is an input of `ancestors`, from which it inherits `filters` and `where`."""
-    if metric.name in ancestors:
+@dataclass(frozen=True)
+class _Inherited:
+    """What a metric takes over from the query, and from the metrics that it is an input of."""
+
+    filters: tuple[str, ...]
+    where: tuple[str, ...] = ()
+    timings: tuple[Timing, ...] = ()
+    ancestors: tuple[str, ...] = ()
+
+
+def _expand(metric: Metric, model: SemanticModel, inherited: _Inherited) -> exp.Expr:
+    if metric.name in inherited.ancestors:
         raise Unanswerable(f"`{metric.name}` is defined in terms of itself. Remove the circular reference.")
-    filters = (*metric.filters, *filters)
-    where = (*metric.where, *where)
+    own = replace(
+        inherited,
+        filters=(*metric.filters, *inherited.filters),
+        where=(*metric.where, *inherited.where),
+        ancestors=(*inherited.ancestors, metric.name),
+    )
+    if metric.offset or metric.cumulative:
+        own = replace(own, timings=(*own.timings, Timing(metric.offset, metric.cumulative, metric.cumulative_at)))
     if metric.entity:
-        return _make_measure_ref(metric, model.get(Entity, metric.entity), model, filters, where)
+        return _make_measure_ref(metric, model.get(Entity, metric.entity), model, own)
 
     def expand_input(node: exp.Expr) -> exp.Expr:
         if not isinstance(node, exp.Column):
             return node
-        return parenthesize(_expand(model.get(Metric, node.name), model, filters, where, (*ancestors, metric.name)))
+        return parenthesize(_expand(model.get_metric(node.name), model, own))
 
     return _parse_formula(metric, model.dialect).transform(expand_input, copy=False)
 
 
-def _make_measure_ref(
-    metric: Metric, entity: Entity, model: SemanticModel, filters: tuple[str, ...], where: tuple[str, ...]
-) -> MeasureRef:
-    named_filters = [model.get(Filter, name) for name in filters]
+def _make_measure_ref(metric: Metric, entity: Entity, model: SemanticModel, inherited: _Inherited) -> MeasureRef:
+    named_filters = [model.get(Filter, name) for name in inherited.filters]
     conditions = [(named.entity, named.sql) for named in named_filters]
-    conditions += [(entity.name, sql) for sql in where]
-    source = MeasureSource(entity.name, tuple(dict.fromkeys(conditions)), metric.time or entity.time or "")
+    conditions += [(entity.name, sql) for sql in inherited.where]
+    source = MeasureSource(
+        entity=entity.name,
+        conditions=tuple(dict.fromkeys(conditions)),
+        time=metric.time or entity.time or "",
+        timings=inherited.timings,
+        snapshot=metric.snapshot,
+        snapshot_by=tuple(metric.snapshot_by),
+    )
     reference = MeasureRef()
     reference.meta["measure"] = Measure(metric.name, source, metric.sql, metric.if_empty)
     return reference

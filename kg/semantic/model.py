@@ -10,13 +10,18 @@ from sqlglot import exp
 from data.catalog import Table
 from data.dialects import Dialect
 from data.sql.quoting import make_identifier
+from kg.schema.tables import classify_column
 from kg.semantic.query import Unanswerable
 from kg.semantic.spec import Attribute, Entity, Filter, Metric, ModelSpec, Relationship
-from kg.text.tokens import slugify
+from kg.text.tokens import singularize, slugify
 
 ElementT = TypeVar("ElementT", Entity, Metric, Filter)
 JoinPath = tuple[Relationship, ...]
 
+ROWS_OF_METRIC = "rows:"
+"""Before a metric's name, this names the count of the rows that the metric aggregates."""
+ROWS_OF_ENTITY = "records:"
+"""Before an entity's name, this stands in for a metric in a query that lists the entity's records."""
 MAX_JOINS = 5
 MAX_JOIN_PATHS = 500
 _AGGREGATES: dict[str, type[exp.AggFunc]] = {"sum": exp.Sum, "average": exp.Avg, "minimum": exp.Min, "maximum": exp.Max}
@@ -62,6 +67,12 @@ def split_aggregate_name(name: str) -> PlainAggregate | None:
     return PlainAggregate(function, entity, attribute)
 
 
+def split_quotient_name(name: str) -> tuple[str, str] | None:
+    """Return the two metrics in a name such as `revenue/order_count`, or None for any other metric name."""
+    numerator, slash, denominator = name.partition("/")
+    return (numerator, denominator) if slash else None
+
+
 class SemanticModel:
     """A semantic model whose elements are loaded on demand. Each `get` method raises `Unanswerable` on a miss."""
 
@@ -98,7 +109,14 @@ class SemanticModel:
         raise Unanswerable(f"There is no {kind.kind} `{name}`.")
 
     def get_metric(self, name: str) -> Metric:
-        """Return a metric of the model, or make one for a plain aggregate."""
+        """Return a metric of the model, or make one of those that need no definition."""
+        if quotient := split_quotient_name(name):
+            return self._make_quotient_metric(*quotient)
+        if name.startswith(ROWS_OF_METRIC):
+            return self._make_row_count_metric(self.get_metric(name.removeprefix(ROWS_OF_METRIC)))
+        if name.startswith(ROWS_OF_ENTITY):
+            entity = self.get(Entity, name.removeprefix(ROWS_OF_ENTITY))
+            return Metric(name=entity.name, entity=entity.name, sql="COUNT(*)", inferred=entity.inferred)
         aggregate = split_aggregate_name(name)
         return self._make_aggregate_metric(aggregate) if aggregate else self.get(Metric, name)
 
@@ -120,6 +138,14 @@ class SemanticModel:
         else:
             column = next((column for column in table.columns if slugify(column.name) == attribute.name), None)
         return column.name if column else None
+
+    def is_number(self, entity: Entity, attribute: Attribute) -> bool:
+        """Return whether an attribute can be compared with a number. dbt declares even a price as a category."""
+        column = self.get_table(entity).find_column(self.find_column(entity, attribute) or "")
+        is_stored_as_number = column is not None and classify_column(column) == "number"
+        return attribute.type == "number" or (
+            attribute.type == "category" and is_stored_as_number and not attribute.values
+        )
 
     def iter_dimensions(self, base: str) -> Iterator[Dimension]:
         """Yield every entity and attribute that `base` can be grouped by, once per join path, the nearest first."""
@@ -194,6 +220,26 @@ class SemanticModel:
         visited = {base, *(step.target for step in path)}
         steps = self._list_join_steps(_get_last_entity(base, path))
         return [(*path, step) for step in steps if step.target not in visited and self.find(Entity, step.target)]
+
+    def _make_quotient_metric(self, numerator_name: str, denominator_name: str) -> Metric:
+        numerator = self.get_metric(numerator_name)
+        denominator = self.get_metric(denominator_name)
+        *words, last = denominator.name.removesuffix("_count").split("_")
+        return Metric.model_construct(
+            name="_".join([numerator.name, "per", *words, singularize(last)]),
+            numerator=numerator_name,
+            denominator=denominator_name,
+            unit=numerator.unit,
+            inferred=numerator.inferred or denominator.inferred,
+        )
+
+    def _make_row_count_metric(self, metric: Metric) -> Metric:
+        if not metric.entity:
+            raise Unanswerable(f"`{metric.name}` is made of other metrics, so it has no rows of its own.")
+        name = f"{self.get(Entity, metric.entity).noun}_count"
+        return metric.model_copy(
+            update={"name": name, "sql": "COUNT(*)", "unit": "", "synonyms": [], "description": ""}
+        )
 
     def _make_aggregate_metric(self, aggregate: PlainAggregate) -> Metric:
         entity = self.get(Entity, aggregate.entity)

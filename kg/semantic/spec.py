@@ -17,12 +17,14 @@ from pydantic import (
 )
 
 from kg.semantic.time_storage import TimeStorage
+from kg.text.periods import parse_length
 from kg.text.tokens import singularize, slugify
 
 Value = str | bool | int | float
 Grain = Literal["day", "week", "month", "quarter", "year"]
 GRAINS: tuple[str, ...] = get_args(Grain)
 """From the finest to the coarsest."""
+ALL_TIME = "all time"
 
 
 def _normalize_name(text: str) -> str:
@@ -37,6 +39,19 @@ def _wrap_in_list(value: object) -> list[object]:
 
 def _normalize_keyword(value: object) -> object:
     return slugify(value) if isinstance(value, str) else value
+
+
+def _require_length(text: str) -> str:
+    if text and not parse_length(text):
+        raise ValueError("write a length such as `1 year` or `7 days`")
+    return text
+
+
+def _normalize_accumulation(value: object) -> str:
+    text = {True: ALL_TIME, False: ""}[value] if isinstance(value, bool) else " ".join(str(value).lower().split())
+    if text not in ("", ALL_TIME, *(f"{grain} to date" for grain in GRAINS)) and not parse_length(text):
+        raise ValueError("write `all time`, a length such as `30 days`, or `month to date`")
+    return text
 
 
 def _convert_pairs_to_dict(value: object) -> object:
@@ -175,6 +190,16 @@ class Metric(NamedElement):
     if_empty: int | Literal["auto"] | None = "auto"
     hidden: bool = False
     unit: str = ""
+    snapshot: Annotated[Literal["", "last", "first"], BeforeValidator(_normalize_keyword)] = ""
+    """For a balance, which cannot be summed over time: whether a period's figure is that of its last or first day."""
+    snapshot_by: Texts = []
+    """Columns that each have a last or first row of their own, such as an account's id."""
+    cumulative: Annotated[str, BeforeValidator(_normalize_accumulation)] = ""
+    """One of "all time", a length such as "30 days", and a unit such as "month to date"."""
+    cumulative_at: Annotated[Literal["last", "first"], BeforeValidator(_normalize_keyword)] = "last"
+    """The day of each week, month, quarter or year on which a cumulative metric is read."""
+    offset: Annotated[str, AfterValidator(_require_length)] = ""
+    """How long before the asked period it is measured, such as "1 year"."""
 
     @model_validator(mode="before")
     @classmethod
@@ -193,6 +218,8 @@ class Metric(NamedElement):
         started = [form for form in forms if any(form)]
         if len(started) != 1 or not all(started[0]):
             raise ValueError("give `entity` and `sql`, or `numerator` and `denominator`, or `formula`")
+        if (self.snapshot and (not self.entity or self.cumulative)) or (self.snapshot_by and not self.snapshot):
+            raise ValueError("`snapshot` needs `entity` and `sql`, and no `cumulative`; `snapshot_by` needs `snapshot`")
         return self
 
 

@@ -17,28 +17,44 @@ def build_period_conditions(
     """Return half-open bounds, which keep the last day whole. A bare column lets the engine prune partitions."""
     comparable = _make_comparable(value, attribute, calendar, dialect)
     conditions: list[exp.Expr] = []
+    require_whole_units(attribute, period, calendar)
     for comparison, day in ((exp.GTE, period.start), (exp.LT, period.end)):
-        if not day:
-            continue
-        if calendar.truncate(day, attribute.grain) != day:
-            raise Unanswerable(
-                f"`{attribute.name}` is stored by {attribute.grain}, so it cannot be limited to {period}. "
-                f"Ask for whole {attribute.grain}s."
-            )
-        midnight = _make_midnight_literal(day, attribute, calendar, dialect)
-        conditions.append(comparison(this=comparable.copy(), expression=midnight))
+        if day:
+            midnight = _make_midnight_literal(day, attribute, calendar, dialect)
+            conditions.append(comparison(this=comparable.copy(), expression=midnight))
     return conditions
+
+
+def require_whole_units(attribute: Attribute, period: Period, calendar: Calendar) -> None:
+    """Refuse a period that starts or ends inside one of the weeks or months that a time is stored by."""
+    if any(day and calendar.truncate(day, attribute.grain) != day for day in (period.start, period.end)):
+        raise Unanswerable(
+            f"`{attribute.name}` is stored by {attribute.grain}, so it cannot be limited to {period}. "
+            f"Ask for whole {attribute.grain}s."
+        )
+
+
+def require_grain(attribute: Attribute, grain: str) -> None:
+    """Refuse a grain that the stored time does not roll up to."""
+    if not _can_roll_up(attribute.grain, grain):
+        raise Unanswerable(
+            f"`{attribute.name}` is stored by {attribute.grain}, so it cannot be shown by {grain}. "
+            f"Ask for it by {attribute.grain}."
+        )
+
+
+def format_bucket(start: date, grain: str, calendar: Calendar) -> str:
+    """Return the text that `build_time_bucket` gives for the unit that starts on this day."""
+    if grain == "month":
+        return f"{start:%Y-%m}"
+    return f"{start:%Y}" if grain == "year" and calendar.year_start == 1 else str(start)
 
 
 def build_time_bucket(
     value: exp.Expr, attribute: Attribute, grain: str, calendar: Calendar, dialect: Dialect
 ) -> exp.Expr:
     """Return the expression to group by: a month as 2024-03, a calendar year as 2024, other grains as the first day."""
-    if not _can_roll_up(attribute.grain, grain):
-        raise Unanswerable(
-            f"`{attribute.name}` is stored by {attribute.grain}, so it cannot be shown by {grain}. "
-            f"Ask for it by {attribute.grain}."
-        )
+    require_grain(attribute, grain)
     value = to_local_time(value, attribute, calendar, dialect)
     if grain == "month":
         return dialect.format_date(value, "%Y-%m")

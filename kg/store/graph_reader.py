@@ -203,6 +203,11 @@ class GraphReader:
         query = "SELECT DISTINCT name FROM phrases WHERE phrase = ? AND kind = ?"
         return self._query_column(query, " ".join(phrase), kind)
 
+    @cached_property
+    def semantic_words(self) -> frozenset[str]:
+        """Every word in the names of the semantic model, whatever a policy hides."""
+        return frozenset(" ".join(self._query_column("SELECT DISTINCT phrase FROM phrases")).split())
+
     def list_join_steps(self, entity: str) -> list[Relationship]:
         """Return the relationships that can be followed from an entity without repeating its rows."""
         query = "SELECT json FROM relationships WHERE source = ?1 OR target = ?1 AND reversible"
