@@ -145,7 +145,7 @@ def _note_grain(grain: str, compiled: CompiledQuery, result: Result, calendar: C
 def _note_missing_values(query: MetricQuery, compiled: CompiledQuery, view: View) -> Iterator[str]:
     bases = [measure.source.entity for measure in compiled.measures]
     for condition in query.conditions:
-        if condition.operator in ("is_not", "is_set"):
+        if condition.operator in ("is_not", "is_set") and not condition.dimension.startswith("metric_time."):
             dimension = view.semantic_model.resolve_shared_dimension(bases[0], condition.dimension, bases)[0]
             name = dimension.attribute.name if dimension.attribute else dimension.entity.noun
             treatment = "counted" if condition.operator == "is_not" else "left out"

@@ -2,12 +2,16 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import cache
 from typing import NamedTuple
 
+from kg.metric_questions.parts import Part
+from kg.metric_questions.words import Words, can_be_name
 from kg.semantic.conditions import get_display_attributes
 from kg.semantic.model import Dimension, JoinPath, SemanticModel
 from kg.semantic.spec import Attribute, Entity, NamedElement
 from kg.text.tokens import name_to_phrase, normalize_phrase
+from kg.view import View
 
 Phrase = tuple[str, ...]
 
@@ -29,6 +33,62 @@ class _Fit(NamedTuple):
     distance: float
     is_bare_name: bool = False
     """Whether the phrase is the whole name of a joined entity's attribute, with nothing to say which entity."""
+
+
+class DimensionFinder:
+    """Finds the dimensions that words name, for a query on the entities `bases`."""
+
+    def __init__(self, bases: list[str], view: View) -> None:
+        self._bases = bases
+        self._view = view
+        self._model = view.semantic_model
+        self.find = cache(self._find_shared)
+        dimensions = list(self._model.iter_dimensions(bases[0]))
+        self._reachable = {dimension.entity.name for dimension in dimensions}
+        phrases = [
+            phrase
+            for dimension in dimensions
+            for phrase in collect_name_phrases(dimension.attribute or dimension.entity)
+        ]
+        phrases += [name_to_phrase(step.name) for dimension in dimensions for step in dimension.path[-1:]]
+        self._known_words = {word for phrase in phrases for word in phrase}
+
+    def read(self, words: Words) -> list[Part]:
+        """Return a part for each dimension that the words can name.
+
+        An entity that the metrics cannot be grouped by counts too, so that the compiler can explain why not.
+        """
+        if dimensions := self.find(words):
+            return [self._make_part(" ".join(words), dimension) for dimension in dimensions]
+        names = self._view.find_semantic_names(Entity, " ".join(words)) if can_be_name(words) else []
+        return [Part("dimension", name) for name in names[:1] if name not in self._reachable]
+
+    def _find_shared(self, words: Words) -> list[Dimension]:
+        """Return the dimensions that words can name, provided that they name the same ones for every metric.
+
+        Of several join paths, one that every metric has is preferred.
+        """
+        text = " ".join(words)
+        if not can_be_name(words) or not self._known_words.issuperset(normalize_phrase(text)):
+            return []
+        first, *others = (match_dimensions(text, base, self._model) for base in self._bases)
+        names = {dimension.name for dimension in first}
+        if any({dimension.name for dimension in dimensions} != names for dimensions in others):
+            return []
+        paths = [{dimension.full_name for dimension in dimensions} for dimensions in others]
+        shared = [dimension for dimension in first if all(dimension.full_name in known for known in paths)]
+        return shared if len(names) == 1 and shared else first
+
+    def _make_part(self, typed: str, dimension: Dimension) -> Part:
+        """Say which column an inferred attribute stands for, unless it is plainly the one that was named."""
+        part = Part("dimension", get_shortest_name(dimension, self._bases, self._model), dimension=dimension)
+        attribute = dimension.attribute
+        if not attribute or not attribute.inferred:
+            return part
+        if not dimension.path and typed.replace(" ", "_").endswith(attribute.name):
+            return part
+        column = self._model.find_column(dimension.entity, attribute)
+        return replace(part, remarks=(f"“{typed}” is read as {dimension.entity.table}.{column}.",))
 
 
 def collect_name_phrases(element: NamedElement) -> set[Phrase]:

@@ -1,12 +1,17 @@
 """Finds what a question measures: metrics by name, a count of an entity, or a plain aggregate of a number."""
 
+from collections.abc import Iterator
+
 from kg.metric_questions.dimension_phrases import collect_name_phrases
+from kg.metric_questions.parts import Part
 from kg.metric_questions.words import Words, can_be_name, iter_splits, strip_first
 from kg.semantic.measures import is_count, is_sum_or_count
+from kg.semantic.model import ROWS_OF_ENTITY
 from kg.semantic.spec import Entity, Metric
 from kg.text.tokens import name_to_phrase, normalize_phrase
 from kg.view import View
 
+MAX_MEASURE_WORDS = 14
 _AGGREGATE_BY_WORD = {
     "sum": "sum",
     "total": "sum",
@@ -20,11 +25,73 @@ _AGGREGATE_BY_WORD = {
 }
 
 
+def iter_measure_parts(words: Words, view: View) -> Iterator[tuple[list[Part], int]]:
+    """Yield the readings of each run of words that can be what a question measures, and where that run ends.
+
+    A metric's name comes before a noun to count, and that before records to list. Then longer runs come first.
+    """
+    spans = [
+        (start, start + length)
+        for length in range(min(len(words), MAX_MEASURE_WORDS), 0, -1)
+        for start in range(len(words) - length + 1)
+        if _may_name_measure(words[start : start + length], view)
+    ]
+    matchers = (
+        ("metric", match_metrics),
+        ("count", match_count_metrics),
+        ("stock", _match_stocks),
+        ("records", _match_records),
+    )
+    for naming, match in matchers:
+        for start, end in spans:
+            text = " ".join(words[start:end])
+            if readings := match(words[start:end], view):
+                yield [Part("measure", "", text, start, tuple(names), naming) for names in readings], end
+
+
+def _may_name_measure(words: Words, view: View) -> bool:
+    """Rule out, without a lookup, the words that no name ends in."""
+    last = normalize_phrase(words[-1])
+    return words[-1] == "%" or (bool(last) and last[-1] in view.graph.semantic_words)
+
+
+def _match_records(words: Words, view: View) -> list[list[str]]:
+    entities = _find_entities(words, view) if can_be_name(words) else []
+    governed = [entity for entity in entities if not entity.inferred]
+    return [[f"{ROWS_OF_ENTITY}{entity.name}"] for entity in governed or entities]
+
+
+def _match_stocks(words: Words, view: View) -> list[list[str]]:
+    """Return a metric that counts all of an entity's rows under another name, as "signups" may count accounts."""
+    model = view.semantic_model
+    readings = []
+    for entity in _find_entities(words, view) if can_be_name(words) else []:
+        metrics = filter(None, (model.find(Metric, name) for name in view.graph.list_governed_metrics(entity.table)))
+        readings += [
+            [metric.name]
+            for metric in metrics
+            if metric.entity == entity.name
+            and metric.sql.replace(" ", "").upper() in ("COUNT(*)", "SUM(1)")
+            and not (metric.filters or metric.where or metric.snapshot or metric.cumulative or metric.offset)
+        ]
+    return readings[:1]
+
+
+def match_named_metrics(words: Words, view: View) -> list[str]:
+    """Return the metrics that have these words as a name or a synonym. A metric's own name beats another's synonym."""
+    spelled = tuple("pct" if word == "%" else word for word in words)
+    names = view.find_semantic_names(Metric, " ".join(spelled)) if can_be_name(spelled) else []
+    if words[-1:] != ("%",):  # A label such as "Margin %" is indexed without its sign, and so may look like another.
+        phrase = normalize_phrase(" ".join(words))
+        return [name for name in names if name_to_phrase(name) == phrase] or names
+    return names
+
+
 def match_metrics(words: Words, view: View) -> list[list[str]]:
     """Return each reading of "revenue", "revenue and refunds" or "average invoice total" as a list of metric names."""
     if names := _match_one_metric(words, view):
         return [[name] for name in names]
-    for first, rest in iter_splits(words, ("and", ",")):
+    for first, rest in iter_splits(words, ("and", ",", "&")):
         readings = [
             [name, *others]
             for name in _match_one_metric(first, view)
@@ -37,10 +104,10 @@ def match_metrics(words: Words, view: View) -> list[list[str]]:
 
 def match_count_metrics(words: Words, view: View) -> list[list[str]]:
     """Return each reading of the words after "how many" as a list of one metric name."""
-    named = _find_metric_names(words, view)
+    named = match_named_metrics(words, view)
     entities = _find_entities(words, view) if can_be_name(words) else []
     if not entities:
-        return [[name] for name in named or _find_metric_names((*words, "count"), view)]
+        return [[name] for name in named or match_named_metrics((*words, "count"), view)]
 
     governed = [entity for entity in entities if not entity.inferred]
     names = []
@@ -61,11 +128,7 @@ def can_be_totalled(name: str, view: View) -> bool:
 
 
 def _match_one_metric(words: Words, view: View) -> list[str]:
-    return _find_metric_names(words, view) or _match_aggregates(words, view)
-
-
-def _find_metric_names(words: Words, view: View) -> list[str]:
-    return view.find_semantic_names(Metric, " ".join(words)) if can_be_name(words) else []
+    return match_named_metrics(words, view) or _match_aggregates(words, view)
 
 
 def _find_entities(words: Words, view: View) -> list[Entity]:
@@ -80,7 +143,7 @@ def _find_counts(entity: Entity, named: list[str], view: View) -> list[str]:
     model = view.semantic_model
     candidates = list(named)
     for noun in collect_name_phrases(entity):
-        candidates += _find_metric_names((*noun, "count"), view)
+        candidates += match_named_metrics((*noun, "count"), view)
     metrics = [model.get_metric(name) for name in dict.fromkeys(candidates)]
     counts = [metric for metric in metrics if is_count(metric, model.dialect)]
     own_counts = [metric.name for metric in counts if metric.entity == entity.name]

@@ -1,31 +1,29 @@
-"""Parses a whole question, or a follow-up, into a metric query.
+"""Parses a question, or a follow-up, into a metric query.
 
-question  = [top N DIMENSION by] [how many | how much | total] {modifier} METRIC {clause}
-follow-up = [and | what about] (METRIC | {clause})
+It picks the words that name the measure, cuts the others into parts (scanner.py), and hands those to the rules (rules/).
+The first cut in which the rules account for every part is the reading.
 """
 
-import re
 from collections.abc import Iterator
-from dataclasses import dataclass
-from typing import NamedTuple
+from dataclasses import dataclass, replace
+from itertools import islice, product
 
-from kg.metric_questions.clause_parser import ClauseParser
-from kg.metric_questions.clauses import Clause, apply_clause, iter_combinations
-from kg.metric_questions.metric_phrases import can_be_totalled, match_count_metrics, match_metrics
-from kg.metric_questions.words import Words, iter_prefixes, split_words, strip_first
-from kg.semantic.query import Ambiguous, Condition, MetricQuery, Unanswerable
+from kg.metric_questions.metric_phrases import iter_measure_parts
+from kg.metric_questions.parts import NoReading, Part, Reading
+from kg.metric_questions.respell import Spelling, expand_terms, mend_typos
+from kg.metric_questions.rules import apply_rules
+from kg.metric_questions.scanner import Choices, Scanner
+from kg.metric_questions.words import Words, split_words
+from kg.semantic.query import Ambiguous, MetricQuery, Unanswerable
 from kg.text.periods import Calendar
 from kg.view import View
 
-MAX_MODIFIER_WORDS = 5
 MAX_READINGS = 6
-_MAX_OPENING_WORDS = 3
-_ARTICLES = ("the", "our")
-_COUNT_OPENING = re.compile(r"how many|(?:total )?number of|count of|count")
-_MEASURE_OPENING = re.compile(r"how much|total")
-_FOLLOW_UP = re.compile(
-    r"(?P<opening>(?:(?:ok|okay|and|now|same|but|(?:what|how) about|that|it|,)(?: |$))*(?P<also>also )?)(?P<edit>.*)"
-)
+MAX_MEASURES = 12
+MAX_SCANS = 300
+"""How many cuts are tried for each measure."""
+_MAX_COMBINATIONS = 50
+_SMALL_TALK_KINDS = {"opener", "only", "which", "verb", "instead"}
 
 
 @dataclass(frozen=True)
@@ -38,24 +36,8 @@ class ParsedQuery:
     """The glossary terms that the reading relies on."""
     is_certain: bool = True
     """False if a value is only a guess at what was typed."""
-
-
-class _Ranking(NamedTuple):
-    """The "top 5 countries by" that a question may start with."""
-
-    limit: int
-    dimension_words: Words
-    """Empty if the dimension comes later, as in "top 5 by revenue for each country"."""
-
-
-class _Split(NamedTuple):
-    """A guess at which words of a question are its metric, and so at what the others are."""
-
-    ranking: _Ranking | None
-    opening: Words
-    modifiers: Words
-    metric: Words
-    clauses: Words
+    alternatives: tuple[tuple[str, MetricQuery], ...] = ()
+    """Other readings to offer beside the answer, each with a label."""
 
 
 def parse_question(question: str, view: View, calendar: Calendar) -> ParsedQuery | None:
@@ -63,141 +45,88 @@ def parse_question(question: str, view: View, calendar: Calendar) -> ParsedQuery
 
     Raises `Ambiguous` if it has several readings, and `Unanswerable` if it has too many to offer.
     """
-    words = split_words(question)
-    for allow_typos in (False, True):
-        parser = _QuestionParser(view, calendar, allow_typos)
-        for split in _iter_question_splits(words):
-            if readings := parser.parse(split):
-                return _require_one_reading(readings)
-    return None
+    return _parse(question, None, view, calendar)
 
 
 def parse_follow_up(text: str, last: MetricQuery, view: View, calendar: Calendar) -> ParsedQuery | None:
-    """Parse an edit of the last query, such as "by week", "only Germany" or "and last year?"."""
-    match = _FOLLOW_UP.fullmatch(" ".join(split_words(text)))
-    if not match or not match["edit"]:
-        return None
-    words = tuple(match["edit"].split())
-    if metric_readings := match_metrics(words, view) or match_count_metrics(words, view):
-        if not match["opening"]:  # Without "and" or "what about", a metric is a new question.
-            return None
-        queries = [last.model_copy(update={"metrics": metrics}) for metrics in metric_readings]
-        return _require_one_reading([ParsedQuery(query) for query in queries])
-    for allow_typos in (False, True):
-        parser = ClauseParser(last.metrics, view, calendar, allow_typos=allow_typos)
-        parts = parser.parse_clauses(words) or parser.parse_clauses(("in", *words)) or []
-        edits = [clause for clause in iter_combinations(parts) if clause != Clause()]
-        if readings := _apply_each(last, edits, calendar, keep_dimensions=bool(match["also"])):
-            return _require_one_reading(readings)
+    """Parse an edit of the last query, such as "by week", "only Germany", "top 5" or "what about refunds?"."""
+    return _parse(text, last, view, calendar)
+
+
+def _parse(text: str, last: MetricQuery | None, view: View, calendar: Calendar) -> ParsedQuery | None:
+    for spelling, allow_typos in _iter_spellings(split_words(text), view):
+        if readings := _Parser(spelling.words, last, view, calendar, allow_typos).parse():
+            parsed = _require_one_reading(readings)
+            return replace(parsed, remarks=(*spelling.remarks, *parsed.remarks), terms=(*spelling.terms, *parsed.terms))
     return None
 
 
-def _iter_question_splits(words: Words) -> Iterator[_Split]:
-    """Yield each possible split of a question, the likeliest first."""
-    words = strip_first(words, _ARTICLES)
-    for ranking, rest in _iter_rankings(words):
-        yield from _iter_metric_splits(rest, ranking)
-    yield from _iter_metric_splits(words)
-    if "," in words:  # Read "In 2023, how many …" as "how many … in 2023".
-        comma = words.index(",")
-        yield from _iter_metric_splits(words[comma + 1 :] + words[:comma])
-
-
-def _iter_rankings(words: Words) -> Iterator[tuple[_Ranking, Words]]:
-    """Yield each reading of a leading "top N DIMENSION by", with the words after it."""
-    match words:
-        case ("top", number, *rest) if number.isdecimal() and int(number) > 0:
-            for index, word in enumerate(rest):
-                if word == "by":
-                    yield _Ranking(int(number), tuple(rest[:index])), tuple(rest[index + 1 :])
-
-
-def _iter_metric_splits(words: Words, ranking: _Ranking | None = None) -> Iterator[_Split]:
-    """Yield each position that the metric may have, preferring few words before it and then a long name."""
-    for opening, rest in _iter_openings(words):
-        for start in range(min(len(rest), MAX_MODIFIER_WORDS + 1)):
-            for metric, clauses in iter_prefixes(rest[start:]):
-                yield _Split(ranking, opening, rest[:start], metric, clauses)
-
-
-def _iter_openings(words: Words) -> Iterator[tuple[Words, Words]]:
-    """Yield each opening such as "how many" with the words after it, starting with no opening at all."""
-    for length in range(_MAX_OPENING_WORDS + 1):
-        opening = words[:length]
-        text = " ".join(opening)
-        if not opening or _COUNT_OPENING.fullmatch(text) or _MEASURE_OPENING.fullmatch(text):
-            yield opening, strip_first(words[length:], _ARTICLES)
+def _iter_spellings(words: Words, view: View) -> Iterator[tuple[Spelling, bool]]:
+    """Yield the spellings to try, each with whether a stored value may be mistyped. What the team defined comes first."""
+    if not words:
+        return
+    spellings = list(dict.fromkeys([expand_terms(Spelling(words), view), Spelling(words)]))
+    yield from ((spelling, False) for spelling in spellings)
+    if (mended := mend_typos(spellings[0], view)) != spellings[0]:
+        yield mended, False
+        spellings.append(mended)
+    yield from ((spelling, True) for spelling in spellings)
 
 
 @dataclass(frozen=True)
-class _QuestionParser:
+class _Parser:
+    words: Words
+    last: MetricQuery | None
     view: View
     calendar: Calendar
     allow_typos: bool
 
-    def parse(self, split: _Split) -> list[ParsedQuery]:
-        """Return the readings of a question under one split."""
-        metric_readings = self._match_metrics(split)
-        is_bare_noun = not metric_readings and not split.opening
-        if is_bare_noun:  # "Customers by country" counts them.
-            metric_readings = match_count_metrics(split.metric, self.view)
-        needs_groups = is_bare_noun and not split.ranking
-        per_metric = [self._parse_with_metrics(split, metrics, needs_groups) for metrics in metric_readings]
-        if not all(per_metric):  # Where two tables fit the noun, the rest of the question does not get to pick one.
-            return []
-        return [reading for readings in per_metric for reading in readings]
+    def parse(self) -> list[ParsedQuery]:
+        if self.last:
+            scans = self._make_scanner(self.last.metrics).iter_scans(0, len(self.words))
+            if readings := self._read_first(scans):
+                return readings
+        for measures, end in islice(iter_measure_parts(self.words, self.view), MAX_MEASURES):
+            per_measure = [self._read_first(self._iter_scans_around(measure, end)) for measure in measures]
+            if all(per_measure):  # Where two tables fit the noun, the rest of the question does not get to pick one.
+                return [reading for readings in per_measure for reading in readings]
+        return []
 
-    def _match_metrics(self, split: _Split) -> list[list[str]]:
-        if _COUNT_OPENING.fullmatch(" ".join(split.opening)):
-            return match_count_metrics(split.metric, self.view)
-        readings = match_metrics(split.metric, self.view)
-        if split.opening == ("total",):
-            return [metrics for metrics in readings if all(can_be_totalled(name, self.view) for name in metrics)]
-        return readings
+    def _make_scanner(self, metrics: list[str]) -> Scanner:
+        return Scanner(self.words, metrics, self.view, self.calendar, allow_typos=self.allow_typos)
 
-    def _parse_with_metrics(self, split: _Split, metrics: list[str], needs_groups: bool) -> list[ParsedQuery]:
-        readings = []
-        for clause in self._parse_other_words(split, metrics):
-            if needs_groups and not _asks_for_groups(clause):  # A bare noun otherwise asks for a list of rows.
-                return []
-            query = MetricQuery(metrics=metrics)
-            if split.ranking:
-                if len(clause.dimensions) != 1 or clause.grain:
-                    return []
-                query.limit = split.ranking.limit
-                # The tracks that have no composer are not a top composer.
-                query.conditions = [Condition(dimension=clause.dimensions[0], operator="is_set")]
-            readings += _apply_each(query, [clause], self.calendar)
-        return readings
+    def _iter_scans_around(self, measure: Part, end: int) -> Iterator[list[Choices]]:
+        scanner = self._make_scanner(list(measure.metrics))
+        before = list(islice(scanner.iter_scans(0, measure.position), MAX_SCANS))
+        after = list(islice(scanner.iter_scans(end, len(self.words)), MAX_SCANS)) if before else []
+        pairs = sorted(product(range(len(before)), range(len(after))), key=sum)
+        return ([*before[first], [measure], *after[second]] for first, second in pairs)
 
-    def _parse_other_words(self, split: _Split, metrics: list[str]) -> list[Clause]:
-        """Return each reading of all the words around the metric, merged into one clause."""
-        parser = ClauseParser(metrics, self.view, self.calendar, allow_typos=self.allow_typos)
-        modifiers = parser.parse_modifiers(split.modifiers, split.metric)
-        if modifiers is None:
-            return []
-        clauses = parser.parse_clauses(split.clauses)
-        if clauses is None:
-            return []
-        parts = [*modifiers, *clauses]
-        if split.ranking and split.ranking.dimension_words:
-            parts.insert(0, parser.parse_dimension(split.ranking.dimension_words))
-        return list(iter_combinations(parts))
+    def _read_first(self, scans: Iterator[list[Choices]]) -> list[ParsedQuery]:
+        """Return the readings of the first cut that has any."""
+        for scan in islice(scans, MAX_SCANS):
+            attempts = (self._read(list(parts)) for parts in islice(product(*scan), _MAX_COMBINATIONS))
+            if readings := [reading for reading in attempts if reading]:
+                return readings
+        return []
 
-
-def _asks_for_groups(clause: Clause) -> bool:
-    return bool(clause.dimensions or clause.grain) and not clause.may_mean_list
-
-
-def _apply_each(
-    query: MetricQuery, clauses: list[Clause], calendar: Calendar, *, keep_dimensions: bool = False
-) -> list[ParsedQuery]:
-    """Return one reading for each clause that can be applied to the query."""
-    readings = []
-    for clause in clauses:
-        if edited := apply_clause(query, clause, calendar, keep_dimensions=keep_dimensions):
-            readings.append(ParsedQuery(edited, clause.remarks, clause.terms, clause.is_certain))
-    return readings
+    def _read(self, parts: list[Part]) -> ParsedQuery | None:
+        if all(part.kind in _SMALL_TALK_KINDS for part in parts):
+            return None
+        query = self.last.model_copy(deep=True) if self.last else MetricQuery(metrics=[])
+        reading = Reading(parts, query, self.last, self.view, self.calendar)
+        try:
+            apply_rules(reading)
+        except NoReading:
+            return None
+        context = {name: getattr(reading.query, name) for name in ("period", "conditions", "filters")}
+        return ParsedQuery(
+            reading.query,
+            remarks=(*(remark for part in parts for remark in part.remarks), *reading.remarks),
+            terms=tuple(term for part in parts for term in part.terms),
+            is_certain=all(part.is_certain for part in parts),
+            alternatives=tuple((label, other.model_copy(update=context)) for label, other in reading.alternatives),
+        )
 
 
 def _require_one_reading(readings: list[ParsedQuery]) -> ParsedQuery:

@@ -6,6 +6,7 @@ from kg.metric_questions.dimension_phrases import get_condition_name
 from kg.metric_questions.value_phrases import describe_value_match
 from kg.search.values import ValueMatch, find_exact_matches, find_glossary_matches, find_typo_matches
 from kg.semantic.conditions import get_display_attributes
+from kg.semantic.date_parts import DATE_PARTS
 from kg.semantic.measures import find_base_entities
 from kg.semantic.model import get_value_source
 from kg.semantic.query import Ambiguous, Condition, MetricQuery, Unanswerable
@@ -25,10 +26,15 @@ def resolve_filter_values(query: MetricQuery, view: View) -> tuple[MetricQuery, 
     resolved = query.model_copy(deep=True)
     remarks: list[str] = []
     for condition in resolved.conditions:
+        if condition.dimension in DATE_PARTS or condition.operator == "key_is":
+            continue
         base = model.find_naming_base(bases, condition.dimension)
         dimension, *other_paths = model.resolve_dimension(base, condition.dimension)
         if not other_paths and condition.operator != "is_set":
-            condition.dimension = get_condition_name(dimension, bases, model)
+            name = get_condition_name(dimension, bases, model)
+            if resolved.share:
+                resolved.share.of = [name if old == condition.dimension else old for old in resolved.share.of]
+            condition.dimension = name
         attributes = get_display_attributes(dimension)
         if len(attributes) == 1 and attributes[0].type == "category":
             source = get_value_source(model, dimension.entity, attributes[0])

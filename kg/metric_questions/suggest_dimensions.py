@@ -1,12 +1,15 @@
-"""Suggests dimensions to group a metric query by."""
+"""Suggests dimensions to group a metric query by, and metrics to rank an entity by."""
 
 from collections.abc import Iterator
+from itertools import islice
 
-from kg.semantic.measures import find_base_entities
+from kg.semantic.measures import find_base_entities, is_count, is_sum_or_count
 from kg.semantic.model import Dimension, get_value_source
 from kg.semantic.query import MetricQuery
+from kg.semantic.spec import Entity, Metric
 from kg.view import View
 
+MAX_AMOUNTS = 4
 MAX_VALUES = 30
 MIN_FILLED_SHARE = 0.5
 
@@ -26,6 +29,22 @@ def suggest_dimensions(query: MetricQuery, view: View) -> Iterator[str]:
             continue
         if all(names.count(dimension.name) == 1 for names in names_per_base):
             yield dimension.name
+
+
+def list_amounts(entity: Entity, view: View) -> list[str]:
+    """Return the first of the team's sums that can be grouped by an entity."""
+    model = view.semantic_model
+    metrics = (model.find(Metric, name) for kind, name in view.graph.governed_elements if kind == Metric.kind)
+    amounts = (
+        metric.name
+        for metric in metrics
+        if metric
+        and metric.entity
+        and is_sum_or_count(metric.sql, model.dialect)
+        and not is_count(metric, model.dialect)
+        and [dimension.name for dimension in model.iter_dimensions(metric.entity)].count(entity.name) == 1
+    )
+    return list(islice(amounts, MAX_AMOUNTS))
 
 
 def _gives_few_groups(dimension: Dimension, view: View) -> bool:

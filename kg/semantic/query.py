@@ -1,13 +1,19 @@
 """A metric query (metrics, dimensions, filters, a period and transforms), and the errors that refuse one."""
 
-from typing import Literal
+from typing import Literal, cast
 
 from pydantic import BaseModel, Field
 
 from data.errors import QueryError
 from kg.semantic.spec import Value
 
+Restart = Literal["", "period", "week", "month", "quarter", "year"]
 OptionalGrain = Literal["", "day", "week", "month", "quarter", "year"]
+
+
+def to_grain(unit: str) -> OptionalGrain:
+    """Return a unit that is known to be a grain under that type."""
+    return cast(OptionalGrain, unit)
 
 
 class Condition(BaseModel):
@@ -56,7 +62,7 @@ class MetricQuery(BaseModel):
         "With a grain, each row looks back that far, which gives growth.",
     )
     share: Share | None = Field(default=None, description="Add each figure's share of a whole.")
-    running: Literal["", "period", "week", "month", "quarter", "year"] = Field(
+    running: Restart = Field(
         default="", description="With a grain: a running total over the period, or one that restarts with each unit."
     )
     rolling: int = Field(default=0, description="With a grain: the mean of this many rows, up to each row.")

@@ -274,7 +274,11 @@ class Calendar:
         last = self._as_of(first.start)._parse_named(last_text)
         if not last or not last.start or not last.end:
             return None
-        return last if last.end >= first.end else replace(last, start=last.start + _YEAR_LENGTH, end=last.end + _YEAR_LENGTH)
+        return (
+            last
+            if last.end >= first.end
+            else replace(last, start=last.start + _YEAR_LENGTH, end=last.end + _YEAR_LENGTH)
+        )
 
     def _find_unit_start(self, day: date, match: re.Match[str]) -> date:
         """Truncate a day to the unit in a match of `_UNIT`. A "calendar" quarter or year ignores the fiscal year."""

@@ -1,0 +1,204 @@
+"""What the rows of the answer are: "by region", "monthly", "which products", "in total", or single records."""
+
+import re
+
+from kg.metric_questions.parts import Part, Reading, require
+from kg.semantic.model import ROWS_OF_ENTITY
+from kg.semantic.query import MetricQuery, Records, to_grain
+from kg.text.periods import Period
+
+MAX_DAYS_SHOWN_DAILY = 62
+_SUBJECT_MARKERS = ("order", "quality", "sorted", "which", "count", "list", "all", "share", "breakdown")
+_ROWS = re.compile("rows|records|raw|details|individual")
+_GROUP = "dimension|unit"
+
+
+def choose_grain(period: Period | None) -> str:
+    """Return the grain that shows a period as a series."""
+    if not period or not period.start or not period.end or (period.end - period.start).days > MAX_DAYS_SHOWN_DAILY:
+        return "week" if period and period.unit == "week" else "month"
+    return "day"
+
+
+def read_records(reading: Reading) -> None:
+    """List single rows: "list open deals with their value", "the rows behind revenue", "show the rows"."""
+    query = reading.query
+    is_about_groups = (
+        reading.find("list all? number? order|quality? number? restriction? dimension") or query.thresholds
+    )
+    if not query.records and not (reading.mentions("list") and not (is_about_groups and reading.measure)):
+        return
+    measure = reading.measure
+    if not query.records:
+        names_rows = any(part.kind == "list" and _ROWS.search(part.text) for part in reading.seen)
+        require(len(query.metrics) == 1 and (names_rows or not measure or measure.naming == "metric"))
+        require(names_rows or not reading.mentions("by", "per", "each", "grain", "order"))
+        kept = {"metrics", "conditions", "filters", "period"}
+        reading.query = query = MetricQuery(**{name: getattr(query, name) for name in kept}, records=Records())
+        query.conditions = [condition for condition in query.conditions if condition.operator != "is_set"]
+    elif measure:
+        is_drafted = reading.model.get_metric(query.metrics[0]).inferred
+        has_key = any(part.condition and part.condition.operator == "key_is" for part in reading.parts)
+        is_selective = has_key or reading.mentions("list", "newest")
+        require(is_selective or not is_drafted)
+        require(
+            is_selective or reading.mentions("restriction", "bound", "between", "order", "dimension", "all", "period")
+        )
+    assert query.records
+    reading.take_all("list")
+    if reading.mentions("order", "quality", "sorted", "newest"):
+        if found := reading.take("by dimension") or reading.find("order dimension")[1:]:
+            reading.remove(*found)
+            require(not found[-1].is_entity and found[-1].dimension)
+            query.records.sort_by = found[-1].value
+    for part in [
+        part for part in reading.parts if part.kind == "dimension" and not _carries_restriction(part, reading)
+    ]:
+        require(part.dimension and not (part.is_entity and not part.dimension.path))
+        reading.remove(part)
+        query.records.show.append(part.value)
+    require(not reading.find("by|per|each|grain|unit") or not query.metrics[0].startswith(ROWS_OF_ENTITY))
+
+
+def _carries_restriction(noun: Part, reading: Reading) -> bool:
+    return noun.is_entity and noun in [*reading.find("restriction dimension"), *reading.find("dimension restriction")]
+
+
+def read_subjects(reading: Reading) -> None:
+    """Take what the question is about: the "products" of "top 3 products by revenue" or "which products made…"."""
+    query = reading.query
+    if query.records:
+        return
+    is_marked = query.thresholds or reading.mentions(*_SUBJECT_MARKERS) or reading.find(f"{_GROUP} by measure")
+    previous_kind = ""
+    for part in list(reading.parts):
+        is_free = previous_kind not in ("by", "per", "each", "group")
+        if part.kind in ("dimension", "unit") and is_free and is_marked and _can_be_subject(part, reading):
+            reading.subjects.append(part)
+        previous_kind = "group" if part.kind in ("dimension", "unit") and not is_free else part.kind
+    if reading.take_all("when"):
+        require(reading.mentions("order", "quality") and not reading.subjects)
+        reading.subjects.append(Part("unit", choose_grain(reading.period), "day"))
+    if reading.subjects or reading.mentions("order", "quality", "sorted"):
+        while found := reading.find("by average|count|growth|change? restriction? measure"):
+            reading.remove(found[0])
+    if reading.subjects:
+        reading.take_all("list")
+        if not reading.previous:
+            reading.take_all("all")
+    reading.remove(*reading.subjects)
+
+
+def _can_be_subject(part: Part, reading: Reading) -> bool:
+    """Rule out a noun that only carries a restriction, as in "what share of revenue came from enterprise customers"."""
+    if part in reading.find("all dimension") and (reading.previous or not reading.query.thresholds):
+        return False
+    measure = reading.measure
+    is_picked = reading.query.thresholds or reading.mentions("order", "quality", "sorted")
+    if is_picked and not reading.subjects:
+        return True
+    is_first = measure is not None and part.position < measure.position
+    if reading.mentions("share"):
+        return not _carries_restriction(part, reading)
+    asks_which = any(word.kind == "which" and 0 < part.position - word.position <= 2 for word in reading.seen)
+    return is_first and bool(is_picked or asks_which or reading.mentions("count", "list", "breakdown"))
+
+
+def read_groups(reading: Reading) -> None:
+    """Take "by region and month", "per store", "for each plan", "monthly" and "over time"."""
+    groups = list(reading.subjects)
+    while found := reading.take(f"by|per|each {_GROUP}"):
+        require(found[0].text not in ("a", "/") or found[1].kind == "unit")
+        groups.append(found[1])
+        while following := _take_next_group(groups[-1], reading):
+            groups.append(following)
+    groups += reading.take_all("grain")
+    if reading.take_all("breakdown"):
+        require(groups)
+
+    grains = {part.value for part in groups if part.kind != "dimension"}
+    require(len(grains) <= 1)
+    dimensions = [part for part in groups if part.kind == "dimension"]
+    for part in dimensions:
+        attribute = part.dimension.attribute if part.dimension else None
+        require(not attribute or attribute.type != "time")
+    reading.new_dimensions = list(
+        dict.fromkeys(part.value for part in sorted(dimensions, key=lambda part: part in reading.subjects))
+    )
+    reading.new_dimensions += reading.side_by_side
+    if grains:
+        reading.new_grain = grains.pop()
+    elif reading.take_all("trend"):
+        reading.new_grain = choose_grain(reading.period)
+    reading.take_all("trend")
+
+
+def _take_next_group(last: Part, reading: Reading) -> Part | None:
+    """Take the "month" of "by region and month"."""
+    following = next((part for part in reading.parts if part.position > last.position), None)
+    between = [part for part in reading.seen if following and last.position < part.position < following.position]
+    if not following or following.kind not in ("dimension", "unit") or between:
+        return None
+    if following.position == last.position + len(last.text.split()):  # Without "and", they are one unknown name.
+        return None
+    reading.remove(following)
+    return following
+
+
+def apply_groups(reading: Reading) -> None:
+    """Set the groups. In a follow-up they replace the previous ones, or with "also" join them."""
+    query = reading.query
+    new_dimensions = list(dict.fromkeys(reading.new_dimensions))
+    old_groups = (query.dimensions, query.grain)
+    if new_dimensions or reading.new_grain:
+        require(not query.records or reading.previous)
+        if query.records:
+            require(not query.metrics[0].startswith(ROWS_OF_ENTITY))
+            query.records = None
+        is_added = bool(reading.previous and reading.take_all("also"))
+        if reading.mentions("instead") and not (query.grain if reading.new_grain else query.dimensions):
+            query.dimensions = []
+            query.grain = ""
+        if new_dimensions:
+            query.dimensions = list(dict.fromkeys([*(query.dimensions if is_added else []), *new_dimensions]))
+        query.grain = to_grain(reading.new_grain or query.grain)
+    wants_total = not reading.mentions("share") and reading.take_all("overall")
+    if (
+        wants_total
+        and not new_dimensions
+        and not reading.new_grain
+        and not (query.thresholds and reading.mentions("count"))
+    ):
+        query.dimensions = []
+        query.grain = ""
+        query.records = query.records if reading.measure else None
+    if reading.previous and (query.dimensions, query.grain) != old_groups:
+        _drop_outdated_transforms(query, reading.previous)
+
+
+def _drop_outdated_transforms(query: MetricQuery, previous: MetricQuery) -> None:
+    """Drop what a follow-up's new groups leave without a meaning."""
+    if query.dimensions != previous.dimensions or not query.dimensions:
+        query.limit = 0
+        query.order = ""
+        query.limit_within = []
+        query.rank_by = "value"
+        query.conditions = [condition for condition in query.conditions if condition.operator != "is_set"]
+        if query.thresholds == previous.thresholds:
+            query.thresholds = []
+            query.count_groups = False
+    elif query.limit:
+        query.limit_within = [name for name in query.limit_within if name != previous.grain] + [query.grain]
+    if not query.grain:
+        query.running = ""
+        query.rolling = 0
+        if previous.grain and query.compare_to == f"previous {previous.grain}":
+            query.compare = False
+            query.compare_to = ""
+    elif previous.grain and query.compare_to == f"previous {previous.grain}" != "previous year":
+        query.compare_to = f"previous {query.grain}"
+    if query.share and query.share.of:
+        query.share.within = list(query.dimensions)
+    elif query.share:
+        query.share.within = []
+        query.share = query.share if query.dimensions or query.grain else None

@@ -1,0 +1,117 @@
+"""Which rows count: "in Germany", "excluding refunds", "order 1042", and in a follow-up "also France", "all regions"."""
+
+from kg.metric_questions.parts import Part, Reading, require
+from kg.metric_questions.value_phrases import negate
+from kg.schema.tables import classify_column
+from kg.semantic.query import Condition
+from kg.semantic.spec import Entity, Value
+from kg.text.tokens import slugify
+
+_DESTINATION_WORDS = frozenset({"to", "destination", "dest", "target", "arrival", "delivery", "recipient"})
+
+
+def read_key(reading: Reading) -> None:
+    """Look up one record in "show order 1042"."""
+    found = reading.find("measure count? number|code") or reading.find("dimension count? number|code")
+    if (
+        not found
+        or reading.mentions("order", "quality", "newest", "rolling")
+        or found[1].text not in ("#", found[-1].text)
+    ):
+        return
+    noun = found[0]
+    key = found[-1]
+    if noun.kind == "measure":
+        require(noun.naming == "records")
+        entity = reading.model.get(Entity, reading.model.get_metric(noun.metrics[0]).entity or "")
+    else:
+        require(noun.is_entity and noun.dimension)
+        assert noun.dimension
+        entity = noun.dimension.entity
+    require(len(entity.key) == 1 and key.text.replace("-", "").isalnum())
+    column = reading.model.get_table(entity).find_column(entity.key[0])
+    values: list[Value] = list(dict.fromkeys([key.text, key.text.upper()]))
+    if column and classify_column(column) == "number":
+        require(key.text.isdecimal())
+        values = [int(key.text)]
+    condition = Condition(dimension=noun.value or entity.name, operator="key_is", values=values)
+    reading.replace(found, Part("restriction", position=key.position, condition=condition))
+
+
+def read_restrictions(reading: Reading) -> None:
+    _take_nouns(reading)
+    while found := reading.take("all dimension"):
+        _lift(found[-1], reading)
+    while found := reading.find("not from|by|only? restriction"):
+        part = found[-1]
+        require(part.condition and part.condition.operator == "is")
+        reading.replace(found, negate(part))
+    while found := reading.find("from|by only? restriction"):
+        is_destination = not _DESTINATION_WORDS.isdisjoint(slugify(found[-1].restricted_name).split("_"))
+        require(found[0].kind == "by" or not is_destination)
+        reading.replace(found, found[-1])
+    _take_all_before_measure(reading)
+
+    reading.restrictions = reading.take_all("restriction")
+    conditions = [part.condition for part in reading.restrictions if part.condition]
+    kinds = [(condition.dimension, condition.operator[0]) for condition in conditions if condition.operator != "is_not"]
+    require(len(kinds) == len(set(kinds)))  # Two values of one dimension would leave no rows.
+    is_added = bool(reading.previous and conditions and reading.take_all("also"))
+    query = reading.query
+    query.filters = list(dict.fromkeys([*query.filters, *(part.value for part in reading.restrictions if part.value)]))
+    earlier = query.conditions
+    for dimension in dict.fromkeys(condition.dimension for condition in conditions):
+        old = [
+            condition for condition in earlier if condition.dimension == dimension and condition.operator != "is_set"
+        ]
+        new = [condition for condition in conditions if condition.dimension == dimension]
+        query.conditions = [condition for condition in query.conditions if condition not in old]
+        query.conditions += _combine(old, new, is_added=is_added)
+
+
+def _take_all_before_measure(reading: Reading) -> None:
+    """Take the "all" of "all orders" or "all open tickets"."""
+    measure = reading.measure
+    if measure and not reading.previous:
+        reading.remove(*(part for part in reading.parts if part.kind == "all" and part.position < measure.position))
+
+
+def _take_nouns(reading: Reading) -> None:
+    """Take the noun that only carries a restriction, as "customers" does in "revenue from enterprise customers"."""
+    for pattern in ("restriction dimension", "dimension verb? not? from? restriction"):
+        while found := reading.find(pattern):
+            noun = next(part for part in found if part.kind == "dimension")
+            require(noun.is_entity)
+            reading.remove(noun)
+    while found := reading.find("from verb|from restriction"):
+        reading.remove(found[1])
+
+
+def _lift(dimension: Part, reading: Reading) -> None:
+    """Drop the previous conditions on a dimension. "All countries" also lifts one on the country's name."""
+    query = reading.query
+    kept = [
+        condition
+        for condition in query.conditions
+        if condition.operator == "is_set" or not f"{condition.dimension}.".startswith(f"{dimension.value}.")
+    ]
+    require(not reading.previous or kept != query.conditions)
+    query.conditions = kept
+    if query.share and query.share.of:
+        query.share = None
+
+
+def _combine(old: list[Condition], new: list[Condition], *, is_added: bool) -> list[Condition]:
+    """Return a dimension's conditions after a follow-up. New ones replace the old, except to add or to exclude."""
+    if len(old) != 1 or len(new) != 1 or not {old[0].operator, new[0].operator} <= {"is", "is_not"}:
+        return new
+    [before] = old
+    [now] = new
+    if now.operator == "is" and not is_added:
+        return new
+    if now.operator == before.operator:
+        return [before.model_copy(update={"values": list(dict.fromkeys([*before.values, *now.values]))})]
+    remaining = [value for value in before.values if value not in now.values]
+    if remaining:
+        return [before.model_copy(update={"values": remaining})]
+    return new if now.operator == "is_not" else []
