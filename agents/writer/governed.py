@@ -50,7 +50,7 @@ def answer_metric_query(question: str, parsed: ParsedQuery, run: RunContext) -> 
         answer = answer_over_limit(execution, query)
         return replace(answer, question=wording) if execution.is_over_scan_limit else answer
 
-    subject = wording + describe_period(metric_query, compiled.period, run.calendar)
+    subject = wording + describe_period(metric_query, compiled, run.calendar)
     date_ranges = find_date_ranges(compiled, view)
     if _is_blank(result):
         if compiled.overlaps_metric_filter:

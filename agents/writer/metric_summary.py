@@ -12,15 +12,16 @@ from kg.semantic.compiler import CompiledQuery
 from kg.semantic.query import MetricQuery
 from kg.semantic.spec import Entity
 from kg.semantic.units import LABEL, POINT_UNITS
-from kg.text.periods import Calendar, Period
+from kg.text.periods import Calendar
 from kg.text.tokens import slugify
 from kg.view import View
 
 MAX_GROUP_CHARACTERS = 100
 
 
-def describe_period(query: MetricQuery, period: Period | None, calendar: Calendar) -> str:
+def describe_period(query: MetricQuery, compiled: CompiledQuery, calendar: Calendar) -> str:
     """Return the dates to put after the query's wording, in brackets, or nothing if it gives them already."""
+    period = compiled.period
     if not period:
         return ""
     parts = []
@@ -29,7 +30,7 @@ def describe_period(query: MetricQuery, period: Period | None, calendar: Calenda
     if calendar.is_unfinished(period):
         parts.append("not over yet")
     if query.compare:
-        parts.append(f"against {period.previous()}")
+        parts.append(f"against {compiled.previous_period}")
     return f" ({', '.join(parts)})" if parts else ""
 
 
@@ -39,6 +40,8 @@ def summarize_values(query: MetricQuery, result: Result, columns: list[OutputCol
     keys = find_group_keys(columns)
     if not rows:
         return "no rows match"
+    if query.records:
+        return f"{len(rows):,} rows"
     if not keys:
         return _format_metrics(rows[0], columns)
     if result.truncated:
@@ -54,7 +57,7 @@ def list_assumptions(
     query: MetricQuery, compiled: CompiledQuery, result: Result, run: RunContext, *, is_drafted: bool
 ) -> list[str]:
     """Return what a reader could not tell from the figures."""
-    assumptions: list[str] = []
+    assumptions = list(compiled.notes)
     if compiled.period or query.grain:
         assumptions += _note_time_columns(compiled, run.view, is_drafted=is_drafted)
     if is_drafted:

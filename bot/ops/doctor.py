@@ -115,6 +115,8 @@ def _check_policies(service: Service) -> Iterator[Finding]:
         return
     if not any(policy.channels for policy in policies.values()):
         yield "warning", 'No policy lists a channel, so every answer goes to a DM. Add channels = ["*"] to a policy.'
+    for warning in service.list_policy_warnings():
+        yield "error", warning.describe()
 
     tables_by_url: dict[str | None, dict[str, Table]] = {}
     for name, policy in policies.items():

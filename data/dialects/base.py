@@ -153,6 +153,10 @@ class Dialect(ABC):
             return exp.DayOfWeekIso(this=value)
         return exp.Extract(this=exp.var(part.upper()), expression=value)
 
+    def truncate_time(self, value: exp.Expr, unit: str) -> exp.Expr:
+        """Return the start of the hour, minute or smaller unit that contains `value`."""
+        return exp.TimestampTrunc(this=value, unit=exp.var(unit.upper()))
+
     def build_type_mismatch_test(self, value: exp.Expr, kind: str) -> exp.Expr:
         """Build a condition that holds for a value that is not of its column's kind, "number" or "time".
 
@@ -166,10 +170,6 @@ class Dialect(ABC):
         Only an engine with dynamic typing does that; the others refuse the query.
         """
         return exp.false()
-
-    def adapt_foreign_call(self, call: exp.Expr) -> exp.Expr:
-        """Rewrite a function call from another dialect, where sqlglot has no spelling for it in this one."""
-        return call
 
 
 def call_function(name: str, *arguments: exp.Expr | str) -> exp.Expr:

@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 from itertools import islice, product
 
 from kg.metric_questions.metric_phrases import iter_measure_parts
+from kg.metric_questions.omitted_metrics import explain_omitted_metric
 from kg.metric_questions.parts import NoReading, Part, Reading
 from kg.metric_questions.respell import Spelling, expand_terms, mend_typos
 from kg.metric_questions.rules import apply_rules
@@ -43,9 +44,13 @@ class ParsedQuery:
 def parse_question(question: str, view: View, calendar: Calendar) -> ParsedQuery | None:
     """Parse a question, or return None if any word is left over.
 
-    Raises `Ambiguous` if it has several readings, and `Unanswerable` if it has too many to offer.
+    Raises `Ambiguous` if it has several readings, and `Unanswerable` if it has too many to offer or names a metric
+    that askwell cannot compute.
     """
-    return _parse(question, None, view, calendar)
+    parsed = _parse(question, None, view, calendar)
+    if not parsed and (explanation := explain_omitted_metric(question, view)):
+        raise Unanswerable(explanation)
+    return parsed
 
 
 def parse_follow_up(text: str, last: MetricQuery, view: View, calendar: Calendar) -> ParsedQuery | None:

@@ -1,10 +1,11 @@
 """Definitions as messages, and the form that sets one."""
 
 from agents.results.formatting import clip
-from bot.app.definitions import MAX_MEANING_LENGTH, MAX_TERM_LENGTH, DefinitionReply
+from bot.app.definitions import DefinitionReply
 from bot.render.blocks import kit
 from bot.render.blocks.kit import Block, Message
 from bot.render.blocks.payloads import DefineButton, UndefineButton
+from kg.store.glossary import MAX_MEANING_LENGTH, MAX_TERM_LENGTH
 
 DEFINE_FORM = "define"
 _FORM_TITLE = "Define a term"
@@ -13,6 +14,8 @@ _MAX_DETAIL_LENGTH = 1_000
 
 def render_definition(reply: DefinitionReply, term: str) -> Message:
     """Render a reply about a term, with buttons to edit and remove its definition or to add one."""
+    if reply.is_withheld:
+        return kit.message(reply.text, _render_reply(reply))
     if reply.definition:
         stored_term = reply.definition.term[: kit.MAX_BUTTON_VALUE]
         buttons = [kit.button("Edit", DefineButton(stored_term)), kit.button("Remove", UndefineButton(stored_term))]
