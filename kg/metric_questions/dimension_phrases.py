@@ -61,6 +61,8 @@ class DimensionFinder:
         if dimensions := self.find(words):
             return [self._make_part(" ".join(words), dimension) for dimension in dimensions]
         names = self._view.find_semantic_names(Entity, " ".join(words)) if can_be_name(words) else []
+        is_drafted = self._model.get(Entity, self._bases[0]).inferred
+        names = [name for name in names if is_drafted or not self._model.get(Entity, name).inferred]
         return [Part("dimension", name) for name in names[:1] if name not in self._reachable]
 
     def _find_shared(self, words: Words) -> list[Dimension]:

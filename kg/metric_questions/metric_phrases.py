@@ -12,6 +12,7 @@ from kg.text.tokens import name_to_phrase, normalize_phrase
 from kg.view import View
 
 MAX_MEASURE_WORDS = 14
+_IRREGULAR_PARTICIPLES = ("won", "lost", "sold", "paid", "sent", "spent")
 _AGGREGATE_BY_WORD = {
     "sum": "sum",
     "total": "sum",
@@ -52,7 +53,23 @@ def iter_measure_parts(words: Words, view: View) -> Iterator[tuple[list[Part], i
 def _may_name_measure(words: Words, view: View) -> bool:
     """Rule out, without a lookup, the words that no name ends in."""
     last = normalize_phrase(words[-1])
-    return words[-1] == "%" or (bool(last) and last[-1] in view.graph.semantic_words)
+    return words[-1] == "%" or (
+        bool(last) and not view.graph.semantic_words.isdisjoint([last[-1], _to_gerund(last[-1])])
+    )
+
+
+def _to_gerund(verb: str) -> str:
+    return f"{verb.removesuffix('ed')}ing"
+
+
+def _match_reworded_names(words: Words, view: View) -> list[str]:
+    """Return the team's metrics that "accounts churned", "won deals" or "bill" name as a verb."""
+    names = []
+    if len(words) == 1:
+        names = match_named_metrics((_to_gerund(words[0]),), view)
+    elif len(words) == 2 and any(word.endswith("ed") or word in _IRREGULAR_PARTICIPLES for word in words):
+        names = match_named_metrics(words[::-1], view)
+    return [name for name in names if not view.semantic_model.get_metric(name).inferred]
 
 
 def _match_records(words: Words, view: View) -> list[list[str]]:
@@ -64,8 +81,10 @@ def _match_records(words: Words, view: View) -> list[list[str]]:
 def _match_stocks(words: Words, view: View) -> list[list[str]]:
     """Return a metric that counts all of an entity's rows under another name, as "signups" may count accounts."""
     model = view.semantic_model
+    if not can_be_name(words) or match_count_metrics(words, view):
+        return []
     readings = []
-    for entity in _find_entities(words, view) if can_be_name(words) else []:
+    for entity in _find_entities(words, view):
         metrics = filter(None, (model.find(Metric, name) for name in view.graph.list_governed_metrics(entity.table)))
         readings += [
             [metric.name]
@@ -104,7 +123,7 @@ def match_metrics(words: Words, view: View) -> list[list[str]]:
 
 def match_count_metrics(words: Words, view: View) -> list[list[str]]:
     """Return each reading of the words after "how many" as a list of one metric name."""
-    named = match_named_metrics(words, view)
+    named = match_named_metrics(words, view) or _match_reworded_names(words, view)
     entities = _find_entities(words, view) if can_be_name(words) else []
     if not entities:
         return [[name] for name in named or match_named_metrics((*words, "count"), view)]
@@ -128,7 +147,7 @@ def can_be_totalled(name: str, view: View) -> bool:
 
 
 def _match_one_metric(words: Words, view: View) -> list[str]:
-    return match_named_metrics(words, view) or _match_aggregates(words, view)
+    return match_named_metrics(words, view) or _match_aggregates(words, view) or _match_reworded_names(words, view)
 
 
 def _find_entities(words: Words, view: View) -> list[Entity]:

@@ -1,6 +1,6 @@
 """Parses a question, or a follow-up, into a metric query.
 
-It picks the words that name the measure, cuts the others into parts (scanner.py), and hands those to the rules (rules/).
+It picks the words that name the measure, cuts the others into parts (scanner.py), and hands those to the rules.
 The first cut in which the rules account for every part is the reading.
 """
 
@@ -67,7 +67,7 @@ def _parse(text: str, last: MetricQuery | None, view: View, calendar: Calendar) 
 
 
 def _iter_spellings(words: Words, view: View) -> Iterator[tuple[Spelling, bool]]:
-    """Yield the spellings to try, each with whether a stored value may be mistyped. What the team defined comes first."""
+    """Yield the spellings to try, each with whether a value may be mistyped. What the team defined comes first."""
     if not words:
         return
     spellings = list(dict.fromkeys([expand_terms(Spelling(words), view), Spelling(words)]))
@@ -119,7 +119,7 @@ class _Parser:
         if all(part.kind in _SMALL_TALK_KINDS for part in parts):
             return None
         query = self.last.model_copy(deep=True) if self.last else MetricQuery(metrics=[])
-        reading = Reading(parts, query, self.last, self.view, self.calendar)
+        reading = Reading(self.words, parts, query, self.last, self.view, self.calendar)
         try:
             apply_rules(reading)
         except NoReading:

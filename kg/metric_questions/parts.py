@@ -1,13 +1,21 @@
 """The parts that a question is cut into, and the reading that the rules build from them."""
 
+import re
 from dataclasses import dataclass, field
 from functools import cache
 
-from kg.metric_questions.words import Number
+from sqlglot import exp
+
+from kg.metric_questions.words import Number, Words
+from kg.semantic.measures import Measure, expand_metric, is_count, iter_measures
 from kg.semantic.model import Dimension, SemanticModel
 from kg.semantic.query import Condition, MetricQuery
 from kg.text.periods import Calendar, Period
 from kg.view import View
+
+_SHOW_THE = re.compile(r"\b(?:show|give|get|pull up|pull|display|see)(?: me| us)? (?:the|all|our)\b")
+_HELPER_KINDS = {"measure", "verb", "only", "which", "opener", "instead"}
+"""These guide the rules, and mean nothing by themselves."""
 
 
 @dataclass(frozen=True)
@@ -44,6 +52,11 @@ class Part:
         return self.condition.dimension if self.condition else self.value
 
     @property
+    def end(self) -> int:
+        """The position of the word after it."""
+        return self.position + len(self.text.split())
+
+    @property
     def is_entity(self) -> bool:
         return self.dimension is not None and self.dimension.attribute is None
 
@@ -56,6 +69,7 @@ class NoReading(Exception):
 class Reading:
     """A query under construction. Each rule takes the parts that it understands; the reading holds if none is left."""
 
+    words: Words
     parts: list[Part]
     query: MetricQuery
     previous: MetricQuery | None
@@ -92,6 +106,26 @@ class Reading:
     def measure(self) -> Part | None:
         """What these words measure. A follow-up may not say."""
         return next((part for part in self.seen if part.kind == "measure"), None)
+
+    @property
+    def is_complete(self) -> bool:
+        """Whether every part that means something is taken."""
+        return all(part.kind in _HELPER_KINDS for part in self.parts)
+
+    @property
+    def asks_to_show(self) -> bool:
+        """Whether it starts as "show me the …" does, which before a noun asks for its rows."""
+        return bool(_SHOW_THE.search(" ".join(self.words)))
+
+    def list_formulas(self) -> list[exp.Expr]:
+        """Return the query's metrics, expanded into their measures."""
+        return [expand_metric(self.model.get_metric(name), self.model, []) for name in self.query.metrics]
+
+    def list_measures(self) -> list[Measure]:
+        return [measure for formula in self.list_formulas() for measure in iter_measures(formula)]
+
+    def is_count(self, metric: str) -> bool:
+        return is_count(self.model.get_metric(metric), self.model.dialect)
 
     def mentions(self, *kinds: str) -> bool:
         return any(part.kind in kinds for part in self.seen)

@@ -30,7 +30,9 @@ def expand_terms(spelling: Spelling, view: View) -> Spelling:
     """Put a term's meaning in its place, as "customers with revenue over 5,000" for "whales"."""
     for definition in find_definitions(" ".join(spelling.words), view, depth=1):
         term = definition.term
-        is_modelled = any(view.find_semantic_names(kind, term) for kind in (Metric, Filter, Entity))
+        is_modelled = any(
+            view.graph.find_semantic_names(kind.kind, normalize_phrase(term)) for kind in (Metric, Filter, Entity)
+        )
         meaning = split_words(definition.meaning)
         if definition.table or is_modelled or not meaning or find_glossary_matches(term, view):
             continue

@@ -1,17 +1,19 @@
-"""Suggests dimensions to group a metric query by, and metrics to rank an entity by."""
+"""Suggests dimensions to group a metric query by, and amounts to rank an entity by."""
 
 from collections.abc import Iterator
 from itertools import islice
 
 from kg.semantic.measures import find_base_entities, is_count, is_sum_or_count
-from kg.semantic.model import Dimension, get_value_source
+from kg.semantic.model import Dimension, SemanticModel, get_value_source
 from kg.semantic.query import MetricQuery
 from kg.semantic.spec import Entity, Metric
+from kg.text.tokens import name_to_phrase
 from kg.view import View
 
 MAX_AMOUNTS = 4
 MAX_VALUES = 30
 MIN_FILLED_SHARE = 0.5
+_SIZE_WORDS = frozenset({"amount", "total", "value"})
 
 
 def suggest_dimensions(query: MetricQuery, view: View) -> Iterator[str]:
@@ -29,6 +31,16 @@ def suggest_dimensions(query: MetricQuery, view: View) -> Iterator[str]:
             continue
         if all(names.count(dimension.name) == 1 for names in names_per_base):
             yield dimension.name
+
+
+def find_size_attribute(entity: Entity, model: SemanticModel) -> str | None:
+    """Return the attribute by which a row is big or small, if the entity has just one amount, total or value."""
+    sizes = [
+        attribute.name
+        for attribute in entity.attributes
+        if model.is_number(entity, attribute) and _SIZE_WORDS.intersection(name_to_phrase(attribute.name))
+    ]
+    return sizes[0] if len(sizes) == 1 and "cent" not in name_to_phrase(sizes[0]) else None
 
 
 def list_amounts(entity: Entity, view: View) -> list[str]:

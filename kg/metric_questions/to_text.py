@@ -51,7 +51,7 @@ def format_metric(name: str, model: SemanticModel) -> str:
         )
     if aggregate := split_aggregate_name(name):
         noun = model.get(Entity, aggregate.entity).noun
-        return f"{aggregate.function} of {_to_words(noun)} {_to_words(aggregate.attribute)}"
+        return f"{aggregate.function} of {_to_words(noun)} {_to_words(aggregate.attribute.removeprefix(f'{noun}_'))}"
     return format_element_name(model.get_metric(name))
 
 
@@ -81,8 +81,8 @@ def dimension_to_text(name: str, bases: list[str], model: SemanticModel) -> str:
 
 def _format_figures(query: MetricQuery, bases: list[str], model: SemanticModel) -> str:
     """Describe the metrics with their groups, and which of those groups are picked."""
-    groups = {query.grain: query.grain} if query.grain else {}
-    names: dict[str, str] = {**groups, **{name: dimension_to_text(name, bases, model) for name in query.dimensions}}
+    names: dict[str, str] = {query.grain: query.grain} if query.grain else {}
+    names |= {name: dimension_to_text(name, bases, model) for name in query.dimensions}
     measure = _format_measure(query, model)
     if query.share and query.share.of:
         measure = f"share of {measure}"

@@ -7,19 +7,31 @@ make no sense together. A reading counts only if no part is left at the end.
 from collections.abc import Callable
 
 from kg.metric_questions.parts import Reading, require
-from kg.metric_questions.rules import comparisons, groups, measures, rankings, restrictions, shares, thresholds, windows
+from kg.metric_questions.rules import (
+    comparisons,
+    groups,
+    measures,
+    periods,
+    quotients,
+    rankings,
+    records,
+    restrictions,
+    shares,
+    thresholds,
+    windows,
+)
 
 RULES: tuple[Callable[[Reading], None], ...] = (
     measures.read_measure,
     windows.read_rolling_length,
     thresholds.read_bounds,
-    restrictions.read_key,
+    records.read_key,
     comparisons.read_side_by_side,
     measures.read_other_metrics,
-    measures.read_quotient,
-    comparisons.read_periods,
+    quotients.read_quotient,
+    periods.read_periods,
     windows.read_average,
-    groups.read_records,
+    records.read_records,
     groups.read_subjects,
     groups.read_groups,
     restrictions.read_restrictions,
@@ -27,15 +39,14 @@ RULES: tuple[Callable[[Reading], None], ...] = (
     windows.read_windows,
     comparisons.read_growth,
     shares.read_share,
+    records.rank_records,
     rankings.read_ranking,
     thresholds.read_count,
     measures.check_measure,
 )
-_OPTIONAL_KINDS = {"measure", "verb", "only", "which", "opener", "instead"}
-"""These help other rules, and mean nothing by themselves."""
 
 
 def apply_rules(reading: Reading) -> None:
     for rule in RULES:
         rule(reading)
-    require(all(part.kind in _OPTIONAL_KINDS for part in reading.parts))
+    require(reading.is_complete)

@@ -1,15 +1,13 @@
-"""What the rows of the answer are: "by region", "monthly", "which products", "in total", or single records."""
-
-import re
+"""What the rows of the answer are: "by region", "monthly", "which products", "in total"."""
 
 from kg.metric_questions.parts import Part, Reading, require
+from kg.metric_questions.rules.restrictions import carries_restriction
 from kg.semantic.model import ROWS_OF_ENTITY
-from kg.semantic.query import MetricQuery, Records, to_grain
+from kg.semantic.query import MetricQuery, to_grain
 from kg.text.periods import Period
 
 MAX_DAYS_SHOWN_DAILY = 62
 _SUBJECT_MARKERS = ("order", "quality", "sorted", "which", "count", "list", "all", "share", "breakdown")
-_ROWS = re.compile("rows|records|raw|details|individual")
 _GROUP = "dimension|unit"
 
 
@@ -20,50 +18,6 @@ def choose_grain(period: Period | None) -> str:
     return "day"
 
 
-def read_records(reading: Reading) -> None:
-    """List single rows: "list open deals with their value", "the rows behind revenue", "show the rows"."""
-    query = reading.query
-    is_about_groups = (
-        reading.find("list all? number? order|quality? number? restriction? dimension") or query.thresholds
-    )
-    if not query.records and not (reading.mentions("list") and not (is_about_groups and reading.measure)):
-        return
-    measure = reading.measure
-    if not query.records:
-        names_rows = any(part.kind == "list" and _ROWS.search(part.text) for part in reading.seen)
-        require(len(query.metrics) == 1 and (names_rows or not measure or measure.naming == "metric"))
-        require(names_rows or not reading.mentions("by", "per", "each", "grain", "order"))
-        kept = {"metrics", "conditions", "filters", "period"}
-        reading.query = query = MetricQuery(**{name: getattr(query, name) for name in kept}, records=Records())
-        query.conditions = [condition for condition in query.conditions if condition.operator != "is_set"]
-    elif measure:
-        is_drafted = reading.model.get_metric(query.metrics[0]).inferred
-        has_key = any(part.condition and part.condition.operator == "key_is" for part in reading.parts)
-        is_selective = has_key or reading.mentions("list", "newest")
-        require(is_selective or not is_drafted)
-        require(
-            is_selective or reading.mentions("restriction", "bound", "between", "order", "dimension", "all", "period")
-        )
-    assert query.records
-    reading.take_all("list")
-    if reading.mentions("order", "quality", "sorted", "newest"):
-        if found := reading.take("by dimension") or reading.find("order dimension")[1:]:
-            reading.remove(*found)
-            require(not found[-1].is_entity and found[-1].dimension)
-            query.records.sort_by = found[-1].value
-    for part in [
-        part for part in reading.parts if part.kind == "dimension" and not _carries_restriction(part, reading)
-    ]:
-        require(part.dimension and not (part.is_entity and not part.dimension.path))
-        reading.remove(part)
-        query.records.show.append(part.value)
-    require(not reading.find("by|per|each|grain|unit") or not query.metrics[0].startswith(ROWS_OF_ENTITY))
-
-
-def _carries_restriction(noun: Part, reading: Reading) -> bool:
-    return noun.is_entity and noun in [*reading.find("restriction dimension"), *reading.find("dimension restriction")]
-
-
 def read_subjects(reading: Reading) -> None:
     """Take what the question is about: the "products" of "top 3 products by revenue" or "which products made…"."""
     query = reading.query
@@ -71,7 +25,7 @@ def read_subjects(reading: Reading) -> None:
         return
     is_marked = query.thresholds or reading.mentions(*_SUBJECT_MARKERS) or reading.find(f"{_GROUP} by measure")
     previous_kind = ""
-    for part in list(reading.parts):
+    for part in [part for part in reading.parts if part.text != "and"]:
         is_free = previous_kind not in ("by", "per", "each", "group")
         if part.kind in ("dimension", "unit") and is_free and is_marked and _can_be_subject(part, reading):
             reading.subjects.append(part)
@@ -82,15 +36,16 @@ def read_subjects(reading: Reading) -> None:
     if reading.subjects or reading.mentions("order", "quality", "sorted"):
         while found := reading.find("by average|count|growth|change? restriction? measure"):
             reading.remove(found[0])
-    if reading.subjects:
-        reading.take_all("list")
-        if not reading.previous:
-            reading.take_all("all")
+    reading.take_all("list")
+    if reading.subjects and not reading.previous:
+        reading.take_all("all")
     reading.remove(*reading.subjects)
 
 
 def _can_be_subject(part: Part, reading: Reading) -> bool:
     """Rule out a noun that only carries a restriction, as in "what share of revenue came from enterprise customers"."""
+    if part in reading.find("not dimension|unit setting"):
+        return False
     if part in reading.find("all dimension") and (reading.previous or not reading.query.thresholds):
         return False
     measure = reading.measure
@@ -99,13 +54,18 @@ def _can_be_subject(part: Part, reading: Reading) -> bool:
         return True
     is_first = measure is not None and part.position < measure.position
     if reading.mentions("share"):
-        return not _carries_restriction(part, reading)
+        return not carries_restriction(part, reading)
     asks_which = any(word.kind == "which" and 0 < part.position - word.position <= 2 for word in reading.seen)
     return is_first and bool(is_picked or asks_which or reading.mentions("count", "list", "breakdown"))
 
 
 def read_groups(reading: Reading) -> None:
     """Take "by region and month", "per store", "for each plan", "monthly" and "over time"."""
+    while (found := reading.find("not dimension|unit setting")) and found[-1].text != "filter":  # "Drop the split"
+        reading.remove(*found)
+        require(found[1].value in [*reading.query.dimensions, reading.query.grain])
+        reading.query.dimensions = [name for name in reading.query.dimensions if name != found[1].value]
+        reading.query.grain = "" if found[1].kind == "unit" else reading.query.grain
     groups = list(reading.subjects)
     while found := reading.take(f"by|per|each {_GROUP}"):
         require(found[0].text not in ("a", "/") or found[1].kind == "unit")
@@ -135,11 +95,11 @@ def read_groups(reading: Reading) -> None:
 
 def _take_next_group(last: Part, reading: Reading) -> Part | None:
     """Take the "month" of "by region and month"."""
-    following = next((part for part in reading.parts if part.position > last.position), None)
+    following = next((part for part in reading.parts if part.position > last.position and part.text != "and"), None)
     between = [part for part in reading.seen if following and last.position < part.position < following.position]
-    if not following or following.kind not in ("dimension", "unit") or between:
+    if not following or following.kind not in ("dimension", "unit") or any(part.text != "and" for part in between):
         return None
-    if following.position == last.position + len(last.text.split()):  # Without "and", they are one unknown name.
+    if following.position == last.end:  # Without "and", they are one unknown name.
         return None
     reading.remove(following)
     return following
@@ -149,7 +109,6 @@ def apply_groups(reading: Reading) -> None:
     """Set the groups. In a follow-up they replace the previous ones, or with "also" join them."""
     query = reading.query
     new_dimensions = list(dict.fromkeys(reading.new_dimensions))
-    old_groups = (query.dimensions, query.grain)
     if new_dimensions or reading.new_grain:
         require(not query.records or reading.previous)
         if query.records:
@@ -172,8 +131,9 @@ def apply_groups(reading: Reading) -> None:
         query.dimensions = []
         query.grain = ""
         query.records = query.records if reading.measure else None
-    if reading.previous and (query.dimensions, query.grain) != old_groups:
-        _drop_outdated_transforms(query, reading.previous)
+    previous = reading.previous
+    if previous and (query.dimensions, query.grain) != (previous.dimensions, previous.grain):
+        _drop_outdated_transforms(query, previous)
 
 
 def _drop_outdated_transforms(query: MetricQuery, previous: MetricQuery) -> None:

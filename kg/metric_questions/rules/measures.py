@@ -1,15 +1,14 @@
-"""What is measured: "how many orders", "total revenue", "revenue vs refunds", "revenue per order"."""
+"""What is measured: "how many orders", "total revenue", "revenue vs refunds"."""
 
-from kg.metric_questions.metric_phrases import can_be_totalled, match_count_metrics
+from kg.metric_questions.metric_phrases import can_be_totalled
 from kg.metric_questions.parts import Part, Reading, require
-from kg.schema.pii import is_people_table
-from kg.semantic.measures import expand_metric, is_count, is_quantity, iter_measures
-from kg.semantic.model import ROWS_OF_METRIC, split_aggregate_name
 from kg.semantic.query import Records
-from kg.semantic.spec import Metric
+from kg.semantic.spec import Entity
 
 _EDIT_KINDS = ("opener", "instead", "also", "only")
 _BARE_KINDS = {"measure", "count", "total", "verb", "which"}
+_MODIFIER_KINDS = ("restriction", "not", "grain", "period", "total", "overall")
+"""These may stand between "how many" and its noun."""
 
 
 def read_measure(reading: Reading) -> None:
@@ -30,122 +29,77 @@ def read_measure(reading: Reading) -> None:
         query.records = Records() if measure.naming == "records" else None
         query.count_groups = query.count_groups and bool(query.thresholds)
 
-    before = [part for part in reading.parts if part.position < measure.position and part.kind != "restriction"]
-    opening = [part for part in before if part.kind not in ("not", "grain", "period", "total", "overall")][-1:]
+    before = [part for part in reading.parts if part.position < measure.position]
+    _take_how_many(measure, before, reading)
+    if totals := [part for part in before if part.kind == "total" or part.text == "total"]:
+        require(measure.naming != "records" and all(can_be_totalled(name, reading.view) for name in measure.metrics))
+        reading.remove(*totals)
+
+
+def _take_how_many(measure: Part, before: list[Part], reading: Reading) -> None:
+    """Take the words that ask for a count of the measure. Those in "how many accounts had tickets" are not such."""
+    opening = [part for part in before if part.kind not in _MODIFIER_KINDS][-1:]
     if opening and opening[0].kind == "count":
         require(measure.naming in ("count", "stock"))
         reading.remove(*opening)
-    elif measure.naming == "count":
-        require(not reading.mentions("count") or reading.mentions("dimension") or reading.take("measure count"))
-    elif measure.naming == "stock":
-        require(
-            reading.take("measure count")
-            or (reading.mentions("by", "per", "each", "share") and not reading.mentions("order"))
-        )
-    if _take_total(reading, measure):
-        require(measure.naming != "records" and all(can_be_totalled(name, reading.view) for name in measure.metrics))
-
-
-def _take_total(reading: Reading, measure: Part) -> bool:
-    """Take the "total" of "total revenue"."""
-    totals = [part for part in reading.parts if part.kind == "total" and part.position < measure.position]
-    reading.remove(*totals)
-    return bool(totals)
+    elif measure.naming in ("count", "stock") and not reading.take("measure count"):
+        require(not reading.mentions("count") or reading.mentions("dimension", "unit"))
+        if measure.naming == "stock":
+            require(reading.mentions("by", "per", "each", "share") and not reading.mentions("order"))
 
 
 def read_other_metrics(reading: Reading) -> None:
-    """Add the metrics in "revenue vs refunds", "orders with their revenue" or "revenue and also order count"."""
+    """Add the metrics in "revenue vs refunds" or "revenue and number of orders"."""
     query = reading.query
     while found := reading.take("measure versus|also? count|total? metric") or reading.take("versus|also metric"):
-        other = found[-1]
-        is_named = other.naming == "metric" or reading.mentions("versus", "also", "count")
-        require(not query.records and (is_named or not reading.mentions("order", "quality", "which")))
-        require(
-            not any(part.kind == "count" for part in found)
-            or other.naming == "count"
-            or _is_count(other.metrics[0], reading)
-        )
-        require(
-            len(found) > 2
-            or found[0].kind != "measure"
-            or other.position > found[0].position + len(found[0].text.split())
-        )
+        first, *connectors, other = found
+        require(not query.records and (connectors or first.kind != "measure" or other.position > first.end))
+        if other.naming == "count" and not connectors and first.kind == "measure":
+            require(not reading.mentions("order", "quality", "which"))  # The noun is then what is ranked.
+        if any(part.kind == "count" for part in connectors):
+            require(reading.is_count(other.metrics[0]))
         query.metrics = list(dict.fromkeys([*query.metrics, *other.metrics]))
         reading.take_all("compare")
-
-
-def read_quotient(reading: Reading) -> None:
-    """Divide in "revenue per order", if the words name a count or the metric's own rows. Otherwise "per" groups."""
-    query = reading.query
-    found = reading.find("per dimension|metric")
-    if not found or found[0].text == "a" or len(query.metrics) != 1 or query.records:
-        return
-    noun = found[-1]
-    numerator = reading.model.get_metric(query.metrics[0])
-    is_ranked = reading.mentions("order", "quality") and not any(
-        part.kind == "dimension" and part.position < found[0].position for part in reading.parts
-    )
-    denominator = _find_denominator(noun, numerator, reading)
-    if not denominator or (is_ranked and noun.kind == "dimension"):
-        aggregate = split_aggregate_name(query.metrics[0])
-        if aggregate and aggregate.function == "average" and noun.is_entity and noun.dimension:
-            # "Average spend per customer" usually asks for one number.
-            require(noun.dimension.path and not is_people_table(reading.model.get_table(noun.dimension.entity)))
-        return
-    reading.remove(*found)
-    if not reading.mentions("unit", "grain") or reading.find("average measure"):
-        reading.take_all("average")
-    if noun.kind == "dimension":
-        grouped = query.model_copy(update={"dimensions": [noun.value]})
-        reading.alternatives.append((f"By {noun.text}", grouped))
-    query.metrics = [f"{query.metrics[0]}/{denominator}"]
-    divisor = reading.model.get_metric(denominator).name.replace("_", " ")
-    reading.remarks.append(f"“per {noun.text}” is read as divided by {divisor}.")
-
-
-def _find_denominator(noun: Part, numerator: Metric, reading: Reading) -> str | None:
-    model = reading.model
-    if not is_quantity(expand_metric(numerator, model, []), model.dialect):
-        return None
-    if noun.kind == "metric":
-        counts_named_rows = noun.naming == "count" and not model.get_metric(noun.metrics[0]).inferred
-        return noun.metrics[0] if noun.naming == "metric" or counts_named_rows else None
-    if not noun.dimension or noun.dimension.attribute:
-        return None
-    counts = [names[0] for names in match_count_metrics(tuple(noun.text.split()), reading.view)]
-    governed = [name for name in counts if not model.get_metric(name).inferred]
-    if not noun.dimension.path and numerator.entity:
-        return governed[0] if len(governed) == 1 else f"{ROWS_OF_METRIC}{reading.query.metrics[0]}"
-    # A count of people is dated by when they joined, or not at all, so it does not fit another metric's period.
-    is_dated = reading.mentions("period", "grain", "unit", "pace") or reading.query.period or reading.query.grain
-    is_event = noun.dimension.entity.time and not is_people_table(model.get_table(noun.dimension.entity))
-    return governed[0] if len(governed) == 1 and (is_event or not is_dated) else None
 
 
 def check_measure(reading: Reading) -> None:
     """Refuse words that promise more than the metric gives."""
     query = reading.query
     measure = reading.measure
-    model = reading.model
-    if reading.take_all("level"):  # "Right now" or "at the end of March" must not become a total over time.
-        formulas = [expand_metric(model.get_metric(name), model, []) for name in query.metrics]
-        sources = [found.source for formula in formulas for found in iter_measures(formula)]
-        is_level = all(source.snapshot or any(timing.cumulative for timing in source.timings) for source in sources)
-        is_stock = not query.period and not query.grain and measure is not None and measure.naming != "metric"
-        require(is_level or (is_stock and (query.records or query.conditions or query.filters)))
+    if reading.take_all("level"):
+        _require_level(reading)
     if not measure:
         if reading.take_all("count"):  # "How many in total?"
-            require(all(_is_count(name, reading) for name in query.metrics))
-        return
-    if measure.naming == "stock":
+            require(all(map(reading.is_count, query.metrics)))
+    elif measure.naming == "stock":
         require(not query.period and not query.grain)
-    is_bare_noun = measure.naming == "count" and not reading.mentions("count")
-    if is_bare_noun and not reading.previous:  # On its own, a noun may ask for a list.
-        is_figure = query.period or query.grain or query.has_figure_transform or query.thresholds or query.limit
-        require(is_figure or (query.dimensions and not any(map(_may_mean_sort_order, reading.seen))))
-    if is_bare_noun and model.get_metric(query.metrics[0]).inferred:
-        require(query.dimensions or query.grain)
-        require(query.limit or not any(map(_may_mean_sort_order, reading.seen)))
+        reading.remarks.append(f"“{measure.text}” are counted by the metric {query.metrics[0].replace('_', ' ')}.")
+    elif measure.naming == "count" and not reading.mentions("count") and not reading.previous:
+        _require_figure_of_bare_noun(reading)
+    elif measure.naming == "metric" and reading.asks_to_show and not reading.mentions("count", "total"):
+        is_noun = reading.view.find_semantic_names(Entity, measure.text) and reading.is_count(measure.metrics[0])
+        require(not is_noun or query.dimensions or query.grain or query.has_figure_transform or query.records)
+
+
+def _require_level(reading: Reading) -> None:
+    """Keep "right now" and "at the end of March" from becoming a total over time."""
+    query = reading.query
+    sources = [measure.source for measure in reading.list_measures()]
+    is_level = all(source.snapshot or any(timing.cumulative for timing in source.timings) for source in sources)
+    counts_things = reading.measure is not None and reading.measure.naming != "metric"
+    has_state = query.records or query.conditions or query.filters
+    require(is_level or (counts_things and has_state and not query.period and not query.grain))
+
+
+def _require_figure_of_bare_noun(reading: Reading) -> None:
+    """Take "tickets last month" for a count, but not "tickets in Japan" or "tracks by name", which may be lists."""
+    query = reading.query
+    may_be_list = reading.subjects or any(map(_may_mean_sort_order, reading.seen))
+    is_grouped = query.grain or (query.dimensions and not may_be_list)
+    is_computed = query.has_figure_transform or query.thresholds or (query.limit and reading.subjects)
+    is_governed = not reading.model.get_metric(query.metrics[0]).inferred
+    asks_for_rows = reading.asks_to_show or reading.mentions("list") or reading.words[0] == "which"
+    require(is_grouped or is_computed or (query.period and is_governed and not asks_for_rows))
 
 
 def _may_mean_sort_order(part: Part) -> bool:
@@ -157,7 +111,3 @@ def _may_mean_sort_order(part: Part) -> bool:
     if attribute and attribute.type == "number":
         return True
     return not dimension.path and (not attribute or attribute.personal or attribute.name in dimension.entity.label)
-
-
-def _is_count(name: str, reading: Reading) -> bool:
-    return is_count(reading.model.get_metric(name), reading.model.dialect)

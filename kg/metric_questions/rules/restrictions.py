@@ -1,47 +1,22 @@
-"""Which rows count: "in Germany", "excluding refunds", "order 1042", and in a follow-up "also France", "all regions"."""
+"""Which rows count: "in Germany", "excluding refunds", and in a follow-up "also France" or "all regions"."""
 
 from kg.metric_questions.parts import Part, Reading, require
 from kg.metric_questions.value_phrases import negate
-from kg.schema.tables import classify_column
 from kg.semantic.query import Condition
-from kg.semantic.spec import Entity, Value
 from kg.text.tokens import slugify
 
 _DESTINATION_WORDS = frozenset({"to", "destination", "dest", "target", "arrival", "delivery", "recipient"})
 
 
-def read_key(reading: Reading) -> None:
-    """Look up one record in "show order 1042"."""
-    found = reading.find("measure count? number|code") or reading.find("dimension count? number|code")
-    if (
-        not found
-        or reading.mentions("order", "quality", "newest", "rolling")
-        or found[1].text not in ("#", found[-1].text)
-    ):
-        return
-    noun = found[0]
-    key = found[-1]
-    if noun.kind == "measure":
-        require(noun.naming == "records")
-        entity = reading.model.get(Entity, reading.model.get_metric(noun.metrics[0]).entity or "")
-    else:
-        require(noun.is_entity and noun.dimension)
-        assert noun.dimension
-        entity = noun.dimension.entity
-    require(len(entity.key) == 1 and key.text.replace("-", "").isalnum())
-    column = reading.model.get_table(entity).find_column(entity.key[0])
-    values: list[Value] = list(dict.fromkeys([key.text, key.text.upper()]))
-    if column and classify_column(column) == "number":
-        require(key.text.isdecimal())
-        values = [int(key.text)]
-    condition = Condition(dimension=noun.value or entity.name, operator="key_is", values=values)
-    reading.replace(found, Part("restriction", position=key.position, condition=condition))
+def carries_restriction(noun: Part, reading: Reading) -> bool:
+    """Return whether a noun is only there for a value beside it, as "customers" is in "enterprise customers"."""
+    return noun.is_entity and noun in [*reading.find("restriction dimension"), *reading.find("dimension restriction")]
 
 
 def read_restrictions(reading: Reading) -> None:
     _take_nouns(reading)
-    while found := reading.take("all dimension"):
-        _lift(found[-1], reading)
+    while found := reading.take("all dimension") or reading.take("not dimension|restriction setting"):
+        _lift(found[1].restricted_name, reading)
     while found := reading.find("not from|by|only? restriction"):
         part = found[-1]
         require(part.condition and part.condition.operator == "is")
@@ -87,15 +62,16 @@ def _take_nouns(reading: Reading) -> None:
         reading.remove(found[1])
 
 
-def _lift(dimension: Part, reading: Reading) -> None:
-    """Drop the previous conditions on a dimension. "All countries" also lifts one on the country's name."""
+def _lift(name: str, reading: Reading) -> None:
+    """Drop a named filter, or the conditions on a dimension. "All countries" also lifts one on the country's name."""
     query = reading.query
     kept = [
         condition
         for condition in query.conditions
-        if condition.operator == "is_set" or not f"{condition.dimension}.".startswith(f"{dimension.value}.")
+        if condition.operator == "is_set" or not f"{condition.dimension}.".startswith(f"{name}.")
     ]
-    require(not reading.previous or kept != query.conditions)
+    require(not reading.previous or kept != query.conditions or name in query.filters)
+    query.filters = [other for other in query.filters if other != name]
     query.conditions = kept
     if query.share and query.share.of:
         query.share = None

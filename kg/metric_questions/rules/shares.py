@@ -50,8 +50,9 @@ def _find_part(markers: list[Part], reading: Reading) -> list[Part]:
         if before_marker:
             return before_marker
         verbs = [part.position for part in reading.seen if part.kind == "verb" and part.position > measure.position]
-        if after_verb := [part for part in restrictions if verbs and part.position > verbs[0]]:
-            return after_verb
+        for verb in reversed(verbs):
+            if after_verb := [part for part in restrictions if part.position > verb]:
+                return after_verb
     if reading.query.dimensions and not reading.side_by_side:
         # "Percent of urgent tickets by channel" may be the urgent share of each channel, or each channel's share.
         is_open = (

@@ -3,10 +3,13 @@
 from typing import Any
 
 from kg.metric_questions.parts import NoReading, Part, Reading, get_part, require
+from kg.metric_questions.rules.rankings import require_value
+from kg.metric_questions.suggest_dimensions import find_size_attribute
 from kg.metric_questions.words import Number
 from kg.semantic.date_parts import HOUR_OF_DAY
-from kg.semantic.measures import find_divisor, is_count
+from kg.semantic.measures import find_divisor
 from kg.semantic.query import Condition, Threshold
+from kg.semantic.spec import Entity
 from kg.semantic.units import PERCENT, SHARE
 
 _BOUND = ("between number number", "bound number", "number or_beyond")
@@ -20,6 +23,7 @@ def read_bounds(reading: Reading) -> None:
         subject = _find_subject(found, reading) or subject
         bounds = _list_bounds(found)
         reading.remove(*found)
+        subject = _find_size(subject, found, reading) or subject
         if subject and subject.kind == "dimension":
             _bound_rows(subject, bounds, found[0].position, reading)
         else:
@@ -33,9 +37,23 @@ def _find_subject(found: list[Part], reading: Reading) -> Part | None:
     parts = [part for part in reading.parts if part.kind not in ("verb", "total", "opener")]
     after = parts[parts.index(found[-1]) + 1 :][:1]
     before = parts[: parts.index(found[0])][-1:]
-    ends_at = found[-1].position + len(found[-1].text.split())
-    adjacent = [part for part in after if part.position == ends_at]
+    adjacent = [part for part in after if part.position == found[-1].end]
     return next((part for part in [*adjacent, *before, *after] if _can_be_bounded(part, reading)), None)
+
+
+def _find_size(subject: Part | None, found: list[Part], reading: Reading) -> Part | None:
+    """Return the attribute that "orders over $50" is about, if the orders have just one amount."""
+    measure = reading.measure
+    if not measure or subject not in (None, measure) or found[0].position < measure.position:
+        return None
+    is_grouped_before = any(
+        part.kind in ("dimension", "unit") and part.position < measure.position for part in reading.seen
+    )
+    if len(measure.metrics) != 1 or not reading.is_count(measure.metrics[0]) or is_grouped_before:
+        return None
+    entity = reading.model.get(Entity, reading.list_measures()[0].source.entity)
+    size = None if entity.inferred else find_size_attribute(entity, reading.model)
+    return Part("dimension", f"{entity.name}.{size}", position=-1) if size else None
 
 
 def _can_be_bounded(part: Part, reading: Reading) -> bool:
@@ -77,7 +95,7 @@ def _bound_metric(subject: Part | None, bounds: list[tuple[Any, Number]], readin
             part.position > subject.position for part in reading.seen if part.kind in ("dimension", "unit")
         )
         # "Orders over 50 by store" is about large orders, and not about stores with many.
-        require(not (is_count(metric, reading.model.dialect) and subject.kind == "measure" and is_after_noun))
+        require(not (reading.is_count(name) and subject.kind == "measure" and is_after_noun))
     if name not in query.metrics:
         query.metrics.append(name)
 
@@ -105,4 +123,10 @@ def read_count(reading: Reading) -> None:
         is_drafted = any(reading.model.get_metric(name).inferred for name in query.metrics)
         require(not query.limit and not query.has_figure_transform and (query.thresholds or not is_drafted))
         require(query.thresholds or not reading.mentions("not"))
+        # The compiler counts the last dimension, so "how many days" cannot have another beside it.
+        require(not query.dimensions or not reading.subjects or reading.subjects[-1].value == query.dimensions[-1])
         query.count_groups = True
+    if query.dimensions and (query.thresholds or query.count_groups):
+        counted = [part.value for part in reading.subjects if part.kind == "dimension"]
+        if counted or not reading.subjects:
+            require_value((counted or query.dimensions)[-1], query)

@@ -4,7 +4,7 @@ from typing import get_args
 
 from kg.metric_questions.parts import Reading, require
 from kg.metric_questions.rules.groups import choose_grain
-from kg.semantic.measures import expand_metric, is_quantity, iter_measures
+from kg.semantic.measures import is_quantity
 from kg.semantic.query import Restart, to_grain
 from kg.semantic.spec import GRAINS
 from kg.text.periods import parse_length
@@ -33,15 +33,10 @@ def read_average(reading: Reading) -> None:
     if not reading.take_all("average"):
         return
     query = reading.query
-    model = reading.model
-    formulas = [expand_metric(model.get_metric(name), model, []) for name in query.metrics]
-    if not any(is_quantity(formula, model.dialect) for formula in formulas):
+    if not _is_additive(reading):
+        measures = reading.list_measures()
         require(
-            all(
-                measure.sql.upper().startswith("AVG") or len(list(iter_measures(formula))) > 1
-                for formula in formulas
-                for measure in iter_measures(formula)
-            )
+            len(measures) > len(query.metrics) or all(measure.sql.upper().startswith("AVG") for measure in measures)
         )
         return
     if found := reading.take("per|each unit") or reading.take("grain"):
@@ -71,21 +66,14 @@ def read_windows(reading: Reading) -> None:
 
 
 def _is_additive(reading: Reading) -> bool:
-    model = reading.model
-    return any(
-        is_quantity(expand_metric(model.get_metric(name), model, []), model.dialect) for name in reading.query.metrics
-    )
+    return any(is_quantity(formula, reading.model.dialect) for formula in reading.list_formulas())
 
 
 def _show_offset_metrics_as_series(reading: Reading) -> None:
     """A month-on-month metric over six months is six figures, and not one."""
     query = reading.query
-    model = reading.model
     period = reading.period
-    measures = [
-        measure for name in query.metrics for measure in iter_measures(expand_metric(model.get_metric(name), model, []))
-    ]
-    offsets = [parse_length(timing.offset) for measure in measures for timing in measure.source.timings]
+    offsets = [parse_length(timing.offset) for measure in reading.list_measures() for timing in measure.source.timings]
     for unit, _ in filter(None, offsets):
         if not query.grain and period and (not period.end or period.count_units(unit) > 1):
             query.grain = to_grain(unit)

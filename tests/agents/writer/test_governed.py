@@ -81,22 +81,15 @@ def test_governed_questions_need_no_model(governed, question, text):
 @pytest.mark.parametrize(
     "question",
     [
-        "revenue not in Berlin",
-        "revenue except Berlin",
-        "revenue without Berlin",
-        "revenue where city != Berlin",
         "revenue in Europe",
         "revenue %",
         "revenue / returns",
-        "revenue growth",
         "total RPS",
         "average revenue",
-        "average monthly revenue",
         "how many sales over 2000",
         "revenue from 2024",
         "revenue in Berlin and in Marion",
         "revenue in 2023 in 2024",
-        "revenue in March 2024 vs January 2024",
         "revenue by return",
         "revenue with grade A",
         "how many cancelled sales",
@@ -169,7 +162,7 @@ def test_follow_ups_edit_the_last_request(governed):
         "Sale count by week and size and band where customer city is Marion in March 2024",
     ]
     assert answer.result.rows == [["2024-02-26", "large", "AC/DC", 1]]
-    assert ask(governed, "without Berlin", answer).status == "declined"
+    assert ask(governed, "without rain", answer).status == "declined"
 
 
 WORDS = """how many top 3 by in and or , revenue sales returns band size Berlin germny last month 2024 vs not the is
@@ -180,7 +173,7 @@ WORDS = """how many top 3 by in and or , revenue sales returns band size Berlin 
 def test_any_words_give_an_answer_and_a_not_is_never_dropped(governed, words):
     answer = ask(governed, " ".join(words))
     assert answer.status != "failed"
-    assert not (answer.sql and "not" in words)
+    assert not (answer.sql and "not" in words) or "is not" in answer.question
 
 
 def test_what_people_taught_since_outranks_the_model(own_store):
