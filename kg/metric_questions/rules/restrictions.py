@@ -3,6 +3,7 @@
 from kg.metric_questions.parts import Part, Reading, require
 from kg.metric_questions.value_phrases import negate
 from kg.semantic.query import Condition
+from kg.semantic.spec import Filter
 from kg.text.tokens import slugify
 
 _DESTINATION_WORDS = frozenset({"to", "destination", "dest", "target", "arrival", "delivery", "recipient"})
@@ -10,7 +11,18 @@ _DESTINATION_WORDS = frozenset({"to", "destination", "dest", "target", "arrival"
 
 def carries_restriction(noun: Part, reading: Reading) -> bool:
     """Return whether a noun is only there for a value beside it, as "customers" is in "enterprise customers"."""
-    return noun.is_entity and noun in [*reading.find("restriction dimension"), *reading.find("dimension restriction")]
+    position = reading.parts.index(noun)
+    neighbours = reading.parts[max(position - 1, 0) : position + 2]
+    return any(part.kind == "restriction" and _describes(part, noun, reading) for part in neighbours)
+
+
+def _describes(restriction: Part, noun: Part, reading: Reading) -> bool:
+    """Return whether a restriction is on a noun's entity, or on one that the entity leads to."""
+    if not noun.dimension or noun.dimension.attribute:
+        return False
+    if restriction.dimension:
+        return restriction.dimension.path[: len(noun.dimension.path)] == noun.dimension.path
+    return not restriction.value or reading.model.get(Filter, restriction.value).entity == noun.dimension.entity.name
 
 
 def read_restrictions(reading: Reading) -> None:
@@ -56,7 +68,7 @@ def _take_nouns(reading: Reading) -> None:
     for pattern in ("restriction dimension", "dimension verb? not? from? restriction"):
         while found := reading.find(pattern):
             noun = next(part for part in found if part.kind == "dimension")
-            require(noun.is_entity)
+            require(_describes(next(part for part in found if part.kind == "restriction"), noun, reading))
             reading.remove(noun)
     while found := reading.find("from verb|from restriction"):
         reading.remove(found[1])

@@ -19,6 +19,8 @@ _SUBJECT = "measure|metric|dimension"
 def read_bounds(reading: Reading) -> None:
     thresholds: list[Threshold] = []
     subject = None
+    while found := reading.find("number currency"):  # As with a currency sign, the unit is not converted.
+        reading.remove(found[1])
     while found := next(filter(None, map(reading.find, _BOUND)), None):
         subject = _find_subject(found, reading) or subject
         bounds = _list_bounds(found)

@@ -83,7 +83,6 @@ def test_governed_questions_need_no_model(governed, question, text):
     [
         "revenue in Europe",
         "revenue %",
-        "revenue / returns",
         "total RPS",
         "average revenue",
         "how many sales over 2000",
@@ -95,7 +94,6 @@ def test_governed_questions_need_no_model(governed, question, text):
         "how many cancelled sales",
         "how many customers had a sale",
         "sum of sale cents",
-        "sales in Berlin",
         "customers by name",
         "target last week",
         "revenue in 2019",

@@ -43,6 +43,7 @@ income except dental, eyes                   | Income where ward is not dental o
 visits last month that weren't urgent        | Visit count where kind is not urgent, last month
 income from clinics with 10+ beds            | Income where clinic beds is at least 10
 how many visits between 10 and 20 minutes    | Visit count where minutes is at least 10 and minutes is at most 20
+how many visits over 9 euros                 | Visit count where amount is over 9
 how many visits over $200                    | Visit count where amount is over 200
 patients with income above 1.5k              | Patients with income over 1,500
 wards with a refund rate under 5%            | Visit wards with refund rate under 5%
@@ -100,6 +101,8 @@ weekend vs weekday income
 wards with a refund rate over 5
 percent of urgent visits by ward
 which table has income
+income in euros
+patients who ordered, by insurer
 what does income mean
 """
 

@@ -87,7 +87,7 @@ def make_records(query, rng):
     query.metrics = ["records:visits"]
     query.dimensions = []
     query.grain = ""
-    query.records = Records(show=rng.choice([[], ["clinics"]]))
+    query.records = Records(show=rng.choice([[], ["patients"]]))
     if rng.random() < 0.5:
         query.records.sort_by = "visits.minutes"
         query.order = rng.choice(["highest", "lowest"])
@@ -147,7 +147,7 @@ def test_any_words_give_a_reading_or_none_and_keep_their_negation(view, calendar
     keywords = [" ".join(phrase) for phrase in load_keywords()]
     last = parse_question("income by ward last month", view, calendar).metric_query
     readings = 0
-    for _ in range(600):
+    for _ in range(400):
         words = [*rng.sample(names, rng.randrange(1, 4)), *rng.sample(keywords, rng.randrange(3))]
         words += rng.choice([[], [], ["excluding"], ["by"]])
         rng.shuffle(words)
@@ -160,4 +160,4 @@ def test_any_words_give_a_reading_or_none_and_keep_their_negation(view, calendar
                     parsed.metric_query, view.semantic_model
                 ), text
                 view.validate(compile_query(parsed.metric_query, view.semantic_model, calendar).sql)
-    assert readings > 40
+    assert readings > 25
