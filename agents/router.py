@@ -1,6 +1,7 @@
 """The intent classifier: one fast model call that also rewrites a follow-up, or a few rules without a model."""
 
 import re
+from itertools import pairwise, takewhile
 from typing import Literal
 
 from pydantic import BaseModel
@@ -10,9 +11,11 @@ from agents.core.run_context import RunContext
 from agents.llm.tool_loop import ToolLoop
 from agents.prompts import wrap_data, wrap_question
 from agents.qa import answer_by_lookup
+from agents.subtasks.thanks import THANKS_REPLY, is_thanks
 from agents.tools.extract_sql import contains_sql
 from agents.tools.metric_tools import MetricTools, format_metric_line
 from agents.tools.prompt_context import format_definitions, format_thread, format_value_matches
+from kg.metric_questions.change_questions import is_plain_why
 from kg.search.definitions import find_definitions
 from kg.search.metrics import search_metrics
 from kg.search.values import find_mentioned_values
@@ -27,10 +30,12 @@ _ASKS_FOR_TABLES = re.compile(
     r"\b(?:which|what|any|find|a)(?: \w+)? (?:tables?|views?|datasets?)\b|^tables?\b"
     r"|^where (?:can|do|would) (?:i|we) (?:find|get|keep|store|see)\b|^where\b.*\b(?:data|stored|kept)\b"
 )
-_SMALL_TALK = re.compile(r"|help|(?:who|what) are you|what can (?:you do|i ask)|ok(?:ay)?|(?:great|nice|cool|thx)\b.*")
+_SMALL_TALK = re.compile(r"|help|(?:who|what) are you|what can (?:you do|i ask)")
+_OPENS_WITH_THANKS = re.compile(r"(?:thanks?|thx|cheers|great|nice|cool|perfect)\b", re.I)
 _SOUNDS_LIKE_A_REQUEST = re.compile(
     r"\?|\b(?:please|only|by)\b|^(?:and|just|per|for|without|what|which|how|who|show|list|top|now|same)\b", re.I
 )
+_MAY_NAME_PERIOD = re.compile(r"\d|\b(?:today|yesterday|(?:day|week|month|quarter|year)s?)\b", re.I)
 
 RouteIntent = Literal["write", "find", "fix", "qa", "other", "not_for_me"]
 
@@ -51,7 +56,9 @@ class RouteWithMetricQuery(Route):
 def route_question(question: Question, run: RunContext) -> Route:
     """Return a question's intent and its wording as it stands alone, and its metric query if the model sees one."""
     if not run.llm:
-        return Route(intent=_classify_by_rules(question, run.view), question=question.text, reply="")
+        intent = _classify_by_rules(question, run.view)
+        reply = THANKS_REPLY if _OPENS_WITH_THANKS.match(question.text) else ""
+        return Route(intent=intent, question=question.text, reply=reply)
     route = _ask_model(question, run)
     if route.intent == "not_for_me" and not question.overheard:
         route.intent = "other"
@@ -68,9 +75,25 @@ def seems_addressed(question: Question) -> bool:
 
 
 def follows_own_answer(question: Question) -> bool:
-    """Return whether the message comes right after the bot's answer to the same person."""
-    history = question.history
+    """Return whether the message comes right after the bot's answer to the same person, thanks aside."""
+    history = [message for message in question.history if message.by_bot or not is_thanks(message.text)]
     return len(history) > 1 and history[-1].by_bot and history[-2].speaker == question.asker
+
+
+def may_edit_unasked(question: Question) -> bool:
+    """Return whether an overheard message that reads as an edit of the thread's query can be taken for one.
+
+    The bot must have answered its author before. After a colleague's question, "last month" is a reply to that
+    colleague, and so is "why?" after any remark of theirs.
+    """
+    history = question.history
+    if not any(asked.speaker == question.asker and answer.by_bot for asked, answer in pairwise(history)):
+        return False
+    since_answer = takewhile(lambda message: not message.by_bot, reversed(history))
+    remarks = [message.text for message in since_answer if message.speaker != question.asker]
+    if is_plain_why(question.text):
+        return all(map(is_thanks, remarks))
+    return not remarks or "?" not in remarks[0]
 
 
 def _classify_by_rules(question: Question, view: View) -> RouteIntent:
@@ -83,9 +106,16 @@ def _classify_by_rules(question: Question, view: View) -> RouteIntent:
         return "qa"
     if _ASKS_FOR_TABLES.search(text):
         return "find"
-    if _SMALL_TALK.fullmatch(text):
+    if _SMALL_TALK.fullmatch(text) or _is_wordy_thanks(question.text, view):
         return "other"
     return "write"
+
+
+def _is_wordy_thanks(text: str, view: View) -> bool:
+    """Return whether a message opens with thanks, and goes on with nothing that sounds like a request for data."""
+    if not _OPENS_WITH_THANKS.match(text) or _SOUNDS_LIKE_A_REQUEST.search(text):
+        return False
+    return not search_metrics(text, view, 1) and not _MAY_NAME_PERIOD.search(text)
 
 
 def _ask_model(question: Question, run: RunContext) -> Route:
@@ -116,7 +146,7 @@ def _describe_likely_metrics(question: Question, tools: MetricTools, run: RunCon
 
 def _find_likely_elements(question: Question, view: View) -> list[Metric | Filter]:
     """Return the metrics and filters that match the question or the thread's last query, then the team's others."""
-    previous = next((message.metric_query for message in reversed(question.history) if message.metric_query), None)
+    previous = question.last_query_answer.metric_query if question.last_query_answer else None
     text = " ".join([question.text, *previous.metrics]) if previous else question.text
     elements = {element.name: element for element in search_metrics(text, view, SEARCHED_METRICS)}
     for _, name in view.graph.governed_elements[:SHOWN_METRICS]:

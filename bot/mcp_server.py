@@ -13,9 +13,9 @@ from agents.llm.tool import Tool
 from agents.prompts import wrap_data
 from agents.tools.metric_tools import MetricTools
 from agents.tools.schema_tools import SchemaTools
-from bot.app import json_api
 from bot.app.access import Principal
 from bot.app.service import SAMPLE_NOTE, Service
+from bot.conversation.named_threads import ask_in_thread
 from data.errors import AskwellError
 from data.results import to_json
 from kg.text.periods import Calendar
@@ -37,9 +37,12 @@ def build_server(service: Service, login: str) -> MCPServer:
     for tool in _make_tools(service.open_view(principal), service.calendar()).values():
         register(_make_handler(tool, service, principal))
 
-    def ask(question: str) -> str:
-        """Answer a data question. The JSON reply has the status, the text, the SQL, the rows and a trust label."""
-        reply = json_api.ask(service, Question(question, effort=service.settings.effort), principal)
+    def ask(question: str, thread: str = "") -> str:
+        """Answer a data question. The JSON reply has the status, the text, the SQL, the rows and a trust label.
+
+        Questions with the same `thread` name are one conversation, so "by week" or "why?" follows the last answer.
+        """
+        reply = ask_in_thread(service, Question(question, effort=service.settings.effort), principal, thread)
         return to_json(reply.fields)
 
     if service.settings.share_values:  # `ask` returns row values, and the client is an LLM too.

@@ -20,6 +20,14 @@ class ThreadMessage:
     sql: str = ""
     by_bot: bool = False
     metric_query: MetricQuery | None = None
+    verified_question: str = ""
+    """The question for which a steward verified the SQL."""
+    is_withheld: bool = False
+    """It stands for an answer with a query that the asker may not see here."""
+
+    @property
+    def has_query(self) -> bool:
+        return bool(self.sql or self.metric_query or self.is_withheld)
 
 
 @dataclass(frozen=True)
@@ -65,6 +73,13 @@ class Question:
     may_scan: bool = False
     """The asker has agreed to a query beyond the scan limit."""
     row_cap: int | None = None
+    is_from_operator: bool = False
+    """The asker runs askwell, and so can change its settings."""
+
+    @property
+    def last_query_answer(self) -> ThreadMessage | None:
+        """The thread's state: its last answer that had a query, whatever was said since."""
+        return next((message for message in reversed(self.history) if message.has_query), None)
 
     @property
     def search_text(self) -> str:

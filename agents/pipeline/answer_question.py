@@ -13,6 +13,7 @@ from agents.pipeline.state import NotAddressedToBot, QuestionState
 from agents.pipeline.steps import run_steps
 from agents.subtasks.choose_chart import choose_chart
 from agents.subtasks.starter_questions import wants_welcome
+from agents.subtasks.thanks import THANKS_REPLY, is_thanks
 from data.errors import AskwellError
 from kg.schema.issues import Issue
 
@@ -57,10 +58,13 @@ def _resolve_bare_mention(question: Question) -> Question:
 
 
 def _answer_without_steps(question: Question, run: RunContext) -> Answer | None:
-    """Reply to a message that is empty, too long or only a greeting."""
+    """Reply to a message that is empty, too long, or only a greeting or thanks."""
     length = len(question.text)
-    if question.overheard and not 0 < length <= MAX_CHARACTERS:
+    only_thanks = question.intent is None and not question.saved_query and is_thanks(question.text)
+    if question.overheard and (only_thanks or not 0 < length <= MAX_CHARACTERS):
         raise NotAddressedToBot
+    if only_thanks:
+        return Answer("answered", THANKS_REPLY)
     if not length:
         return answer_with_starters("declined", f"That message has no text. {ABOUT_ASKWELL}", run)
     if length > MAX_CHARACTERS:

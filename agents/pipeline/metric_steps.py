@@ -5,15 +5,18 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from agents.core.answer import Answer
+from agents.core.run_context import RunContext
 from agents.pipeline.state import Pass, QuestionState
-from agents.router import RouteWithMetricQuery, follows_own_answer
+from agents.pipeline.thread_state import gives_same_figures, parse_plainly, read_metric_query
+from agents.router import RouteWithMetricQuery, may_edit_unasked
 from agents.writer.change_analysis import answer_change_question
 from agents.writer.governed import answer_metric_query, ask_to_clarify
 from agents.writer.rerun import rerun_saved_query
 from agents.writer.verified import answer_with_verified_query
-from kg.metric_questions.change_questions import ChangeQuestion, parse_change_question
+from kg.metric_questions.change_questions import ChangeQuestion, is_change_question, parse_change_question
 from kg.metric_questions.parser import ParsedQuery, parse_follow_up, parse_question
 from kg.metric_questions.resolve_values import resolve_filter_values
+from kg.search.verified import find_verified_query
 from kg.semantic.query import Ambiguous, MetricQuery, Unanswerable
 from kg.text.normalize import NEGATION
 
@@ -30,17 +33,22 @@ def rerun_saved(state: QuestionState) -> Answer | Pass:
 
 
 def edit_previous_query(state: QuestionState) -> Answer | Pass:
-    """Apply a follow-up such as "by week" or "why did it drop?" to the metric query of the answer before it."""
+    """Apply a follow-up such as "by week" or "why did it drop?" to the thread's last query."""
     question = state.question
-    previous = question.history[-1].metric_query if question.history else None
-    if not previous or question.intent is not None or (question.overheard and not follows_own_answer(question)):
+    run = state.run
+    last_answer = question.last_query_answer
+    if not last_answer or question.intent is not None or (question.overheard and not may_edit_unasked(question)):
         return Pass()
-    view = state.run.view
-    calendar = state.run.calendar
-    change = _try_change_analysis(state, lambda: parse_change_question(question.text, previous, view, calendar))
-    if isinstance(change, Answer) or change.reason:
-        return change
-    return _try_metric_query(state, lambda: parse_follow_up(question.text, previous, view, calendar))
+    previous = read_metric_query(last_answer, run)
+    if not previous or not _reads_as_edit(question.text, previous, run):
+        return Pass()
+    if not last_answer.metric_query and not gives_same_figures(previous, last_answer.sql, run):
+        return Pass("The last answer came from verified SQL that no metric matches, so I cannot change it.")
+    if is_change_question(question.text):
+        return _try_change_analysis(
+            state, lambda: parse_change_question(question.text, previous, run.view, run.calendar)
+        )
+    return _try_metric_query(state, lambda: parse_follow_up(question.text, previous, run.view, run.calendar))
 
 
 def use_verified_query(state: QuestionState) -> Answer | Pass:
@@ -93,6 +101,25 @@ def use_routed_query(state: QuestionState) -> Answer | Pass:
     if isinstance(outcome, Answer) and outcome.trust == "drafted":
         return Pass("The router chose a metric that the team has not defined.")
     return outcome
+
+
+def _reads_as_edit(text: str, previous: MetricQuery, run: RunContext) -> bool:
+    """Return whether a message edits a query. One with verified SQL does so only if the metrics agree with that."""
+    try:
+        if is_change_question(text):
+            change = parse_change_question(text, previous, run.view, run.calendar)
+            edited = change.parsed if change else None
+        else:
+            edited = parse_follow_up(text, previous, run.view, run.calendar)
+    except Unanswerable:  # It was understood, and answering it will say what is wrong or ask back.
+        return not find_verified_query(text, run.view)
+    if not edited:
+        return False
+    verified = find_verified_query(text, run.view)
+    if not verified:
+        return True
+    alone = parse_plainly(text, run)
+    return alone is not None and alone != edited.metric_query and gives_same_figures(alone, verified.sql, run)
 
 
 def _try_metric_query(state: QuestionState, parse: Callable[[], ParsedQuery | None]) -> Answer | Pass:

@@ -10,6 +10,7 @@ from agents.pipeline.state import NotAddressedToBot, Pass, QuestionState
 from agents.qa import answer_with_qa
 from agents.router import route_question, seems_addressed
 from agents.subtasks.starter_questions import suggest_starter_questions
+from agents.subtasks.thanks import THANKS_REPLY
 
 ABOUT_ASKWELL = "I answer questions about your team's data, find the right tables and fix SQL. I only read data."
 STARTER_QUESTIONS = 4
@@ -64,6 +65,8 @@ def _ask_router(state: QuestionState) -> None:
 def _answer_small_talk(state: QuestionState) -> Answer:
     """Pass on the router's reply, unless it holds a number: no query stands behind it."""
     reply = state.route.reply if state.route else ""
+    if reply == THANKS_REPLY:
+        return Answer("answered", reply)
     if not reply.strip() or any(character.isdigit() for character in reply):
         reply = ABOUT_ASKWELL
     return answer_with_starters("declined", reply, state.run)

@@ -8,6 +8,7 @@ from agents.core.answer import Answer, QueryResult
 from agents.core.run_context import RunContext
 from agents.results.formatting import format_cell, format_heading, format_signed
 from agents.tools.execute import Execution, run_compiled
+from agents.writer.change_query import choose_comparison, list_open_dimensions, name_transform
 from agents.writer.contributions import Change, Split, compute_share, read_change, split_change, tabulate_split
 from agents.writer.follow_ups import suggest_query
 from agents.writer.governed import answer_metric_query
@@ -20,7 +21,6 @@ from kg.semantic.compiler import compile_query
 from kg.semantic.measures import find_divisor
 from kg.semantic.query import MetricQuery, Unanswerable
 from kg.semantic.units import PERCENT, to_change_unit
-from kg.text.periods import Calendar, Period, make_duration
 from kg.text.tokens import split_words
 
 MAX_DIMENSIONS = 6
@@ -46,18 +46,18 @@ class _Breakdown:
 
 
 def answer_change_question(question: ChangeQuestion, run: RunContext) -> Answer:
-    """Compare the metric with the period before, and show the dimension by which it changed most unevenly.
+    """Compare the metric in two periods, and show the dimension by which it changed most unevenly.
 
     Raises `Ambiguous` or `Unanswerable`, as any metric query does.
     """
     asked = question.parsed.metric_query
-    if len(asked.metrics) > 1 or len(asked.dimensions) > 1:
-        raise Unanswerable("I can explain the change of one metric, by one dimension at a time.")
-    period, remarks = _choose_period(asked, run.calendar)
-    if not period:
+    total_query, remarks = choose_comparison(asked, run.calendar)
+    period = run.calendar.parse_period(total_query.period)
+    if period and period.start and period.start >= run.calendar.now.date():
         return Answer("declined", "No day of that period is over, so its change would mislead. Name an earlier one.")
+    if name_transform(asked):  # What the asker saw rise or fall was another figure.
+        question = replace(question, assumed_direction=0)
 
-    total_query = _make_total_query(asked, period)
     parsed = replace(question.parsed, metric_query=total_query, remarks=(*question.parsed.remarks, *remarks))
     comparison = answer_metric_query(question.text, parsed, run)
     totals = comparison.query
@@ -71,8 +71,9 @@ def answer_change_question(question: ChangeQuestion, run: RunContext) -> Answer:
         return Answer.from_query("declined", text, QueryResult(metric_query=total_query))
 
     run.report_step("splitting the change")
-    dimensions = asked.dimensions or islice(suggest_dimensions(total_query, run.view), MAX_DIMENSIONS)
-    min_rows = 1 if asked.dimensions else 2
+    named = list_open_dimensions(asked)
+    dimensions = named or islice(suggest_dimensions(total_query, run.view), MAX_DIMENSIONS)
+    min_rows = 1 if named else 2
     attempts = (_break_down(total_query, total, dimension, min_rows, run) for dimension in dimensions)
     breakdowns = [breakdown for breakdown in attempts if breakdown]
     if breakdowns:
@@ -80,42 +81,6 @@ def answer_change_question(question: ChangeQuestion, run: RunContext) -> Answer:
     remark = "I cannot split that change: its parts would not add up to it by any dimension that I tried."
     answer = Answer.from_query("answered", f"{comparison.summary}. {remark}", totals)
     return replace(answer, question=comparison.question, definitions=comparison.definitions)
-
-
-def _choose_period(query: MetricQuery, calendar: Calendar) -> tuple[str | None, list[str]]:
-    """Return the period to compare with the one before it, and what to say of that choice.
-
-    Of a period under way, only the finished days count. If it has none, the period is None.
-    """
-    today = calendar.now.date()
-    period = calendar.parse_period(query.period)
-    if query.grain and period and period.end and period.end <= today:
-        end = calendar.truncate(period.end, query.grain)
-        remark = f"The change is that of the period's last whole {query.grain}. Name another to see that one's."
-        return str(Period(end - make_duration(query.grain, 1), end)), [remark]
-    if query.grain or not query.period:
-        phrase = f"last {query.grain or 'month'}"
-        return phrase, [f"The change is that of {phrase}. Name another period to see that one's."]
-    if period and period.start and period.end and period.start <= today < period.end:
-        remark = "Only the finished days count, against as many of the period before."
-        return _describe_finished_days(period, calendar), [remark]
-    return query.period, []
-
-
-def _describe_finished_days(period: Period, calendar: Calendar) -> str | None:
-    """Name the days up to yesterday, in relative words if there are any, so that a schedule moves on."""
-    for phrase in (f"{period.unit} to yesterday", f"calendar {period.unit} to yesterday"):
-        so_far = calendar.parse_period(phrase)
-        if so_far and so_far.start == period.start:
-            return phrase
-    today = calendar.now.date()
-    return None if period.start == today else str(Period(period.start, today))
-
-
-def _make_total_query(asked: MetricQuery, period: str) -> MetricQuery:
-    """Return the comparison of the metric's total. A ranking's own "is set" conditions go with its limit."""
-    conditions = [condition for condition in asked.conditions if not (asked.limit and condition.operator == "is_set")]
-    return MetricQuery(metrics=asked.metrics, conditions=conditions, filters=asked.filters, period=period, compare=True)
 
 
 def _break_down(

@@ -185,6 +185,7 @@ class Service:
         Raises `NotAddressedToBot` for an overheard message that was meant for someone else.
         """
         principal = principal or self.identify_local_user()
+        question = replace(question, is_from_operator=principal.interface == "terminal")
         try:
             with self.open_run(principal, question.text, listener) as run:
                 answer = self._answer_in_run(question, principal, run)

@@ -29,6 +29,7 @@ _SQL_COMMAND_SETTINGS = {"ignore_unknown_options": True}
 @click.argument("question", nargs=-1)
 @effort_option
 @click.option("--yes", is_flag=True, help="Run the query even if it reads more than the scan limit.")
+@click.option("--thread", default="", metavar="NAME", help="Follow up on the earlier questions with this name.")
 @_login_option
 @_channel_option
 @json_option
@@ -37,6 +38,7 @@ def ask(
     question: tuple[str, ...],
     effort: "Effort | None",
     yes: bool,
+    thread: str,
     login: str | None,
     channel: str,
     as_json: bool,
@@ -48,14 +50,24 @@ def ask(
     askwell ask "What was revenue by region last month?"
     """
     from agents.core.question import Question
-    from bot.app import json_api
+    from bot.conversation.named_threads import ask_in_thread
 
-    def handle(service: "Service", text: str, principal: "Principal") -> "CommandReply":
+    def handle(service: "Service", text: str, principal: "Principal", thread: str = thread) -> "CommandReply":
         asked = Question(text, effort=effort or service.settings.effort, may_scan=yes)
-        return json_api.ask(service, asked, principal, _make_exploration_listener())
+        return ask_in_thread(service, asked, principal, thread, _make_exploration_listener())
 
     text = " ".join(question) if question else None
-    _run_command(handle, "question", text, as_json, batch, answer_mentions_sample=True, login=login, channel=channel)
+    _run_command(
+        handle,
+        "question",
+        text,
+        as_json,
+        batch,
+        answer_mentions_sample=True,
+        login=login,
+        channel=channel,
+        line_options=("thread",),
+    )
 
 
 @click.command()
@@ -128,7 +140,7 @@ def _make_exploration_listener() -> "ProgressListener":
 
 
 def _run_command(
-    handle: Callable[["Service", str, "Principal"], "CommandReply"],
+    handle: Callable[..., "CommandReply"],
     field: str,
     text: str | None,
     as_json: bool,
@@ -137,6 +149,7 @@ def _run_command(
     answer_mentions_sample: bool = False,
     login: str | None = None,
     channel: str = "",
+    line_options: tuple[str, ...] = (),
 ) -> None:
     """Run `handle` on `text`, or on the `field` of each line of a batch, and print the replies."""
     from bot.cli import terminal
@@ -150,7 +163,12 @@ def _run_command(
     service = open_service(announce_sample=not prints_sample_note)
     principal = service.identify_local_user("terminal", get_os_login(), login, channel)
     if text is None:
-        run_batch(sys.stdin.buffer, field, lambda line: handle(service, line, principal).fields)
+        run_batch(
+            sys.stdin.buffer,
+            field,
+            line_options,
+            lambda line, **options: handle(service, line, principal, **options).fields,
+        )
         return
 
     if text == "-":

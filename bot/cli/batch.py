@@ -9,18 +9,21 @@ from bot.app.json_api import Fields
 from data.errors import AskwellError
 from data.results import to_json
 
-Handler = Callable[[str], Fields]
+Handler = Callable[..., Fields]
 
 
-def run_batch(lines: Iterable[bytes], field: str, handle: Handler) -> None:
-    """Pass each line's `field` to `handle`, and print the reply. A bad line gets an error, and the batch continues."""
+def run_batch(lines: Iterable[bytes], field: str, options: tuple[str, ...], handle: Handler) -> None:
+    """Pass each line's `field` to `handle`, with those `options` that the line sets, and print the reply.
+
+    A bad line gets an error, and the batch continues.
+    """
     for number, line in enumerate(lines, 1):
         if line.strip():
-            reply = _reply_to_line(number, line, field, handle)
+            reply = _reply_to_line(number, line, field, options, handle)
             click.echo(to_json(reply).encode(errors="replace"))
 
 
-def _reply_to_line(number: int, line: bytes, field: str, handle: Handler) -> Fields:
+def _reply_to_line(number: int, line: bytes, field: str, options: tuple[str, ...], handle: Handler) -> Fields:
     try:
         entry = json.loads(line)
     except (ValueError, RecursionError):
@@ -29,7 +32,11 @@ def _reply_to_line(number: int, line: bytes, field: str, handle: Handler) -> Fie
         return {"id": None, "error": f"Line {number} is not a JSON object. Each line needs `id` and `{field}`."}
     if not isinstance(entry.get(field), str):
         return {"id": entry.get("id"), "error": f"Line {number} needs `{field}`, as a string."}
+    given = {name: entry[name] for name in options if entry.get(name) is not None}
+    for name, value in given.items():
+        if not isinstance(value, str | int):
+            return {"id": entry.get("id"), "error": f"On line {number}, `{name}` must be a string or a whole number."}
     try:
-        return {"id": entry.get("id"), **handle(entry[field])}
+        return {"id": entry.get("id"), **handle(entry[field], **{name: str(value) for name, value in given.items()})}
     except AskwellError as error:
         return {"id": entry.get("id"), "error": str(error)}

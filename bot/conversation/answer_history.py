@@ -1,12 +1,17 @@
-"""Stores answers, and decides who may use a stored answer's buttons."""
+"""Stores answers, and decides who may follow up on a stored answer or use its buttons."""
+
+from dataclasses import replace
 
 from agents.core.answer import Answer, QueryResult
+from agents.core.question import ThreadMessage
 from bot.app.access import NotAllowed, Principal
 from bot.app.service import Service
 from bot.store.answers import AnswerStore, StoredAnswer
 from bot.store.jobs import Job
 from bot.store.tasks import Ask
 from data.errors import AskwellError, QueryError
+
+_WITHHELD = ThreadMessage("askwell", "(This answer is not shown here.)", by_bot=True, is_withheld=True)
 
 
 class AnswerHistory:
@@ -47,10 +52,28 @@ class AnswerHistory:
         answer = self._answers.get(answer_id)
         if not answer or (answer.channel != principal.channel and not principal.person.is_steward):
             raise AskwellError("I no longer have that answer. Ask the question again.")
-        is_own_attempt = answer.user == principal.person.id and answer.status != "answered"
-        if (is_own_attempt and principal.audience_scope) or self.is_visible_to(answer, principal):
+        if (_is_own_attempt(answer, principal) and principal.audience_scope) or self.is_visible_to(answer, principal):
             return answer
         raise NotAllowed("That answer uses data that you may not see here. Ask a steward if you need access.")
+
+    def build_thread(
+        self, answers: list[StoredAnswer], messages_by_ts: dict[str, list[ThreadMessage]], principal: Principal
+    ) -> tuple[ThreadMessage, ...]:
+        """Merge a thread's stored answers with people's messages, oldest first.
+
+        A query that the asker may not see, or that went by DM, leaves a mark, so that no follow-up edits an older one.
+        """
+        thread = dict(messages_by_ts)
+        for ts in messages_by_ts.keys() - {answer.ts for answer in answers}:
+            sent_elsewhere = self._answers.find(messages_by_ts[ts][0].speaker, ts)
+            if sent_elsewhere and sent_elsewhere.has_query:
+                thread[ts] = [*thread[ts], _WITHHELD]
+        for answer in answers:
+            if self._may_follow_up(answer, principal):
+                thread[answer.ts] = _to_messages(answer)
+            elif answer.has_query:
+                thread[answer.ts] = [*thread.get(answer.ts, []), _WITHHELD]
+        return tuple(message for ts in sorted(thread, key=float) for message in thread[ts])
 
     def is_visible_to(self, answer: StoredAnswer, principal: Principal) -> bool:
         """Return whether the principal's audience may see the tables and SQL of every section."""
@@ -64,6 +87,29 @@ class AnswerHistory:
             return view.can_read_tables(*answer.tables) and all(view.can_show_sql(sql) for sql in answer.all_sql)
         except QueryError:
             return False
+
+    def _may_follow_up(self, answer: StoredAnswer, principal: Principal) -> bool:
+        if _is_own_attempt(answer, principal):
+            return True
+        asker_alone = replace(principal, audience_scope=principal.scope)
+        return self.is_visible_to(answer, asker_alone) or self.is_visible_to(answer, principal)
+
+
+def _is_own_attempt(answer: StoredAnswer, principal: Principal) -> bool:
+    return answer.user == principal.person.id and answer.status != "answered"
+
+
+def _to_messages(answer: StoredAnswer) -> list[ThreadMessage]:
+    verified_question = answer.question if answer.trust == "verified" else ""
+    reply = ThreadMessage(
+        "askwell",
+        answer.text,
+        answer.sql,
+        by_bot=True,
+        metric_query=answer.metric_query,
+        verified_question=verified_question,
+    )
+    return [ThreadMessage(answer.user, answer.question), reply]
 
 
 def _format_for_follow_ups(answer: Answer) -> str:

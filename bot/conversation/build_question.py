@@ -34,7 +34,9 @@ class QuestionBuilder:
         if self.job.parent_thread:
             return answers.list_in_thread(self.job.channel, self.job.parent_thread)
         if self.job.thread and self.principal.is_direct_message:
-            return answers.list_since(self.job.channel, datetime.now(UTC) - DM_MEMORY)[-MAX_DM_ANSWERS:]
+            recent = answers.list_since(self.job.channel, datetime.now(UTC) - DM_MEMORY)
+            last_with_query = [answer for answer in recent if answer.has_query][-1:]
+            return [answer for answer in recent if answer in last_with_query or answer in recent[-MAX_DM_ANSWERS:]]
         return []
 
     def build(self, task: tasks.QuestionTask) -> Question:
@@ -67,17 +69,9 @@ class QuestionBuilder:
         return Question(text, self.job.user, history=self._read_history(), effort=self.service.settings.effort)
 
     def _read_history(self) -> tuple[ThreadMessage, ...]:
-        """Return the thread so far, without those answers to other people that the asker may not see."""
+        """Return the thread so far, without the answers that the asker may not see."""
         messages_by_ts = dict(self.transport.read_thread_history(self.job)) if self.job.parent_thread else {}
-        history = AnswerHistory(self.service)
-        asker_alone = replace(self.principal, audience_scope=self.principal.scope)
-        for answer in self.earlier_answers:
-            if answer.user == self.job.user or history.is_visible_to(answer, asker_alone):
-                messages_by_ts[answer.ts] = [
-                    ThreadMessage(answer.user, answer.question),
-                    ThreadMessage("askwell", answer.text, answer.sql, by_bot=True, metric_query=answer.metric_query),
-                ]
-        return tuple(message for ts in sorted(messages_by_ts, key=float) for message in messages_by_ts[ts])
+        return AnswerHistory(self.service).build_thread(self.earlier_answers, messages_by_ts, self.principal)
 
 
 def make_rerun_question(answer: StoredAnswer) -> Question:

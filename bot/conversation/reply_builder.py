@@ -9,6 +9,7 @@ from agents.core.question import Question
 from agents.pipeline.state import NotAddressedToBot
 from agents.router import follows_own_answer
 from agents.subtasks.starter_questions import wants_welcome
+from agents.subtasks.thanks import THANKS_REPLY, is_thanks
 from bot.app.access import IdentityUnavailable, NotAllowed, Principal
 from bot.app.service import Service
 from bot.conversation.answer_history import AnswerHistory
@@ -69,6 +70,8 @@ class ReplyBuilder:
     def _build_for(self, job: Job, task: tasks.QuestionTask | tasks.Welcome, principal: Principal) -> list[Post]:
         if isinstance(task, tasks.Welcome) or _is_greeting(task):
             return _make_posts(job, *self.onboarding.make_welcome(principal))
+        if isinstance(task, tasks.Ask) and is_thanks(task.text):
+            return _make_posts(job, render_notice(THANKS_REPLY))
 
         questions = QuestionBuilder(job, principal, self.service, self.transport)
         if isinstance(task, tasks.Ask | tasks.Overheard):

@@ -98,7 +98,7 @@ class ScheduleCommands:
         recurrence = parse_recurrence(when, principal.person.timezone or self._service.settings.timezone.key)
         if not recurrence:
             return render_notice(_USAGE)
-        latest = earlier_answers[-1] if earlier_answers else None
+        latest = next((answer for answer in reversed(earlier_answers) if answer.intent != "other"), None)
         if not latest or latest.status != "answered" or not latest.sql:
             return render_notice(
                 "Nothing was scheduled. Ask a data question first, then say this in the answer's thread."

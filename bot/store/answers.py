@@ -11,6 +11,8 @@ from kg.store.team_db import TeamStore, format_timestamp, timestamp_now
 
 MAX_LISTED = 50
 """Every list here holds only the latest entries, up to this many."""
+NAMED_THREADS = "named:"
+"""The start of the `channel` under which the threads of the terminal and MCP are kept."""
 _JSON_COLUMNS = ("tables", "assumptions", "supporting_sql")
 
 
@@ -50,6 +52,10 @@ class StoredAnswer:
     @property
     def metric_query(self) -> MetricQuery | None:
         return MetricQuery.model_validate_json(self.request) if self.request else None
+
+    @property
+    def has_query(self) -> bool:
+        return bool(self.sql or self.request)
 
     @property
     def all_sql(self) -> list[str]:
@@ -110,9 +116,9 @@ class AnswerStore:
         return list(dict.fromkeys(answer.question for answer in answers))
 
     def list_unanswered(self, since: datetime) -> list[StoredAnswer]:
-        """List the data questions that were declined or failed, latest first."""
-        condition = "time >= ? AND status IN ('declined', 'failed') AND intent = 'write'"
-        return self._select_latest(condition, format_timestamp(since))
+        """List the data questions that were declined or failed in a chat, latest first."""
+        condition = "time >= ? AND status IN ('declined', 'failed') AND intent = 'write' AND channel NOT LIKE ?"
+        return self._select_latest(condition, format_timestamp(since), f"{NAMED_THREADS}%")
 
     def list_marked_wrong(self, since: datetime) -> list[Complaint]:
         """List the answers to data questions that were marked wrong, latest first."""

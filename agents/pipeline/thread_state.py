@@ -1,0 +1,42 @@
+"""Finds the metric query that a follow-up may edit."""
+
+from agents.core.question import ThreadMessage
+from agents.core.run_context import RunContext
+from agents.results.compare import contains_result
+from agents.tools.execute import run_compiled, validate_and_run
+from data.results import Result
+from kg.metric_questions.parser import parse_question
+from kg.semantic.compiler import compile_query
+from kg.semantic.query import MetricQuery, Unanswerable
+
+
+def read_metric_query(answer: ThreadMessage, run: RunContext) -> MetricQuery | None:
+    """Return an answer's metric query. For verified SQL it is only a reading of the question, to be confirmed."""
+    return answer.metric_query or parse_plainly(answer.verified_question, run)
+
+
+def parse_plainly(question: str, run: RunContext) -> MetricQuery | None:
+    """Return the metric query of a question that has exactly one sure reading."""
+    try:
+        parsed = parse_question(question, run.view, run.calendar)
+    except Unanswerable:
+        return None
+    return parsed.metric_query if parsed and parsed.is_certain else None
+
+
+def gives_same_figures(metric_query: MetricQuery, sql: str, run: RunContext) -> bool:
+    """Run a metric query and some SQL, and return whether the SQL's rows hold all of the query's figures."""
+    try:
+        compiled = compile_query(metric_query, run.view.semantic_model, run.calendar)
+    except Unanswerable:
+        return False
+    result = run_compiled(compiled, run).result
+    if not result or result.truncated:
+        return False
+    positions = [position for position, column in enumerate(compiled.columns) if not column.is_group_key]
+    rows = [[row[position] for position in positions] for row in result.rows]
+    if not any(cell for row in rows for cell in row):  # Any two queries agree on nothing.
+        return False
+    other = validate_and_run(sql, run).result
+    figures = Result([result.columns[position] for position in positions], rows)
+    return other is not None and contains_result(other, figures)
