@@ -30,9 +30,11 @@ from kg.text.tokens import normalize_phrase
 from kg.view import View
 
 _ASKS_ABOUT_TERM = re.compile(
-    r"(?:what (?:does|do) |(?:the )?(?:definition|meaning) of |define |describe |explain |"
+    r"(?:what do (?:we|you) mean by |what (?:does|do) |how do (?:we|you) (?:define|calculate|compute) |"
+    r"how (?:is|are) (?=.+ (?:defined|calculated|computed)$)|"
+    r"(?:the )?(?:definition|meaning) of |define |describe |explain |"
     r"(?:what |which |the )?columns (?:are in|does|of|in) |(?P<bare>))"
-    r"(?:an? |the )?(?P<term>.+?)(?: table)?(?: mean| stand for| have)?"
+    r"(?:an? |the )?(?P<term>.+?)(?: table)?(?: mean| stand for| have| defined| calculated| computed)?"
 )
 _WHAT_IS = re.compile(r"\bwhat(?: is|['’]s| are)\b", re.IGNORECASE)
 

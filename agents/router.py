@@ -26,10 +26,12 @@ from kg.view import View
 
 SEARCHED_METRICS = 10
 SHOWN_METRICS = 15
+_ASKS_WHERE = re.compile(r"where (?:can|do|would) (?:i|we) (?:find|get|keep|store|see)\b")
 _ASKS_FOR_TABLES = re.compile(
     r"\b(?:which|what|any|find|a)(?: \w+)? (?:tables?|views?|datasets?)\b|^tables?\b"
-    r"|^where (?:can|do|would) (?:i|we) (?:find|get|keep|store|see)\b|^where\b.*\b(?:data|stored|kept)\b"
+    rf"|^{_ASKS_WHERE.pattern}|^where\b.*\b(?:data|stored|kept)\b"
 )
+_ASKS_FOR_MEANING = re.compile(r"what (?:does|do) .+ mean|what do (?:we|you) mean by .+")
 _SMALL_TALK = re.compile(r"|help|(?:who|what) are you|what can (?:you do|i ask)")
 _OPENS_WITH_THANKS = re.compile(r"(?:thanks?|thx|cheers|great|nice|cool|perfect)\b", re.I)
 _SOUNDS_LIKE_A_REQUEST = re.compile(
@@ -67,6 +69,12 @@ def route_question(question: Question, run: RunContext) -> Route:
     if not question.history or holds_query or not route.question.strip():
         route.question = question.text
     return route
+
+
+def asks_about_data(text: str) -> bool:
+    """Return whether a message asks where data is or what a term means, which the grammar could misread."""
+    text = strip_courtesies(text)
+    return bool(_ASKS_WHERE.match(text) or _ASKS_FOR_MEANING.fullmatch(text))
 
 
 def seems_addressed(question: Question) -> bool:

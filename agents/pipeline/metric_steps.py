@@ -1,14 +1,14 @@
 """Steps 1 and 2: answers from a saved, verified or metric query. None of them calls the model."""
 
-import re
 from collections.abc import Callable
 from dataclasses import replace
 
 from agents.core.answer import Answer
 from agents.core.run_context import RunContext
+from agents.pipeline.dropped_words import drops_number_or_negation
 from agents.pipeline.state import Pass, QuestionState
 from agents.pipeline.thread_state import gives_same_figures, parse_plainly, read_metric_query
-from agents.router import RouteWithMetricQuery, may_edit_unasked
+from agents.router import RouteWithMetricQuery, asks_about_data, may_edit_unasked
 from agents.writer.change_analysis import answer_change_question
 from agents.writer.governed import answer_metric_query, ask_to_clarify
 from agents.writer.rerun import rerun_saved_query
@@ -18,9 +18,6 @@ from kg.metric_questions.parser import ParsedQuery, parse_follow_up, parse_quest
 from kg.metric_questions.resolve_values import resolve_filter_values
 from kg.search.verified import find_verified_query
 from kg.semantic.query import Ambiguous, MetricQuery, Unanswerable
-from kg.text.normalize import NEGATION
-
-_NUMBER = re.compile(r"\d+(?:[.,]\d+)*")
 
 
 def rerun_saved(state: QuestionState) -> Answer | Pass:
@@ -39,7 +36,7 @@ def edit_previous_query(state: QuestionState) -> Answer | Pass:
     last_answer = question.last_query_answer
     if not last_answer or question.intent is not None or (question.overheard and not may_edit_unasked(question)):
         return Pass()
-    previous = read_metric_query(last_answer, run)
+    previous = None if asks_about_data(question.text) else read_metric_query(last_answer, run)
     if not previous or not _reads_as_edit(question.text, previous, run):
         return Pass()
     if not last_answer.metric_query and not gives_same_figures(previous, last_answer.sql, run):
@@ -79,6 +76,8 @@ def parse_as_change_question(state: QuestionState) -> Answer | Pass:
 def parse_as_metric_query(state: QuestionState) -> Answer | Pass:
     """Answer "revenue by region last month", if the grammar accounts for every word."""
     run = state.run
+    if state.question.intent is None and asks_about_data(state.question.text):
+        return Pass()
     outcome = _try_metric_query(state, lambda: parse_question(state.question.text, run.view, run.calendar))
     return _note_ignored_thread(outcome, state)
 
@@ -89,7 +88,7 @@ def use_routed_query(state: QuestionState) -> Answer | Pass:
     if not isinstance(route, RouteWithMetricQuery) or not route.request or route.unplaced:
         return Pass()
     metric_query = route.request
-    if _drops_number_or_negation(metric_query, state.question.text):
+    if drops_number_or_negation(metric_query, state.question.text):
         return Pass("The router's metric query leaves out a number or a negation of the question.")
 
     def resolve() -> ParsedQuery:
@@ -163,12 +162,3 @@ def _note_ignored_thread(outcome: Answer | Pass, state: QuestionState) -> Answer
     if is_unread and isinstance(outcome, Answer) and outcome.query and outcome.result:
         outcome.query.assumptions.append("The question is read on its own, without the messages before it.")
     return outcome
-
-
-def _drops_number_or_negation(metric_query: MetricQuery, text: str) -> bool:
-    filled = metric_query.model_dump_json(exclude_defaults=True)
-    if any(number.replace(",", "") not in filled for number in _NUMBER.findall(text)):
-        return True
-    excludes = any(condition.operator == "is_not" for condition in metric_query.conditions)
-    # A named filter such as `not_cancelled` holds the negation too.
-    return bool(NEGATION.search(text)) and not excludes and not NEGATION.search(filled.replace("_", " "))

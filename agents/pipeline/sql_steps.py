@@ -17,7 +17,7 @@ def decline_without_llm(state: QuestionState) -> Answer | Pass:
     """Say what is missing when no model is set up."""
     if state.run.llm:
         return Pass()
-    return answer_without_llm(state.question.text, state.pass_reason, state.run)
+    return answer_without_llm(state.question, state.pass_reason, state.run)
 
 
 def clarify_conflicting_terms(state: QuestionState) -> Answer | Pass:

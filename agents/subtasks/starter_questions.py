@@ -6,13 +6,10 @@ from itertools import chain, islice, zip_longest
 
 import numpy as np
 
-from kg.metric_questions.parser import parse_question
+from kg.metric_questions.nearest_questions import phrase_if_answerable
 from kg.metric_questions.suggest_dimensions import suggest_dimensions
-from kg.metric_questions.to_text import query_to_text
-from kg.metric_questions.trust import require_unambiguous
 from kg.search.scoring import select_top_indices
 from kg.search.verified import find_related_questions
-from kg.semantic.compiler import compile_query
 from kg.semantic.query import MetricQuery, Unanswerable
 from kg.semantic.spec import Metric
 from kg.text.periods import Calendar
@@ -46,6 +43,11 @@ def list_team_metrics(view: View) -> Iterator[Metric]:
             yield metric
 
 
+def iter_likely_metrics(view: View) -> Iterator[Metric]:
+    """Yield the metrics that people are likeliest to ask for: the team's own, then the inferred ones."""
+    return chain(list_team_metrics(view), _iter_inferred_metrics(view))
+
+
 def _iter_inferred_metrics(view: View) -> Iterator[Metric]:
     """Yield the inferred metrics of the most queried tables or, without a query history, of the largest."""
     popularity = np.where(view.visible_tables, view.graph.table_traits["queries"] + 1.0, 0)
@@ -59,9 +61,9 @@ def _iter_inferred_metrics(view: View) -> Iterator[Metric]:
 
 def _iter_metric_questions(view: View, calendar: Calendar) -> Iterator[str]:
     """Yield one question per metric, the team's own first. For variety, every other one is by month if possible."""
-    for index, metric in enumerate(chain(list_team_metrics(view), _iter_inferred_metrics(view))):
+    for index, metric in enumerate(iter_likely_metrics(view)):
         for metric_query in _list_metric_queries(metric, view, prefer_monthly=index % 2 == 0):
-            if question := _phrase_if_answerable(metric_query, view, calendar):
+            if question := phrase_if_answerable(metric_query, view, calendar):
                 yield question
                 break
 
@@ -76,17 +78,3 @@ def _list_metric_queries(metric: Metric, view: View, *, prefer_monthly: bool) ->
     by_dimension = [total.model_copy(update={"dimensions": [name]}) for name in dimensions]
     by_month = total.model_copy(update={"grain": "month"})
     return [by_month, *by_dimension, total] if prefer_monthly else [*by_dimension, by_month, total]
-
-
-def _phrase_if_answerable(metric_query: MetricQuery, view: View, calendar: Calendar) -> str | None:
-    """Put a metric query in words, then parse and compile those, so that no suggestion is declined when asked."""
-    try:
-        question = query_to_text(metric_query, view.semantic_model)
-        parsed = parse_question(question, view, calendar)
-        if not parsed or not parsed.is_certain:
-            return None
-        compiled = compile_query(parsed.metric_query, view.semantic_model, calendar)
-        require_unambiguous(parsed.metric_query, compiled, view, question=question, applied_terms=parsed.terms)
-    except Unanswerable:
-        return None
-    return question

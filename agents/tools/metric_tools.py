@@ -69,7 +69,12 @@ class MetricTools:
         return format_value_matches({text: match_value(text, self._view)}, self._view)
 
     def query_metrics(self, request: MetricQuery) -> str:
-        """Compute metrics from the semantic model. Prefer this to writing SQL: it cannot count a row twice."""
+        """Compute metrics from the semantic model. Prefer this to writing SQL: it cannot count a row twice.
+
+        It also compares any two periods, gives growth, shares, running totals, rolling and per-period means, ranks
+        within groups, keeps or counts the groups that meet a threshold, and lists the records behind a metric.
+        Keep a relative period in words. A comparison cuts a period under way to its finished days by itself.
+        """
         view = self._view
         try:
             metric_query, remarks = resolve_filter_values(request, view)
@@ -90,6 +95,7 @@ class MetricTools:
             *remarks,
             format_definitions(newer_definitions),
             self._describe_period(compiled),
+            *compiled.notes,
             format_result(result, view),
             compiled.sql,
         )
@@ -114,8 +120,12 @@ class MetricTools:
     def _describe_period(self, compiled: CompiledQuery) -> str:
         if not compiled.period:
             return ""
-        caveat = ", not over yet" if self._calendar.is_unfinished(compiled.period) else ""
-        return f"Period: {compiled.period}{caveat}"
+        text = f"Period: {compiled.period}"
+        if compiled.previous_period:
+            text += f", against {compiled.previous_period}"
+        if compiled.is_cut_for_comparison:
+            return f"{text}. Only the finished days count, against as many of the other period."
+        return f"{text}, not over yet" if self._calendar.is_unfinished(compiled.period) else text
 
     def _describe_time_columns(self, metric: Metric) -> str:
         columns = []

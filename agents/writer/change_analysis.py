@@ -1,6 +1,7 @@
 """Answers "why did it change?" by splitting a metric's change between two periods among a dimension's values."""
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from itertools import islice
 
@@ -8,7 +9,7 @@ from agents.core.answer import Answer, QueryResult
 from agents.core.run_context import RunContext
 from agents.results.formatting import format_cell, format_heading, format_signed
 from agents.tools.execute import Execution, run_compiled
-from agents.writer.change_query import choose_comparison, list_open_dimensions, name_transform
+from agents.writer.change_query import choose_comparison, name_transform
 from agents.writer.contributions import Change, Split, compute_share, read_change, split_change, tabulate_split
 from agents.writer.follow_ups import suggest_query
 from agents.writer.governed import answer_metric_query
@@ -44,6 +45,10 @@ class _Breakdown:
     def dimension(self) -> str:
         return self.column.replace("_", " ")
 
+    @property
+    def has_several_values(self) -> bool:
+        return len(self.split.contributions) > 1
+
 
 def answer_change_question(question: ChangeQuestion, run: RunContext) -> Answer:
     """Compare the metric in two periods, and show the dimension by which it changed most unevenly.
@@ -71,11 +76,7 @@ def answer_change_question(question: ChangeQuestion, run: RunContext) -> Answer:
         return Answer.from_query("declined", text, QueryResult(metric_query=total_query))
 
     run.report_step("splitting the change")
-    named = list_open_dimensions(asked)
-    dimensions = named or islice(suggest_dimensions(total_query, run.view), MAX_DIMENSIONS)
-    min_rows = 1 if named else 2
-    attempts = (_break_down(total_query, total, dimension, min_rows, run) for dimension in dimensions)
-    breakdowns = [breakdown for breakdown in attempts if breakdown]
+    breakdowns = _list_breakdowns(total_query, total, asked.dimensions, run)
     if breakdowns:
         return _answer_with_breakdowns(question, comparison, totals, total, breakdowns, run)
     remark = "I cannot split that change: its parts would not add up to it by any dimension that I tried."
@@ -83,9 +84,23 @@ def answer_change_question(question: ChangeQuestion, run: RunContext) -> Answer:
     return replace(answer, question=comparison.question, definitions=comparison.definitions)
 
 
-def _break_down(
-    total_query: MetricQuery, total: Change, dimension: str, min_rows: int, run: RunContext
-) -> _Breakdown | None:
+def _list_breakdowns(total_query: MetricQuery, total: Change, named: list[str], run: RunContext) -> list[_Breakdown]:
+    """Split the change by the named dimensions or, if none of them has two values, by the likeliest ones."""
+
+    def split_by(dimensions: Iterable[str]) -> list[_Breakdown]:
+        attempts = (_break_down(total_query, total, dimension, run) for dimension in dimensions)
+        return [breakdown for breakdown in attempts if breakdown]
+
+    asked_for = split_by(named)
+    if named and not asked_for:
+        return []
+    if telling := [breakdown for breakdown in asked_for if breakdown.has_several_values]:
+        return telling
+    likely = split_by(islice(suggest_dimensions(total_query, run.view), MAX_DIMENSIONS))
+    return [breakdown for breakdown in likely if breakdown.has_several_values] or asked_for
+
+
+def _break_down(total_query: MetricQuery, total: Change, dimension: str, run: RunContext) -> _Breakdown | None:
     """Split the change by a dimension. None unless the parts add up, which an average's or distinct count's may not."""
     model = run.view.semantic_model
     metric = model.get_metric(total_query.metrics[0])
@@ -106,7 +121,7 @@ def _break_down(
 
     execution = run_compiled(compiled, run)
     result = execution.result
-    if not result or result.truncated or len(result.rows) < min_rows:
+    if not result or result.truncated or not result.rows:
         return None
     split = split_change(result, execution.columns, total, is_divided=bool(metric.formula))
     if not split:

@@ -41,16 +41,6 @@ def name_transform(query: MetricQuery) -> str:
     return "average" if query.rolling or query.average_per else ""
 
 
-def list_open_dimensions(query: MetricQuery) -> list[str]:
-    """Return the query's dimensions, without those that a condition holds to one value."""
-    fixed = {
-        condition.dimension
-        for condition in query.conditions
-        if condition.operator == "is" and len(condition.values) == 1
-    }
-    return [name for name in query.dimensions if name not in fixed]
-
-
 def _explains_one_row(query: MetricQuery) -> bool:
     """Return whether the change is that of a series' last row, and not of its whole period against another."""
     compares_whole = query.compare and query.period and query.compare_to != f"previous {query.grain}"

@@ -2,10 +2,13 @@
 
 import re
 from dataclasses import dataclass, field, replace
+from datetime import UTC, datetime
 
+from agents.subtasks.term_trial import describe_term_trial
 from kg.search.definitions import get_term_history, look_up_term, resolve_term_subject
 from kg.sql_checks.validate import suggest_similar_names
 from kg.store.glossary import MAX_MEANING_LENGTH, MAX_TERM_LENGTH, Definition, make_term_key, select_current_entries
+from kg.text.periods import Calendar
 from kg.text.tokens import normalize_phrase
 from kg.view import WITHHELD_MEANING, View
 
@@ -153,6 +156,8 @@ def _describe_effects(saved: Definition, existing: list[Definition], view: View)
     lines = [f"It applies whenever {saved.table} is used." if saved.table else "It applies from the next question."]
     if not _can_read([saved], view):
         lines.append("It refers to data that you do not have access to, so you cannot read or change it from now on.")
+    elif not saved.table:  # The trial runs no query, so any calendar will do.
+        lines += describe_term_trial(saved, view, Calendar(datetime.now(UTC)))
     for entry in existing:
         if entry.key == saved.key:
             opening = "Another channel keeps" if _is_current(entry, view) else "It replaces"

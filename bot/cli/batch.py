@@ -40,3 +40,5 @@ def _reply_to_line(number: int, line: bytes, field: str, options: tuple[str, ...
         return {"id": entry.get("id"), **handle(entry[field], **{name: str(value) for name, value in given.items()})}
     except AskwellError as error:
         return {"id": entry.get("id"), "error": str(error)}
+    except UnicodeEncodeError:  # JSON can hold half of a surrogate pair, which no store takes.
+        return {"id": entry.get("id"), "error": f"Line {number} holds a character that is not valid text."}

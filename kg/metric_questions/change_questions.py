@@ -16,11 +16,13 @@ from kg.text.normalize import strip_courtesies
 from kg.text.periods import Calendar, Period, make_duration
 from kg.view import View
 
+_ENDS_CLAUSE = r"(?=$|,| (?:in|on|for|during|this|last|today|yesterday|vs|compared)\b)"
+"""Tells "why is revenue low" from "why did tickets of low priority drop"."""
 _CHANGE = (
     r"(?:(?P<down>drop(?:ped|ping)?|fall(?:en|ing)?|fell|decreased?|declined?|dip(?:ped)?|shrink|"
-    r"(?:(?:go|gone|going|went) )?down|low(?:er)?)"
+    rf"(?:(?:go|gone|going|went) )?down|lower|low{_ENDS_CLAUSE})"
     r"|(?P<up>risen?|rising|rose|increased?|grow(?:n|th|ing)?|grew|jump(?:ed)?|spiked?|"
-    r"(?:(?:go|gone|going|went) )?up|high(?:er)?)|changed?|differen(?:t|ce))"
+    rf"(?:(?:go|gone|going|went) )?up|higher|high{_ENDS_CLAUSE})|changed?|differen(?:t|ce))"
 )
 _OPENER = r"(?:(?:and|but|so|ok|okay|oh|hm+|wow|thanks|any idea|do you know|explain)\b[ ,.!]*)*"
 _REST = r"(?P<rest>(?:,? .+)?)"
@@ -37,6 +39,9 @@ _PLAIN_WHY = re.compile(
     r"(?P<rest>(?:,? (?:in|during|from|between|for|by|vs|last|this) .+)?)"
 )
 _NAMES_NOTHING = re.compile(r"(?:it|this|that|they|the|there an?)?(?: ?so)?")
+_FRAME_WORDS = frozenset(
+    {"why", "come", "go", "gone", "went", "drove", "driving", "caused", "explains", "happened", "than"}
+)
 _THAN = re.compile(r" than(?: in)? ")
 _YEAR_BEFORE = "previous year"
 
@@ -53,6 +58,11 @@ class ChangeQuestion:
 
 def is_change_question(question: str) -> bool:
     return _match_change_question(strip_courtesies(question)) is not None
+
+
+def is_change_word(word: str) -> bool:
+    """Return whether a word belongs to the frame of a question about a change, as "why" and "drop" do."""
+    return word in _FRAME_WORDS or re.fullmatch(_CHANGE, word) is not None
 
 
 def is_plain_why(question: str) -> bool:

@@ -32,7 +32,7 @@ USES = {
         },
         'Period: 2024-01-01 to 2024-12-31\n["revenue"]\n[130.5]',
     ),
-    "ask": ({"question": "how many sales"}, '"trust": "governed"'),
+    "ask": ({"question": "how many sales", "thread": "a"}, '"trust": "governed"'),
 }
 # A tool, its arguments, and text that the error must contain.
 MISTAKES = [
@@ -58,9 +58,10 @@ def test_every_tool_works_over_standard_input_and_output(own_store):
             definitions.save_definition("whale", "spends a lot", "Bo", "", service.open_view())
             replies = {name: await client.call_tool(name, arguments) for name, (arguments, _) in USES.items()}
             errors = [await client.call_tool(name, arguments) for name, arguments, _ in MISTAKES]
-            return tools, replies, errors
+            follow_up = await client.call_tool("ask", {"question": "in February 2024", "thread": "a"})
+            return tools, replies, errors, follow_up
 
-    tools, replies, errors = asyncio.run(call_tools())
+    tools, replies, errors, follow_up = asyncio.run(call_tools())
     assert {tool.name for tool in tools if tool.description and tool.annotations.read_only_hint} == USES.keys()
     for name, (_, expected) in USES.items():
         assert not replies[name].is_error
@@ -69,3 +70,4 @@ def test_every_tool_works_over_standard_input_and_output(own_store):
         assert error.is_error
         assert expected in error.content[0].text
     assert json.loads(replies["ask"].content[0].text)["rows"] == [[5]]
+    assert json.loads(follow_up.content[0].text)["rows"] == [[2]]

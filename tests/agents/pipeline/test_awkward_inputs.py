@@ -59,7 +59,7 @@ def test_bytes_and_bad_times_stop_nothing_and_stay_out_of_prompts(serve, key, ap
     service = serve(script)
     assert write(service, "how many staff?").result.rows == [[2]]
     api.script(draft("SELECT badge, seen FROM staff"), summary("Two rows."))
-    write(service, "list staff")
+    write(service, "dump staff")
     assert '["(3 bytes)", 1700000000.5]' in text_of(api.requests[1])
 
 
@@ -68,7 +68,7 @@ def test_twin_tables_in_two_schemas_keep_their_full_names(serve, key, api):
         "CREATE SCHEMA eu; CREATE SCHEMA us; CREATE TABLE eu.refunds (a INT); CREATE TABLE us.refunds (a INT)", "duckdb"
     )
     api.script(draft("SELECT 1 AS one FROM eu.refunds"))
-    assert write(service, "list refunds").tables == ["eu.refunds"]
+    assert write(service, "dump refunds").tables == ["eu.refunds"]
     assert all(f"CREATE TABLE {schema}.refunds" in text_of(api.requests[0]) for schema in ("eu", "us"))
 
 

@@ -113,7 +113,9 @@ def test_a_period_under_way_is_held_against_the_same_days(ask, monkeypatch):
         ("from 2024-03-05 to 2024-03-06", "2024-03-06, against 2024-03-05"),
         ("during March to April 2024", "2024-03-01 to 2024-04-30, against 2024-01-01"),
         ("by month in Q1 2024", "2024-03-01 to 2024-03-31, against 2024-02-01"),
-        ("from January to March 2024", "the one just before it"),
+        ("from January to March 2024", "2024-03-01 to 2024-03-31, against 2024-01-01 to 2024-01-31"),
+        ("from November to March 2024", "2024-03-01 to 2024-03-31, against 2023-11-01 to 2023-11-30"),
+        ("in February 2024 vs March 2024", "2024-02-01 to 2024-02-29, against 2024-03-01 to 2024-03-31"),
     ],
 )
 def test_the_periods_are_those_that_were_named(ask, when, dates):
@@ -168,3 +170,47 @@ def test_contributions_add_up_for_sums_and_ratios_with_many_values(ask, seed, me
         [change, change, 100]
     )
     assert (len(parts), parts[-1][0].endswith(" others")) == (9, True)
+
+
+def follow(ask, first, text):
+    answer = ask(first)
+    reply = ThreadMessage("askwell", answer.summary, answer.sql, True, answer.query.metric_query)
+    return ask(text, ThreadMessage("U1", answer.question), reply)
+
+
+@pytest.mark.parametrize(
+    ("first", "why", "before", "now"),
+    [
+        ("revenue in March 2024", "why?", 210, 160),
+        ("revenue in March 2024", "hmm, why is that?", 210, 160),
+        ("revenue in March 2024", "why so low?", 210, 160),
+        ("revenue in February 2024 vs March 2024", "how come", 160, 210),
+        ("revenue for North in March 2024", "why did revenue drop?", 100, 40),
+        ("revenue by day in 2024", "why did it drop in March?", 210, 160),
+        ("revenue by day in 2024", "why was it higher in February than in March?", 160, 210),
+        ("revenue by month in Q1 2024 month over month", "why?", 210, 160),
+        ("running total of revenue by month in Q1 2024", "why?", 210, 160),
+        ("share of revenue by shop in March 2024", "why?", 210, 160),
+        ("top 1 shop by revenue in March 2024", "why?", 210, 160),
+        ("revenue by shop and till in March 2024", "why?", 210, 160),
+    ],
+)
+def test_a_why_edits_the_thread(ask, first, why, before, now):
+    assert follow(ask(), first, why).result.rows[-1][:3] == ["Total", before, now]
+
+
+def test_a_why_is_not_split_by_a_dimension_that_is_held_to_one_value(ask):
+    assert follow(ask(), "revenue by shop for North in March 2024", "why?").result.columns[0] == "till"
+
+
+@pytest.mark.parametrize("first", ["best month for revenue", "revenue and buyers in March 2024"])
+def test_a_why_that_could_mean_several_changes_is_declined(ask, first):
+    assert follow(ask(), first, "why?").status == "declined"
+
+
+def test_a_why_has_the_figures_of_the_comparison_before_it(ask, monkeypatch):
+    monkeypatch.setattr("bot.app.service.Service.calendar", lambda _: Calendar(datetime(2024, 3, 7, 16, tzinfo=UTC)))
+    ask = ask()
+    comparison = "revenue this month vs last month"
+    assert ask(comparison).result.rows[0][:2] == [150, 200]
+    assert follow(ask, comparison, "why?").result.rows[-1][:3] == ["Total", 200, 150]
