@@ -6,7 +6,7 @@ from pydantic import BaseModel
 
 from agents.core.answer import Answer, Trust
 from agents.core.run_context import RunContext
-from agents.llm.errors import SET_KEY_ADVICE, LLMError
+from agents.llm.errors import LLMError
 from agents.llm.tool_loop import ToolLoop
 from agents.prompts import render_prompt, wrap_data
 from agents.results.number_check import strip_unsourced_numbers
@@ -27,6 +27,7 @@ from kg.sql_checks.repairs.templates import find_placeholders, find_template_tag
 from kg.view import View
 
 MAX_ROUNDS = 3
+NEEDS_LLM = "I cannot repair it without a language model."
 _UNREPAIRABLE_CODES = ("not_read_only", "too_complex", "empty")
 
 
@@ -58,7 +59,7 @@ def fix_query(message: str, run: RunContext) -> Answer:
         summary = _describe_outcome(execution, execution.result, was_changed=bool(changes))
         return replace(Answer.from_query("answered", summary, execution.to_query_result()), changes=changes)
     if not run.llm:
-        return _report_failure(execution, f"To have the query repaired for you, {SET_KEY_ADVICE}.")
+        return _report_failure(execution, NEEDS_LLM)
     try:
         return _repair_with_llm(execution, typed, remark, run)
     except LLMError as error:

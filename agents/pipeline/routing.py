@@ -5,7 +5,8 @@ from dataclasses import replace
 from agents.core.answer import Answer, Status, Suggestion
 from agents.core.run_context import RunContext
 from agents.finder import find_tables
-from agents.fixer import fix_query
+from agents.fixer import NEEDS_LLM, fix_query
+from agents.llm.errors import SET_KEY_ADVICE
 from agents.pipeline.state import NotAddressedToBot, Pass, QuestionState
 from agents.qa import answer_with_qa
 from agents.router import route_question, seems_addressed
@@ -40,7 +41,7 @@ def route(state: QuestionState) -> Answer | Pass:
         case "find":
             return find_tables(question.text, state.run)
         case "fix":
-            return fix_query(question.text, state.run)
+            return _fix(state)
         case "qa":
             return answer_with_qa(question, state.run)
         case _:
@@ -51,6 +52,13 @@ def answer_with_starters(status: Status, text: str, run: RunContext) -> Answer:
     """Reply with a text, and suggest questions that this asker can get answered."""
     questions = suggest_starter_questions(run.view, run.calendar, STARTER_QUESTIONS)
     return Answer(status, text, suggestions=[Suggestion(question, question) for question in questions])
+
+
+def _fix(state: QuestionState) -> Answer:
+    answer = fix_query(state.question.text, state.run)
+    if state.question.is_from_operator and answer.summary.endswith(NEEDS_LLM):
+        answer.summary += f" To have it repaired, {SET_KEY_ADVICE}."
+    return answer
 
 
 def _ask_router(state: QuestionState) -> None:
