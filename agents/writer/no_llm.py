@@ -42,9 +42,12 @@ def answer_without_llm(question: Question, reason: str | None, run: RunContext) 
     unread = UnreadQuestion.read(text, last_query, likely_metrics, view, run.calendar)
     sentences = [reason or _describe_unread(question, unread, run)]
     sentences.append("I cannot answer that without a language model, and I will not guess.")
+    hits = search_tables(text, view, MAX_TABLES)
+    skip = hits[0].table.describe_skip() if hits else ""
+    if skip and skip not in (reason or ""):
+        sentences.append(f"{skip}. Another `askwell build` may help.")
     if question.is_from_operator:
         sentences.append(f"To have the SQL written, {SET_KEY_ADVICE}.")
-    hits = search_tables(text, view, MAX_TABLES)
     if hits:
         sentences.append("These tables look relevant:")
     return Answer(

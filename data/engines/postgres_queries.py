@@ -9,9 +9,16 @@ APPLY_SETTINGS = """
 """
 _IS_USER_SCHEMA = "n.nspname <> 'information_schema' AND NOT starts_with(n.nspname, 'pg_')"
 SCHEMAS = f"SELECT nspname FROM pg_namespace n WHERE {_IS_USER_SCHEMA}"
+# Reading a view's SQL waits for any exclusive lock on the view or on what it reads, so such a view gets none.
 TABLES = """
+    WITH locked AS (
+        SELECT r.ev_class FROM pg_locks l
+        JOIN pg_depend d ON d.refclassid = 'pg_class'::regclass AND d.refobjid = l.relation
+        JOIN pg_rewrite r ON (r.tableoid, r.oid) = (d.classid, d.objid)
+        WHERE l.mode = 'AccessExclusiveLock'
+          AND l.database = (SELECT oid FROM pg_database WHERE datname = current_database()))
     SELECT n.nspname, c.relname, c.relkind IN ('v', 'm'), d.description,
-           CASE WHEN c.relkind IN ('v', 'm') THEN pg_get_viewdef(c.oid) END,
+           CASE WHEN c.relkind IN ('v', 'm') AND c.oid NOT IN (TABLE locked) THEN pg_get_viewdef(c.oid) END,
            CASE WHEN c.reltuples > 0 THEN c.reltuples::bigint END
     FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
     LEFT JOIN pg_description d ON (d.classoid, d.objoid, d.objsubid) = (c.tableoid, c.oid, 0)
@@ -112,4 +119,17 @@ WRITE_RIGHTS = f"""
         WHERE {_IS_USER_SCHEMA} AND c.relkind IN ('r', 'p', 'v', 'f')
           AND (has_table_privilege(c.oid, 'DELETE, TRUNCATE') OR has_any_column_privilege(c.oid, 'INSERT, UPDATE'))
         GROUP BY n.nspname
+"""
+
+ROW_TOO_LARGE = "askwell: the row is too large"
+WITH_ROW_SIZE_CHECK = f"""
+    SELECT * FROM (SELECT * FROM ({{sql}}
+    ) AS result OFFSET 0) AS result
+    WHERE CASE WHEN pg_catalog.octet_length(ROW(result.*)::pg_catalog.text) <= {{max_bytes}} THEN true
+               ELSE pg_catalog.concat('{ROW_TOO_LARGE}')::boolean END
+"""
+"""Fails on the server for too large a row, which the driver could only receive whole.
+
+OFFSET 0 makes the query run as it was written, in its own order, before the check. The cast that fails goes through
+`concat`, because the planner would evaluate a constant at once.
 """

@@ -14,6 +14,7 @@ from data.policy import Policy
 from kg.schema.records import Example, JargonTerm, Join, Link
 from kg.schema.tables import KnownTable
 from kg.semantic.spec import Entity, Filter, Metric, ModelSpec, Relationship, Value
+from kg.store.damage import REBUILD_ADVICE, StoreConnection
 from kg.store.graph_format import GRAPH_FORMAT, TABLE_TRAITS_DTYPE
 from kg.store.policy_mask import PolicyMask
 
@@ -48,7 +49,7 @@ class GraphReader:
     """
 
     def __init__(self, path: Path) -> None:
-        self._db = sqlite3.connect(f"{path.resolve().as_uri()}?immutable=1", uri=True, check_same_thread=False)
+        self._db = StoreConnection(path, REBUILD_ADVICE, "immutable=1", check_same_thread=False)
         self._lock = threading.Lock()
         self._vectors: dict[str, tuple[list[Any], np.ndarray]] = {}
         self._value_keys: dict[int, list[str]] = {}
@@ -67,6 +68,10 @@ class GraphReader:
             return self._query("SELECT format, warehouse FROM about") == [(GRAPH_FORMAT, warehouse_identity)]
         except sqlite3.DatabaseError:
             return False
+
+    def list_gaps(self) -> list[str]:
+        """Return the build's remarks on what it had to skip. They may name any table."""
+        return self._query_column("SELECT remark FROM gaps ORDER BY rowid")
 
     # Tables and joins
 
@@ -253,7 +258,7 @@ class GraphReader:
         ]
 
     def has_all_values(self, table: str, source: str) -> bool:
-        """Return whether the index holds every value of a column or expression."""
+        """Return whether the index holds every value that a column or expression had at the last build."""
         return bool(self._query("SELECT 1 FROM value_sources WHERE label = ? AND source = ? AND whole", table, source))
 
     def list_value_keys(self, length: int) -> list[str]:

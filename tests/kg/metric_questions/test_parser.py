@@ -28,7 +28,7 @@ how did income change from q1 2023 to q4     | Income in Q4 vs Q1 2023
 was income higher in april than in january   | Income in April vs January
 dental vs eyes income                        | Income by ward where ward is dental or eyes
 income mix by ward in %                      | Income by ward as a share of the total
-what % of oslo visits were urgent            | Share of visit count where clinic city is Oslo that comes from kind urgent
+what % of eyes visits were urgent            | Share of visit count where ward is eyes that comes from kind urgent
 dental as a share of total income by month   | Share of income by month that comes from ward dental
 cumulative income this year                  | Running total of income by month, this year
 income 4-week moving average                 | 4-week moving average of income by week
@@ -66,7 +66,7 @@ income by ward in 2023 / top 2                           | Top 2 wards by income
 income by ward in 2023 / top 2 / by clinic               | Income by clinic in 2023
 income by ward in 2023 / also by kind / in total         | Income in 2023
 income by ward in 2023 / what about march                | Income by ward in March 2023
-income by ward in 2023 / as a share / vs last year       | Income by ward as a share of the total in 2023 vs the year before
+income by ward in q1 / as a share / vs q4                | Income by ward as a share of the total in Q1 vs Q4
 income by ward in 2023 / how many visits?                | Visit count by ward in 2023
 income by ward in 2023 / add refunds too                 | Income and refunds by ward in 2023
 income by ward in 2023 / only those over 100 / how many  | Number of wards with income over 100 in 2023
