@@ -12,10 +12,10 @@ from kg.build.probes import Probes
 from kg.schema.tables import Catalog
 from kg.semantic.compiler import compile_query
 from kg.semantic.join_builder import JoinBuilder
-from kg.semantic.measures import parse_expression
+from kg.semantic.measures import Measure, expand_metric, iter_measures, parse_expression
 from kg.semantic.model import Dimension, SemanticModel
 from kg.semantic.query import MetricQuery, Unanswerable
-from kg.semantic.spec import Attribute, Entity, Filter, Metric, ModelSpec, Relationship
+from kg.semantic.spec import ALL_TIME, Attribute, Entity, Filter, Metric, ModelSpec, Relationship
 from kg.sql_checks.validate import suggest_similar_names
 from kg.text.periods import Calendar
 
@@ -153,6 +153,7 @@ class _ModelValidator:
         self._probes.validate(builder.build_select([exp.convert(1)], [condition]))
 
     def _check_metric(self, metric: Metric, model: SemanticModel) -> None:
+        self._check_timing(metric, model)
         compiled = compile_query(MetricQuery(metrics=[metric.name]), model, self._calendar)
         self._probes.validate(compiled.tree)
         if not metric.entity:  # A ratio or a formula.
@@ -165,6 +166,27 @@ class _ModelValidator:
         self._require_numeric_inputs(tree, metric.entity, model)
         if metric.time:
             JoinBuilder(model, metric.entity, metric.time).bind_time()  # Raises if it is not a time attribute.
+
+    def _check_timing(self, metric: Metric, model: SemanticModel) -> None:
+        """Check what a snapshot, cumulative or offset metric needs, of itself and of the metrics that it is made of."""
+        if metric.cumulative_at != "last" and not metric.cumulative:
+            raise Unanswerable("`cumulative_at` needs `cumulative`. Add that, or remove `cumulative_at`.")
+        if (metric.snapshot_grain or metric.snapshot_after_where) and not metric.snapshot:
+            raise Unanswerable("`snapshot_grain` and `snapshot_after_where` need `snapshot`. Add that, or remove them.")
+        for sql in metric.snapshot_by:
+            if parse_expression(sql, model.dialect).find(exp.AggFunc, exp.Window):
+                raise Unanswerable("`snapshot_by` cannot use an aggregate or a window function. Name a column.")
+        for measure in iter_measures(expand_metric(metric, model, [])):
+            source = measure.source
+            if not source.snapshot and not source.timings:
+                continue
+            if not source.time:
+                raise Unanswerable(
+                    "A snapshot, cumulative or offset metric needs to know when each row is from. "
+                    f"Give the entity `{source.entity}` or the metric `{measure.metric}` a `time`."
+                )
+            _, time = JoinBuilder(model, source.entity, source.time).bind_time()
+            _require_accumulable(measure, time)
 
     def _require_numeric_inputs(self, tree: exp.Expr, entity_name: str, model: SemanticModel) -> None:
         """Require the columns that are summed or averaged to hold only numbers.
@@ -187,6 +209,21 @@ class _ModelValidator:
         names = [builder.bind_column((), column).name for column in columns]
         if self._probes.is_unique(model.get_table(entity), names) is False:
             raise Unanswerable(f"Rows of `{entity.table}` share a value of {', '.join(names)}, {consequence}.")
+
+
+def _require_accumulable(measure: Measure, time: Attribute) -> None:
+    """Require what a cumulative metric adds up to be plain rows, which are dated finely enough for its window."""
+    accumulations = [timing for timing in measure.source.timings if timing.cumulative]
+    if not accumulations:
+        return
+    if len(accumulations) > 1 or measure.source.snapshot:
+        raise Unanswerable("It accumulates a snapshot or a cumulative metric. Build it on a plain metric instead.")
+    timing = accumulations[0]
+    if time.grain != "day" and (timing.cumulative, timing.cumulative_at) != (ALL_TIME, "last"):
+        raise Unanswerable(
+            f"`{time.name}` is stored by {time.grain}, so it can be accumulated only over all time, "
+            "and read at the end of each period."
+        )
 
 
 def _require_full_aggregation(tree: exp.Expr) -> None:

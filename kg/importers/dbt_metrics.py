@@ -15,19 +15,15 @@ from data.sql.quoting import make_identifier
 from kg.importers.context import ImportContext, describe_other_databases
 from kg.importers.dbt_filters import COARSE_GRAINS, FilterTranslator, Json, UnsupportedMetric, get_grain
 from kg.importers.dbt_lineage import MetricLineage, get_table_name
-from kg.semantic.measures import parse_expression
+from kg.importers.dbt_measures import add_number_attributes, convert_aggregate, find_column_name, get_own_measure
+from kg.importers.dbt_percentages import infer_unit, spell_label
+from kg.importers.dbt_timing import convert_accumulation, convert_offset, convert_snapshot, require_no_time_filter
+from kg.semantic.measures import expand_metric, iter_measures, parse_expression
+from kg.semantic.model import SemanticModel
 from kg.semantic.spec import Attribute, Entity, Metric, ModelSpec, OmittedMetric, Relationship
 from kg.text.tokens import name_to_phrase, normalize_phrase, slugify
 
 _UNIQUE_KEY_TYPES = ("primary", "unique")
-_SIMPLE_AGGREGATES: dict[str, type[exp.AggFunc]] = {
-    "sum": exp.Sum,
-    "min": exp.Min,
-    "max": exp.Max,
-    "average": exp.Avg,
-    "count": exp.Count,
-    "median": exp.Median,
-}
 
 
 def read_semantic_manifest(manifest: Json, file_name: str, context: ImportContext) -> tuple[ModelSpec, list[str]]:
@@ -37,8 +33,9 @@ def read_semantic_manifest(manifest: Json, file_name: str, context: ImportContex
     models = [model for model in all_models if model["node_relation"].get("database") not in other_databases]
     converter = _ManifestConverter(models, file_name, context.dialect)
     converter.remarks += describe_other_databases(other_databases)
+    own_measures = [measure for metric in manifest["metrics"] if (measure := get_own_measure(metric))]
     for model in models:
-        converter.add_entity(model)
+        converter.add_entity(model, [measure for measure in own_measures if measure["semantic_model"] == model["name"]])
         converter.add_relationships(model)
     lineage = MetricLineage(manifest)
     for metric in lineage.list_inputs_first():
@@ -46,7 +43,7 @@ def read_semantic_manifest(manifest: Json, file_name: str, context: ImportContex
         try:
             if any(model["node_relation"].get("database") in other_databases for model in sources):
                 raise UnsupportedMetric("it reads a table in another database")
-            converter.add_metric(metric)
+            converter.add_metric(metric, sources)
         except (UnsupportedMetric, QueryError, TemplateError) as error:
             converter.omit_metric(metric, str(error), [get_table_name(model) for model in sources])
     for saved_query in manifest.get("saved_queries") or []:
@@ -64,11 +61,17 @@ class _ManifestConverter:
         self._file_name = file_name
         self._dialect = dialect
         self._filters = FilterTranslator(models, dialect)
+        self._elements: dict[tuple[str, str], Entity | Metric] = {}
+        self._converted = SemanticModel(
+            lambda kind, name: self._elements.get((kind, name)), lambda _: [], lambda _: None, dialect
+        )
+        """The metrics converted so far. It can expand them, but knows no joins or tables."""
         self._measures = {
             measure["name"]: (model, measure) for model in models for measure in model.get("measures") or []
         }
 
-    def add_entity(self, model: Json) -> None:
+    def add_entity(self, model: Json, metric_measures: list[Json]) -> None:
+        """Add a semantic model. `metric_measures` are those of its measures that metrics hold themselves."""
         attributes = [self._convert_dimension(dimension) for dimension in model["dimensions"]]
         unique_keys = [key for key in model["entities"] if key["type"] in _UNIQUE_KEY_TYPES]
         primary_keys = [key for key in unique_keys if key["type"] == "primary"]
@@ -82,7 +85,9 @@ class _ManifestConverter:
         }
         entity = Entity.model_validate(self._make_common_fields(model) | fields)
         entity.synonyms += [key["name"] for key in primary_keys]
+        add_number_attributes(entity, [*(model.get("measures") or []), *metric_measures], self._dialect)
         self.spec.entities.append(entity)
+        self._elements[entity.kind, entity.name] = entity
 
     def add_relationships(self, model: Json) -> None:
         """Add a relationship to each other model that one of this model's keys identifies."""
@@ -93,27 +98,39 @@ class _ManifestConverter:
                     if target_key["name"] == key["name"] and target_key["type"] != "foreign":
                         self._add_relationship(model, key, target, target_key)
 
-    def add_metric(self, metric: Json) -> None:
-        """Add a metric, and a hidden one for each input that has its own filter. Raises `UnsupportedMetric`."""
+    def add_metric(self, metric: Json, sources: list[Json]) -> None:
+        """Add a metric that reads the models in `sources`. Raises `UnsupportedMetric`.
+
+        Each input that has its own filter or offset becomes a hidden metric.
+        """
         params = metric["type_params"]
         fields = self._make_common_fields(metric)
         fields["where"] = self._filters.translate(metric)
         fields["hidden"] = bool(params.get("is_private"))
-        inputs = {
-            (reference.get("alias") or reference["name"]).lower(): self._convert_input(metric, reference)
-            for reference in params.get("metrics") or []
-        }
+        references = _list_input_references(metric)
+        inputs = {role: self._convert_input(metric, reference, role) for role, reference in references.items()}
         if metric["type"] == "simple":
             fields |= self._convert_simple_metric(metric)
         elif metric["type"] == "ratio":
-            inputs = {role: self._convert_input(metric, params[role], role) for role in ("numerator", "denominator")}
             fields |= {role: input_metric.name for role, input_metric in inputs.items()}
         elif metric["type"] == "derived":
             fields["formula"] = self._convert_formula(params["expr"], inputs)
+        elif metric["type"] == "cumulative":
+            fields |= convert_accumulation(params)
+            fields |= (
+                {"formula": self._convert_formula("total", inputs)} if inputs else self._convert_simple_metric(metric)
+            )
         else:
             raise UnsupportedMetric(f"askwell does not support {metric['type']} metrics")
-        filtered_inputs = [input_metric for input_metric in inputs.values() if input_metric.where]
-        self.spec.metrics += [*filtered_inputs, Metric.model_validate(fields)]
+
+        converted = Metric.model_validate(fields)
+        hidden_inputs = [input_metric for input_metric in inputs.values() if input_metric.where or input_metric.offset]
+        self._elements |= {(element.kind, element.name): element for element in [*hidden_inputs, converted]}
+        measures = iter_measures(expand_metric(converted, self._converted, []))
+        if any(measure.source.timings for measure in measures):
+            require_no_time_filter([metric, params.get("measure") or {}, *references.values()], sources)
+        converted.unit = infer_unit(converted, self._converted)
+        self.spec.metrics += [*hidden_inputs, converted]
 
     def omit_metric(self, metric: Json, reason: str, tables: list[str]) -> None:
         """Record a metric that cannot be converted, so that a question for it gets the reason and no other number."""
@@ -160,54 +177,38 @@ class _ManifestConverter:
             model, measure = self._measures[options["name"]]
         else:  # In dbt's newer format there are no measures, and the metric holds its own aggregation.
             options = params
-            measure = params["metric_aggregation_params"] | {"expr": params.get("expr"), "name": metric["name"]}
+            measure = get_own_measure(metric) or {}
             model = next(model for model in self._models if model["name"] == measure["semantic_model"])
-        if measure.get("non_additive_dimension"):
-            raise UnsupportedMetric("its measure has a non-additive dimension")
-        if options.get("join_to_timespine"):
+        snapshot = convert_snapshot(measure, model) if measure.get("non_additive_dimension") else {}
+        if snapshot and metric["type"] == "cumulative":
+            raise UnsupportedMetric("it accumulates a non-additive measure")
+        if options.get("join_to_timespine") and metric["type"] == "simple":
             self.remarks.append(
                 f"metric `{metric['name']}`: unlike in dbt, a series leaves out periods that have no rows"
             )
         time_dimension = measure.get("agg_time_dimension")
-        return {
+        return snapshot | {
             "entity": model["name"],
-            "sql": self._convert_aggregate(measure).sql(self._dialect.name),
+            "sql": convert_aggregate(measure, self._dialect).sql(self._dialect.name),
             "time": f"{model['name']}.{time_dimension}" if time_dimension else None,
-            "where": [*self._filters.translate(metric), *self._filters.translate(options)],
+            "where": [*self._filters.translate(metric), *self._filters.translate(options), *snapshot.get("where", [])],
             "if_empty": options.get("fill_nulls_with"),
         }
 
-    def _convert_aggregate(self, measure: Json) -> exp.Expr:
-        aggregation = measure["agg"]
-        value = parse_expression(str(measure.get("expr") or measure["name"]), self._dialect)
-        options = measure.get("agg_params") or {}
-        if aggregation in _SIMPLE_AGGREGATES:
-            return _SIMPLE_AGGREGATES[aggregation](this=value)
-        if aggregation == "count_distinct":
-            return exp.Count(this=exp.Distinct(expressions=[value]))
-        if aggregation == "sum_boolean":
-            return exp.Sum(this=exp.case().when(value, "1").else_("0"))
-        if aggregation == "percentile" and not options.get("use_approximate_percentile"):
-            function = exp.PercentileDisc if options.get("use_discrete_percentile") else exp.PercentileCont
-            order = exp.Order(expressions=[exp.Ordered(this=value, nulls_first=False)])
-            return exp.WithinGroup(this=function(this=exp.convert(options["percentile"])), expression=order)
-        raise UnsupportedMetric(f"askwell has no exact equivalent of its {aggregation} aggregate")
-
-    def _convert_input(self, metric: Json, reference: Json, role: str | None = None) -> Metric:
-        """Convert an input of a ratio or a formula. One with a filter gets its own name, to be a hidden metric."""
-        if reference.get("offset_window") or reference.get("offset_to_grain"):
-            raise UnsupportedMetric(
-                "it offsets an input in time. Ask for a comparison with the previous period instead"
-            )
+    def _convert_input(self, metric: Json, reference: Json, role: str) -> Metric:
+        """Convert an input of a metric. One with a filter or an offset gets its own name, to be a hidden metric."""
         name = reference["name"]
         for omitted in self.spec.omitted_metrics:
             if omitted.name == slugify(name):
                 raise UnsupportedMetric(f"it is built on `{name}`, which was left out: {omitted.reason}")
         where = self._filters.translate(reference)
         formula = make_identifier(name, self._dialect).sql(self._dialect.name)
-        if where:
-            name = f"{metric['name']}_{role or reference.get('alias') or name}"
-        return Metric(name=name, formula=formula, where=where, hidden=True, source_location=self._file_name)
+        offset = convert_offset(reference)
+        if where or offset:
+            name = f"{metric['name']}_{role}"
+        return Metric(
+            name=name, formula=formula, where=where, offset=offset, hidden=True, source_location=self._file_name
+        )
 
     def _convert_formula(self, sql: str, inputs: dict[str, Metric]) -> str:
         """Replace the aliases in a derived metric's expression with the names of its input metrics.
@@ -223,20 +224,32 @@ class _ManifestConverter:
 
     def _get_key_column(self, key: Json) -> str | None:
         """Return the column of a join key, or None if the key is an expression."""
-        tree = parse_expression(key.get("expr") or key["name"], self._dialect)
-        return tree.name if isinstance(tree, exp.Column) else None
+        return find_column_name(key.get("expr") or key["name"], self._dialect)
 
     def _make_common_fields(self, node: Json) -> Json:
         """Return the fields that every named element has. A label that differs from the name becomes a synonym."""
-        label = node.get("label") or ""
-        label_phrase = normalize_phrase(label)
-        is_synonym = bool(label_phrase) and label_phrase != name_to_phrase(node["name"])
+        labels = spell_label(node.get("label") or "")
         return {
             "name": node["name"],
             "description": node.get("description"),
-            "synonyms": [label] if is_synonym else [],
+            "synonyms": [
+                label for label in labels if normalize_phrase(label) not in ((), name_to_phrase(node["name"]))
+            ],
             "source_location": self._file_name,
         }
+
+
+def _list_input_references(metric: Json) -> dict[str, Json]:
+    """Return the references to a metric's inputs, by their role or, for a formula, their alias in lower case."""
+    params = metric["type_params"]
+    if metric["type"] == "ratio":
+        return {role: params[role] for role in ("numerator", "denominator")}
+    accumulated = (params.get("cumulative_type_params") or {}).get("metric")
+    if accumulated and not params.get("measure"):
+        return {"total": accumulated}
+    return {
+        (reference.get("alias") or reference["name"]).lower(): reference for reference in params.get("metrics") or []
+    }
 
 
 def _choose_label(unique_keys: list[Json], attributes: list[Attribute]) -> list[str]:

@@ -40,6 +40,10 @@ semantic_models:
       - {name: shortest, agg: min, expr: minutes}
       - {name: distinct_riders, agg: count_distinct, expr: rider_id}
       - {name: free_rides, agg: sum_boolean, expr: is_free}
+      - name: fare_on_last_day
+        agg: sum
+        expr: fare_cents
+        non_additive_dimension: {name: started_at, window_choice: max, window_groupings: [rider]}
       - name: last_fare
         agg: sum
         expr: fare_cents
@@ -54,6 +58,36 @@ semantic_models:
       - {name: granted_on, type: time, type_params: {time_granularity: day}}
     measures:
       - {name: credited, agg: sum, expr: amount_cents / 100}
+  - name: wallets
+    model: ref('wallets')
+    defaults: {agg_time_dimension: read_at}
+    entities:
+      - {name: wallet_reading, type: primary, expr: reading_id}
+      - {name: rider, type: foreign, expr: rider_id}
+    dimensions:
+      - {name: state, type: categorical}
+      - {name: read_at, type: time, type_params: {time_granularity: day}}
+    measures:
+      - name: closing_total
+        agg: sum
+        expr: balance
+        non_additive_dimension: {name: read_at, window_choice: max}
+        create_metric: true
+      - name: opening_total
+        agg: sum
+        expr: balance
+        non_additive_dimension: {name: read_at, window_choice: min}
+        create_metric: true
+      - name: closing_balance
+        agg: sum
+        expr: balance
+        non_additive_dimension: {name: read_at, window_choice: max, window_groupings: [rider]}
+        create_metric: true
+      - name: opening_balance
+        agg: sum
+        expr: balance
+        non_additive_dimension: {name: read_at, window_choice: min, window_groupings: [rider]}
+        create_metric: true
 
 metrics:
   - {name: ride_count, label: Hires, type: simple, type_params: {measure: ride_count}}
@@ -126,19 +160,89 @@ metrics:
       expr: net_revenue / ride_count
       metrics: [{name: net_revenue}, {name: ride_count}]
 
-  # What askwell cannot carry over.
-  - {name: revenue_so_far, label: Revenue so far, type: cumulative, type_params: {measure: fares}}
   - {name: last_fare, label: Last fare, type: simple, type_params: {measure: last_fare}}
-  - name: revenue_growth
-    label: Revenue growth
-    type: derived
+  - {name: fare_on_last_day, label: Fare on last day, type: simple, type_params: {measure: fare_on_last_day}}
+  - name: frozen_balance
+    label: Frozen balance
+    type: simple
+    type_params: {measure: closing_balance}
+    filter: "{{ Dimension('wallet_reading__state') }} = 'frozen'"
+  - name: frozen_share
+    label: Frozen share
+    type: ratio
     type_params:
-      expr: revenue - earlier
-      metrics: [{name: revenue}, {name: revenue, alias: earlier, offset_window: 1 month}]
+      numerator: {name: closing_total, alias: frozen, filter: "{{ Dimension('wallet_reading__state') }} = 'frozen'"}
+      denominator: closing_total
+
+  - {name: revenue_so_far, label: Revenue so far, type: cumulative, type_params: {measure: fares}}
+  - name: revenue_ever
+    label: Revenue ever
+    type: cumulative
+    type_params: {measure: fares, cumulative_type_params: {period_agg: last}}
+  - name: weekly_riders
+    label: Weekly riders
+    type: cumulative
+    type_params: {measure: distinct_riders, cumulative_type_params: {window: 7 days, period_agg: last}}
+  - name: recent_electric_revenue
+    label: Recent electric revenue
+    type: cumulative
+    type_params: {measure: fares, cumulative_type_params: {window: 1 month}}
+    filter: "{{ Dimension('ride__bike') }} = 'electric'"
+  - name: rides_this_far_in_month
+    label: Rides this far in month
+    type: cumulative
+    type_params: {measure: ride_count, cumulative_type_params: {grain_to_date: month, period_agg: last}}
+  - name: rides_this_far_in_year
+    label: Rides this far in year
+    type: cumulative
+    type_params: {measure: ride_count, cumulative_type_params: {grain_to_date: year, period_agg: first}}
   - name: share_so_far
     label: Share so far
     type: ratio
-    type_params: {numerator: revenue, denominator: revenue_so_far}
+    type_params: {numerator: revenue, denominator: revenue_ever}
+
+  - name: revenue_growth
+    label: Revenue growth %
+    type: derived
+    type_params:
+      expr: (revenue - earlier) * 100 / earlier
+      metrics: [{name: revenue}, {name: revenue, alias: earlier, offset_window: 1 month}]
+  - name: fortnight_gain
+    label: Fortnight gain
+    type: derived
+    type_params:
+      expr: active_riders - earlier
+      metrics: [{name: active_riders}, {name: active_riders, alias: earlier, offset_window: 14 days}]
+  - name: balance_gain
+    label: Balance gain
+    type: derived
+    type_params:
+      expr: closing_balance - earlier
+      metrics: [{name: closing_balance}, {name: closing_balance, alias: earlier, offset_window: 1 month}]
+  - name: earlier_revenue_ever
+    label: Earlier revenue ever
+    type: derived
+    type_params:
+      expr: earlier
+      metrics: [{name: revenue_ever, alias: earlier, offset_window: 2 weeks}]
+  - name: earlier_net_revenue
+    label: Earlier net revenue
+    type: derived
+    type_params:
+      expr: earlier
+      metrics: [{name: net_revenue, alias: earlier, offset_window: 1 quarter}]
+
+  # What askwell cannot carry over.
+  - name: mean_weekly_riders
+    label: Mean weekly riders
+    type: cumulative
+    type_params: {measure: distinct_riders, cumulative_type_params: {window: 7 days, period_agg: average}}
+  - name: gain_since_first
+    label: Gain since first
+    type: derived
+    type_params:
+      expr: revenue - earlier
+      metrics: [{name: revenue}, {name: revenue, alias: earlier, offset_to_grain: month}]
   - name: frequent_riders
     label: Frequent riders
     type: simple
