@@ -38,8 +38,10 @@ class FilterTranslator:
             "Entity": self._render_entity,
             "Metric": _reject_metric_filter,
         }
+        where_filters = (owner.get("filter") or {}).get("where_filters", [])
+        templates = [where_filter["where_sql_template"] for where_filter in where_filters]
         environment = SandboxedEnvironment(undefined=StrictUndefined)
-        return [environment.from_string(template).render(functions) for template in list_filter_templates(owner)]
+        return [environment.from_string(template).render(functions) for template in templates]
 
     def _render_dimension(
         self, name: str, time_granularity_name: str | None = None, entity_path: Sequence[str] = (), **options: object
@@ -103,11 +105,6 @@ class FilterTranslator:
 
     def _render_truncated(self, value: exp.Expr, grain: str) -> str:
         return exp.TimestampTrunc(this=value, unit=exp.var(grain.upper())).sql(self._dialect.name)
-
-
-def list_filter_templates(owner: Json) -> list[str]:
-    where_filters = (owner.get("filter") or {}).get("where_filters", [])
-    return [where_filter["where_sql_template"] for where_filter in where_filters]
 
 
 def get_grain(dimension: Json) -> str:

@@ -18,7 +18,7 @@ from kg.importers.dbt_lineage import MetricLineage, get_table_name
 from kg.importers.dbt_measures import add_number_attributes, convert_aggregate, find_column_name, get_own_measure
 from kg.importers.dbt_percentages import infer_unit, spell_label
 from kg.importers.dbt_timing import convert_accumulation, convert_offset, convert_snapshot, require_no_time_filter
-from kg.semantic.measures import expand_metric, iter_measures, parse_expression
+from kg.semantic.measures import parse_expression
 from kg.semantic.model import SemanticModel
 from kg.semantic.spec import Attribute, Entity, Metric, ModelSpec, OmittedMetric, Relationship
 from kg.text.tokens import name_to_phrase, normalize_phrase, slugify
@@ -31,7 +31,7 @@ def read_semantic_manifest(manifest: Json, file_name: str, context: ImportContex
     all_models = manifest["semantic_models"]
     other_databases = context.find_other_databases(model["node_relation"].get("database") for model in all_models)
     models = [model for model in all_models if model["node_relation"].get("database") not in other_databases]
-    converter = _ManifestConverter(models, file_name, context.dialect)
+    converter = _ManifestConverter(models, manifest["metrics"], file_name, context.dialect)
     converter.remarks += describe_other_databases(other_databases)
     own_measures = [measure for metric in manifest["metrics"] if (measure := get_own_measure(metric))]
     for model in models:
@@ -43,7 +43,7 @@ def read_semantic_manifest(manifest: Json, file_name: str, context: ImportContex
         try:
             if any(model["node_relation"].get("database") in other_databases for model in sources):
                 raise UnsupportedMetric("it reads a table in another database")
-            converter.add_metric(metric, sources)
+            converter.add_metric(metric)
         except (UnsupportedMetric, QueryError, TemplateError) as error:
             converter.omit_metric(metric, str(error), [get_table_name(model) for model in sources])
     for saved_query in manifest.get("saved_queries") or []:
@@ -54,13 +54,15 @@ def read_semantic_manifest(manifest: Json, file_name: str, context: ImportContex
 class _ManifestConverter:
     """Collects the converted elements in `spec`, and notes for the user in `remarks`."""
 
-    def __init__(self, models: list[Json], file_name: str, dialect: Dialect) -> None:
+    def __init__(self, models: list[Json], metrics: list[Json], file_name: str, dialect: Dialect) -> None:
         self.spec = ModelSpec()
         self.remarks: list[str] = []
         self._models = models
         self._file_name = file_name
         self._dialect = dialect
         self._filters = FilterTranslator(models, dialect)
+        names = [metric.get(field) or "" for metric in metrics for field in ("name", "label")]
+        self._plain_names = {normalize_phrase(name) for name in names if "%" not in name}
         self._elements: dict[tuple[str, str], Entity | Metric] = {}
         self._converted = SemanticModel(
             lambda kind, name: self._elements.get((kind, name)), lambda _: [], lambda _: None, dialect
@@ -98,11 +100,8 @@ class _ManifestConverter:
                     if target_key["name"] == key["name"] and target_key["type"] != "foreign":
                         self._add_relationship(model, key, target, target_key)
 
-    def add_metric(self, metric: Json, sources: list[Json]) -> None:
-        """Add a metric that reads the models in `sources`. Raises `UnsupportedMetric`.
-
-        Each input that has its own filter or offset becomes a hidden metric.
-        """
+    def add_metric(self, metric: Json) -> None:
+        """Add a metric, and a hidden one for each input with a filter or an offset. Raises `UnsupportedMetric`."""
         params = metric["type_params"]
         fields = self._make_common_fields(metric)
         fields["where"] = self._filters.translate(metric)
@@ -126,9 +125,7 @@ class _ManifestConverter:
         converted = Metric.model_validate(fields)
         hidden_inputs = [input_metric for input_metric in inputs.values() if input_metric.where or input_metric.offset]
         self._elements |= {(element.kind, element.name): element for element in [*hidden_inputs, converted]}
-        measures = iter_measures(expand_metric(converted, self._converted, []))
-        if any(measure.source.timings for measure in measures):
-            require_no_time_filter([metric, params.get("measure") or {}, *references.values()], sources)
+        require_no_time_filter(converted, self._converted)
         converted.unit = infer_unit(converted, self._converted)
         self.spec.metrics += [*hidden_inputs, converted]
 
@@ -228,7 +225,7 @@ class _ManifestConverter:
 
     def _make_common_fields(self, node: Json) -> Json:
         """Return the fields that every named element has. A label that differs from the name becomes a synonym."""
-        labels = spell_label(node.get("label") or "")
+        labels = spell_label(node.get("label") or "", self._plain_names)
         return {
             "name": node["name"],
             "description": node.get("description"),

@@ -1,5 +1,8 @@
 """Recognize the dbt metrics that are percentages. dbt has no units, so this goes by definitions, names and labels."""
 
+from collections.abc import Collection
+from itertools import pairwise
+
 from sqlglot import exp
 
 from data.dialects import Dialect
@@ -14,13 +17,17 @@ _PROPORTION_WORDS = ("margin", "rate", "ratio", "share", "growth")
 """A name that ends in one of these means the same with or without a percent sign."""
 
 
-def spell_label(label: str) -> list[str]:
-    """Return the synonyms for a label. Names are matched without signs, and "Food %" must not mean "food"."""
+def spell_label(label: str, taken: Collection[tuple[str, ...]]) -> list[str]:
+    """Return the synonyms for a label. Names are matched without signs, and "Food %" must not mean "food".
+
+    `taken` has the phrases that name a metric without any percent sign.
+    """
     if "%" not in label:
         return [label]
     spellings = [" ".join(label.replace("%", f" {word} ").split()) for word in _PERCENT_WORDS]
     words = normalize_phrase(label)
-    return [*spellings, label] if words and words[-1] in _PROPORTION_WORDS else spellings
+    is_sign_optional = bool(words) and words[-1] in _PROPORTION_WORDS and words not in taken
+    return [*spellings, label] if is_sign_optional else spellings
 
 
 def infer_unit(metric: Metric, model: SemanticModel) -> str:
@@ -28,12 +35,11 @@ def infer_unit(metric: Metric, model: SemanticModel) -> str:
     dialect = model.dialect
     formula = expand_metric(metric, model, []).unnest()
     names = [split_words(text) for text in (metric.name, *metric.synonyms)]
-    is_called_percent = any(word in _PERCENT_WORDS for words in names for word in words)
-    if not is_called_percent and any("per" in words for words in names):
+    if any("per" in words for words in names):
         return ""
     if isinstance(formula, exp.Div) and _is_part_of(formula.left.unnest(), _strip_guard(formula.right), dialect):
         return SHARE
-    if not is_called_percent and not any(words[-1:] == ["share"] for words in names):
+    if not any(map(_names_percentage, names)):
         return ""
 
     aggregates = [parse_expression(measure.sql, dialect) for measure in iter_measures(formula)]
@@ -47,6 +53,12 @@ def infer_unit(metric: Metric, model: SemanticModel) -> str:
     divisions = list(formula.find_all(exp.Div))
     is_fraction = bool(divisions) and not any(map(_divides_by_constant, divisions))
     return SHARE if is_fraction and not reads_percentage else ""
+
+
+def _names_percentage(words: list[str]) -> bool:
+    """Return whether a name says that its figure is a percentage. In "top 10 percent spend", it says which rows."""
+    has_percent = any(word in _PERCENT_WORDS and not before.isdigit() for before, word in pairwise(["", *words]))
+    return has_percent or words[-1:] == ["share"]
 
 
 def _is_part_of(part: exp.Expr, whole: exp.Expr, dialect: Dialect) -> bool:

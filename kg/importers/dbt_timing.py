@@ -1,17 +1,20 @@
 """Convert the ways in which a dbt metric depends on time: non-additive measures, accumulation and offsets."""
 
-import re
+from sqlglot import exp
 
-from kg.importers.dbt_filters import Json, UnsupportedMetric, get_grain, list_filter_templates
+from kg.importers.dbt_filters import Json, UnsupportedMetric, get_grain
 from kg.semantic.join_builder import METRIC_TIME
-from kg.semantic.spec import ALL_TIME, GRAINS
+from kg.semantic.measures import expand_metric, iter_measures, parse_expression
+from kg.semantic.model import SemanticModel
+from kg.semantic.spec import ALL_TIME, GRAINS, Entity, Metric
 from kg.text.periods import parse_length
+from kg.text.tokens import slugify
 
 
 def convert_snapshot(measure: Json, model: Json) -> Json:
     """Return the fields of a metric on a non-additive measure, with the conditions that it adds as `where`."""
     options = measure["non_additive_dimension"]
-    if options["name"] != _get_time_name(measure, model):
+    if options["name"] != (measure.get("agg_time_dimension") or model["defaults"]["agg_time_dimension"]):
         raise UnsupportedMetric(f"it is non-additive over `{options['name']}`, but dated by another dimension")
     grains = {dimension["name"]: get_grain(dimension) for dimension in model["dimensions"]}
     keys = {key["name"]: key.get("expr") or key["name"] for key in model["entities"]}
@@ -48,20 +51,23 @@ def convert_offset(reference: Json) -> str:
     return _convert_window(reference["offset_window"]) if reference.get("offset_window") else ""
 
 
-def require_no_time_filter(owners: list[Json], models: list[Json]) -> None:
-    """Refuse a filter on the time of a cumulative or offset metric, which reads `models`.
+def require_no_time_filter(metric: Metric, model: SemanticModel) -> None:
+    """Refuse a filter on the time of a cumulative or offset metric.
 
     In dbt it chooses the days that are shown, and here it would choose the rows that are read.
     """
-    times = {_get_time_name(measure, model) for model in models for measure in model.get("measures") or [{}]}
-    for owner in owners:
-        for template in list_filter_templates(owner):
-            if {METRIC_TIME, *times}.intersection(re.split(r"__|\W", template)):
-                raise UnsupportedMetric("it is cumulative or offset, and also has a filter on its own time")
 
+    def collect_columns(sql: str) -> set[str]:
+        return {column.name for column in parse_expression(sql, model.dialect).find_all(exp.Column)}
 
-def _get_time_name(measure: Json, model: Json) -> str | None:
-    return measure.get("agg_time_dimension") or (model.get("defaults") or {}).get("agg_time_dimension")
+    for measure in iter_measures(expand_metric(metric, model, [])):
+        source = measure.source
+        time = model.get(Entity, source.entity).find_attribute(slugify(source.time.rpartition(".")[2]))
+        if not source.timings or not time:
+            continue
+        time_columns = {METRIC_TIME, *collect_columns(time.sql)}
+        if any(time_columns & collect_columns(sql) for _, sql in source.conditions):
+            raise UnsupportedMetric("it is cumulative or offset, and also has a filter on its own time")
 
 
 def _convert_window(window: Json) -> str:

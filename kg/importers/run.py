@@ -13,7 +13,7 @@ from kg.importers.source_reader import ParsedFile, read_source
 from kg.schema.tables import Catalog
 from kg.store.export_rows import restore_rows
 from kg.store.glossary import Definition, Glossary
-from kg.store.sources import Source, SourceStore
+from kg.store.sources import SourceStore
 from kg.store.team_db import TeamStore
 from kg.text.normalize import find_frozen_period
 from kg.text.periods import Calendar
@@ -98,7 +98,7 @@ def _find_overridden_definitions(glossary: Glossary) -> list[Definition]:
 
 
 def _describe_import(file: ParsedFile, problems: list[ModelProblem], overridden: list[Definition]) -> list[str]:
-    remarks = [_describe_counts(file.source), *file.remarks]
+    remarks = [_describe_counts(file), *file.remarks]
     for problem in problems:
         if problem.source_location in file.element_locations:
             remarks.append(f"not carried over: {problem.subject}: {problem.message}")
@@ -108,9 +108,12 @@ def _describe_import(file: ParsedFile, problems: list[ModelProblem], overridden:
     return [f"{file.name}: {remark}" for remark in remarks]
 
 
-def _describe_counts(source: Source) -> str:
+def _describe_counts(file: ParsedFile) -> str:
     """Summarize a file as, for example, "metrics: 3, queries: 1". A count of 0 is shown only if it is the only one."""
+    source = file.source
     counts = {section: len(elements) for section, elements in source.model or [] if section != "omitted_metrics"}
+    if source.model and not file.is_hand_written:  # The hidden ones are inputs that the conversion made.
+        counts["metrics"] = sum(not metric.hidden for metric in source.model.metrics)
     counts |= {table: len(rows) for table, rows in source.rows.items()}
     if len(counts) > 1:
         counts = {kind: count for kind, count in counts.items() if count}

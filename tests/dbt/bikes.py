@@ -20,7 +20,14 @@ DIMENSIONS = {
 SIMPLE = """ride_count revenue minutes timed_rides mean_minutes median_minutes longest shortest active_riders free_rides
     electric_rides member_revenue austrian_rides rides_since_spring electric_share cargo_share"""
 ACROSS = "credit_rate annual_credit_rate net_revenue net_per_ride"
+SNAPSHOTS = """last_fare fare_on_last_day closing_total opening_total closing_balance opening_balance frozen_balance
+    frozen_share"""
+CUMULATIVE = """revenue_so_far revenue_ever weekly_riders recent_electric_revenue rides_this_far_in_month
+    rides_this_far_in_year share_so_far"""
+OFFSET = "revenue_growth fortnight_gain balance_gain earlier_revenue_ever earlier_net_revenue"
 SPRING = "2024-03-10 to 2024-05-20"
+HALF_YEAR = "2024-04-01 to 2024-09-30"
+WHOLE_WEEKS = "2024-04-01 to 2024-06-30"
 
 REQUESTS = [
     *(MetricQuery(metrics=[name]) for name in f"{SIMPLE} {ACROSS} riders_joined".split()),
@@ -35,6 +42,19 @@ REQUESTS = [
     MetricQuery(metrics=["credit_rate"], conditions=[Condition(dimension="riders.plan", values=["annual", "casual"])]),
     MetricQuery(metrics=["revenue"], conditions=[Condition(dimension="rides.bike", values=["cargo"])], period=SPRING),
     MetricQuery(metrics=["revenue"], dimensions=["cities.city_name"], order="highest", limit=2),
+    *(MetricQuery(metrics=[name]) for name in [*SNAPSHOTS.split(), "revenue_so_far"]),
+    *(MetricQuery(metrics=[name], dimensions=["riders.plan"], period=SPRING) for name in SNAPSHOTS.split()),
+    *(
+        MetricQuery(metrics=[name], dimensions=["riders.plan"], grain="month", period=HALF_YEAR)
+        for name in f"{SNAPSHOTS} {CUMULATIVE} {OFFSET}".split()
+    ),
+    *(MetricQuery(metrics=CUMULATIVE.split(), grain=grain, period=HALF_YEAR) for grain in ("day", "quarter")),
+    MetricQuery(metrics=[*CUMULATIVE.split(), "fortnight_gain"], grain="week", period=WHOLE_WEEKS),
+    # MetricFlow shifts day by day, so it repeats or drops days where an offset in months meets a 31st or a week.
+    MetricQuery(
+        metrics=["revenue_growth", "fortnight_gain", "balance_gain"], grain="day", period="2024-04-01 to 2024-05-29"
+    ),
+    MetricQuery(metrics=["earlier_net_revenue"], grain="quarter", period=HALF_YEAR),
 ]
 
 

@@ -46,7 +46,17 @@ def test_results_equal_metricflows(project, number):
 
 def test_what_cannot_be_carried_over_is_listed_by_name(project):
     listed = [line.split("`")[1] for line in project[1] if "not carried over: metric" in line]
-    assert sorted(listed) == ["frequent_riders", "last_fare", "revenue_growth", "revenue_so_far", "share_so_far"]
+    assert sorted(listed) == ["frequent_riders", "gain_since_first", "mean_weekly_riders"]
+
+
+def test_only_percentages_get_a_unit(project):
+    metrics = project[0].open_view().sources.load_model_spec().metrics
+    assert {metric.name: metric.unit for metric in metrics if metric.unit} == {
+        "electric_share": "share",
+        "cargo_share": "share",
+        "frozen_share": "share",
+        "revenue_growth": "percent",
+    }
 
 
 def test_docs_tests_lineage_and_deprecation_reach_the_graph(project):

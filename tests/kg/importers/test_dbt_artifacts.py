@@ -74,7 +74,7 @@ def test_metrics_without_measures_and_what_the_warehouse_lacks(service, tmp_path
     ]
     artifact = {"semantic_models": [model], "metrics": metrics, "saved_queries": [{"name": "weekly"}]}
     lines = service.knowledge_base.import_files([write(tmp_path, "semantic_manifest.json", artifact)])
-    assert [line.split("`")[1] for line in lines[1:]] == ["takings", "p90", "weekly", "gone"]
+    assert [line.split("`")[1] for line in lines[1:]] == ["takings", "p90", "weekly", "nope", "gone"]
     assert service.answer(Question("takings")).result.rows == [[1000]]
 
 

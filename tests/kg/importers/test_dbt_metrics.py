@@ -98,25 +98,25 @@ def test_time_filters_keep_the_same_rows_on_each_engine(load, engine):
 
 LEFT_OUT = [
     make_derived("twice_as_much", "member_count * 2", {"name": "member_count"}),
-    make_metric("member_count", "cumulative", label="Seats taken"),
-    make_metric("total_credit", "cumulative"),
+    make_metric("member_count", "conversion", label="Seats taken"),
+    make_metric("total_credit", "conversion"),
     make_metric("active_visits", "conversion"),
-    make_metric("paid_spend", "cumulative"),
-    make_metric("spend_ytd", "cumulative"),
+    make_metric("paid_spend", "conversion"),
+    make_metric("spend_ytd", "conversion"),
     make_metric("average_credit", measure="spend_gone"),
 ]
 
 
 def test_a_left_out_metric_is_explained_and_nothing_stands_in(load):
     service = load(*LEFT_OUT)
-    cumulative = "was left out: askwell does not support cumulative metrics"
+    unsupported = "was left out: askwell does not support conversion metrics"
     reasons = {
-        "member count": f"`member_count` (semantic_manifest.json) {cumulative}",
+        "member count": f"`member_count` (semantic_manifest.json) {unsupported}",
         "how many members": "`member_count`",
         "number of members by status": "`member_count`",
         "seats taken last month": "`member_count`",
         "why did seats taken drop?": "`member_count`",
-        "sum of member credit": f"`total_credit` (semantic_manifest.json) {cumulative}",
+        "sum of member credit": f"`total_credit` (semantic_manifest.json) {unsupported}",
         "paid spend": "`paid_spend`",
         "active visits": "conversion metrics",
         "twice as much": "it is built on `member_count`",
@@ -132,7 +132,7 @@ def test_a_left_out_metric_is_explained_and_nothing_stands_in(load):
 
 
 def test_a_label_blocks_the_count_but_not_a_sum(load):
-    service = load(make_metric("base", "cumulative", label="Members"))
+    service = load(make_metric("base", "conversion", label="Members"))
     assert "`base`" in service.answer(Question("how many members")).summary
     assert service.answer(Question("sum of member credit")).result.rows == [[12]]
 
