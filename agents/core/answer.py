@@ -6,12 +6,14 @@ from typing import Literal, get_args
 from agents.core.chart import ChartSpec
 from agents.core.question import Intent, MetricQuestion
 from agents.llm.budget import Usage
+from agents.results.row_names import Grouping
 from data.results import Result
 from kg.metric_questions.date_coverage import DateRange
 from kg.schema.issues import Issue
 from kg.semantic.columns import OutputColumn
 from kg.semantic.query import MetricQuery
 from kg.store.glossary import Definition
+from kg.text.periods import Period
 
 Status = Literal["answered", "clarify", "declined", "failed"]
 Trust = Literal["verified", "governed", "drafted", "generated"]
@@ -35,6 +37,14 @@ class QueryResult:
     """What the SQL was compiled from, for a follow-up to edit."""
     subject: str = ""
     """What a metric query's figures are of, with its dates."""
+    period: Period | None = None
+    """The days that a metric query's figures cover."""
+    previous_period: Period | None = None
+    """In a comparison, the days that they are compared with."""
+    groupings: list[Grouping] = field(default_factory=list)
+    """Which columns stand for a metric query's grain and for each of its dimensions."""
+    year_start: int = 1
+    """The first month of the fiscal year, after which quarters and years are named."""
     date_ranges: list[DateRange] = field(default_factory=list)
     """The days over which a metric query's tables have rows."""
     is_change_analysis: bool = False
@@ -46,6 +56,17 @@ class QueryResult:
     def __post_init__(self) -> None:
         if self.result and not self.columns:
             self.columns = [OutputColumn(name) for name in self.result.columns]
+
+    def find_column(self, dimension: str) -> int | None:
+        """Return the position of the column of records that shows a dimension, such as `orders.total`."""
+        name = dimension.rpartition(".")[2]
+        return next((position for position, column in enumerate(self.columns) if column.name.lower() == name), None)
+
+    def find_asked_columns(self) -> list[int]:
+        """Return the positions of the columns that a list of records was asked to show, or is sorted by."""
+        records = self.metric_query.records if self.metric_query else None
+        positions = map(self.find_column, [*records.show, records.sort_by] if records else [])
+        return [position for position in dict.fromkeys(positions) if position is not None]
 
 
 @dataclass

@@ -11,6 +11,10 @@ class ChartPanel:
     unit: str
     series: dict[str, list[float]]
     """The heights of each line or set of bars, by its legend entry. NaN stands where there is no value."""
+    has_columns: bool = False
+    """In a chart over time, its one series is drawn as upright bars."""
+    has_reference: bool = False
+    """In a chart over time, its second line is there only to be compared with."""
 
 
 @dataclass(frozen=True)

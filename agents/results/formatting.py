@@ -1,5 +1,6 @@
 """Formats cells and headings for people to read, and infers the units of a query's columns."""
 
+import math
 import re
 from collections.abc import Sequence
 from contextlib import suppress
@@ -9,7 +10,10 @@ from typing import TypeGuard
 
 from sqlglot import exp
 
+from agents.results.periods import format_bucket, format_day, parse_first_day
 from data.results import Cell
+from kg.semantic.columns import OutputColumn
+from kg.semantic.date_parts import DATE_PARTS, HOUR_OF_DAY
 from kg.semantic.units import LABEL, PERCENT, POINT_UNITS, SHARE
 from kg.text.tokens import split_words
 
@@ -77,6 +81,24 @@ def format_cell(value: Cell, column: str = "", unit: str = "") -> str:
     if is_label_number(value, column) or (unit == LABEL and isinstance(value, int)):
         return str(value)
     return _format_number(value)
+
+
+def format_label(value: Cell, column: OutputColumn, year_start: int = 1) -> str:
+    """Format a cell that names its row, such as a quarter, an hour or an ID."""
+    if column.grain and (first_day := parse_first_day(value)):
+        return format_bucket(first_day, column.grain, year_start)
+    if column.is_group_key and column.name.lower() == DATE_PARTS[HOUR_OF_DAY].column and is_number(value):
+        return f"{int(value):02}:00"
+    return format_cell(value, column.name, LABEL)
+
+
+def remove_float_noise(value: float) -> float:
+    """Return the short decimal that adding floats has narrowly missed, or else the number as it is."""
+    for places in (2, 6):
+        rounded = round(value, places)
+        if rounded and math.isclose(value, rounded, rel_tol=1e-12, abs_tol=_FLOAT_NOISE):
+            return rounded
+    return value
 
 
 def format_signed(change: Cell, unit: str) -> str:
@@ -192,8 +214,7 @@ def _format_if_date(text: str, column: str) -> str:
     """Format an ISO date as "5 Mar 2024" and an ISO month as "Mar 2024". Return any other text unchanged."""
     with suppress(ValueError):
         if match := _ISO_TIMESTAMP.fullmatch(text):
-            day = date.fromisoformat(match["day"])
-            day_text = f"{day.day} {day:%b %Y}"
+            day_text = format_day(date.fromisoformat(match["day"]))
             return day_text if match["time"] in (None, "00:00:00") else f"{day_text} {match['time']}"
         if _ISO_MONTH.fullmatch(text) and "month" in split_words(column):
             return f"{date.fromisoformat(f'{text}-01'):%b %Y}"

@@ -9,9 +9,14 @@ from agents.llm.tool_loop import ToolLoop
 from agents.prompts import wrap_data, wrap_question
 from agents.results.formatting import clip, format_cell, infer_units
 from agents.results.number_check import find_unsourced_numbers
+from agents.results.row_names import group_columns, name_rows
 from agents.tools.prompt_context import format_result
 from data.results import Cell, Result
+from kg.semantic.columns import OutputColumn
 from kg.view import View
+
+Field = tuple[str, list[str]]
+"""A heading, and the text of each cell under it."""
 
 FEW_ROWS = 5
 """A result with at most this many rows is listed in full in its summary."""
@@ -32,26 +37,29 @@ def summarize_result(question: str, sql: str, result: Result, assumptions: list[
     suits_llm = 1 < len(result.rows) <= MAX_ROWS_FOR_LLM and not result.truncated and run.view.shares_values
     if suits_llm and (summary := _summarize_with_llm(question, result, assumptions, run)):
         return summary
-    return summarize_from_template(sql, result, run.view)
+    tree = run.view.warehouse.parse(sql)
+    units = infer_units(result.columns, tree)
+    columns = [OutputColumn(name, unit=units.get(name, "")) for name in result.columns]
+    return summarize_from_template(tree, result, columns, run)
 
 
-def summarize_from_template(sql: str, result: Result, view: View) -> str:
-    """Summarize a result without an LLM."""
-    columns = result.columns
+def summarize_from_template(tree: exp.Expr, result: Result, columns: list[OutputColumn], run: RunContext) -> str:
+    """Summarize the result of written SQL without an LLM."""
     rows = result.rows
-    tree = view.warehouse.parse(sql)
     if not rows or (len(rows) == 1 and all(cell is None for cell in rows[0])):
-        return _explain_empty_result(result, tree, view)
+        return _explain_empty_result(result, tree, run.view)
     if result.truncated:
         return f"There are more than {len(rows):,} rows, and only the first {len(rows):,} were fetched."
 
-    units = infer_units(columns, tree)
+    fields = _format_fields(rows[:FEW_ROWS], columns, run.calendar.year_start)
     if len(rows) == 1:
-        summary = _list_row(rows[0], columns, units)
-    elif len(columns) == 2 and len(rows) <= FEW_ROWS:
-        summary = _list_pairs(result, units)
+        summary = _list_first_row(fields)
+    elif len(fields) == 2 and len(rows) <= FEW_ROWS:
+        [(label_name, labels), (value_name, values)] = fields
+        pairs = [f"{label}: {value}" for label, value in zip(labels, values, strict=True)]
+        summary = f"{value_name} by {label_name} — {'; '.join(pairs)}"
     else:
-        summary = f"{len(rows):,} rows. The first has {_list_row(rows[0], columns, units)}."
+        summary = f"{len(rows):,} rows. The first has {_list_first_row(fields)}."
     return summary[:1].upper() + summary[1:]
 
 
@@ -80,29 +88,23 @@ def _explain_empty_result(result: Result, tree: exp.Expr, view: View) -> str:
     return text
 
 
-def _list_row(row: list[Cell], columns: list[str], units: dict[str, str]) -> str:
-    entries = [
-        f"{_format_name(column)}: {_format_value(cell, column, units)}"
-        for column, cell in zip(columns[:MAX_LISTED_COLUMNS], row, strict=False)
-    ]
-    if len(columns) > MAX_LISTED_COLUMNS:
+def _format_fields(rows: list[list[Cell]], columns: list[OutputColumn], year_start: int) -> list[Field]:
+    """Format the rows column by column, with a person's name as one."""
+    fields = []
+    for grouping in group_columns(range(len(columns)), columns):
+        position = grouping.labels[0]
+        column = columns[position]
+        if column.grain or len(grouping.labels) > 1:
+            texts = name_rows(rows, [grouping], columns, year_start)
+        else:
+            texts = [format_cell(row[position], column.name, column.unit) for row in rows]
+        name = clip(grouping.name.replace("_", " "), MAX_HEADING_LENGTH)
+        fields.append((name, [clip(text, MAX_CELL_LENGTH) for text in texts]))
+    return fields
+
+
+def _list_first_row(fields: list[Field]) -> str:
+    entries = [f"{name}: {texts[0]}" for name, texts in fields[:MAX_LISTED_COLUMNS]]
+    if len(fields) > MAX_LISTED_COLUMNS:
         entries.append("…")
     return "; ".join(entries)
-
-
-def _list_pairs(result: Result, units: dict[str, str]) -> str:
-    """List a result of two columns as "revenue by region — north: 5; south: 3"."""
-    label_column, value_column = result.columns
-    pairs = [
-        f"{_format_value(label, label_column, units)}: {_format_value(value, value_column, units)}"
-        for label, value in result.rows
-    ]
-    return f"{_format_name(value_column)} by {_format_name(label_column)} — {'; '.join(pairs)}"
-
-
-def _format_value(value: Cell, column: str, units: dict[str, str]) -> str:
-    return clip(format_cell(value, column, units.get(column, "")), MAX_CELL_LENGTH)
-
-
-def _format_name(column: str) -> str:
-    return clip(column.replace("_", " "), MAX_HEADING_LENGTH)

@@ -1,20 +1,33 @@
 """Step 2: answers a metric query with SQL compiled from the semantic model."""
 
+from collections.abc import Iterator
 from dataclasses import replace
+from datetime import date
 
 from agents.core.answer import Answer, QueryResult
 from agents.core.run_context import RunContext
 from agents.tools.execute import answer_over_limit, run_compiled
 from agents.writer.follow_ups import suggest_follow_ups, suggest_query
-from agents.writer.metric_summary import describe_period, list_assumptions, summarize_values
+from agents.writer.groupings import find_groupings
+from agents.writer.headline import explain_meaning, write_headline
+from agents.writer.metric_assumptions import list_assumptions
+from agents.writer.metric_summary import state_finding
+from agents.writer.result_units import add_metric_units
 from data.results import Result
-from kg.metric_questions.date_coverage import check_coverage, describe_gap, find_date_ranges
+from kg.metric_questions.date_coverage import (
+    DateRange,
+    check_coverage,
+    check_unfinished_day,
+    describe_gap,
+    find_date_ranges,
+)
 from kg.metric_questions.parser import ParsedQuery
 from kg.metric_questions.to_text import format_element_name, query_to_text
 from kg.metric_questions.trust import find_newer_definitions, require_unambiguous, uses_inferred_elements
 from kg.schema.issues import Issue
 from kg.search.definitions import look_up_term
-from kg.semantic.compiler import compile_query
+from kg.semantic.columns import OutputColumn
+from kg.semantic.compiler import CompiledQuery, compile_query
 from kg.semantic.query import Ambiguous, MetricQuery, Unanswerable
 from kg.semantic.spec import Filter, Metric
 from kg.sql_checks.explain import explain_query
@@ -50,10 +63,10 @@ def answer_metric_query(question: str, parsed: ParsedQuery, run: RunContext) -> 
         answer = answer_over_limit(execution, query)
         return replace(answer, question=wording) if execution.is_over_scan_limit else answer
 
-    subject = wording + describe_period(metric_query, compiled, run.calendar)
     date_ranges = find_date_ranges(compiled, view)
-    if _is_blank(result):
-        if compiled.overlaps_metric_filter:
+    subject = write_headline(wording, metric_query, compiled, run)
+    if _is_blank(result, execution.columns):
+        if compiled.overlaps_metric_filter and not _has_rows_below_thresholds(metric_query, run):
             raise Unanswerable("The metric has a filter of its own that may leave out just those rows.")
         if gap := describe_gap(compiled.period, date_ranges):  # Outside the data, 0 would be a wrong number.
             text = f"{subject}: there are no rows for that period. {gap}"
@@ -62,17 +75,23 @@ def answer_metric_query(question: str, parsed: ParsedQuery, run: RunContext) -> 
     is_drafted = uses_inferred_elements(metric_query, compiled, view)
     query.trust = "drafted" if is_drafted else "governed"
     query.subject = subject
+    query.period = compiled.period
+    query.previous_period = compiled.previous_period
+    query.year_start = run.calendar.year_start
+    query.columns = add_metric_units(query.columns, metric_query, compiled, view)
+    query.groupings = find_groupings(metric_query, compiled, view.semantic_model, run.calendar)
     query.date_ranges = [date_range for date_range in date_ranges if date_range]
     query.explanation = explain_query(compiled.tree, view)
     query.assumptions = [*parsed.remarks, *list_assumptions(metric_query, compiled, result, run, is_drafted=is_drafted)]
-    query.issues += check_coverage(compiled.period, metric_query.compare, date_ranges, run.calendar.now.date())
+    query.issues += _check_dates(metric_query, compiled, date_ranges, run.calendar.now.date())
     query.issues += map(warn_of_newer_definition, newer_definitions)
 
-    summary = f"{subject}: {summarize_values(metric_query, result, query.columns)}"
-    answer = Answer.from_query("answered", summary, query)
+    finding = state_finding(query, compiled, view.semantic_model, run.calendar.now.date())
+    meaning = explain_meaning(question, metric_query, view.semantic_model)
+    answer = Answer.from_query("answered", f"{meaning}{subject}: {finding}", query)
     answer.question = wording
     answer.definitions = _list_definitions(parsed, view)
-    answer.suggestions = suggest_follow_ups(metric_query, compiled, view)
+    answer.suggestions = suggest_follow_ups(parsed, query, compiled, run)
     return answer
 
 
@@ -105,8 +124,29 @@ def warn_of_newer_definition(definition: Definition) -> Issue:
     )
 
 
-def _is_blank(result: Result) -> bool:
-    return not any(cell for row in result.rows for cell in row)
+def _is_blank(result: Result, columns: list[OutputColumn]) -> bool:
+    """Return whether a result has no rows, or no figure but 0. A series may list periods that have no rows."""
+    filled = [position for position, column in enumerate(columns) if column.role != "time"]
+    return not any(row[position] for row in result.rows for position in filled)
+
+
+def _has_rows_below_thresholds(query: MetricQuery, run: RunContext) -> bool:
+    """Return whether there are groups, so that only the query's thresholds can have left its result empty."""
+    if not query.thresholds:
+        return False
+    unbounded = query.model_copy(update={"thresholds": [], "count_groups": False})
+    execution = run_compiled(compile_query(unbounded, run.view.semantic_model, run.calendar), run)
+    return execution.result is not None and not _is_blank(execution.result, execution.columns)
+
+
+def _check_dates(
+    query: MetricQuery, compiled: CompiledQuery, date_ranges: list[DateRange | None], today: date
+) -> Iterator[Issue]:
+    """Warn of missing data, and of a comparison with a day that is not over."""
+    if query.period or not query.grain:  # A series over all the data starts and ends where the data does.
+        yield from check_coverage(compiled.period, compiled.previous_period, date_ranges, today)
+    if query.compare or any(timing.offset for measure in compiled.measures for timing in measure.source.timings):
+        yield from check_unfinished_day(compiled.period, compiled.previous_period, today)
 
 
 def _list_definitions(parsed: ParsedQuery, view: View) -> list[Definition]:

@@ -5,11 +5,11 @@ from dataclasses import replace
 from agents.core.answer import Answer
 from agents.core.question import SavedQuery
 from agents.core.run_context import RunContext
-from agents.subtasks.summarizer import summarize_from_template
 from agents.tools.execute import answer_over_limit, validate_and_run
 from agents.writer.change_analysis import answer_change_question
 from agents.writer.governed import answer_metric_query, warn_of_newer_definition
 from agents.writer.verified import answer_with_verified_query, find_definitions_since
+from agents.writer.written_summary import answer_with_written_query
 from kg.metric_questions.change_questions import ChangeQuestion
 from kg.metric_questions.parser import ParsedQuery
 from kg.sql_checks.explain import explain_query
@@ -40,4 +40,4 @@ def _rerun_sql(question: str, saved: SavedQuery, run: RunContext) -> Answer:
         return Answer.from_query("failed", text, execution.to_query_result())
     query.explanation = explain_query(view.warehouse.parse(saved.sql), view)
     query.issues += map(warn_of_newer_definition, find_definitions_since(saved.time, question, saved.sql, view))
-    return Answer.from_query("answered", summarize_from_template(saved.sql, execution.result, view), query)
+    return answer_with_written_query(query, run)

@@ -4,9 +4,9 @@ from dataclasses import replace
 
 from agents.core.answer import Answer, Suggestion
 from agents.core.run_context import RunContext
-from agents.subtasks.summarizer import summarize_from_template
 from agents.tools.execute import answer_over_limit, validate_and_run
 from agents.writer.governed import answer_metric_query, warn_of_newer_definition
+from agents.writer.written_summary import answer_with_written_query
 from kg.metric_questions.parser import ParsedQuery
 from kg.search.definitions import find_definitions, find_query_notes
 from kg.search.verified import find_related_questions, find_verified_query
@@ -41,7 +41,7 @@ def answer_with_verified_query(question: str, run: RunContext) -> Answer | None:
 
     query.explanation = explain_query(view.warehouse.parse(verified.sql), view)
     query.issues += map(warn_of_newer_definition, newer_definitions)
-    answer = Answer.from_query("answered", summarize_from_template(verified.sql, execution.result, view), query)
+    answer = answer_with_written_query(query, run)
     answer.suggestions = suggest_related_questions(question, view)
     return answer
 

@@ -39,9 +39,9 @@ DOTS_PER_INCH = 160
 # Lengths in characters.
 MAX_TITLE_LENGTH = 200
 TITLE_LENGTH_PER_INCH = 9
-MAX_LEGEND_LENGTH = 24
-MAX_AXIS_TITLE_LENGTH = 30
-MAX_BAR_LABEL_LENGTH = 28
+MAX_LEGEND_LENGTH = 20
+MAX_AXIS_TITLE_LENGTH = 24
+MAX_BAR_LABEL_LENGTH = 36
 MAX_NARROW_LABEL_LENGTH = 20
 PANEL_TITLES_LENGTH = 60
 BAR_AREA_LENGTH = 24
@@ -97,15 +97,20 @@ def _build_figure(chart: ChartSpec) -> Figure:
 
     handles, labels = grid.flat[0].get_legend_handles_labels()
     if len(labels) > 1:
-        names = [clip(label.removeprefix(_LEGEND_PREFIX), MAX_LEGEND_LENGTH) for label in labels]
+        names = [_wrap_legend_entry(label.removeprefix(_LEGEND_PREFIX)) for label in labels]
         figure.legend(handles, names, loc="outside right center", frameon=False)
 
     notes = [chart.note] if chart.note else []
     if chart.unfinished:
-        notes.append("Hollow points are periods that are only partly counted")
+        marks = "points" if not all(panel.has_columns for panel in chart.panels) else "bars"
+        notes.append(f"Hollow {marks} are periods that are only partly counted")
     if notes:
         figure.supxlabel(". ".join(notes) + ".", x=TEXT_INDENT, ha="left", fontsize=SMALL_FONT_SIZE, color=GREY)
     return figure
+
+
+def _wrap_legend_entry(name: str) -> str:
+    return textwrap.fill(clip(name, 2 * MAX_LEGEND_LENGTH), MAX_LEGEND_LENGTH)
 
 
 def _choose_width(chart: ChartSpec) -> float:
@@ -124,15 +129,20 @@ def _choose_height(chart: ChartSpec) -> float:
 
 
 def _draw_line_panel(axes: Axes, panel: ChartPanel, chart: ChartSpec) -> None:
-    for colour, (name, values) in zip(LINE_COLOURS, panel.series.items(), strict=False):
-        _draw_line(axes, name, values, colour, chart.unfinished)
+    colours = [BLUE, PALE_GREY] if panel.has_reference else LINE_COLOURS
+    for colour, (name, values) in zip(colours, panel.series.items(), strict=False):
+        if panel.has_columns:
+            _draw_columns(axes, values, chart.unfinished)
+        else:
+            _draw_line(axes, name, values, colour, chart.unfinished)
 
     bottom, top = axes.get_ylim()
     axes.set_ylim(min(bottom, 0), max(top * LINE_HEADROOM, 0))
-    axes.set_ylabel(clip(panel.name, MAX_AXIS_TITLE_LENGTH), color=GREY)
+    axes.set_ylabel(textwrap.fill(clip(panel.name, 2 * MAX_AXIS_TITLE_LENGTH), MAX_AXIS_TITLE_LENGTH), color=GREY)
     axes.yaxis.set_major_locator(MaxNLocator(MAX_VALUE_INTERVALS, steps=[1, 2, 5, 10]))
     axes.yaxis.set_major_formatter(FuncFormatter(lambda value, _: _format_tick(value, panel.unit)))
     axes.grid(axis="y", color=GRID_GREY)
+    axes.set_axisbelow(True)
 
     # The ticks count back from the end, so that the latest period always has one.
     tick_step = math.ceil(len(chart.labels) / MAX_TIME_TICKS)
@@ -146,7 +156,8 @@ def _draw_line(axes: Axes, name: str, values: list[float], colour: str, unfinish
     solid = [math.nan if position in unfinished else values[position] for position in positions]
     marker_size = 4 if len(values) <= MAX_POINTS_WITH_LARGE_MARKERS else 2
     label = _LEGEND_PREFIX + name
-    axes.plot(positions, solid, color=colour, linewidth=2, marker="o", markersize=marker_size, label=label)
+    layer = 1 if colour == PALE_GREY else 2
+    axes.plot(positions, solid, "o-", color=colour, linewidth=2, markersize=marker_size, label=label, zorder=layer)
 
     near_unfinished = {position + offset for position in unfinished for offset in (-1, 0, 1)}
     dotted = [values[position] if position in near_unfinished else math.nan for position in positions]
@@ -154,6 +165,14 @@ def _draw_line(axes: Axes, name: str, values: list[float], colour: str, unfinish
 
     hollow = [values[position] for position in unfinished]
     axes.plot(unfinished, hollow, "o", color=colour, markerfacecolor="white", markersize=7)
+
+
+def _draw_columns(axes: Axes, values: list[float], unfinished: list[int]) -> None:
+    """Draw an upright bar for each period, and only its outline for an unfinished one."""
+    edges = [_choose_bar_colour(value, 0) for value in values]
+    fills = ["white" if position in unfinished else edge for position, edge in enumerate(edges)]
+    axes.bar(range(len(values)), values, BAR_GROUP_THICKNESS, color=fills, edgecolor=edges)
+    axes.axhline(0, color=PALE_GREY, linewidth=1)
 
 
 def _draw_bar_panel(axes: Axes, panel: ChartPanel, chart: ChartSpec) -> None:

@@ -4,6 +4,7 @@ import csv
 import io
 from decimal import Decimal
 
+from agents.results.formatting import remove_float_noise
 from data.results import Cell, Result
 
 _FORMULA_SIGNS = tuple("=+-@＝＋－＠")
@@ -24,7 +25,7 @@ def _format_field(cell: Cell) -> Cell:
         return f"'{cell}"  # The apostrophe makes a spreadsheet treat it as text.
     if isinstance(cell, Decimal):
         return f"{cell:f}"
-    return cell
+    return remove_float_noise(cell) if isinstance(cell, float) else cell
 
 
 def _could_be_formula(text: str) -> bool:

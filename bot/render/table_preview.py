@@ -3,8 +3,16 @@
 from dataclasses import dataclass
 
 from agents.core.answer import QueryResult
-from agents.results.formatting import format_cell, format_column, format_heading, is_label_number, is_number
+from agents.results.formatting import (
+    format_cell,
+    format_column,
+    format_heading,
+    format_label,
+    is_label_number,
+    is_number,
+)
 from data.results import Result
+from kg.semantic.units import LABEL
 
 MAX_COLUMNS = 8
 
@@ -31,16 +39,19 @@ def build_preview(query: QueryResult, question: str, max_rows: int) -> TablePrev
     from_end = is_series and not result.truncated
     rows = result.rows[-max_rows:] if from_end else result.rows[:max_rows]
 
-    columns = query.columns[:MAX_COLUMNS]
+    columns = {position: query.columns[position] for position in _choose_columns(query)}
     texts = []
     numeric = []
-    for position, column in enumerate(columns):
+    for position, column in columns.items():
         cells = [row[position] for row in rows]
-        texts.append(format_column(cells, column.name, column.unit))
+        if column.is_group_key or column.grain:
+            texts.append([format_label(cell, column, query.year_start) for cell in cells])
+        else:
+            texts.append(format_column(cells, column.name, column.unit))
         has_amounts = any(is_number(cell) and not is_label_number(cell, column.name) for cell in cells)
-        numeric.append(has_amounts and not column.is_group_key)
+        numeric.append(has_amounts and column.unit != LABEL and not column.is_group_key)
     return TablePreview(
-        headings=[format_heading(column.name, question) for column in columns],
+        headings=[format_heading(column.name, question) for column in columns.values()],
         rows=[list(row) for row in zip(*texts, strict=True)],
         numeric=numeric,
         extent=_describe_extent(result, len(rows), from_end=from_end),
@@ -54,6 +65,13 @@ def format_single_number(query: QueryResult) -> str | None:
         return None
     [column] = query.columns
     return format_cell(result.rows[0][0], column.name, column.unit)
+
+
+def _choose_columns(query: QueryResult) -> list[int]:
+    """Return the positions of the columns that fit. Of records, those that the question names are never left out."""
+    named = query.find_asked_columns()
+    positions = sorted(range(len(query.columns)), key=lambda position: position > 0 and position not in named)
+    return sorted(positions[:MAX_COLUMNS])
 
 
 def _describe_extent(result: Result, shown: int, *, from_end: bool) -> str:

@@ -85,24 +85,32 @@ def describe_gap(period: Period | None, date_ranges: list[DateRange | None]) -> 
 
 
 def check_coverage(
-    period: Period | None, compare: bool, date_ranges: list[DateRange | None], today: date
+    period: Period | None, previous: Period | None, date_ranges: list[DateRange | None], today: date
 ) -> Iterator[Issue]:
-    """Yield a warning for each date range that covers only a part of the period.
+    """Yield a warning for each date range that covers only a part of the period, or of the one it is compared with.
 
     Data that starts late matters only in a comparison: a total since the data began is still the total.
     """
     if not period:
         return
-    previous = period.previous() if compare else None
-    last_day = min(period.end or today, today) - timedelta(days=1)
-    if compare:
+    periods = [period, previous] if previous else [period]
+    starts = [compared.start for compared in periods if compared.start] if previous else []
+    last_day = min(max(covered.end or today for covered in periods), today) - timedelta(days=1)
+    if previous:
         consequence = "That does not cover both periods, so the change may be due to missing data."
     else:
         consequence = "That does not cover the whole period, so data may be missing."
     for date_range in filter(None, date_ranges):
-        starts_late = previous and previous.start and date_range.starts_after(previous.start)
-        if starts_late or date_range.ends_before(last_day):
+        if any(map(date_range.starts_after, starts)) or date_range.ends_before(last_day):
             yield Issue("warning", PARTLY_COVERED, f"When I last checked the data, {date_range}. {consequence}")
+
+
+def check_unfinished_day(period: Period | None, previous: Period | None, today: date) -> Iterator[Issue]:
+    """Yield a warning if one side of a comparison counts today, which is not over."""
+    sides = [side for side in (period, previous) if side]
+    if any((side.start or date.min) <= today < (side.end or date.max) for side in sides):
+        text = "Today is not over, so part of a day is set against a whole one. Compare yesterday for a fair change."
+        yield Issue("warning", "unfinished_day", text)
 
 
 def _load_date_range(time: TimeColumn, view: View) -> DateRange | None:

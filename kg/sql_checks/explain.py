@@ -40,7 +40,12 @@ def _describe_steps(select: exp.Select, dialect: Dialect) -> Iterator[str]:
         dimensions = [output.unalias() for output in select.selects if not output.find(exp.AggFunc)]
         yield f"Makes one row for each {to_list(dimensions) or 'group'}."
     for output in select.selects:
-        if output.find(exp.AggFunc):
+        window = output.find(exp.Window)
+        if window and isinstance(window.this, exp.Rank) and (ranking := window.args.get("order")):
+            parents = to_list(window.args.get("partition_by") or [])
+            within = f" within each {parents}" if parents else ""
+            yield f"Ranks the rows{within} by {to_list(ranking.expressions)}. Rows that tie share a rank."
+        elif output.find(exp.AggFunc):
             formula = to_sql(output.unalias())
             yield f"Computes {output.alias} as {formula}." if output.alias else f"Computes {formula}."
     if having := select.args.get("having"):
