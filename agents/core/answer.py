@@ -1,6 +1,7 @@
 """What comes out of the agents: a summary and its sections, as plain data."""
 
 from dataclasses import dataclass, field
+from datetime import date
 from typing import Literal, get_args
 
 from agents.core.chart import ChartSpec
@@ -56,6 +57,15 @@ class QueryResult:
     def __post_init__(self) -> None:
         if self.result and not self.columns:
             self.columns = [OutputColumn(name) for name in self.result.columns]
+
+    def is_compared_with_gap(self, first_day: date) -> bool:
+        """Return whether a row of a series is compared with days from before the data starts."""
+        start = self.period.start if self.period else None
+        previous_start = self.previous_period.start if self.previous_period else None
+        if not start or not previous_start:
+            return False
+        earlier = max(first_day, start) - (start - previous_start)
+        return any(date_range.starts_after(earlier) for date_range in self.date_ranges)
 
     def find_column(self, dimension: str) -> int | None:
         """Return the position of the column of records that shows a dimension, such as `orders.total`."""

@@ -1,10 +1,10 @@
 """Chooses the chart that a result's shape calls for: lines for a series, bars for a ranking, or none."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from datetime import date
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 from agents.core.answer import QueryResult
 from agents.core.chart import ChartPanel, ChartSpec
@@ -18,8 +18,6 @@ from kg.semantic.query import MetricQuery
 from kg.semantic.units import POINT_UNITS
 from kg.text.periods import Calendar, make_duration
 from kg.text.tokens import split_words
-
-PointT = TypeVar("PointT")
 
 HOURS_PER_DAY = 24
 MAX_BARS = 15
@@ -191,8 +189,11 @@ class _ChartBuilder:
         ranked_groups = _rank_groups(groups, measures[0].column)
         panels = []
         for measure in measures[:MAX_PANELS]:
+            # Growth from before the data starts means nothing, and would dwarf the rest.
+            is_growth = measure.column.spec.role in ("change", "change_percent")
+            shown = [None if is_growth and self.query.is_compared_with_gap(day) else day for day in axis]
             lines = {
-                name or group: _place(dict(zip(points, cells, strict=True)), [(group, day) for day in axis])
+                name or group: _place(dict(zip(points, cells, strict=True)), [(group, day) for day in shown])
                 for name, cells in measure.list_series()
                 for group in ranked_groups[:MAX_LINES]
             }
@@ -270,7 +271,7 @@ def _rank_groups(groups: list[str], measure: _Column) -> list[str]:
     return sorted(sizes, key=lambda group: -sizes[group])
 
 
-def _place(cells: dict[PointT, Cell], axis: list[PointT]) -> list[float]:
+def _place(cells: dict[Hashable, Cell], axis: Sequence[Hashable]) -> list[float]:
     return [_to_height(cells.get(point)) for point in axis]
 
 

@@ -45,7 +45,7 @@ class Figures:
         size = self.read(row, "change" if is_in_points else "change_percent")
         if size is None:
             return f"{verb} from {previous}"
-        return f"{verb} {format_cell(abs(size), '', unit if is_in_points else PERCENT)} from {previous}"
+        return f"{verb} {format_cell(abs(float(size)), '', unit if is_in_points else PERCENT)} from {previous}"
 
     def find_direction(self, row: Sequence[Cell]) -> int:
         """Return 1 for a rise, -1 for a fall, and 0 for no change or an unknown one."""

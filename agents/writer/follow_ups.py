@@ -18,7 +18,7 @@ from kg.semantic.measures import MeasureSource, are_additive
 from kg.semantic.model import SemanticModel
 from kg.semantic.query import MetricQuery, Records, Share
 from kg.semantic.spec import GRAINS
-from kg.text.periods import Period
+from kg.text.periods import Calendar, Period
 
 Edit = tuple[str, dict[str, object]]
 
@@ -42,9 +42,9 @@ def suggest_follow_ups(
     query = parsed.metric_query
     model = run.view.semantic_model
     suggestions = [suggest_query(other, model, label) for label, other in parsed.alternatives]
-    if not answered.result or not answered.result.rows or query.records:
+    if not answered.result or not any(map(any, answered.result.rows)) or query.records:
         return suggestions
-    if _can_explain_change(query, compiled, model):
+    if _can_explain_change(query, compiled, model) and not _counts_today(compiled, run.calendar):
         suggestions.append(suggest_query(query, model, "Why did it change?", explain_change=True))
     edits = _Edits(query, answered, compiled, run).iter_edits()
     for label, fields in islice(edits, max(MAX_FOLLOW_UPS - len(suggestions), 0)):
@@ -56,6 +56,10 @@ def _can_explain_change(query: MetricQuery, compiled: CompiledQuery, model: Sema
     plain = MetricQuery(**query.model_dump(include=_FIELDS_OF_A_CHANGE))
     is_one_change = query == plain and query.compare and len(query.metrics) == 1 and len(query.dimensions) <= 1
     return is_one_change and are_additive(compiled.measures, model.dialect) and _is_flow(compiled)
+
+
+def _counts_today(compiled: CompiledQuery, calendar: Calendar) -> bool:
+    return any(calendar.is_unfinished(period) for period in (compiled.period, compiled.previous_period) if period)
 
 
 def _is_flow(compiled: CompiledQuery) -> bool:

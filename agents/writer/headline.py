@@ -77,7 +77,8 @@ def _describe_dates(query: MetricQuery, compiled: CompiledQuery, calendar: Calen
         is_dated = any(source.time and not source.snapshot and not source.timings for source in sources)
         return "all time" if is_dated and not is_one_record else ""
     if compiled.previous_period and not query.grain:
-        return f"{format_dates(period)} against {format_dates(compiled.previous_period)}"
+        dates = [format_dates(period), format_dates(compiled.previous_period)]
+        return "" if dates == [query.period, query.compare_to] else " against ".join(dates)
     parts = []
     is_spelled_out = _YEAR.search(query.period) and calendar.year_start == 1
     if not is_spelled_out or period != calendar.parse_period(query.period):

@@ -90,7 +90,7 @@ class _Finding:
         if query.thresholds and not query.count_groups and not query.limit:
             return f"there {'is 1' if len(rows) == 1 else f'are {len(rows):,}'}; {text}"
         if 1 < query.limit < len(rows):
-            return f"{text}; a tie for the last place makes it {len(rows):,} rows"
+            return f"{text}; with ties, that makes {len(rows):,} rows"
         return text
 
     def _describe(self, cells: list[Cell]) -> str:
@@ -163,12 +163,14 @@ class _Finding:
 
     def _describe_leaders(self, leaders: list[_Row]) -> str:
         """Return words such as "North is highest at 80" or "North and South tie for highest at 80"."""
-        place = self.query.order or "highest"
+        place: str = self.query.order or "highest"
         cells = leaders[0].cells
         if self.query.rank_by != "value":
             place = f"{place} by change"
         elif len(self._metrics) > 1:
             place = f"{place} by {self.metric_names[0]}"
+        if len(leaders) == 1 and self.query.rank_by != "value":
+            return f"{leaders[0].name} is {place}, with {self._first.describe(cells)}"
         if len(leaders) == 1:
             return f"{leaders[0].name} is {place} at {self._first.describe(cells)}"
         return f"{_list_names(leaders)} tie for {place} at {self._first.format(cells, self._ranked_by)}"
@@ -204,7 +206,7 @@ class _Finding:
         leaders = {parent: self._pick_leaders(families[parent])[0] for parent in shown}
         parts = [f"in {parent}, {self._describe_leaders(first)}" for parent, first in leaders.items() if first]
         if len(families) > MAX_NAMED:
-            parts.append(f"the rows have {len(families) - MAX_NAMED:,} more")
+            parts.append(f"the table has {len(families) - MAX_NAMED:,} more")
         if self.query.limit and any(len(family) > self.query.limit for family in families.values()):
             parts.append("rows that tie for the last place are all listed")
         return "; ".join(parts) or "no row has a value"
@@ -263,7 +265,12 @@ class _Finding:
 
     def _describe_growth(self, rows: list[list[Cell]]) -> str:
         text = f"{self._name_period(rows[-1])} had {self._describe(rows[-1])}"
-        compared = [cells for cells in rows if self._first.read(cells, "change_percent") is not None]
+        compared = [
+            cells
+            for cells in rows
+            if self._first.read(cells, "change") is not None
+            and not self.answered.is_compared_with_gap(parse_first_day(cells[0]) or self.today)
+        ]
         if len(compared) < 2 or len(self._metrics) > 1:
             return text
         rises = len([cells for cells in compared if self._first.find_direction(cells) > 0])

@@ -87,12 +87,13 @@ def test_a_metrics_single_number_is_a_headline_in_its_unit(own_store):
     service = own_store(store.MODEL.replace("name: revenue,", "name: revenue, unit: EUR,"))
     answer = service.answer(Question("revenue"))
     [message] = render_answer(answer, 1)
-    assert (answer.summary, answer.result.rows) == ("Revenue: €150.75", [[150.75]])
+    assert (answer.summary, answer.result.rows) == ("Revenue (all time): €150.75", [[150.75]])
     assert [block["text"]["text"] for block in message.blocks if block["type"] in ("header", "table")] == ["€150.75"]
 
 
 def chart(names, rows, metric_query=None, truncated=False, columns=()):
     query = QueryResult(result=Result(names, rows, truncated), columns=list(columns), metric_query=metric_query)
+    query.period = metric_query and CALENDAR.parse_period(metric_query.period)
     return choose_chart(query, "Title", CALENDAR)
 
 
