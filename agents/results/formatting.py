@@ -202,7 +202,8 @@ def _format_float(value: float) -> str:
     if fraction:
         return f"{whole}.{fraction:0<2}"
     if magnitude < 100 and abs(value - round(value)) > _FLOAT_NOISE * max(1, magnitude):
-        return f"{value:.10g}"  # Do not show 0.99996 as 1.
+        # Do not show 0.99996 as 1.
+        return f"{value:.10g}" if round(value, 3).is_integer() else f"{value:.3f}"
     return whole
 
 

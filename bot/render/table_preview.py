@@ -12,9 +12,11 @@ from agents.results.formatting import (
     is_number,
 )
 from data.results import Result
+from kg.semantic.columns import OutputColumn, find_metric_columns
 from kg.semantic.units import LABEL
 
 MAX_COLUMNS = 8
+_SHORT_HEADINGS = {"previous": "Before", "change": "Change", "change_percent": "Change %", "share": "Share"}
 
 
 @dataclass(frozen=True)
@@ -51,7 +53,7 @@ def build_preview(query: QueryResult, question: str, max_rows: int) -> TablePrev
         has_amounts = any(is_number(cell) and not is_label_number(cell, column.name) for cell in cells)
         numeric.append(has_amounts and column.unit != LABEL and not column.is_group_key)
     return TablePreview(
-        headings=[format_heading(column.name, question) for column in columns.values()],
+        headings=[_choose_heading(column, query, question) for column in columns.values()],
         rows=[list(row) for row in zip(*texts, strict=True)],
         numeric=numeric,
         extent=_describe_extent(result, len(rows), from_end=from_end),
@@ -65,6 +67,13 @@ def format_single_number(query: QueryResult) -> str | None:
         return None
     [column] = query.columns
     return format_cell(result.rows[0][0], column.name, column.unit)
+
+
+def _choose_heading(column: OutputColumn, query: QueryResult, question: str) -> str:
+    """Return a column's heading. Beside a single metric, its change and share need not repeat its name."""
+    heading = format_heading(column.name, question)
+    has_one_metric = len(find_metric_columns(query.columns)) == 1 and not query.is_change_analysis
+    return _SHORT_HEADINGS.get(column.role, heading) if has_one_metric else heading
 
 
 def _choose_columns(query: QueryResult) -> list[int]:

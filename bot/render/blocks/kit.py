@@ -69,7 +69,7 @@ def paragraph(text: str, *, bold: bool = False) -> list[Block]:
 
 
 def bullets(lines: Iterable[str], title: str | None = None) -> list[Block]:
-    items = [_rich_section(clip(line, MAX_TEXT)) for line in lines if line.strip()]
+    items = [_rich_section(clip(line, _count_fitting(line[:MAX_TEXT]))) for line in lines if line.strip()]
     blocks = [
         _rich_text({"type": "rich_text_list", "style": "bullet", "elements": batch})
         for batch in _batch_blocks(items, _MAX_LIST_SIZE)
@@ -205,12 +205,18 @@ def _rich_section(text: str, *, bold: bool = False) -> Block:
 def _split_text(text: str) -> Iterator[str]:
     """Yield pieces that each fit a block."""
     while text:
-        end = _find_chunk_end(text)
-        while len(json.dumps(text[:end], ensure_ascii=False)) > 2 * MAX_TEXT:  # A control character takes six.
-            end //= 2
+        end = _count_fitting(text[: _find_chunk_end(text)])
         if text[:end].strip():
             yield text[:end]
         text = text[end:]
+
+
+def _count_fitting(text: str) -> int:
+    """Return how many of a text's characters fit a block once they are JSON, where a control character takes six."""
+    end = len(text)
+    while len(json.dumps(text[:end], ensure_ascii=False)) > 2 * MAX_TEXT:
+        end //= 2
+    return end
 
 
 def _find_chunk_end(text: str) -> int:

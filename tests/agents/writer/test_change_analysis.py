@@ -108,11 +108,11 @@ def test_a_period_under_way_is_held_against_the_same_days(ask, monkeypatch):
 @pytest.mark.parametrize(
     ("when", "dates"),
     [
-        ("from February 2024 to March 2024", "2024-03-01 to 2024-03-31, against 2024-02-01"),
-        ("between February and March 2024", "2024-03-01 to 2024-03-31, against 2024-02-01"),
-        ("from 2024-03-05 to 2024-03-06", "2024-03-06, against 2024-03-05"),
-        ("during March to April 2024", "2024-03-01 to 2024-04-30, against 2024-01-01"),
-        ("by month in Q1 2024", "2024-03-01 to 2024-03-31, against 2024-02-01"),
+        ("from February 2024 to March 2024", "Mar 2024 against Feb 2024"),
+        ("between February and March 2024", "Mar 2024 against Feb 2024"),
+        ("from 2024-03-05 to 2024-03-06", "6 Mar 2024 against 5 Mar 2024"),
+        ("during March to April 2024", "Mar to Apr 2024 against Jan to Feb 2024"),
+        ("by month in Q1 2024", "Mar 2024 against Feb 2024"),
         ("from January to March 2024", "the one just before it"),
     ],
 )

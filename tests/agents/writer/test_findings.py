@@ -273,6 +273,12 @@ def test_each_transform_draws_what_it_is_about(service, fields, panels):
     assert draw_chart(chart).startswith(b"\x89PNG")
 
 
+def test_the_columns_beside_a_single_metric_have_short_headings(service):
+    answer = run(service, period=MARCH, compare=True)
+    assert build_preview(answer.query, "", 5).headings == ["Revenue", "Before", "Change", "Change %"]
+    assert answer.result.columns == ["revenue", "revenue_before", "revenue_change", "revenue_change_percent"]
+
+
 def test_growth_from_before_the_data_is_not_drawn(service):
     answer = run(service, grain="week", compare=True, compare_to="previous week")
     growth = answer.sections[0].chart.panels[1].series[""]

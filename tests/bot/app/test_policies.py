@@ -77,7 +77,7 @@ def test_no_tool_or_answer_reveals_what_is_hidden(make_company):
     assert set(company.SECRETS) - set(seen_with_full_access) <= {"166665", "166,665", "77,777", "payroll cost"}
     replies = collect_replies(service.identify_local_user(), service)
     assert leaks(replies) == []
-    assert all(part in replies for part in ("Headcount by dept: Design: 1; Legal: 1", "cannot be applied", "Everyone."))
+    assert all(part in replies for part in ("Design and Legal tie for highest at 1", "cannot be applied", "Everyone."))
 
 
 @pytest.mark.parametrize(

@@ -210,4 +210,4 @@ def test_a_follow_up_outlasts_a_passing_failure_to_say_who_asked(bot, slack, mon
     monkeypatch.setattr("bot.slack.directory.CACHE_SECONDS", 1e-6)
     slack.fail_next("users.info", status=500)
     slack.say("by country", thread=thread)
-    assert "Germany: 2" in slack.wait_reply(thread)["text"]
+    assert "Germany is highest at 2" in slack.wait_reply(thread)["text"]

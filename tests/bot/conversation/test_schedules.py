@@ -103,12 +103,12 @@ def test_an_answer_is_posted_again_in_the_askers_zone_with_its_period_moved_alon
     at(2, 12, 14, 1)
     at(3, 6)  # Down for three Mondays.
     assert [reply["text"] for reply in slack.replies(None)] == [
-        "Revenue, last month (2024-01-01 to 2024-01-31): 10.50",
-        "Revenue, last month (2024-02-01 to 2024-02-29): 60",
+        "Revenue, last month (Jan 2024): 10.50",
+        "Revenue, last month (Feb 2024): 60",
     ]
     assert api.requests == []
     slack.say("by band", thread=slack.replies(None)[1]["ts"])
-    assert "AC/DC: 40" in slack.wait_reply(slack.replies(None)[1]["ts"])["text"]
+    assert "AC/DC is highest at 40" in slack.wait_reply(slack.replies(None)[1]["ts"])["text"]
 
 
 def test_sql_with_fixed_dates_says_that_it_will_not_move(bot, slack, key, api, at):

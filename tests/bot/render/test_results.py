@@ -45,6 +45,7 @@ CALENDAR = Calendar(datetime(2024, 4, 10, tzinfo=UTC))
         (0.007, "change", "points of share", "0.7 points"),
         (1001, "store", "label", "1001"),
         (1934, "orders_per_day", "", "1,934"),
+        (4.004016064, "change", "", "4.004"),
         (2024, "weight", "kg", "2,024 kg"),
         (Decimal("33.3333333333333333"), "mean", "", "33.33"),
         ("2024-03-05", "day", "", "5 Mar 2024"),

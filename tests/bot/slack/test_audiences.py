@@ -42,8 +42,8 @@ def ask(bot, slack, jsonl, tmp_path):
 
 
 def test_both_the_askers_and_the_channels_policy_hold(ask):
-    assert visible_text(ask("payroll cost", user="U2", channel="G1")[0]).startswith("Payroll cost: 166,665")
-    assert visible_text(ask("payroll cost", user="U2", channel="D1")[0]).startswith("Payroll cost: 166,665")
+    assert visible_text(ask("payroll cost", user="U2", channel="G1")[0]).startswith("Payroll cost (all time): 166,665")
+    assert visible_text(ask("payroll cost", user="U2", channel="D1")[0]).startswith("Payroll cost (all time): 166,665")
     for channel in ("G1", "C1", "D2"):
         reply, direct = ask("payroll cost", user="U1", channel=channel)
         assert (leaks(visible_text(reply)), direct) == ([], [])
@@ -61,13 +61,13 @@ def test_what_only_the_asker_may_see_goes_to_their_dm(ask, slack, question):
 
 def test_what_the_channel_may_see_stays_there_and_offers_nothing_more(ask):
     reply, direct = ask("headcount", user="U2")
-    assert (visible_text(reply)[:12], leaks(str(reply)), direct) == ("Headcount: 2", [], [])
+    assert (visible_text(reply).splitlines()[0], leaks(str(reply)), direct) == ("Headcount (all time): 2", [], [])
 
 
 def test_a_dm_answer_can_be_followed_up_in_its_own_thread(ask, slack):
     [direct] = ask("payroll cost", user="U2")[1]
     slack.say("by dept", user="U2", channel="DU2", thread=direct["ts"])
-    assert "Legal: 88,888" in visible_text(slack.wait_reply(direct["ts"]))
+    assert "Legal is highest at 88,888" in visible_text(slack.wait_reply(direct["ts"]))
 
 
 def test_a_generated_answer_for_the_channel_is_written_from_the_channels_view(ask, bot, api, slack):
@@ -85,7 +85,7 @@ def test_guests_outsiders_and_shared_channels_get_only_what_a_policy_names(ask, 
     assert "full members" in visible_text(ask("how many desks", user="UOUT", channel="CPARTNER")[0])
     assert "full members" in visible_text(slack.command("/fix", "SELECT 1", user="UOUT").wait_response())
     assert "Desk count: 1" in visible_text(ask("how many desks", user="UGUEST", channel="CPARTNER")[0])
-    assert "Headcount: 2" not in visible_text(ask("headcount", user="UGUEST")[0])
+    assert "Headcount (all time): 2" not in visible_text(ask("headcount", user="UGUEST")[0])
     assert "only full members" in slack.command("/define", "a = b", user="UGUEST").ack["text"]
     reply, [direct] = ask("how many desks", channel="CSHARED")
     assert ("outside" in visible_text(reply), "Desk count: 1" in visible_text(direct)) == (True, True)
@@ -119,7 +119,7 @@ def test_the_data_teams_channel_gets_no_more_than_it_may_see(ask, slack):
         wait_until(lambda count=count: len(slack.ephemerals) == count)
     assert "Write to them yourself" in visible_text(slack.ephemerals[1])
     withheld, passed = map(visible_text, slack.replies(None))
-    assert (leaks(withheld), "Headcount: 2" in passed) == (["pay_band"], True)
+    assert (leaks(withheld), "Headcount (all time): 2" in passed) == (["pay_band"], True)
 
 
 def test_a_private_answer_outlasts_an_outage_and_a_closed_dm_is_told(ask, slack):
@@ -152,13 +152,13 @@ class TestAUrlOfItsOwn:
         return {"warehouse": urls["whole"], "policies": {"all": {"users": ["*"], "channels": ["*"]}, "design": design}}
 
     def test_rows_values_and_profiles_come_through_it(self, ask):
-        assert "Headcount: 2" in visible_text(ask("headcount")[0])
+        assert "Headcount (all time): 2" in visible_text(ask("headcount")[0])
         assert "Did you mean" in visible_text(ask("headcount for Legl")[0])
         for who in ({"channel": "G1"}, {"user": "U2", "channel": "D1"}):
-            assert "Headcount: 1" in visible_text(ask("headcount", **who)[0])
+            assert "Headcount (all time): 1" in visible_text(ask("headcount", **who)[0])
             assert "Legal" not in str(ask("headcount for Legl", **who)[0])
         reply, [direct] = ask("headcount", user="U2")
-        assert ("Headcount" in visible_text(reply), "Headcount: 1" in visible_text(direct)) == (False, True)
+        assert ("Headcount" in visible_text(reply), "Headcount (all time): 1" in visible_text(direct)) == (False, True)
 
 
 class TestRowSecurity:
@@ -173,8 +173,8 @@ class TestRowSecurity:
         }
 
     def test_the_logins_grants_and_row_security_hold(self, ask):
-        assert "Headcount: 2" in visible_text(ask("headcount")[0])
-        assert ask("headcount by dept", channel="G1")[0]["text"] == "Headcount by dept: Design: 1"
+        assert "Headcount (all time): 2" in visible_text(ask("headcount")[0])
+        assert ask("headcount by dept", channel="G1")[0]["text"] == "Headcount by dept (all time): Design: 1"
         said = [
             ask(text, channel="G1")[0]
             for text in ("which tables hold layoffs?", "headcount for Legl", "SELECT * FROM staff")
