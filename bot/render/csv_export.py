@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from decimal import Decimal
 from typing import NamedTuple
 
+from agents.results.formatting import remove_float_noise
 from data.results import Cell, Result
 
 _FORMULA_SIGNS = tuple("=+-@＝＋－＠")
@@ -45,7 +46,7 @@ def _format_field(cell: Cell) -> Cell:
         return f"'{cell}"  # The apostrophe makes a spreadsheet treat it as text.
     if isinstance(cell, Decimal):
         return f"{cell:f}"
-    return cell
+    return remove_float_noise(cell) if isinstance(cell, float) else cell
 
 
 def _could_be_formula(text: str) -> bool:

@@ -108,14 +108,14 @@ def test_a_period_under_way_is_held_against_the_same_days(ask, monkeypatch):
 @pytest.mark.parametrize(
     ("when", "dates"),
     [
-        ("from February 2024 to March 2024", "2024-03-01 to 2024-03-31, against 2024-02-01"),
-        ("between February and March 2024", "2024-03-01 to 2024-03-31, against 2024-02-01"),
-        ("from 2024-03-05 to 2024-03-06", "2024-03-06, against 2024-03-05"),
-        ("during March to April 2024", "2024-03-01 to 2024-04-30, against 2024-01-01"),
-        ("by month in Q1 2024", "2024-03-01 to 2024-03-31, against 2024-02-01"),
-        ("from January to March 2024", "2024-03-01 to 2024-03-31, against 2024-01-01 to 2024-01-31"),
-        ("from November to March 2024", "2024-03-01 to 2024-03-31, against 2023-11-01 to 2023-11-30"),
-        ("in February 2024 vs March 2024", "2024-02-01 to 2024-02-29, against 2024-03-01 to 2024-03-31"),
+        ("from February 2024 to March 2024", "Mar 2024 against Feb 2024"),
+        ("between February and March 2024", "Mar 2024 against Feb 2024"),
+        ("from 2024-03-05 to 2024-03-06", "6 Mar 2024 against 5 Mar 2024"),
+        ("during March to April 2024", "Mar to Apr 2024 against Jan to Feb 2024"),
+        ("by month in Q1 2024", "Mar 2024 against Feb 2024"),
+        ("from January to March 2024", "Mar 2024 against Jan 2024"),
+        ("from November to March 2024", "Mar 2024 against Nov 2023"),
+        ("in February 2024 vs March 2024", "Feb 2024 against Mar 2024"),
     ],
 )
 def test_the_periods_are_those_that_were_named(ask, when, dates):
