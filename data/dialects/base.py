@@ -124,6 +124,14 @@ class Dialect(ABC):
         """
         return value
 
+    def round_number(self, value: exp.Expr, places: int) -> exp.Expr:
+        """Round a number of any type."""
+        return exp.Round(this=value, decimals=exp.convert(places))
+
+    def build_group_match(self, left: exp.Expr, right: exp.Expr) -> exp.Expr:
+        """Build a join condition for two values of one type, which holds if they are equal or both NULL."""
+        return exp.NullSafeEQ(this=left, expression=right)
+
     def format_date(self, value: exp.Expr, pattern: str) -> exp.Expr:
         """Format a date or timestamp as text, by a strftime pattern."""
         return exp.TimeToStr(this=value, format=exp.convert(pattern))

@@ -56,6 +56,13 @@ class PostgresDialect(Dialect):
             if rounding.args.get("decimals") and rounding.this.find(exp.Div):
                 rounding.set("this", exp.Cast(this=rounding.this, to=exp.DataType.build("decimal")))
 
+    def round_number(self, value: exp.Expr, places: int) -> exp.Expr:
+        return super().round_number(exp.cast(value, "decimal"), places)
+
+    def build_group_match(self, left: exp.Expr, right: exp.Expr) -> exp.Expr:
+        """Compare arrays, in which NULLs are equal. IS NOT DISTINCT FROM would test every pair of rows."""
+        return exp.EQ(this=exp.Array(expressions=[left]), expression=exp.Array(expressions=[right]))
+
     def extract_date_part(self, value: exp.Expr, part: str) -> exp.Expr:
         field = "ISODOW" if part == "weekday" else part.upper()
         return exp.cast(exp.Extract(this=exp.var(field), expression=value), "int")

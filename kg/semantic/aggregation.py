@@ -1,20 +1,18 @@
 """Builds the SELECT that aggregates one source's rows over one frame."""
 
 from dataclasses import dataclass, replace
-from datetime import date
 
 from sqlglot import exp
 
 from kg.semantic import time_sql
-from kg.semantic.frames import Frame, apply_timings
-from kg.semantic.group_keys import build_group_keys
+from kg.semantic.frames import Frame, apply_timings, join_windows
+from kg.semantic.group_keys import build_group_keys, make_unique_name
 from kg.semantic.join_builder import JoinBuilder
-from kg.semantic.measures import Measure, MeasureSource, can_sum_in_steps
+from kg.semantic.measures import Measure, MeasureSource, can_sum_in_steps, parenthesize
 from kg.semantic.period_table import PeriodTable
 from kg.semantic.statement import Statement, group_by_first
 from kg.text.periods import Period
 
-_STEP = "step_start"
 _SNAPSHOT_TIME = "snapshot_time"
 
 
@@ -68,17 +66,20 @@ class AggregationBuilder:
             select.append("joins", join)
         return group_by_first(select, len(keys))
 
+    def select_records(self, outputs: dict[str, exp.Expr]) -> exp.Select:
+        """Select from the rows that would be aggregated."""
+        join = self._join_snapshot_times()[1] if self._source.snapshot else None
+        select = self._select_rows(outputs)
+        if join:
+            select.append("joins", join)
+        return select
+
     def _move(self, window: Period | None) -> Period | None:
         return apply_timings(window, self._source.timings, self._frame.grain, self._statement.calendar)
 
     def _find_period(self) -> Period | None:
         """Return the days that hold all the rows that are read."""
-        if not self._windows:
-            return self._move(self._frame.period)
-        filled = [window for window in self._windows if not window.is_empty] or self._windows
-        start = min(window.start or date.min for window in filled)
-        end = max(window.end or date.max for window in filled)
-        return Period(None if start == date.min else start, None if end == date.max else end)
+        return join_windows(self._windows) if self._windows else self._move(self._frame.period)
 
     def _select_rows(self, outputs: dict[str, exp.Expr]) -> exp.Select:
         period = self._find_period()
@@ -126,14 +127,15 @@ class AggregationBuilder:
         self, step: str, dimension_keys: dict[str, exp.Expr], outputs: dict[str, exp.Expr]
     ) -> exp.Select:
         statement = self._statement
-        step_keys = {_STEP: self._bind_start(self.joins, step)} | dimension_keys
+        step_name = make_unique_name("step_start", [*dimension_keys, *outputs])
+        step_keys = {step_name: self._bind_start(self.joins, step)} | dimension_keys
         steps = group_by_first(self._select_rows(step_keys | outputs), len(step_keys))
         cte = statement.add_cte(f"{self._measures[0].metric}_by_{step}", steps)
 
         keys: dict[str, exp.Expr] = {}
         join = None
         if self._periods:
-            keys, join = self._join_periods(self._periods, statement.column(_STEP, cte))
+            keys, join = self._join_periods(self._periods, statement.column(step_name, cte))
         keys |= {name: statement.column(name, cte) for name in dimension_keys}
         sums = {name: exp.Sum(this=statement.column(name, cte)) for name in outputs}
         select = statement.select_from(cte, keys | sums)
@@ -161,8 +163,8 @@ class AggregationBuilder:
 
         matches: list[exp.Expr] = [self._bind_snapshot_time(self.joins).eq(statement.column(_SNAPSHOT_TIME, cte))]
         for name, sql in owners.items():
-            owner = exp.paren(self.joins.bind_sql(sql, source.entity))
-            matches.append(exp.NullSafeEQ(this=owner, expression=statement.column(name, cte)))
+            owner = parenthesize(self.joins.bind_sql(sql, source.entity))
+            matches.append(statement.dialect.build_group_match(owner, statement.column(name, cte)))
         join = exp.Join(this=statement.table(cte), on=exp.and_(*matches))
         return {name: statement.column(name, cte) for name in time_keys}, join
 

@@ -1,16 +1,16 @@
 """Compiles a metric query to SQL: its period, then each metric through the transforms, then the order of the rows."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 from sqlglot import exp
 
 from kg.semantic.columns import OutputColumn
 from kg.semantic.date_parts import DATE_PARTS
-from kg.semantic.frames import Frame
+from kg.semantic.frames import Frame, keep_whole_units
 from kg.semantic.group_keys import build_group_keys, make_unique_name
 from kg.semantic.measures import Measure, expand_metric, iter_measures, use_true_division
-from kg.semantic.model import ROWS_OF_ENTITY, SemanticModel
+from kg.semantic.model import SemanticModel
 from kg.semantic.plan import Figure, Plan, Rows
 from kg.semantic.query import Ambiguous, MetricQuery, Unanswerable
 from kg.semantic.query_period import QueryPeriod, resolve_period
@@ -21,6 +21,7 @@ from kg.semantic.totals import Totals
 from kg.semantic.transforms import FIGURE_TRANSFORMS, ROW_TRANSFORMS
 from kg.semantic.transforms.top import find_ranked_column
 from kg.semantic.units import LABEL
+from kg.semantic.validation import validate_date_parts, validate_query
 from kg.text.periods import Calendar, Period
 
 
@@ -44,6 +45,8 @@ class CompiledQuery:
     """Every entity that the query reads."""
     overlaps_metric_filter: bool
     """A condition of the query is on a column that a metric filters itself, as in "cancelled sales"."""
+    compares_unfinished: bool = False
+    """One of two compared periods includes today, which is not over, as in "today vs yesterday"."""
 
 
 def compile_query(query: MetricQuery, model: SemanticModel, calendar: Calendar) -> CompiledQuery:
@@ -52,12 +55,14 @@ def compile_query(query: MetricQuery, model: SemanticModel, calendar: Calendar) 
     Raises `Ambiguous` for a dimension with two join paths, and `Unanswerable` for what cannot be computed safely.
     """
     metrics = [model.get_metric(name) for name in dict.fromkeys(query.metrics)]
-    _validate(query, metrics)
+    validate_query(query, metrics)
     formulas = [expand_metric(metric, model, query.filters) for metric in metrics]
     measures = list(dict.fromkeys(measure for formula in formulas for measure in iter_measures(formula)))
     bases = list(dict.fromkeys(measure.source.entity for measure in measures))
     _require_single_join_paths(query, bases, model)
-    days = resolve_period(query, list(dict.fromkeys(measure.source for measure in measures)), model, calendar)
+    sources = list(dict.fromkeys(measure.source for measure in measures))
+    days = resolve_period(query, sources, model, calendar)
+    validate_date_parts(query, sources, lists_periods=bool(days.windows))
 
     statement = Statement(model, calendar, bases)
     plan = None
@@ -68,37 +73,45 @@ def compile_query(query: MetricQuery, model: SemanticModel, calendar: Calendar) 
         rows = _select_figures(metrics, key_columns, plan)
     tree = statement.finish(rows.select)
     use_true_division(tree, model.dialect)
+    period = _find_covered_days(plan.frame, plan) if plan else days.period
+    previous_period = _find_covered_days(plan.other_frame, plan) if plan and plan.other_frame else None
+    includes_today = any(_includes_today(covered, calendar) for covered in (period, previous_period) if covered)
     return CompiledQuery(
         tree=tree,
         sql=tree.sql(model.dialect.name, pretty=True),
         columns=rows.columns,
-        period=days.period,
-        previous_period=plan.previous_period if plan else None,
+        period=period,
+        previous_period=previous_period,
         is_cut_for_comparison=days.is_cut_for_comparison,
-        notes=list(dict.fromkeys(plan.notes)) if plan else [],
+        notes=list(dict.fromkeys([*days.notes, *(plan.notes if plan else [])])),
         measures=measures,
         entities=list(statement.entities.values()),
         overlaps_metric_filter=statement.overlaps_metric_filter,
+        compares_unfinished=days.is_compared and includes_today,
     )
 
 
-def _validate(query: MetricQuery, metrics: list[Metric]) -> None:
-    if not metrics or len({metric.name for metric in metrics}) != len(metrics):
-        raise Unanswerable("Name at least one metric, and each metric only once.")
-    if query.limit < 0:
-        raise Unanswerable("A limit cannot be negative. Use 0 for all rows.")
-    if query.compare_to and not query.compare:
-        raise Unanswerable("`compare_to` needs `compare` to be true.")
-    if query.records and (query.grain or query.limit_within or query.has_figure_transform or query.thresholds):
-        raise Unanswerable("A list of records has no figures to group, compare or add up. Ask for one or the other.")
-    if not query.records and any(ROWS_OF_ENTITY in name for name in query.metrics):
-        raise Unanswerable("That names records and no metric. Name a metric to get a figure.")
+def _find_covered_days(frame: Frame, plan: Plan) -> Period | None:
+    """Return the days to report for a frame: those of its rows, from where a running total starts."""
+    query = plan.query
+    calendar = plan.statement.calendar
+    days = frame.find_extent()
+    if days and frame.windows and frame.period:
+        days = replace(frame.period, start=days.start, end=days.end)
+    if days and query.average_per:
+        return keep_whole_units(days, query.average_per, calendar, plan.first_day)
+    if days and query.running == "period" and frame.period:
+        return replace(days, start=frame.period.start)
+    return days
+
+
+def _includes_today(period: Period, calendar: Calendar) -> bool:
+    return calendar.is_unfinished(period) and (not period.start or period.start <= calendar.now.date())
 
 
 def _require_single_join_paths(query: MetricQuery, bases: list[str], model: SemanticModel) -> None:
-    names = [*query.dimensions, *(condition.dimension for condition in query.conditions)]
     for base in bases:
-        for name in names:
+        for name in [*query.dimensions_in_use, *(query.records.show if query.records else [])]:
             dimensions = [] if name in DATE_PARTS else model.resolve_shared_dimension(base, name, bases)
             if len(dimensions) > 1:
                 candidates = [query.replace_dimension(name, dimension.full_name) for dimension in dimensions]
@@ -129,7 +142,11 @@ def _make_plan(
             columns.append(OutputColumn(name, "time" if grain else "dimension", unit=LABEL, grain=grain))
 
     frame = Frame("", dimensions, tuple(query.conditions), tuple(query.filters), days.period, query.grain, days.windows)
-    return Plan(query, statement, frame, Totals(statement, frame, key_names), key_names), columns
+    totals = Totals(statement, frame, key_names)
+    plan = Plan(
+        query, statement, frame, totals, key_names, days.stored_grain, days.first_day, days.is_cut_for_comparison
+    )
+    return plan, columns
 
 
 def _select_figures(metrics: list[Metric], key_columns: list[OutputColumn], plan: Plan) -> Rows:
@@ -170,7 +187,7 @@ def _add_order(rows: Rows, plan: Plan) -> None:
     leading = query.limit_within or (query.share.within if query.share and not query.grain else [])
     order = [exp.Ordered(this=key, nulls_first=False) for group in leading for key in sort_keys[group]]
     if is_ranked or not (query.grain or DATE_PARTS.keys() & sort_keys):
-        ranked_by = statement.column(find_ranked_column(rows.columns, query))
+        ranked_by = statement.column(find_ranked_column(rows.columns, "value" if query.count_groups else query.rank_by))
         descending = None if query.order == "lowest" else True  # With False, sqlglot would spell out ASC.
         order.append(exp.Ordered(this=ranked_by, desc=descending, nulls_first=False))
     for group, keys in sort_keys.items():

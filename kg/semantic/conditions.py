@@ -1,5 +1,6 @@
 """Compiles the conditions of a metric query, such as "country is Germany", to SQL predicates."""
 
+import math
 from collections.abc import Sequence
 
 from sqlglot import exp
@@ -26,6 +27,8 @@ def get_display_attributes(dimension: Dimension) -> list[Attribute]:
 def compile_condition(condition: Condition, joins: JoinBuilder, calendar: Calendar) -> exp.Expr:
     """Return the predicate for a condition, adding the joins that it needs. An exclusion keeps missing values."""
     if part := DATE_PARTS.get(condition.dimension):
+        if condition.operator == "key_is":
+            raise Unanswerable(f"`{condition.dimension}` has no key. Use the operator `is`.")
         numbers = [part.to_number(value) for value in condition.values]
         return _compare(part.build_number(joins, calendar), condition.operator, numbers, is_number=True)
     dimension = joins.get_dimension(condition.dimension)
@@ -59,6 +62,8 @@ def _compare(subject: exp.Expr, operator: str, given: Sequence[Value], *, is_num
         return make_not_null_test(subject)
     if not values:
         raise Unanswerable("A condition needs a value.")
+    if not all(math.isfinite(value) for value in given if isinstance(value, float)):
+        raise Unanswerable("A condition needs a finite number.")
     if operator in COMPARISONS:
         if not is_number or len(values) > 1 or not values[0].is_number:
             raise Unanswerable(f"`{operator}` compares a number attribute with one number.")

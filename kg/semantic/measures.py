@@ -9,9 +9,13 @@ from sqlglot import exp
 
 from data.dialects import Dialect
 from data.sql.parsing import parse
+from kg.schema.tables import classify_column
 from kg.semantic.model import SemanticModel
 from kg.semantic.query import Unanswerable
 from kg.semantic.spec import Entity, Filter, Metric
+
+_QUANTITY_PLACES = 6
+_RATIO_PLACES = 10
 
 
 @dataclass(frozen=True)
@@ -139,6 +143,26 @@ def is_sum_or_count(sql: str, dialect: Dialect) -> bool:
 def is_count(metric: Metric, dialect: Dialect) -> bool:
     tree = _parse_cached(metric.sql, dialect) if metric.sql else None
     return isinstance(tree, exp.Count) or (isinstance(tree, exp.Sum) and tree.this == exp.convert(1))
+
+
+def drop_float_noise(figure: exp.Expr, metric: Metric, model: SemanticModel) -> exp.Expr:
+    """Round a figure for comparing it, so that 0.1 + 0.2 ties with 0.3. Counts, and sums of times, stay as they are."""
+    formula = expand_metric(metric, model, [])
+    if is_count(metric, model.dialect) or not all(_adds_numbers(measure, model) for measure in iter_measures(formula)):
+        return figure
+    return model.dialect.round_number(
+        figure, _QUANTITY_PLACES if is_quantity(formula, model.dialect) else _RATIO_PLACES
+    )
+
+
+def _adds_numbers(measure: Measure, model: SemanticModel) -> bool:
+    """Return whether a measure is a count, or a sum or mean that cannot be a length of time."""
+    tree = _parse_cached(measure.sql, model.dialect)
+    table = model.get_table(model.get(Entity, measure.source.entity))
+    columns = [None if node.table else table.find_column(node.name) for node in tree.find_all(exp.Column)]
+    reads_numbers = all(column and classify_column(column) in ("number", "text", "flag") for column in columns)
+    is_total = is_sum_or_count(measure.sql, model.dialect) or isinstance(tree, exp.Avg)
+    return isinstance(tree, exp.Count) or (is_total and reads_numbers and not tree.find(exp.Interval, exp.Cast))
 
 
 def _is_scaled_by_constant(node: exp.Expr) -> bool:

@@ -125,6 +125,9 @@ class SemanticModel:
             return table
         raise Unanswerable(f"There is no table `{entity.table}`.")
 
+    def has_table(self, name: str) -> bool:
+        return self._find_table(name) is not None
+
     def get_attribute_sql(self, entity: Entity, attribute: Attribute) -> str:
         if column := self.find_column(entity, attribute):
             return make_identifier(column, self.dialect).sql(self.dialect.name)
@@ -229,7 +232,7 @@ class SemanticModel:
             name="_".join([numerator.name, "per", *words, singularize(last)]),
             numerator=numerator_name,
             denominator=denominator_name,
-            unit=numerator.unit,
+            unit="" if numerator.unit == denominator.unit else numerator.unit,
             inferred=numerator.inferred or denominator.inferred,
         )
 

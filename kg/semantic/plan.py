@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from datetime import date
 
 from sqlglot import exp
 
@@ -11,7 +12,6 @@ from kg.semantic.query import MetricQuery
 from kg.semantic.spec import Metric
 from kg.semantic.statement import Statement
 from kg.semantic.totals import Totals
-from kg.text.periods import Period
 
 
 @dataclass
@@ -24,7 +24,13 @@ class Plan:
     totals: Totals
     key_names: dict[str, list[str]]
     """The names of the columns for the grain and for each dimension."""
-    previous_period: Period | None = None
+    stored_grain: str
+    """The coarsest grain at which the metrics' times are stored."""
+    first_day: date | None
+    """Where the data starts, as far as a mean is concerned."""
+    is_cut_for_comparison: bool
+    other_frame: Frame | None = None
+    """In a comparison, the frame that the query's own is compared with."""
     notes: list[str] = field(default_factory=list)
     """What a reader could not tell from the figures."""
 

@@ -82,15 +82,19 @@ class MetricQuery(BaseModel):
         return bool(self.compare or self.share or self.running or self.rolling or self.average_per)
 
     @property
+    def dimensions_in_use(self) -> list[str]:
+        """Those that it groups by, and then those of its conditions."""
+        return [*self.dimensions, *(condition.dimension for condition in self.conditions)]
+
+    @property
     def uses_date_parts(self) -> bool:
-        names = [*self.dimensions, *(condition.dimension for condition in self.conditions)]
-        return any(name.startswith("metric_time.") for name in names)
+        return any(name.startswith("metric_time.") for name in self.dimensions_in_use)
 
     def replace_dimension(self, old: str, new: str) -> "MetricQuery":
         """Return a copy that has another name for a dimension, wherever it is used."""
         copy = self.model_copy(deep=True)
         lists = [copy.dimensions, copy.limit_within, *([copy.share.of, copy.share.within] if copy.share else [])]
-        for names in lists:
+        for names in [*lists, *([copy.records.show] if copy.records else [])]:
             names[:] = [new if name == old else name for name in names]
         for condition in copy.conditions:
             if condition.dimension == old:

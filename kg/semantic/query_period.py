@@ -3,16 +3,18 @@
 from dataclasses import dataclass, replace
 from datetime import date, timedelta
 
-from kg.schema.tables import KnownTable
+from kg.semantic.data_span import EARLIEST_DAY, LATEST_DAY, DataSpan, find_data_span
+from kg.semantic.date_parts import has_selected_day
 from kg.semantic.frames import keep_whole_units, split_period
 from kg.semantic.measures import MeasureSource
-from kg.semantic.model import Dimension, SemanticModel, get_value_source
+from kg.semantic.model import SemanticModel
 from kg.semantic.query import MetricQuery, Unanswerable
 from kg.semantic.spec import GRAINS
-from kg.semantic.transforms.compare import LOOK_BACK, parse_other_period
+from kg.semantic.transforms.compare import LOOK_BACK, cut_for_comparison
 from kg.text.periods import Calendar, Period, make_duration, parse_length
 
 DEFAULT_SERIES_LENGTH = 12
+MAX_OPEN_SERIES_LENGTH = 1000
 _DAY = timedelta(days=1)
 
 
@@ -21,111 +23,115 @@ class QueryPeriod:
     """The days that a query covers."""
 
     period: Period | None
+    """The period as asked for, but cut for a comparison. For a mean, it has both ends."""
     windows: tuple[Period, ...] = ()
     """The days of each row, for a series that lists every period."""
+    stored_grain: str = "day"
+    """The coarsest grain at which the metrics' times are stored."""
+    first_day: date | None = None
+    """Where the data starts, as far as a mean is concerned."""
+    is_compared: bool = False
+    """Whether the query, or an offset in a metric, sets it beside another period."""
     is_cut_for_comparison: bool = False
     """Whether only the finished days of a period under way count."""
+    notes: tuple[str, ...] = ()
 
 
 def resolve_period(
     query: MetricQuery, sources: list[MeasureSource], model: SemanticModel, calendar: Calendar
 ) -> QueryPeriod:
     """Return the query's period, without any days that would distort a comparison, a mean or a ranking."""
+    offsets = [length for source in sources for timing in source.timings if (length := parse_length(timing.offset))]
+    asked = _parse_period(query, [unit for unit, _ in offsets], calendar)
+    is_compared = bool(query.compare or offsets)
+    reads_other_rows = query.compare or query.running or query.rolling or any(source.timings for source in sources)
+    if not (reads_other_rows or query.average_per or _picks_low_periods(query)):
+        return QueryPeriod(asked)
+    if asked and not all(EARLIEST_DAY <= day <= LATEST_DAY for day in (asked.start, asked.end) if day):
+        raise Unanswerable(f"Name a period between the years {EARLIEST_DAY.year} and {LATEST_DAY.year}.")
+
+    times = [model.resolve_dimension(source.entity, source.time)[0] for source in sources if source.time]
+    stored_grain = max((time.attribute.grain for time in times if time.attribute), key=GRAINS.index, default="day")
+    period = cut_for_comparison(asked, query, stored_grain, calendar) if asked and is_compared else asked
+    days = QueryPeriod(
+        period, stored_grain=stored_grain, is_compared=is_compared, is_cut_for_comparison=period != asked
+    )
+    if not query.grain and not query.average_per:
+        return days
+    return _list_units(days, query, find_data_span(times, model), calendar)
+
+
+def _parse_period(query: MetricQuery, offset_units: list[str], calendar: Calendar) -> Period | None:
     period = calendar.parse_period(query.period)
     if query.period and not period:
         raise Unanswerable(f"I don't recognise the period “{query.period}”. Write dates as 2024-01-01 to 2024-06-30.")
-    offsets = [parse_length(timing.offset) for source in sources for timing in source.timings if timing.offset]
-    if not period and not query.grain:  # Looking back needs somewhere to look back from.
-        look_back = LOOK_BACK.fullmatch(query.compare_to) if query.compare else None
-        units = [look_back["unit"]] if look_back else [offset[0] for offset in offsets if offset]
-        period = calendar.parse_period(f"last {units[0]}") if units else None
-
-    times = [model.resolve_dimension(source.entity, source.time)[0] for source in sources if source.time]
-    is_cut = False
-    if period and (query.compare or offsets):
-        cut = _cut_for_comparison(period, query, times, calendar)
-        is_cut = cut != period
-        period = cut
-    lists_periods = bool(query.grain) and _lists_every_period(query, sources)
-    if not lists_periods and not query.average_per:
-        return QueryPeriod(period, is_cut_for_comparison=is_cut)
-
-    unit = query.grain or query.average_per
-    listed = _limit_to_data(
-        period or Period(None, None, unit), unit, times, model, calendar, bool(query.compare or offsets)
-    )
-    if query.average_per or query.rolling or _ranks_lowest_periods(query):
-        whole_unit = query.average_per or query.grain
-        listed = keep_whole_units(listed, whole_unit, calendar)
-        if listed.is_empty:
-            raise Unanswerable(f"That period has no whole {whole_unit} that is over. Name a longer or an earlier one.")
-    windows = split_period(listed, query.grain, calendar) if lists_periods else ()
-    if query.running:  # It starts where the period does, even if the first rows came later.
-        listed = replace(listed, start=period.start if period else None)
-    elif query.compare and period and period.start and not LOOK_BACK.fullmatch(query.compare_to):
-        listed = replace(listed, start=period.start)
-    is_last_cut = bool(query.compare or offsets) and bool(windows) and calendar.is_under_way(windows[-1])
-    return QueryPeriod(listed, windows, is_last_cut if windows else is_cut)
-
-
-def _lists_every_period(query: MetricQuery, sources: list[MeasureSource]) -> bool:
-    reads_other_rows = query.compare or query.running or query.rolling or any(source.timings for source in sources)
-    return bool(reads_other_rows or query.average_per) or _ranks_lowest_periods(query)
-
-
-def _ranks_lowest_periods(query: MetricQuery) -> bool:
-    """Return whether periods are picked for a low figure, which an unfinished one always has."""
-    picks_low = query.order == "lowest" or any(threshold.operator in ("<", "<=", "=") for threshold in query.thresholds)
-    return bool(query.grain) and picks_low and not query.dimensions
-
-
-def _cut_for_comparison(period: Period, query: MetricQuery, times: list[Dimension], calendar: Calendar) -> Period:
-    """Keep the finished days of a period under way, or as many days as the other period has finished."""
-    stored_grain = max((time.attribute.grain for time in times if time.attribute), key=GRAINS.index, default="day")
-    finished = calendar.truncate(calendar.now.date(), stored_grain)
-    if not period.start:
+    if period or query.grain:
         return period
-    if period.start < finished < (period.end or date.max):
-        period = replace(period, end=finished, count=period.count if period.end else (finished - period.start).days)
-    other = parse_other_period(query.compare_to, calendar) if query.compare else None
-    if other and other.start and other.end and period.start and period.end and other.start < finished < other.end:
-        period = replace(period, end=min(period.end, period.start + (finished - other.start)))
-    return period
+    # Looking back needs somewhere to look back from.
+    look_back = LOOK_BACK.fullmatch(query.compare_to)
+    units = [look_back["unit"]] if look_back else offset_units
+    if query.compare and not units:
+        raise Unanswerable("A comparison needs a period with a start and an end.")
+    return calendar.parse_period(f"last {units[0]}") if units else None
 
 
-def _limit_to_data(
-    period: Period, unit: str, times: list[Dimension], model: SemanticModel, calendar: Calendar, is_compared: bool
-) -> Period:
-    """Give a period both ends: it starts no earlier than the data, and ends no later than today."""
-    today = calendar.now.date()
-    first_day, last_day = _find_data_range(times, model)
-    end = period.end or (calendar.truncate(last_day, unit) + make_duration(unit, 1) if last_day else date.max)
-    if not period.end and last_day and today - last_day <= 2 * _DAY:  # More rows may have come since the last build.
-        end = date.max
-    if (period.start or date.min) < today:
-        starts_today = calendar.truncate(today, unit) == today
-        end = min(end, today if starts_today or is_compared else today + _DAY)
-    elif period.start == today or end == date.max:
-        end = (period.start or today) + _DAY
-
-    start = period.start
-    if first_day and (start or date.min) < calendar.truncate(first_day, unit) < end:
-        start = calendar.truncate(first_day, unit)
-    start = start or calendar.truncate(end - _DAY, unit) - make_duration(unit, DEFAULT_SERIES_LENGTH)
-    return replace(period, start=start, end=max(end, start + _DAY))
+def _picks_low_periods(query: MetricQuery) -> bool:
+    """Return whether periods are picked for a low figure, which an unfinished or empty one always has."""
+    if not query.grain:
+        return False
+    if query.dimensions:
+        return query.order == "lowest" and set(query.limit_within) == set(query.dimensions)
+    return query.order == "lowest" or any(threshold.operator in ("<", "<=", "=") for threshold in query.thresholds)
 
 
-def _find_data_range(times: list[Dimension], model: SemanticModel) -> tuple[date | None, date | None]:
-    """Return the first and last day with rows at the last build, if they are known for every time."""
-    days: list[date] = []
-    for time in times:
-        table = model.get_table(time.entity)
-        if not time.attribute or not isinstance(table, KnownTable):
-            return None, None
-        profile = table.profiles.get(get_value_source(model, time.entity, time.attribute))
-        try:
-            first, last = map(time.attribute.storage.read_day, profile.span if profile else [])
-        except ValueError:
-            return None, None
-        days += [first, last]
-    return min(days, default=None), max(days, default=None)
+def _list_units(days: QueryPeriod, query: MetricQuery, span: DataSpan | None, calendar: Calendar) -> QueryPeriod:
+    """Find the units that a series lists or a mean is over. They start with the data, and end by today."""
+    asked = days.period or Period(None, None, query.grain or query.average_per)
+    unit = query.average_per or query.grain
+    is_whole = bool(query.average_per or query.rolling or _picks_low_periods(query))
+    first_day = span.find_start(unit, calendar, is_whole=is_whole) if span else None
+    data_end = span.find_end(unit, calendar, is_whole=is_whole) if span and not asked.end else None
+    notes = []
+
+    end = _find_end(asked, days.stored_grain, calendar, is_compared=days.is_compared)
+    if data_end and (asked.start or date.min) < data_end < end:
+        end = data_end
+        notes.append("The figures end where the data did when I last checked it.")
+    start = asked.start
+    if first_day and (start or date.min) < first_day < end:
+        start = first_day
+        if asked.start:
+            notes.append(f"The {unit}s before {first_day} are left out, because the data does not cover them.")
+    length = MAX_OPEN_SERIES_LENGTH - 1 if start else DEFAULT_SERIES_LENGTH
+    latest_start = calendar.truncate(end - _DAY, query.grain or unit) - make_duration(query.grain or unit, length)
+    picks_rows = query.order or query.limit or query.thresholds or query.count_groups
+    if not start or (query.grain and not asked.start and not picks_rows and start < latest_start):
+        start = latest_start
+        notes.append(f"I started at {start}. Name a period to go further back.")
+
+    listed = replace(asked, start=start, end=end)
+    whole = keep_whole_units(listed, unit, calendar)
+    if is_whole and whole.is_empty:
+        raise Unanswerable(f"That period has no whole {unit} that is over. Name a longer or an earlier one.")
+    days = replace(days, first_day=first_day, notes=tuple(notes))
+    if not query.grain:
+        return days if query.compare else replace(days, period=listed)
+
+    windows = split_period(listed, query.grain, calendar)
+    if is_whole:
+        windows = tuple(window for window in windows if not keep_whole_units(window, unit, calendar).is_empty)
+    windows = tuple(window for window in windows if has_selected_day(window, query.conditions))
+    if not windows:
+        raise Unanswerable(f"That period has no {unit} that fits the question. Name a longer one.")
+    is_last_cut = days.is_compared and windows[-1].end == calendar.now.date() and calendar.is_under_way(windows[-1])
+    return replace(days, windows=windows, is_cut_for_comparison=days.is_cut_for_comparison or is_last_cut)
+
+
+def _find_end(period: Period, stored_grain: str, calendar: Calendar, *, is_compared: bool) -> date:
+    """Return the end of a period's days so far. A comparison leaves out today, unless there is no other day."""
+    current = calendar.truncate(calendar.now.date(), stored_grain)
+    start = period.start or date.min
+    if start > current:
+        return period.end or start + make_duration(stored_grain, 1)
+    end = current if is_compared and start < current else current + make_duration(stored_grain, 1)
+    return min(period.end or date.max, end)

@@ -3,7 +3,9 @@
 from sqlglot import exp
 
 from kg.schema.pii import is_personal
+from kg.semantic.aggregation import Aggregation, AggregationBuilder
 from kg.semantic.columns import OutputColumn
+from kg.semantic.frames import Frame
 from kg.semantic.group_keys import build_group_keys, make_unique_name
 from kg.semantic.join_builder import JoinBuilder
 from kg.semantic.measures import Measure, parse_expression
@@ -22,16 +24,19 @@ def select_records(
 ) -> Rows:
     """Return the rows, in order. They have their key, their attributes and the columns that the metric aggregates."""
     source = measures[0].source
-    if any(measure.source != source for measure in measures) or source.timings or source.snapshot:
+    if any(measure.source != source for measure in measures):
         names = " and ".join(dict.fromkeys(f"`{measure.metric}`" for measure in measures))
         raise Unanswerable(
             f"That figure comes from the rows of {names} in more than one way. Ask for one plain metric."
         )
-    joins = statement.start_joins(source)
+    frame = Frame("", (), tuple(query.conditions), (), period, "")
+    builder = AggregationBuilder(Aggregation(source, frame, measures), statement, {}, None)
+    joins = builder.joins
     entity = statement.model.get(Entity, source.entity)
     outputs = _Outputs(joins)
     for column in entity.key:
-        outputs.add(column, joins.bind_column((), column), LABEL)
+        if not _is_marked_personal(entity, column, statement.model):
+            outputs.add(column, joins.bind_column((), column), LABEL)
     for attribute in entity.attributes:
         if not _is_personal(entity, attribute, statement.model):
             outputs.add_attribute(Dimension((), entity), attribute)
@@ -50,9 +55,9 @@ def select_records(
     if not outputs.sql:
         raise Unanswerable(f"`{entity.name}` has no key or attribute that I may show.")
 
-    rows = Rows(statement.select_rows(joins, outputs.sql, source, query.conditions, period), outputs.columns)
+    rows = Rows(builder.select_records(outputs.sql), outputs.columns)
     if query.limit and records.sort_by and sorted_by:
-        rows = rank_rows(rows, sorted_by, [], query, statement)
+        rows = rank_rows(rows, statement.column(sorted_by), [], [sorted_by], query, statement)
     elif query.limit:
         rows.select.limit(query.limit, copy=False)
     order = [exp.Ordered(this=statement.column(outputs.columns[0].name), nulls_first=False)]
@@ -85,11 +90,17 @@ class _Outputs:
 
     def add_aggregated_columns(self, measure: Measure) -> None:
         model = self._joins.model
-        table = model.get_table(model.get(Entity, measure.source.entity))
+        entity = model.get(Entity, measure.source.entity)
+        table = model.get_table(entity)
         for node in parse_expression(measure.sql, model.dialect).find_all(exp.Column):
             column = None if node.table or node.find_ancestor(exp.Query) else table.find_column(node.name)
-            if column and not is_personal(table, column):
+            if column and not is_personal(table, column) and not _is_marked_personal(entity, column.name, model):
                 self.add(column.name, self._joins.bind_sql(node.sql(model.dialect.name), measure.source.entity))
+
+
+def _is_marked_personal(entity: Entity, column: str, model: SemanticModel) -> bool:
+    marked = (model.find_column(entity, attribute) for attribute in entity.attributes if attribute.personal)
+    return column.lower() in (name.lower() for name in marked if name)
 
 
 def _is_personal(entity: Entity, attribute: Attribute, model: SemanticModel) -> bool:

@@ -15,6 +15,9 @@ from kg.semantic.query import Condition
 from kg.semantic.spec import Entity
 from kg.text.periods import Calendar, Period
 
+_MAX_CTE_NAME_LENGTH = 56
+"""With a number after it, such a name is still one that no engine shortens."""
+
 
 class Statement:
     """Collects the CTEs of one query under distinct names, and builds the SELECTs that read an entity's rows."""
@@ -57,9 +60,11 @@ class Statement:
         return select
 
     def add_cte(self, name: str, query: exp.Query, columns: Sequence[str] = ()) -> str:
-        """Add a CTE, and return the name that it got, which hides neither another CTE nor a table read so far."""
-        tables = [self.model.get_table(entity).name for entity in self.entities.values()]
-        name = make_unique_name(name, [*self._ctes, *tables])
+        """Add a CTE, and return the name that it got, which hides neither another CTE nor a table."""
+        wanted = name[-_MAX_CTE_NAME_LENGTH:]
+        taken = [*self._ctes, *(self.model.get_table(entity).name for entity in self.entities.values())]
+        while self.model.has_table(name := make_unique_name(wanted, taken)):
+            taken.append(name)
         alias = exp.TableAlias(this=self.quote(name), columns=[self.quote(column) for column in columns])
         self._ctes[name] = exp.CTE(this=query, alias=alias)
         return name

@@ -5,7 +5,8 @@ from collections.abc import Sequence
 from sqlglot import exp
 
 from kg.semantic.aggregation import Aggregation, AggregationBuilder
-from kg.semantic.frames import Frame
+from kg.semantic.frames import Frame, apply_timings
+from kg.semantic.group_keys import make_unique_name
 from kg.semantic.measures import Measure, MeasureRef, expand_metric, is_sum_or_count, parenthesize
 from kg.semantic.period_table import PeriodTable
 from kg.semantic.spec import Metric
@@ -14,6 +15,10 @@ from kg.semantic.statement import Statement
 
 class _TotalRef(exp.Placeholder):
     """A placeholder for one measure of one aggregation. Its name is its position in the list of them."""
+
+
+class _KeyRef(exp.Placeholder):
+    """A placeholder for the group key of its name."""
 
 
 class Totals:
@@ -35,9 +40,13 @@ class Totals:
             if not isinstance(node, MeasureRef):
                 return node
             self._references.append((self._register(node.measure, frame), node.measure))
-            return _TotalRef(this=str(len(self._references) - 1))
+            return self._blank_empty_windows(_TotalRef(this=str(len(self._references) - 1)), node.measure, frame)
 
         return expand_metric(metric, self._statement.model, list(frame.filters)).transform(refer, copy=False)
+
+    def read_key(self, dimension: str) -> exp.Expr:
+        """Return an expression for each row's value of a dimension, in a query that joins totals."""
+        return _KeyRef(this=self._key_names[dimension][0])
 
     def read_constants(self, name: str, values: Sequence[int]) -> exp.Expr:
         """Return an expression that has one of the values for each period of a series, or else the only value."""
@@ -52,19 +61,31 @@ class Totals:
             builder = self._make_builder(first)
             aggregates = builder.bind_measures()
             values = [
-                self._fill_empty(aggregates[measure], measure, is_joined=False) for _, measure in self._references
+                _fill(aggregates[measure], None if measure.if_empty == "auto" else measure.if_empty)
+                for _, measure in self._references
             ]
-            return builder.build(_substitute(outputs, values))
+            return builder.build(_substitute(outputs, values, {}))
 
         ctes = [self._add_cte(aggregation) for aggregation in self._aggregations]
+        select, keys = self._join_totals(ctes)
         values = [
-            self._fill_empty(self._statement.column(measure.metric, ctes[index]), measure, is_joined=True)
+            self._read_total(ctes[index], self._aggregations[index], measure, keys)
             for index, measure in self._references
         ]
-        select = self._join_totals(ctes, _substitute(outputs, values))
+        select.set("expressions", self._statement.add_aliases(keys | _substitute(outputs, values, keys)))
         if self._periods:
             self._periods.finish()
         return select
+
+    def _blank_empty_windows(self, total: exp.Expr, measure: Measure, frame: Frame) -> exp.Expr:
+        """Give no figure, and not 0, for a row that reads days that do not exist, such as 30 February."""
+        calendar = self._statement.calendar
+        windows = frame.windows or [frame.period]
+        moved = (apply_timings(window, measure.source.timings, frame.grain, calendar) for window in windows)
+        has_days = [int(not (window and window.is_empty)) for window in moved]
+        if all(has_days):
+            return total
+        return exp.Case().when(self.read_constants("has_days", has_days).eq(1), total)
 
     def _register(self, measure: Measure, frame: Frame) -> int:
         """Add a measure to the aggregation for its source and frame, and return that aggregation's position."""
@@ -81,16 +102,27 @@ class Totals:
 
     def _add_cte(self, aggregation: Aggregation) -> str:
         builder = self._make_builder(aggregation)
-        select = builder.build({measure.metric: sql for measure, sql in builder.bind_measures().items()})
+        names = self._name_measures(aggregation)
+        select = builder.build({names[measure]: sql for measure, sql in builder.bind_measures().items()})
         parts = [aggregation.measures[0].metric, aggregation.frame.name, "totals"]
         return self._statement.add_cte("_".join(filter(None, parts)), select)
+
+    def _name_measures(self, aggregation: Aggregation) -> dict[Measure, str]:
+        """Return the column for each measure. A metric that needs no definition may share its name with another."""
+        names: dict[Measure, str] = {}
+        for measure in aggregation.measures:
+            names[measure] = make_unique_name(measure.metric, names.values())
+        return names
 
     def _list_keys(self, frame: Frame) -> list[str]:
         groups = [frame.grain, *frame.dimensions] if frame.grain else frame.dimensions
         return [name for group in groups for name in self._key_names[group]]
 
-    def _join_totals(self, ctes: list[str], outputs: dict[str, exp.Expr]) -> exp.Select:
-        """Put the totals side by side. A group that only one of them has is kept, and so is the NULL group."""
+    def _join_totals(self, ctes: list[str]) -> tuple[exp.Select, dict[str, exp.Expr]]:
+        """Return a SELECT, as yet of nothing, that puts the totals side by side, and its group keys.
+
+        A group that only one of them has is kept, and so is the NULL group.
+        """
         statement = self._statement
         keys: dict[str, exp.Expr] = {}
         tables = []
@@ -105,15 +137,17 @@ class Totals:
             cte: self._list_keys(aggregation.frame) for cte, aggregation in zip(ctes, self._aggregations, strict=True)
         }
         tables += [cte for cte, names in keys_by_cte.items() if not names]
-        select = statement.select_from(tables[0], keys | outputs)
+        select = statement.select_from(tables[0], {})
         select.set("joins", [exp.Join(this=statement.table(table), kind="CROSS") for table in tables[1:]])
         for cte, names in keys_by_cte.items():
             if names:
-                same_group = [
-                    exp.NullSafeEQ(this=statement.column(name, cte), expression=keys[name].copy()) for name in names
-                ]
+                same_group = [self._match_key(statement.column(name, cte), keys[name].copy()) for name in names]
                 select.append("joins", exp.Join(this=statement.table(cte), side="LEFT", on=exp.and_(*same_group)))
-        return select
+        return select, keys
+
+    def _match_key(self, column: exp.Column, key: exp.Expr) -> exp.Expr:
+        is_listed_period = self._periods and column.name in self._key_names[self._frame.grain]
+        return column.eq(key) if is_listed_period else self._statement.dialect.build_group_match(column, key)
 
     def _add_all_groups(self, ctes: list[str], keys: list[str]) -> str:
         """Add a CTE of every group that has rows, among the totals that have all of these keys."""
@@ -125,22 +159,33 @@ class Totals:
         ]
         return statement.add_cte("all_groups", exp.union(*selects) if len(selects) > 1 else selects[0].distinct())
 
-    def _fill_empty(self, value: exp.Expr, measure: Measure, *, is_joined: bool) -> exp.Expr:
-        """Give a measure its value for a group without rows.
+    def _read_total(self, cte: str, aggregation: Aggregation, measure: Measure, keys: dict[str, exp.Expr]) -> exp.Expr:
+        """Return a measure's column, with its value for a group without rows.
 
-        Beside other totals, a sum or count is then 0, but a period without a snapshot has no balance. On its own, a
-        measure stays as the engine gives it.
+        A sum or count is then 0. So is a balance, but only in a period that has a snapshot of other groups.
         """
-        fill = measure.if_empty
-        if fill == "auto":
-            is_zero = is_joined and is_sum_or_count(measure.sql, self._statement.dialect)
-            may_lack_snapshot = measure.source.snapshot and (self._frame.grain or not self._frame.dimensions)
-            fill = 0 if is_zero and not may_lack_snapshot else None
-        return value if fill is None else exp.Coalesce(this=value.copy(), expressions=[exp.convert(fill)])
+        total = self._statement.column(self._name_measures(aggregation)[measure], cte)
+        if measure.if_empty != "auto":
+            return _fill(total, measure.if_empty)
+        if not is_sum_or_count(measure.sql, self._statement.dialect):
+            return total
+        if not measure.source.snapshot:
+            return _fill(total, 0)
+        if not aggregation.frame.dimensions:
+            return total
+        period = [keys[name].copy() for name in self._key_names.get(self._frame.grain, [])]
+        groups_in_snapshot = exp.Window(this=exp.Count(this=total.copy()), partition_by=period)
+        return exp.Case().when(groups_in_snapshot > 0, _fill(total, 0))
 
 
-def _substitute(outputs: dict[str, exp.Expr], values: list[exp.Expr]) -> dict[str, exp.Expr]:
+def _fill(value: exp.Expr, fill: int | None) -> exp.Expr:
+    return value if fill is None else exp.Coalesce(this=value.copy(), expressions=[exp.convert(fill)])
+
+
+def _substitute(outputs: dict[str, exp.Expr], values: list[exp.Expr], keys: dict[str, exp.Expr]) -> dict[str, exp.Expr]:
     def substitute(node: exp.Expr) -> exp.Expr:
+        if isinstance(node, _KeyRef):
+            return keys[node.name].copy()
         return parenthesize(values[int(node.name)].copy()) if isinstance(node, _TotalRef) else node
 
     return {name: output.transform(substitute) for name, output in outputs.items()}

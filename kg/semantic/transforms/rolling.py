@@ -30,12 +30,22 @@ def add_rolling_mean(figure: Figure, plan: Plan) -> Figure:
         plan.notes.append(f"Rolling {name} is computed over all {length} {grain}s together, and is not a mean of them.")
 
     def extend(window: Period) -> Period:
-        return Period(window.end and window.end - make_duration(grain, length), window.end)
+        """Reach back over the earlier rows, but not to before the data."""
+        if window.is_empty or not window.end:
+            return window
+        available = Period(plan.first_day, window.end).count_units(grain) if plan.first_day else length
+        count = max(0, min(length, available))
+        return Period(window.end - make_duration(grain, count), window.end, grain, count)
 
     def read(frame: Frame) -> exp.Expr:
-        windows = tuple(window if window.is_empty else extend(window) for window in frame.windows)
+        windows = tuple(map(extend, frame.windows))
         total = figure.read(replace(frame.rename("rolling"), windows=windows))
-        return exp.Div(this=parenthesize(total), expression=exp.convert(length)) if is_mean else total
+        counts = [window.count_units(grain) for window in windows]
+        if min(counts) < length:
+            plan.notes.append(f"Where the data starts, a rolling figure covers fewer than {length} {grain}s.")
+        if not is_mean:
+            return total
+        return exp.Div(this=parenthesize(total), expression=plan.totals.read_constants(f"{grain}s", counts))
 
     name = f"{figure.column.name}_{length}_{grain}_{'average' if is_mean else 'rolling'}"
     own = {replace(figure.column, role="period_value"): figure.read(plan.frame)}

@@ -1,10 +1,11 @@
 """Running totals: each row of a series is recomputed from the start of the period, or of its week, month or year."""
 
 from dataclasses import replace
+from datetime import timedelta
 
 from sqlglot import exp
 
-from kg.semantic.frames import Frame
+from kg.semantic.frames import Frame, make_date_range
 from kg.semantic.plan import Figure, Plan
 from kg.semantic.query import Unanswerable
 from kg.semantic.spec import GRAINS
@@ -19,14 +20,15 @@ def add_running_total(figure: Figure, plan: Plan) -> Figure:
     grain = plan.frame.grain
     if not grain or plan.query.rolling:
         raise Unanswerable("A running total needs a grain, such as by month, and cannot also be rolling.")
-    if restart != "period" and (GRAINS.index(restart) <= GRAINS.index(grain) or grain == "week"):
+    if restart != "period" and GRAINS.index(restart) <= GRAINS.index(grain):
         raise Unanswerable(f"A total for the {restart} to date cannot be shown by {grain}. Ask for it by day.")
     require_flow(figure, plan, "running total")
 
     def extend(window: Period, frame: Frame) -> Period:
-        if restart == "period" or not window.start:
-            return Period(frame.period.start if frame.period else None, window.end)
-        return Period(plan.statement.calendar.truncate(window.start, restart), window.end)
+        if restart == "period" or not window.end:
+            return make_date_range(frame.period.start if frame.period else None, window.end)
+        last_day = window.end - timedelta(days=1)  # A week may start in one month and end in the next.
+        return make_date_range(plan.statement.calendar.truncate(last_day, restart), window.end)
 
     def read(frame: Frame) -> exp.Expr:
         windows = tuple(window if window.is_empty else extend(window, frame) for window in frame.windows)
