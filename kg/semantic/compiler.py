@@ -82,7 +82,7 @@ def compile_query(query: MetricQuery, model: SemanticModel, calendar: Calendar) 
         columns=rows.columns,
         period=period,
         previous_period=previous_period,
-        is_cut_for_comparison=days.is_cut_for_comparison,
+        is_cut_for_comparison=days.is_cut_for_comparison and not includes_today,
         notes=list(dict.fromkeys([*days.notes, *(plan.notes if plan else [])])),
         measures=measures,
         entities=list(statement.entities.values()),

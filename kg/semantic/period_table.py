@@ -23,8 +23,8 @@ class PeriodTable:
         labels = [time_sql.format_bucket(start, grain, calendar) for start in starts]
         self._is_dated = labels[0] == str(starts[0])
         self._columns: dict[str, Sequence[str | int]] = {"period_start": labels}
-        self._values = exp.Values(alias=exp.TableAlias(this=statement.quote("listed")))
-        self.name = statement.add_cte("listed_periods", exp.select("*").from_(self._values, copy=False))
+        self._first_row = exp.Select()
+        self.name = statement.add_cte("listed_periods", self._first_row)
 
     def get_label(self) -> exp.Expr:
         """Return the column that names each period, as `build_time_bucket` does."""
@@ -49,9 +49,16 @@ class PeriodTable:
         return exp.Join(this=self._statement.table(self.name), on=exp.and_(from_start, before_end))
 
     def finish(self) -> None:
-        """Write the rows, once every column is known."""
-        rows = zip(*self._columns.values(), strict=True)
-        self._values.set("expressions", [exp.Tuple(expressions=[exp.convert(cell) for cell in row]) for row in rows])
-        cte = self._values.find_ancestor(exp.CTE)
-        assert cte
-        cte.args["alias"].set("columns", [self._statement.quote(name) for name in self._columns])
+        """Write the rows, once every column is known.
+
+        The first row names the columns. Not every engine can name those of VALUES, and a policy forbids renaming `*`.
+        """
+        first, *others = zip(*self._columns.values(), strict=True)
+        cells = dict(zip(self._columns, map(exp.convert, first), strict=True))
+        self._first_row.set("expressions", self._statement.add_aliases(cells))
+        if others:
+            values = exp.values(others, alias="listed")
+            union = self._first_row.replace(
+                exp.Union(distinct=False, expression=exp.select("*").from_(values, copy=False))
+            )
+            union.set("this", self._first_row)

@@ -52,9 +52,9 @@ def resolve_period(
 
     times = [model.resolve_dimension(source.entity, source.time)[0] for source in sources if source.time]
     stored_grain = max((time.attribute.grain for time in times if time.attribute), key=GRAINS.index, default="day")
-    period = cut_for_comparison(asked, query, stored_grain, calendar) if asked and is_compared else asked
+    cut = cut_for_comparison(asked, query, stored_grain, calendar) if asked and is_compared else None
     days = QueryPeriod(
-        period, stored_grain=stored_grain, is_compared=is_compared, is_cut_for_comparison=period != asked
+        cut or asked, stored_grain=stored_grain, is_compared=is_compared, is_cut_for_comparison=bool(cut)
     )
     if not query.grain and not query.average_per:
         return days

@@ -23,12 +23,25 @@ from bot.app.settings import Settings
 from kg.metric_questions.to_text import query_to_text
 from kg.search.values import match_value
 from kg.semantic.compiler import compile_query
+from kg.semantic.query import MetricQuery
 from tests.benchmarks.timing import print_timings, time_call
 from tests.dbt import bikes
 
 VALUES = 1_000_000
 TYPOS = 300
 WHOLE_RUNS = 7
+BY_CHANNEL = {"dimensions": ["orders.channel"], "period": "last month"}
+TRANSFORMED = {
+    "no transform": BY_CHANNEL,
+    "comparison": BY_CHANNEL | {"compare": True, "compare_to": "previous year"},
+    "share": BY_CHANNEL | {"share": {}},
+    "top 3": BY_CHANNEL | {"order": "highest", "limit": 3},
+    "mean per day": {"period": "last month", "average_per": "day"},
+    "growth by month": {"period": "last 12 months", "grain": "month", "compare": True, "compare_to": "previous month"},
+    "running total by month": {"period": "last year", "grain": "month", "running": "period"},
+    "rolling mean, 30 days": {"period": "last 30 days", "grain": "day", "rolling": 7},
+    "rolling mean, 365 days": {"period": "last 365 days", "grain": "day", "rolling": 7},
+}
 
 
 def time_in_warehouse(service, question):
@@ -82,6 +95,16 @@ def compare_with_metricflow(folder):
     print_timings("a governed question, beyond the warehouse", [whole - inside for whole, inside in times])
 
 
+def time_transforms(folder):
+    """Time transformed queries, from the words to the answer, beside a plain one on the same warehouse."""
+    service = Service(Settings(home=folder, anthropic_api_key=None))
+    service.answer(Question("revenue"))
+    for title, fields in TRANSFORMED.items():
+        wording = query_to_text(MetricQuery(metrics=["revenue"], **fields), service.open_view().semantic_model)
+        times = [time_in_warehouse(service, wording) for _ in range(WHOLE_RUNS + 1)]
+        print_timings(f"{title}, beyond the warehouse", [whole - inside for whole, inside in times[1:]])
+
+
 def make_names(rng, fewest_words):
     syllables = [a + b + c for a in "bcdfghklmnprstvw" for b in "aeiou" for c in ("", "n", "r", "l", "s")]
     names = set()
@@ -128,6 +151,8 @@ def time_value_resolution(folder, fewest_words):
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
         compare_with_metricflow(Path(scratch))
+    with tempfile.TemporaryDirectory() as scratch:
+        time_transforms(Path(scratch))
     # With single words, nearly every short name exists, so a typo is often another stored name.
     for fewest_words in (2, 1):
         with tempfile.TemporaryDirectory() as scratch:

@@ -53,13 +53,16 @@ def parse_other_period(compare_to: str, calendar: Calendar) -> Period | None:
     return other
 
 
-def cut_for_comparison(period: Period, query: MetricQuery, stored_grain: str, calendar: Calendar) -> Period:
-    """Keep the finished days of a period under way, and no more of them than the other period has finished."""
-    period = _keep_finished_days(period, stored_grain, calendar)
+def cut_for_comparison(period: Period, query: MetricQuery, stored_grain: str, calendar: Calendar) -> Period | None:
+    """Keep the finished days of a period under way, and no more of them than the other period has finished.
+
+    Returns None if neither period has anything to cut.
+    """
+    cut = _keep_finished_days(period, stored_grain, calendar)
     other = parse_other_period(query.compare_to, calendar)
     if other and (finished := _keep_finished_days(other, stored_grain, calendar)) != other:
-        return _match_length(period, finished, by_date=_is_counted_in_months(query.grain, stored_grain))
-    return period
+        return _match_length(cut, finished, by_date=_is_counted_in_months(query.grain, stored_grain))
+    return cut if cut != period else None
 
 
 def _keep_finished_days(period: Period, stored_grain: str, calendar: Calendar) -> Period:
@@ -112,6 +115,8 @@ def _build_other_total(frame: Frame, plan: Plan) -> Frame:
         other = _match_length(other, period, by_date=_is_counted_in_months(plan.stored_grain))
     if other.is_empty:
         raise Unanswerable(f"The other period has no day that matches {period}. Name the day to compare with.")
+    if plan.is_cut_for_comparison and other.count_units(plan.stored_grain) < period.count_units(plan.stored_grain):
+        plan.notes.append(f"The other period has fewer {plan.stored_grain}s, so all of it counts.")
     return replace(frame, period=other)
 
 
