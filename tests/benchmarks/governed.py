@@ -61,7 +61,7 @@ def time_in_warehouse(service, question):
     engine.explain = add_timer(engine.explain)
     seconds, answer = time_call(service.answer, Question(question))
     del engine.run, engine.explain
-    assert answer.trust == "governed", (question, answer.text)
+    assert answer.trust == "governed", (question, answer.summary)
     return seconds, sum(inside)
 
 
