@@ -100,6 +100,7 @@ def match_named_metrics(words: Words, view: View) -> list[str]:
     """Return the metrics that have these words as a name or a synonym. A metric's own name beats another's synonym."""
     spelled = tuple("pct" if word == "%" else word for word in words)
     names = view.find_semantic_names(Metric, " ".join(spelled)) if can_be_name(spelled) else []
+    names = [name for name in names if (Metric.kind, name) in view.graph.governed_elements] or names
     if words[-1:] != ("%",):  # A label such as "Margin %" is indexed without its sign, and so may look like another.
         phrase = normalize_phrase(" ".join(words))
         return [name for name in names if name_to_phrase(name) == phrase] or names

@@ -78,6 +78,9 @@ class Scanner:
         keywords = [_make_keyword(kind, value) for kind, value in load_keywords().get(words, [])]
         is_short = len(words) <= MAX_NAME_WORDS
         dimensions = self._dimensions.read(words) if is_short else []
+        if dimensions and self._words[start - 1 : start] == ("per",) and match_named_metrics(words, self._view):
+            # "Revenue per cost" divides by the metric, and does not group by the column of the same name.
+            dimensions = [part for part in dimensions if not _is_number(part)]
         filters = self._read_filters(words) or self._read_filters(self._words[start : stop + 1], suffix=True)
         values = parse_day_names(words) or self._values.parse(words)
         periods = self._read_period(words, self._words[stop : stop + 1])
@@ -137,6 +140,10 @@ class Scanner:
         terms = {stem(word) for word in words}
         is_verb = words[0].endswith("ed") or words[0] == stem(words[0])
         return [Part(FILLER)] if is_verb and terms <= self._event_terms | {"up"} and terms != {"up"} else []
+
+
+def _is_number(part: Part) -> bool:
+    return bool(part.dimension and part.dimension.attribute and part.dimension.attribute.type == "number")
 
 
 def _make_keyword(kind: str, value: str) -> Part:

@@ -146,7 +146,7 @@ class AggregationBuilder:
     def _join_snapshot_times(self) -> tuple[dict[str, exp.Expr], exp.Join]:
         """Keep only the rows of each period's last or first snapshot, and return the time key with that join.
 
-        The snapshot is chosen before any filter applies, so that a group that is gone by then does not count.
+        The snapshot is chosen before other filters apply, so that a group that is gone by then does not count.
         """
         statement = self._statement
         source = self._source
@@ -156,7 +156,8 @@ class AggregationBuilder:
         keys = time_keys | {name: joins.bind_sql(sql, source.entity) for name, sql in owners.items()}
         choose = exp.Max if source.snapshot == "last" else exp.Min
         outputs = keys | {_SNAPSHOT_TIME: choose(this=self._bind_snapshot_time(joins))}
-        times = statement.select_rows(joins, outputs, replace(source, conditions=()), (), self._find_period())
+        candidates = replace(source, conditions=source.snapshot_conditions)
+        times = statement.select_rows(joins, outputs, candidates, (), self._find_period())
         if period_join:
             times.append("joins", period_join)
         cte = statement.add_cte(f"{source.snapshot}_snapshots", group_by_first(times, len(keys)))
@@ -170,6 +171,6 @@ class AggregationBuilder:
 
     def _bind_snapshot_time(self, joins: JoinBuilder) -> exp.Expr:
         """One snapshot of a whole table spans a day, while an owner may have several rows in a day."""
-        if not self._source.snapshot_by:
-            return self._bind_start(joins, "day")
+        if self._source.snapshot_grain or not self._source.snapshot_by:
+            return self._bind_start(joins, self._source.snapshot_grain or "day")
         return time_sql.to_local_time(*joins.bind_time(), self._statement.calendar, self._statement.dialect)

@@ -71,6 +71,7 @@ def compile_query(query: MetricQuery, model: SemanticModel, calendar: Calendar) 
     else:
         plan, key_columns = _make_plan(query, metrics, measures, days, statement)
         rows = _select_figures(metrics, key_columns, plan)
+        _note_first_day_readings(measures, plan)
     tree = statement.finish(rows.select)
     use_true_division(tree, model.dialect)
     period = _find_covered_days(plan.frame, plan) if plan else days.period
@@ -168,6 +169,13 @@ def _select_figures(metrics: list[Metric], key_columns: list[OutputColumn], plan
         rows = Rows(rows.wrap("unsorted", plan.statement), rows.columns)
     _add_order(rows, plan)
     return rows
+
+
+def _note_first_day_readings(measures: list[Measure], plan: Plan) -> None:
+    grain = plan.query.grain
+    timings = [timing for measure in measures for timing in measure.source.timings]
+    if grain not in ("", "day") and any(timing.cumulative_at == "first" for timing in timings):
+        plan.notes.append(f"The cumulative figure is that of the first day of each {grain}, as its metric defines.")
 
 
 def _add_order(rows: Rows, plan: Plan) -> None:

@@ -39,6 +39,9 @@ class MeasureSource:
     """Those of the metrics that the measure is a part of, the outermost first."""
     snapshot: str = ""
     snapshot_by: tuple[str, ...] = ()
+    snapshot_grain: str = ""
+    snapshot_conditions: tuple[tuple[str, str], ...] = ()
+    """Those of `conditions` that apply before the snapshot is chosen."""
 
 
 @dataclass(frozen=True)
@@ -217,6 +220,8 @@ def _make_measure_ref(metric: Metric, entity: Entity, model: SemanticModel, inhe
         timings=inherited.timings,
         snapshot=metric.snapshot,
         snapshot_by=tuple(metric.snapshot_by),
+        snapshot_grain=metric.snapshot_grain,
+        snapshot_conditions=tuple((entity.name, sql) for sql in inherited.where if metric.snapshot_after_where),
     )
     reference = MeasureRef()
     reference.meta["measure"] = Measure(metric.name, source, metric.sql, metric.if_empty)

@@ -196,6 +196,10 @@ class Metric(NamedElement):
     """For a balance, which cannot be summed over time: whether a period's figure is that of its last or first day."""
     snapshot_by: Texts = []
     """Columns that each have a last or first row of their own, such as an account's id."""
+    snapshot_grain: Annotated[Literal[""] | Grain, BeforeValidator(_normalize_keyword)] = ""
+    """The unit whose rows form one snapshot. By default that is a day, or with `snapshot_by` one instant."""
+    snapshot_after_where: bool = False
+    """Whether the snapshot is the last or first among the rows that meet `where`, as in dbt."""
     cumulative: Annotated[str, BeforeValidator(_normalize_accumulation)] = ""
     """One of "all time", a length such as "30 days", and a unit such as "month to date"."""
     cumulative_at: Annotated[Literal["last", "first"], BeforeValidator(_normalize_keyword)] = "last"
