@@ -10,6 +10,7 @@ from data.results import Result
 from kg.schema.issues import Issue, select_errors
 from kg.semantic.columns import OutputColumn
 from kg.semantic.compiler import CompiledQuery
+from kg.sql_checks.freshness import check_freshness
 from kg.sql_checks.rules import collect_warnings
 from kg.sql_checks.rules.context import QueryInspection
 from kg.sql_checks.validate import validate_sql
@@ -57,19 +58,41 @@ def answer_over_limit(execution: Execution, query: QueryResult) -> Answer:
 
 def validate_and_run(sql: str, run: RunContext, question: str = "") -> Execution:
     """Check and run written SQL. With `question`, the warnings also compare the query with it."""
-    return _execute(sql, run, question, compiled=None)
-
-
-def run_compiled(compiled: CompiledQuery, run: RunContext) -> Execution:
-    """Check and run SQL that was compiled from the semantic model."""
-    return _execute(compiled.sql, run, "", compiled)
-
-
-def _execute(sql: str, run: RunContext, question: str, compiled: CompiledQuery | None) -> Execution:
     issues = validate_sql(sql, run.view)
     if select_errors(issues):
         return Execution(sql, issues)
+    execution = _run(sql, issues, run)
+    result = execution.result
+    if not result:
+        return execution
 
+    inspection = QueryInspection(sql, run.view, run.calendar, question, result)
+    units = infer_units(result.columns, inspection.tree)
+    return replace(
+        execution,
+        issues=[*issues, *collect_warnings(inspection)],
+        tables=[table.label for table in inspection.tables],
+        columns=[OutputColumn(name, unit=units.get(name, "")) for name in result.columns],
+    )
+
+
+def run_compiled(compiled: CompiledQuery, run: RunContext) -> Execution:
+    """Run SQL that was compiled from the semantic model. It cannot have the mistakes of written SQL."""
+    execution = _run(compiled.sql, [], run)
+    if not execution.result:
+        return execution
+    tables = run.view.find_referenced_tables(run.view.warehouse.parse(compiled.sql))
+    # An engine may change a name's letter case, or shorten it.
+    named_columns = zip(compiled.columns, execution.result.columns, strict=True)
+    return replace(
+        execution,
+        issues=check_freshness(compiled.sql, tables, run.view, run.calendar),
+        tables=[table.label for table in tables],
+        columns=[replace(column, name=name) for column, name in named_columns],
+    )
+
+
+def _run(sql: str, issues: list[Issue], run: RunContext) -> Execution:
     run.report_step("running the query")
     try:
         result = run.view.run(sql, run.row_cap, may_scan=run.may_scan)
@@ -78,14 +101,4 @@ def _execute(sql: str, run: RunContext, question: str, compiled: CompiledQuery |
         return Execution(sql, [failure, *issues], reached_warehouse=True)
     except QueryTimeout as error:
         return Execution(sql, [Issue("error", "timeout", str(error)), *issues], reached_warehouse=True)
-
-    inspection = QueryInspection(sql, run.view, run.calendar, question, result)
-    issues += collect_warnings(inspection, compiled is not None)
-    if compiled:
-        # An engine may change a name's letter case, or shorten it.
-        columns = [replace(column, name=name) for column, name in zip(compiled.columns, result.columns, strict=True)]
-    else:
-        units = infer_units(result.columns, inspection.tree)
-        columns = [OutputColumn(name, unit=units.get(name, "")) for name in result.columns]
-    tables = [table.label for table in inspection.tables]
-    return Execution(sql, issues, reached_warehouse=True, result=result, tables=tables, columns=columns)
+    return Execution(sql, issues, reached_warehouse=True, result=result)

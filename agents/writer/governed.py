@@ -13,11 +13,11 @@ from agents.writer.headline import explain_meaning, write_headline
 from agents.writer.metric_assumptions import list_assumptions
 from agents.writer.metric_summary import state_finding
 from agents.writer.result_units import add_metric_units
+from agents.writer.time_checks import require_times_of_day, warn_of_unfinished_comparison
 from data.results import Result
 from kg.metric_questions.date_coverage import (
     DateRange,
     check_coverage,
-    check_unfinished_day,
     describe_gap,
     find_date_ranges,
 )
@@ -54,6 +54,7 @@ def answer_metric_query(question: str, parsed: ParsedQuery, run: RunContext) -> 
     if not parsed.is_certain:
         raise Ambiguous("I found no exact match for that value. Did you mean this?", [metric_query])
 
+    require_times_of_day(metric_query, compiled, run)
     execution = run_compiled(compiled, run)
     query = replace(execution.to_query_result(), metric_query=metric_query)
     result = execution.result
@@ -145,8 +146,7 @@ def _check_dates(
     """Warn of missing data, and of a comparison with a day that is not over."""
     if query.period or not query.grain:  # A series over all the data starts and ends where the data does.
         yield from check_coverage(compiled.period, compiled.previous_period, date_ranges, today)
-    if query.compare or any(timing.offset for measure in compiled.measures for timing in measure.source.timings):
-        yield from check_unfinished_day(compiled.period, compiled.previous_period, today)
+    yield from warn_of_unfinished_comparison(compiled)
 
 
 def _list_definitions(parsed: ParsedQuery, view: View) -> list[Definition]:

@@ -18,7 +18,6 @@ from kg.semantic.query import MetricQuery, Unanswerable
 from kg.semantic.spec import Attribute
 from kg.text.periods import Calendar
 
-UNFINISHED_COMPARISON = "unfinished_comparison"
 _WINTER_AND_SUMMER = (1, 7)
 
 
@@ -34,15 +33,11 @@ def require_times_of_day(query: MetricQuery, compiled: CompiledQuery, run: RunCo
             )
 
 
-def warn_of_unfinished_comparison(compiled: CompiledQuery, calendar: Calendar) -> Iterator[Issue]:
+def warn_of_unfinished_comparison(compiled: CompiledQuery) -> Iterator[Issue]:
     """Yield a warning if a comparison includes today, as "today vs yesterday" must."""
     if compiled.compares_unfinished:
-        yield Issue(
-            "warning",
-            UNFINISHED_COMPARISON,
-            f"One of the two periods is not over (it is {calendar.now:%H:%M}), while the other counts in full, so "
-            "the change is not like for like. Compare finished days for a fair figure.",
-        )
+        text = "Today is not over, so part of a day is set against a whole one. Compare yesterday for a fair change."
+        yield Issue("warning", "unfinished_day", text)
 
 
 def _has_several_times_a_day(time: Dimension, run: RunContext) -> bool:
@@ -50,7 +45,7 @@ def _has_several_times_a_day(time: Dimension, run: RunContext) -> bool:
     model = run.view.semantic_model
     profile = find_profile(time, model)
     span = find_data_span([time], model)
-    return bool(profile and span and profile.distinct > (span.last - span.first).days + 1)
+    return bool(profile and span and (profile.distinct or 0) > (span.last - span.first).days + 1)
 
 
 def _find_time_of_day(source: MeasureSource, run: RunContext) -> bool:

@@ -105,14 +105,6 @@ def check_coverage(
             yield Issue("warning", PARTLY_COVERED, f"When I last checked the data, {date_range}. {consequence}")
 
 
-def check_unfinished_day(period: Period | None, previous: Period | None, today: date) -> Iterator[Issue]:
-    """Yield a warning if one side of a comparison counts today, which is not over."""
-    sides = [side for side in (period, previous) if side]
-    if any((side.start or date.min) <= today < (side.end or date.max) for side in sides):
-        text = "Today is not over, so part of a day is set against a whole one. Compare yesterday for a fair change."
-        yield Issue("warning", "unfinished_day", text)
-
-
 def _load_date_range(time: TimeColumn, view: View) -> DateRange | None:
     table = view.find_table(time.table)
     profile = table.profiles.get(time.column) if table else None

@@ -12,6 +12,7 @@ from data.errors import QueryError
 from data.sql.parsing import find_table_references
 from kg.schema.issues import Issue
 from kg.schema.name_resolution import NameResolver, Relation
+from kg.schema.tables import KnownTable
 from kg.sql_checks.ctes import refuse_cte_blowup
 from kg.view import View
 
@@ -54,7 +55,7 @@ def validate_sql(sql: str, view: View) -> list[Issue]:
         # Engines report an unknown name only in prose. If theirs mentions one of these names, it adds nothing.
         is_already_reported = any(bad_name.name.lower() in str(error).lower() for bad_name in bad_names)
         return issues if is_already_reported else [*issues, _to_issue(error)]
-    return list(_warn_of_deprecated_tables(tree, view))
+    return list(warn_of_deprecated_tables(view.find_referenced_tables(tree)))
 
 
 def suggest_similar_names(name: str, known_names: Iterable[str]) -> str:
@@ -120,7 +121,7 @@ def _describe_unknown_column(column: exp.Column, relations: list[Relation]) -> s
     return message
 
 
-def _warn_of_deprecated_tables(tree: exp.Expr, view: View) -> Iterator[Issue]:
-    for table in view.find_referenced_tables(tree):
+def warn_of_deprecated_tables(tables: Iterable[KnownTable]) -> Iterator[Issue]:
+    for table in tables:
         if table.deprecated:
             yield Issue("warning", "deprecated_table", f"`{table.label}` may be out of date. {table.description}")

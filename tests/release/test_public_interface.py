@@ -385,7 +385,8 @@ def test_the_ask_tool_gives_the_fields_of_the_command(served):
 
 def test_a_metric_request_keeps_its_fields_and_their_choices(served):
     parts = list(nodes(served["tools"]["query_metrics"].input_schema))
-    fields = {name: field for part in parts for name, field in part.get("properties", {}).items()}
+    released = [part for part in parts if {"metrics", "dimension"} & part.get("properties", {}).keys()]
+    fields = {name: field for part in released for name, field in part["properties"].items()}
     assert fields.keys() >= {*RELEASED["mcp"]["request"], "dimension", "operator", "values"}
     for name in ("grain", "order", "operator"):
         assert set(fields[name]["enum"]) >= set(RELEASED["mcp"][f"{name}s"])

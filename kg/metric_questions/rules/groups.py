@@ -99,7 +99,7 @@ def _take_next_group(last: Part, reading: Reading) -> Part | None:
     between = [part for part in reading.seen if following and last.position < part.position < following.position]
     if not following or following.kind not in ("dimension", "unit") or any(part.text != "and" for part in between):
         return None
-    if following.position == last.end:  # Without "and", they are one unknown name.
+    if not {"and", ","}.intersection(reading.words[last.end : following.position]):
         return None
     reading.remove(following)
     return following

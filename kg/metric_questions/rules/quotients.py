@@ -13,7 +13,9 @@ def read_quotient(reading: Reading) -> None:
     if not found or found[0].text == "a" or len(query.metrics) != 1 or query.records:
         return
     per, noun = found
-    denominator = None if _names_parent_of_ranking(per, reading) else _find_denominator(noun, reading)
+    asks_for_counts = reading.mentions("count") and not reading.mentions("average")  # "How many orders per store"
+    is_group = noun.kind == "dimension" and (asks_for_counts or _names_parent_of_ranking(per, reading))
+    denominator = None if is_group else _find_denominator(noun, reading)
     if not denominator:
         _require_groups_are_meant(noun, reading)
         return

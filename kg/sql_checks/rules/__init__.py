@@ -46,18 +46,12 @@ QUERY_RULES: Sequence[QueryRule] = (
     query_level.note_latest_dates,
 )
 
-# The metric compiler cannot make the other mistakes, and its filters are intended as they are.
-COMPILED_SELECT_RULES: Sequence[SelectRule] = (rankings.check_top_rows,)
-COMPILED_QUERY_RULES: Sequence[QueryRule] = (query_level.check_stale_table, query_level.note_latest_dates)
 
-
-def collect_warnings(inspection: QueryInspection, compiled: bool = False) -> list[Issue]:
-    """Run the rules on a valid query. Set `compiled` for SQL from the metric compiler, which needs fewer of them."""
-    select_rules = COMPILED_SELECT_RULES if compiled else SELECT_RULES
-    query_rules = COMPILED_QUERY_RULES if compiled else QUERY_RULES
+def collect_warnings(inspection: QueryInspection) -> list[Issue]:
+    """Run the rules on a valid query."""
     issues: list[Issue] = []
-    findings = [rule(select) for rule in select_rules for select in inspection.selects]
-    findings += [rule(inspection) for rule in query_rules]
+    findings = [rule(select) for rule in SELECT_RULES for select in inspection.selects]
+    findings += [rule(inspection) for rule in QUERY_RULES]
     is_complete = True
     for finding in findings:
         try:

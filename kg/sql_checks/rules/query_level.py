@@ -6,6 +6,7 @@ from datetime import timedelta
 from sqlglot import exp
 
 from kg.schema.issues import Issue
+from kg.schema.tables import KnownTable
 from kg.search.values import ValueMatch, find_mentioned_values
 from kg.sql_checks.rules.context import QueryInspection, make_warning
 from kg.sql_checks.rules.lineage import ResolvedColumn
@@ -84,13 +85,17 @@ def check_ignored_period(query: QueryInspection) -> Iterator[Issue]:
 
 def note_latest_dates(query: QueryInspection) -> Iterator[Issue]:
     """Note the last date in each time column of a query that has run."""
-    if not query.result:
-        return
+    if query.result:
+        yield from describe_latest_dates([(column.table, column.name) for column in _find_time_columns(query)])
+
+
+def describe_latest_dates(columns: list[tuple[KnownTable, str]]) -> Iterator[Issue]:
+    """Yield a note for each last date among those of these columns that hold times."""
     columns_by_last_day: dict[str, list[str]] = {}
-    for column in _find_time_columns(query):
-        if column.profile and column.profile.span:
-            last_day = column.profile.span[1]
-            columns_by_last_day.setdefault(last_day, []).append(f"{column.table.label}.{column.name}")
+    for table, name in columns:
+        profile = table.profiles.get(name)
+        if profile and profile.kind == "time" and profile.span:
+            columns_by_last_day.setdefault(profile.span[1], []).append(f"{table.label}.{name}")
     for last_day, names in columns_by_last_day.items():
         yield Issue(
             "note", "data_through", f"When I last checked the data, {' and '.join(names)} ran through {last_day}."

@@ -33,6 +33,8 @@ dental as a share of total income by month   | Share of income by month that com
 cumulative income this year                  | Running total of income by month, this year
 income 4-week moving average                 | 4-week moving average of income by week
 avg daily visits by month                    | Average visit count per day by month
+avg visits per day by day of week            | Average visit count per day by day of week
+how many visits per patient                  | Visit count by patient
 average rating by ward                       | Rating by ward
 which ward had the most visits               | Top ward by visit count
 worst month for income in 2023               | Bottom month by income in 2023

@@ -73,7 +73,7 @@ def compile_fields(view, today="2024-04-10", **fields):
 def test_a_comparison_is_like_for_like_or_warns(view, today, period, compare_to, covered, against):
     compiled = compile_fields(view, today, period=period, compare=True, compare_to=compare_to)
     assert (str(compiled.period), str(compiled.previous_period)) == (covered, against)
-    assert len(list(warn_of_unfinished_comparison(compiled, make_calendar(today)))) == (covered == today)
+    assert len(list(warn_of_unfinished_comparison(compiled))) == (covered == today)
 
 
 @pytest.mark.parametrize(

@@ -5,7 +5,6 @@ from decimal import Decimal
 from itertools import combinations
 
 import pytest
-from tests.fixtures.analyst_scopes import meets
 
 from data.policy import Grant, Policy
 from kg.semantic.compiler import compile_query
@@ -13,6 +12,7 @@ from kg.semantic.query import MetricQuery, Unanswerable
 from tests.fixtures import ledger, servers
 from tests.fixtures.analyst import Analyst, describe_row
 from tests.fixtures.analyst_days import list_days
+from tests.fixtures.analyst_scopes import meets
 
 LEDGER = ledger.Ledger(0)
 EXCLUSIVE = [{"running", "rolling"}, {"running", "average"}, {"rolling", "average"}]
