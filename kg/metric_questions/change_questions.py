@@ -8,7 +8,7 @@ import re
 from dataclasses import dataclass, replace
 
 from kg.metric_questions.parser import ParsedQuery, parse_follow_up, parse_question
-from kg.metric_questions.rules.comparisons import RANGE
+from kg.metric_questions.rules.periods import RANGE
 from kg.metric_questions.to_text import query_to_text
 from kg.semantic.model import SemanticModel
 from kg.semantic.query import MetricQuery, Unanswerable

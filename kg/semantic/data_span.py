@@ -56,7 +56,7 @@ def find_data_span(times: list[Dimension], model: SemanticModel) -> DataSpan | N
         except ValueError:  # The profile has no span, or one that is not of dates.
             return None
         days += [first, last]
-        tolerance = max(tolerance, _TOLERATED_AVERAGE_GAPS * (last - first) / profile.distinct)
+        tolerance = max(tolerance, _TOLERATED_AVERAGE_GAPS * (last - first) / max(profile.estimated_distinct, 1))
     if not days:
         return None
     days = [min(max(day, EARLIEST_DAY), LATEST_DAY) for day in days]

@@ -9,7 +9,7 @@ from kg.semantic.spec import GRAINS
 from kg.text.periods import Calendar, Period, has_own_year, make_duration
 
 GROWTH_KINDS = ("growth", "change", "decline")
-_RANGE = re.compile(r"(?:from |between )?(?P<first>.+) (?:to|through|and) (?P<last>.+)")
+RANGE = re.compile(r"(?:from |between )?(?P<first>.+) (?:to|through|and) (?P<last>.+)")
 _LAST_UNIT = re.compile(rf"(?:last|previous|prior) (?P<unit>{'|'.join(GRAINS)})s?")
 
 
@@ -60,7 +60,7 @@ def _drop_period(is_named: bool, reading: Reading) -> None:
 def _split_two_periods(phrases: list[str], reading: Reading) -> tuple[list[str], list[str]]:
     """Read "compare March and May" and "the change from March to May" as the later period against the earlier."""
     calendar = reading.calendar
-    ends = _RANGE.fullmatch(phrases[0]) if len(phrases) == 1 else None
+    ends = RANGE.fullmatch(phrases[0]) if len(phrases) == 1 else None
     if ends and calendar.parse_period(ends["last"]) and not reading.mentions("pace", "grain", "unit", "trend"):
         phrases = [ends["first"], ends["last"]]
     if len(phrases) != 2:

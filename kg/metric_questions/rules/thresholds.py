@@ -21,7 +21,7 @@ def read_bounds(reading: Reading) -> None:
     subject = None
     while found := reading.find("number currency"):  # As with a currency sign, the unit is not converted.
         reading.remove(found[1])
-    while found := next(filter(None, map(reading.find, _BOUND)), None):
+    while found := next(filter(None, map(reading.find, _BOUND)), list[Part]()):
         subject = _find_subject(found, reading) or subject
         bounds = _list_bounds(found)
         reading.remove(*found)
