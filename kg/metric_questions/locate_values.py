@@ -55,8 +55,7 @@ def _locate_in_topic(
     nearest_names = {dimension.name for dimension in dimensions if len(dimension.path) == distance}
     candidates = [dimension for dimension in dimensions if dimension.name in nearest_names]
     found = (_select_matches(matches, candidate, model) for candidate in candidates)
-    nearest_matches = next(filter(None, found), None)
-    if not nearest_matches:
+    if not any(found):
         return []
     # Only the base entity's own attribute wins outright: a visit's city may be the patient's or the clinic's.
     if distance > 0:
@@ -65,7 +64,7 @@ def _locate_in_topic(
     return [
         LocatedValue(candidate, match)
         for candidate in candidates
-        for match in _select_matches(matches, candidate, model) or nearest_matches
+        for match in _select_matches(matches, candidate, model)
     ]
 
 

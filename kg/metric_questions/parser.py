@@ -4,6 +4,7 @@ It picks the words that name the measure, cuts the others into parts (scanner.py
 The first cut in which the rules account for every part is the reading.
 """
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import islice, product
@@ -24,6 +25,11 @@ MAX_MEASURES = 12
 MAX_SCANS = 300
 """How many cuts are tried for each measure."""
 _MAX_COMBINATIONS = 50
+_CHATTER = re.compile(
+    r"^wow$|\b(?:thanks|thank you|thx) for\b|\bsee you\b"
+    r"|\b(?:you|u|please|pls|to|i|we) share\b|\b(?:it|this|that) today$"
+)
+"""Everyday phrases that happen to consist of the grammar's words."""
 _SMALL_TALK_KINDS = {"opener", "only", "which", "verb", "instead"}
 
 
@@ -55,6 +61,8 @@ def parse_question(question: str, view: View, calendar: Calendar) -> ParsedQuery
 
 def parse_follow_up(text: str, last: MetricQuery, view: View, calendar: Calendar) -> ParsedQuery | None:
     """Parse an edit of the last query, such as "by week", "only Germany", "top 5" or "what about refunds?"."""
+    if _CHATTER.search(" ".join(split_words(text))):
+        return None
     return _parse(text, last, view, calendar)
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from rapidfuzz import process
 from rapidfuzz.distance import OSA
 
-from kg.metric_questions.vocabulary import list_grammar_words
+from kg.metric_questions.vocabulary import list_grammar_words, spell_out
 from kg.metric_questions.words import Words, split_words
 from kg.search.definitions import find_definitions
 from kg.search.values import find_exact_matches, find_glossary_matches
@@ -47,12 +47,12 @@ def expand_terms(spelling: Spelling, view: View) -> Spelling:
 
 
 def mend_typos(spelling: Spelling, view: View) -> Spelling:
-    """Replace each unknown word that is one slip from exactly one known word."""
+    """Spell abbreviations out, and replace each unknown word that is one slip from exactly one known word."""
     words = []
     remarks = list(spelling.remarks)
     for word in spelling.words:
         meant = _find_meant_word(word, view)
-        words.append(meant or word)
+        words.append(spell_out(word) or meant or word)
         if meant:
             remarks.append(f"“{word}” is read as “{meant}”.")
     return Spelling(tuple(words), tuple(remarks), spelling.terms)

@@ -8,7 +8,7 @@ from functools import cache
 from kg.metric_questions.dimension_phrases import DimensionFinder
 from kg.metric_questions.metric_phrases import match_count_metrics, match_named_metrics
 from kg.metric_questions.parts import Part
-from kg.metric_questions.value_phrases import ValueParser, parse_day_names
+from kg.metric_questions.value_phrases import ValueParser, parse_clock_bound, parse_day_names
 from kg.metric_questions.vocabulary import FILLER, load_keywords
 from kg.metric_questions.words import Words, can_be_name, parse_number
 from kg.semantic.join_builder import METRIC_TIME
@@ -82,7 +82,7 @@ class Scanner:
             # "Revenue per cost" divides by the metric, and does not group by the column of the same name.
             dimensions = [part for part in dimensions if not _is_number(part)]
         filters = self._read_filters(words) or self._read_filters(self._words[start : stop + 1], suffix=True)
-        values = parse_day_names(words) or self._values.parse(words)
+        values = parse_day_names(words) or parse_clock_bound(words) or self._values.parse(words)
         periods = self._read_period(words, self._words[stop : stop + 1])
         # "By month" is a grain, unless the metric's own entity has an attribute of that name.
         own = [part for part in dimensions if part.dimension and not part.dimension.path and part.dimension.attribute]

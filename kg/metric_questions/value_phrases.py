@@ -4,6 +4,7 @@ values = [DIMENSION [is | is not]] list | list DIMENSION
 list   = VALUE {(or | and | ,) VALUE}
 """
 
+import re
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import cache
@@ -21,17 +22,18 @@ from kg.search.values import (
     find_glossary_matches,
     find_typo_matches,
 )
-from kg.semantic.date_parts import DAY_OF_WEEK
+from kg.semantic.date_parts import DAY_OF_WEEK, HOUR_OF_DAY
 from kg.semantic.model import Dimension
 from kg.semantic.query import Condition
 from kg.semantic.spec import Value
 from kg.text.periods import WEEKDAYS
-from kg.text.tokens import STOP_WORDS
+from kg.text.tokens import STOP_WORDS, singularize
 from kg.view import View
 
 _VAGUE_WORDS = STOP_WORDS - {"us"}  # "US" is a country.
 _SEPARATORS = ("or", "and", ",", "&", "+", "/")
 _MAX_TYPO_WORDS = 4
+_CLOCK_BOUND = re.compile(r"(?P<side>before|after) (?P<hour>1[0-2]|[1-9]) ?(?P<half>[ap]m)")
 _DAYS_BY_NAME = {"weekend": WEEKDAYS[5:], "weekday": WEEKDAYS[:5], **{name: [name] for name in WEEKDAYS}}
 
 
@@ -116,7 +118,16 @@ class ValueParser:
             return matches
         if _is_vague(words) and not is_dimension_named:
             return []
-        return find_exact_matches(text, self._view) or self._search_similar_values(words)
+        return (
+            find_exact_matches(text, self._view) or self._search_singular(words) or self._search_similar_values(words)
+        )
+
+    def _search_singular(self, words: Words) -> list[ValueMatch]:
+        """Find the value "dog" for "dogs"."""
+        singular = singularize(words[-1])
+        if singular == words[-1] or words[-1] in list_grammar_words() or self._find_dimensions(words):
+            return []
+        return find_exact_matches(" ".join([*words[:-1], singular]), self._view)
 
     def _search_similar_values(self, words: Words) -> list[ValueMatch]:
         is_grammar = not list_grammar_words().isdisjoint([words[0], words[-1]]) or not STOP_WORDS.isdisjoint(
@@ -148,6 +159,16 @@ def parse_day_names(words: Words) -> list[Part]:
         return []
     days: list[Value] = [day.title() for name in names for day in _DAYS_BY_NAME[name]]
     return [Part("restriction", condition=Condition(dimension=DAY_OF_WEEK, values=days))]
+
+
+def parse_clock_bound(words: Words) -> list[Part]:
+    """Parse "before 10am" or "after 5 pm" as a condition on the hour."""
+    match = _CLOCK_BOUND.fullmatch(" ".join(words))
+    if not match:
+        return []
+    hour = int(match["hour"]) % 12 + (12 if match["half"] == "pm" else 0)
+    condition = Condition(dimension=HOUR_OF_DAY, operator="<" if match["side"] == "before" else ">=", values=[hour])
+    return [Part("restriction", condition=condition)]
 
 
 def describe_value_match(typed: str, match: ValueMatch) -> str:

@@ -19,6 +19,9 @@ _WORD = re.compile(
 )
 _RESPELLINGS = (
     (re.compile(r":[a-z_][a-z_+-]*:|[\U0001f000-\U0001ffff\u2600-\u27bf\ufe0f]"), " "),  # Emoji.
+    (re.compile(r"^\W*(?:good )?(?:morning|afternoon|evening)(?: all| team| folks)?\s*[,!.:–—-]"), " "),
+    (re.compile(r"\bfor (?:the|my|our|a) (?:\w+ )?(?:meeting|deck|presentation|slides?|standup)\b"), " "),
+    (re.compile(r"^\W*(?:no|nope|nah)\s*[,!.–—-]"), "actually "),  # A correction, and no negation.
     (re.compile(r"\b(is|are|was|were)n'?t\b"), r"\1 not"),
     (re.compile(r"\b(\d+)-?(day|week|month|quarter|year)"), r"\1 \2"),
     (re.compile(r"\b(day|week|month|quarter|year)-(over|on|to)-(?=\w)"), r"\1 \2 "),

@@ -20,6 +20,8 @@ JoinPath = tuple[Relationship, ...]
 
 ROWS_OF_METRIC = "rows:"
 """Before a metric's name, this names the count of the rows that the metric aggregates."""
+ACTIVE_IN_METRIC = "active:"
+"""`active:customers:revenue` names the count of the customers among the rows that revenue aggregates."""
 ROWS_OF_ENTITY = "records:"
 """Before an entity's name, this stands in for a metric in a query that lists the entity's records."""
 MAX_JOINS = 5
@@ -114,6 +116,9 @@ class SemanticModel:
             return self._make_quotient_metric(*quotient)
         if name.startswith(ROWS_OF_METRIC):
             return self._make_row_count_metric(self.get_metric(name.removeprefix(ROWS_OF_METRIC)))
+        if name.startswith(ACTIVE_IN_METRIC):
+            entity_name, _, metric_name = name.removeprefix(ACTIVE_IN_METRIC).partition(":")
+            return self._make_active_count_metric(self.get(Entity, entity_name), self.get_metric(metric_name))
         if name.startswith(ROWS_OF_ENTITY):
             entity = self.get(Entity, name.removeprefix(ROWS_OF_ENTITY))
             return Metric(name=entity.name, entity=entity.name, sql="COUNT(*)", inferred=entity.inferred)
@@ -243,6 +248,13 @@ class SemanticModel:
         return metric.model_copy(
             update={"name": name, "sql": "COUNT(*)", "unit": "", "synonyms": [], "description": ""}
         )
+
+    def _make_active_count_metric(self, entity: Entity, metric: Metric) -> Metric:
+        if len(entity.key) != 1:
+            raise Unanswerable(f"`{entity.name}` has no single key to count its rows by.")
+        key = exp.column(make_identifier(entity.key[0], self.dialect), make_identifier(entity.name, self.dialect))
+        sql = exp.Count(this=exp.Distinct(expressions=[key])).sql(self.dialect.name)
+        return self._make_row_count_metric(metric).model_copy(update={"name": f"{entity.noun}_count", "sql": sql})
 
     def _make_aggregate_metric(self, aggregate: PlainAggregate) -> Metric:
         entity = self.get(Entity, aggregate.entity)

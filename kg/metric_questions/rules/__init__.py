@@ -42,6 +42,7 @@ RULES: tuple[Callable[[Reading], None], ...] = (
     records.rank_records,
     rankings.read_ranking,
     thresholds.read_count,
+    quotients.fit_denominator,
     measures.check_measure,
 )
 

@@ -11,7 +11,9 @@ _PERCENT_WORDS = ("%", "percent", "pct", "percentage")
 
 def read_side_by_side(reading: Reading) -> None:
     """Group by the dimension of "Germany vs France", or of "compare Germany and France"."""
-    while found := reading.find("restriction dimension|measure? versus restriction") or _find_added_value(reading):
+    while found := reading.find("restriction dimension|measure? compare? versus restriction") or _find_added_value(
+        reading
+    ):
         conditions = [part.condition for part in found if part.condition]
         require(len(conditions) == 2 and conditions[0].dimension == conditions[1].dimension)
         require(all(condition.operator == "is" for condition in conditions) and len(conditions[1].values) == 1)

@@ -8,6 +8,7 @@ from kg.text.periods import Period
 
 MAX_DAYS_SHOWN_DAILY = 62
 _SUBJECT_MARKERS = ("order", "quality", "sorted", "which", "count", "list", "all", "share", "breakdown")
+_PRONOUNS = frozenset({"one", "ones", "them", "those", "these", "its", "their", "there"})
 _GROUP = "dimension|unit"
 
 
@@ -32,7 +33,8 @@ def read_subjects(reading: Reading) -> None:
         previous_kind = "group" if part.kind in ("dimension", "unit") and not is_free else part.kind
     if reading.take_all("when"):
         require(reading.mentions("order", "quality") and not reading.subjects)
-        reading.subjects.append(Part("unit", choose_grain(reading.period), "day"))
+        is_balance = any(measure.source.snapshot for measure in reading.list_measures())  # It may peak on any day.
+        reading.subjects.append(Part("unit", "day" if is_balance else choose_grain(reading.period), "day"))
     if reading.subjects or reading.mentions("order", "quality", "sorted"):
         while found := reading.find("by average|count|growth|change? restriction? measure"):
             reading.remove(found[0])
@@ -68,7 +70,7 @@ def read_groups(reading: Reading) -> None:
         reading.query.grain = "" if found[1].kind == "unit" else reading.query.grain
     groups = list(reading.subjects)
     while found := reading.take(f"by|per|each {_GROUP}"):
-        require(found[0].text not in ("a", "/") or found[1].kind == "unit")
+        require(found[0].text != "a" and (found[0].text != "/" or found[1].kind == "unit"))
         groups.append(found[1])
         while following := _take_next_group(groups[-1], reading):
             groups.append(following)
@@ -115,6 +117,11 @@ def apply_groups(reading: Reading) -> None:
             require(not query.metrics[0].startswith(ROWS_OF_ENTITY))
             query.records = None
         is_added = bool(reading.previous and reading.take_all("also"))
+        require(not _refers_to_picked_rows(reading))
+        if query.count_groups and not reading.subjects and query.dimensions:  # What is counted stays last.
+            query.dimensions = list(dict.fromkeys([*new_dimensions, query.dimensions[-1]]))
+            query.grain = to_grain(reading.new_grain or query.grain)
+            return
         if reading.mentions("instead") and not (query.grain if reading.new_grain else query.dimensions):
             query.dimensions = []
             query.grain = ""
@@ -134,6 +141,15 @@ def apply_groups(reading: Reading) -> None:
     previous = reading.previous
     if previous and (query.dimensions, query.grain) != (previous.dimensions, previous.grain):
         _drop_outdated_transforms(query, previous)
+
+
+def _refers_to_picked_rows(reading: Reading) -> bool:
+    """Return whether a follow-up such as "break that one down by region" is about the winners of a ranking."""
+    previous = reading.previous
+    if not previous or previous.count_groups or not (previous.limit or previous.thresholds):
+        return False
+    pronouns = _PRONOUNS | {"that", "it", "this"} if previous.limit == 1 else _PRONOUNS
+    return not pronouns.isdisjoint(reading.words) and not reading.mentions("instead")
 
 
 def _drop_outdated_transforms(query: MetricQuery, previous: MetricQuery) -> None:

@@ -4,7 +4,8 @@ from kg.metric_questions.metric_phrases import match_count_metrics
 from kg.metric_questions.parts import Part, Reading, require
 from kg.schema.pii import is_people_table
 from kg.semantic.measures import is_quantity
-from kg.semantic.model import ROWS_OF_METRIC, Dimension, split_aggregate_name
+from kg.semantic.model import ACTIVE_IN_METRIC, ROWS_OF_METRIC, split_aggregate_name, split_quotient_name
+from kg.semantic.spec import Entity
 
 
 def read_quotient(reading: Reading) -> None:
@@ -26,8 +27,6 @@ def read_quotient(reading: Reading) -> None:
     if noun.kind == "dimension":
         reading.alternatives.append((f"By {noun.text}", query.model_copy(update={"dimensions": [noun.value]})))
     query.metrics = [f"{query.metrics[0]}/{denominator}"]
-    divisor = reading.model.get_metric(denominator).name.replace("_", " ")
-    reading.remarks.append(f"“per {noun.text}” is read as divided by {divisor}.")
 
 
 def _names_parent_of_ranking(per: Part, reading: Reading) -> bool:
@@ -46,20 +45,48 @@ def _find_denominator(noun: Part, reading: Reading) -> str | None:
         return None
     counts = [names[0] for names in match_count_metrics(tuple(noun.text.split()), reading.view)]
     governed = [name for name in counts if not model.get_metric(name).inferred]
-    if len(governed) == 1 and _fits_period(governed[0], noun.dimension, reading):
+    if len(governed) == 1:
         return governed[0]
     numerator = reading.query.metrics[0]
-    return f"{ROWS_OF_METRIC}{numerator}" if not noun.dimension.path and model.get_metric(numerator).entity else None
+    if not model.get_metric(numerator).entity:
+        return None
+    if not noun.dimension.path:
+        return f"{ROWS_OF_METRIC}{numerator}"
+    return _count_active(numerator, noun.dimension.entity, reading) if reading.find("average measure") else None
 
 
-def _fits_period(count: str, noun: Dimension, reading: Reading) -> bool:
-    """A count of people is dated by when they joined, or not at all, so it cannot divide a period's figure."""
+def fit_denominator(reading: Reading) -> None:
+    """Divide a period's figure by the people who have it. The model's count of them is dated by when they joined."""
     query = reading.query
-    if not (query.period or query.grain or reading.mentions("period", "grain", "unit", "pace")):
-        return True
-    if not noun.path or reading.model.get_metric(count).entity != noun.entity.name:
-        return True
-    return bool(noun.entity.time) and not is_people_table(reading.model.get_table(noun.entity))
+    model = reading.model
+    quotient = split_quotient_name(query.metrics[0])
+    if not quotient or len(query.metrics) > 1:
+        return
+    numerator, denominator = quotient
+    count = model.get_metric(denominator)
+    entity = model.get(Entity, count.entity) if count.entity and reading.is_count(denominator) else None
+    is_parent = entity and entity.name != model.get_metric(numerator).entity and denominator == count.name
+    if entity and is_parent and (query.period or query.grain) and not _is_event(entity, reading):
+        active = _count_active(numerator, entity, reading)
+        require(active)
+        denominator = active or denominator
+        query.metrics = [f"{numerator}/{denominator}"]
+    divisor = model.get_metric(denominator).name.replace("_", " ")
+    if denominator.startswith(ACTIVE_IN_METRIC):
+        divisor = f"the {divisor} of those that have {model.get_metric(numerator).name.replace('_', ' ')}"
+    reading.remarks.append(f"“per” is read as divided by {divisor}.")
+
+
+def _is_event(entity: Entity, reading: Reading) -> bool:
+    return bool(entity.time) and not is_people_table(reading.model.get_table(entity))
+
+
+def _count_active(numerator: str, entity: Entity, reading: Reading) -> str | None:
+    """Name the count of an entity's rows that occur among a metric's, if there is one way to count them."""
+    base = reading.model.get_metric(numerator).entity
+    names = [dimension.name for dimension in reading.model.iter_dimensions(base)] if base else []
+    is_countable = len(entity.key) == 1 and names.count(entity.name) == 1
+    return f"{ACTIVE_IN_METRIC}{entity.name}:{numerator}" if is_countable else None
 
 
 def _require_groups_are_meant(noun: Part, reading: Reading) -> None:

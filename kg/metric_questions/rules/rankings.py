@@ -4,14 +4,23 @@ from kg.metric_questions.parts import Part, Reading, require
 from kg.metric_questions.rules.periods import GROWTH_KINDS
 from kg.metric_questions.rules.shares import list_parents
 from kg.semantic.date_parts import DATE_PARTS
+from kg.semantic.measures import is_quantity
 from kg.semantic.query import Ambiguous, Condition, MetricQuery
 from kg.text.tokens import extract_terms, singularize
 
 DEFAULT_LIMIT = 10
-_COST_TERMS = frozenset(
-    extract_terms("cost expense refund return churn cancellation complaint ticket error delay loss")
+_BAD_TERMS = frozenset(
+    extract_terms(
+        """cost expense spend refund return churn cancellation complaint ticket error defect delay loss lost late wait
+        overdue outstanding debt fail failure bounce incident damage miss absence downtime outage waste discount no"""
+    )
 )
-"""For a metric named with one of these, the best figure may be the lowest."""
+_GOOD_TERMS = frozenset(
+    extract_terms(
+        """revenue sale profit margin value win conversion satisfaction csat nps rating score retention occupancy
+        success utilization uptime yield"""
+    )
+)
 _SORT_ENDINGS = ("first", "scending", "to high", "to low")
 
 
@@ -20,6 +29,8 @@ def read_ranking(reading: Reading) -> None:
     words = reading.take_all("order|quality")
     is_sorted = bool(reading.take_all("sorted"))
     if not words and not is_sorted:
+        if reading.previous and not query.thresholds and query.limit:  # "Make it 10"
+            query.limit = take_limit(reading) or query.limit
         return
     require(len({word.value for word in words}) <= 1 and (query.dimensions or query.grain))
     is_lowest = bool(words) and words[0].value == "lowest"
@@ -29,10 +40,17 @@ def read_ranking(reading: Reading) -> None:
     query.limit = take_limit(reading) or (0 if sorts_only else _choose_limit(reading))
     if query.limit:
         _set_parents(reading)
-    if words and words[0].kind == "quality" and _COST_TERMS.intersection(extract_terms(query.metrics[0])):
+    if words and words[0].kind == "quality" and not _is_more_better(reading):
         require(reading.is_complete)
         opposite = query.model_copy(update={"order": "lowest" if query.order == "highest" else "highest"})
         raise Ambiguous(f"Does “{words[0].text}” mean the highest figure or the lowest?", [query, opposite])
+
+
+def _is_more_better(reading: Reading) -> bool:
+    """Return whether "best" surely means highest: for an amount that is not bad, and for a rate that is good."""
+    terms = set(extract_terms(reading.query.metrics[0]))
+    is_amount = is_quantity(reading.list_formulas()[0], reading.model.dialect)
+    return terms.isdisjoint(_BAD_TERMS) and (is_amount or not terms.isdisjoint(_GOOD_TERMS))
 
 
 def _choose_ranked_figure(words: list[Part], reading: Reading) -> None:

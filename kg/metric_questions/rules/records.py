@@ -60,6 +60,9 @@ def read_records(reading: Reading) -> None:
     for part in [part for part in reading.parts if part.kind == "dimension"]:
         if not carries_restriction(part, reading):
             require(part.dimension and (part.dimension.path or part.dimension.attribute))
+            # "Orders with a discount" picks rows, while "with their discount" shows a column.
+            if reading.measure and part.position > reading.measure.position:
+                require({"their", "its", "the"}.intersection(reading.words[reading.measure.end : part.position]))
             reading.remove(part)
             records.show.append(part.value)
 
@@ -78,7 +81,7 @@ def _list_rows_of_metric(reading: Reading) -> None:
             require(measure)
             return
         require(not measure or measure.naming == "metric")
-    require(len(query.metrics) == 1)
+    require(len(query.metrics) == 1 and not query.limit and not query.thresholds)  # Their rows are not all the rows.
     conditions = [condition for condition in query.conditions if condition.operator != "is_set"]
     reading.query = MetricQuery(
         metrics=query.metrics, conditions=conditions, filters=query.filters, period=query.period, records=Records()

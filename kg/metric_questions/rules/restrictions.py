@@ -33,6 +33,7 @@ def read_restrictions(reading: Reading) -> None:
         part = found[-1]
         require(part.condition and part.condition.operator == "is")
         reading.replace(found, negate(part))
+        _negate_rest_of_list(found[0], part, reading)
     while found := reading.find("from|by only? restriction"):
         is_destination = not _DESTINATION_WORDS.isdisjoint(slugify(found[-1].restricted_name).split("_"))
         require(found[0].kind == "by" or not is_destination)
@@ -53,7 +54,21 @@ def read_restrictions(reading: Reading) -> None:
         ]
         new = [condition for condition in conditions if condition.dimension == dimension]
         query.conditions = [condition for condition in query.conditions if condition not in old]
-        query.conditions += _combine(old, new, is_added=is_added)
+        query.conditions += _combine(old, new, is_added=is_added, goes_on=reading.words[0] == "and")
+
+
+def _negate_rest_of_list(negation: Part, last: Part, reading: Reading) -> None:
+    """Exclude "web" too in "excluding Germany and web". Without "and", its reach is unclear."""
+    for part in [part for part in reading.parts if part.kind == "restriction" and part.position >= last.end]:
+        connector = reading.words[last.end : part.position]
+        if "is" in part.text.split() or negation.text == "non" or not set(connector) <= {"and", ","}:
+            return
+        if "and" not in connector:
+            require(connector and reading.words[part.end : part.end + 1] == ("only",))
+            return
+        require(part.condition and part.condition.operator == "is")
+        reading.replace([part], negate(part))
+        last = part
 
 
 def _take_all_before_measure(reading: Reading) -> None:
@@ -89,17 +104,22 @@ def _lift(name: str, reading: Reading) -> None:
         query.share = None
 
 
-def _combine(old: list[Condition], new: list[Condition], *, is_added: bool) -> list[Condition]:
+def _combine(old: list[Condition], new: list[Condition], *, is_added: bool, goes_on: bool) -> list[Condition]:
     """Return a dimension's conditions after a follow-up. New ones replace the old, except to add or to exclude."""
     if len(old) != 1 or len(new) != 1 or not {old[0].operator, new[0].operator} <= {"is", "is_not"}:
         return new
     [before] = old
     [now] = new
+    others = [value for value in now.values if value not in before.values]
+    if before.operator == "is_not" and (now.operator == "is_not" or ((is_added or goes_on) and others == now.values)):
+        return [before.model_copy(update={"values": [*before.values, *others]})]  # "And France" goes on excluding.
     if now.operator == "is" and not is_added:
         return new
     if now.operator == before.operator:
-        return [before.model_copy(update={"values": list(dict.fromkeys([*before.values, *now.values]))})]
+        return [before.model_copy(update={"values": [*before.values, *others]})]
     remaining = [value for value in before.values if value not in now.values]
+    if before.operator == "is" and not remaining and others:  # "Not Germany, France" is a correction.
+        remaining = others
     if remaining:
         return [before.model_copy(update={"values": remaining})]
     return new if now.operator == "is_not" else []

@@ -10,6 +10,8 @@ def read_share(reading: Reading) -> None:
         return
     query = reading.query
     require(not query.records)
+    # "What % of orders are large" is not each order's share.
+    require(not any(part.dimension and part.is_entity and not part.dimension.path for part in reading.subjects))
     reading.take_all("total|overall|all")
     for repeated in reading.take_all("metric"):  # "EMEA revenue as a share of total revenue"
         require(list(repeated.metrics) == query.metrics)

@@ -13,7 +13,7 @@ from kg.semantic.spec import Entity
 from kg.semantic.units import PERCENT, SHARE
 
 _BOUND = ("between number number", "bound number", "number or_beyond")
-_SUBJECT = "measure|metric|dimension"
+_NEW_NUMBER_KINDS = ("number", "instead", "opener")
 
 
 def read_bounds(reading: Reading) -> None:
@@ -32,6 +32,12 @@ def read_bounds(reading: Reading) -> None:
             thresholds += _bound_metric(subject, bounds, reading)
     if thresholds:
         reading.query.thresholds = thresholds
+    elif len(reading.query.thresholds) == 1 and all(part.kind in _NEW_NUMBER_KINDS for part in reading.parts):
+        [old] = reading.query.thresholds
+        for part in reading.take("number"):  # "Make it 50"
+            require(not reading.query.limit and len(reading.query.metrics) == 1 and part.number)
+            assert part.number
+            reading.query.thresholds = _bound_metric(None, [(old.operator, part.number)], reading)
 
 
 def _find_subject(found: list[Part], reading: Reading) -> Part | None:
@@ -46,6 +52,11 @@ def _find_subject(found: list[Part], reading: Reading) -> Part | None:
 def _find_size(subject: Part | None, found: list[Part], reading: Reading) -> Part | None:
     """Return the attribute that "orders over $50" is about, if the orders have just one amount."""
     measure = reading.measure
+    noun = next((part for part in reading.parts if part.end == found[0].position and part.is_entity), None)
+    if noun and noun.dimension and not subject and reading.words[noun.position - 1] in ("from", "of"):
+        size = _make_size_part(noun.dimension.entity, reading)  # "Revenue from orders over $50"
+        require(size)
+        return size
     if not measure or subject not in (None, measure) or found[0].position < measure.position:
         return None
     is_grouped_before = any(
@@ -53,7 +64,10 @@ def _find_size(subject: Part | None, found: list[Part], reading: Reading) -> Par
     )
     if len(measure.metrics) != 1 or not reading.is_count(measure.metrics[0]) or is_grouped_before:
         return None
-    entity = reading.model.get(Entity, reading.list_measures()[0].source.entity)
+    return _make_size_part(reading.model.get(Entity, reading.list_measures()[0].source.entity), reading)
+
+
+def _make_size_part(entity: Entity, reading: Reading) -> Part | None:
     size = None if entity.inferred else find_size_attribute(entity, reading.model)
     return Part("dimension", f"{entity.name}.{size}", position=-1) if size else None
 

@@ -40,27 +40,30 @@ def slots(request=None, unplaced=(), question=""):
 @pytest.mark.parametrize(
     ("question", "text"),
     [
-        ("Hey, what was our turnover? Thanks!", "Revenue: 150.75"),
-        ("how many sales did we make in Q1 2024", "Sale count in Q1 2024 (2024-01-01 to 2024-03-31): 4"),
-        ("how many returns", "Return count: 2"),
-        ("returns", "Returns: 12"),
-        ("rps", "RPS: 0.40"),
-        ("revenue by band", "Revenue by band: AC/DC: 130.50; Rock And Roll: 20; (none): 0.25"),
-        ("top 1 bands by revenue", "Top 1 bands by revenue: AC/DC: 130.50"),
+        ("Hey, what was our turnover? Thanks!", "Revenue (all time): 150.75"),
+        ("how many sales did we make in Q1 2024", "Sale count in Q1 2024: 4"),
+        ("how many returns", "Return count (all time): 2"),
+        ("returns", "Returns (all time): 12"),
+        ("rps", "RPS (all time): 0.40"),
+        (
+            "revenue by band",
+            "Revenue by band (all time): AC/DC is highest at 130.50 (86.6% of the total), then Rock And Roll at 20",
+        ),
+        ("top 1 bands by revenue", "Top band by revenue (all time): AC/DC, with 130.50"),
         (
             "monthly net revenue for acdc",
-            "Net revenue by month where band is AC/DC: Jan 2024: 10.50; Feb 2024: 40; Mar 2024: 68",
+            "Net revenue by month where band is AC/DC (all time): "
+            "from 10.50 in part of Jan 2024 to 68 in part of Mar 2024",
         ),
-        ("Rock and Roll revenue", "Revenue where band is Rock And Roll: 20"),
-        ("revenue in berln or sao paulo", "Revenue where customer city is Berlin or São Paulo: 70.50"),
-        ("In 2024, how many large sales", "Sale count where size is large in 2024 (2024-01-01 to 2024-12-31): 2"),
-        ("how many early sales", "Sale count for early sales: 2"),
-        ("revenue with grade A-", "Revenue where grade is A-: 20"),
-        ("revenue and returns", "Revenue and returns: 150.75 and 12"),
+        ("Rock and Roll revenue", "Revenue where band is Rock And Roll (all time): 20"),
+        ("revenue in berln or sao paulo", "Revenue where customer city is Berlin or São Paulo (all time): 70.50"),
+        ("In 2024, how many large sales", "Sale count where size is large in 2024: 2"),
+        ("how many early sales", "Sale count for early sales (all time): 2"),
+        ("revenue with grade A-", "Revenue where grade is A- (all time): 20"),
+        ("revenue and returns", "Revenue and returns (all time): revenue 150.75 and returns 12"),
         (
             "revenue in March 2024 vs the month before",
-            "Revenue in March 2024 vs the previous period "
-            "(2024-03-01 to 2024-03-31, against 2024-02-01 to 2024-02-29): 80, against 60 (+33.3%)",
+            "Revenue in March 2024 vs the month before (Mar 2024 against Feb 2024): 80, up 33.3% from 60",
         ),
     ],
 )
@@ -128,7 +131,7 @@ def test_two_paths_or_close_values_are_a_question_whose_readings_answer(governed
 
 def test_the_answer_says_what_it_read_and_what_is_unfinished(governed):
     answer = ask(governed, "weekly revenue with destination germny since 2024")
-    assert "(from 2024-01-01 on, not over yet)" in answer.summary
+    assert "since 2024 (including today)" in answer.summary
     assert answer.assumptions == ["“germny” is read as “Germany”.", "Each week is shown by its first day."]
     assert [(entry.term, entry.meaning, entry.author) for entry in answer.definitions] == [
         ("revenue", "Money taken.", "model.yml")
@@ -215,8 +218,8 @@ INSERT INTO Events VALUES (1, 'a'), (1, 'b');
         ("how many agents in 1980", "declined"),
         ("customers by title", "declined"),
         ("how many trips in 2023", "declined"),
-        ("how many trips in Quito", "clarify"),
-        ("how many trips from Quito", [[0]]),
+        ("how many trips in Quito", [[1]]),
+        ("how many trips from Quito", "declined"),
         ("how many events", "declined"),
     ],
 )
@@ -282,8 +285,11 @@ def test_a_draft_does_not_answer_in_doubt(serve, jsonl):
 def test_the_model_fills_the_slots_in_the_call_that_routes(own_store, key, api):
     excluded = {"dimension": "customers.city", "operator": "is_not", "values": ["berlin"]}
     api.script(slots({"metrics": ["revenue"], "conditions": [excluded]}))
-    answer = ask(own_store(), "what did we take outside of berlin")
-    assert (answer.summary, answer.trust) == ("Revenue where customer city is not Berlin: 120.25", "governed")
+    answer = ask(own_store(), "what did we take away from berlin")
+    assert (answer.summary, answer.trust) == (
+        "Revenue where customer city is not Berlin (all time): 120.25",
+        "governed",
+    )
     assert answer.usage.model_calls == 1
     assert "Rows with no city are counted." in answer.assumptions
 
@@ -292,7 +298,7 @@ def test_the_model_fills_the_slots_in_the_call_that_routes(own_store, key, api):
     ("question", "reply"),
     [
         ("revenue on rainy days", slots({"metrics": ["revenue"]}, ["rainy days"])),
-        ("revenue not counting Berlin", slots({"metrics": ["revenue"]})),
+        ("revenue, if Berlin is not to count", slots({"metrics": ["revenue"]})),
         ("revenue of sales over 30 euros", slots({"metrics": ["revenue"]})),
         (
             "revenue from Atlantis",
@@ -313,7 +319,7 @@ def test_slots_that_lose_something_go_to_the_writer_who_sees_the_metric(own_stor
 def test_a_full_question_in_a_thread_is_read_with_it(own_store, key, api):
     service = own_store()
     api.script(slots(question="how many sales in Berlin"))
-    assert ask(service, "how many sales?", ask(service, "revenue in Berlin")).result.rows == [[2]]
+    assert ask(service, "how many sales did that take?", ask(service, "revenue in Berlin")).result.rows == [[2]]
 
 
 def test_the_prompt_is_as_large_with_2000_metrics_as_with_20(own_store, key, api, tmp_path):

@@ -53,7 +53,12 @@ how many days had 3 or more visits           | Number of days with visit count a
 income on weekends by hour                   | Income by hour of day where it is Saturday or Sunday
 income per visit by ward                     | Income per visit by ward
 income per patient                           | Income per patient
-income per patient last month                | Income by patient, last month
+income per patient last month                | Income per patient, last month
+morning! avg rating last wk for the meeting  | Rating, last week
+income excluding dental and urgent           | Income where ward is not dental and kind is not urgent
+income from visits over 60                   | Income where amount is over 60
+income from skins before 10am                | Income where ward is skin and hour of day is under 10
+how does dental stack up against eyes income | Income by ward where ward is dental or eyes
 income per seen patient last month           | Income per seen patient, last month
 income per clinic                            | Income by clinic
 the 3 biggest visits last week               | Top 3 visits by amount, last week
@@ -80,6 +85,11 @@ dental income / and eyes?                                | Income where ward is 
 dental income / vs eyes                                  | Income by ward where ward is dental or eyes
 dental income / what share is that                       | Share of income that comes from ward dental
 harbour income last month / all clinics                  | Income, last month
+dental income / no, eyes                                 | Income where ward is eyes
+dental income / not dental, eyes                         | Income where ward is eyes
+income excluding dental / and eyes too                   | Income where ward is not dental or eyes
+wards with income over 60 / make it 50                   | Wards with income over 50
+how many patients with income over 60 / by ward          | Number of patients with income over 60 by ward
 income excluding dental / without eyes                   | Income where ward is not dental or eyes
 income last month / and the month before?                | Income, 2024-03-01 to 2024-03-31
 dental income last month / show me the rows              | Rows behind income where ward is dental, last month
@@ -104,6 +114,8 @@ wards with a refund rate over 5
 percent of urgent visits by ward
 which table has income
 income in euros
+income excluding dental, urgent
+visits with a minutes
 patients who ordered, by insurer
 what does income mean
 """
@@ -135,7 +147,23 @@ def test_a_word_that_no_rule_takes_gives_no_reading(view, calendar, question):
     assert parse_question(question, view, calendar) is None
 
 
-@pytest.mark.parametrize("text", ["thanks!", "ok", "and?", "refunds by ward last year", "that looks wrong"])
+@pytest.mark.parametrize("text", ["break that one down by kind", "show the rows"])
+def test_a_follow_up_on_a_rankings_winner_is_not_taken_for_all_rows(view, calendar, text):
+    last = parse_question("which ward had the most income", view, calendar).metric_query
+    assert parse_follow_up(text, last, view, calendar) is None
+
+
+def test_a_periods_figure_per_person_is_divided_by_those_who_have_it(view, calendar):
+    overall = parse_question("income per patient", view, calendar).metric_query
+    for query in (overall, parse_follow_up("in 2024", overall, view, calendar).metric_query):
+        rows = view.run(compile_query(query, view.semantic_model, calendar).sql).rows
+        assert rows == [[350 if query.period else 225]]
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["thanks!", "ok", "and?", "wow", "what a year", "thanks for today", "can you share that?", "refunds by ward in q1"],
+)
 def test_small_talk_or_a_whole_question_is_no_follow_up(view, calendar, text):
     assert parse_follow_up(text, parse_question("dental income", view, calendar).metric_query, view, calendar) is None
 
@@ -144,6 +172,7 @@ def test_small_talk_or_a_whole_question_is_no_follow_up(view, calendar, text):
     ("question", "readings"),
     [
         ("worst month for refunds", ["Bottom month by refunds", "Top month by refunds"]),
+        ("worst ward for refund rate", ["Bottom visit ward by refund rate", "Top visit ward by refund rate"]),
         ("our top 3 patients", ["Top 3 patients by income", "Top 3 patients by refunds"]),
     ],
 )
@@ -155,7 +184,7 @@ def test_an_open_ranking_is_a_question_back(view, calendar, question, readings):
 
 def test_a_mended_typo_and_a_division_are_said(view, calendar):
     parsed = parse_question("icnome per visit in april", view, calendar)
-    assert parsed.remarks == ("“icnome” is read as “income”.", "“per visit” is read as divided by visit count.")
+    assert parsed.remarks == ("“icnome” is read as “income”.", "“per” is read as divided by visit count.")
     [(label, other)] = parsed.alternatives
     assert (label, query_to_text(other, view.semantic_model)) == ("By visit", "Income by visit in April")
 
