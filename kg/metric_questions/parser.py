@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import islice, product
 
-from kg.metric_questions.metric_phrases import iter_measure_parts
+from kg.metric_questions.metric_phrases import find_count_risk, iter_measure_parts
 from kg.metric_questions.omitted_metrics import explain_omitted_metric
 from kg.metric_questions.parts import NoReading, Part, Reading
 from kg.metric_questions.respell import Spelling, expand_terms, mend_typos
@@ -25,6 +25,7 @@ MAX_MEASURES = 12
 MAX_SCANS = 300
 """How many cuts are tried for each measure."""
 _MAX_COMBINATIONS = 50
+_HOW_MANY = re.compile(r"\b(?:how many|number of|count of) (?P<noun>.+)")
 _CHATTER = re.compile(
     r"^wow$|\b(?:thanks|thank you|thx) for\b|\bsee you\b"
     r"|\b(?:you|u|please|pls|to|i|we) share\b|\b(?:it|this|that) today$"
@@ -54,9 +55,18 @@ def parse_question(question: str, view: View, calendar: Calendar) -> ParsedQuery
     that askwell cannot compute.
     """
     parsed = _parse(question, None, view, calendar)
-    if not parsed and (explanation := explain_omitted_metric(question, view)):
+    if not parsed and (explanation := explain_omitted_metric(question, view) or _explain_missing_count(question, view)):
         raise Unanswerable(explanation)
     return parsed
+
+
+def _explain_missing_count(question: str, view: View) -> str | None:
+    """Say why "how many …" has no answer, if counting those rows could mislead."""
+    match = _HOW_MANY.search(" ".join(split_words(question)))
+    words = tuple(match["noun"].split()) if match else ()
+    risks = (find_count_risk(words[:end], view) for end in range(len(words), 0, -1))
+    risk = next(filter(None, risks), None)
+    return f"A plain count may be wrong here: {risk}." if risk else None
 
 
 def parse_follow_up(text: str, last: MetricQuery, view: View, calendar: Calendar) -> ParsedQuery | None:
