@@ -24,8 +24,7 @@ _OWN_FILE_PATTERNS = (
     "graph.*",
     "graph-*",
     "*.lock",
-    "sample.duckdb*",
-    "sample.day",
+    "sample.*",
     "policies-in-force",
     IN_USE_MARKER,
 )
