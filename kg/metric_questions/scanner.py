@@ -9,7 +9,7 @@ from kg.metric_questions.dimension_phrases import DimensionFinder
 from kg.metric_questions.metric_phrases import match_count_metrics, match_named_metrics
 from kg.metric_questions.parts import Part
 from kg.metric_questions.value_phrases import ValueParser, parse_clock_bound, parse_day_names
-from kg.metric_questions.vocabulary import FILLER, load_keywords
+from kg.metric_questions.vocabulary import FILLER, load_keywords, spell_out
 from kg.metric_questions.words import Words, can_be_name, parse_number
 from kg.semantic.join_builder import METRIC_TIME
 from kg.semantic.measures import expand_metric, find_base_entities, iter_measures
@@ -66,7 +66,7 @@ class Scanner:
             (start, stop) for start in range(count) for stop in range(start + 1, min(count, start + MAX_PART_WORDS) + 1)
         ]
         known = {position for span in spans if self._read(*span) for position in range(*span)}
-        return [position for position in range(count) if position not in known]
+        return [position for position in range(count) if position not in known and not spell_out(self._words[position])]
 
     def _can_scan_range(self, start: int, end: int) -> bool:
         stops = range(start + 1, min(end, start + MAX_PART_WORDS) + 1)
@@ -76,6 +76,8 @@ class Scanner:
         """Return what some words can be, the likeliest first."""
         words = self._words[start:stop]
         keywords = [_make_keyword(kind, value) for kind, value in load_keywords().get(words, [])]
+        if self._words[start - 1 : stop] in (("at", "least"), ("at", "most")):  # These are never a ranking.
+            keywords = []
         is_short = len(words) <= MAX_NAME_WORDS
         dimensions = self._dimensions.read(words) if is_short else []
         if dimensions and self._words[start - 1 : start] == ("per",) and match_named_metrics(words, self._view):

@@ -91,7 +91,7 @@ def shift_back(window: Period, unit: str, count: int, calendar: Calendar) -> Per
         return moved
     length = window.end - window.start
     if window.unit in ("day", "week"):
-        return moved if length == _DAY else replace(moved, end=moved.start + length)
+        return moved if length == _DAY and moved.is_empty else replace(moved, end=moved.start + length)
     unit_start = window.start if window.start.day == 1 else calendar.truncate(window.start, window.unit)
     unit_end = unit_start + make_duration(window.unit, window.count)
     if window.end == calendar.now.date() and window.end < unit_end:

@@ -23,7 +23,7 @@ def read_periods(reading: Reading) -> None:
         reading.remove(found[0])
     phrases = [part.value for part in reading.take_all("period")]
     if len(phrases) == 2:  # "Between the end of March and the end of May"
-        reading.take_all("between|until|from")
+        reading.take_all("between|until|from|or")
     if is_comparison and not others and not look_back:
         phrases, others = _split_two_periods(phrases, reading)
     require(len(phrases) <= 1 and len(others) + len(look_back) <= 1)

@@ -11,16 +11,19 @@ from kg.text.tokens import extract_terms, singularize
 DEFAULT_LIMIT = 10
 _BAD_TERMS = frozenset(
     extract_terms(
-        """cost expense spend refund return churn cancellation complaint ticket error defect delay loss lost late wait
-        overdue outstanding debt fail failure bounce incident damage miss absence downtime outage waste discount no"""
+        """churn cancellation complaint error defect delay loss lost late wait overdue debt fail failure bounce incident
+        damage miss absence downtime outage waste refund"""
     )
 )
+_UNCLEAR_TERMS = frozenset(extract_terms("cost expense spend return ticket outstanding discount no claim"))
+_DURATION_TERMS = frozenset(extract_terms("time duration latency wait delay second minute hour day"))
 _GOOD_TERMS = frozenset(
     extract_terms(
         """revenue sale profit margin value win conversion satisfaction csat nps rating score retention occupancy
         success utilization uptime yield"""
     )
 )
+SPEED_WORDS = ("fastest", "slowest")
 _SORT_ENDINGS = ("first", "scending", "to high", "to low")
 
 
@@ -33,34 +36,43 @@ def read_ranking(reading: Reading) -> None:
             query.limit = take_limit(reading) or query.limit
         return
     require(len({word.value for word in words}) <= 1 and (query.dimensions or query.grain))
-    is_lowest = bool(words) and words[0].value == "lowest"
+    is_reversed = _is_reversed(words[0], reading) if words else False
+    is_lowest = bool(words) and (words[0].value == "lowest") != bool(is_reversed)
     query.order = "lowest" if is_lowest != reading.mentions("decline") else "highest"
     _choose_ranked_figure(words, reading)
     sorts_only = all(word.text.endswith(_SORT_ENDINGS) for word in words)
     query.limit = take_limit(reading) or (0 if sorts_only else _choose_limit(reading))
     if query.limit:
         _set_parents(reading)
-    if words and words[0].kind == "quality" and not _is_more_better(reading):
+    if is_reversed is None:
         require(reading.is_complete)
         opposite = query.model_copy(update={"order": "lowest" if query.order == "highest" else "highest"})
         raise Ambiguous(f"Does “{words[0].text}” mean the highest figure or the lowest?", [query, opposite])
 
 
-def _is_more_better(reading: Reading) -> bool:
-    """Return whether "best" surely means highest: for an amount that is not bad, and for a rate that is good."""
+def _is_reversed(word: Part, reading: Reading) -> bool | None:
+    """Return whether "worst" or "slowest" means the highest figure, as for churn or a duration. None if unclear."""
     terms = set(extract_terms(reading.query.metrics[0]))
-    is_amount = is_quantity(reading.list_formulas()[0], reading.model.dialect)
-    return terms.isdisjoint(_BAD_TERMS) and (is_amount or not terms.isdisjoint(_GOOD_TERMS))
+    if word.text in SPEED_WORDS and not reading.mentions(*GROWTH_KINDS):
+        is_duration = not terms.isdisjoint(_DURATION_TERMS)
+        require(is_duration or word.text == "slowest")  # The slowest month for orders has the fewest.
+        return is_duration
+    if word.kind != "quality":
+        return False
+    is_bad = not terms.isdisjoint(_BAD_TERMS)
+    is_good = not terms.isdisjoint(_GOOD_TERMS)
+    if is_bad != is_good and terms.isdisjoint(_UNCLEAR_TERMS):
+        return is_bad
+    is_plain_amount = is_quantity(reading.list_formulas()[0], reading.model.dialect) and not is_bad
+    return False if is_plain_amount and terms.isdisjoint(_UNCLEAR_TERMS | _DURATION_TERMS) else None
 
 
 def _choose_ranked_figure(words: list[Part], reading: Reading) -> None:
     """The "fastest growth" is in percent, and the "biggest increase" or "drop" is in the metric's own unit."""
-    is_fastest = any(word.text in ("fastest", "slowest") for word in words)
+    is_fastest = any(word.text in SPEED_WORDS for word in words)
     if reading.mentions(*GROWTH_KINDS):
         is_relative = is_fastest or reading.mentions("growth", "share")
         reading.query.rank_by = "change_percent" if is_relative else "change"
-    else:
-        require(not any(word.text == "fastest" for word in words))
     # In "the top 10 invoices by amount", the invoices are ranked, and not the amounts by how many invoices have them.
     for part in reading.seen:
         dimension = part.dimension

@@ -3,7 +3,7 @@
 import re
 
 from kg.metric_questions.parts import Part, Reading, require
-from kg.metric_questions.rules.rankings import DEFAULT_LIMIT, is_plural, require_value, take_limit
+from kg.metric_questions.rules.rankings import DEFAULT_LIMIT, SPEED_WORDS, is_plural, require_value, take_limit
 from kg.metric_questions.rules.restrictions import carries_restriction
 from kg.metric_questions.suggest_dimensions import find_size_attribute, list_amounts
 from kg.schema.tables import classify_column
@@ -95,6 +95,7 @@ def rank_records(reading: Reading) -> None:
         return
     words = reading.take_all("order|quality|newest")
     is_sorted = bool(reading.take_all("sorted"))
+    require(not any(word.text in SPEED_WORDS for word in words))  # That depends on what they are sorted by.
     require(len({word.value for word in words}) <= 1 and (query.records.sort_by or not is_sorted))
     if not words:
         return

@@ -34,9 +34,9 @@ def read_restrictions(reading: Reading) -> None:
         require(part.condition and part.condition.operator == "is")
         reading.replace(found, negate(part))
         _negate_rest_of_list(found[0], part, reading)
-    while found := reading.find("from|by only? restriction"):
+    while found := reading.find("from|by|until only? restriction"):
         is_destination = not _DESTINATION_WORDS.isdisjoint(slugify(found[-1].restricted_name).split("_"))
-        require(found[0].kind == "by" or not is_destination)
+        require(found[0].kind == "by" or is_destination == (found[0].kind == "until"))
         reading.replace(found, found[-1])
     _take_all_before_measure(reading)
 

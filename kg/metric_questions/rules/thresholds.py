@@ -29,6 +29,9 @@ def read_bounds(reading: Reading) -> None:
         if subject and subject.kind == "dimension":
             _bound_rows(subject, bounds, found[0].position, reading)
         else:
+            # In "at least five names", the number counts something else.
+            counts_other = any(part.kind == "dimension" and part.position == found[-1].end for part in reading.parts)
+            require(not counts_other)
             thresholds += _bound_metric(subject, bounds, reading)
     if thresholds:
         reading.query.thresholds = thresholds

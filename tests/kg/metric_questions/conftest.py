@@ -57,6 +57,7 @@ metrics:
   - {name: visit count, entity: visits, sql: COUNT(*)}
   - {name: seen patients, entity: visits, sql: COUNT(DISTINCT patient_id)}
   - {name: rating, entity: visits, sql: AVG(rating)}
+  - {name: visit time, entity: visits, sql: AVG(minutes)}
   - {name: refunds, entity: refunds, sql: SUM(amount)}
   - {name: refund rate, numerator: refunds, denominator: income, unit: share}
   - {name: patient count, entity: patients, sql: COUNT(*)}

@@ -37,6 +37,10 @@ avg visits per day by day of week            | Average visit count per day by da
 how many visits per patient                  | Visit count by patient
 average rating by ward                       | Rating by ward
 which ward had the most visits               | Top ward by visit count
+worst month for refunds                      | Top month by refunds
+our 2 slowest wards by visit time            | Top 2 wards by visit time
+income this month vs last                    | Income, this month vs the previous period
+was income better in march or april          | Income in April vs March
 worst month for income in 2023               | Bottom month by income in 2023
 top 2 wards per clinic by income             | Top 2 wards by income in each clinic
 which ward grew fastest in income last month | Top ward by growth in income, last month vs the previous period
@@ -114,6 +118,7 @@ wards with a refund rate over 5
 percent of urgent visits by ward
 which table has income
 income in euros
+list at least five wards of urgent visits
 income excluding dental, urgent
 visits with a minutes
 patients who ordered, by insurer
@@ -171,8 +176,7 @@ def test_small_talk_or_a_whole_question_is_no_follow_up(view, calendar, text):
 @pytest.mark.parametrize(
     ("question", "readings"),
     [
-        ("worst month for refunds", ["Bottom month by refunds", "Top month by refunds"]),
-        ("worst ward for refund rate", ["Bottom visit ward by refund rate", "Top visit ward by refund rate"]),
+        ("worst ward for visit time", ["Bottom ward by visit time", "Top ward by visit time"]),
         ("our top 3 patients", ["Top 3 patients by income", "Top 3 patients by refunds"]),
     ],
 )
