@@ -23,7 +23,7 @@ def define_term(term: str, meaning: str | None, remove: bool, channel: str) -> N
     If TERM is a table or table.column, the meaning is saved as a note on it.
 
     \b
-    askwell define "big order" "an order with a subtotal over 500 dollars"
+    askwell define "whales" "customers with revenue over 5,000"
     """
     from bot.app import definitions
 

@@ -3,10 +3,20 @@
 from dataclasses import dataclass
 
 from agents.core.answer import QueryResult
-from agents.results.formatting import format_cell, format_column, format_heading, is_label_number, is_number
+from agents.results.formatting import (
+    format_cell,
+    format_column,
+    format_heading,
+    format_label,
+    is_label_number,
+    is_number,
+)
 from data.results import Result
+from kg.semantic.columns import OutputColumn, find_metric_columns
+from kg.semantic.units import LABEL
 
 MAX_COLUMNS = 8
+_SHORT_HEADINGS = {"previous": "Before", "change": "Change", "change_percent": "Change %", "share": "Share"}
 
 
 @dataclass(frozen=True)
@@ -31,16 +41,19 @@ def build_preview(query: QueryResult, question: str, max_rows: int) -> TablePrev
     from_end = is_series and not result.truncated
     rows = result.rows[-max_rows:] if from_end else result.rows[:max_rows]
 
-    columns = query.columns[:MAX_COLUMNS]
+    columns = {position: query.columns[position] for position in _choose_columns(query)}
     texts = []
     numeric = []
-    for position, column in enumerate(columns):
+    for position, column in columns.items():
         cells = [row[position] for row in rows]
-        texts.append(format_column(cells, column.name, column.unit))
+        if column.is_group_key or column.grain:
+            texts.append([format_label(cell, column, query.year_start) for cell in cells])
+        else:
+            texts.append(format_column(cells, column.name, column.unit))
         has_amounts = any(is_number(cell) and not is_label_number(cell, column.name) for cell in cells)
-        numeric.append(has_amounts and not column.is_group_key)
+        numeric.append(has_amounts and column.unit != LABEL and not column.is_group_key)
     return TablePreview(
-        headings=[format_heading(column.name, question) for column in columns],
+        headings=[_choose_heading(column, query, question) for column in columns.values()],
         rows=[list(row) for row in zip(*texts, strict=True)],
         numeric=numeric,
         extent=_describe_extent(result, len(rows), from_end=from_end),
@@ -54,6 +67,20 @@ def format_single_number(query: QueryResult) -> str | None:
         return None
     [column] = query.columns
     return format_cell(result.rows[0][0], column.name, column.unit)
+
+
+def _choose_heading(column: OutputColumn, query: QueryResult, question: str) -> str:
+    """Return a column's heading. Beside a single metric, its change and share need not repeat its name."""
+    heading = format_heading(column.name, question)
+    has_one_metric = len(find_metric_columns(query.columns)) == 1 and not query.is_change_analysis
+    return _SHORT_HEADINGS.get(column.role, heading) if has_one_metric else heading
+
+
+def _choose_columns(query: QueryResult) -> list[int]:
+    """Return the positions of the columns that fit. Of records, those that the question names are never left out."""
+    named = query.find_asked_columns()
+    positions = sorted(range(len(query.columns)), key=lambda position: position > 0 and position not in named)
+    return sorted(positions[:MAX_COLUMNS])
 
 
 def _describe_extent(result: Result, shown: int, *, from_end: bool) -> str:

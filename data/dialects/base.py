@@ -124,6 +124,14 @@ class Dialect(ABC):
         """
         return value
 
+    def round_number(self, value: exp.Expr, places: int) -> exp.Expr:
+        """Round a number of any type."""
+        return exp.Round(this=value, decimals=exp.convert(places))
+
+    def build_group_match(self, left: exp.Expr, right: exp.Expr) -> exp.Expr:
+        """Build a join condition for two values of one type, which holds if they are equal or both NULL."""
+        return exp.NullSafeEQ(this=left, expression=right)
+
     def format_date(self, value: exp.Expr, pattern: str) -> exp.Expr:
         """Format a date or timestamp as text, by a strftime pattern."""
         return exp.TimeToStr(this=value, format=exp.convert(pattern))
@@ -146,6 +154,12 @@ class Dialect(ABC):
             return exp.cast(exp.TimestampTrunc(this=value, unit=unit), "date")
         interval = exp.Interval(this=exp.convert(str(offset)), unit=exp.var(offset_unit))
         return exp.cast(exp.TimestampTrunc(this=value - interval, unit=unit) + interval, "date")
+
+    def extract_date_part(self, value: exp.Expr, part: str) -> exp.Expr:
+        """Return the "hour", the "month" or the "weekday" as a number. Monday is 1, and Sunday is 7."""
+        if part == "weekday":
+            return exp.DayOfWeekIso(this=value)
+        return exp.Extract(this=exp.var(part.upper()), expression=value)
 
     def truncate_time(self, value: exp.Expr, unit: str) -> exp.Expr:
         """Return the start of the hour, minute or smaller unit that contains `value`."""

@@ -83,6 +83,11 @@ class SqliteDialect(Dialect):
         months_into_period = (month + (12 - year_start)) % MONTHS_PER_GRAIN[grain]
         return call_function("date", value, "start of month", call_function("printf", "-%d months", months_into_period))
 
+    def extract_date_part(self, value: exp.Expr, part: str) -> exp.Expr:
+        pattern = {"hour": "%H", "month": "%m", "weekday": "%w"}[part]
+        number = exp.cast(call_function("strftime", pattern, value), "int")
+        return exp.paren((number + 6) % 7 + 1) if part == "weekday" else number  # SQLite counts from Sunday.
+
     def truncate_time(self, value: exp.Expr, unit: str) -> exp.Expr:
         time_of_day = {"hour": "%H:00:00", "minute": "%H:%M:00"}.get(unit, "%H:%M:%S")
         return call_function("strftime", f"%Y-%m-%d {time_of_day}", value)

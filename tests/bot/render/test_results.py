@@ -45,6 +45,7 @@ CALENDAR = Calendar(datetime(2024, 4, 10, tzinfo=UTC))
         (0.007, "change", "points of share", "0.7 points"),
         (1001, "store", "label", "1001"),
         (1934, "orders_per_day", "", "1,934"),
+        (4.004016064, "change", "", "4.004"),
         (2024, "weight", "kg", "2,024 kg"),
         (Decimal("33.3333333333333333"), "mean", "", "33.33"),
         ("2024-03-05", "day", "", "5 Mar 2024"),
@@ -87,12 +88,13 @@ def test_a_metrics_single_number_is_a_headline_in_its_unit(own_store):
     service = own_store(store.MODEL.replace("name: revenue,", "name: revenue, unit: EUR,"))
     answer = service.answer(Question("revenue"))
     [message] = render_answer(answer, 1)
-    assert (answer.summary, answer.result.rows) == ("Revenue: €150.75", [[150.75]])
+    assert (answer.summary, answer.result.rows) == ("Revenue (all time): €150.75", [[150.75]])
     assert [block["text"]["text"] for block in message.blocks if block["type"] in ("header", "table")] == ["€150.75"]
 
 
 def chart(names, rows, metric_query=None, truncated=False, columns=()):
     query = QueryResult(result=Result(names, rows, truncated), columns=list(columns), metric_query=metric_query)
+    query.period = metric_query and CALENDAR.parse_period(metric_query.period)
     return choose_chart(query, "Title", CALENDAR)
 
 
