@@ -26,6 +26,8 @@ from kg.schema.tables import KnownTable
 from kg.text.tokens import name_to_phrase, normalize_phrase, split_words
 
 RECENT_PERIODS = 8
+MAX_PERIODS = 100_000
+"""A column with more values holds the moments of events, and sorting them all would be slow."""
 MIN_PRESENCE = 0.75
 """In a snapshot, the average thing has a row in more than this share of the recent periods."""
 MAX_TURNOVER = 20
@@ -244,7 +246,7 @@ def _find_repeated_key(
     The list is empty if there are no such things, and None means that the rows could not be read. Where the names
     speak of levels, one thing that appears twice is enough.
     """
-    if table.is_unique(time) and not has_levels:
+    if (table.is_unique(time) or _estimate_distinct(table, time) > MAX_PERIODS) and not has_levels:
         return []
     period = _build_period(table, time, roles, probes)
     periods = min(RECENT_PERIODS, _estimate_distinct(table, time))

@@ -12,7 +12,7 @@ from kg.semantic.spec import Entity, Metric
 from kg.text.tokens import name_to_phrase, normalize_phrase
 from kg.view import View
 
-MAX_MEASURE_WORDS = 14
+_MAX_UNCHECKED_WORDS = 6
 _IRREGULAR_PARTICIPLES = ("won", "lost", "sold", "paid", "sent", "spent")
 _AGGREGATE_BY_WORD = {
     "sum": "sum",
@@ -34,7 +34,7 @@ def iter_measure_parts(words: Words, view: View) -> Iterator[tuple[list[Part], i
     """
     spans = [
         (start, start + length)
-        for length in range(min(len(words), MAX_MEASURE_WORDS), 0, -1)
+        for length in range(len(words), 0, -1)
         for start in range(len(words) - length + 1)
         if _may_name_measure(words[start : start + length], view)
     ]
@@ -52,7 +52,11 @@ def iter_measure_parts(words: Words, view: View) -> Iterator[tuple[list[Part], i
 
 
 def _may_name_measure(words: Words, view: View) -> bool:
-    """Rule out, without a lookup, the words that no name ends in."""
+    """Rule out, without a lookup, the words that no name ends in, and long runs that are no list of names."""
+    if len(words) > _MAX_UNCHECKED_WORDS:
+        unknown = set(normalize_phrase(" ".join(words))) - view.graph.semantic_words
+        if not unknown <= {"and", "of", "the", *_AGGREGATE_BY_WORD}:
+            return False
     last = normalize_phrase(words[-1])
     return words[-1] == "%" or (
         bool(last) and not view.graph.semantic_words.isdisjoint([last[-1], _to_gerund(last[-1])])
