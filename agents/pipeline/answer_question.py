@@ -64,7 +64,7 @@ def _answer_without_steps(question: Question, run: RunContext) -> Answer | None:
     if question.overheard and (only_thanks or not 0 < length <= MAX_CHARACTERS):
         raise NotAddressedToBot
     if only_thanks:
-        return Answer("answered", THANKS_REPLY)
+        return Answer("declined", THANKS_REPLY)
     if not length:
         return answer_with_starters("declined", f"That message has no text. {ABOUT_ASKWELL}", run)
     if length > MAX_CHARACTERS:

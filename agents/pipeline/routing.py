@@ -74,7 +74,7 @@ def _answer_small_talk(state: QuestionState) -> Answer:
     """Pass on the router's reply, unless it holds a number: no query stands behind it."""
     reply = state.route.reply if state.route else ""
     if reply == THANKS_REPLY:
-        return Answer("answered", reply)
+        return Answer("declined", reply)
     if not reply.strip() or any(character.isdigit() for character in reply):
         reply = ABOUT_ASKWELL
     return answer_with_starters("declined", reply, state.run)

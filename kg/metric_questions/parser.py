@@ -15,7 +15,9 @@ from kg.metric_questions.parts import NoReading, Part, Reading
 from kg.metric_questions.respell import Spelling, expand_terms, mend_typos
 from kg.metric_questions.rules import apply_rules
 from kg.metric_questions.scanner import Choices, Scanner
+from kg.metric_questions.vocabulary import list_grammar_words
 from kg.metric_questions.words import Words, split_words
+from kg.search.definitions import find_unknown_words
 from kg.semantic.query import Ambiguous, MetricQuery, Unanswerable
 from kg.text.periods import Calendar
 from kg.view import View
@@ -63,7 +65,9 @@ def parse_question(question: str, view: View, calendar: Calendar) -> ParsedQuery
 def _explain_missing_count(question: str, view: View) -> str | None:
     """Say why "how many …" has no answer, if counting those rows could mislead."""
     match = _HOW_MANY.search(" ".join(split_words(question)))
-    words = tuple(match["noun"].split()) if match else ()
+    if not match or not list_grammar_words().issuperset(find_unknown_words(question, view)):
+        return None  # An unknown word is the likelier cause.
+    words = tuple(match["noun"].split())
     risks = (find_count_risk(words[:end], view) for end in range(len(words), 0, -1))
     risk = next(filter(None, risks), None)
     return f"A plain count may be wrong here: {risk}." if risk else None

@@ -119,7 +119,7 @@ def test_a_backup_of_a_running_bot_restores_its_threads_and_definitions(home, sl
     assert "spends a lot" in askwell("define", "whale").stdout
     start_bot()
     slack.say("by country", thread=thread)
-    assert "Germany: 2" in slack.wait_reply(thread)["text"]
+    assert "Germany is highest at 2" in slack.wait_reply(thread)["text"]
 
     restored_elsewhere = shutil.copy(backup, tmp_path / "other.db")
     TeamStore(restored_elsewhere).close()

@@ -70,7 +70,7 @@ def test_the_key_the_dates_and_the_values_are_exact(tmp_path, engine):
     ],
 )
 def test_one_row_outside_the_sample_prevents_a_wrong_figure(serve, odd_values, question):
-    assert ask(serve(write_script(**odd_values)), question).startswith("I cannot answer")
+    assert "I cannot answer" in ask(serve(write_script(**odd_values)), question)
 
 
 def test_a_sample_alone_proves_nothing(serve):

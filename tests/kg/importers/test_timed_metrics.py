@@ -153,7 +153,7 @@ def test_a_series_says_when_it_is_read_on_each_first_day(load):
     service, _ = load("semantic_manifest.json", make_manifest(*DBT_METRICS))
     model = service.open_view().semantic_model
     notes = [
-        compile_query(MetricQuery(metrics=[name], grain=grain, period="2024"), model, service.calendar()).notes
+        compile_query(MetricQuery(metrics=[name], grain=grain, period="March 2024"), model, service.calendar()).notes
         for name, grain in [("ever", "month"), ("ever", "day"), ("recent", "month")]
     ]
     assert notes == [["The cumulative figure is that of the first day of each month, as its metric defines."], [], []]

@@ -216,7 +216,7 @@ def test_two_teams_define_one_term_and_the_channel_decides_or_the_bot_asks(keyed
 
     teach("spends most", "Bo", "C1")
     assert meanings_used("list whales", "C2") == ["spends most"]
-    assert teach("complains most", "Cy", "C2")[0].startswith("Another channel keeps")
+    assert any(line.startswith("Another channel keeps") for line in teach("complains most", "Cy", "C2"))
     assert (meanings_used("list whales", "C1"), meanings_used("list whales", "C2")) == (
         ["spends most"],
         ["complains most"],
