@@ -227,7 +227,7 @@ def test_two_teams_define_one_term_and_the_channel_decides_or_the_bot_asks(keyed
         ["spends most"],
         ["complains most"],
     ]
-    assert len(teach("one meaning for all", "Di", "")) == 2
+    assert sum(line.startswith("It replaces") for line in teach("one meaning for all", "Di", "")) == 2
     assert meanings_used("list whales", "C1") == ["one meaning for all"]
 
 
