@@ -61,7 +61,7 @@ def read_records(reading: Reading) -> None:
         if not carries_restriction(part, reading):
             require(part.dimension and (part.dimension.path or part.dimension.attribute))
             # "Orders with a discount" picks rows, while "with their discount" shows a column.
-            if reading.measure and part.position > reading.measure.position:
+            if reading.measure and part.position > reading.measure.end:
                 require({"their", "its", "the"}.intersection(reading.words[reading.measure.end : part.position]))
             reading.remove(part)
             records.show.append(part.value)

@@ -68,6 +68,7 @@ income per clinic                            | Income by clinic
 the 3 biggest visits last week               | Top 3 visits by amount, last week
 show me the visits from yesterday            | List of visits, yesterday
 list urgent visits with their clinic         | List of visits with their clinic where kind is urgent
+look up the clinic beds of harbour           | List of clinics with their beds where name is Harbour
 show visit 2                                 | List of visits where visit is #2
 look up refund rf-7                          | List of refunds where refund is #RF-7
 latest 5 visits                              | Latest 5 visits
