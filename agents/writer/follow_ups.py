@@ -10,6 +10,7 @@ from agents.core.run_context import RunContext
 from agents.writer.metric_summary import is_total
 from kg.metric_questions.change_questions import format_change_question
 from kg.metric_questions.parser import ParsedQuery
+from kg.metric_questions.rules.groups import MAX_DAYS_SHOWN_DAILY
 from kg.metric_questions.suggest_dimensions import suggest_dimensions
 from kg.metric_questions.to_text import dimension_to_text, query_to_text
 from kg.semantic.compiler import CompiledQuery
@@ -22,7 +23,6 @@ from kg.text.periods import Calendar, Period
 
 Edit = tuple[str, dict[str, object]]
 
-MAX_DAYS_SHOWN_DAILY = 62
 MAX_FOLLOW_UPS = 4
 _FIELDS_OF_A_CHANGE = {"metrics", "dimensions", "conditions", "filters", "period", "compare", "compare_to"}
 

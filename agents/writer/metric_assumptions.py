@@ -6,6 +6,7 @@ from agents.core.run_context import RunContext
 from data.results import Result
 from kg.metric_questions.date_coverage import find_time_column, list_time_columns
 from kg.semantic.compiler import CompiledQuery
+from kg.semantic.date_parts import DATE_PARTS
 from kg.semantic.query import MetricQuery
 from kg.semantic.spec import Entity
 from kg.text.periods import Calendar
@@ -64,7 +65,7 @@ def _note_grain(grain: str, compiled: CompiledQuery, result: Result, calendar: C
 def _note_missing_values(query: MetricQuery, compiled: CompiledQuery, view: View) -> Iterator[str]:
     bases = [measure.source.entity for measure in compiled.measures]
     for condition in query.conditions:
-        if condition.operator in ("is_not", "is_set") and not condition.dimension.startswith("metric_time."):
+        if condition.operator in ("is_not", "is_set") and condition.dimension not in DATE_PARTS:
             dimension = view.semantic_model.resolve_shared_dimension(bases[0], condition.dimension, bases)[0]
             name = dimension.attribute.name if dimension.attribute else dimension.entity.noun
             treatment = "counted" if condition.operator == "is_not" else "left out"

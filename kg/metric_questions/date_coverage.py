@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from kg.schema.issues import Issue
 from kg.semantic.compiler import CompiledQuery
+from kg.semantic.data_span import MIN_TOLERANCE_DAYS, TOLERATED_AVERAGE_GAPS
 from kg.semantic.measures import MeasureSource
 from kg.semantic.model import get_value_source
 from kg.semantic.spec import Entity
@@ -15,8 +16,6 @@ from kg.text.periods import Period
 from kg.view import View
 
 PARTLY_COVERED = "partly_covered"
-_MIN_TOLERANCE_DAYS = 2  # A weekend.
-_TOLERATED_AVERAGE_GAPS = 3
 
 
 @dataclass(frozen=True)
@@ -114,5 +113,5 @@ def _load_date_range(time: TimeColumn, view: View) -> DateRange | None:
         first, last = map(time.storage.read_day, profile.span)
     except ValueError:  # The profile has no span, or one that is not of dates.
         return None
-    usual_gaps_days = _TOLERATED_AVERAGE_GAPS * (last - first).days // profile.distinct if profile.distinct else 0
-    return DateRange(f"{time.table}.{time.column}", first, last, max(_MIN_TOLERANCE_DAYS, usual_gaps_days))
+    usual_gaps_days = TOLERATED_AVERAGE_GAPS * (last - first).days // profile.distinct if profile.distinct else 0
+    return DateRange(f"{time.table}.{time.column}", first, last, max(MIN_TOLERANCE_DAYS, usual_gaps_days))

@@ -11,8 +11,8 @@ EARLIEST_DAY = date(1800, 1, 1)
 LATEST_DAY = date(2200, 1, 1)
 """Days beyond these two are placeholders, and too near the ends of the calendar to count from."""
 _DAY = timedelta(days=1)
-_WEEKEND = 2 * _DAY
-_TOLERATED_AVERAGE_GAPS = 3
+MIN_TOLERANCE_DAYS = 2  # A weekend.
+TOLERATED_AVERAGE_GAPS = 3
 
 
 @dataclass(frozen=True)
@@ -46,7 +46,7 @@ def find_profile(time: Dimension, model: SemanticModel) -> ColumnProfile | None:
 def find_data_span(times: list[Dimension], model: SemanticModel) -> DataSpan | None:
     """Return the span of several times together, if it is known for each."""
     days: list[date] = []
-    tolerance = _WEEKEND
+    tolerance = MIN_TOLERANCE_DAYS * _DAY
     for time in times:
         profile = find_profile(time, model)
         if not profile or not time.attribute:
@@ -56,7 +56,7 @@ def find_data_span(times: list[Dimension], model: SemanticModel) -> DataSpan | N
         except ValueError:  # The profile has no span, or one that is not of dates.
             return None
         days += [first, last]
-        tolerance = max(tolerance, _TOLERATED_AVERAGE_GAPS * (last - first) / max(profile.estimated_distinct, 1))
+        tolerance = max(tolerance, TOLERATED_AVERAGE_GAPS * (last - first) / max(profile.estimated_distinct, 1))
     if not days:
         return None
     days = [min(max(day, EARLIEST_DAY), LATEST_DAY) for day in days]

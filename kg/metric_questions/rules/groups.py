@@ -84,10 +84,8 @@ def read_groups(reading: Reading) -> None:
     for part in dimensions:
         attribute = part.dimension.attribute if part.dimension else None
         require(not attribute or attribute.type != "time")
-    reading.new_dimensions = list(
-        dict.fromkeys(part.value for part in sorted(dimensions, key=lambda part: part in reading.subjects))
-    )
-    reading.new_dimensions += reading.side_by_side
+    names = [part.value for part in sorted(dimensions, key=lambda part: part in reading.subjects)]
+    reading.new_dimensions = list(dict.fromkeys([*names, *reading.side_by_side]))
     if grains:
         reading.new_grain = grains.pop()
     elif reading.take_all("trend"):
@@ -110,7 +108,7 @@ def _take_next_group(last: Part, reading: Reading) -> Part | None:
 def apply_groups(reading: Reading) -> None:
     """Set the groups. In a follow-up they replace the previous ones, or with "also" join them."""
     query = reading.query
-    new_dimensions = list(dict.fromkeys(reading.new_dimensions))
+    new_dimensions = reading.new_dimensions
     if new_dimensions or reading.new_grain:
         require(not query.records or reading.previous)
         if query.records:
