@@ -67,6 +67,8 @@ class Question:
     """When to explore the data: never, after a doubtful first try, or from the start."""
     notes: str = ""
     """Knowledge that holds for this question alone, such as a benchmark's evidence."""
+    output_rules: str = ""
+    """Instructions on the shape of the result, which a benchmark's scoring needs."""
     metric_question: MetricQuestion | None = None
     """What a follow-up button asks. The text then says the same in words."""
     saved_query: SavedQuery | None = None

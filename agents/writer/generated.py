@@ -11,11 +11,11 @@ from agents.prompts import render_prompt, wrap_data, wrap_question
 from agents.subtasks.researcher import research_invented_names
 from agents.tools import prompt_context
 from agents.tools.execute import OVER_LIMIT_CODES, Execution, answer_over_limit, validate_and_run
+from agents.writer.briefing import build_briefing
 from agents.writer.sql_reply import (
     SqlReply,
     answer_with_query,
     answer_without_query,
-    build_briefing,
     to_generated_query,
 )
 from agents.writer.table_selection import select_tables

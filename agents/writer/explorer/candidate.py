@@ -10,9 +10,10 @@ from agents.llm.budget import Resource
 from agents.llm.tool_loop import ToolLoop
 from agents.prompts import render_prompt, wrap_data
 from agents.results.formatting import clip
+from agents.tools.condense import condense_result
 from agents.tools.execute import Execution, validate_and_run
 from agents.tools.prompt_context import format_definitions, format_issues
-from agents.writer.explorer.probe_log import Exploration, Finding, Probe, condense_result
+from agents.writer.explorer.probe_log import Exploration, Finding, Probe
 from agents.writer.sql_reply import SqlReply
 from data.errors import AskwellError
 from data.results import Result

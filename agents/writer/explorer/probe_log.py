@@ -1,10 +1,9 @@
 """The state that the agents of one exploration share: the question, and a numbered log of exploratory queries."""
 
 import threading
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from decimal import Decimal
 from typing import TypeVar
 
 from pydantic import BaseModel
@@ -13,22 +12,17 @@ from agents.core.question import Question
 from agents.core.run_context import RunContext
 from agents.llm.budget import OverBudget
 from agents.prompts import wrap_data, wrap_question
-from agents.results.formatting import clip, is_number
 from agents.results.number_check import find_unsourced_numbers
-from agents.tools.prompt_context import format_definitions, format_issues, format_result
+from agents.tools.condense import condense_result
+from agents.tools.prompt_context import format_definitions, format_issues
 from data.errors import QueryError, QueryTimeout
-from data.results import Cell, Result, to_json
 from kg.schema.issues import select_errors
 from kg.search.definitions import find_definitions
 from kg.sql_checks.validate import validate_sql
-from kg.view import View
 
 InputT = TypeVar("InputT")
 OutputT = TypeVar("OutputT")
 
-MAX_ROWS_SHOWN_IN_FULL = 30
-SAMPLE_ROWS = 10
-MAX_RANGE_LENGTH = 200
 MAX_THREADS = 8
 
 
@@ -105,35 +99,7 @@ class Exploration:
             return f"error: {error}", False
 
 
-def condense_result(result: Result, view: View) -> str:
-    """Format a short result in full, and a long one as its first rows and statistics for each column."""
-    if len(result.rows) <= MAX_ROWS_SHOWN_IN_FULL:
-        return format_result(result, view)
-    sample = Result(result.columns, result.rows[:SAMPLE_ROWS], truncated=True)
-    extent = "the first" if result.truncated else "all"
-    lines = [format_result(sample, view), f"Over {extent} {len(result.rows)} rows:"]
-    for name, cells in zip(result.columns, zip(*result.rows, strict=True), strict=True):
-        lines.append(f"{name}: {_describe_cells(cells)}")
-    return "\n".join(lines)
-
-
 def map_in_parallel(function: Callable[[InputT], OutputT], items: Iterable[InputT]) -> list[OutputT]:
     """Call a function on each item in a thread pool, and return the results in the items' order."""
     with ThreadPoolExecutor(MAX_THREADS) as pool:
         return list(pool.map(function, items))
-
-
-def _describe_cells(cells: Sequence[Cell]) -> str:
-    values = [cell for cell in cells if cell is not None]
-    is_numeric = all(is_number(value) for value in values)
-    if is_numeric:
-        kind = "numbers"
-    elif any(is_number(value) for value in values):
-        kind = "numbers and text"
-    else:
-        kind = "text"
-    text = f"{kind}, {len(set(values))} distinct, {len(cells) - len(values)} NULL"
-    if values:
-        ordered = sorted(values, key=Decimal if is_numeric else str)
-        text += clip(f"; from {to_json(ordered[0])} to {to_json(ordered[-1])}", MAX_RANGE_LENGTH)
-    return text

@@ -11,6 +11,7 @@ from agents.prompts import render_prompt, wrap_data
 from agents.results.compare import contains_result, results_agree
 from agents.tools import prompt_context
 from agents.tools.execute import answer_over_limit
+from agents.writer.briefing import build_briefing
 from agents.writer.explorer.candidate import Candidate, Explorer
 from agents.writer.explorer.linking import LinkedSchema, link_schema
 from agents.writer.explorer.probe_log import Exploration, map_in_parallel
@@ -20,7 +21,6 @@ from agents.writer.sql_reply import (
     SqlReply,
     answer_with_query,
     answer_without_query,
-    build_briefing,
     to_generated_query,
     to_suggestions,
 )

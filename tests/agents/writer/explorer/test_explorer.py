@@ -4,8 +4,8 @@ import pytest
 
 from agents.core.question import Question
 from agents.llm.budget import ProgressListener
+from agents.tools.condense import condense_result
 from agents.writer.explorer.planning import Plan, PlanStep
-from agents.writer.explorer.probe_log import condense_result
 from agents.writer.explorer.tips import load_tips, select_tips
 from data.dialects import DIALECTS
 from data.engines.sqlite import SqliteEngine
