@@ -19,6 +19,8 @@ from kg.text.periods import Period
 Status = Literal["answered", "clarify", "declined", "failed"]
 Trust = Literal["verified", "governed", "drafted", "generated"]
 """The labels, from the strongest to the weakest."""
+DOUBT = "doubt"
+"""The code of the warning with which an unsure answer opens. Its first line is the open point."""
 
 
 @dataclass
@@ -37,7 +39,7 @@ class QueryResult:
     metric_query: MetricQuery | None = None
     """What the SQL was compiled from, for a follow-up to edit."""
     subject: str = ""
-    """What a metric query's figures are of, with its dates."""
+    """What the figures are of. For a metric query, that includes its dates."""
     period: Period | None = None
     """The days that a metric query's figures cover."""
     previous_period: Period | None = None
@@ -146,6 +148,16 @@ class Answer:
     def from_query(cls, status: Status, summary: str, query: QueryResult) -> "Answer":
         """Make an answer with one section."""
         return cls(status, summary, sections=[Section(summary, query)])
+
+    @property
+    def doubt(self) -> Issue | None:
+        """The open point, if the writer is not sure."""
+        return next((issue for issue in self.issues if issue.code == DOUBT), None)
+
+    @property
+    def text(self) -> str:
+        """The answer in words: any doubt, and then the summary."""
+        return f"{self.doubt.message}\n{self.summary}" if self.doubt else self.summary
 
     @property
     def queries(self) -> list[QueryResult]:

@@ -7,7 +7,7 @@ from dataclasses import replace
 from agents.core.answer import Answer
 from agents.core.question import Question
 from agents.core.run_context import RunContext
-from agents.llm.errors import OUTAGE_ERRORS
+from agents.llm.errors import OUTAGE_ERRORS, LLMUnavailable
 from agents.pipeline.routing import ABOUT_ASKWELL, answer_with_starters
 from agents.pipeline.state import NotAddressedToBot, QuestionState
 from agents.pipeline.steps import run_steps
@@ -33,6 +33,13 @@ def answer_question(question: Question, run: RunContext) -> Answer:
     state = QuestionState(question, run)
     try:
         answer = _answer_without_steps(question, run) or run_steps(state)
+    except LLMUnavailable as error:
+        keyless = QuestionState(question, replace(run, llm=None))
+        if found := _answer_during_outage(keyless):
+            answer = found
+            state = keyless
+        else:
+            answer = Answer("failed", str(error), interrupted=True)
     except AskwellError as error:
         answer = Answer("failed", str(error), interrupted=isinstance(error, OUTAGE_ERRORS))
 
@@ -76,6 +83,19 @@ def _answer_without_steps(question: Question, run: RunContext) -> Answer | None:
     if question.intent is None and not question.overheard and wants_welcome(question.text):
         return answer_with_starters("answered", ABOUT_ASKWELL, run)
     return None
+
+
+def _answer_during_outage(keyless: QuestionState) -> Answer | None:
+    """Return the figure that the question gets with no model at all, if it gets one."""
+    try:
+        answer = run_steps(keyless)
+    except (AskwellError, NotAddressedToBot):
+        return None
+    if not answer.result or not answer.trust:
+        return None
+    text = "The language model is not available, so I answered without it."
+    answer.general_issues.append(Issue("note", "model_unavailable", text))
+    return answer
 
 
 def _add_charts(answer: Answer, run: RunContext) -> None:

@@ -1,10 +1,11 @@
-"""Steps 3 and 4: the model writes SQL. Also what is said where it cannot."""
+"""Steps 3 and 4: the model writes the queries. Also what is said where it cannot."""
 
 from agents.core.answer import Answer, Suggestion
 from agents.pipeline.state import Pass, QuestionState
 from agents.writer.explorer.run import answer_by_exploring
-from agents.writer.generated import answer_with_generated_sql, has_unresolved_issues
+from agents.writer.loop.run import answer_with_tool_loop
 from agents.writer.no_llm import answer_without_llm
+from agents.writer.quick import answer_quickly
 from kg.metric_questions.omitted_metrics import explain_omitted_metric
 from kg.schema.issues import Issue
 from kg.search.definitions import find_conflicting_definitions, format_chosen_meaning
@@ -41,14 +42,21 @@ def explore_if_asked(state: QuestionState) -> Answer | Pass:
     return Pass()
 
 
-def generate_sql(state: QuestionState) -> Answer:
-    """Have the model write the query. At effort `auto`, explore the data if that ends in doubt."""
+def write_quickly(state: QuestionState) -> Answer | Pass:
+    """Have the model write one query without seeing its result, for `--effort quick`."""
+    if state.question.effort == "quick":
+        return _warn_of_omitted_metric(answer_quickly(state.question, state.run), state)
+    return Pass()
+
+
+def write_with_tools(state: QuestionState) -> Answer:
+    """Have the model run queries and word the answer, and explore the data if that could settle what is left open."""
     question = state.question
-    answer = answer_with_generated_sql(question, state.run)
+    answer, needs_exploring = answer_with_tool_loop(question, state.run)
     if question.effort == "deep":
         text = "I did not dig deeper, because the model is not allowed to see rows."
         answer.general_issues.append(Issue("note", "not_explored", text))
-    if question.effort == "auto" and state.run.view.shares_values and has_unresolved_issues(answer):
+    if needs_exploring and state.run.view.shares_values:
         answer = answer_by_exploring(question, state.run, first_try=answer)
     return _warn_of_omitted_metric(answer, state)
 

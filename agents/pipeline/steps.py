@@ -23,11 +23,12 @@ STEPS: tuple[Step, ...] = (
     metric_steps.parse_as_metric_query,
     routing.route,
     metric_steps.use_routed_query,
-    # Steps 3 and 4: the model writes SQL, and may explore the data.
+    # Steps 3 and 4: the model writes metric queries or SQL, and may explore the data.
     sql_steps.decline_without_llm,
     sql_steps.clarify_conflicting_terms,
     sql_steps.explore_if_asked,
-    sql_steps.generate_sql,
+    sql_steps.write_quickly,
+    sql_steps.write_with_tools,
 )
 
 

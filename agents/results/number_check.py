@@ -1,24 +1,48 @@
-"""Checks that the numbers in the LLM's prose come from text that it was shown."""
+"""Checks that the numbers in the LLM's prose come from text that it was shown, or from the shape of a result."""
 
 import re
+from collections import Counter
+from collections.abc import Iterator
+from datetime import date
 from decimal import Decimal
+
+from agents.results.formatting import is_number
+from data.results import Result
+from kg.text.periods import MONTHS
 
 MAX_SMALL_COUNT = 12
 """Outside a result's summary, whole numbers up to this one count columns, steps and the like, and need no source."""
 
 _NUMBER = re.compile(r"\d{1,3}(?:,\d{3})+(?!\d)(?:\.\d+)?|\d+(?:\.\d+)?")
-_SENTENCE = re.compile(r"\S.*?(?:[.!?](?=\s|$)|$)", re.MULTILINE)
-_SCALE_SUFFIX = re.compile(r"(?:[kKM]|bn| ?(?:thousand|million|billion))\b")
+_SENTENCE = re.compile(r"\S.*?(?:(?<!\b[ap]\.m)(?<!\bvs)[.!?](?=\s+(?![a-z])|\s*$)|$)", re.MULTILINE)
+_SCALE_SUFFIX = re.compile(r"(?:[kKmM]|bn|B| ?(?:thousand|million|billion))\b")
+_EXPONENT_BY_INITIAL = {"k": 3, "t": 3, "m": 6, "b": 9}
+_PERCENT_SUFFIX = re.compile(r" ?(?:%|percent|points?\b)")
+
+_MONTH = rf"(?:{'|'.join(f'{month[:3].title()}(?:{month[3:]})?' for month in MONTHS)})\b"
+_EDGE_DAY = r"\b(?:1|28|29|30|31)(?:st|th)?\b"
+_NOT_A_FIGURE = re.compile(
+    rf"\b(?:Q[1-4]|H[12])\b|{_EDGE_DAY}(?=(?:(?: to | ?[–-] ?)\d\d?)? {_MONTH})"
+    rf"|{_MONTH} {_EDGE_DAY}(?=[–-]|[,.;)](?!\d)| to | and |$)"
+)
+"""The name of a quarter, or the first or last day of a month, with which prose states its period."""
+_CLOCK_TIME = re.compile(
+    r"\b(?P<hour>\d\d?)(?::(?:00|59)\b|(?=(?:(?: to | and | ?[–-] ?)\d\d?)? ?[ap]\.?m\b))", re.IGNORECASE
+)
+_POSITION = re.compile(r"\b(?:top|bottom|first|last) (\d+)\b(?![.,]\d| ?%)|\b(\d+)(?:st|nd|rd|th)\b", re.IGNORECASE)
+_HOURS_PER_HALF_DAY = 12
 
 
-def find_unsourced_numbers(prose: str, source: str) -> list[str]:
-    """Return the numbers in `prose` that are not in `source`, even after rounding or as a percentage."""
-    source_values = {_parse_number(text) for text in _NUMBER.findall(source)}
-    unsourced = [
-        match[0]
-        for match in _NUMBER.finditer(prose)
-        if not _matches_any_value(match, source_values) or _has_unsourced_scale(match, source)
-    ]
+def find_unsourced_numbers(prose: str, source: str, rows: int = 0) -> list[str]:
+    """Return the numbers in `prose` that are not in `source`, even after rounding, scaling or as a percentage.
+
+    "Top 3" and "3rd" need no source in prose about a result that has at least as many `rows`.
+    """
+    values = {_parse_number(text) for text in _NUMBER.findall(source)}
+    prose = _NOT_A_FIGURE.sub(" ", prose)
+    prose = _CLOCK_TIME.sub(lambda time: " " if _is_known_hour(time, values) else time["hour"], prose)
+    prose = _POSITION.sub(lambda place: " " if int(place[1] or place[2]) <= rows else place[0], prose)
+    unsourced = [match[0] for match in _NUMBER.finditer(prose) if not _is_sourced(match, values, source)]
     return list(dict.fromkeys(unsourced))
 
 
@@ -33,26 +57,68 @@ def strip_unsourced_numbers(prose: str, source: str) -> str:
     return _SENTENCE.sub(check_sentence, prose)
 
 
+class Evidence:
+    """What the summary of some results may rest on: the question, the results as they were shown, and their shapes."""
+
+    def __init__(self, question: str, today: date) -> None:
+        self._texts = [question, str(today.year), str(today.year - 1)]
+        self._rows = 0
+
+    def add(self, result: Result, shown: str) -> None:
+        """Add a result, with the text in which the LLM saw it."""
+        self._texts += [shown, *map(str, _iter_counts(result))]
+        self._rows = max(self._rows, len(result.rows))
+
+    def find_unsourced(self, prose: str) -> list[str]:
+        return find_unsourced_numbers(prose, "\n".join(self._texts), self._rows)
+
+    def mend(self, prose: str, plain: str) -> str:
+        """Drop each sentence that has an unsourced number. The first has the main point, so `plain` replaces it."""
+        first, *rest = _SENTENCE.findall(prose) or [plain]
+        kept = [sentence for sentence in rest if not self.find_unsourced(sentence)]
+        if first != plain and self.find_unsourced(first):
+            first = f"{plain.removesuffix('.')}." if kept else plain
+        return " ".join([first, *kept])
+
+
+def _iter_counts(result: Result) -> Iterator[int]:
+    """Yield what a reader can count in a whole result: each column's values, the rows of each, rises and falls."""
+    if result.truncated:
+        return
+    yield len(result.rows)
+    for cells in zip(*result.rows, strict=True):
+        rows_by_value = Counter(cell for cell in cells if cell is not None)
+        yield len(rows_by_value)
+        yield from set(rows_by_value.values())
+        yield from Counter(cell > 0 for cell in cells if is_number(cell) and cell == cell and cell).values()
+
+
 def _parse_number(text: str) -> Decimal:
     return Decimal(text.replace(",", ""))
 
 
-def _matches_any_value(match: re.Match[str], values: set[Decimal]) -> bool:
-    """Return whether one of the values rounds to the matched number. Before "%", 100 times a value counts too."""
+def _is_known_hour(time: re.Match[str], values: set[Decimal]) -> bool:
+    """Return whether a time of day starts or ends an hour of the source, on a clock of 24 hours or of 12."""
+    hour = int(time["hour"])
+    suffix = re.match(r"(?:(?: to | and | ?[–-] ?)\d\d?)? ?([ap])\.?m\b", time.string[time.end() :], re.IGNORECASE)
+    if suffix:
+        hour = hour % _HOURS_PER_HALF_DAY + (_HOURS_PER_HALF_DAY if suffix[1].lower() == "p" else 0)
+    ends_a_span = re.search(r"(?:\d|m\.?)(?: to | and | ?[–-] ?)$", time.string[: time.start()], re.IGNORECASE)
+    return hour in values or (bool(ends_a_span) and hour - 1 in values)
+
+
+def _is_sourced(match: re.Match[str], values: set[Decimal], source: str) -> bool:
+    """Return whether one of the values rounds to the matched number, which may be a percentage or in millions."""
+    prose = match.string
+    factors = [Decimal(1), Decimal(100)] if _PERCENT_SUFFIX.match(prose, match.end()) else [Decimal(1)]
+    if scale := _SCALE_SUFFIX.match(prose, match.end()):
+        if match[0] + scale[0] in source:
+            return True
+        factors = [Decimal(1).scaleb(-_EXPONENT_BY_INITIAL[scale[0].strip()[0].lower()])]
     number = _parse_number(match[0])
     decimal_places = len(match[0].partition(".")[2])
     tolerance = Decimal(5).scaleb(-1 - decimal_places)  # Half a unit of the last digit.
-    is_percentage = match.string[match.end() :].lstrip().startswith("%")
-    factors = (1, 100) if is_percentage else (1,)
     return any(abs(value * factor - number) <= tolerance for value in values for factor in factors)
-
-
-def _has_unsourced_scale(match: re.Match[str], source: str) -> bool:
-    """Return whether the number has a suffix such as "k" or "million" that it does not have in the source."""
-    prose = match.string
-    if not _SCALE_SUFFIX.match(prose, match.end()):
-        return False
-    return match[0] + prose[match.end()] not in source
 
 
 def _is_small_count(number: str) -> bool:

@@ -8,7 +8,7 @@ from agents.llm.errors import LLMError
 from agents.llm.tool_loop import ToolLoop
 from agents.prompts import wrap_data, wrap_question
 from agents.results.formatting import clip, format_cell, infer_units
-from agents.results.number_check import find_unsourced_numbers
+from agents.results.number_check import Evidence
 from agents.results.row_names import group_columns, name_rows
 from agents.tools.prompt_context import format_result
 from data.results import Cell, Result
@@ -33,14 +33,14 @@ class SummaryReply(BaseModel):
 
 
 def summarize_result(question: str, sql: str, result: Result, assumptions: list[str], run: RunContext) -> str:
-    """Return the LLM's summary where one is worth a call and its numbers check out, or else a template summary."""
-    suits_llm = 1 < len(result.rows) <= MAX_ROWS_FOR_LLM and not result.truncated and run.view.shares_values
-    if suits_llm and (summary := _summarize_with_llm(question, result, assumptions, run)):
-        return summary
+    """Return the LLM's summary where one is worth a call, or else a template summary."""
     tree = run.view.warehouse.parse(sql)
     units = infer_units(result.columns, tree)
     columns = [OutputColumn(name, unit=units.get(name, "")) for name in result.columns]
-    return summarize_from_template(tree, result, columns, run)
+    plain = summarize_from_template(tree, result, columns, run)
+    if 1 < len(result.rows) <= MAX_ROWS_FOR_LLM and not result.truncated and run.view.shares_values:
+        return _summarize_with_llm(question, result, assumptions, plain, run)
+    return plain
 
 
 def summarize_from_template(tree: exp.Expr, result: Result, columns: list[OutputColumn], run: RunContext) -> str:
@@ -63,8 +63,8 @@ def summarize_from_template(tree: exp.Expr, result: Result, columns: list[Output
     return summary[:1].upper() + summary[1:]
 
 
-def _summarize_with_llm(question: str, result: Result, assumptions: list[str], run: RunContext) -> str | None:
-    """Return None if the call fails, or if the summary has a number that is not in the question or the result."""
+def _summarize_with_llm(question: str, result: Result, assumptions: list[str], plain: str, run: RunContext) -> str:
+    """Return the LLM's sentences whose numbers check out. `plain` stands in if the call or the first one fails."""
     run.report_step("putting it in words")
     result_text = format_result(result, run.view)
     try:
@@ -74,10 +74,10 @@ def _summarize_with_llm(question: str, result: Result, assumptions: list[str], r
             wrap_question(question),
         )
     except LLMError:
-        return None
-    if find_unsourced_numbers(reply.text, f"{question}\n{result_text}"):
-        return None
-    return reply.text.strip() or None
+        return plain
+    evidence = Evidence(question, run.calendar.now.date())
+    evidence.add(result, result_text)
+    return evidence.mend(reply.text, plain)
 
 
 def _explain_empty_result(result: Result, tree: exp.Expr, view: View) -> str:

@@ -13,9 +13,9 @@ SAMPLE_ROWS = 10
 MAX_RANGE_LENGTH = 200
 
 
-def condense_result(result: Result, view: View) -> str:
+def condense_result(result: Result, view: View, max_rows: int = MAX_ROWS_SHOWN_IN_FULL) -> str:
     """Format a short result in full, and a long one as its first rows and statistics for each column."""
-    if len(result.rows) <= MAX_ROWS_SHOWN_IN_FULL:
+    if len(result.rows) <= max_rows or not view.shares_values:
         return format_result(result, view)
     sample = Result(result.columns, result.rows[:SAMPLE_ROWS], truncated=True)
     extent = "the first" if result.truncated else "all"

@@ -80,7 +80,7 @@ class MetricTools:
             metric_query, remarks = resolve_filter_values(request, view)
             compiled = compile_query(metric_query, view.semantic_model, self._calendar)
         except Ambiguous as error:
-            raise Unanswerable(self._explain_ambiguity(error)) from error
+            raise Unanswerable(self.explain_ambiguity(error)) from error
         if not view.shares_values:  # The SQL and the remarks would spell out stored values.
             return format_result(run_tool_query(compiled.sql, 1, view), view)
 
@@ -111,7 +111,8 @@ class MetricTools:
                 texts.append(f"{heading}\n{clip(self._compile_total(element), MAX_SQL_LENGTH)}")
         return "\n\n".join(texts)
 
-    def _explain_ambiguity(self, error: Ambiguous) -> str:
+    def explain_ambiguity(self, error: Ambiguous) -> str:
+        """Return what to tell the LLM about a request that has several readings."""
         if not self._view.shares_values:
             return f"{error} Ask the user."
         candidates = "\n".join(candidate.model_dump_json(exclude_defaults=True) for candidate in error.candidates)

@@ -49,8 +49,11 @@ def answer_metric_query(question: str, parsed: ParsedQuery, run: RunContext) -> 
     both_wordings = f"{question}\n{wording}"
     require_unambiguous(metric_query, compiled, view, question=both_wordings, applied_terms=parsed.terms)
     newer_definitions = find_newer_definitions(compiled, view, question=both_wordings, applied_terms=parsed.terms)
-    if run.llm and (newer_definitions or not parsed.is_certain):
-        raise Unanswerable("A newer definition or an uncertain value needs the model to read the question.")
+    if run.llm and newer_definitions:
+        term = newer_definitions[0].term
+        raise Unanswerable(f"The team's definition of “{term}” is newer than the metric, so this needs written SQL.")
+    if run.llm and not parsed.is_certain:
+        raise Unanswerable("An uncertain value needs the model to read the question.")
     if not parsed.is_certain:
         raise Ambiguous("I found no exact match for that value. Did you mean this?", [metric_query])
 

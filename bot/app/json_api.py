@@ -106,4 +106,4 @@ def _format_whole_text(answer: Answer) -> str:
     lines = [*(f"{table.name}: {table.why}" for table in answer.found), *answer.changes]
     if answer.status == "clarify" or answer.intent == "other":
         lines += [suggestion.question for suggestion in answer.suggestions]
-    return "\n- ".join([answer.summary, *lines])
+    return "\n- ".join([answer.text, *lines])

@@ -7,8 +7,9 @@ from rich.text import Text
 
 from agents.core.answer import Answer, QueryResult, Section
 from agents.results.formatting import clip
-from bot.render.labels import format_trust_label, list_detail_groups
+from bot.render.labels import format_trust_label, list_detail_groups, list_warnings
 from bot.render.table_preview import TablePreview, build_preview, format_single_number
+from kg.schema.issues import Issue
 
 PREVIEW_ROWS = 20
 MAX_CELL_CHARACTERS = 200
@@ -19,12 +20,13 @@ _UNPRINTABLE = {
 
 
 def print_answer(answer: Answer) -> None:
-    """Print the summary and warnings, each section, and then the assumptions, suggestions and label."""
+    """Print any doubt, the summary and warnings, each section, and then the assumptions, suggestions and label."""
     console = Console(soft_wrap=True)
+    if answer.doubt:
+        _print_issue(console, answer.doubt)
     console.print(_to_literal(answer.summary, "bold"))
-    for issue in answer.issues:
-        if issue.severity != "note" and issue.message != answer.summary:
-            console.print(_to_literal(f"{issue.severity}: {issue.message}", _SEVERITY_STYLES[issue.severity]))
+    for issue in list_warnings(answer):
+        _print_issue(console, issue)
     _print_list(console, None, [f"{table.name}: {table.why}" for table in answer.found])
     _print_list(console, "Changes", answer.changes)
 
@@ -42,6 +44,10 @@ def print_answer(answer: Answer) -> None:
     _print_list(console, title, [suggestion.question for suggestion in answer.suggestions])
     footer = _describe_source(answer.query) if answer.query and has_one_section else []
     _print_footer(console, [*footer, *(issue.message for issue in answer.issues if issue.severity == "note")])
+
+
+def _print_issue(console: Console, issue: Issue) -> None:
+    console.print(_to_literal(f"{issue.severity}: {issue.message}", _SEVERITY_STYLES[issue.severity]))
 
 
 def _print_result_and_sql(console: Console, section: Section, question: str) -> None:

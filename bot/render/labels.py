@@ -1,6 +1,7 @@
 """The words around an answer, the same in Slack and in the terminal."""
 
 from agents.core.answer import Answer, QueryResult
+from kg.schema.issues import Issue
 
 _TRUST_LABELS = {
     "governed": "Governed: computed from the team's semantic model",
@@ -14,6 +15,15 @@ def format_trust_label(query: QueryResult) -> str | None:
     if query.trust == "verified":
         return f"Verified by {query.verified_by}"
     return _TRUST_LABELS[query.trust] if query.trust else None
+
+
+def list_warnings(answer: Answer) -> list[Issue]:
+    """Return the errors and warnings that follow the summary. A doubt comes before it, and is not among them."""
+    return [
+        issue
+        for issue in answer.issues
+        if issue.severity != "note" and issue.message != answer.summary and issue is not answer.doubt
+    ]
 
 
 def list_detail_groups(answer: Answer) -> list[tuple[str, list[str]]]:

@@ -130,7 +130,7 @@ def _answer_without_result(explorers: list[Explorer], refusals: list[SqlReply]) 
     failures = [explorer.failure for explorer in explorers if explorer.failure]
     over_limit = [explorer.over_limit for explorer in explorers if explorer.over_limit]
     if len(refusals) > len(failures) + len(over_limit):
-        return answer_without_query(refusals[0])
+        return answer_without_query(refusals[0].outcome, refusals[0].message, refusals[0].suggestions)
     if over_limit:
         reply, execution = over_limit[0]
         return answer_over_limit(execution, to_generated_query(reply, execution))

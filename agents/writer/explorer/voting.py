@@ -9,9 +9,10 @@ from agents.llm.errors import LLMError
 from agents.llm.tool_loop import ToolLoop
 from agents.prompts import wrap_data
 from agents.results.compare import results_agree
+from agents.tools.condense import condense_result
 from agents.tools.prompt_context import format_issues
 from agents.writer.explorer.candidate import Candidate
-from agents.writer.explorer.probe_log import Exploration, condense_result, map_in_parallel
+from agents.writer.explorer.probe_log import Exploration, map_in_parallel
 from data.errors import QueryCancelled
 from kg.view import View
 

@@ -5,8 +5,9 @@ from agents.results.formatting import clip
 from bot.render.blocks import kit
 from bot.render.blocks.answer_buttons import ButtonOptions, is_sql_behind_button, render_buttons
 from bot.render.blocks.kit import Block, Message
-from bot.render.labels import format_trust_label, list_detail_groups
+from bot.render.labels import format_trust_label, list_detail_groups, list_warnings
 from bot.render.table_preview import TablePreview, build_preview, format_single_number
+from kg.schema.issues import Issue
 
 PREVIEW_ROWS = 12
 MAX_CELL_CHARACTERS = 80
@@ -22,10 +23,10 @@ def render_answer(
 ) -> list[Message]:
     """Render an answer. Its buttons refer to `answer_id`, and `heading` says which question it answers."""
     only_query = answer.query if len(answer.sections) == 1 else None
-    blocks = _render_finding(answer.summary, only_query)
-    for issue in answer.issues[:MAX_WARNINGS]:
-        if issue.severity != "note" and issue.message != answer.summary:
-            blocks += kit.paragraph(f"{_SEVERITY_ICONS[issue.severity]} {issue.message}")
+    blocks = _render_issue(answer.doubt) if answer.doubt else []
+    blocks += _render_finding(answer.summary, only_query)
+    for issue in list_warnings(answer)[:MAX_WARNINGS]:
+        blocks += _render_issue(issue)
     blocks += kit.small_print(heading)
     blocks += kit.bullets(f"`{table.name}`: {table.why}" for table in answer.found)
     blocks += kit.bullets(answer.changes, title="Changes")
@@ -42,13 +43,17 @@ def render_answer(
         blocks += _render_source(only_query)
     blocks += kit.small_print(" ".join(issue.message for issue in answer.issues if issue.severity == "note"))
     blocks += render_buttons(answer, answer_id, options or ButtonOptions())
-    return kit.messages(answer.summary, blocks)
+    return kit.messages(answer.text, blocks)
 
 
 def render_explanation(question: str, explanation: str) -> list[Message]:
     """Render the steps by which a question was answered."""
     title = "How I got this"
     return kit.messages(title, [*kit.bullets(explanation.splitlines(), title=title), *kit.small_print(question)])
+
+
+def _render_issue(issue: Issue) -> list[Block]:
+    return kit.paragraph(f"{_SEVERITY_ICONS[issue.severity]} {issue.message}")
 
 
 def _render_section(section: Section, answer: Answer) -> list[Block]:

@@ -1,8 +1,8 @@
-"""Step 3: the model writes a query, which is checked, repaired and run."""
+"""Step 3 at effort `quick`: the model writes one query without seeing its result. It is checked, repaired and run."""
 
 from typing import NamedTuple
 
-from agents.core.answer import Answer, QueryResult
+from agents.core.answer import Answer
 from agents.core.question import Question
 from agents.core.run_context import RunContext
 from agents.llm.errors import LLMError
@@ -10,12 +10,14 @@ from agents.llm.tool_loop import ToolLoop
 from agents.prompts import render_prompt, wrap_data, wrap_question
 from agents.subtasks.researcher import research_invented_names
 from agents.tools import prompt_context
-from agents.tools.execute import OVER_LIMIT_CODES, Execution, answer_over_limit, validate_and_run
+from agents.tools.execute import Execution, answer_over_limit, validate_and_run
 from agents.writer.briefing import build_briefing
 from agents.writer.sql_reply import (
     SqlReply,
+    answer_with_failure,
     answer_with_query,
     answer_without_query,
+    select_fixable,
     to_generated_query,
 )
 from agents.writer.table_selection import select_tables
@@ -27,8 +29,6 @@ from kg.store.glossary import Definition
 
 MAX_TRIES = 5
 MAX_REPAIRS_OF_INVALID_SQL = 2
-_DATA_WARNING_CODES = ("cut_tie", "stale_table", "beyond_the_data")
-"""Warnings that no rewrite can remove, so they only go to the asker."""
 
 
 class _WorkingQuery(NamedTuple):
@@ -37,15 +37,9 @@ class _WorkingQuery(NamedTuple):
     result: Result
 
 
-def has_unresolved_issues(answer: Answer) -> bool:
-    """Return whether an answer has errors or warnings that exploring the data might settle."""
-    unresolved = _select_fixable(answer.issues)
-    return bool(unresolved) and not any(issue.code in OVER_LIMIT_CODES for issue in unresolved)
-
-
-def answer_with_generated_sql(question: Question, run: RunContext) -> Answer:
+def answer_quickly(question: Question, run: RunContext) -> Answer:
     """Have the model write a query, and send back errors, warnings and unseen notes until one can stand."""
-    writer = ToolLoop(run, "writer", "writer", SqlReply)
+    writer = ToolLoop(run, "writer", "quick_writer", SqlReply)
     prompt, shown = build_briefing(question, select_tables(question, run), run)
     prompt += [wrap_data("notes", question.notes), run.date_context, wrap_question(question.text)]
     invalid_queries = 0
@@ -61,12 +55,12 @@ def answer_with_generated_sql(question: Question, run: RunContext) -> Answer:
                 raise
             break
         if reply.outcome != "query":
-            return answer_without_query(reply)
+            return answer_without_query(reply.outcome, reply.message, reply.suggestions)
 
         execution = validate_and_run(reply.sql.strip(), run, question.text)
         if execution.result:
             unseen_notes = [note for note in find_query_notes(execution.sql, run.view) if note not in shown]
-            should_reconsider = not fallback and bool(_select_fixable(execution.warnings))
+            should_reconsider = not fallback and bool(select_fixable(execution.warnings))
             if not unseen_notes and (is_last or not should_reconsider):
                 return answer_with_query(question.text, reply, execution, execution.result, shown, run)
             shown += unseen_notes
@@ -87,12 +81,7 @@ def answer_with_generated_sql(question: Question, run: RunContext) -> Answer:
 
     if fallback:  # Reconsidering led nowhere, so the query that ran stands, with its warnings.
         return answer_with_query(question.text, fallback.reply, fallback.execution, fallback.result, shown, run)
-    text = "I could not get a query to run for this, so I have no number. Try other words, or name the table."
-    return Answer.from_query("failed", text, QueryResult(execution.sql or None, issues=execution.issues))
-
-
-def _select_fixable(issues: list[Issue]) -> list[Issue]:
-    return [issue for issue in issues if issue.severity != "note" and issue.code not in _DATA_WARNING_CODES]
+    return answer_with_failure(execution)
 
 
 def _ask_to_revise(unseen_notes: list[Definition], warnings: list[Issue], run: RunContext) -> list[str]:

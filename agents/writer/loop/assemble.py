@@ -1,0 +1,166 @@
+"""Makes an answer of the writer's reply and the queries that it names."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+from agents.core.answer import DOUBT, Answer, QueryResult, Section, Suggestion
+from agents.core.question import MetricQuestion
+from agents.core.run_context import RunContext
+from agents.results.compare import results_agree
+from agents.results.number_check import Evidence
+from agents.writer.loop.reply import Doubt, SectionReply, WriterReply
+from agents.writer.loop.tools import Attempt, WriterTools
+from agents.writer.sql_reply import MAX_FOLLOW_UPS, list_applied_definitions, to_suggestions
+from kg.schema.issues import Issue
+from kg.store.glossary import Definition
+
+MAX_SECTIONS = 5
+CHOSEN_BY_MODEL = "A model chose the metric and filters from your words."
+_GUESSES_AT_INTENT = (
+    "ignored_value",
+    "ignored_period",
+    "id_for_name",
+    "idle_join",
+    "whole_share",
+    "no_join_condition",
+    "mixed_and_or",
+    "integer_division",
+)
+"""Warnings of what a query may well mean to do. One that the writer has answered is shown only as a note."""
+
+
+@dataclass(frozen=True)
+class Assembly:
+    """One reply of the writer's whose outcome is an answer."""
+
+    question: str
+    reply: WriterReply
+    tools: WriterTools
+    run: RunContext
+
+    @cached_property
+    def parts(self) -> list[tuple[SectionReply, Attempt]]:
+        """The reply's sections with their queries. There are none if the first names no query."""
+        attempts = self.tools.attempts
+        named = {section.query: section for section in self.reply.sections if section.query in attempts}
+        if not named or self.reply.sections[0].query not in named:
+            return []
+        return [(section, attempts[number]) for number, section in named.items()][:MAX_SECTIONS]
+
+    @cached_property
+    def _evidence(self) -> Evidence:
+        evidence = Evidence(self.question, self.run.calendar.now.date())
+        for _, attempt in self.parts:
+            if attempt.query.result:
+                evidence.add(attempt.query.result, attempt.shown)
+        return evidence
+
+    def list_faults(self) -> list[str]:
+        """List what the model should mend before its reply is shown."""
+        sections = self.reply.sections
+        faults = [
+            f"There is no query {section.query}." for section in sections if section.query not in self.tools.attempts
+        ]
+        if not sections:
+            faults.append("An answer needs a section, with a query that you have run.")
+        if len(sections) > MAX_SECTIONS:
+            faults.append(f"An answer has at most {MAX_SECTIONS} sections.")
+        faults += [
+            f"Query {section.query} has no result." for section, attempt in self.parts[1:] if not attempt.query.result
+        ]
+        prose = "\n".join([self.reply.text, *(section.finding for section in sections if len(sections) > 1)])
+        if self._has_seen_results and (numbers := self._evidence.find_unsourced(prose)):
+            faults.append(f"No section's result holds these numbers: {'; '.join(numbers)}.")
+        return faults
+
+    def build(self) -> Answer:
+        """Return the answer. Whatever is still at fault is left out of it."""
+        (first_reply, first), *others = self.parts
+        if first.is_over_limit and self.run.may_scan:
+            first = replace(first, answer=first.run_again(self.run))
+        if not first.query.result:
+            first.query.assumptions += self.reply.assumptions
+            return first.answer
+        parts = [(first_reply, first), *(part for part in others if part[1].query.result)]
+
+        summary = self._check_prose(self.reply.text, first)
+        if len(parts) == 1:
+            query = self._describe_query(first_reply, first)
+            if query.metric_query and query.subject not in summary:
+                query.assumptions.insert(0, f"Computed as: {query.subject}.")
+            sections = [Section(summary, query)]
+        else:
+            sections = [self._build_section(*part) for part in parts]
+        answer = Answer("answered", summary, sections=sections)
+        answer.queries[0].assumptions += self.reply.assumptions
+        answer.definitions = self._list_definitions([attempt for _, attempt in parts])
+        answer.suggestions = to_suggestions(self.reply.suggestions[:MAX_FOLLOW_UPS])
+        if (doubt := self.reply.doubt) and doubt.point.strip():
+            self._add_doubt(answer, doubt)
+        return answer
+
+    @property
+    def _has_seen_results(self) -> bool:
+        return self.run.view.shares_values and bool(self.parts and self.parts[0][1].query.result)
+
+    def _check_prose(self, prose: str, attempt: Attempt) -> str:
+        """Return the model's words on a result, or the template's where they cannot stand."""
+        plain = attempt.answer.summary
+        if not self._has_seen_results:
+            return plain
+        text = self._evidence.mend(prose, plain)
+        result = attempt.query.result
+        if result and result.truncated and plain not in text and not attempt.query.metric_query:
+            return f"{text} {plain}"
+        return text
+
+    def _build_section(self, section: SectionReply, attempt: Attempt) -> Section:
+        query = self._describe_query(section, attempt)
+        finding = self._check_prose(section.finding, attempt)
+        has_title = not query.subject or query.subject in finding
+        return Section(finding if has_title else f"{query.subject}: {finding}", query)
+
+    def _describe_query(self, section: SectionReply, attempt: Attempt) -> QueryResult:
+        query = replace(attempt.query, issues=[self._apply_answer(issue) for issue in attempt.query.issues])
+        if query.metric_query:  # Its title and explanation come from the semantic model, as its label says.
+            return replace(query, assumptions=[*query.assumptions, CHOSEN_BY_MODEL])
+        return replace(query, subject=section.title.strip().rstrip("."), explanation=section.explanation)
+
+    def _apply_answer(self, issue: Issue) -> Issue:
+        why = next((answered.why for answered in self.reply.answered_warnings if answered.code == issue.code), None)
+        if not why or issue.code not in _GUESSES_AT_INTENT:
+            return issue
+        return Issue("note", issue.code, f"{issue.message} {why}")
+
+    def _list_definitions(self, attempts: list[Attempt]) -> list[Definition]:
+        of_metrics = [definition for attempt in attempts for definition in attempt.answer.definitions]
+        written = [attempt.query.sql for attempt in attempts if attempt.query.sql and not attempt.query.metric_query]
+        cited = self.reply.definitions_used
+        applied = list_applied_definitions(self.question, written, cited, self.tools.definitions, self.run.view)
+        return list(dict.fromkeys([*of_metrics, *applied]))
+
+    def _add_doubt(self, answer: Answer, doubt: Doubt) -> None:
+        """Warn of the open point, say what the other reading would change, and offer it as the first button."""
+        other = self.tools.attempts.get(doubt.other_query)
+        if other is self.parts[0][1]:
+            other = None
+        lines = [" ".join(doubt.point.split())]
+        if other and (effect := _compare_readings(answer, other.answer)):
+            lines.append(effect)
+        answer.general_issues.append(Issue("warning", DOUBT, "\n".join(lines)))
+        if reading := doubt.other_reading:
+            metric_query = other.query.metric_query if other else None
+            asked = MetricQuestion(metric_query, other.query.is_change_analysis) if other and metric_query else None
+            rest = [suggestion for suggestion in answer.suggestions if suggestion.question != reading.question]
+            answer.suggestions = [Suggestion(reading.label, reading.question, asked), *rest]
+
+
+def _compare_readings(chosen: Answer, other: Answer) -> str | None:
+    """Say whether the other reading has other figures. None if its result cannot tell."""
+    if not chosen.result or not other.result or (chosen.result.truncated and other.result.truncated):
+        return None
+    if results_agree(chosen.result, other.result):
+        return "The other reading gives the same figures."
+    if len(other.result.rows) == 1:
+        return f"The other reading changes the result. {other.summary.removesuffix('.')}."
+    return "The other reading changes the result."
