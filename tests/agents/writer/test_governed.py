@@ -8,7 +8,7 @@ from agents.core.question import Question, ThreadMessage
 from bot.app import definitions
 from kg.metric_questions.parser import parse_question
 from tests.fakes.messages_api import call, say, text_of
-from tests.fakes.replies import draft
+from tests.fakes.replies import written
 from tests.fixtures import shop, store
 
 
@@ -309,7 +309,7 @@ def test_the_model_fills_the_slots_in_the_call_that_routes(own_store, key, api):
     ],
 )
 def test_slots_that_lose_something_go_to_the_writer_who_sees_the_metric(own_store, key, api, question, reply):
-    api.script(reply, draft("SELECT 1 AS n"))
+    api.script(reply, *written("SELECT 1 AS n"))
     assert ask(own_store(), question).trust == "generated"
     written = text_of(api.requests[1])
     assert "Money taken. Dated by sales.sold_at.\nSELECT CAST(SUM(sales.cents) AS REAL) / 100 AS revenue" in written

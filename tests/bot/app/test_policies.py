@@ -12,7 +12,7 @@ from bot.app.service import Service
 from bot.app.settings import Settings
 from data.errors import QueryError, SetupError
 from tests.fakes.messages_api import calls, say, text_of
-from tests.fakes.replies import draft, qa, repair
+from tests.fakes.replies import qa, repair, written
 from tests.fixtures import company
 from tests.fixtures.company import NARROW, leaks
 
@@ -99,7 +99,7 @@ def test_a_hidden_column_does_not_lead_search_to_its_table(make_company):
 
 
 def test_no_prompt_contains_what_is_hidden(make_company, key, api):
-    api.script(draft("SELECT * FROM staff WHERE id = 1"))
+    api.script(*written("SELECT * FROM staff WHERE id = 1"))
     answer = make_company(policies=POLICIES).answer(Question(f"{' '.join(PROBING_QUESTIONS)} desks", intent="write"))
     assert (answer.result.columns, leaks(text_of(api.requests[0]))) == (["id", "dept", "hired_on"], [])
 
@@ -158,7 +158,7 @@ def test_row_values_can_be_withheld_from_the_llm(serve, jsonl, key, api, shares)
     assert service.answer(Question("zirconum?", history=earlier, intent="qa")).result.rows[0] == ["Zirconium", 77777]
     api.script(repair(secret_sql))
     service.answer(Question(failing_sql, intent="fix"))
-    api.script(draft(failing_sql), draft(misspelt_sql), draft(secret_sql))
+    api.script(*written(failing_sql), *written(misspelt_sql), *written(secret_sql))
     assert service.answer(Question("staff in zirconum", history=earlier, intent="write", effort="quick")).result
     secrets = ["77777", "88888", "88,888", "zirconium", "quagmire", "design", "2024-02-05"]
     assert leaks(json.dumps(api.requests), secrets) == (secrets if shares else [])

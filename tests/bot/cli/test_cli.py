@@ -4,7 +4,7 @@ from decimal import Decimal
 import pytest
 
 from data import sample
-from tests.fakes.replies import draft, route
+from tests.fakes.replies import route, written
 
 
 def read_json_lines(result):
@@ -28,7 +28,7 @@ def test_ask_prints_the_rows_the_sql_and_the_label(askwell):
 
 
 def test_ask_prints_its_fields_as_json(shop_settings, key, api, askwell):
-    api.script(route(), draft("SELECT count(*) AS n, '[red]' AS c FROM orders", assumptions=["All orders."]))
+    api.script(route(), *written("SELECT count(*) AS n, '[red]' AS c FROM orders", assumptions=["All orders."]))
     [reply] = read_json_lines(askwell("ask", "count", "orders", "--json"))
     assert reply.pop("usage").keys() == {"model_calls", "input_tokens", "output_tokens", "seconds"}
     assert isinstance(reply.pop("suggestions"), list)

@@ -8,7 +8,7 @@ from agents.core.question import Question
 from kg.search.examples import search_examples
 from tests.fakes.block_kit import pings, visible_text
 from tests.fakes.messages_api import text_of
-from tests.fakes.replies import draft, repair, route
+from tests.fakes.replies import repair, route, written
 
 COUNT = "SELECT count(*) AS orders FROM orders"
 REAL = COUNT + " WHERE NOT is_test"
@@ -21,7 +21,7 @@ def bot_settings():
 
 
 def generated(slack, api, question, sql=COUNT):
-    api.script(route(), draft(sql))
+    api.script(route(), *written(sql))
     thread = slack.say(f"<@UBOT> {question}")
     return thread, slack.wait_reply(thread)
 
@@ -29,7 +29,7 @@ def generated(slack, api, question, sql=COUNT):
 def test_wrong_asks_what_was_wrong_and_tries_again(bot, slack, api):
     thread, answer = generated(slack, api, "orders placed")
     slack.click(answer, "Wrong")
-    api.script(route(question="orders placed, without tests"), draft(REAL))
+    api.script(route(question="orders placed, without tests"), *written(REAL))
     assert slack.submit(slack.wait_view(), {"comment": "it has test orders"}) is None
     assert visible_text(slack.wait_reply(thread)).startswith("Orders: 3")
     assert "was wrong: it has test orders" in text_of(api.requests[2])

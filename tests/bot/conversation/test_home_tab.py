@@ -7,7 +7,7 @@ from agents.subtasks.starter_questions import suggest_starter_questions
 from bot.app.service import Service
 from bot.app.settings import Settings
 from tests.fakes.block_kit import visible_text
-from tests.fakes.replies import draft, route
+from tests.fakes.replies import route, worded
 from tests.fixtures import company
 
 
@@ -81,7 +81,7 @@ def test_a_steward_fixes_each_kind_of_problem_from_home(bot, slack, api, jsonl):
     broken = {"question": "the oldest", "sql": "SELECT min(gone) FROM orders", "verified_by": "ana"}
     bot.knowledge_base.import_files([jsonl("old", broken)])
     bot.build(describes=False)
-    api.script(route(), draft(outcome="cannot_answer", message="No."))
+    api.script(route(), worded("No.", outcome="cannot_answer"))
     slack.wait_reply(slack.say("<@UBOT> orders of whales"))
     slack.click(slack.wait_reply(slack.say("<@UBOT> how many products")), "Wrong")
     slack.wait_view()

@@ -23,7 +23,7 @@ from kg.store.team_db import TeamStore
 from tests.fakes.block_kit import visible_text
 from tests.fakes.loopback import wait_until
 from tests.fakes.messages_api import fail
-from tests.fakes.replies import draft, route
+from tests.fakes.replies import route, written
 from tests.fixtures.paths import ROOT
 
 COUNT = "SELECT count(*) AS orders FROM orders"
@@ -51,7 +51,7 @@ def held(reply):
 def test_after_a_kill_a_question_is_answered_once_and_its_thread_goes_on(keyed, api, slack, start_bot):
     bot = start_bot()
     step = held(route())
-    api.script(step, route(), draft(COUNT, explanation="Counts them."))
+    api.script(step, route(), *written(COUNT, explanation="Counts them."))
     thread = slack.say(NEW)
     assert step.reached.wait(60)
     bot.kill()
@@ -66,7 +66,7 @@ def test_after_a_kill_a_question_is_answered_once_and_its_thread_goes_on(keyed, 
     slack.redeliver(thread)
     slack.click(answer, "Explain")
     assert "Counts them." in visible_text(slack.wait_reply(thread))
-    api.script(route(question="real orders"), draft(f"{COUNT} WHERE NOT is_test"))
+    api.script(route(question="real orders"), *written(f"{COUNT} WHERE NOT is_test"))
     slack.say("only real ones", thread=thread)
     slack.wait_reply(thread)
     assert [visible_text(reply)[:9] for reply in slack.replies(thread)] == ["Orders: 4", "How I got", "Orders: 3"]
@@ -86,7 +86,7 @@ def test_sigterm_answers_what_was_accepted(keyed, api, slack, start_bot, monkeyp
 
 @pytest.mark.parametrize("failure", [{"status": 500}, {"takes_effect": True}, {"status": 503, "takes_effect": True}])
 def test_a_post_whose_fate_is_unknown_appears_once(bot, slack, api, failure):
-    api.script(fail(529), route(), fail(429, retry_after=0), draft(COUNT))
+    api.script(fail(529), route(), fail(429, retry_after=0), *written(COUNT))
     slack.fail_next("chat.postMessage", **failure)
     slack.fail_next("conversations.replies")
     thread = slack.say(NEW)

@@ -6,7 +6,7 @@ import pytest
 
 from data.engines.sqlite import SqliteEngine
 from tests.fakes.block_kit import visible_text
-from tests.fakes.replies import draft, route
+from tests.fakes.replies import route, written
 
 WORTH = "SELECT sum(total) AS worth FROM orders"
 
@@ -23,7 +23,7 @@ def statements_of(service):
 
 
 def test_a_generated_query_runs_once_someone_agrees(bot, slack, api):
-    api.script(route(), draft(WORTH, assumptions=["Test orders count."]))
+    api.script(route(), *written(WORTH, assumptions=["Test orders count."]))
     thread = slack.say("<@UBOT> what is it all worth?")
     asked = slack.wait_reply(thread)
     assert visible_text(asked).startswith(

@@ -11,7 +11,7 @@ from kg.text.periods import Calendar
 from tests.fakes.block_kit import visible_text
 from tests.fakes.loopback import wait_until
 from tests.fakes.messages_api import say
-from tests.fakes.replies import draft
+from tests.fakes.replies import written
 from tests.fixtures import shop, store
 
 NO_SLOTS = say({"intent": "write", "question": "", "reply": "", "request": None, "unplaced": [], "assumptions": []})
@@ -112,7 +112,7 @@ def test_an_answer_is_posted_again_in_the_askers_zone_with_its_period_moved_alon
 
 
 def test_sql_with_fixed_dates_says_that_it_will_not_move(bot, slack, key, api, at):
-    api.script(NO_SLOTS, draft("SELECT count(*) AS n FROM bands WHERE '2024-01-01' > '2023'"))
+    api.script(NO_SLOTS, *written("SELECT count(*) AS n FROM bands WHERE '2024-01-01' > '2023'"))
     assert "fixed dates, which will not move" in visible_text(schedule(slack, "which figure matters"))
 
 
@@ -159,7 +159,7 @@ def test_schedules_are_listed_and_stopped_by_their_owner(bot, slack, at):
 
 
 def test_what_cannot_be_scheduled_says_why(bot, slack, api, at):
-    api.script(NO_SLOTS, draft("SELECT count(*) AS n FROM sales WHERE sold_at >= '2024-01-29'"))
+    api.script(NO_SLOTS, *written("SELECT count(*) AS n FROM sales WHERE sold_at >= '2024-01-29'"))
     assert "fixed dates for “last week”" in schedule(slack, "odd sales last week")["text"]
     assert "could not read that time" in schedule(slack, when="send this every other Monday")["text"]
     assert "“at 5:30” in the morning or" in schedule(slack, when="send this every Friday at 5:30")["text"]

@@ -20,14 +20,14 @@ from kg.store.team_db import timestamp_now
 from tests.fakes.block_kit import visible_text
 from tests.fakes.loopback import wait_until
 from tests.fakes.messages_api import fail, say
-from tests.fakes.replies import draft, route
+from tests.fakes.replies import route, written
 
 COUNT = "SELECT count(*) AS orders FROM orders"
 
 
 def test_the_audit_log_records_who_asked_what_each_statement_and_the_cost(bot, slack, api, askwell):
     api.script(
-        route(), draft(f"{COUNT} WHERE id IN (SELECT id FROM orders ORDER BY total LIMIT 2)"), route("not_for_me")
+        route(), *written(f"{COUNT} WHERE id IN (SELECT id FROM orders ORDER BY total LIMIT 2)"), route("not_for_me")
     )
     thread = slack.say("<@UBOT> lines of large orders")
     slack.wait_reply(thread)
@@ -69,7 +69,7 @@ def test_a_rate_limit_applies_to_each_person_and_expires(bot, slack):
 
 
 def test_a_spent_token_budget_still_allows_answers_that_need_no_llm(shop_settings, key, api):
-    api.script(route(), draft(COUNT))
+    api.script(route(), *written(COUNT))
     assert Service(Settings(daily_tokens=200)).answer(Question("orders, counted somehow")).status == "answered"
     another_process = Service(Settings(daily_tokens=200))
     assert "budget of 200 model tokens is spent" in another_process.answer(Question("orders, counted somehow")).summary

@@ -6,7 +6,7 @@ from bot.app.service import Service
 from tests.fakes.block_kit import visible_text
 from tests.fakes.loopback import wait_until
 from tests.fakes.messages_api import say
-from tests.fakes.replies import draft
+from tests.fakes.replies import written
 from tests.fixtures import company, servers, shop
 from tests.fixtures.company import NARROW, leaks
 
@@ -74,7 +74,7 @@ def test_a_generated_answer_for_the_channel_is_written_from_the_channels_view(as
     bot.llm = Service(bot.settings).llm
     routed = say({"intent": "write", "question": "", "reply": "", "request": None, "unplaced": [], "assumptions": []})
     count = "SELECT count(*) AS n FROM staff"
-    api.script(routed, draft(count, assumptions=["Not only Zirconium."]), routed, draft(count))
+    api.script(routed, *written(count, assumptions=["Not only Zirconium."]), routed, *written(count))
     reply, direct = ask("staff whatever their pay", user="U2")
     assert (visible_text(reply)[:4], leaks(str(reply)), direct) == ("N: 2", [], [])
     assert [bool(leaks(str(request["messages"]))) for request in api.requests[1::2]] == [True, False]

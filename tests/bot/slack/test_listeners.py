@@ -9,7 +9,7 @@ from bot.slack.text import restore_typed_text
 from tests.fakes.block_kit import pings, visible_text
 from tests.fakes.loopback import wait_until
 from tests.fakes.messages_api import fail, text_of
-from tests.fakes.replies import draft, route
+from tests.fakes.replies import route, worded, written
 from tests.fakes.scripted_explorer import Crew, move
 
 COUNT = "SELECT count(*) AS orders FROM orders"
@@ -45,7 +45,7 @@ def test_what_is_not_for_the_bot_is_acked_and_not_recorded(bot, slack):
 
 def test_a_mention_amid_talk_is_read_with_it(bot, slack, api):
     thread = slack.say("Sales in Canada look low.", user="U2")
-    api.script(route(question="Were sales in Canada low in 2023?"), draft(COUNT + " WHERE placed_on > '2023'"))
+    api.script(route(question="Were sales in Canada low in 2023?"), *written(COUNT + " WHERE placed_on > '2023'"))
     slack.say("<@UBOT> true for 2023?", thread=thread)
     assert "Read as: Were sales in Canada low in 2023?" in visible_text(slack.wait_reply(thread))
     assert '{"from": "U2", "text": "Sales in Canada look low."}' in text_of(api.requests[0])
@@ -53,14 +53,14 @@ def test_a_mention_amid_talk_is_read_with_it(bot, slack, api):
 
 def test_a_dm_follow_up_needs_no_thread(bot, slack, api):
     slack.wait_reply(slack.say("how many orders?", channel="D1"))
-    api.script(route(question="how many real orders?"), draft(COUNT + " WHERE NOT is_test"))
+    api.script(route(question="how many real orders?"), *written(COUNT + " WHERE NOT is_test"))
     assert visible_text(slack.wait_reply(slack.say("only real ones", channel="D1"))).startswith("Orders: 3")
     assert COUNT in text_of(api.requests[0])
 
 
 def test_a_reading_is_chosen_by_button(bot, slack, api):
     readings = [("All", "count all orders"), ("Real ones", "count orders that are no tests")]
-    api.script(route(), draft(outcome="clarify", message="With tests?", suggestions=readings), draft(COUNT))
+    api.script(route(), worded("With tests?", outcome="clarify", suggestions=readings), *written(COUNT))
     thread = slack.say("<@UBOT> order count")
     slack.click(slack.wait_reply(thread), "Real ones")
     slack.wait_reply(thread)
@@ -170,7 +170,7 @@ def test_digging_deeper_shows_its_checks_and_can_be_stopped(bot, slack, api, mon
     probing = threading.Event()
     stopped = threading.Event()
     found = [{"claim": "1 order is a test.", "probe": 1}]
-    api.script(route(), draft(COUNT))
+    api.script(route(), *written(COUNT))
     thread = slack.say("<@UBOT> order count")
     first = slack.wait_reply(thread)
     moves = [move("sql", f"{COUNT} WHERE NOT is_test", verified=found)]
@@ -199,7 +199,7 @@ def test_the_shortcut_fixes_the_sql_of_any_message(bot, slack):
 
 def test_long_sql_folds_away_and_can_be_edited_and_run(bot, slack, api):
     long = "SELECT count(*) AS n\nFROM orders\nWHERE id > 0\n" + "  AND total <> 12345\n" * 200 + "  AND total > 0"
-    api.script(route(), draft(long))
+    api.script(route(), *written(long))
     thread = slack.say("<@UBOT> some count")
     answer = slack.wait_reply(thread)
     assert "SELECT" not in visible_text(answer)

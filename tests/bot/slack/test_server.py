@@ -2,7 +2,7 @@
 
 from tests.fakes.block_kit import pings, visible_text
 from tests.fakes.messages_api import call, say, text_of
-from tests.fakes.replies import draft, repair, route, summary
+from tests.fakes.replies import draft, repair, route, summary, written
 
 COUNT = "SELECT count(*) AS orders FROM orders"
 NAMES = "SELECT name, country FROM customers WHERE country = 'Germany' ORDER BY id"
@@ -13,7 +13,7 @@ def test_a_team_uses_the_bot(shop_settings, key, api, slack, start_bot, manifest
     bot = start_bot()
 
     # A mention, which Slack delivers twice and then retries.
-    api.script(route(), draft(COUNT, explanation="Counts every order.", assumptions=["Test orders count."]))
+    api.script(route(), *written(COUNT, explanation="Counts every order.", assumptions=["Test orders count."]))
     thread = slack.say("<@UBOT> how many orders?")
     first = slack.wait_reply(thread)
     slack.redeliver(thread)
@@ -27,7 +27,7 @@ def test_a_team_uses_the_bot(shop_settings, key, api, slack, start_bot, manifest
     api.script(
         route("not_for_me"),
         route(question="how many orders over 20?"),
-        draft(COUNT + " WHERE total > 20", suggestions=[("Who ordered", "Which customers are in Germany?")]),
+        *written(COUNT + " WHERE total > 20", suggestions=[("Who ordered", "Which customers are in Germany?")]),
     )
     slack.say("yes, it was a slow year", thread=thread)
     slack.say("only those &gt; 20", thread=thread)
@@ -36,7 +36,7 @@ def test_a_team_uses_the_bot(shop_settings, key, api, slack, start_bot, manifest
     assert all(part in text_of(api.requests[-2]) for part in ("only those > 20", "a slow year", COUNT))
 
     # Buttons. A value that looks like a ping stays text.
-    api.script(draft(NAMES), summary("They are North and <!channel>."))
+    api.script(*written(NAMES), summary("They are North and <!channel>."))
     slack.click(second, "Who ordered", user="U2")
     third = slack.wait_reply(thread)
     assert "Support One asked: Which customers are in Germany?" in visible_text(third)
@@ -75,7 +75,7 @@ def test_a_team_uses_the_bot(shop_settings, key, api, slack, start_bot, manifest
         assert "declined this request" in visible_text(slack.wait_reply(slack.say("<@UBOT> hm", channel=channel)))
 
     # Where another company reads along, the answer goes to the asker alone.
-    api.script(route(), draft(COUNT))
+    api.script(route(), *written(COUNT))
     assert "direct message" in visible_text(slack.wait_reply(slack.say("<@UBOT> orders?", channel="CSHARED")))
 
     bot.terminate()

@@ -8,7 +8,7 @@ from agents.core.question import Question
 from data.policy import Grant, Policy
 from kg.metric_questions.omitted_metrics import explain_omitted_metric
 from tests.fakes.messages_api import say
-from tests.fakes.replies import draft
+from tests.fakes.replies import written
 
 SCRIPT = """
 CREATE TABLE visits (id INTEGER PRIMARY KEY, seen_at TIMESTAMP, kind TEXT, spend INTEGER);
@@ -139,7 +139,7 @@ def test_a_label_blocks_the_count_but_not_a_sum(load):
 
 def test_written_sql_warns_of_the_left_out_metric(load, key, api):
     route = {"intent": "write", "question": "", "reply": "", "request": None, "unplaced": [], "assumptions": []}
-    api.script(say(route), draft("SELECT COUNT(*) AS n FROM members"))
+    api.script(say(route), *written("SELECT COUNT(*) AS n FROM members"))
     answer = load(*LEFT_OUT).answer(Question("member count", effort="quick"))
     assert answer.trust == "generated"
     assert [issue.code for issue in answer.general_issues] == ["omitted_metric"]

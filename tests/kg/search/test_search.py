@@ -16,7 +16,7 @@ from kg.search.columns import search_columns
 from kg.search.definitions import find_mined_definitions
 from kg.search.examples import search_examples
 from tests.fakes.messages_api import text_of
-from tests.fakes.replies import draft
+from tests.fakes.replies import written
 from tests.fixtures import store
 from tests.fixtures.finding import found
 
@@ -188,7 +188,7 @@ def test_jargon_is_mined_from_docs_and_yields_to_the_teams_own(keyed, api, jsonl
     view = keyed.open_view()
     mined = find_mined_definitions("each value of Big Spenders", view)
     assert [(entry.term, entry.meaning) for entry in mined] == [("big spender", "total > 50")]
-    api.script(draft("SELECT 1", definitions_used=["big spender"]))
+    api.script(*written("SELECT 1", definitions_used=["big spender"]))
     assert keyed.answer(Question("list big spenders", intent="write")).definitions[0].author == "orders.total"
     assert "AOV (" not in text_of(api.requests[0])
     definitions.save_definition("big spender", "total > 500", "Bo", "", view)
@@ -210,7 +210,7 @@ def test_two_teams_define_one_term_and_the_channel_decides_or_the_bot_asks(keyed
         ).details[1:]
 
     def meanings_used(text, channel):
-        api.script(draft("SELECT 1"))
+        api.script(*written("SELECT 1"))
         answer = keyed.answer(Question(text, intent="write"), keyed.identify_local_user(login="", channel=channel))
         return [entry.meaning for entry in answer.definitions]
 
