@@ -7,7 +7,7 @@ from agents.core.answer import DOUBT, Answer, QueryResult, Section, Suggestion
 from agents.core.question import MetricQuestion
 from agents.core.run_context import RunContext
 from agents.results.compare import results_agree
-from agents.results.number_check import Evidence
+from agents.results.number_check import Evidence, strip_unsourced_numbers
 from agents.writer.loop.reply import Doubt, SectionReply, WriterReply
 from agents.writer.loop.tools import Attempt, WriterTools
 from agents.writer.sql_reply import MAX_FOLLOW_UPS, list_applied_definitions, to_suggestions
@@ -37,6 +37,8 @@ class Assembly:
     reply: WriterReply
     tools: WriterTools
     run: RunContext
+    seen: str
+    """All that the model was shown. A doubt or an assumption may cite a probe, which the summary may not."""
 
     @cached_property
     def parts(self) -> list[tuple[SectionReply, Attempt]]:
@@ -71,6 +73,11 @@ class Assembly:
         prose = "\n".join([self.reply.text, *(section.finding for section in sections if len(sections) > 1)])
         if self._has_seen_results and (numbers := self._evidence.find_unsourced(prose)):
             faults.append(f"No section's result holds these numbers: {'; '.join(numbers)}.")
+        faults += [
+            f"No query or result holds a number in this remark: {remark}"
+            for remark in [*self.reply.assumptions, self.reply.doubt.point if self.reply.doubt else ""]
+            if self._check_remark(remark) != remark
+        ]
         return faults
 
     def build(self) -> Answer:
@@ -79,7 +86,7 @@ class Assembly:
         if first.is_over_limit and self.run.may_scan:
             first = replace(first, answer=first.run_again(self.run))
         if not first.query.result:
-            first.query.assumptions += self.reply.assumptions
+            first.query.assumptions += map(self._check_remark, self.reply.assumptions)
             return first.answer
         parts = [(first_reply, first), *(part for part in others if part[1].query.result)]
 
@@ -92,7 +99,7 @@ class Assembly:
         else:
             sections = [self._build_section(*part) for part in parts]
         answer = Answer("answered", summary, sections=sections)
-        answer.queries[0].assumptions += self.reply.assumptions
+        answer.queries[0].assumptions += map(self._check_remark, self.reply.assumptions)
         answer.definitions = self._list_definitions([attempt for _, attempt in parts])
         answer.suggestions = to_suggestions(self.reply.suggestions[:MAX_FOLLOW_UPS])
         if (doubt := self.reply.doubt) and doubt.point.strip():
@@ -113,6 +120,10 @@ class Assembly:
         if result and result.truncated and plain not in text and not attempt.query.metric_query:
             return f"{text} {plain}"
         return text
+
+    def _check_remark(self, remark: str) -> str:
+        queries = [attempt.query.sql or "" for attempt in self.tools.attempts.values()]
+        return strip_unsourced_numbers(remark, "\n".join([self.seen, *queries]))
 
     def _build_section(self, section: SectionReply, attempt: Attempt) -> Section:
         query = self._describe_query(section, attempt)
@@ -144,7 +155,7 @@ class Assembly:
         other = self.tools.attempts.get(doubt.other_query)
         if other is self.parts[0][1]:
             other = None
-        lines = [" ".join(doubt.point.split())]
+        lines = [" ".join(self._check_remark(doubt.point).split())]
         if other and (effect := _compare_readings(answer, other.answer)):
             lines.append(effect)
         answer.general_issues.append(Issue("warning", DOUBT, "\n".join(lines)))

@@ -31,20 +31,23 @@ def answer_with_tool_loop(question: Question, run: RunContext) -> FirstTry:
     tools = WriterTools(question.text, run, definitions)
     writer = ToolLoop(run, "writer", "writer", WriterReply, tools.list_tools())
     run.report_step("writing the query")
-    reply = writer.send(*prompt)
 
-    assembly = Assembly(question.text, reply, tools, run)
-    if reply.outcome == "answer" and (faults := assembly.list_faults()):
+    def ask(*parts: str) -> Assembly:
+        reply = writer.send(*parts)
+        return Assembly(question.text, reply, tools, run, "\n".join([*prompt, *writer.tool_results]))
+
+    assembly = ask(*prompt)
+    if assembly.reply.outcome == "answer" and (faults := assembly.list_faults()):
         run.report_step("checking the answer")
         try:
-            reply = writer.send(wrap_data("faults", "\n".join(faults)), render_prompt("mend_reply"))
+            assembly = ask(wrap_data("faults", "\n".join(faults)), render_prompt("mend_reply"))
         except LLMError:
             if not assembly.parts:
                 raise
-        assembly = Assembly(question.text, reply, tools, run)
 
+    reply = assembly.reply
     if reply.outcome != "answer":
-        text = strip_unsourced_numbers(reply.text, "\n".join([*prompt, *writer.tool_results]))
+        text = strip_unsourced_numbers(reply.text, assembly.seen)
         return FirstTry(answer_without_query(reply.outcome, text, reply.suggestions))
     if not assembly.parts:
         return FirstTry(answer_with_failure(tools.last_failure), needs_exploring=True)

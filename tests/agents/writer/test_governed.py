@@ -311,9 +311,9 @@ def test_the_model_fills_the_slots_in_the_call_that_routes(own_store, key, api):
 def test_slots_that_lose_something_go_to_the_writer_who_sees_the_metric(own_store, key, api, question, reply):
     api.script(reply, *written("SELECT 1 AS n"))
     assert ask(own_store(), question).trust == "generated"
-    written = text_of(api.requests[1])
-    assert "Money taken. Dated by sales.sold_at.\nSELECT CAST(SUM(sales.cents) AS REAL) / 100 AS revenue" in written
-    assert ('germny: countries.name holds ["Germany"]' in written) == ("germny" in question)
+    briefing = text_of(api.requests[1])
+    assert "Money taken. Dated by sales.sold_at.\nSELECT CAST(SUM(sales.cents) AS REAL) / 100 AS revenue" in briefing
+    assert ('germny: countries.name holds ["Germany"]' in briefing) == ("germny" in question)
 
 
 def test_a_full_question_in_a_thread_is_read_with_it(own_store, key, api):

@@ -52,7 +52,7 @@ def test_a_newer_note_outranks_a_verified_query(service, keyed, api, jsonl):
     keyed.knowledge_base.import_files([jsonl("verified", VERIFIED)])
     definitions.save_definition("orders", "exclude test orders", "Bo", "", keyed.open_view())
     api.script(route(), draft(COUNT + " WHERE NOT is_test"))
-    answer = keyed.answer(Question(VERIFIED["question"]))
+    answer = keyed.answer(Question(VERIFIED["question"], effort="quick"))
     assert (answer.result.rows, answer.trust, answer.definitions[0].author) == ([[3]], "generated", "Bo")
     [warning] = service.answer(Question(VERIFIED["question"])).issues
     assert (warning.code, "exclude test orders" in warning.message) == ("newer_definition", True)
@@ -62,12 +62,12 @@ def test_a_verified_query_that_broke_is_not_trusted(service, keyed, api, jsonl):
     keyed.knowledge_base.import_files([jsonl("verified", VERIFIED | {"sql": "SELECT count(gone) FROM orders"})])
     assert service.answer(Question(VERIFIED["question"])).status == "declined"
     api.script(route(), draft(COUNT))
-    assert keyed.answer(Question(VERIFIED["question"])).trust == "generated"
+    assert keyed.answer(Question(VERIFIED["question"], effort="quick")).trust == "generated"
 
 
 def test_a_small_warehouse_and_a_single_number_take_two_calls(keyed, api):
     api.script(route(), draft(COUNT, assumptions=["Test orders count."], tables=["invented"]))
-    answer = keyed.answer(Question("how many orders"))
+    answer = keyed.answer(Question("how many orders", effort="quick"))
     assert (answer.status, answer.intent, answer.summary, answer.tables) == (
         "answered",
         "write",
@@ -193,7 +193,7 @@ def test_a_follow_up_is_read_with_its_thread(keyed, api):
         ThreadMessage("askwell", "Customers: 3", "SELECT count(*) FROM customers", True),
     )
     api.script(route(question="customers who ordered, by country"), draft(BY_COUNTRY), summary("Germany has most, 2."))
-    answer = keyed.answer(Question("by country", "U1", earlier))
+    answer = keyed.answer(Question("by country", "U1", earlier, effort="quick"))
     assert (answer.question, answer.summary) == ("customers who ordered, by country", "Germany has most, 2.")
     assert all("SELECT count(*) FROM customers" in text_of(request) for request in api.requests[:2])
 

@@ -12,7 +12,7 @@ from bot.app.service import Service
 from bot.app.settings import Settings
 from data.errors import QueryError, SetupError
 from tests.fakes.messages_api import calls, say, text_of
-from tests.fakes.replies import qa, repair, written
+from tests.fakes.replies import doubt, draft, qa, repair, section, worded, written
 from tests.fixtures import company
 from tests.fixtures.company import NARROW, leaks
 
@@ -158,7 +158,11 @@ def test_row_values_can_be_withheld_from_the_llm(serve, jsonl, key, api, shares)
     assert service.answer(Question("zirconum?", history=earlier, intent="qa")).result.rows[0] == ["Zirconium", 77777]
     api.script(repair(secret_sql))
     service.answer(Question(failing_sql, intent="fix"))
-    api.script(*written(failing_sql), *written(misspelt_sql), *written(secret_sql))
+    api.script(draft(failing_sql), draft(misspelt_sql), draft(secret_sql))
     assert service.answer(Question("staff in zirconum", history=earlier, intent="write", effort="quick")).result
+    api.script(
+        calls(*tools[:5], ("resolve_value", {"text": "zirconum"})), worded("", [section(1)], doubt=doubt("Open."))
+    )
+    assert service.answer(Question("staff in zirconum", history=earlier, intent="write")).result
     secrets = ["77777", "88888", "88,888", "zirconium", "quagmire", "design", "2024-02-05"]
     assert leaks(json.dumps(api.requests), secrets) == (secrets if shares else [])

@@ -32,7 +32,7 @@ def test_wrong_asks_what_was_wrong_and_tries_again(bot, slack, api):
     api.script(route(question="orders placed, without tests"), *written(REAL))
     assert slack.submit(slack.wait_view(), {"comment": "it has test orders"}) is None
     assert visible_text(slack.wait_reply(thread)).startswith("Orders: 3")
-    assert "was wrong: it has test orders" in text_of(api.requests[2])
+    assert "was wrong: it has test orders" in text_of(api.requests[3])
     assert [(row["verdict"], row["comment"]) for row in bot.knowledge_base.team_store.db["feedback"].rows] == [
         ("wrong", "it has test orders")
     ]

@@ -41,7 +41,7 @@ def test_the_audit_log_records_who_asked_what_each_statement_and_the_cost(bot, s
         "lines of large orders",
         "done",
     ]
-    assert (asked["model_calls"], asked["input_tokens"], asked["output_tokens"]) == (2, 200, 40)
+    assert (asked["model_calls"], asked["input_tokens"], asked["output_tokens"]) == (3, 300, 60)
     assert asked["statements"][0]["sql"].startswith(COUNT)
     assert asked["statements"][0]["rows"] == 1
     assert len(asked["statements"]) > 1  # The checks' probes.
@@ -70,9 +70,9 @@ def test_a_rate_limit_applies_to_each_person_and_expires(bot, slack):
 
 def test_a_spent_token_budget_still_allows_answers_that_need_no_llm(shop_settings, key, api):
     api.script(route(), *written(COUNT))
-    assert Service(Settings(daily_tokens=200)).answer(Question("orders, counted somehow")).status == "answered"
-    another_process = Service(Settings(daily_tokens=200))
-    assert "budget of 200 model tokens is spent" in another_process.answer(Question("orders, counted somehow")).summary
+    assert Service(Settings(daily_tokens=300)).answer(Question("orders, counted somehow")).status == "answered"
+    another_process = Service(Settings(daily_tokens=300))
+    assert "budget of 300 model tokens is spent" in another_process.answer(Question("orders, counted somehow")).summary
     assert another_process.answer(Question("how many customers")).result.rows == [[3]]
 
 

@@ -77,7 +77,7 @@ def test_a_generated_answer_for_the_channel_is_written_from_the_channels_view(as
     api.script(routed, *written(count, assumptions=["Not only Zirconium."]), routed, *written(count))
     reply, direct = ask("staff whatever their pay", user="U2")
     assert (visible_text(reply)[:4], leaks(str(reply)), direct) == ("N: 2", [], [])
-    assert [bool(leaks(str(request["messages"]))) for request in api.requests[1::2]] == [True, False]
+    assert [bool(leaks(str(request["messages"]))) for request in api.requests[1::3]] == [True, False]
 
 
 def test_guests_outsiders_and_shared_channels_get_only_what_a_policy_names(ask, slack):

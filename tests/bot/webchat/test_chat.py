@@ -17,7 +17,7 @@ from playwright.sync_api import expect, sync_playwright
 from bot.app.service import Service
 from bot.app.settings import Settings
 from bot.webchat.server import serve_chat
-from tests.fakes.replies import draft, route
+from tests.fakes.replies import route, written
 from tests.fakes.scripted_explorer import Crew, move
 
 pytestmark = pytest.mark.xdist_group("chromium")
@@ -117,9 +117,10 @@ def test_progress_shows_and_an_exploration_can_be_stopped(page, api):
     reading = threading.Event()
     stopped = threading.Event()
     count = "SELECT count(*) AS n FROM orders"
-    api.script(route(), lambda _: reading.wait(60) and draft(count))
+    runs, words = written(count)
+    api.script(route(), lambda _: reading.wait(60) and runs, words)
     type_in(page, "select the count somehow")
-    expect(page.get_by_role("status").last).to_have_text("askwell is writing SQL…")
+    expect(page.get_by_role("status").last).to_have_text("askwell is writing the query…")
     reading.set()
     Crew(api, [lambda _: stopped.wait(60) and move("explore", probes=[count])])
     page.get_by_role("button", name="Dig deeper").click()

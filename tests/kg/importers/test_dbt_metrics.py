@@ -140,7 +140,7 @@ def test_a_label_blocks_the_count_but_not_a_sum(load):
 def test_written_sql_warns_of_the_left_out_metric(load, key, api):
     route = {"intent": "write", "question": "", "reply": "", "request": None, "unplaced": [], "assumptions": []}
     api.script(say(route), *written("SELECT COUNT(*) AS n FROM members"))
-    answer = load(*LEFT_OUT).answer(Question("member count", effort="quick"))
+    answer = load(*LEFT_OUT).answer(Question("member count"))
     assert answer.trust == "generated"
     assert [issue.code for issue in answer.general_issues] == ["omitted_metric"]
 

@@ -12,7 +12,7 @@ from data.engines.sqlite import SqliteEngine
 from data.errors import WarehouseUnreachable
 from data.results import Result
 from tests.fakes.messages_api import call, fail, say, text_of
-from tests.fakes.replies import draft
+from tests.fakes.replies import doubt, written
 from tests.fakes.scripted_explorer import Crew, comparison, move, synthesis, writes
 from tests.fixtures import shop
 
@@ -219,7 +219,13 @@ def test_what_most_explorers_cannot_find_is_declined(dig, api):
     assert (answer.status, answer.summary, answer.result) == ("declined", "No table holds the weather.", None)
 
 
-@pytest.mark.parametrize("first", [[draft(INFLATED)] * 2, [draft("SELECT FROM")] * 3])
+@pytest.mark.parametrize(
+    "first",
+    [
+        written(INFLATED),
+        written("SELECT max(total) AS total FROM orders", doubt=doubt("Totals may repeat.", data_can_settle=True)),
+    ],
+)
 def test_a_first_try_that_ends_in_doubt_is_explored(dig, api, first):
     api.script(*first)
     crew = Crew(api, writes(ALL))
@@ -229,7 +235,7 @@ def test_a_first_try_that_ends_in_doubt_is_explored(dig, api, first):
 
 
 def test_the_first_try_stands_with_its_warning_if_exploring_fails(dig, api):
-    api.script(*[draft(INFLATED)] * 2)
+    api.script(*written(INFLATED))
     Crew(api, plan=fail(400))
     answer = dig(effort="auto")
     assert (answer.result.rows, list(warnings_of(answer))) == ([[110]], ["inflated_total", "exploration_failed"])
