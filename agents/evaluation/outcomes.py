@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from pathlib import Path
 
-from pydantic import BaseModel
+from pydantic import BaseModel, computed_field
 
 from agents.core.answer import Answer
 from agents.evaluation.files import report_read_errors
@@ -43,6 +43,12 @@ class Outcome(BaseModel):
     repairs: int = 0
     table_recall: float | None = None
     usage: Usage = Usage()
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def sure(self) -> bool:
+        """Whether the case was answered without a warning."""
+        return self.status == "answered" and not self.warnings
 
 
 def evaluate_case(

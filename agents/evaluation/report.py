@@ -23,6 +23,7 @@ def summarize_outcomes(outcomes: list[Outcome]) -> dict[str, Any]:
             by_difficulty.setdefault(outcome.difficulty, []).append(outcome)
     recalls = [outcome.table_recall for outcome in scored if outcome.table_recall is not None]
     usages = [outcome.usage for outcome in scored]
+    answered = [outcome for outcome in scored if outcome.status == "answered"]
 
     return _summarize_accuracy(scored) | {
         "by_difficulty": {level: _summarize_accuracy(group) for level, group in by_difficulty.items()},
@@ -30,6 +31,9 @@ def summarize_outcomes(outcomes: list[Outcome]) -> dict[str, Any]:
         "interrupted": sum(1 for outcome in scored if outcome.interrupted),
         "unanswered": sum(1 for outcome in scored if outcome.status != "answered"),
         "wrong_without_warning": sum(1 for outcome in scored if _is_wrong_without_warning(outcome)),
+        "wrong": sum(1 for outcome in answered if not outcome.correct),
+        "wrong_with_warning": sum(1 for outcome in answered if outcome.warnings and not outcome.correct),
+        "correct_with_warning": sum(1 for outcome in answered if outcome.warnings and outcome.correct),
         "k": max(outcome.candidates for outcome in scored),
         "pass_at_k": fmean(outcome.any_correct for outcome in scored),
         "valid_sql_rate": fmean(outcome.valid for outcome in scored),

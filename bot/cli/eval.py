@@ -11,7 +11,7 @@ from bot.cli.startup import effort_option, json_option, open_service, print_prog
 
 if TYPE_CHECKING:
     from agents.core.question import Effort
-    from bot.ops.eval_runner import GraphKind
+    from bot.ops.eval_runner import Baseline, GraphKind
 
 _FILE = click.Path(dir_okay=False, path_type=Path)
 
@@ -22,6 +22,7 @@ _FILE = click.Path(dir_okay=False, path_type=Path)
 @click.option("--predictions", type=_FILE, help="Score the SQL in this BIRD-format file instead of asking.")
 @effort_option
 @click.option("--baseline", is_flag=True, help="For comparison, ask with a single prompt that has the whole schema.")
+@click.option("--baseline-agent", is_flag=True, help="For comparison, ask a plain agent that has only a SQL tool.")
 @click.option("--graph", type=click.Choice(["schema", "synthetic", "mined"]), help="What the graph is built from.")
 @click.option("--evidence/--no-evidence", default=True, help="Include each case's hints with its question.")
 @click.option("--difficulty", help="Run only the cases of this difficulty.")
@@ -42,6 +43,7 @@ def evaluate(
     predictions: Path | None,
     effort: "Effort | None",
     baseline: bool,
+    baseline_agent: bool,
     graph: "GraphKind | None",
     evidence: bool,
     difficulty: str | None,
@@ -81,8 +83,13 @@ def evaluate(
         raise click.UsageError("--resume needs --out, and cannot be used with --predictions.")
     if write_predictions and not write_predictions.parent.is_dir():
         raise click.UsageError(f"The folder {write_predictions.parent} for --write-predictions does not exist.")
+    if baseline_agent and (baseline or predictions):
+        raise click.UsageError("--baseline-agent cannot be used with --baseline or --predictions.")
+    method: Baseline | None = None
+    if baseline or baseline_agent:
+        method = "plain-agent baseline" if baseline_agent else "one-prompt baseline"
     settings = load_settings()
-    if baseline and not settings.has_llm:
+    if method and not settings.has_llm:
         raise click.UsageError(f"The baseline needs a model: {SET_KEY_ADVICE}.")
 
     suite = load_suite(path, settings.query_timeout) if path else CustomSuite.from_verified(open_service().open_view())
@@ -90,7 +97,7 @@ def evaluate(
     if graph is None:
         graph = "team" if isinstance(suite, CustomSuite) else "synthetic"
     predicted_sql = bird_format.read_predictions(predictions, suite.cases) if predictions else None
-    runner = EvalRunner(suite, settings, graph, effort or settings.effort, evidence, baseline, predicted_sql)
+    runner = EvalRunner(suite, settings, graph, effort or settings.effort, evidence, method, predicted_sql)
     outcome_log = OutcomeLog(out, runner.setup, resume)
 
     remaining = sum(not outcome_log.is_done(case) for case in cases)

@@ -39,6 +39,8 @@ def format_report(report: dict[str, Any]) -> str:
     if report["k"] > 1:
         rows[f"Pass@{report['k']}"] = f"{report['pass_at_k']:.1%}"
     rows["Wrong without a warning"] = report["wrong_without_warning"]
+    rows["Wrong with a warning"] = f"{report['wrong_with_warning']} of {report['wrong']}"
+    rows["Correct with a warning"] = f"{report['correct_with_warning']} of {report['correct']}"
     rows["Unanswered"] = report["unanswered"]
     if report["interrupted"]:
         rows["Interrupted"] = f"{report['interrupted']}, counted as wrong; use --resume to retry"

@@ -14,6 +14,7 @@ from pydantic import SecretStr
 from agents.core.answer import Answer, QueryResult
 from agents.core.question import Effort, Question
 from agents.evaluation.baseline import answer_with_one_prompt
+from agents.evaluation.baseline_agent import answer_with_plain_agent
 from agents.evaluation.leakage import count_leaked_cases, forbid_opening
 from agents.evaluation.outcomes import Outcome, evaluate_case
 from agents.evaluation.suite import MAX_ROWS, Case, Suite
@@ -25,7 +26,9 @@ from data.results import Result
 from kg.store.sources import PastQuery
 
 GraphKind = Literal["schema", "synthetic", "mined", "team"]
+Baseline = Literal["one-prompt baseline", "plain-agent baseline"]
 EVAL_USER = "eval"
+_BASELINES = {"one-prompt baseline": answer_with_one_prompt, "plain-agent baseline": answer_with_plain_agent}
 
 
 @dataclass
@@ -38,8 +41,8 @@ class EvalRunner:
     effort: Effort
     evidence: bool
     """Whether each case's hints are given with its question."""
-    baseline: bool
-    """Whether to ask with a single prompt instead of askwell's pipeline."""
+    baseline: Baseline | None
+    """What to ask instead of askwell's pipeline."""
     predictions: Mapping[str, str] | None
     """SQL by case ID, to score instead of asking."""
     overlap: int = 0
@@ -50,7 +53,7 @@ class EvalRunner:
         """How the cases are asked. It is stored with each outcome, and a resumed run must match it exactly."""
         if self.predictions is not None:
             return "predictions"
-        method = "one-prompt baseline" if self.baseline else f"effort {self.effort}"
+        method = self.baseline or f"effort {self.effort}"
         model = self.settings.get_model("writer") if self.settings.has_llm else "no model"
         evidence = "on" if self.evidence else "off"
         return f"{method}, {model}, {self.graph} graph, evidence {evidence}"
@@ -121,7 +124,8 @@ class EvalRunner:
         with service.open_run(service.identify_local_user(user=EVAL_USER), case.question) as run:
             if self.graph == "team":
                 run.view = replace(run.view, held_out=PastQuery(case.sql, case.question))
-            return answer_with_one_prompt(question, run) if self.baseline else answer_question(question, run)
+            answer = _BASELINES[self.baseline] if self.baseline else answer_question
+            return answer(question, run)
 
 
 def _import_rows(service: Service, name: str, rows: list[dict[str, str]]) -> None:

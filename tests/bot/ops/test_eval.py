@@ -3,7 +3,7 @@ import json
 import pytest
 
 from kg.search.examples import search_examples
-from tests.fakes.messages_api import fail, say, text_of
+from tests.fakes.messages_api import call, fail, say, text_of
 from tests.fakes.replies import draft, route, summary
 from tests.fakes.scripted_explorer import Crew, comparison, writes
 from tests.fixtures import benchmark_folders
@@ -147,6 +147,42 @@ def test_the_baseline_is_one_prompt_with_the_whole_schema(bird, report, writer):
     figures = report(bird, "--baseline", "--difficulty", "simple")
     assert (figures["correct"], figures["model_calls"]["total"]) == (1, 1)
     assert (prompts[0].count("CREATE "), "What was paid" in prompts[0], "Germany" in prompts[0]) == (7, True, False)
+
+
+def test_the_plain_agent_has_only_table_definitions_and_a_guarded_sql_tool(bird, report, api, key):
+    api.script(
+        call("run_sql", sql="DELETE FROM orders"),
+        call("run_sql", sql="SELECT count(*) + 1000 FROM orders"),
+        say({"sql": BIRD[0][2], "sure": True}),
+    )
+    figures = report(bird, "--baseline-agent", "--difficulty", "simple")
+    assert (figures["correct"], figures["model_calls"]["median"]) == (1, 3)
+    first, refused, ran = api.requests
+    assert [tool["name"] for tool in first["tools"]] == ["run_sql"]
+    prompt = text_of(first)
+    assert (prompt.count("CREATE "), "REFERENCES customers" in prompt, "Today is" in prompt) == (7, True, True)
+    assert not any(learned in prompt for learned in ("What was paid", "Germany", "from a template"))
+    assert [request["messages"][-1]["content"][0]["is_error"] for request in (refused, ran)] == [True, False]
+    assert "[100" in text_of(ran)
+
+
+def test_warnings_are_counted_for_right_and_wrong_answers(bird, report, askwell, writer, tmp_path):
+    out = tmp_path / "out.jsonl"
+    writer(
+        real=say({"sql": BIRD[0][2], "sure": False}),
+        lands=say({"sql": COUNT, "sure": False}),
+        dearest=say({"sql": COUNT, "sure": True}),
+    )
+    figures = report(bird, "--baseline-agent", "--out", out)
+    names = ("correct", "correct_with_warning", "wrong", "wrong_with_warning", "wrong_without_warning")
+    assert [figures[name] for name in names] == [1, 1, 2, 1, 1]
+    lines = {line["id"]: line for line in map(json.loads, out.read_text().splitlines())}
+    assert [(lines[id]["sure"], lines[id]["warnings"]) for id in ("71", "72")] == [(False, ["doubt"]), (True, [])]
+    assert (
+        "Wrong with a warning           1 of 2"
+        in askwell("eval", bird, "--baseline-agent", "--out", out, "--resume").stdout
+    )
+    assert askwell("eval", bird, "--baseline-agent", "--baseline").exit_code == 2
 
 
 def test_pass_at_k_counts_a_right_candidate_that_lost(bird, report, api, key):
