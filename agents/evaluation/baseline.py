@@ -29,6 +29,7 @@ def answer_with_one_prompt(question: Question, run: RunContext) -> Answer:
     prompt_parts = (
         wrap_data("schemas", schemas),
         wrap_data("notes", question.notes),
+        question.output_rules,
         run.date_context,
         wrap_question(question.text),
     )

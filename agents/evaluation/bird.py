@@ -7,7 +7,7 @@ from zoneinfo import ZoneInfo
 from pydantic import BaseModel, Field
 
 from agents.evaluation.files import read_json, report_read_errors
-from agents.evaluation.suite import Case, Fetch, Judge
+from agents.evaluation.suite import ONE_RESULT_RULE, Case, Fetch, Judge
 from data.engines.sqlite import SqliteEngine
 from data.errors import SetupError
 from kg.importers.file_reader import read_records, read_text
@@ -39,6 +39,11 @@ class BirdSuite:
     """A `Suite` read from a folder in BIRD's layout."""
 
     name = "BIRD"
+    output_rules = (
+        f"{ONE_RESULT_RULE} In place of any other rule on what to show: return what was asked for and nothing beside "
+        "it, in the order asked. Where the question says what to show (a name, an attribute, a count, who or which), "
+        "add no label, id or figure that only filters or sorts."
+    )
 
     def __init__(self, questions_file: Path, timeout_seconds: float) -> None:
         self._folder = questions_file.parent

@@ -21,6 +21,7 @@ class CustomSuite:
     name: str
     cases: list[Case]
     answer_key: list[Path]
+    output_rules: str = ""
 
     @classmethod
     def from_file(cls, path: Path) -> "CustomSuite":

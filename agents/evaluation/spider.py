@@ -13,7 +13,7 @@ from pathlib import Path
 from pydantic import BaseModel, Field
 
 from agents.evaluation.files import read_json, read_json_lines, report_read_errors
-from agents.evaluation.suite import Case, Fetch, Judge
+from agents.evaluation.suite import ONE_RESULT_RULE, Case, Fetch, Judge
 from data.errors import QueryError, SetupError
 from data.results import Cell
 from kg.importers.file_reader import read_text
@@ -62,6 +62,7 @@ class SpiderSuite:
     """A `Suite` read from a folder in Spider 2.0-Snow's layout."""
 
     name = "Spider 2.0-Snow"
+    output_rules = f"{ONE_RESULT_RULE} Further columns do no harm, but further rows do."
 
     def __init__(self, questions_file: Path) -> None:
         self._resource_folder = questions_file.parent / "resource"

@@ -8,6 +8,7 @@ from typing import Protocol
 from data.results import Result
 
 MAX_ROWS = 1_000_000
+ONE_RESULT_RULE = "A program scores this answer by the result of one query, so that query must hold all that was asked."
 
 Fetch = Callable[[str], Result]
 """Runs a query through `Warehouse`, returning at most `MAX_ROWS` rows."""
@@ -35,6 +36,8 @@ class Suite(Protocol):
     cases: list[Case]
     answer_key: list[Path]
     """The files and folders that a fair build may not open."""
+    output_rules: str
+    """What the suite's scoring needs of a result's shape. It is given with each question, whoever answers."""
 
     def get_warehouse_url(self, database: str, configured: str) -> str:
         """Return the warehouse URL for one of the suite's databases. `configured` is the URL in the settings."""

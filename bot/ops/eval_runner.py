@@ -118,7 +118,7 @@ class EvalRunner:
                 return Answer.from_query("answered", "", QueryResult(sql))
             return Answer("declined", "There is no prediction for this case.")
 
-        question = Question(case.question, effort=self.effort)
+        question = Question(case.question, effort=self.effort, output_rules=self.suite.output_rules)
         if self.evidence:
             question = replace(question, notes=case.notes)
         with service.open_run(service.identify_local_user(user=EVAL_USER), case.question) as run:

@@ -30,7 +30,7 @@ def synthesis(*tables, joins=()):
 def comparison(best=1, readings=()):
     return say(
         {
-            "reasoning": "",
+            "differences": "",
             "best": best,
             "readings": [{"label": reading, "question": f"{reading}?"} for reading in readings],
         }

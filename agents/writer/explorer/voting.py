@@ -23,13 +23,13 @@ MAX_READINGS = 4
 
 
 class ComparisonReply(BaseModel):
-    reasoning: str
+    differences: str
     best: int  # The number of the best candidate, counting from 1.
     readings: list[SuggestedQuestion]
 
 
 class ScoreReply(BaseModel):
-    reasoning: str
+    faults: list[str]
     score: int
 
 
@@ -85,7 +85,7 @@ def _judge_groups(exploration: Exploration, groups: list[ResultGroup], schemas: 
         for number, group in enumerate(groups, 1)
     ]
     loop = ToolLoop(exploration.run, "judge", "explorer/compare", ComparisonReply)
-    comparison = loop.send(schemas, *representatives, *exploration.format_question())
+    comparison = loop.send(schemas, *representatives, exploration.question.output_rules, *exploration.format_question())
     if exploration.run.explorer_config.selector == "reward":
         vote = _choose_by_score(exploration, groups, schemas)
     else:
@@ -113,6 +113,7 @@ def _score_candidate(exploration: Exploration, candidate: Candidate, schemas: st
     reply = ToolLoop(exploration.run, "judge", "explorer/reward", ScoreReply).send(
         schemas,
         wrap_data("candidate", _format_candidate(candidate, exploration.view)),
+        exploration.question.output_rules,
         *exploration.format_question(),
     )
     return reply.score

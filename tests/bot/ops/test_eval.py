@@ -4,7 +4,7 @@ import pytest
 
 from kg.search.examples import search_examples
 from tests.fakes.messages_api import call, fail, say, text_of
-from tests.fakes.replies import draft, route, summary
+from tests.fakes.replies import route, written
 from tests.fakes.scripted_explorer import Crew, comparison, writes
 from tests.fixtures import benchmark_folders
 from tests.fixtures.benchmark_folders import BIRD, write_file
@@ -30,18 +30,20 @@ def report(askwell):
 
 @pytest.fixture
 def writer(api, key):
-    """Return a function that scripts the writer's reply by a word in the question, and collects its prompts."""
+    """Return a function that scripts the writer's steps by a word in the question, and collects its prompts."""
 
     def script(**replies):
         def reply(request):
             text = text_of(request)
             if "front desk" in text:
                 return route()
-            if "from the query's result" in text:
-                return summary("")
-            prompts.append(text)
+            step = len(request["messages"]) // 2
+            if step == 0:
+                prompts.append(text)
             question = text.rpartition("<question>")[2]
-            return next(scripted for word, scripted in replies.items() if word in question)
+            question = question.partition("</question>")[0]
+            steps = next(scripted for word, scripted in replies.items() if word in question)
+            return steps[step] if isinstance(steps, list) else steps
 
         prompts = []
         api.otherwise = reply
@@ -89,10 +91,10 @@ def test_a_missing_prediction_is_wrong(bird, report, tmp_path):
 def test_a_run_is_reported_resumed_and_written_for_birds_scorer(bird, report, askwell, writer, tmp_path):
     out = tmp_path / "out.jsonl"
     predictions = tmp_path / "p.json"
-    prompts = writer(real=draft(BIRD[0][2]), lands=draft("SELECT name FROM customers"), dearest=fail(400))
+    prompts = writer(real=written(BIRD[0][2]), lands=written("SELECT name FROM customers"), dearest=fail(400))
     figures = report(bird, "--out", out)
     assert [figures[name] for name in ("correct", "interrupted", "wrong_without_warning", "overlap")] == [1, 1, 1, 0]
-    assert (figures["model_calls"]["median"], figures["tokens"]["total"], figures["leaky"]) == (2, 720, False)
+    assert (figures["model_calls"]["median"], figures["tokens"]["total"], figures["leaky"]) == (3, 840, False)
     assert any("real refers to is_test = 0" in text for text in prompts)
     assert all("order total; What was paid; in £, with tax" in text for text in prompts)
     assert not any(sql in text for text in prompts for _, _, sql, _ in BIRD)
@@ -100,7 +102,7 @@ def test_a_run_is_reported_resumed_and_written_for_birds_scorer(bird, report, as
     assert "--resume" in askwell("eval", bird, "--out", out).stderr
     assert "evidence on, not" in askwell("eval", bird, "--out", out, "--resume", "--no-evidence").stderr
     out.write_text(out.read_text() + '{"id":"72","set')
-    prompts = writer(dearest=draft(BIRD[2][2]))
+    prompts = writer(dearest=written(BIRD[2][2]))
     assert report(bird, "--out", out, "--resume", "--write-predictions", predictions)["correct"] == 2
     assert (len(prompts), len([json.loads(line) for line in out.read_text().splitlines()])) == (1, 5)
     assert list(json.loads(predictions.read_text()).items())[2] == ("2", f"{BIRD[2][2]}{MARKER}shop")
@@ -125,7 +127,7 @@ def test_a_seed_picks_a_sample_and_skip_picks_the_rest(bird, askwell, tmp_path):
     ("graph", "shown", "overlap"), [("schema", [], 0), ("synthetic", [0, 1, 2], 0), ("mined", [0, 1, 2, 3], 2)]
 )
 def test_each_kind_of_graph_shows_the_writer_only_its_own_sources(bird, report, writer, graph, shown, overlap):
-    prompts = writer(real=draft(COUNT))
+    prompts = writer(real=written(COUNT))
     figures = report(bird, "--graph", graph, "--difficulty", "simple", "--no-evidence")
     parts = ["What was paid", "Germany", "-- from a template", BIRD[0][2], "real refers to"]
     assert [index for index, part in enumerate(parts) if part in prompts[0]] == shown
@@ -185,11 +187,29 @@ def test_warnings_are_counted_for_right_and_wrong_answers(bird, report, askwell,
     assert askwell("eval", bird, "--baseline-agent", "--baseline").exit_code == 2
 
 
+@pytest.mark.parametrize(
+    ("words", "steps"),
+    [
+        ([], written(COUNT)),
+        (["--baseline"], say({"sql": COUNT})),
+        (["--baseline-agent"], say({"sql": COUNT, "sure": True})),
+    ],
+)
+def test_every_arm_gets_birds_output_rules_and_a_teams_suite_has_none(
+    bird, report, writer, shop_settings, jsonl, words, steps
+):
+    prompts = writer(real=steps)
+    report(bird, "--difficulty", "simple", *words)
+    report(jsonl("suite", {"question": BIRD[0][0], "sql": COUNT}), *words)
+    assert [prompt.count("nothing beside it") for prompt in prompts] == [1, 0]
+
+
 def test_pass_at_k_counts_a_right_candidate_that_lost(bird, report, api, key):
     api.script(route())
-    Crew(api, writes(COUNT), writes(BIRD[0][2]), writes("SELECT max(total) FROM orders"), compare=comparison(1))
+    crew = Crew(api, writes(COUNT), writes(BIRD[0][2]), writes("SELECT max(total) FROM orders"), compare=comparison(1))
     figures = report(bird, "--effort", "deep", "--difficulty", "simple")
     assert [figures[name] for name in ("correct", "k", "pass_at_k", "wrong_without_warning")] == [0, 3, 1, 0]
+    assert [crew.seen[stage][0].count("nothing beside it") for stage in ("plain", "compare")] == [1, 1]
 
 
 def test_spiders_layout_is_read_with_its_knowledge_and_alternatives(tmp_path, report, askwell, writer, monkeypatch):
@@ -197,7 +217,8 @@ def test_spiders_layout_is_read_with_its_knowledge_and_alternatives(tmp_path, re
     assert "{db}" in askwell("eval", folder).stderr
     monkeypatch.setenv("ASKWELL_WAREHOUSE", f"duckdb:///{folder}/{{db}}.duckdb")
     prompts = writer(
-        buys=draft("SELECT name FROM customers WHERE id = 1"), totals=draft("SELECT total FROM orders ORDER BY 1 DESC")
+        buys=written("SELECT name FROM customers WHERE id = 1"),
+        totals=written("SELECT total FROM orders ORDER BY 1 DESC"),
     )
     figures = report(folder)
     assert [figures[name] for name in ("cases", "correct", "excluded", "table_recall")] == [2, 1, 1, 1]
@@ -214,7 +235,7 @@ def test_a_verified_query_is_hidden_while_it_is_asked(service, report, writer, j
             jsonl("log", {"question": "Count real orders", "sql": real.lower() + " ;"}),
         ]
     )
-    prompts = writer(big=draft(COUNT), real=draft(real))
+    prompts = writer(big=written(COUNT), real=written(real))
     examples = search_examples(verified[0][0], service.open_view(), 4)
     assert "Count real orders" in [example.question for example in examples]
     figures = report("--verified", "--concurrency", 1)

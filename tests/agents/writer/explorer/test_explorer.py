@@ -207,7 +207,7 @@ def test_the_reward_model_scores_each_candidate(dig, api):
         writes(ALL),
         writes(LARGEST),
         writes(REAL),
-        reward=lambda request: say({"reasoning": "", "score": 90 if REAL in text_of(request) else 20}),
+        reward=lambda request: say({"faults": [], "score": 90 if REAL in text_of(request) else 20}),
     )
     assert (dig(deep_selector="reward").result.rows, len(crew.seen["reward"])) == ([[100]], 3)
 
