@@ -1,4 +1,4 @@
-"""The Messages API client: it picks each role's model, retries, and explains failures in plain words.
+"""The Messages API client: it picks each role's model, sends the request and retries.
 
 The SDK takes seconds to import, so it is imported only when it is needed.
 """
@@ -9,28 +9,22 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 from http import HTTPStatus
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any
 
-from agents.llm.errors import LLMUnavailable
+from agents.llm.api_errors import Provider, explain_sign_in_error, explain_status_error, find_status
+from agents.llm.errors import LLMError, LLMUnavailable
 from agents.llm.roles import STRONG_ROLES, Role
+from agents.llm.streaming import read_stream
 
 if TYPE_CHECKING:
     import anthropic
-
-Provider = Literal["anthropic", "bedrock", "vertex"]
 
 MAX_OUTPUT_TOKENS = 16_000
 MAX_ATTEMPTS = 3
 BACKOFF_SECONDS = 0.5
 MAX_RETRY_WAIT_SECONDS = 20
-MAX_REASON_LENGTH = 300
 _RETRYABLE_CLIENT_ERRORS = (HTTPStatus.REQUEST_TIMEOUT, HTTPStatus.CONFLICT, HTTPStatus.TOO_MANY_REQUESTS)
-_CLOUD_SIGN_IN_FAILED = {
-    "bedrock": "Signing in to Bedrock failed ({}). Install the bedrock extra, and check AWS_REGION, "
-    "the AWS credentials and their access to the model.",
-    "vertex": "Signing in to Vertex AI failed ({}). Install the vertex extra, and check CLOUD_ML_REGION, "
-    "ANTHROPIC_VERTEX_PROJECT_ID and the Google credentials.",
-}
+_BEDROCK_STREAMING_PERMISSION = "InvokeModelWithResponseStream"
 
 
 @dataclass(frozen=True)
@@ -44,7 +38,7 @@ class LLM:
     provider: Provider = "anthropic"
 
     def send(self, role: Role, output_config: dict[str, Any], **request: Any) -> "anthropic.types.Message":
-        """Send one request to the role's model and return the reply. Raises `LLMUnavailable`."""
+        """Send one request to the role's model and return the reply. Raises `LLMError`."""
         import anthropic
 
         model = self.model_by_role[role]
@@ -55,10 +49,6 @@ class LLM:
         if not isinstance(reply, anthropic.types.Message) or not reply.usage:
             raise LLMUnavailable("The server that replied is not the Anthropic API. Check ANTHROPIC_BASE_URL.")
         return reply
-
-    def ping(self, role: Role) -> None:
-        """Check that the role's model replies to a trivial request. Raises `LLMUnavailable`."""
-        self.send(role, output_config={}, messages=[{"role": "user", "content": "Reply with the word ok."}])
 
     def preload(self) -> None:
         """Import the SDK now, so that the first question does not wait for it.
@@ -84,7 +74,7 @@ class LLM:
         attempt = 1
         while True:
             try:
-                return self._client.messages.create(**request)
+                return self._send_once(request)
             except anthropic.APIError as error:
                 wait = _choose_retry_wait(error, attempt)
                 if wait is None:
@@ -92,9 +82,20 @@ class LLM:
                 time.sleep(wait)
                 attempt += 1
             except Exception as error:  # Each cloud's sign-in raises errors of its own.
-                if self.provider == "anthropic":
+                if self.provider == "anthropic" or isinstance(error, LLMError):
                     raise
-                raise LLMUnavailable(_CLOUD_SIGN_IN_FAILED[self.provider].format(type(error).__name__)) from error
+                raise LLMUnavailable(explain_sign_in_error(error, self.provider)) from error
+
+    def _send_once(self, request: dict[str, Any]) -> object:
+        """Stream the reply, unless the AWS role lacks the separate permission for that."""
+        import anthropic
+
+        try:
+            return read_stream(self._client.messages.stream(**request), self.timeout)
+        except anthropic.PermissionDeniedError as error:
+            if _BEDROCK_STREAMING_PERMISSION not in str(error.body):
+                raise
+        return self._client.messages.create(**request)
 
     def _explain_error(self, error: "anthropic.APIError", model: str) -> str:
         import anthropic
@@ -103,29 +104,7 @@ class LLM:
             return f"The model did not answer within {self.timeout:g} s. Ask again, or raise ASKWELL_MODEL_TIMEOUT."
         if not isinstance(error, anthropic.APIStatusError):
             return "The Anthropic API cannot be reached. Check the network and ANTHROPIC_BASE_URL, then ask again."
-        status = error.status_code
-        if status in (HTTPStatus.UNAUTHORIZED, HTTPStatus.FORBIDDEN) and self.provider != "anthropic":
-            return _CLOUD_SIGN_IN_FAILED[self.provider].format(f"status {status}")
-        if status == HTTPStatus.UNAUTHORIZED:
-            return "The Anthropic API refused the key. Check ANTHROPIC_API_KEY, and start askwell again."
-        if status == HTTPStatus.NOT_FOUND:
-            return f"The Anthropic API has no model “{model}”. Check ASKWELL_MODEL and ASKWELL_FAST_MODEL."
-        if status == HTTPStatus.TOO_MANY_REQUESTS:
-            return "The Anthropic API's rate limit was reached. Ask again in a few minutes."
-        if status >= HTTPStatus.INTERNAL_SERVER_ERROR:
-            return "The Anthropic API is overloaded or down. Ask again in a few minutes."
-        return (
-            f"The Anthropic API refused the request: {self._extract_reason(error)} "
-            "Check the account's credit and its access to the model."
-        )
-
-    def _extract_reason(self, error: "anthropic.APIStatusError") -> str:
-        """Return the API's own error message, with the key blanked out."""
-        detail = error.body.get("error") if isinstance(error.body, dict) else None
-        reason = str(detail.get("message") if isinstance(detail, dict) else error.status_code)
-        if self.key:
-            reason = reason.replace(self.key, "…")
-        return reason[:MAX_REASON_LENGTH]
+        return explain_status_error(error, self.provider, model, self.key)
 
 
 def count_input_tokens(reply: "anthropic.types.Message") -> int:
@@ -142,7 +121,8 @@ def _choose_retry_wait(error: "anthropic.APIError", attempt: int) -> float | Non
         return None
     wait = BACKOFF_SECONDS * attempt
     if isinstance(error, anthropic.APIStatusError):
-        if error.status_code < HTTPStatus.INTERNAL_SERVER_ERROR and error.status_code not in _RETRYABLE_CLIENT_ERRORS:
+        status = find_status(error)
+        if status < HTTPStatus.INTERNAL_SERVER_ERROR and status not in _RETRYABLE_CLIENT_ERRORS:
             return None
         retry_after = error.response.headers.get("retry-after", "")
         if retry_after.replace(".", "", 1).isdigit():

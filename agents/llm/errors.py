@@ -3,6 +3,7 @@
 from data.errors import AskwellError, WarehouseUnreachable
 
 SET_KEY_ADVICE = "set ANTHROPIC_API_KEY in the environment or in .env, and start askwell again"
+MALFORMED_REPLY = "The model's reply was malformed. Ask again."
 
 
 class LLMError(AskwellError):

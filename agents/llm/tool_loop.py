@@ -7,7 +7,8 @@ from pydantic import BaseModel, ValidationError
 
 from agents.llm.anthropic import count_input_tokens
 from agents.llm.budget import BudgetedLLM
-from agents.llm.errors import LLMError
+from agents.llm.errors import MALFORMED_REPLY, LLMError
+from agents.llm.request import build_base_request, make_text_block, mark_for_caching
 from agents.llm.roles import Role
 from agents.llm.tool import Tool
 from agents.prompts import render_prompt, wrap_data
@@ -21,12 +22,11 @@ ReplyT = TypeVar("ReplyT", bound=BaseModel)
 MAX_STEPS = 8
 MAX_LOOP_TOKENS = 150_000
 
-_MALFORMED_REPLY = "The model's reply was malformed. Ask again."
 _ERROR_BY_STOP_REASON = {
     "refusal": "The model declined this request. Try rephrasing the question.",
     "max_tokens": "The model's reply was cut off at its length limit. Ask for one part of the question.",
     "model_context_window_exceeded": "This is more than the model can read at once. Ask in a new thread.",
-    "schema_enforcement_failed": _MALFORMED_REPLY,
+    "schema_enforcement_failed": MALFORMED_REPLY,
 }
 
 
@@ -53,9 +53,8 @@ class ToolLoop(Generic[ReplyT]):
         self._reply_type = reply
         self._tools = {tool.name: tool for tool in tools}
         self._max_steps = max_steps
-        self._base_request = _build_base_request(render_prompt(prompt, dialect=run.dialect), reply, tools)
-        if tools or role == "explorer":  # These conversations take many steps, and each reuses the one before.
-            self._base_request["cache_control"] = {"type": "ephemeral"}
+        self._base_request = build_base_request(render_prompt(prompt, dialect=run.dialect), reply, tools)
+        self._caches_history = bool(tools) or role == "explorer"  # These take many steps, each reusing the last.
         self._messages: list[Any] = []
         self._tokens_per_step: list[int] = []
         self.tool_results: list[str] = []
@@ -72,7 +71,7 @@ class ToolLoop(Generic[ReplyT]):
 
         A malformed reply is sent back once. Raises `LLMError` if there is no usable reply.
         """
-        self._add_user_message("\n\n".join(part for part in parts if part))
+        self._add_user_message([make_text_block("\n\n".join(part for part in parts if part))])
         has_retried = False
         while True:
             must_finish = self._must_finish()
@@ -86,11 +85,11 @@ class ToolLoop(Generic[ReplyT]):
                 return self._reply_type.model_validate_json(text)
             except ValidationError as error:
                 if has_retried or tool_calls or not text.strip():
-                    raise LLMError(_MALFORMED_REPLY) from error
+                    raise LLMError(MALFORMED_REPLY) from error
                 has_retried = True
-                self._add_user_message(render_prompt("malformed"))
+                self._add_user_message([make_text_block(render_prompt("malformed"))])
 
-    def _add_user_message(self, content: str | list[dict[str, Any]]) -> None:
+    def _add_user_message(self, content: list[dict[str, Any]]) -> None:
         self._messages.append({"role": "user", "content": content})
 
     def _must_finish(self) -> bool:
@@ -100,7 +99,8 @@ class ToolLoop(Generic[ReplyT]):
         return len(self._tokens_per_step) >= self._max_steps - 1 or sum(self._tokens_per_step) >= MAX_LOOP_TOKENS
 
     def _request_message(self, *, allow_tools: bool) -> "Message":
-        request = {"messages": self._messages, **self._base_request}
+        messages = mark_for_caching(self._messages) if self._caches_history else self._messages
+        request = {"messages": messages, **self._base_request}
         if not allow_tools:
             request["tool_choice"] = {"type": "none"}
         message = self._run.call(self._role, **request)
@@ -113,7 +113,7 @@ class ToolLoop(Generic[ReplyT]):
     def _answer_tool_calls(self, tool_calls: list["ToolUseBlock"]) -> None:
         blocks = [self._run_tool(call) for call in tool_calls]
         if self._must_finish():
-            blocks.append({"type": "text", "text": render_prompt("finish")})
+            blocks.append(make_text_block(render_prompt("finish")))
         self._add_user_message(blocks)
 
     def _run_tool(self, call: "ToolUseBlock") -> dict[str, Any]:
@@ -135,24 +135,3 @@ class ToolLoop(Generic[ReplyT]):
             "content": wrap_data(call.name, output),
             "is_error": is_error,
         }
-
-
-def _build_base_request(system_prompt: str, reply_type: type[BaseModel], tools: Sequence[Tool]) -> dict[str, Any]:
-    """Build the part of the request that is the same at every step."""
-    from anthropic import transform_schema
-
-    request: dict[str, Any] = {
-        "system": [{"type": "text", "text": system_prompt, "cache_control": {"type": "ephemeral"}}],
-        "output_config": {"format": {"type": "json_schema", "schema": transform_schema(reply_type)}},
-    }
-    if tools:
-        request["tools"] = [
-            {
-                "name": tool.name,
-                "description": tool.description,
-                "input_schema": transform_schema(tool.input_model),
-                "strict": True,
-            }
-            for tool in tools
-        ]
-    return request

@@ -7,6 +7,7 @@ from datetime import UTC, datetime, timedelta
 from functools import partial
 from typing import Literal
 
+from agents.llm.trial import send_trial_request
 from bot.app.factories import BYTES_PER_GB
 from bot.app.service import SAMPLE_NOTE, Service
 from bot.slack.auth import require_scopes, sign_in, verify_app_token
@@ -81,8 +82,11 @@ def _check_models(service: Service) -> Iterator[Finding]:
     role_by_model = {model: role for role, model in llm.model_by_role.items()}  # Each model is called only once.
     for model, role in role_by_model.items():
         try:
-            llm.send(role, {}, messages=[{"role": "user", "content": "Reply with the word ok."}])
-            yield "ok", f"{model} responded."
+            if send_trial_request(llm, role):
+                yield "ok", f"{model} responded to a request with tools and structured output."
+            else:
+                advice = "Check that the model, and any gateway in ANTHROPIC_BASE_URL, supports structured output."
+                yield "warning", f"{model} responded, but not in the form that was asked for. {advice}"
         except AskwellError as error:
             yield "error", f"{model}: {error}"
 

@@ -3,6 +3,7 @@
 import json
 import threading
 import time
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
@@ -13,22 +14,28 @@ class _Server(ThreadingHTTPServer):
 
 @contextmanager
 def serve_http(answer):
-    """Yield the base URL. `answer(verb, path, headers, body)` returns (status, JSON or text, headers)."""
+    """Yield the base URL. `answer(verb, path, headers, body)` returns (status, JSON or text, headers).
+
+    A reply that is an iterator of bytes is sent piece by piece, and ends when the connection closes.
+    """
 
     class Handler(BaseHTTPRequestHandler):
         def do_POST(self):
             body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
             status, reply, headers = answer(self.command, self.path, self.headers, body)
-            plain = isinstance(reply, str)
-            data = (reply if plain else json.dumps(reply)).encode()
+            if not isinstance(reply, Iterator):
+                plain = isinstance(reply, str)
+                data = (reply if plain else json.dumps(reply)).encode()
+                kind = "text/plain" if plain else "application/json"
+                headers = {"Content-Type": kind, "Content-Length": len(data)} | headers
+                reply = [data]
             with suppress(ConnectionError):  # A client that timed out has hung up.
                 self.send_response(status)
-                self.send_header("Content-Type", "text/plain" if plain else "application/json")
-                self.send_header("Content-Length", len(data))
                 for name, value in headers.items():
                     self.send_header(name, value)
                 self.end_headers()
-                self.wfile.write(data)
+                for piece in reply:
+                    self.wfile.write(piece)
 
         do_GET = do_POST
 

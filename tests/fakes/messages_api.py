@@ -1,23 +1,27 @@
-"""A scripted stand-in for Anthropic's Messages API: unstreamed POST /v1/messages, and its paths on the clouds."""
+"""A scripted stand-in for Anthropic's Messages API: POST /v1/messages, streamed or not, and its paths on the clouds."""
 
 import json
 import re
 import threading
+import time
 import traceback
 from collections import deque
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from uuid import uuid4
 
 from jsonschema import Draft202012Validator
 
 from tests.fakes import messages_rules as rules
 from tests.fakes.loopback import serve_http
+from tests.fakes.messages_stream import PING, encode_aws_frame, encode_sse, list_events
 from tests.fakes.shapes import mismatches
 
-_CLOUD_PATH = re.compile(
-    r"/model/(.+)/invoke|/v1/projects/[\w-]+/locations/[\w-]+/publishers/anthropic/models/(.+):rawPredict"
+_BEDROCK_PATH = re.compile(r"/model/(.+)/(invoke|invoke-with-response-stream)")
+_VERTEX_PATH = re.compile(
+    r"/v1/projects/[\w-]+/locations/[\w-]+/publishers/anthropic/models/(.+):(rawPredict|streamRawPredict)"
 )
+PING_SECONDS = 0.05
 THINKING = "Private reasoning."
 USAGE = {
     "input_tokens": 100,
@@ -44,6 +48,10 @@ class _Turn:
     said: str | dict = ""
     tool_calls: tuple = ()
     usage: dict | None = None
+    ping_seconds: float = 0
+    last_events: list | None = None
+    """In a stream, what replaces the events that end the message."""
+    may_stream: bool = True
 
 
 @dataclass
@@ -74,6 +82,21 @@ def fail(status, retry_after=None, message=None):
 
 def slow(seconds, reply):
     return _Slow(seconds, reply)
+
+
+def pinging(seconds, reply):
+    """A stream that has only pings for a while after its start, as when the model thinks."""
+    return replace(reply, ping_seconds=seconds)
+
+
+def broken(reply, status=None):
+    """A stream that stops before the message's end, with the error event of this status if there is one."""
+    return replace(reply, last_events=[fail(status)[1]] if status else [])
+
+
+def unstreamed(reply):
+    """A reply in one piece whatever was asked, as some gateways give."""
+    return replace(reply, may_stream=False)
 
 
 def text_of(request):
@@ -124,12 +147,14 @@ class MessagesApi:
             request = json.loads(body)
         except ValueError:
             return self._refuse("the body is not valid JSON")
-        if cloud := _CLOUD_PATH.fullmatch(path):
+        bedrock = _BEDROCK_PATH.fullmatch(path)
+        if cloud := bedrock or _VERTEX_PATH.fullmatch(path):
             if self.key not in headers["Authorization"]:
                 return fail(403)
-            if "model" in request or not request.pop("anthropic_version", None):
-                return self._refuse("a cloud takes the version in the body, and the model in the path")
-            request["model"] = cloud[1] or cloud[2]
+            if fault := _find_cloud_fault(request, bool(bedrock), is_streamed="stream" in cloud[2]):
+                return self._refuse(fault)
+            del request["anthropic_version"]
+            request |= {"model": cloud[1], "stream": "stream" in cloud[2]}
         elif (verb, path) != ("POST", "/v1/messages"):
             return self._refuse(f"no such endpoint: {verb} {path}", 404)
         elif headers["Authorization"] != f"Bearer {self.key}":
@@ -148,22 +173,45 @@ class MessagesApi:
                 return self._refuse(f"no step is scripted for the request ending {text_of(request)[-200:]!r}")
             step = self._steps.popleft() if self._steps else self.otherwise
         try:
-            return self._play(step, request)
+            return self._play(step, request, bool(bedrock))
         except BaseException:  # pytest.fail raises outside Exception.
             return self._refuse(f"the scripted step failed: {traceback.format_exc(limit=-1)}")
 
-    def _play(self, step, request):
+    def _play(self, step, request, is_bedrock):
         match step:
+            case _Turn(may_stream=True) if request.get("stream"):
+                events = self._stream(step, _message(step, request))
+                if is_bedrock:
+                    return 200, map(encode_aws_frame, events), {"Content-Type": "application/vnd.amazon.eventstream"}
+                return 200, map(encode_sse, events), {"Content-Type": "text/event-stream; charset=utf-8"}
             case _Turn():
                 return 200, _message(step, request), {}
             case _Slow():
                 self._closed.wait(step.seconds)
-                return self._play(step.reply, request)
-            case (int(), dict(), dict()):
+                return self._play(step.reply, request, is_bedrock)
+            case (int(), dict() | list(), dict()):
                 return step
             case _ if callable(step):
-                return self._play(step(request), request)
+                return self._play(step(request), request, is_bedrock)
         raise TypeError(f"{step!r} is not a reply")
+
+    def _stream(self, turn, message):
+        start, *events = list_events(message)
+        yield start
+        end = time.monotonic() + turn.ping_seconds
+        while time.monotonic() < end and not self._closed.wait(PING_SECONDS):
+            yield PING
+        yield from events if turn.last_events is None else [*events[:-2], *turn.last_events]
+
+
+def _find_cloud_fault(request, is_bedrock, is_streamed):
+    if "model" in request or not request.get("anthropic_version"):
+        return "a cloud takes the version in the body, and the model in the path"
+    if is_bedrock and (extra := request.keys() & {"cache_control", "stream"}):
+        return f"{', '.join(extra)}: Extra inputs are not permitted"
+    if not is_bedrock and bool(request.get("stream")) != is_streamed:
+        return "stream must match the path"
+    return None
 
 
 def _message(turn, request):

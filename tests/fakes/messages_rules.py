@@ -62,7 +62,7 @@ _REQUEST = Draft202012Validator(
         metadata=record(user_id=_or_null(STRING)),
         service_tier=enum("auto", "standard_only"),
         stop_sequences=array(_WORDS, least=0),
-        stream=enum(False),
+        stream=BOOLEAN,
     )
 )
 
@@ -153,6 +153,8 @@ def _schema_faults(request):
         yield from _reference_faults(root, root, ())
         for schema in _subschemas(root):
             yield from (f"schema: {key} is not supported" for key in UNSUPPORTED_KEYWORDS & schema.keys())
+            if "reasoning" in schema.get("properties", {}):
+                yield "schema: a property named reasoning can draw a refusal"
             if schema.get("minItems", 0) > 1:
                 yield "schema: minItems above 1 is not supported"
             is_object = "properties" in schema or "object" in schema.get("type", "")

@@ -1,7 +1,6 @@
 """The client and the loop, through the real SDK."""
 
 import socket
-from types import SimpleNamespace
 
 import pytest
 
@@ -12,11 +11,11 @@ from agents.pipeline.answer_question import answer_question
 from bot.app.service import Service
 from bot.app.settings import Settings
 from tests.fakes.messages_api import call, calls, fail, say, slow, text_of
-from tests.fakes.replies import draft, qa
+from tests.fakes.replies import qa, written
 
 WRITE = Question("how many orders", intent="write")
 QA = Question("tell me about orders", intent="qa")
-GOOD = draft("SELECT count(*) FROM orders")
+GOOD = written("SELECT count(*) FROM orders")
 
 
 @pytest.mark.parametrize(
@@ -43,7 +42,7 @@ def test_a_failure_names_its_cause(keyed, api, replies, cause):
 
 @pytest.mark.parametrize("first", [fail(429, retry_after=0), fail(529), say("not JSON")])
 def test_a_passing_failure_is_retried(keyed, api, first):
-    api.script(first, GOOD)
+    api.script(first, *GOOD)
     assert keyed.answer(WRITE).result.rows == [[4]]
 
 
@@ -54,7 +53,7 @@ def test_a_wrong_key_is_named_and_not_shown(keyed):
 
 
 def test_a_slow_model_times_out(keyed, api):
-    api.script(slow(2, GOOD))
+    api.script(slow(2, GOOD[0]))
     assert "ASKWELL_MODEL_TIMEOUT" in Service(Settings(model_timeout=0.5)).answer(WRITE).summary
 
 
@@ -66,7 +65,7 @@ def test_an_api_that_is_down_is_named(keyed):
 
 
 def test_a_role_can_have_its_own_model(keyed, api):
-    api.script(GOOD)
+    api.script(*GOOD)
     Service(Settings(writer_model="claude-haiku-4-5")).answer(WRITE)
     assert api.requests[0]["model"] == "claude-haiku-4-5"
     assert "effort" not in api.requests[0]["output_config"]
@@ -91,7 +90,7 @@ def test_a_loop_must_finish_at_its_token_budget(keyed, api):
 
 @pytest.mark.parametrize("budget", [Budget(calls=2), Budget(tokens=200)])
 def test_one_budget_covers_every_agent_of_a_question(keyed, api, budget):
-    api.script(draft("SELECT 1 FROM purchases"), call("search_tables", query="orders"))
+    api.script(call("run_sql", sql="SELECT 1 FROM purchases"), call("search_tables", query="orders"))
     with keyed.open_run(keyed.identify_local_user(), "") as run:
         run.budget = budget
         assert "used up its budget" in answer_question(WRITE, run).summary
@@ -125,22 +124,8 @@ def test_the_seven_tools(keyed, api, jsonl):
     assert "Did you mean `orders`?" in text_of(api.requests[1])
 
 
-@pytest.fixture(params=["bedrock", "vertex"])
-def cloud(request, api, monkeypatch, shop_settings):
-    """Each cloud's own client, with credentials that need no lookup."""
-    names = {"ANTHROPIC_BEDROCK_BASE_URL": api.url, "AWS_ACCESS_KEY_ID": api.key, "AWS_SECRET_ACCESS_KEY": "secret"}
-    names |= {"ANTHROPIC_VERTEX_BASE_URL": f"{api.url}/v1", "ANTHROPIC_VERTEX_PROJECT_ID": "shop"}
-    for name, value in (names | {"AWS_REGION": "eu-west-1", "CLOUD_ML_REGION": "europe-west1"}).items():
-        monkeypatch.setenv(name, value)
-    pytest.importorskip("boto3")
-    pytest.importorskip("google.auth")
-    signed_in = SimpleNamespace(token=api.key, expired=False, refresh=lambda request: None)
-    monkeypatch.setattr("google.auth.default", lambda **_: (signed_in, "shop"))
-    return request.param
-
-
 def test_a_cloud_answers_with_no_anthropic_key(cloud, api):
-    api.script(fail(429, retry_after=0), draft("SELECT count(*) FROM orders"))
+    api.script(fail(429, retry_after=0), *GOOD)
     assert Service(Settings(provider=cloud)).answer(WRITE).result.rows == [[4]]
 
 

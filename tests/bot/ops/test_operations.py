@@ -141,7 +141,7 @@ def run_doctor(askwell):
 
 def test_the_doctor_passes_a_correct_setup(keyed, api, slack, askwell, manifest):
     keyed.open_view()
-    api.script(say("ok"), say("ok"))
+    api.script(say({"ok": True}), say({"ok": True}))
     status, checks = run_doctor(askwell)
     assert status == 0
     assert {check["level"] for check in checks if check["check"] != "disk"} == {"ok"}
@@ -154,7 +154,7 @@ def test_the_doctor_names_each_problem_and_its_fix(keyed, api, slack, askwell, m
     os.utime(keyed.folder / "graph.db", (time.time(), time.time() - 5 * 86400))
     manifest["oauth_config"]["scopes"]["bot"].remove("im:write")
     monkeypatch.setenv("ASKWELL_POLICIES", json.dumps({"a": {"tables": ["orders"], "hidden_columns": ["orders.totl"]}}))
-    api.script(fail(404), say("ok"))
+    api.script(fail(404), say({"ok": True}))
     status, checks = run_doctor(askwell)
     problems = "\n".join(check["message"] for check in checks if check["level"] != "ok")
     assert status == 1
