@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from kg.semantic.query import MetricQuery
+from kg.store.sections import SavedSection
 
 Intent = Literal["write", "find", "fix", "qa", "other"]
 Effort = Literal["quick", "auto", "deep"]
@@ -24,6 +25,10 @@ class ThreadMessage:
     """The question for which a steward verified the SQL."""
     is_withheld: bool = False
     """It stands for an answer with a query that the asker may not see here."""
+    later_sections: tuple[SavedSection, ...] = ()
+    """Those of an analysis that follow the first, whose query is `sql` and `metric_query`."""
+    doubt: str = ""
+    """The point that the answer left open."""
 
     @property
     def has_query(self) -> bool:
@@ -41,15 +46,12 @@ class MetricQuestion:
 
 @dataclass(frozen=True)
 class SavedQuery:
-    """An earlier answer's query, to be run again."""
+    """An earlier answer's queries, to be run again."""
 
-    sql: str
-    metric_query: MetricQuery | None
-    trust: str
-    assumptions: tuple[str, ...]
-    time: str
-    explain_change: bool = False
-    """The answer was a change analysis of `metric_query`."""
+    sections: tuple[SavedSection, ...]
+    time: str = ""
+    doubt: str = ""
+    """The point that the answer left open, without any figures of the other reading."""
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from agents.core.answer import Answer
 from agents.core.run_context import RunContext
 from agents.pipeline.dropped_words import drops_number_or_negation
 from agents.pipeline.state import Pass, QuestionState
-from agents.pipeline.thread_state import gives_same_figures, parse_plainly, read_metric_query
+from agents.pipeline.thread_state import carry_over, gives_same_figures, parse_plainly, read_metric_query
 from agents.router import RouteWithMetricQuery, asks_about_data, may_edit_unasked
 from agents.writer.change_analysis import answer_change_question
 from agents.writer.governed import answer_metric_query, ask_to_clarify
@@ -42,10 +42,14 @@ def edit_previous_query(state: QuestionState) -> Answer | Pass:
     if not last_answer.metric_query and not gives_same_figures(previous, last_answer.sql, run):
         return Pass("The last answer came from verified SQL that no metric matches, so I cannot change it.")
     if is_change_question(question.text):
-        return _try_change_analysis(
+        outcome = _try_change_analysis(
             state, lambda: parse_change_question(question.text, previous, run.view, run.calendar)
         )
-    return _try_metric_query(state, lambda: parse_follow_up(question.text, previous, run.view, run.calendar))
+    else:
+        outcome = _try_metric_query(state, lambda: parse_follow_up(question.text, previous, run.view, run.calendar))
+    if isinstance(outcome, Answer):
+        carry_over(last_answer, previous, outcome)
+    return outcome
 
 
 def use_verified_query(state: QuestionState) -> Answer | Pass:

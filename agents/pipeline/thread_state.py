@@ -1,18 +1,34 @@
-"""Finds the metric query that a follow-up may edit."""
+"""Finds the metric query that a follow-up may edit, and what the edit inherits."""
 
+from agents.core.answer import DOUBT, Answer
 from agents.core.question import ThreadMessage
 from agents.core.run_context import RunContext
 from agents.results.compare import contains_result
 from agents.tools.execute import run_compiled, validate_and_run
 from data.results import Result
 from kg.metric_questions.parser import parse_question
+from kg.schema.issues import Issue
 from kg.semantic.compiler import compile_query
 from kg.semantic.query import MetricQuery, Unanswerable
+
+_INHERITED_DOUBT = "This builds on an answer that left a point open: "
 
 
 def read_metric_query(answer: ThreadMessage, run: RunContext) -> MetricQuery | None:
     """Return an answer's metric query. For verified SQL it is only a reading of the question, to be confirmed."""
     return answer.metric_query or parse_plainly(answer.verified_question, run)
+
+
+def carry_over(earlier: ThreadMessage, previous: MetricQuery, edited: Answer) -> None:
+    """Say which section of an analysis was edited, and repeat a doubt while the answer is about the same metric."""
+    query = edited.query
+    if not query or not query.metric_query:
+        return
+    if earlier.later_sections:
+        query.assumptions.append("This changes the first section of the analysis, and leaves out the others.")
+    if earlier.doubt and not set(previous.metrics).isdisjoint(query.metric_query.metrics):
+        point = earlier.doubt.removeprefix(_INHERITED_DOUBT)
+        edited.general_issues.append(Issue("warning", DOUBT, f"{_INHERITED_DOUBT}{point}"))
 
 
 def parse_plainly(question: str, run: RunContext) -> MetricQuery | None:

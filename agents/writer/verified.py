@@ -6,13 +6,12 @@ from agents.core.answer import Answer, Suggestion
 from agents.core.run_context import RunContext
 from agents.tools.execute import answer_over_limit, validate_and_run
 from agents.writer.governed import answer_metric_query, warn_of_newer_definition
+from agents.writer.saved_sections import find_definitions_since, run_analysis
 from agents.writer.written_summary import answer_with_written_query
 from kg.metric_questions.parser import ParsedQuery
-from kg.search.definitions import find_definitions, find_query_notes
 from kg.search.verified import find_related_questions, find_verified_query
 from kg.semantic.query import MetricQuery, Unanswerable
 from kg.sql_checks.explain import explain_query
-from kg.store.glossary import Definition
 from kg.store.sources import PastQuery
 from kg.view import View
 
@@ -23,6 +22,8 @@ def answer_with_verified_query(question: str, run: RunContext) -> Answer | None:
     verified = find_verified_query(question, view)
     if not verified:
         return None
+    if verified.sections:
+        return _answer_with_analysis(question, verified, run)
     newer_definitions = find_definitions_since(verified.time, question, verified.sql, view)
     if newer_definitions and run.llm:
         return None
@@ -46,15 +47,23 @@ def answer_with_verified_query(question: str, run: RunContext) -> Answer | None:
     return answer
 
 
-def find_definitions_since(time: str, question: str, sql: str, view: View) -> list[Definition]:
-    """Return the definitions and notes that bear on a query, and that people wrote after the given time."""
-    relevant = dict.fromkeys([*find_definitions(question, view), *find_query_notes(sql, view)])
-    return [definition for definition in relevant if not definition.imported and definition.time > time]
-
-
 def suggest_related_questions(question: str, view: View) -> list[Suggestion]:
     """Return the verified questions that are most like this one."""
     return [Suggestion(related, related) for related in find_related_questions(question, view)]
+
+
+def _answer_with_analysis(question: str, verified: PastQuery, run: RunContext) -> Answer | None:
+    """Run every section of a verified analysis. One that is outdated or broken leaves the question to the model."""
+    if run.llm and any(find_definitions_since(verified.time, question, sql, run.view) for sql in verified.all_sql):
+        return None
+    answer = run_analysis(question, verified.sections, verified.time, run)
+    if run.llm and not answer.query:
+        return None
+    for query in answer.queries:
+        query.trust = "verified"
+        query.verified_by = verified.verified_by
+    answer.suggestions = suggest_related_questions(question, run.view)
+    return answer
 
 
 def _answer_with_metric_query(question: str, verified: PastQuery, run: RunContext) -> Answer | None:

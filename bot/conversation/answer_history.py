@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from agents.core.answer import Answer, QueryResult
 from agents.core.question import ThreadMessage
+from agents.writer.saved_sections import save_sections
 from bot.app.access import NotAllowed, Principal
 from bot.app.service import Service
 from bot.store.answers import AnswerStore, StoredAnswer
@@ -33,7 +34,8 @@ class AnswerHistory:
             status=answer.status,
             text=_format_for_follow_ups(answer),
             sql=main.sql or "",
-            supporting_sql=[query.sql for query in answer.queries[1:] if query.sql],
+            sections=save_sections(answer, self._service.connect()),
+            doubt=answer.doubt.message.partition("\n")[0] if answer.doubt else "",
             explanation=main.explanation,
             trace="\n".join(answer.trace),
             request=main.metric_query.model_dump_json() if main.metric_query else "",
@@ -108,13 +110,15 @@ def _to_messages(answer: StoredAnswer) -> list[ThreadMessage]:
         by_bot=True,
         metric_query=answer.metric_query,
         verified_question=verified_question,
+        later_sections=answer.sections[1:],
+        doubt=answer.doubt,
     )
     return [ThreadMessage(answer.user, answer.question), reply]
 
 
 def _format_for_follow_ups(answer: Answer) -> str:
     """Return all that an answer said which a later message in its thread could refer to."""
-    lines = [answer.summary]
+    lines = [answer.text]
     lines += [section.text for section in answer.sections if section.text != answer.summary]
     lines += answer.assumptions
     lines += [table.name for table in answer.found]

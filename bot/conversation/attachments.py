@@ -1,13 +1,16 @@
-"""Makes the files that go with an answer: its charts and its CSV."""
+"""Makes the files that go with an answer: its charts and its CSVs."""
 
 import logging
 import math
+from dataclasses import replace
 
 from agents.core.answer import Answer
 from agents.core.chart import ChartSpec
 from agents.results.formatting import clip
 from bot.app.factories import BYTES_PER_MB
+from bot.conversation.notices import render_notice
 from bot.conversation.transport import File
+from bot.render.blocks.kit import Message
 from bot.render.csv_export import export_csv
 from data.results import Result
 from kg.text.tokens import slugify
@@ -21,12 +24,25 @@ _MAX_TITLE_CHARACTERS = 150
 def make_chart_files(answer: Answer) -> list[File]:
     """Draw the chart of each section that has one. A chart that cannot be drawn is left out."""
     files = []
-    for section in answer.sections:
+    for number, section in enumerate(answer.sections, 1):
         if section.chart and (picture := _try_to_draw(section.chart)):
             kind = "Line" if section.chart.is_over_time else "Bar"
             title = f"{kind} chart: {clip(section.chart.title, _MAX_TITLE_CHARACTERS)}"
-            files.append(File(_name_file(answer.question, "png"), title, picture))
+            files.append(_number_file(File(_name_file(answer.question, "png"), title, picture), number, answer))
     return files
+
+
+def make_csv_files(answer: Answer, max_megabytes: float) -> list[File | Message]:
+    """Write each section's result as CSV, with a notice in the place of one that has none."""
+    contents: list[File | Message] = []
+    for number, section in enumerate(answer.sections, 1):
+        query = section.query
+        if query and query.result:
+            file = make_csv_file(query.subject or answer.question, query.result, max_megabytes)
+            contents.append(_number_file(file, number, answer))
+        else:
+            contents.append(render_notice(f"One section has no file. {section.text}"))
+    return contents
 
 
 def make_csv_file(question: str, result: Result, max_megabytes: float = math.inf) -> File:
@@ -58,6 +74,11 @@ def _try_to_draw(chart: ChartSpec) -> bytes | None:
     except Exception:
         log.exception("A chart could not be drawn")
         return None
+
+
+def _number_file(file: File, number: int, answer: Answer) -> File:
+    """Put its section's number before the name of an analysis's file, so that no two are named alike."""
+    return replace(file, name=f"{number}-{file.name}") if len(answer.sections) > 1 else file
 
 
 def _name_file(question: str, suffix: str) -> str:

@@ -12,6 +12,7 @@ from bot.conversation.transport import Transport
 from bot.store import tasks
 from bot.store.answers import AnswerStore, StoredAnswer
 from bot.store.jobs import Job
+from kg.store.sections import SavedSection
 
 DM_MEMORY = timedelta(minutes=30)
 """In a DM people follow up outside the thread, so a new message is read with the answers this recent."""
@@ -75,31 +76,28 @@ class QuestionBuilder:
 
 
 def make_rerun_question(answer: StoredAnswer) -> Question:
-    """Return the question that runs a stored answer's query again."""
-    saved_query = SavedQuery(
-        sql=answer.sql,
-        metric_query=answer.metric_query,
-        trust=answer.trust,
-        assumptions=tuple(answer.assumptions),
-        time=answer.time,
-        explain_change=answer.explain_change,
-    )
-    return Question(answer.question, saved_query=saved_query)
+    """Return the question that runs every section of a stored answer again."""
+    return Question(answer.question, saved_query=SavedQuery(answer.list_sections(), answer.time, answer.doubt))
 
 
 def _make_export_question(answer: StoredAnswer, max_rows: int) -> Question:
-    """Return the question that fetches all of an answer's rows.
+    """Return the question that fetches all the rows of each section.
 
-    It runs the stored SQL, so that the file covers the same dates. A change analysis takes several queries, and is
+    It runs the stored SQL, so that the files cover the same dates. A change analysis takes several queries, and is
     worked out again.
     """
-    if not answer.explain_change:
-        answer = replace(answer, request="", trust="")
-    return replace(make_rerun_question(answer), row_cap=max_rows)
+    sections = tuple(
+        replace(section, request=section.request if section.explain_change else "", trust="", choices=())
+        for section in answer.list_sections()
+        if section.sql
+    )
+    if len(sections) == 1:  # The question says what its file holds.
+        sections = (replace(sections[0], title=""),)
+    return replace(make_rerun_question(replace(answer, sections=sections)), row_cap=max_rows)
 
 
 def _make_edited_question(answer: StoredAnswer, sql: str) -> Question:
-    """Return the question that runs the SQL from an answer's form. Once edited, it loses the answer's label."""
-    if sql.split() != answer.sql.split():
-        answer = replace(answer, sql=sql, request="", trust="", assumptions=[], question="The SQL as edited")
-    return make_rerun_question(answer)
+    """Return the question that runs the SQL from an answer's form. Once edited, it stands alone and has no label."""
+    if sql.split() == answer.sql.split():
+        return make_rerun_question(answer)
+    return Question("The SQL as edited", saved_query=SavedQuery((SavedSection(sql),), answer.time))

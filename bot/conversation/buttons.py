@@ -130,7 +130,7 @@ class ButtonHandler:
 
     def _post_explanation(self, click: Click, answer_id: int, principal: Principal) -> None:
         answer = AnswerHistory(self.service).load(answer_id, principal)
-        for message in render_explanation(answer.question, answer.explanation):
+        for message in render_explanation(answer.question, answer.list_sections()):
             self.transport.post(Post(click.channel, click.thread, message, response_url=click.private_response_url))
 
     def _escalate(self, answer_id: int, principal: Principal) -> Message:

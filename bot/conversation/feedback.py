@@ -1,5 +1,8 @@
 """Handles what people say about an answer: helpful, wrong, verified, or one for the data team."""
 
+from collections.abc import Sequence
+from dataclasses import replace
+
 from agents.tools.extract_sql import straighten_quotes
 from bot.app.access import NotAllowed, Principal
 from bot.app.definitions import InvalidInput
@@ -7,7 +10,13 @@ from bot.app.service import Service
 from bot.conversation.answer_history import AnswerHistory
 from bot.conversation.notices import render_notice
 from bot.conversation.transport import Post, Transport
-from bot.render.blocks.feedback import REPAIR_FORM, render_escalation, render_verify_form, render_wrong_form
+from bot.render.blocks.feedback import (
+    REPAIR_FORM,
+    name_sql_input,
+    render_escalation,
+    render_verify_form,
+    render_wrong_form,
+)
 from bot.render.blocks.kit import Block, Message
 from bot.store.answers import AnswerStore
 from bot.store.jobs import Job, make_ts
@@ -16,16 +25,16 @@ from data.errors import AskwellError
 from kg.schema.issues import select_errors
 from kg.search.verified import list_broken_queries
 from kg.sql_checks.validate import validate_sql
+from kg.store.sections import SavedSection, find_frozen_section
 from kg.store.sources import PastQuery
 from kg.store.team_db import timestamp_now
 from kg.text.hashing import digest
-from kg.text.normalize import find_frozen_period
 
 
 class Feedback:
     """Records feedback on answers, after checking that the person may use the answer's buttons.
 
-    Where a method takes `typed_sql`, None means that the SQL was too long for the form and stays as it is.
+    Where a method takes a form's `inputs`, SQL that was too long for the form is not among them and stays as it is.
     """
 
     def __init__(self, service: Service) -> None:
@@ -63,29 +72,28 @@ class Feedback:
     def make_verify_form(self, answer_id: int, principal: Principal) -> Block:
         _require_steward(principal)
         answer = self._history.load(answer_id, principal)
-        return render_verify_form(answer.question, answer.sql)
+        return render_verify_form(answer.question, answer.list_sections())
 
-    def verify(self, answer_id: int, question: str, typed_sql: str | None, principal: Principal) -> Post:
-        """Save an answer as a verified query, and return the post that tells its thread.
+    def verify(self, answer_id: int, inputs: dict[str, str], principal: Principal) -> Post:
+        """Save all of an answer's sections as verified, and return the post that tells its thread.
 
         Raises `InvalidInput` for SQL that fails the checks.
         """
         answer = self._history.load(answer_id, principal)
-        is_corrected = typed_sql is not None and typed_sql.split() != answer.sql.split()
-        query = PastQuery(answer.sql, question, request="" if is_corrected else answer.request)
-        self._save_verified(query, typed_sql, principal)
-        text = f"{principal.person.name} verified “{question.strip()}”"
+        sections = answer.list_sections()
+        is_corrected = self._save_verified(sections, inputs, principal) != sections
+        text = f"{principal.person.name} verified “{inputs['question'].strip()}”"
         text += " with corrected SQL. Ask again for the right figures." if is_corrected else "."
         return Post(answer.channel, answer.thread, render_notice(text))
 
     def make_repair_form(self, question_digest: str, principal: Principal) -> Block:
         broken = self._find_broken_query(question_digest, principal)
-        return render_verify_form(broken.question, broken.sql, REPAIR_FORM)
+        return render_verify_form(broken.question, broken.list_sections(), REPAIR_FORM)
 
-    def repair(self, question_digest: str, question: str, typed_sql: str | None, principal: Principal) -> None:
+    def repair(self, question_digest: str, inputs: dict[str, str], principal: Principal) -> None:
         """Save a new version of a verified query that no longer runs. Raises `InvalidInput`, as `verify` does."""
         broken = self._find_broken_query(question_digest, principal)
-        self._save_verified(PastQuery(broken.sql, question), typed_sql, principal)
+        self._save_verified(broken.sections or (SavedSection(broken.sql),), inputs, principal)
 
     def escalate(self, answer_id: int, principal: Principal, data_channel: str, transport: Transport) -> list[Post]:
         """Return the posts that pass a question on to the data team.
@@ -114,27 +122,55 @@ class Feedback:
                 return query
         raise AskwellError("That query has been repaired already.")
 
-    def _save_verified(self, query: PastQuery, typed_sql: str | None, principal: Principal) -> None:
+    def _save_verified(
+        self, shown: Sequence[SavedSection], inputs: dict[str, str], principal: Principal
+    ) -> tuple[SavedSection, ...]:
+        """Check and save the sections as the form left them, and return them."""
         _require_steward(principal)
         view = self._service.open_view(principal)
-        sql = query.sql if typed_sql is None else straighten_quotes(typed_sql.strip())
-        input_name = "question" if typed_sql is None else "sql"  # An error needs an input to be shown under.
-        if errors := select_errors(validate_sql(sql, view)):
-            raise InvalidInput(input_name, " ".join(error.message for error in errors))
-        if not query.request and (period := find_frozen_period(query.question, view.warehouse.parse(sql))):
+        question = inputs["question"].strip()
+        kept: list[SavedSection] = []
+        input_names = []
+        for position, section in enumerate(shown):
+            name = name_sql_input(position)
+            sql = inputs.get(name, section.sql)
+            if position and not sql.strip():
+                continue
+            kept.append(_correct_section(section, sql))
+            input_names.append(name if name in inputs else "question")  # An error needs an input to be shown under.
+            if errors := select_errors(validate_sql(kept[-1].sql, view)):
+                raise InvalidInput(input_names[-1], " ".join(error.message for error in errors))
+        if frozen := find_frozen_section(question, kept, view.warehouse.parse):
+            position, period = frozen
             raise InvalidInput(
-                input_name, f"The SQL has fixed dates for “{period}”. Use CURRENT_DATE, so that the period moves on."
+                input_names[position],
+                f"The SQL has fixed dates for “{period}”. Use CURRENT_DATE, so that the period moves on.",
             )
+        # The form shows no assumptions, so the steward does not vouch for them.
+        sections = tuple(replace(section, trust="", explanation="", assumptions=()) for section in kept)
         view.sources.add_verified(
             PastQuery(
-                sql,
-                query.question.strip(),
+                kept[0].sql,
+                question,
                 user=principal.person.login,
                 time=timestamp_now(),
                 verified_by=principal.person.name,
-                request=query.request,
+                request=kept[0].request,
+                sections=sections if len(sections) > 1 else (),
             )
         )
+        return tuple(kept)
+
+
+def _correct_section(section: SavedSection, typed_sql: str) -> SavedSection:
+    """Return a section with the SQL from its input. Once that differs, it no longer comes from a metric query."""
+    if typed_sql.split() == section.sql.split():
+        return section
+    sql = straighten_quotes(typed_sql.strip())
+    choices = tuple(
+        choice for choice in section.choices if all(value in sql or value not in section.sql for value in choice.values)
+    )
+    return SavedSection(sql, title="" if section.request else section.title, choices=choices)
 
 
 def _require_steward(principal: Principal) -> None:

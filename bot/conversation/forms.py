@@ -86,11 +86,11 @@ class FormHandler:
             self._submit_sql(read_sql_form(inputs), origin, principal)
         elif form_name == VERIFY_FORM:
             answer_id = VerifyButton.decode(origin.button_value).answer_id
-            announcement = Feedback(self.service).verify(answer_id, inputs["question"], inputs.get("sql"), principal)
+            announcement = Feedback(self.service).verify(answer_id, inputs, principal)
             self.background.submit(self.transport.post, announcement)
         elif form_name == REPAIR_FORM:
             question_digest = RepairButton.decode(origin.button_value).text
-            Feedback(self.service).repair(question_digest, inputs["question"], inputs.get("sql"), principal)
+            Feedback(self.service).repair(question_digest, inputs, principal)
         else:
             raise AskwellError("I do not recognise this form. Close it and open it again.")
         return None

@@ -13,7 +13,7 @@ from agents.subtasks.thanks import THANKS_REPLY, is_thanks
 from bot.app.access import IdentityUnavailable, NotAllowed, Principal
 from bot.app.service import Service
 from bot.conversation.answer_history import AnswerHistory
-from bot.conversation.attachments import make_chart_files, make_csv_file
+from bot.conversation.attachments import make_chart_files, make_csv_files
 from bot.conversation.build_question import QuestionBuilder, make_rerun_question
 from bot.conversation.notices import describe_error, render_notice
 from bot.conversation.onboarding import Onboarding
@@ -138,9 +138,8 @@ class ReplyBuilder:
 
     def _make_answer_posts(self, job: Job, principal: Principal, answer: Answer, heading: str | None) -> list[Post]:
         """Store the answer, and return its messages and files."""
-        if isinstance(job.task, tasks.ExportCsv) and answer.query and answer.result:
-            subject = answer.query.subject or answer.question
-            return _make_posts(job, make_csv_file(subject, answer.result, self.service.settings.csv_mb))
+        if isinstance(job.task, tasks.ExportCsv) and any(query.result for query in answer.queries):
+            return _make_posts(job, *make_csv_files(answer, self.service.settings.csv_mb))
         options = self._choose_buttons(job, principal)  # Before storing, which makes this no longer a first answer.
         answer_id = AnswerHistory(self.service).add(answer, job, principal)
         posts = _make_posts(job, *render_answer(answer, answer_id, heading, options))

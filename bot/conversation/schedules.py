@@ -1,12 +1,13 @@
 """Sets, lists and stops schedules, and queues a job for each one that is due."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from datetime import datetime
 from zoneinfo import ZoneInfo
 
 from sqlglot import exp
 
+from agents.writer.choices import describe_fixed_values
 from bot.app.access import NotAllowed, Principal
 from bot.app.service import Service
 from bot.conversation.answer_history import AnswerHistory
@@ -19,8 +20,8 @@ from bot.store.answers import StoredAnswer
 from bot.store.jobs import Job
 from bot.store.schedules import Recurrence, Schedule, ScheduleStore
 from bot.store.tasks import Scheduled
-from kg.semantic.query import MetricQuery
-from kg.text.normalize import find_frozen_period, reads_clock, strip_courtesies
+from kg.store.sections import SavedSection, find_frozen_section
+from kg.text.normalize import reads_clock, strip_courtesies
 
 MAX_SCHEDULES_PER_PERSON = 20
 _SET = re.compile(
@@ -106,11 +107,13 @@ class ScheduleCommands:
         return self._add(AnswerHistory(self._service).load(latest.id, principal), recurrence, principal.person.id)
 
     def _add(self, answer: StoredAnswer, recurrence: Recurrence, user: str) -> Message:
-        tree = self._service.connect().parse(answer.sql)
-        metric_query = answer.metric_query
-        if not metric_query and (period := find_frozen_period(answer.question, tree)):
+        parse = self._service.connect().parse
+        sections = answer.list_sections()
+        if frozen := find_frozen_section(answer.question, sections, parse):
+            position, period = frozen
+            subject = f"Section {position + 1}" if len(sections) > 1 else "That query"
             return render_notice(
-                f"That query has fixed dates for “{period}”, so it would not move on. "
+                f"{subject} has fixed dates for “{period}”, so it would not move on. "
                 "Ask again, for SQL that uses CURRENT_DATE."
             )
         if len(self.store.list_by_user(user)) >= MAX_SCHEDULES_PER_PERSON:
@@ -118,7 +121,7 @@ class ScheduleCommands:
                 f"You have {MAX_SCHEDULES_PER_PERSON} schedules, which is the limit. Stop one on my Home tab first."
             )
         now = self._service.calendar().now
-        return _render_confirmation(self.store.add(answer.id, user, recurrence, now), metric_query, tree, now)
+        return _render_confirmation(self.store.add(answer.id, user, recurrence, now), sections, parse, now)
 
 
 def describe_schedules(schedules: list[Schedule]) -> dict[int, str]:
@@ -127,9 +130,9 @@ def describe_schedules(schedules: list[Schedule]) -> dict[int, str]:
 
 
 def _render_confirmation(
-    schedule: Schedule, metric_query: MetricQuery | None, tree: exp.Expr, team_now: datetime
+    schedule: Schedule, sections: Sequence[SavedSection], parse: Callable[[str], exp.Expr], team_now: datetime
 ) -> Message:
-    """Confirm a new schedule, and warn if its dates may not be those that the person expects."""
+    """Confirm a new schedule, and warn if its dates or values may not be those that the person expects."""
     first_run = schedule.due.astimezone(ZoneInfo(schedule.recurrence.zone))
     first_run_for_team = schedule.due.astimezone(team_now.tzinfo)
     lead = (
@@ -137,9 +140,13 @@ def _render_confirmation(
         f"starting {first_run:%A} {first_run.day} {first_run:%B}."
     )
     sentences = [lead]
-    if not metric_query and _has_date_literal(tree):
+    written = [parse(section.sql) for section in sections if not section.request]
+    if any(map(_has_date_literal, written)):
         sentences.append("Its SQL names fixed dates, which will not move along.")
-    depends_on_date = bool(metric_query.period) if metric_query else reads_clock(tree)
+    for number, section in enumerate(sections, 1):
+        sentences += [f"Section {number} {describe_fixed_values(choice)}" for choice in section.choices]
+    has_period = any(section.metric_query and section.metric_query.period for section in sections)
+    depends_on_date = has_period or any(map(reads_clock, written))
     if depends_on_date and first_run.date() != first_run_for_team.date():
         sentences.append(
             f"Periods follow the team's time zone, {team_now.tzinfo}, where it is {first_run_for_team:%A} at that hour."

@@ -7,13 +7,14 @@ from typing import Any, Literal, NamedTuple
 
 from kg.metric_questions.change_questions import is_change_question
 from kg.semantic.query import MetricQuery
+from kg.store.sections import SavedSection, decode_sections, encode_sections
 from kg.store.team_db import TeamStore, format_timestamp, timestamp_now
 
 MAX_LISTED = 50
 """Every list here holds only the latest entries, up to this many."""
 NAMED_THREADS = "named:"
 """The start of the `channel` under which the threads of the terminal and MCP are kept."""
-_JSON_COLUMNS = ("tables", "assumptions", "supporting_sql")
+_JSON_COLUMNS = ("tables", "assumptions")
 
 
 @dataclass(frozen=True)
@@ -29,11 +30,11 @@ class StoredAnswer:
     status: str
     text: str
     sql: str
-    """The main section's SQL, which the answer's buttons act on."""
+    """The first section's SQL."""
     explanation: str
     trace: str
     request: str
-    """The main section's metric query as JSON, if it has one. A relative period stays relative."""
+    """The first section's metric query as JSON, if it has one. A relative period stays relative."""
     login: str
     time: str = field(default_factory=timestamp_now)
     trust: str = ""
@@ -43,10 +44,12 @@ class StoredAnswer:
     is_as_typed: bool = False
     """The question is in the asker's own words. One that the bot worded may reveal earlier answers."""
     intent: str = ""
-    supporting_sql: list[str] = field(default_factory=list)
-    """The SQL of the sections other than the main one."""
     explain_change: bool = False
     """It analysed why the metric changed, and did not just run the metric query."""
+    sections: tuple[SavedSection, ...] = ()
+    """Empty without a query, and in what an older askwell stored."""
+    doubt: str = ""
+    """The point that the answer left open."""
     id: int = 0
 
     @property
@@ -60,7 +63,14 @@ class StoredAnswer:
     @property
     def all_sql(self) -> list[str]:
         """The SQL of every section that has any."""
-        return [sql for sql in (self.sql, *self.supporting_sql) if sql]
+        return [section.sql for section in self.list_sections() if section.sql]
+
+    def list_sections(self) -> tuple[SavedSection, ...]:
+        """Return the sections, of which there is always at least one."""
+        only = SavedSection(
+            self.sql, self.request, self.explain_change, "", self.trust, self.explanation, tuple(self.assumptions)
+        )
+        return self.sections or (only,)
 
 
 class Complaint(NamedTuple):
@@ -78,7 +88,7 @@ class AnswerStore:
 
     def add(self, answer: StoredAnswer) -> int:
         """Store an answer and return its ID."""
-        row = asdict(answer) | {"id": None}
+        row = asdict(answer) | {"id": None, "sections": encode_sections(answer.sections)}
         for column in _JSON_COLUMNS:
             row[column] = json.dumps(row[column])
         return self._store.with_relaxed_sync.insert("turns", row)
@@ -155,4 +165,5 @@ def _read_answer(row: dict[str, Any]) -> StoredAnswer:
     if row["explain_change"] is None:  # An older askwell stored this, and only its wording can tell.
         row["explain_change"] = row["request"] and is_change_question(row["question"])
     row["explain_change"] = bool(row["explain_change"])
+    row["sections"] = decode_sections(row["sections"])
     return StoredAnswer(**row)

@@ -15,7 +15,8 @@ from kg.semantic.spec import ModelSpec
 from kg.store.export_rows import ExportRow
 from kg.text.hashing import digest
 
-EXPORT_FORMAT = 1
+EXPORT_FORMAT = 2
+"""Format 2 adds the sections of a verified analysis."""
 _ROWS_MARKER = re.compile(r"^--- # taught, format (?P<format>\d+), model (?P<digest>\w+).*$", re.MULTILINE)
 _END_MARKER = "... # end"
 _ROW_ADAPTER = TypeAdapter(tuple[str, dict[str, str | int]])
@@ -31,9 +32,11 @@ class Export:
 
 
 def write_export(model_yaml: str, rows: Iterable[ExportRow]) -> Iterator[str]:
-    """Yield the text of an export, piece by piece."""
+    """Yield the text of an export, piece by piece, in the oldest format that holds it."""
+    rows = list(rows)
+    export_format = 2 if any("sections" in row for _, row in rows) else 1
     yield model_yaml
-    yield f"--- # taught, format {EXPORT_FORMAT}, model {_digest_model(model_yaml)}. Leave what follows as it is.\n"
+    yield f"--- # taught, format {export_format}, model {_digest_model(model_yaml)}. Leave what follows as it is.\n"
     for row in rows:
         yield f"- {json.dumps(row, ensure_ascii=False)}\n"
     yield f"{_END_MARKER}\n"

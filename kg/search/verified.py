@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 
 from data.errors import QueryError
+from kg.store.sections import find_frozen_section
 from kg.store.sources import PastQuery
 from kg.text.normalize import find_frozen_period, normalize_question, normalize_question_cached
 from kg.text.tokens import extract_terms
@@ -53,7 +54,7 @@ def list_broken_queries(view: View) -> list[PastQuery]:
     return [
         query
         for query in _keep_newest_per_question(view.sources.list_verified())
-        if view.graph.is_withdrawn(query.sql) and _can_show_broken_sql(query.sql, view)
+        if _is_withdrawn(query, view) and all(_can_show_broken_sql(sql, view) for sql in query.all_sql)
     ]
 
 
@@ -61,6 +62,10 @@ def _keep_newest_per_question(newest_first: list[PastQuery]) -> list[PastQuery]:
     """Return the newest query for each question, in the order in which the questions were first verified."""
     by_question = {normalize_question_cached(query.question): query for query in reversed(newest_first)}
     return list(by_question.values())
+
+
+def _is_withdrawn(query: PastQuery, view: View) -> bool:
+    return any(view.graph.is_withdrawn(sql) for sql in query.all_sql)
 
 
 def _can_show_broken_sql(sql: str, view: View) -> bool:
@@ -73,14 +78,11 @@ def _can_show_broken_sql(sql: str, view: View) -> bool:
 def _select_usable(queries: Iterable[PastQuery], view: View) -> Iterator[PastQuery]:
     """Yield the queries that are not withdrawn, held out, hidden by the policy, or tied to outdated dates."""
     for query in queries:
-        if view.graph.is_withdrawn(query.sql) or view.is_held_out(query.question, query.sql):
+        if _is_withdrawn(query, view) or view.is_held_out(query.question, query.sql):
             continue
         try:
-            tree = view.warehouse.parse(query.sql)
+            is_visible = all(view.can_show_sql(sql) for sql in query.all_sql)
         except QueryError:
             continue
-        if not view.can_show_sql(query.sql):
-            continue
-        # A stored metric query is compiled again at each run, so fixed dates in its SQL do no harm.
-        if query.request or not find_frozen_period(query.question, tree):
+        if is_visible and not find_frozen_section(query.question, query.list_sections(), view.warehouse.parse):
             yield query

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from kg.store.glossary import make_term_key
+from kg.store.sections import decode_sections
 from kg.store.sources import HELPFUL_ANSWERS_SQL, SOURCE_TABLES
 from kg.store.team_db import TeamStore
 from kg.text.hashing import digest
@@ -37,6 +38,8 @@ def iter_export_rows(store: TeamStore, without: Collection[Path]) -> Iterator[Ex
                 yield "queries", answer
         for table in _CHAT_TABLES:
             for row in db.table(table).rows_where(order_by="id"):
+                if row.get("sections") == "":  # Without it, the row is one that format 1 holds.
+                    del row["sections"]
                 yield table, _drop_local_columns(row)
 
 
@@ -53,6 +56,9 @@ def restore_rows(store: TeamStore, rows: Iterable[ExportRow]) -> int:
         known_terms = {make_term_key(*row) for row in db.execute('SELECT term, "table" FROM definitions')}
         known_verified = set(db.execute("SELECT question, time FROM verified"))
         for table, row in rows:
+            if table == "verified":
+                row = {"sections": ""} | row
+                _require_readable_sections(row)
             if row.keys() != expected_columns.get(table):
                 raise ValueError(f"a row of “{table}” does not have the fields that askwell exports. Export again.")
             if table == "sources":
@@ -69,6 +75,14 @@ def restore_rows(store: TeamStore, rows: Iterable[ExportRow]) -> int:
                 store.insert(table, row)
                 restored_count += 1
     return restored_count
+
+
+def _require_readable_sections(row: dict[str, Any]) -> None:
+    try:
+        for section in decode_sections(str(row["sections"])):
+            _ = section.metric_query
+    except ValueError as error:
+        raise ValueError("a verified analysis has changed since it was exported. Export again.") from error
 
 
 def _drop_local_columns(row: dict[str, Any]) -> dict[str, Any]:

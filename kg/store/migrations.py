@@ -116,3 +116,14 @@ def hidden_column_history(db: Database) -> None:
 @migrations()
 def known_tables(db: Database) -> None:
     db.execute("CREATE TABLE known_tables (graph TEXT PRIMARY KEY, names TEXT NOT NULL)")
+
+
+@migrations()
+def saved_sections(db: Database) -> None:
+    for statement in [
+        "ALTER TABLE turns DROP COLUMN supporting_sql",
+        "ALTER TABLE turns ADD COLUMN sections TEXT NOT NULL DEFAULT ''",
+        "ALTER TABLE turns ADD COLUMN doubt TEXT NOT NULL DEFAULT ''",
+        "ALTER TABLE verified ADD COLUMN sections TEXT NOT NULL DEFAULT ''",
+    ]:
+        db.execute(statement)

@@ -2,12 +2,13 @@
 
 import json
 from collections.abc import Collection, Iterator
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
 from kg.semantic.spec import ModelSpec
+from kg.store.sections import SavedSection, decode_sections, encode_sections
 from kg.store.team_db import TeamStore, timestamp_now
 
 _LATEST_VERIFIED_SQL = (
@@ -46,6 +47,16 @@ class PastQuery:
     verified_by: str = ""
     request: str = ""
     """For a verified governed answer, its metric query as JSON. Each run compiles it, so "last month" stays current."""
+    sections: tuple[SavedSection, ...] = ()
+    """For a verified analysis, all its sections. `sql` and `request` are those of the first."""
+
+    @property
+    def all_sql(self) -> list[str]:
+        return [section.sql for section in self.list_sections()]
+
+    def list_sections(self) -> tuple[SavedSection, ...]:
+        """Return the sections of an analysis, or else the query as the only one."""
+        return self.sections or (SavedSection(self.sql, self.request),)
 
 
 def make_fact(table: str, kind: str, value: object) -> SourceRow:
@@ -118,15 +129,15 @@ class SourceStore:
     def list_verified(self) -> list[PastQuery]:
         """Return all verified queries, newest first. An imported one without a time gets the time of its import."""
         rows = self._store.db.execute(
-            """SELECT sql, question, user, coalesce(nullif(q.time, ''), s.time), verified_by, '', q.rowid
+            """SELECT sql, question, user, coalesce(nullif(q.time, ''), s.time), verified_by, '', '', q.rowid
             FROM queries q JOIN sources s ON id = source WHERE verified_by <> '' AND question <> ''
-            UNION ALL SELECT sql, question, user, time, verified_by, request, id FROM verified
-            ORDER BY 4 DESC, 7"""
+            UNION ALL SELECT sql, question, user, time, verified_by, request, sections, id FROM verified
+            ORDER BY 4 DESC, 8"""
         )
-        return [PastQuery(*row[:-1]) for row in rows]  # The last column only breaks ties.
+        return [replace(PastQuery(*row[:6]), sections=decode_sections(row[6])) for row in rows]
 
     def add_verified(self, query: PastQuery) -> None:
-        self._store.db.table("verified").insert(asdict(query))
+        self._store.db.table("verified").insert(asdict(query) | {"sections": encode_sections(query.sections)})
 
     def list_verified_in_chat(self) -> list[PastQuery]:
         """Return the latest query verified in chat for each question, unless that is a metric query."""

@@ -1,5 +1,7 @@
 """Renders an answer as messages: the summary and warnings, each section's rows and SQL, the sources and the buttons."""
 
+from collections.abc import Sequence
+
 from agents.core.answer import Answer, QueryResult, Section
 from agents.results.formatting import clip
 from bot.render.blocks import kit
@@ -8,6 +10,7 @@ from bot.render.blocks.kit import Block, Message
 from bot.render.labels import format_trust_label, list_detail_groups, list_warnings
 from bot.render.table_preview import TablePreview, build_preview, format_single_number
 from kg.schema.issues import Issue
+from kg.store.sections import SavedSection
 
 PREVIEW_ROWS = 12
 MAX_CELL_CHARACTERS = 80
@@ -46,10 +49,14 @@ def render_answer(
     return kit.messages(answer.text, blocks)
 
 
-def render_explanation(question: str, explanation: str) -> list[Message]:
-    """Render the steps by which a question was answered."""
+def render_explanation(question: str, sections: Sequence[SavedSection]) -> list[Message]:
+    """Render the steps by which each section of an answer was worked out."""
     title = "How I got this"
-    return kit.messages(title, [*kit.bullets(explanation.splitlines(), title=title), *kit.small_print(question)])
+    blocks = []
+    for number, section in enumerate(sections, 1):
+        heading = f"{number}. {section.title or title}" if len(sections) > 1 else title
+        blocks += kit.bullets(section.explanation.splitlines() or ["See its SQL in the answer."], title=heading)
+    return kit.messages(title, [*blocks, *kit.small_print(question)])
 
 
 def _render_issue(issue: Issue) -> list[Block]:
@@ -58,7 +65,10 @@ def _render_issue(issue: Issue) -> list[Block]:
 
 def _render_section(section: Section, answer: Answer) -> list[Block]:
     """Render one of several sections, which shows its own label."""
-    blocks = _render_finding(section.text, section.query)
+    text = section.text
+    if text == answer.summary and section.query and section.query.subject:
+        text = section.query.subject
+    blocks = _render_finding(text, section.query)
     if section.query:
         blocks += _render_rows_and_sql(section.query, answer)
         blocks += _render_source(section.query)

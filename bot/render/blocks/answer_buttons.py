@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from agents.core.answer import Answer, Suggestion
+from agents.core.answer import Answer, QueryResult, Suggestion
 from bot.render.blocks import kit, payloads
 from bot.render.blocks.kit import Block
 from bot.render.blocks.schedules import render_stop_button
@@ -62,25 +62,31 @@ def _render_suggestions(answer: Answer) -> list[Block]:
 
 
 def _make_payload(suggestion: Suggestion) -> payloads.ButtonPayload:
-    if not suggestion.query:
-        return payloads.AskButton(suggestion.question)
-    return payloads.MetricQueryButton(
-        question=suggestion.question,
-        metric_query=suggestion.query.metric_query,
-        explain_change=suggestion.query.explain_change,
-    )
+    """Return a suggestion's metric query or, if it has none that fits a button, its words."""
+    if suggestion.query:
+        payload = payloads.MetricQueryButton(
+            question=suggestion.question,
+            metric_query=suggestion.query.metric_query,
+            explain_change=suggestion.query.explain_change,
+        )
+        if kit.fits_button(payload):
+            return payload
+    return payloads.AskButton(suggestion.question)
+
+
+def _has_table(query: QueryResult) -> bool:
+    return bool(query.sql and query.result and query.result.rows and not format_single_number(query))
 
 
 def _iter_query_buttons(answer: Answer, answer_id: int, options: ButtonOptions) -> Iterator[Block]:
-    query = answer.query
     is_over_scan_limit = any(issue.code == "expensive" for issue in answer.issues)
     if is_over_scan_limit:
         yield kit.button("Run it anyway", payloads.RunAnywayButton(answer_id))
     if answer.sql and answer.intent == "write":
         yield kit.button("Show SQL" if is_sql_behind_button(answer) else "Edit SQL", payloads.SqlButton(answer_id))
-    if query and query.sql and query.result and query.result.rows and not format_single_number(query):
+    if any(map(_has_table, answer.queries)):
         yield kit.button("Get CSV", payloads.CsvButton(answer_id))
-    if query and query.explanation:
+    if any(query.explanation for query in answer.queries):
         yield kit.button("Explain", payloads.ExplainButton(answer_id))
     if options.can_explore and not is_over_scan_limit and _may_improve_by_exploring(answer):
         yield kit.button("Dig deeper", payloads.ExploreButton(answer_id))
@@ -95,8 +101,8 @@ def _iter_feedback_buttons(answer: Answer, answer_id: int, options: ButtonOption
     if answer.status == "answered":
         yield kit.button("Helpful", payloads.HelpfulButton(answer_id))
         yield kit.button("Wrong", payloads.WrongButton(answer_id))
-    is_one_query = bool(answer.query and answer.query.sql and not answer.query.is_change_analysis)
-    if options.can_verify and answer.intent == "write" and is_one_query:
+    is_lone_change_analysis = [query.is_change_analysis for query in answer.queries] == [True]
+    if options.can_verify and answer.intent == "write" and answer.sql and not is_lone_change_analysis:
         yield kit.button("Verify", payloads.VerifyButton(answer_id))
     if options.can_escalate and answer.intent not in ("other", "fix"):
         yield kit.button("Ask the data team", payloads.EscalateButton(answer_id))

@@ -1,8 +1,11 @@
 """The forms behind "Wrong" and "Verify", and the message that goes to the data team."""
 
+from collections.abc import Sequence
+
 from bot.render.blocks import kit
 from bot.render.blocks.kit import Block, Message
 from bot.store.answers import StoredAnswer
+from kg.store.sections import SavedSection
 
 WRONG_FORM = "wrong"
 VERIFY_FORM = "verify"
@@ -26,8 +29,8 @@ def render_complaint_noted() -> Block:
     )
 
 
-def render_verify_form(question: str, sql: str, name: str = VERIFY_FORM) -> Block:
-    """Render the form that verifies a query. SQL that is too long for an input can be verified, but not edited."""
+def render_verify_form(question: str, sections: Sequence[SavedSection], name: str = VERIFY_FORM) -> Block:
+    """Render the form that verifies an answer. SQL that is too long for an input can be verified, but not edited."""
     blocks = [
         kit.text_input(
             "question",
@@ -37,12 +40,26 @@ def render_verify_form(question: str, sql: str, name: str = VERIFY_FORM) -> Bloc
             value=question,
         )
     ]
-    if len(sql) <= kit.MAX_INPUT:
-        blocks.append(
-            kit.text_input("sql", "The SQL that answers it", example="SELECT …", max_length=kit.MAX_INPUT, value=sql)
-        )
-    blocks += kit.small_print("From now on, this question is answered with this query, under your name.")
+    is_analysis = len(sections) > 1
+    for position, section in enumerate(sections):
+        label = f"{position + 1}. {section.title or 'SQL'}" if is_analysis else "The SQL that answers it"
+        if len(section.sql) <= kit.MAX_INPUT:
+            sql_input = kit.text_input(
+                name_sql_input(position), label, example="SELECT …", max_length=kit.MAX_INPUT, value=section.sql
+            )
+            blocks.append(sql_input | {"optional": True} if position else sql_input)
+        elif is_analysis:
+            blocks += kit.small_print(label, "Its SQL is too long to edit here, and stays as it is.")
+    if is_analysis:
+        blocks += kit.small_print("To leave out a section after the first, delete its SQL.")
+    queries = "these queries" if is_analysis else "this query"
+    blocks += kit.small_print(f"From now on, this question is answered with {queries}, under your name.")
     return kit.form(name, "Verify this answer", blocks, submit="Verify")
+
+
+def name_sql_input(position: int) -> str:
+    """Return the name of the input that holds a section's SQL."""
+    return f"section{position + 1}" if position else "sql"
 
 
 def render_escalation(answer: StoredAnswer, asker_name: str, *, include_attempt: bool) -> list[Message]:

@@ -12,6 +12,7 @@ from bot.app.settings import Settings
 from bot.render.chart_png import draw_chart
 from bot.render.table_preview import build_preview
 from kg.semantic.query import MetricQuery
+from kg.store.sections import SavedSection
 from kg.text.periods import Calendar
 from tests.fixtures import shop, store
 
@@ -309,4 +310,4 @@ def test_growth_from_before_the_data_is_not_drawn(service):
     ],
 )
 def test_written_sql_gains_only_the_units_and_dates_that_are_certain(service, sql, summary):
-    assert service.answer(Question("saved", saved_query=SavedQuery(sql, None, "", (), ""))).summary == summary
+    assert service.answer(Question("saved", saved_query=SavedQuery((SavedSection(sql),)))).summary == summary

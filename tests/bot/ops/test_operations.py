@@ -125,7 +125,7 @@ def test_export_then_import_restores_all_that_people_taught(own_store, askwell, 
     exported = askwell("export").stdout
     monkeypatch.setenv("ASKWELL_HOME", str(tmp_path / "empty"))
     backup = tmp_path / "backup"
-    for damaged, cause in [(exported[:-40], "cut off"), (exported.replace("format 1", "format 2"), "newer askwell")]:
+    for damaged, cause in [(exported[:-40], "cut off"), (exported.replace("format 1", "format 99"), "newer askwell")]:
         backup.write_text(damaged, encoding="utf-8")
         assert cause in askwell("import", backup).stderr
     backup.write_text(exported, encoding="utf-8", newline="\r\n")
