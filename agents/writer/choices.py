@@ -99,7 +99,8 @@ def _find_leads(first: QueryResult, position: int, values: tuple[str, ...], ware
 
 def _iter_figure_leads(query: QueryResult) -> Iterator[Lead]:
     for position, column in enumerate(query.columns):
-        if _holds_figures(query, position) and column.role != "previous":
+        may_decide = column.role == "change" if query.is_change_analysis else column.role != "previous"
+        if may_decide and _holds_figures(query, position):
             yield Lead(column.name)
             yield Lead(column.name, is_lowest=True)
 

@@ -18,12 +18,14 @@ def format_trust_label(query: QueryResult) -> str | None:
 
 
 def list_warnings(answer: Answer) -> list[Issue]:
-    """Return the errors and warnings that follow the summary. A doubt comes before it, and is not among them."""
-    return [
-        issue
-        for issue in answer.issues
-        if issue.severity != "note" and issue.message != answer.summary and issue is not answer.doubt
-    ]
+    """Return the errors and warnings that follow the summary, each once. A doubt comes before it instead."""
+    issues = (issue for issue in answer.issues if issue.severity != "note" and issue is not answer.doubt)
+    return list({issue.message: issue for issue in issues if issue.message != answer.summary}.values())
+
+
+def list_notes(answer: Answer) -> list[str]:
+    """Return the notes, each once, though several sections may have the same."""
+    return list(dict.fromkeys(issue.message for issue in answer.issues if issue.severity == "note"))
 
 
 def list_detail_groups(answer: Answer) -> list[tuple[str, list[str]]]:

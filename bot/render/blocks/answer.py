@@ -7,7 +7,7 @@ from agents.results.formatting import clip
 from bot.render.blocks import kit
 from bot.render.blocks.answer_buttons import ButtonOptions, is_sql_behind_button, render_buttons
 from bot.render.blocks.kit import Block, Message
-from bot.render.labels import format_trust_label, list_detail_groups, list_warnings
+from bot.render.labels import format_trust_label, list_detail_groups, list_notes, list_warnings
 from bot.render.table_preview import TablePreview, build_preview, format_single_number
 from kg.schema.issues import Issue
 from kg.store.sections import SavedSection
@@ -44,7 +44,7 @@ def render_answer(
         blocks += kit.bullets(lines, title=title)
     if only_query:
         blocks += _render_source(only_query)
-    blocks += kit.small_print(" ".join(issue.message for issue in answer.issues if issue.severity == "note"))
+    blocks += kit.small_print(" ".join(list_notes(answer)))
     blocks += render_buttons(answer, answer_id, options or ButtonOptions())
     return kit.messages(answer.text, blocks)
 

@@ -160,7 +160,8 @@ def test_an_analysis_that_opens_with_a_change_keeps_it_when_verified(analyse, ve
     verify(*analyse([WHY, OF_THE_BEST]))
     at(5, 6)
     again = join(posted(slack.say(f"<@UBOT> {QUESTION}")))
-    assert all(part in again for part in ("Apr 2024", "contributed most", "still about AC/DC"))
+    assert all(part in again for part in ("Apr 2024", "highest contribution", "still about AC/DC"))
+    assert again.count("When I last checked the data") == 1
 
 
 def test_run_anyway_runs_the_section_that_was_held_back(analyse, schedule, posted, at, slack, monkeypatch):
