@@ -19,6 +19,7 @@ from kg.schema.issues import Issue
 from kg.schema.records import Example, Join
 from kg.schema.tables import ColumnProfile, KnownTable
 from kg.search.values import ValueMatch
+from kg.semantic.query import MetricQuery
 from kg.store.glossary import Definition
 from kg.view import View
 
@@ -261,11 +262,19 @@ def _format_message(message: ThreadMessage, view: View) -> str:
         "from": "askwell" if message.by_bot else message.speaker,
         "text": VALUES_WITHHELD if is_withheld else clip(message.text, MAX_MESSAGE_LENGTH),
     }
-    if message.sql:
-        fields["sql"] = clip(message.sql, MAX_MESSAGE_SQL_LENGTH)
-    if message.metric_query:
-        fields["request"] = message.metric_query.model_dump(exclude_defaults=True)
+    fields |= _format_query_fields(message.sql, message.metric_query)
+    if message.later_sections:
+        fields["later_sections"] = [
+            _format_query_fields(later.sql, later.metric_query) for later in message.later_sections
+        ]
     return to_json(fields)
+
+
+def _format_query_fields(sql: str, metric_query: MetricQuery | None) -> dict[str, object]:
+    fields: dict[str, object] = {"sql": clip(sql, MAX_MESSAGE_SQL_LENGTH)} if sql else {}
+    if metric_query:
+        fields["request"] = metric_query.model_dump(exclude_defaults=True)
+    return fields
 
 
 def _format_comment(text: str) -> str:

@@ -48,12 +48,13 @@ def select_tables(question: Question, run: RunContext) -> dict[str, set[str] | N
 
 
 def find_previous_tables(question: Question, run: RunContext) -> list[KnownTable]:
-    """Return the tables of the thread's last query, which a follow-up is likely to edit."""
-    sql = next((message.sql for message in reversed(question.history) if message.sql), None)
-    if not sql:
+    """Return the tables of the thread's last queries, which a follow-up is likely to edit."""
+    last = next((message for message in reversed(question.history) if message.sql), None)
+    if not last:
         return []
     try:
-        return run.view.find_referenced_tables(run.view.warehouse.parse(sql))
+        trees = map(run.view.warehouse.parse, [last.sql, *(later.sql for later in last.later_sections if later.sql)])
+        return list({table.id: table for tree in trees for table in run.view.find_referenced_tables(tree)}.values())
     except QueryError:
         return []
 

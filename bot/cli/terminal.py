@@ -7,7 +7,7 @@ from rich.text import Text
 
 from agents.core.answer import Answer, QueryResult, Section
 from agents.results.formatting import clip
-from bot.render.labels import format_trust_label, list_detail_groups, list_warnings
+from bot.render.labels import format_trust_label, list_detail_groups, list_notes, list_warnings
 from bot.render.table_preview import TablePreview, build_preview, format_single_number
 from kg.schema.issues import Issue
 
@@ -43,7 +43,7 @@ def print_answer(answer: Answer) -> None:
     title = "Readings" if answer.status == "clarify" else "You could ask"
     _print_list(console, title, [suggestion.question for suggestion in answer.suggestions])
     footer = _describe_source(answer.query) if answer.query and has_one_section else []
-    _print_footer(console, [*footer, *(issue.message for issue in answer.issues if issue.severity == "note")])
+    _print_footer(console, [*footer, *list_notes(answer)])
 
 
 def _print_issue(console: Console, issue: Issue) -> None:

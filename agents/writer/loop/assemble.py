@@ -28,6 +28,8 @@ _GUESSES_AT_INTENT = (
 )
 """Warnings of what a query may well mean to do. One that the writer has answered is shown only as a note."""
 
+Part = tuple[SectionReply, Attempt]
+
 
 @dataclass(frozen=True)
 class Assembly:
@@ -41,7 +43,7 @@ class Assembly:
     """All that the model was shown. A doubt or an assumption may cite a probe, which the summary may not."""
 
     @cached_property
-    def parts(self) -> list[tuple[SectionReply, Attempt]]:
+    def parts(self) -> list[Part]:
         """The reply's sections with their queries. There are none if the first names no query."""
         attempts = self.tools.attempts
         named = {section.query: section for section in self.reply.sections if section.query in attempts}
@@ -85,9 +87,13 @@ class Assembly:
         (first_reply, first), *others = self.parts
         if first.is_over_limit and self.run.may_scan:
             first = replace(first, answer=first.run_again(self.run))
-        if not first.query.result:
-            first.query.assumptions += map(self._check_remark, self.reply.assumptions)
-            return first.answer
+        answer = self._build_from_results(first_reply, first, others) if first.query.result else first.answer
+        answer.queries[0].assumptions += map(self._check_remark, self.reply.assumptions)
+        if (doubt := self.reply.doubt) and doubt.point.strip():
+            self._add_doubt(answer, doubt)
+        return answer
+
+    def _build_from_results(self, first_reply: SectionReply, first: Attempt, others: list[Part]) -> Answer:
         parts = [(first_reply, first), *(part for part in others if part[1].query.result)]
 
         summary = self._check_prose(self.reply.text, first)
@@ -99,11 +105,8 @@ class Assembly:
         else:
             sections = [self._build_section(*part) for part in parts]
         answer = Answer("answered", summary, sections=sections)
-        answer.queries[0].assumptions += map(self._check_remark, self.reply.assumptions)
         answer.definitions = self._list_definitions([attempt for _, attempt in parts])
         answer.suggestions = to_suggestions(self.reply.suggestions[:MAX_FOLLOW_UPS])
-        if (doubt := self.reply.doubt) and doubt.point.strip():
-            self._add_doubt(answer, doubt)
         return answer
 
     @property

@@ -36,5 +36,5 @@ def detect_schema_drift(tables: list[KnownTable], cache: BuildCache) -> SchemaDr
 
 
 def find_broken_queries(verified: Iterable[PastQuery], reader: RowReader) -> dict[PastQuery, str]:
-    """Return the verified queries that no longer validate, each with its error message."""
-    return {query: error for query in verified if (error := reader.plan(query.sql))}
+    """Return the verified queries that no longer validate, each with the error of its first broken section."""
+    return {query: error for query in verified if (error := next(filter(None, map(reader.plan, query.all_sql)), None))}

@@ -263,12 +263,13 @@ def test_the_grammar_edits_the_first_section_and_repeats_the_doubt_once(analyse,
     assert POINT not in join(posted(thread))
 
 
-def test_the_model_sees_the_doubt_in_a_follow_up(analyse, slack, api, posted):
+def test_the_model_sees_the_doubt_and_every_query_in_a_follow_up(analyse, slack, api, posted):
     thread, _ = analyse()
     api.script(say(NO_SLOTS), worded("I cannot tell.", outcome="cannot_answer"))
     slack.say("<@UBOT> redo the last table for newcomers", thread=thread)
     posted(thread)
-    assert all("to mean revenue" in text_of(request) for request in api.requests[-2:])
+    for request in api.requests[-2:]:
+        assert all(part in text_of(request) for part in ("to mean revenue", CITIES, '"conditions"'))
 
 
 def test_the_other_reading_needs_nothing_but_its_button(analyse, slack, posted, bot):
