@@ -13,19 +13,17 @@ from agents.prompts import wrap_data, wrap_question
 from agents.qa import answer_by_lookup
 from agents.subtasks.thanks import THANKS_REPLY, is_thanks
 from agents.tools.extract_sql import contains_sql
-from agents.tools.metric_tools import MetricTools, format_metric_line
+from agents.tools.metric_tools import MetricTools, find_likely_metrics, format_metric_line
 from agents.tools.prompt_context import format_definitions, format_thread, format_value_matches
 from kg.metric_questions.change_questions import is_plain_why
 from kg.search.definitions import find_definitions
 from kg.search.metrics import search_metrics
 from kg.search.values import find_mentioned_values
 from kg.semantic.query import MetricQuery
-from kg.semantic.spec import Filter, Metric
+from kg.semantic.spec import Metric
 from kg.text.normalize import strip_courtesies
 from kg.view import View
 
-SEARCHED_METRICS = 10
-SHOWN_METRICS = 15
 _ASKS_WHERE = re.compile(r"where (?:can|do|would) (?:i|we) (?:find|get|keep|store|see)\b")
 _ASKS_FOR_TABLES = re.compile(
     r"\b(?:which|what|any|find|a)(?: \w+)? (?:tables?|views?|datasets?)\b|^tables?\b"
@@ -141,7 +139,7 @@ def _ask_model(question: Question, run: RunContext) -> Route:
 def _describe_likely_metrics(question: Question, tools: MetricTools, run: RunContext) -> list[str]:
     """Return enough of the semantic model that most questions need no tool call. It does not grow with the model."""
     view = run.view
-    elements = _find_likely_elements(question, view)
+    elements = find_likely_metrics(question, view)
     best = next((element for element in elements if isinstance(element, Metric)), None)
     return [
         wrap_data("metrics", "\n".join(format_metric_line(element) for element in elements)),
@@ -150,14 +148,3 @@ def _describe_likely_metrics(question: Question, tools: MetricTools, run: RunCon
         wrap_data("definitions", format_definitions(find_definitions(question.text, view, depth=1))),
         run.date_context,
     ]
-
-
-def _find_likely_elements(question: Question, view: View) -> list[Metric | Filter]:
-    """Return the metrics and filters that match the question or the thread's last query, then the team's others."""
-    previous = question.last_query_answer.metric_query if question.last_query_answer else None
-    text = " ".join([question.text, *previous.metrics]) if previous else question.text
-    elements = {element.name: element for element in search_metrics(text, view, SEARCHED_METRICS)}
-    for _, name in view.graph.governed_elements[:SHOWN_METRICS]:
-        if metric := view.semantic_model.find(Metric, name):
-            elements[metric.name] = metric
-    return list(elements.values())[:SHOWN_METRICS]

@@ -80,7 +80,9 @@ class View:
         if not mask or self.policy.allows_everything:
             return table
         if table_id not in mask.readable_definitions:
-            mask.readable_definitions[table_id] = bool(table.definition) and self._can_read_definition(table)
+            mask.readable_definitions[table_id] = bool(table.definition) and self._can_read_definition(
+                table.definition, table
+            )
         masked = mask.load_table(table_id)
         return replace(masked, definition=table.definition) if mask.readable_definitions[table_id] else masked
 
@@ -115,6 +117,22 @@ class View:
             return all(self.can_read_columns([table], link.get_columns(table)) for table in (link.left, link.right))
 
         return [join for join in self.graph.list_joins(label) if is_visible(join.link)]
+
+    def list_marts(self, table: KnownTable) -> list[str]:
+        """Return the labels of the visible tables that are meant to be read in place of a raw or staging table."""
+        return [label for label in table.marts if self.can_read_tables(label)]
+
+    def list_source_tables(self, table: KnownTable) -> list[KnownTable]:
+        """Return the visible tables that a table is built from, by lineage or else by name."""
+        ids = [source for source, mart in self.graph.mart_pairs if mart == table.id]
+        labels = table.built_from or [self.graph.table_names[table_id] for table_id in ids]
+        return [source for label in labels if (source := self.find_table(label))]
+
+    def find_defining_sql(self, table: KnownTable) -> str:
+        """Return the SQL of a table's dbt model, or else of the view, if it names nothing hidden."""
+        sql = self.graph.load_table(table.id).model_sql
+        is_readable = not self._mask or self.policy.allows_everything or self._can_read_definition(sql, table)
+        return sql if sql and is_readable else table.definition
 
     def score_tables(self, weights: Mapping[str, float]) -> np.ndarray:
         """Return each table's lexical score for weighted terms. Hidden columns add nothing to it."""
@@ -208,10 +226,10 @@ class View:
     def _list_table_ids(self, labels: Iterable[str]) -> list[int]:
         return [table_id for label in labels if label and (table_id := self.find_table_id(label)) is not None]
 
-    def _can_read_definition(self, table: KnownTable) -> bool:
-        """Return whether a view's SQL reads only visible tables, and names no hidden column of them or of its own."""
+    def _can_read_definition(self, sql: str, table: KnownTable) -> bool:
+        """Return whether a table's SQL reads only visible tables, and names no hidden column of them or of its own."""
         try:
-            tree = parse(table.definition, self.warehouse.dialect)
+            tree = parse(sql, self.warehouse.dialect)
         except QueryError:
             return False
         query = tree.expression if isinstance(tree, exp.Create) else tree
@@ -223,7 +241,7 @@ class View:
             schemas = [reference.db] if reference.db else [table.schema, self.warehouse.default_schema]
             names = [f"{schema}.{reference.name}" for schema in schemas]
             labels += [name for name in names if self.graph.find_table_id(name) is not None] or names
-        return self.can_read_sql(labels, table.definition)
+        return self.can_read_sql(labels, sql)
 
     # Definitions
 
@@ -258,6 +276,20 @@ class View:
         """Return the names of the visible elements of one kind that have `text` as a name or a synonym."""
         names = self.graph.find_semantic_names(kind.kind, normalize_phrase(text))
         return [name for name in names if self._find_element(kind.kind, name)]
+
+    def list_entities(self, label: str) -> list[Entity]:
+        """Return the visible entities whose rows are those of a table."""
+        entities = (self.semantic_model.find(Entity, name) for name in self.graph.list_entity_names(label))
+        return [entity for entity in entities if entity]
+
+    def list_modelled_joins(self, label: str) -> list[tuple[Link, Relationship]]:
+        """Return the semantic model's visible joins that lead from a row of a table to one row of another."""
+        return [
+            (Link(label, target.table, tuple(sorted(step.columns.items()))), step)
+            for entity in self.list_entities(label)
+            for step in self._list_join_steps(entity.name)
+            if (target := self.semantic_model.find(Entity, step.target))
+        ]
 
     def _find_element(self, kind: str, name: str) -> Entity | Metric | Filter | None:
         stored = self.graph.find_element(kind, name)

@@ -3,8 +3,9 @@
 Their output stays the same size however large the semantic model is.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
+from agents.core.question import Question
 from agents.llm.tool import Tool
 from agents.results.formatting import clip
 from agents.tools.prompt_context import format_definitions, format_result, format_value_matches
@@ -25,7 +26,9 @@ from kg.text.periods import Calendar
 from kg.view import View
 
 MAX_METRIC_HITS = 10
+MAX_LIKELY_METRICS = 15
 MAX_DIMENSIONS = 60
+MAX_DIMENSION_LISTS = 4
 MAX_SYNONYMS = 8
 
 # Limits in characters.
@@ -58,7 +61,8 @@ class MetricTools:
     def get_metric(self, name: str) -> str:
         """A metric's meaning, its SQL, and the dimensions by which it can be cut or filtered."""
         metric = self._view.semantic_model.get_metric(name)
-        dimensions = self._format_dimensions(name)
+        bases = find_base_entities([name], self._view.semantic_model)
+        dimensions = [self._format_dimension(dimension, bases) for dimension in self._list_dimensions(bases)]
         lines = [self.format_with_sql([metric]), "Dimensions:", *dimensions[:MAX_DIMENSIONS]]
         if len(dimensions) > MAX_DIMENSIONS:
             lines.append(f"({len(dimensions) - MAX_DIMENSIONS} farther ones are left out)")
@@ -111,6 +115,23 @@ class MetricTools:
                 texts.append(f"{heading}\n{clip(self._compile_total(element), MAX_SQL_LENGTH)}")
         return "\n\n".join(texts)
 
+    def format_dimension_names(self, metrics: Iterable[Metric]) -> str:
+        """List the dimensions of metrics by name, in one line for all the metrics that have the same ones."""
+        model = self._view.semantic_model
+        metrics_by_bases: dict[tuple[str, ...], list[str]] = {}
+        for metric in metrics:
+            metrics_by_bases.setdefault(tuple(sorted(find_base_entities([metric.name], model))), []).append(metric.name)
+        lines = []
+        for bases, metric_names in list(metrics_by_bases.items())[:MAX_DIMENSION_LISTS]:
+            try:
+                dimensions = self._list_dimensions(bases)
+            except Unanswerable:  # The model has too many join paths from there.
+                continue
+            names = [get_shortest_name(dimension, bases, model) for dimension in dimensions[:MAX_DIMENSIONS]]
+            more = " and farther ones" if len(dimensions) > MAX_DIMENSIONS else ""
+            lines.append(f"Dimensions of {', '.join(metric_names)}: {', '.join(names) or 'none'}{more}")
+        return "\n".join(lines)
+
     def explain_ambiguity(self, error: Ambiguous) -> str:
         """Return what to tell the LLM about a request that has several readings."""
         if not self._view.shares_values:
@@ -144,14 +165,13 @@ class MetricTools:
         compiled = compile_query(MetricQuery(metrics=[metric.name]), model, self._calendar)
         return compiled.tree.sql(model.dialect.name)
 
-    def _format_dimensions(self, metric_name: str) -> list[str]:
-        """Return a line for each dimension that all of the metric's base entities can reach."""
+    def _list_dimensions(self, bases: Sequence[str]) -> list[Dimension]:
+        """Return the dimensions that all of a metric's base entities can reach."""
         model = self._view.semantic_model
-        bases = find_base_entities([metric_name], model)
         base, *other_bases = bases
         names_by_other_base = [{dimension.name for dimension in model.iter_dimensions(other)} for other in other_bases]
         return [
-            self._format_dimension(dimension, bases)
+            dimension
             for dimension in model.iter_dimensions(base)
             if all(dimension.name in names for names in names_by_other_base) and _is_worth_listing(dimension)
         ]
@@ -178,6 +198,21 @@ class MetricTools:
             return []
         profile = table.profiles.get(get_value_source(self._view.semantic_model, dimension.entity, attributes[0]))
         return profile.values if profile else []
+
+
+def find_touched_metrics(question: Question, view: View, limit: int) -> list[Metric | Filter]:
+    """Return the metrics and filters that match the question or the thread's last query, best first."""
+    previous = question.last_query_answer.metric_query if question.last_query_answer else None
+    return search_metrics(" ".join([question.text, *previous.metrics]) if previous else question.text, view, limit)
+
+
+def find_likely_metrics(question: Question, view: View) -> list[Metric | Filter]:
+    """Return the metrics and filters that the question touches, then the team's others."""
+    elements = {element.name: element for element in find_touched_metrics(question, view, MAX_METRIC_HITS)}
+    for _, name in view.graph.governed_elements[:MAX_LIKELY_METRICS]:
+        if metric := view.semantic_model.find(Metric, name):
+            elements[metric.name] = metric
+    return list(elements.values())[:MAX_LIKELY_METRICS]
 
 
 def format_metric_line(element: Metric | Filter) -> str:

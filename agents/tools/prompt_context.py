@@ -9,6 +9,7 @@ from functools import lru_cache
 from agents.core.question import ThreadMessage
 from agents.prompts import wrap_data
 from agents.results.formatting import clip
+from agents.tools import schema_facts
 from data.catalog import Column
 from data.dialects import Dialect
 from data.errors import QueryError
@@ -17,14 +18,13 @@ from data.sql.quoting import make_identifier, make_table_ref
 from kg.build.steps.descriptions import describe_from_template
 from kg.schema.issues import Issue
 from kg.schema.records import Example, Join
-from kg.schema.tables import ColumnProfile, KnownTable
+from kg.schema.tables import KnownTable
 from kg.search.values import ValueMatch
 from kg.store.glossary import Definition
 from kg.view import View
 
 VALUES_WITHHELD = "(What rows hold is kept from you.)"
 
-MAX_JOINS = 12
 MAX_LISTED_SHARDS = 12
 MAX_MATCHES_PER_VALUE = 8
 MAX_THREAD_MESSAGES = 20
@@ -32,8 +32,6 @@ MAX_THREAD_MESSAGES = 20
 # Limits in characters.
 MAX_COMMENT_LENGTH = 800
 MAX_DESCRIPTION_LENGTH = 500
-MAX_ALL_VALUES_LENGTH = 250
-MAX_TOP_VALUES_LENGTH = 120
 MAX_EXAMPLE_SQL_LENGTH = 3000
 MAX_CELL_LENGTH = 200
 MAX_ROW_LENGTH = 2000
@@ -53,25 +51,38 @@ def format_schemas(columns: Mapping[str, Collection[str] | None], view: View) ->
 
 
 def format_schema(table: KnownTable, view: View, keep: Collection[str] | None = None) -> str:
-    """Format a table as CREATE TABLE, with descriptions and joins as comments.
+    """Format a table as CREATE TABLE, with all that is known of its rows, columns and joins as comments.
 
     With `keep`, a collection of lower-case column names, only those columns and the keys are shown.
     """
-    joins = view.list_joins(table.label)
-    keys = set(table.primary_key)
-    for join in joins:
-        keys.update(join.link.get_columns(table.label))
+    joins = schema_facts.describe_joins(table, view)
+    key = table.primary_key or schema_facts.find_undeclared_key(table, view)
+    links = [*joins, *(join.link for join in view.list_joins(table.label))]
+    keys = {*key, *(name for link in links for name in link.get_columns(table.label))}
     shown = [column for column in table.columns if keep is None or column.name.lower() in keep or column.name in keys]
+    listed, rows = schema_facts.describe_lookup_rows(shown, table) if view.shares_values else ([], "")
+    attributes = schema_facts.find_attributes(table, view)
 
-    lines = [_format_create_line(table, view)]
-    lines += [_format_column_line(column, table, view) for column in shown]
+    facts = [schema_facts.describe_marts(table, view), schema_facts.describe_row_count(table)]
+    lines = [_format_create_line(table, view, facts)]
+    for column in shown:
+        attribute = attributes.get(column.name)
+        meaning = attribute.description if attribute and attribute.description not in column.description else ""
+        facts = [clip(meaning, MAX_DESCRIPTION_LENGTH), *schema_facts.describe_time(column, attribute, table, view)]
+        if view.shares_values and column.name not in listed:
+            facts += schema_facts.describe_values(column, table)
+        lines.append(_format_column_line(column, view, facts))
     if len(shown) < len(table.columns):
         lines.append(f"  -- {len(table.columns) - len(shown)} columns that seem unrelated are left out")
-    if table.primary_key:
-        key_columns = ", ".join(_quote_name(name, view.warehouse.dialect) for name in table.primary_key)
-        lines.append(f"  PRIMARY KEY ({key_columns})")
-    lines.append(")")
-    lines += _format_join_comments(joins, table)
+    lines += _format_key("PRIMARY KEY" if table.primary_key else "UNIQUE", key, view)
+    return "\n".join([*lines, ")", *(f"-- {text}" for text in [*joins.values(), rows] if text)])
+
+
+def format_declared_schema(table: KnownTable, view: View) -> str:
+    """Format a table with its types, descriptions and declared keys, and nothing from the rows or the semantic model."""
+    lines = [_format_create_line(table, view), *(_format_column_line(column, view) for column in table.columns)]
+    keys = [join for join in view.list_joins(table.label) if join.declared and join.link.left == table.label]
+    lines += [*_format_key("PRIMARY KEY", table.primary_key, view), ")", *(f"-- key: {join}" for join in keys)]
     return "\n".join(lines)
 
 
@@ -103,17 +114,14 @@ def format_metadata(table: KnownTable, view: View, with_template: bool = True) -
     facts.append(_describe_shards(table, view))
     if table.owner:
         facts.append(f"Owner: {table.owner}.")
-    if table.rows is not None:
-        facts.append(f"Rows: {table.rows:,}.")
-    elif table.estimated_rows and not table.is_view:  # Of a view, only a lower bound may be known.
-        facts.append(f"Rows: about {table.estimated_rows:,}.")
+    facts += [schema_facts.describe_marts(table, view), schema_facts.describe_row_count(table)]
     if view.shares_values and table.latest_date:
         facts.append(f"Data through {table.latest_date}.")
     if table.queries:
         facts.append(f"Read by {table.queries} past queries.")
     if sources := [label for label in table.built_from if view.can_read_tables(label)]:
         facts.append(f"Built from {', '.join(sources)}.")
-    if joins := [_describe_join(join, table) for join in view.list_joins(table.label)[:MAX_JOINS]]:
+    if joins := [_describe_join(join, table) for join in view.list_joins(table.label)[: schema_facts.MAX_JOINS]]:
         facts.append(f"Joins {', '.join(joins)}.")
     return _join_non_empty(" ", facts)
 
@@ -192,47 +200,25 @@ def format_thread(history: Sequence[ThreadMessage], view: View) -> str:
     return wrap_data("thread", "\n".join(_format_message(message, view) for message in [*first, *latest]))
 
 
-def _format_create_line(table: KnownTable, view: View) -> str:
+def _format_create_line(table: KnownTable, view: View, facts: Sequence[str] = ()) -> str:
     dialect = view.warehouse.dialect
     kind = "VIEW" if table.is_view else "TABLE"
     name = make_table_ref(table, dialect).sql(dialect.name)
     # A description from a template would only repeat the columns below.
     description = format_description(table, view) if table.description or table.generated else ""
-    comment = _join_non_empty(" ", [description, _describe_shards(table, view)])
+    comment = _join_non_empty(" ", [clip(description, MAX_DESCRIPTION_LENGTH), _describe_shards(table, view), *facts])
     return f"CREATE {kind} {name} ({_format_comment(comment)}"
 
 
-def _format_column_line(column: Column, table: KnownTable, view: View) -> str:
+def _format_column_line(column: Column, view: View, facts: Sequence[str] = ()) -> str:
     column_type = column.type if view.shares_values else strip_enum_values(column)
     declaration = f"{_quote_name(column.name, view.warehouse.dialect)} {column_type}".rstrip()
-    facts = [clip(column.description, MAX_DESCRIPTION_LENGTH)]
-    profile = table.profiles.get(column.name)
-    if profile and view.shares_values:
-        facts += _describe_profile(profile, column, table)
-    return f"  {declaration},{_format_comment(_join_non_empty(' | ', facts))}"
+    comment = _join_non_empty(" | ", [clip(column.description, MAX_DESCRIPTION_LENGTH), *facts])
+    return f"  {declaration},{_format_comment(comment)}"
 
 
-def _describe_profile(profile: ColumnProfile, column: Column, table: KnownTable) -> list[str]:
-    """List what the last build saw in a column: its values, their range, and how often it is NULL."""
-    facts = []
-    if profile.values:
-        facts.append(f"Values: {clip(to_json(profile.values), MAX_ALL_VALUES_LENGTH)}")
-    elif profile.top:
-        title = "Such as" if profile.filled is None or profile.is_unique else "Commonest"
-        facts.append(f"{title}: {clip(to_json(profile.top), MAX_TOP_VALUES_LENGTH)}")
-    if profile.estimated_span and column.name not in table.primary_key:
-        lowest, highest = profile.estimated_span
-        facts.append(f"From {lowest} to {highest}" if profile.span else f"Includes {lowest} and {highest}")
-    if null_share := 1 - profile.estimated_fill:
-        about = "about " if profile.filled is None else ""
-        facts.append(f"NULL in {about}{max(null_share, 0.01):.0%}")  # A few NULLs must not be rounded to 0%.
-    return facts
-
-
-def _format_join_comments(joins: Iterable[Join], table: KnownTable) -> list[str]:
-    # A declared key is shown only at the table that holds it, so that it appears once.
-    shown = [join for join in joins if not join.declared or join.link.left == table.label]
-    return [f"-- {'key' if join.declared else 'past queries join'}: {join}" for join in shown[:MAX_JOINS]]
+def _format_key(kind: str, names: Sequence[str], view: View) -> list[str]:
+    return [f"  {kind} ({', '.join(_quote_name(name, view.warehouse.dialect) for name in names)})"] if names else []
 
 
 def _describe_join(join: Join, table: KnownTable) -> str:

@@ -1,6 +1,7 @@
 """Tools for looking up tables, examples and definitions, and for checking and running SQL."""
 
 from agents.llm.tool import Tool
+from agents.results.formatting import clip
 from agents.tools.prompt_context import (
     format_definitions,
     format_error,
@@ -31,6 +32,7 @@ from kg.view import View
 MAX_TOOL_ROWS = 30
 MAX_TABLE_HITS = 10
 MAX_EXAMPLE_HITS = 5
+MAX_DEFINITION_LENGTH = 8000
 
 
 class SchemaTools:
@@ -74,6 +76,17 @@ class SchemaTools:
             for join in self._view.list_joins(known_table.label)
         ]
         return join_lines(format_metadata(known_table, self._view), *joins, self._format_table_notes(known_table))
+
+    def get_table_definition(self, table: str) -> str:
+        """The SQL that builds a dbt model or a view. Read it to learn how a column is computed or what is left out."""
+        known_table = self._require_table(table)
+        sources = [source for source in known_table.built_from if self._view.can_read_tables(source)]
+        sql = self._view.find_defining_sql(known_table) if self._view.shares_values else ""  # It may spell out values.
+        text = "\n".join(line.rstrip() for line in sql.splitlines() if line.strip())
+        return join_lines(
+            f"Built from {', '.join(sources)}." if sources else "",
+            clip(text, MAX_DEFINITION_LENGTH) or f"No SQL is available for `{known_table.label}`.",
+        )
 
     def validate_sql(self, sql: str) -> str:
         """Check a query without running it, and list all its faults."""

@@ -1,4 +1,7 @@
-"""Chooses what the writer is shown: 20 tables ranked down to 7, and of wide ones only the columns that matter."""
+"""Chooses what the writer is shown: 20 tables ranked down to 7, and of wide ones only the columns that matter.
+
+The tables of the metrics that the question touches are always added, with those that join them.
+"""
 
 from pydantic import BaseModel
 
@@ -7,14 +10,20 @@ from agents.core.run_context import RunContext
 from agents.finder import MAX_CANDIDATE_TABLES, MAX_RANKED_TABLES, rank_tables
 from agents.llm.tool_loop import ToolLoop
 from agents.prompts import wrap_data, wrap_question
+from agents.tools.metric_tools import find_touched_metrics
 from agents.tools.prompt_context import format_schema
+from agents.tools.schema_facts import find_finer_source
 from data.errors import QueryError
+from kg.schema.layers import asks_for_raw_data
 from kg.schema.tables import KnownTable
 from kg.search.columns import search_columns
-from kg.search.tables import find_candidate_tables
+from kg.search.metric_tables import find_metric_tables
+from kg.search.tables import TableHit, find_candidate_tables
+from kg.view import View
 
 MAX_UNRANKED_SCHEMA_CHARACTERS = 12_000
 """Up to this size, schemas are cheaper to send than to rank."""
+MAX_TOUCHED_METRICS = 5
 WIDE_TABLE_COLUMNS = 50
 MAX_RANKED_COLUMNS = 200
 
@@ -35,13 +44,22 @@ def select_tables(question: Question, run: RunContext) -> dict[str, set[str] | N
     text = question.search_text
     hits = find_candidate_tables(text, run.view, MAX_CANDIDATE_TABLES)
     previous = find_previous_tables(question, run)
-    tables = _merge_tables([hit.table for hit in hits], previous)
-    if sum(len(format_schema(table, run.view)) for table in tables) <= MAX_UNRANKED_SCHEMA_CHARACTERS:
-        return {table.label: None for table in tables}
+    metrics = find_touched_metrics(question, run.view, MAX_TOUCHED_METRICS)
+
+    def complete(found: list[TableHit]) -> list[KnownTable]:
+        tables = _merge_tables([hit.table for hit in found], previous)
+        labels = find_metric_tables(metrics, [table.label for table in tables], run.view)
+        tables = _merge_tables(tables, [table for label in labels if (table := run.view.find_table(label))])
+        return _merge_tables(tables, _find_finer_sources(tables, run.view))
+
+    for candidates in (hits, _drop_tables_behind_marts(text, hits)):
+        tables = complete(candidates)
+        if sum(len(format_schema(table, run.view)) for table in tables) <= MAX_UNRANKED_SCHEMA_CHARACTERS:
+            return {table.label: None for table in tables}
 
     if len(hits) > MAX_RANKED_TABLES:
         hits = rank_tables(text, hits, run, "ranker") or hits
-    tables = _merge_tables([hit.table for hit in hits[:MAX_RANKED_TABLES]], previous)
+    tables = complete(hits[:MAX_RANKED_TABLES])
     wide_tables = [table for table in tables if len(table.columns) > WIDE_TABLE_COLUMNS]
     columns = _select_columns(text, wide_tables, run) if wide_tables else {}
     return {table.label: columns.get(table.id) for table in tables}
@@ -56,6 +74,21 @@ def find_previous_tables(question: Question, run: RunContext) -> list[KnownTable
         return run.view.find_referenced_tables(run.view.warehouse.parse(sql))
     except QueryError:
         return []
+
+
+def _drop_tables_behind_marts(question: str, hits: list[TableHit]) -> list[TableHit]:
+    """Leave out the raw and staging tables whose marts were found too, unless the question asks for such data."""
+    if asks_for_raw_data(question):
+        return hits
+    labels = {hit.table.label for hit in hits}
+    return [hit for hit in hits if labels.isdisjoint(hit.table.marts) or hit.table.name.lower() in question.lower()]
+
+
+def _find_finer_sources(tables: list[KnownTable], view: View) -> list[KnownTable]:
+    """Return the tables that have the times of day which these tables have lost."""
+    return [
+        source for table in tables for column in table.columns if (source := find_finer_source(column, table, view))
+    ]
 
 
 def _merge_tables(first: list[KnownTable], second: list[KnownTable]) -> list[KnownTable]:

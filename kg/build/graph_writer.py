@@ -91,6 +91,10 @@ def _write_tables(db: Database, contents: GraphContents) -> None:
     ]
     _create_table(db, "traits", "rows", [(np.array(traits, dtype=TABLE_TRAITS_DTYPE).tobytes(),)])
 
+    ids_by_label = {table.label: table.id for table in tables}
+    marts = ((table.id, ids_by_label[label]) for table in tables for label in table.marts)
+    _create_table(db, "marts", "source, mart", marts)
+
     details = ((table.id, table.to_json()) for table in tables)
     _create_table(db, "details", "id INTEGER PRIMARY KEY, json", details)
 
@@ -133,7 +137,7 @@ def _write_model(db: Database, contents: GraphContents) -> None:
         return element.kind, element.name, _dump_json(element), json.dumps(tables), json.dumps(columns)
 
     elements = (make_row(element) for element in contents.model.iter_named_elements())
-    _create_table(db, "parts", "kind, name, json, tables, columns", elements, indexed=["name"])
+    _create_table(db, "parts", "kind, name, json, tables, columns", elements, indexed=["name", "tables"])
 
     relationships = (
         (relationship.source, relationship.target, relationship.cardinality != "many_to_one", _dump_json(relationship))

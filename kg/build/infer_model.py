@@ -13,6 +13,7 @@ from kg.build.detect_snapshots import may_be_snapshot
 from kg.build.detect_time_storage import detect_time_storage, guess_number_storage
 from kg.build.probes import Probes
 from kg.schema.heuristics import find_aggregation_risk, find_id_column, infer_row_noun, is_named_like_time
+from kg.schema.layers import LAYER_WORDS
 from kg.schema.pii import is_people_table, is_personal
 from kg.schema.records import Link
 from kg.schema.tables import Catalog, KnownTable
@@ -49,7 +50,36 @@ def infer_model(
     for entity in inferred.entities:
         inferred.relationships += _infer_relationships(entity, keys_by_table[entity.table], entities_by_table)
     inferred.metrics = _infer_counts(catalog, keys_by_table, entities_by_table, declared)
+    _leave_nouns_to_marts(inferred, catalog, entities_by_table)
     return inferred
+
+
+def _leave_nouns_to_marts(inferred: ModelSpec, catalog: Catalog, entities_by_table: dict[str, Entity]) -> None:
+    """Make a plain noun mean the mart, and not the raw or staging table behind it.
+
+    If the only mart has as many rows under another name, as `locations` for `raw_stores`, its count takes the noun.
+    """
+    counts = {metric.entity: metric for metric in inferred.metrics}
+    for entity in inferred.entities:
+        table = catalog.find_table(entity.table)
+        if not table:
+            continue
+        marts = [mart for label in table.marts if label in entities_by_table and (mart := catalog.find_table(label))]
+        if any(infer_row_noun(mart) == infer_row_noun(table) for mart in marts):
+            entity.synonyms = []
+        elif len(marts) == 1 and table.rows and marts[0].rows == table.rows and _has_one_origin(marts[0], catalog):
+            if count := counts.get(entities_by_table[marts[0].label].name):
+                count.synonyms = [*count.synonyms, *(f"{noun} count" for noun in entity.synonyms)]
+                entity.synonyms = []
+
+
+def _has_one_origin(table: KnownTable, catalog: Catalog) -> bool:
+    """Return whether a table's lineage is a single chain."""
+    seen = set()
+    while len(table.built_from) == 1 and table.label not in seen:
+        seen.add(table.label)
+        table = catalog.find_table(table.built_from[0]) or table
+    return not table.built_from
 
 
 def _infer_entities(
@@ -61,10 +91,18 @@ def _infer_entities(
     for table in catalog.tables:
         if table.label in modelled_tables or not table.columns or not table.is_representative:
             continue
-        if name := slugify(table.label):
+        if name := _name_entity(table, catalog):
             foreign_key_columns = {column for link in keys_by_table[table.label] for column, _ in link.pairs}
             entities.append(_infer_entity(table, _claim_name(name, name_counts), foreign_key_columns, probes))
     return entities
+
+
+def _name_entity(table: KnownTable, catalog: Catalog) -> str:
+    """Name an entity after its table's label, but name a layer only once: `raw.raw_stores` gives `raw_stores`."""
+    layer = slugify(table.schema)
+    name = slugify(table.name)
+    repeats_layer = layer in LAYER_WORDS and name.startswith(f"{layer}_") and not catalog.find_table(table.name)
+    return name if repeats_layer else slugify(table.label)
 
 
 def _infer_entity(table: KnownTable, name: str, foreign_key_columns: set[str], probes: Probes) -> Entity:

@@ -21,12 +21,14 @@ from kg.build.steps.jargon import mine_jargon
 from kg.build.steps.joins import collect_joins
 from kg.build.steps.neighbours import assign_groups, find_neighbours
 from kg.build.steps.profiles import profile_tables
+from kg.build.steps.row_shapes import read_row_shapes
 from kg.build.steps.shards import group_shards
 from kg.build.steps.synthetic_history import SyntheticHistory, synthesize_history
 from kg.build.steps.usage import QueryUsage, apply_usage, mine_usage
 from kg.build.steps.values import ValueIndex, index_values
 from kg.build.steps.vectors import Vectors, embed_graph
 from kg.build.validate_model import validate_model
+from kg.schema.layers import assign_marts
 from kg.schema.records import Example, Link
 from kg.schema.tables import SKIP_EXPLANATIONS, Catalog, KnownTable
 from kg.semantic.model import SemanticModel
@@ -112,6 +114,7 @@ class _Build:
         with self._probes.limit_time(STEP_TIME_SHARE):
             self._apply_annotations()
         group_shards(catalog.tables)
+        assign_marts(catalog.tables, modelled={entity.table for entity in governed_spec.entities})
 
         # What past queries show.
         usage = self._mine_usage(withdrawn_sql)
@@ -132,6 +135,8 @@ class _Build:
         spec = governed_spec + inferred_spec
         model = SemanticModel.from_spec(spec, catalog.find_table, self._probes.dialect)
         values = self._index_values(governed_spec, model, foreign_keys)
+        with self._probes.limit_time(STEP_TIME_SHARE):
+            read_row_shapes(ranked_tables, governed_spec.entities, model, self._probes)
 
         # What search needs.
         self._options.progress("Clustering tables")

@@ -1,4 +1,4 @@
-"""Read descriptions, key tests, lineage and deprecation from dbt's manifest.json and catalog.json."""
+"""Read descriptions, key tests, lineage, SQL and deprecation from dbt's manifest.json and catalog.json."""
 
 from collections.abc import Iterator
 from datetime import datetime
@@ -27,6 +27,8 @@ def read_manifest(manifest: Json, context: ImportContext) -> tuple[RowsByTable, 
             descriptions.append({"table": table, "column": column, "description": text.strip()})
         for parent in dict.fromkeys(_iter_parent_tables(node, nodes, table_names)):
             facts.append(make_fact(table, "built_from", parent))
+        if node.get("language", "sql") == "sql" and (sql := node.get("compiled_code") or node.get("raw_code")):
+            facts.append(make_fact(table, "model_sql", sql))
         facts.extend(_iter_metadata_facts(table, node))
 
     skipped_tests = []

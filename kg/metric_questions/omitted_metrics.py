@@ -8,11 +8,12 @@ from kg.semantic.model import split_aggregate_name
 from kg.semantic.query import MetricQuery, Unanswerable
 from kg.semantic.spec import Entity, Metric, OmittedMetric
 from kg.store.glossary import Definition
-from kg.text.tokens import contains_phrase, name_to_phrase, normalize_phrase
+from kg.text.tokens import contains_phrase, extract_terms, name_to_phrase, normalize_phrase
 from kg.view import View
 
 _TOTAL_WORDS = {"count", "n", "num", "number", "of", "sum", "total"}
 _AGGREGATE_BY_ABBREVIATION = {"avg": "average", "mean": "average", "min": "minimum", "max": "maximum"}
+_MIN_SHARED_WORDS = 0.5
 _WITHDRAWN_REASON = "its definition does not fit the warehouse. `askwell build` says which part"
 
 
@@ -29,6 +30,20 @@ def explain_omitted_metric(question: str, view: View) -> str | None:
         return None
     _, longest = max(matches, key=lambda match: match[0])
     return _explain(longest, view)
+
+
+def describe_omitted_metrics(question: str, view: View, limit: int) -> list[str]:
+    """Describe the omitted metrics whose names share most of their words with a question, the closest first."""
+    terms = set(extract_terms(question))
+    shares = {}
+    for metric in _iter_omitted_metrics(view):
+        names = [set(extract_terms(name)) for name in [metric.name, *metric.synonyms]]
+        share = max(len(name & terms) / max(len(name), 1) for name in names)
+        if share >= _MIN_SHARED_WORDS and (explanation := _explain(metric, view)):
+            is_readable = metric.description and not view.mentions_hidden_name(metric.description, metric.tables)
+            meaning = f" It means: {metric.description}" if is_readable else ""
+            shares[explanation + meaning] = share
+    return sorted(shares, key=lambda text: -shares[text])[:limit]
 
 
 def require_no_stand_in(query: MetricQuery, question: str, view: View) -> None:
@@ -48,7 +63,7 @@ def _iter_omitted_metrics(view: View) -> Iterator[OmittedMetric]:
         for metric in spec.metrics:
             if not metric.hidden and metric.name not in governed:
                 tables = [entity.table for entity in spec.entities if metric.entity in (None, entity.name)]
-                common = metric.model_dump(include={"name", "synonyms", "source_location"})
+                common = metric.model_dump(include={"name", "description", "synonyms", "source_location"})
                 yield OmittedMetric(**common, reason=_WITHDRAWN_REASON, tables=tables)
 
 

@@ -15,6 +15,7 @@ from kg.text.tokens import split_words
 
 _KEY_WORDS = {"id", "key", "uuid", "guid", "ulid", "sk", "pk", "fk", "sid"}
 _UUID_OR_HASH = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}|(?=\d*[a-f])[0-9a-f]{24}", re.IGNORECASE)
+_SHORT_HASH = re.compile(r"[0-9a-f]{6,}")
 _LONG_RUN = re.compile(r"[A-Za-z0-9]{12,}")
 _CHANGE_OF_CLASS = re.compile(r"(?<=\d)[A-Za-z]|(?<=[A-Za-z])\d|(?<=[a-z])[A-Z]")
 _MIN_CHANGES_IN_RANDOM_RUN = 3
@@ -26,9 +27,19 @@ def are_machine_keys(column_name: str, texts: Collection[str]) -> bool:
 
     A code such as SKU-1042 or a tracking number is not one: people type or paste those into questions.
     """
-    is_named_like_key = not _KEY_WORDS.isdisjoint(split_words(column_name)[-1:])
-    keys = [text for text in texts if _UUID_OR_HASH.search(text) or (is_named_like_key and _looks_random(text))]
+    is_key = is_named_like_key(column_name)
+    keys = [text for text in texts if _UUID_OR_HASH.search(text) or (is_key and _looks_random(text))]
     return bool(keys) and len(keys) >= _MIN_KEY_SHARE * len(texts)
+
+
+def are_opaque_ids(column_name: str, texts: Collection[str]) -> bool:
+    """Return whether samples of a column would tell a reader nothing: machine keys, or ids that are short hashes."""
+    are_hashes = all(_SHORT_HASH.fullmatch(text) for text in texts)
+    return are_machine_keys(column_name, texts) or (are_hashes and is_named_like_key(column_name))
+
+
+def is_named_like_key(column_name: str) -> bool:
+    return not _KEY_WORDS.isdisjoint(split_words(column_name)[-1:])
 
 
 def list_key_candidates(table: KnownTable) -> list[str]:

@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from data.catalog import Column, Table
+from data.results import Cell
 from kg.text.hashing import digest
 
 _TYPE_FRAGMENTS_BY_KIND = {
@@ -58,6 +59,13 @@ class ColumnProfile:
     """The first and last day of a time column, or the minimum and maximum of a number column."""
     values: list[str] = field(default_factory=list)
     """Every value, if there are few of them and they are not personal data."""
+    cells: list[Cell] = field(default_factory=list)
+    """In a small lookup table: the value in each row, in the same order for every column."""
+
+    time_format: str = ""
+    """For times that are stored as text, how they are written, such as DD/MM/YYYY. It may come from a sample."""
+    time_grain: str = ""
+    """The unit that its times are cut to, from "hour" to "year", or "moment". In a large table, going by a sample."""
 
     @property
     def is_unique(self) -> bool:
@@ -87,6 +95,12 @@ class KnownTable(Table):
     """Keys that were declared, or were unique at an earlier build, but that the last build could not check."""
     built_from: list[str] = field(default_factory=list)
     """The labels of the tables that it is derived from, according to imported lineage."""
+    marts: list[str] = field(default_factory=list)
+    """For a raw or staging table: the labels of the tables that are meant to be read in its place."""
+    model_sql: str = ""
+    """The SQL of the dbt model that builds it."""
+    observed_key: list[str] = field(default_factory=list)
+    """Without a simpler key: leading columns whose combination was unique at the last build."""
     column_uses: dict[str, int] = field(default_factory=dict)
     """The number of past queries that use each column."""
     generated: str = ""

@@ -66,7 +66,7 @@ def score_examples(question: str, view: View) -> list[ScoredExample]:
 def search_examples(question: str, view: View, limit: int, tables: Collection[str] = ()) -> list[Example]:
     """Return the examples most like a question, preferring those that are verified, widely used, or read `tables`.
 
-    A real example always outranks a synthetic one.
+    A real example always outranks a synthetic one, which is left out if it reads other tables or those behind a mart.
     """
 
     def rank(scored: ScoredExample) -> tuple[bool, float]:
@@ -74,11 +74,20 @@ def search_examples(question: str, view: View, limit: int, tables: Collection[st
         return is_real, scored.similarity * _compute_boost(scored.example, view, tables)
 
     candidates = [scored for scored in score_examples(question, view) if scored.similarity >= MIN_SIMILARITY]
+    candidates = [scored for scored in candidates if not _is_stray_template(scored.example, view, tables)]
     candidates += _score_verified_in_chat(question, view)
     examples_by_sql: dict[str, Example] = {}
     for example, _ in sorted(candidates, key=rank, reverse=True):
         examples_by_sql.setdefault(example.sql, example)
     return list(examples_by_sql.values())[:limit]
+
+
+def _is_stray_template(example: Example, view: View, tables: Collection[str]) -> bool:
+    if not example.synthetic:
+        return False
+    if tables and not all(label in tables for label in example.tables):
+        return True
+    return any(table and view.list_marts(table) for table in map(view.find_table, example.tables))
 
 
 def _score_verified_in_chat(question: str, view: View) -> Iterator[ScoredExample]:

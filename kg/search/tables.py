@@ -10,6 +10,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from kg.schema.layers import asks_for_raw_data
 from kg.schema.tables import KnownTable
 from kg.search.definitions import find_definitions, find_mined_definitions
 from kg.search.examples import score_examples
@@ -26,6 +27,8 @@ GROUP_SIZE_EXPONENT = 0.1
 """Lowers the word score of a table in a large group, which has more chances to match by luck."""
 DEPRECATED_FACTOR = 0.4
 CERTIFIED_FACTOR = 1.1
+BEHIND_MART_FACTOR = 0.6
+"""For a raw or staging table, whose marts get its full score."""
 SPELLED_OUT_BONUS = 2
 """For a table whose exact name, with an underscore or a dot, is in the question. It is certainly meant."""
 
@@ -122,6 +125,7 @@ class _TableScorer:
         total *= self._compute_status_factors()
         leaders = select_top_indices(total * self._searchable, MAX_LEADERS)
         total += self._score_related_tables(leaders, content)
+        total = self._put_marts_first(total)
         for table_id in self._find_spelled_out_tables():
             total[table_id] += SPELLED_OUT_BONUS
         return np.asarray(total * self._searchable)
@@ -210,6 +214,22 @@ class _TableScorer:
                 self._add_reason(mates, f"is read by the people who read {label}")
         weights = self._weights
         return np.asarray(weights.neighbours * np.sqrt(neighbour_scores) + weights.cluster_mates * mate_scores)
+
+    def _put_marts_first(self, scores: np.ndarray) -> np.ndarray:
+        """Give each mart at least the score of the tables behind it, and lower theirs, unless raw data is asked for."""
+        if asks_for_raw_data(self._question):
+            return scores
+        adjusted = scores.copy()
+        family = self._traits["family"]
+        visible = self._view.visible_tables
+        for source_id, mart_id in sorted(self._graph.mart_pairs, key=lambda pair: -scores[pair[0]]):
+            if not scores[source_id] or not visible[source_id] or not visible[mart_id]:
+                continue
+            adjusted[source_id] = scores[source_id] * BEHIND_MART_FACTOR
+            if scores[source_id] > adjusted[family[mart_id]]:
+                adjusted[family[mart_id]] = scores[source_id]
+                self.reasons[int(family[mart_id])] = f"is the mart for {self._graph.table_names[source_id]}"
+        return adjusted
 
     def _mark_familiar(self) -> np.ndarray:
         """Return 1 for each table that the asker or the channel usually reads, and 0 for the others."""

@@ -8,9 +8,12 @@ from rapidfuzz import process
 from rapidfuzz.distance import OSA
 
 from kg.search.definitions import find_unknown_words, look_up_term
+from kg.search.mentions import Mention, QuestionWords
+from kg.search.scoring import select_top_indices
 from kg.search.typos import count_extra_letters, differ_in_short_word, is_likely_typo
 from kg.semantic.spec import Value
-from kg.text.tokens import STOP_WORDS, fold_text, normalize_value
+from kg.text.periods import MONTHS, WEEKDAYS
+from kg.text.tokens import STOP_WORDS, fold_text, name_to_phrase, normalize_phrase, normalize_value, stem
 from kg.view import View
 
 MIN_LENGTH_FOR_INEXACT_MATCH = 4
@@ -21,7 +24,8 @@ MAX_EMBEDDING_MATCHES = 3
 MIN_COSINE = 0.6
 MAX_GAP_TO_BEST_COSINE = 0.05
 
-MAX_QUESTION_WORDS = 200
+MAX_CODE_LENGTH = 3
+MAX_TABLES_CHECKED_FOR_WORD = 5
 MAX_PHRASE_WORDS = 5
 MAX_INEXACT_LOOKUPS = 5
 """How many of a question's unknown words are looked up as typos or by meaning, which is slow."""
@@ -106,33 +110,61 @@ def find_embedding_matches(text: str, view: View, tables: Collection[str] | None
 
 def find_mentioned_values(question: str, view: View) -> dict[str, list[ValueMatch]]:
     """Return the stored values that a question may name, keyed by the phrase that names them."""
-    found = _match_phrases(question, view)
+    words = QuestionWords(question)
+    found = _match_phrases(words, view)
     matched_text = fold_text(" ".join(found))
-    unmatched_words = [word for word in find_unknown_words(question, view) if word not in matched_text]
+    unmatched_words = [
+        word
+        for word in find_unknown_words(question, view)
+        if word not in matched_text
+        and word not in (*MONTHS, *WEEKDAYS)
+        and not any(mention.is_verb for mention in words.find(word))
+    ]
     for word in unmatched_words[:MAX_INEXACT_LOOKUPS]:
-        if matches := find_typo_matches(word, view) or find_embedding_matches(word, view):
+        # An ordinary word is often a letter or two from some stored value, so a doubtful match needs a second sign.
+        is_name = any(mention.is_written_as_name or mention.is_introduced_as_name for mention in words.find(word))
+        typos = [match for match in find_typo_matches(word, view) if match.is_certain or is_name]
+        if matches := typos or find_embedding_matches(word, view):
             found[word] = matches
     return found
 
 
-def _match_phrases(question: str, view: View) -> dict[str, list[ValueMatch]]:
+def _match_phrases(question: QuestionWords, view: View) -> dict[str, list[ValueMatch]]:
     """Scan a question from left to right, taking the longest phrase at each word that matches a value exactly."""
-    words = [word.strip(',.?!:;"“”()').removesuffix("'s") for word in question.split()[:MAX_QUESTION_WORDS]]
+    words = question.words
     found = {}
     start = 0
     while start < len(words):
         next_start = start + 1
         for end in range(min(len(words), start + MAX_PHRASE_WORDS), start, -1):
-            phrase = " ".join(words[start:end])
+            mention = question.cut(start, end)
             is_meaningful = any(word.lower() not in STOP_WORDS or word.isupper() for word in words[start:end])
-            if not is_meaningful or len(phrase) <= 1:
+            if not is_meaningful or len(mention.text) <= 1 or mention.is_verb:
                 continue
-            if matches := find_exact_matches(phrase, view):
-                found[phrase] = matches
+            matches = find_exact_matches(mention.text, view)
+            if matches := [match for match in matches if not _is_chance_code(mention, match, view)]:
+                found[mention.text] = matches
                 next_start = end
                 break
         start = next_start
     return found
+
+
+def _is_chance_code(mention: Mention, match: ValueMatch, view: View) -> bool:
+    """Return whether a short text equals a stored code by chance, as in "top 10", or "customer ID" and Idaho's ID."""
+    text = mention.text
+    if len(text) > MAX_CODE_LENGTH or mention.is_quoted:
+        return False
+    if text.isdigit():
+        return set(normalize_phrase(mention.before)).isdisjoint(name_to_phrase(f"{match.table} {match.source}"))
+    is_code = any(str(value).isupper() for value in match.values)
+    return is_code and not mention.is_introduced_as_name and _ends_a_column_name(text.lower(), view)
+
+
+def _ends_a_column_name(word: str, view: View) -> bool:
+    scores = view.score_tables({stem(word): 1}) * view.visible_tables
+    tables = map(view.table_by_id, select_top_indices(scores, MAX_TABLES_CHECKED_FOR_WORD))
+    return any(name_to_phrase(column.name)[-1:] == (word,) for table in tables for column in table.columns)
 
 
 def _split_list(text: str) -> list[str]:

@@ -110,6 +110,11 @@ class GraphReader:
             joins.append(Join(Link(left, right, pairs), declared=bool(declared), uses=uses))
         return joins
 
+    @cached_property
+    def mart_pairs(self) -> list[tuple[int, int]]:
+        """The id of each raw or staging table, with that of each of its marts."""
+        return self._query("SELECT source, mart FROM marts")
+
     def list_neighbours(self, table_id: int) -> list[tuple[int, float, str]]:
         """Return the id, the weight and the reason for each table that is related to this one."""
         return self._query_json_list("SELECT json FROM neighbours WHERE id = ?", table_id)
@@ -220,6 +225,10 @@ class GraphReader:
         return [
             step for relationship in relationships for step in relationship.list_join_steps() if step.source == entity
         ]
+
+    def list_entity_names(self, table: str) -> list[str]:
+        query = "SELECT name FROM parts WHERE kind = ? AND tables = ?"
+        return self._query_column(query, Entity.kind, json.dumps([table]))
 
     def list_governed_metrics(self, table: str) -> list[str]:
         """Return the names of the team's own metrics that read a table."""

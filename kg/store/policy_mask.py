@@ -96,7 +96,7 @@ class PolicyMask:
         return [column.name for column in self._load_unmasked(table_id).columns]
 
     def _load_table(self, table_id: int) -> KnownTable:
-        """Load a table without its hidden columns, any text that mentions a hidden name, or its SQL if it is a view."""
+        """Load a table without its hidden columns, any text that mentions a hidden name, or the SQL that defines it."""
         table = self._load_unmasked(table_id)
         hidden = self.hidden_columns.get(table_id, set())
 
@@ -107,6 +107,7 @@ class PolicyMask:
             table,
             description=self.redact(table.description, [table_id]),
             definition="",
+            model_sql="",
             generated="" if hidden else self.redact(table.generated, [table_id]),
             columns=[
                 replace(column, description=self.redact(column.description, [table_id]))
@@ -117,6 +118,8 @@ class PolicyMask:
             profiles={name: profile for name, profile in table.profiles.items() if is_visible(name)},
             column_uses={name: uses for name, uses in table.column_uses.items() if is_visible(name)},
             built_from=[label for label in table.built_from if not self.hides_table(label)],
+            marts=[label for label in table.marts if not self.hides_table(label)],
+            observed_key=table.observed_key if all(is_visible(name) for name in table.observed_key) else [],
             shards=[shard for shard in table.shards if not self.hides_table(shard)],
         )
 

@@ -14,13 +14,14 @@ from agents.prompts import wrap_data
 from agents.tools.prompt_context import format_schemas
 from agents.writer.explorer.planning import Plan
 from agents.writer.explorer.probe_log import Exploration, map_in_parallel
-from agents.writer.table_selection import MAX_UNRANKED_SCHEMA_CHARACTERS
 
 ColumnsByTable = dict[str, set[str]]
 """Lower-case column names, by table label."""
 
 Pathway = Literal["delete", "select"]
 PATHWAYS: tuple[Pathway, ...] = ("delete", "select")
+MAX_UNPRUNED_SCHEMA_CHARACTERS = 30_000
+"""About 8,000 tokens. Up to this size, pruning would cost more calls and columns than it saves."""
 MAX_BATCH_CHARACTERS = 30_000
 
 
@@ -47,7 +48,7 @@ def prune_schema(exploration: Exploration, plan: Plan, columns: ColumnsByTable) 
     A schema that is cheaper to send than to prune is returned whole, as is one of which nothing would be left.
     """
     schemas = {label: format_schemas({label: names}, exploration.view) for label, names in columns.items()}
-    if sum(len(schema) for schema in schemas.values()) <= MAX_UNRANKED_SCHEMA_CHARACTERS:
+    if sum(len(schema) for schema in schemas.values()) <= MAX_UNPRUNED_SCHEMA_CHARACTERS:
         return columns
     exploration.run.report_step("setting aside what is unrelated")
     calls = [_PruningCall(pathway, batch) for pathway in PATHWAYS for batch in _split_into_batches(schemas)]

@@ -1,4 +1,4 @@
-"""Applies the facts that imported artifacts state about tables: comments, keys, lineage, owners and status."""
+"""Applies the facts that imported artifacts state about tables: comments, keys, lineage, SQL, owners and status."""
 
 from collections.abc import Iterable
 from datetime import date
@@ -25,6 +25,8 @@ def apply_facts(facts: Iterable[tuple[str, str, Any]], catalog: Catalog, probes:
         elif kind == "built_from":
             if parent := catalog.find_table(value):
                 table.built_from.append(parent.label)
+        elif kind == "model_sql":
+            table.model_sql = value
         elif kind == "deprecated":
             _deprecate(table, value or None, today)
         elif kind == "owner":

@@ -7,6 +7,7 @@ from sqlglot import exp
 
 from kg.schema.issues import Issue
 from kg.schema.tables import KnownTable
+from kg.search.mentions import QuestionWords
 from kg.search.values import ValueMatch, find_mentioned_values
 from kg.sql_checks.rules.context import QueryInspection, make_warning
 from kg.sql_checks.rules.lineage import ResolvedColumn
@@ -59,8 +60,10 @@ def check_ignored_values(query: QueryInspection) -> Iterator[Issue]:
     normalized_sql = normalize_value(query.sql)
     labels = {table.label for table in query.tables}
     schema_words = _collect_schema_words(query)
+    words = QuestionWords(query.question)
     for phrase, all_matches in find_mentioned_values(query.question, query.view).items():
-        matches = [match for match in all_matches if match.table in labels and _is_meant(match, phrase, query.view)]
+        is_name = any(mention.is_written_as_name for mention in words.find(phrase))
+        matches = [match for match in all_matches if match.table in labels and _is_meant(match, is_name, query.view)]
         if not matches or schema_words.issuperset(normalize_phrase(phrase)):
             continue
         spellings = [phrase, *(str(value) for match in matches for value in match.values)]
@@ -123,17 +126,17 @@ def _collect_schema_words(query: QueryInspection) -> set[str]:
     return words
 
 
-def _is_meant(match: ValueMatch, phrase: str, view: View) -> bool:
+def _is_meant(match: ValueMatch, is_written_as_name: bool, view: View) -> bool:
     """Return whether a phrase of the question names a stored value on purpose.
 
-    A lower-case word may match a value by chance, unless the column is a category with only a few values.
+    A word that is not written as a name may match by chance, unless the column is a category with only a few values.
     """
     if not match.is_certain:
         return False
     table = view.find_table(match.table)
     profile = table.profiles.get(match.source) if table else None
     is_category = bool(profile and profile.values)
-    return is_category or not phrase.islower()
+    return is_category or is_written_as_name
 
 
 def _find_period_phrase(question: str, calendar: Calendar) -> str | None:
