@@ -80,9 +80,8 @@ class View:
         if not mask or self.policy.allows_everything:
             return table
         if table_id not in mask.readable_definitions:
-            mask.readable_definitions[table_id] = bool(table.definition) and self._can_read_definition(
-                table.definition, table
-            )
+            sql = table.definition
+            mask.readable_definitions[table_id] = bool(sql) and self._can_read_definition(sql, table)
         masked = mask.load_table(table_id)
         return replace(masked, definition=table.definition) if mask.readable_definitions[table_id] else masked
 

@@ -79,7 +79,7 @@ def format_schema(table: KnownTable, view: View, keep: Collection[str] | None = 
 
 
 def format_declared_schema(table: KnownTable, view: View) -> str:
-    """Format a table with its types, descriptions and declared keys, and nothing from the rows or the semantic model."""
+    """Format a table with its types, descriptions and declared keys, and nothing that a build learned."""
     lines = [_format_create_line(table, view), *(_format_column_line(column, view) for column in table.columns)]
     keys = [join for join in view.list_joins(table.label) if join.declared and join.link.left == table.label]
     lines += [*_format_key("PRIMARY KEY", table.primary_key, view), ")", *(f"-- key: {join}" for join in keys)]

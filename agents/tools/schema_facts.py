@@ -125,7 +125,8 @@ def describe_values(column: Column, table: KnownTable) -> Iterator[str]:
         yield f"Values: {clip(to_json(profile.values), MAX_ALL_VALUES_LENGTH)}"
     elif profile.top and not are_opaque_ids(column.name, profile.top):
         title = "Such as" if profile.filled is None or profile.is_unique else "Commonest"
-        yield f"{title}: {clip(to_json(profile.top[:1] if profile.time_format else profile.top), MAX_TOP_VALUES_LENGTH)}"
+        samples = profile.top[:1] if profile.time_format else profile.top
+        yield f"{title}: {clip(to_json(samples), MAX_TOP_VALUES_LENGTH)}"
     if profile.estimated_span and column.name not in table.primary_key:
         lowest, highest = profile.estimated_span
         yield f"From {lowest} to {highest}" if profile.span else f"Includes {lowest} and {highest}"
@@ -141,9 +142,9 @@ def describe_lookup_rows(columns: Sequence[Column], table: KnownTable) -> tuple[
         for column in columns
         if (profile := table.profiles.get(column.name))
         and profile.cells
-        and all(len(str(cell)) <= MAX_LOOKUP_CELL_LENGTH for cell in profile.cells)
+        and all(len(cell) <= MAX_LOOKUP_CELL_LENGTH for cell in profile.cells)
     }
-    rows = " ".join(to_json(list(row)) for row in zip(*cells.values(), strict=True))
+    rows = " ".join(f"[{', '.join(row)}]" for row in zip(*cells.values(), strict=True))
     if len(cells) < 2 or len(rows) > MAX_LOOKUP_LENGTH:
         return [], ""
     return list(cells), f"all rows of {to_json(list(cells))}: {rows}"

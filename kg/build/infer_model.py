@@ -11,6 +11,7 @@ from data.errors import QueryError, QueryTimeout
 from data.sql.quoting import make_column_ref
 from kg.build.detect_snapshots import may_be_snapshot
 from kg.build.detect_time_storage import detect_time_storage, guess_number_storage
+from kg.build.mart_nouns import leave_nouns_to_marts
 from kg.build.probes import Probes
 from kg.schema.heuristics import find_aggregation_risk, find_id_column, infer_row_noun, is_named_like_time
 from kg.schema.layers import LAYER_WORDS
@@ -50,36 +51,8 @@ def infer_model(
     for entity in inferred.entities:
         inferred.relationships += _infer_relationships(entity, keys_by_table[entity.table], entities_by_table)
     inferred.metrics = _infer_counts(catalog, keys_by_table, entities_by_table, declared)
-    _leave_nouns_to_marts(inferred, catalog, entities_by_table)
+    leave_nouns_to_marts(inferred, catalog, entities_by_table)
     return inferred
-
-
-def _leave_nouns_to_marts(inferred: ModelSpec, catalog: Catalog, entities_by_table: dict[str, Entity]) -> None:
-    """Make a plain noun mean the mart, and not the raw or staging table behind it.
-
-    If the only mart has as many rows under another name, as `locations` for `raw_stores`, its count takes the noun.
-    """
-    counts = {metric.entity: metric for metric in inferred.metrics}
-    for entity in inferred.entities:
-        table = catalog.find_table(entity.table)
-        if not table:
-            continue
-        marts = [mart for label in table.marts if label in entities_by_table and (mart := catalog.find_table(label))]
-        if any(infer_row_noun(mart) == infer_row_noun(table) for mart in marts):
-            entity.synonyms = []
-        elif len(marts) == 1 and table.rows and marts[0].rows == table.rows and _has_one_origin(marts[0], catalog):
-            if count := counts.get(entities_by_table[marts[0].label].name):
-                count.synonyms = [*count.synonyms, *(f"{noun} count" for noun in entity.synonyms)]
-                entity.synonyms = []
-
-
-def _has_one_origin(table: KnownTable, catalog: Catalog) -> bool:
-    """Return whether a table's lineage is a single chain."""
-    seen = set()
-    while len(table.built_from) == 1 and table.label not in seen:
-        seen.add(table.label)
-        table = catalog.find_table(table.built_from[0]) or table
-    return not table.built_from
 
 
 def _infer_entities(

@@ -10,7 +10,6 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from data.catalog import Column, Table
-from data.results import Cell
 from kg.text.hashing import digest
 
 _TYPE_FRAGMENTS_BY_KIND = {
@@ -59,8 +58,8 @@ class ColumnProfile:
     """The first and last day of a time column, or the minimum and maximum of a number column."""
     values: list[str] = field(default_factory=list)
     """Every value, if there are few of them and they are not personal data."""
-    cells: list[Cell] = field(default_factory=list)
-    """In a small lookup table: the value in each row, in the same order for every column."""
+    cells: list[str] = field(default_factory=list)
+    """In a small lookup table: the value in each row as JSON, in the same order for every column."""
 
     time_format: str = ""
     """For times that are stored as text, how they are written, such as DD/MM/YYYY. It may come from a sample."""

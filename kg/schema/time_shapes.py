@@ -86,7 +86,7 @@ def find_grain(times: Collection[datetime]) -> str:
 def _iter_readings(texts: Collection[str]) -> Iterator[tuple[str, list[datetime]]]:
     for pattern in _PATTERNS:
         try:
-            yield pattern, [datetime.strptime(text, pattern) for text in texts]
+            yield pattern, [datetime.strptime(text, pattern) for text in texts]  # noqa: DTZ007
         except ValueError:
             continue
 

@@ -10,6 +10,7 @@ from sqlglot import exp
 from data.catalog import Table
 from data.dialects import Dialect
 from data.sql.quoting import make_identifier
+from kg.schema.layers import LAYER_WORDS
 from kg.schema.tables import classify_column
 from kg.semantic.query import Unanswerable
 from kg.semantic.spec import Attribute, Entity, Filter, Metric, ModelSpec, Relationship
@@ -103,6 +104,9 @@ class SemanticModel:
 
     def find(self, kind: type[ElementT], name: str) -> ElementT | None:
         element = self._find_element(kind.kind, slugify(name))
+        layer, _, rest = name.partition("_")
+        if not element and layer in LAYER_WORDS and rest.startswith(f"{layer}_"):
+            element = self._find_element(kind.kind, slugify(rest))  # A stored query may call it `raw_raw_stores`.
         return element if isinstance(element, kind) else None
 
     def get(self, kind: type[ElementT], name: str) -> ElementT:

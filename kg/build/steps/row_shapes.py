@@ -10,7 +10,7 @@ from functools import partial
 from sqlglot import exp
 
 from data.catalog import Column
-from data.results import Cell
+from data.results import to_json
 from data.sql.predicates import make_not_null_test
 from data.sql.quoting import make_column_ref
 from kg.build.probes import Probes
@@ -106,9 +106,9 @@ def _read_lookup_rows(table: KnownTable, columns: list[Column], probes: Probes) 
     query = probes.build_select(table, *(make_column_ref(name, probes.dialect) for name in shown))
     query = query.order_by("1").limit(MAX_LOOKUP_ROWS + 1)
 
-    def fetch() -> list[list[Cell]] | None:
+    def fetch() -> list[list[str]] | None:
         result = probes.fetch(query, MAX_LOOKUP_ROWS)
-        return result.rows if result and not result.truncated else None
+        return [[to_json(cell) for cell in row] for row in result.rows] if result and not result.truncated else None
 
     rows = probes.reader.read_current(query, fetch) or []
     for index, profile in enumerate(shown.values()):
