@@ -21,7 +21,8 @@ def find_metric_tables(elements: Iterable[Metric | Filter], others: Collection[s
     for first, second in combinations(labels, 2):
         if second not in paths[first] and first not in paths[second]:
             shared = [path + paths[second][target] for target, path in paths[first].items() if target in paths[second]]
-            bridges += min(shared, key=len, default=[])
+            nearest: list[str] = min(shared, key=len, default=[])
+            bridges += nearest
     return list(dict.fromkeys([*labels, *bridges]))
 
 

@@ -87,7 +87,7 @@ def show(table, view):
 
 
 def brief(service, question, view):
-    run = RunContext(llm=None, budget=Budget(), view=view, calendar=service.calendar())
+    run = RunContext(llm=None, budget=Budget(), dialect=service.dialect, view=view, calendar=service.calendar())
     columns = table_selection.select_tables(Question(question), run)
     return list(columns), "\n".join(build_briefing(Question(question), columns, run)[0])
 

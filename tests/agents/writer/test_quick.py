@@ -104,7 +104,7 @@ def test_twenty_are_ranked_without_schemas_to_seven_and_wide_ones_cut(serve, key
     assert tables.count("Match:") == 20
     assert "measure_" not in tables
     assert (columns.count("CREATE TABLE"), writer.count("CREATE TABLE")) == (1, 7)
-    assert "sales (\n  id INTEGER,\n  measure_7 REAL,\n  measure_70 REAL,\n  -- 78 columns" in writer
+    assert "\n  id INTEGER,\n  measure_7 REAL,\n  measure_70 REAL,\n  -- 78 columns" in writer
 
 
 def test_the_researcher_resolves_invented_names_and_reflects(keyed, api):

@@ -68,9 +68,20 @@ def test_every_stage_hands_on_to_the_next(dig, api):
     assert "[100]" in confirming
 
 
+def make_wide_tables(column_prefix):
+    filler = ", ".join(f"{column_prefix}_{at} REAL" for at in range(150))
+    return "".join(f"CREATE TABLE {name} (a, b, c, {filler});" for name in ("orders", "noise", "saved"))
+
+
+def test_a_schema_of_some_thousand_tokens_is_not_pruned(dig, api):
+    crew = Crew(api, writes("SELECT count(a) FROM orders"), roles=say({"tables": []}))
+    dig(script=make_wide_tables("measurement_of_something"), deep_candidates=1)
+    [shown] = crew.seen["roles"]
+    assert (shown.count("measurement_of"), crew.seen.get("delete")) == (450, None)
+
+
 def test_pruning_keeps_what_either_pathway_keeps(dig, api):
-    filler = ", ".join(f"measurement_of_something_{at} REAL" for at in range(150))
-    script = "".join(f"CREATE TABLE {name} (a, b, c, {filler});" for name in ("orders", "noise", "saved"))
+    script = make_wide_tables("measurement_of_something_that_takes_a_great_many_words_to_name")
 
     def parts(*named):
         return say({"parts": [{"table": table, "whole": not them, "columns": them} for table, them in named]})
@@ -85,8 +96,8 @@ def test_pruning_keeps_what_either_pathway_keeps(dig, api):
     dig(script=script, deep_candidates=1)
     [shown] = crew.seen["roles"]
     assert "noise" not in shown
-    assert "orders (\n  a,\n  c,\n  measurement" in shown
-    assert "saved (\n  c,\n  -- 152 columns" in shown
+    assert "orders ( -- Rows: 0.\n  a,\n  c,\n  measurement" in shown
+    assert "saved ( -- Rows: 0.\n  c,\n  -- 152 columns" in shown
 
 
 def test_the_synthesis_gains_its_bridges_and_a_loose_table_goes_back_once(dig, api):
