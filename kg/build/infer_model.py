@@ -11,8 +11,10 @@ from data.errors import QueryError, QueryTimeout
 from data.sql.quoting import make_column_ref
 from kg.build.detect_snapshots import may_be_snapshot
 from kg.build.detect_time_storage import detect_time_storage, guess_number_storage
+from kg.build.mart_nouns import leave_nouns_to_marts
 from kg.build.probes import Probes
 from kg.schema.heuristics import find_aggregation_risk, find_id_column, infer_row_noun, is_named_like_time
+from kg.schema.layers import LAYER_WORDS
 from kg.schema.pii import is_people_table, is_personal
 from kg.schema.records import Link
 from kg.schema.tables import Catalog, KnownTable
@@ -49,6 +51,7 @@ def infer_model(
     for entity in inferred.entities:
         inferred.relationships += _infer_relationships(entity, keys_by_table[entity.table], entities_by_table)
     inferred.metrics = _infer_counts(catalog, keys_by_table, entities_by_table, declared)
+    leave_nouns_to_marts(inferred, catalog, entities_by_table)
     return inferred
 
 
@@ -61,10 +64,18 @@ def _infer_entities(
     for table in catalog.tables:
         if table.label in modelled_tables or not table.columns or not table.is_representative:
             continue
-        if name := slugify(table.label):
+        if name := _name_entity(table, catalog):
             foreign_key_columns = {column for link in keys_by_table[table.label] for column, _ in link.pairs}
             entities.append(_infer_entity(table, _claim_name(name, name_counts), foreign_key_columns, probes))
     return entities
+
+
+def _name_entity(table: KnownTable, catalog: Catalog) -> str:
+    """Name an entity after its table's label, but name a layer only once: `raw.raw_stores` gives `raw_stores`."""
+    layer = slugify(table.schema)
+    name = slugify(table.name)
+    repeats_layer = layer in LAYER_WORDS and name.startswith(f"{layer}_") and not catalog.find_table(table.name)
+    return name if repeats_layer else slugify(table.label)
 
 
 def _infer_entity(table: KnownTable, name: str, foreign_key_columns: set[str], probes: Probes) -> Entity:
