@@ -25,7 +25,7 @@ def answer_with_one_prompt(question: Question, run: RunContext) -> Answer:
     """
     view = run.view
     tables = [view.find_table(name) for name in view.list_table_names()]
-    schemas = "\n\n".join(prompt_context.format_schema(replace(table, profiles={}), view) for table in tables if table)
+    schemas = "\n\n".join(prompt_context.format_declared_schema(table, view) for table in tables if table)
     prompt_parts = (
         wrap_data("schemas", schemas),
         wrap_data("notes", question.notes),

@@ -69,6 +69,8 @@ class WriterTools:
         schemas = SchemaTools(self._view, self._run.calendar)
         metrics = MetricTools(self._view, self._run.calendar)
         functions: list[Callable[..., str]] = [self.run_sql, schemas.search_tables, schemas.get_table_schema]
+        if self._view.shares_values:
+            functions.append(schemas.get_table_definition)
         if self._view.graph.governed_elements:
             functions = [self.query_metrics, *functions, metrics.search_metrics, metrics.get_metric]
         return [Tool(function) for function in [*functions, metrics.resolve_value]]
