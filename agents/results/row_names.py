@@ -53,7 +53,7 @@ def _name_groups(
 ) -> list[str]:
     def join(row: Sequence[Cell], positions: tuple[int, ...]) -> str:
         filled = [position for position in positions if row[position] is not None] or positions[:1]
-        return " ".join(format_label(row[position], columns[position], year_start) for position in filled)
+        return " ".join(format_label(row[position], columns[position], year_start).strip() for position in filled)
 
     rows_by_group = {grouping.read(row): row for row in rows}
     names = {group: join(row, grouping.labels) for group, row in rows_by_group.items()}

@@ -111,9 +111,11 @@ class ButtonHandler:
                 self._open_form(click, feedback.make_verify_form(answer_id, principal))
             case payloads.RepairButton(question_digest):
                 self._open_form(click, feedback.make_repair_form(question_digest, principal))
-            case payloads.SqlButton(answer_id):
-                answer = AnswerHistory(self.service).load(answer_id, principal)
-                self._open_form(click, render_sql_form(answer.sql))
+            case payloads.SqlButton(answer_id, position):
+                all_sql = AnswerHistory(self.service).load(answer_id, principal).all_sql
+                if position >= len(all_sql):
+                    raise payloads.MalformedPayload
+                self._open_form(click, render_sql_form(all_sql[position]))
         return None
 
     def _tell_clicker(self, click: Click, message: Message) -> None:

@@ -13,7 +13,11 @@ CANDIDATES_PER_RESULT = 5
 
 def search_metrics(question: str, view: View, limit: int) -> list[Metric | Filter]:
     """Return the visible metrics and named filters that share terms with a question, best first."""
-    scores = scale_to_max(view.graph.score_terms("metrics", dict.fromkeys(extract_terms(question), 1.0)))
+    terms = dict.fromkeys(extract_terms(question), 1.0)
+    scores = scale_to_max(view.graph.score_terms("metrics", terms))
+    for index in scores.nonzero()[0]:  # A name such as "orders" scores little if most descriptions have it too.
+        if terms.keys() >= set(extract_terms(view.graph.governed_elements[index][1])):
+            scores[index] += 1
     scores[scores < MIN_SCORE] = 0
     found: list[Metric | Filter] = []
     for index in select_top_indices(scores, limit * CANDIDATES_PER_RESULT):

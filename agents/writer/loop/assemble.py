@@ -132,7 +132,7 @@ class Assembly:
         query = self._describe_query(section, attempt)
         finding = self._check_prose(section.finding, attempt)
         has_title = not query.subject or query.subject in finding
-        return Section(finding if has_title else f"{query.subject}: {finding}", query)
+        return Section(finding if has_title else f"{query.subject}\n{finding}", query)
 
     def _describe_query(self, section: SectionReply, attempt: Attempt) -> QueryResult:
         query = replace(attempt.query, issues=[self._apply_answer(issue) for issue in attempt.query.issues])

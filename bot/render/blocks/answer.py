@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from agents.core.answer import Answer, QueryResult, Section
 from agents.results.formatting import clip
 from bot.render.blocks import kit
-from bot.render.blocks.answer_buttons import ButtonOptions, is_sql_behind_button, render_buttons
+from bot.render.blocks.answer_buttons import ButtonOptions, is_sql_behind_button, render_buttons, render_sql_button
 from bot.render.blocks.kit import Block, Message
 from bot.render.labels import format_trust_label, list_detail_groups, list_notes, list_warnings
 from bot.render.table_preview import TablePreview, build_preview, format_single_number
@@ -38,7 +38,7 @@ def render_answer(
         blocks += _render_rows_and_sql(only_query, answer)
     else:
         for section in answer.sections:
-            blocks += _render_section(section, answer)
+            blocks += _render_section(section, answer, answer_id)
 
     for title, lines in list_detail_groups(answer):
         blocks += kit.bullets(lines, title=title)
@@ -63,25 +63,30 @@ def _render_issue(issue: Issue) -> list[Block]:
     return kit.paragraph(f"{_SEVERITY_ICONS[issue.severity]} {issue.message}")
 
 
-def _render_section(section: Section, answer: Answer) -> list[Block]:
-    """Render one of several sections, which shows its own label."""
-    text = section.text
-    if text == answer.summary and section.query and section.query.subject:
-        text = section.query.subject
-    blocks = _render_finding(text, section.query)
-    if section.query:
-        blocks += _render_rows_and_sql(section.query, answer)
-        blocks += _render_source(section.query)
+def _render_section(section: Section, answer: Answer, answer_id: int) -> list[Block]:
+    """Render one of several sections, which has its own label and its own button for its SQL."""
+    query = section.query
+    if not query:
+        return _render_finding(section.text, None)
+    text = query.subject if section.text == answer.summary and query.subject else section.text
+    title, _, finding = text.partition("\n")
+    if finding and title == query.subject:
+        blocks = [*kit.paragraph(title, bold=True), *_render_finding(finding, query, may_be_bold=False)]
+    else:
+        blocks = _render_finding(text, query)
+    blocks += [*_render_rows_and_sql(query, answer), *_render_source(query)]
+    if query.sql and answer.intent == "write":
+        blocks += kit.buttons([render_sql_button(query, answer, answer_id)])
     return blocks
 
 
-def _render_finding(text: str, query: QueryResult | None) -> list[Block]:
+def _render_finding(text: str, query: QueryResult | None, *, may_be_bold: bool = True) -> list[Block]:
     """Render a text and, if its result is one number, that number in large type."""
     number = format_single_number(query) if query else None
     if number and text.endswith(f": {number}"):
         return [*kit.paragraph(text.removesuffix(f" {number}")), kit.header(number)]
     has_result = bool(query and query.result)
-    blocks = kit.paragraph(text, bold=has_result and len(text) <= MAX_BOLD_CHARACTERS)
+    blocks = kit.paragraph(text, bold=may_be_bold and has_result and len(text) <= MAX_BOLD_CHARACTERS)
     if number:
         blocks.append(kit.header(number))
     return blocks
@@ -89,8 +94,7 @@ def _render_finding(text: str, query: QueryResult | None) -> list[Block]:
 
 def _render_rows_and_sql(query: QueryResult, answer: Answer) -> list[Block]:
     blocks = [] if format_single_number(query) else _render_preview(query, answer.question)
-    is_behind_button = query is answer.query and is_sql_behind_button(answer)
-    if query.sql and not is_behind_button:
+    if query.sql and not is_sql_behind_button(query, answer):
         blocks += kit.code(query.sql)
     return blocks
 

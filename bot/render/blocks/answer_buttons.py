@@ -39,11 +39,18 @@ def render_buttons(answer: Answer, answer_id: int, options: ButtonOptions) -> li
     return [*_render_suggestions(answer), *kit.buttons(actions)]
 
 
-def is_sql_behind_button(answer: Answer) -> bool:
-    """Return whether the main query is too long to show. Where the SQL itself is the answer, it is always shown."""
-    if not answer.sql or answer.intent != "write":
+def is_sql_behind_button(query: QueryResult, answer: Answer) -> bool:
+    """Return whether a query is too long to show. Where the SQL itself is the answer, it is always shown."""
+    if not query.sql or answer.intent != "write":
         return False
-    return len(answer.sql.splitlines()) > MAX_INLINE_SQL_LINES or len(answer.sql) > MAX_INLINE_SQL_CHARACTERS
+    return len(query.sql.splitlines()) > MAX_INLINE_SQL_LINES or len(query.sql) > MAX_INLINE_SQL_CHARACTERS
+
+
+def render_sql_button(query: QueryResult, answer: Answer, answer_id: int) -> Block:
+    """Render the button that opens one of the answer's queries."""
+    position = [other is query for other in answer.queries if other.sql].index(True)
+    label = "Show SQL" if is_sql_behind_button(query, answer) else "Edit SQL"
+    return kit.button(label, payloads.SqlButton(answer_id, position))
 
 
 def _render_suggestions(answer: Answer) -> list[Block]:
@@ -82,8 +89,8 @@ def _iter_query_buttons(answer: Answer, answer_id: int, options: ButtonOptions) 
     is_over_scan_limit = any(issue.code == "expensive" for issue in answer.issues)
     if is_over_scan_limit:
         yield kit.button("Run it anyway", payloads.RunAnywayButton(answer_id))
-    if answer.sql and answer.intent == "write":
-        yield kit.button("Show SQL" if is_sql_behind_button(answer) else "Edit SQL", payloads.SqlButton(answer_id))
+    if answer.query and answer.sql and answer.intent == "write" and len(answer.sections) == 1:
+        yield render_sql_button(answer.query, answer, answer_id)
     if any(map(_has_table, answer.queries)):
         yield kit.button("Get CSV", payloads.CsvButton(answer_id))
     if any(query.explanation for query in answer.queries):

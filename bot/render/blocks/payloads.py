@@ -109,10 +109,21 @@ class CsvButton(_AnswerPayload):
     action = "csv"
 
 
+@dataclass(frozen=True)
 class SqlButton(_AnswerPayload):
-    """Opens the answer's SQL in a form, to read or edit."""
+    """Opens the SQL of one of the answer's queries in a form, to read or edit."""
 
     action = "sql"
+    position: int = 0
+    """The query's place among those that have SQL."""
+
+    def encode(self) -> str:
+        return f"{self.answer_id}:{self.position}" if self.position else str(self.answer_id)
+
+    @classmethod
+    def decode(cls, value: str) -> Self:
+        answer_id, separator, position = value.partition(":")
+        return cls(_parse_id(answer_id), _parse_id(position) if separator else 0)
 
 
 class ExplainButton(_AnswerPayload):

@@ -7,7 +7,17 @@ for its topic, list it below, and add cases to tests/kg/sql_checks/rules.sql and
 from collections.abc import Callable, Iterator, Sequence
 
 from kg.schema.issues import Issue
-from kg.sql_checks.rules import aggregates, arithmetic, fan_out, filters, formats, joins, query_level, rankings
+from kg.sql_checks.rules import (
+    aggregates,
+    arithmetic,
+    fan_out,
+    filters,
+    formats,
+    joins,
+    query_level,
+    rankings,
+    time_of_day,
+)
 from kg.sql_checks.rules.context import QueryInspection, SelectInspection
 from kg.sql_checks.rules.lineage import LineageTooLong
 
@@ -22,6 +32,7 @@ SELECT_RULES: Sequence[SelectRule] = (
     filters.check_missing_value,
     formats.check_wrong_format,
     formats.check_date_conversions,
+    time_of_day.check_no_time_of_day,
     filters.check_equals_null,
     filters.check_not_in_null,
     filters.check_mixed_and_or,

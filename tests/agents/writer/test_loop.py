@@ -143,8 +143,8 @@ def test_an_analysis_has_a_label_for_each_section_and_shows_the_weakest(own_stor
     answer = write(own_store(), "how are we doing, and are sales graded")
     assert ([query.trust for query in answer.queries], answer.trust) == (["governed", "generated"], "generated")
     assert [part.text for part in answer.sections] == [
-        "Revenue (all time): Revenue is 150.75.",
-        "Sales by grade: 3 have none.",
+        "Revenue (all time)\nRevenue is 150.75.",
+        "Sales by grade\n3 have none.",
     ]
 
 

@@ -288,3 +288,11 @@ def test_five_large_sections_fit_slack(analyse, slack):
     assert len(slack.files) == 5
     slack.click(messages[-1], "Verify")
     assert sum(block["type"] == "input" for block in slack.wait_view()["blocks"]) == 6
+
+
+def test_each_section_has_a_button_for_its_own_sql(analyse, slack):
+    _, messages = analyse((CITIES + "\n" * 20 + "LIMIT 9", CITIES))
+    [message] = [message for message in messages if "Edit SQL" in str(message)]
+    assert "LIMIT 9" not in join(messages)
+    slack.click(message, "Edit SQL")
+    assert slack.wait_view()["blocks"][0]["element"]["initial_value"] == CITIES

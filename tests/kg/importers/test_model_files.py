@@ -175,3 +175,9 @@ def test_a_teams_model_survives_export_and_import(own_store, askwell, tmp_path, 
     askwell("import", store.write(tmp_path, exported, "all.yml"))
     assert askwell("export").stdout == exported
     assert askwell("ask", "gifted RPS").stdout.startswith("RPS where")
+
+
+def test_a_metric_that_the_question_names_outranks_a_rarer_word(own_store):
+    model = store.MODEL + "  - {name: sales, description: Sales., entity: sales, sql: COUNT(*)}\n"
+    model += "  - {name: basket, description: The number of things in sales., entity: sales, sql: AVG(cents)}\n"
+    assert search_metrics("number of sales", own_store(model).open_view(), 5)[0].name == "sales"

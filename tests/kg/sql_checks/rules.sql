@@ -221,3 +221,14 @@ SELECT count(*) FROM orders WHERE placed_on >= CURRENT_DATE;
 SELECT sum(total) FROM orders WHERE placed_on >= '2025-01-01';
 -- empty_result | sqlite duckdb
 SELECT name FROM customers WHERE country = 'Brazil' AND id = 9999;
+
+-- no_time_of_day | sqlite
+SELECT strftime('%H', placed_on), count(*) FROM orders GROUP BY 1;
+-- no_time_of_day | duckdb
+SELECT extract(hour FROM placed_on), count(*) FROM orders GROUP BY 1;
+-- no_time_of_day | duckdb
+WITH o AS (SELECT placed_on AS placed FROM orders) SELECT date_part('hour', placed), count(*) FROM o GROUP BY 1;
+-- no_time_of_day | duckdb
+SELECT hour(CAST(placed_on AS TIMESTAMP)), count(*) FROM orders GROUP BY 1;
+-- none | duckdb
+SELECT extract(month FROM placed_on), strftime(placed_on, '%Y-%m-%d %H'), count(*) FROM orders GROUP BY 1, 2;
