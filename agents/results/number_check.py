@@ -8,7 +8,8 @@ from decimal import Decimal
 
 from agents.results.formatting import is_number
 from data.results import Result
-from kg.text.periods import MONTHS
+from kg.text.periods import MONTHS, NUMBER_WORDS
+from kg.text.tokens import split_words
 
 MAX_SMALL_COUNT = 12
 """Outside a result's summary, whole numbers up to this one count columns, steps and the like, and need no source."""
@@ -26,6 +27,11 @@ _NOT_A_FIGURE = re.compile(
     rf"|{_MONTH} {_EDGE_DAY}(?=[–-]|[,.;)](?!\d)| to | and |$)"
 )
 """The name of a quarter, or the first or last day of a month, with which prose states its period."""
+_ISO_DATE = re.compile(r"\b\d{4}-\d\d-\d\d")
+_WRITTEN_DATE = re.compile(
+    rf"(?:(?:\b(?P<day>\d\d?) )?(?P<month>{_MONTH})(?: (?P<later_day>\d\d?),)?|\b(?:in|from|since|through)) "
+    r"(?P<year>\d{4})\b(?![.,]\d)"
+)
 _CLOCK_TIME = re.compile(
     r"\b(?P<hour>\d\d?)(?::(?:00|59)\b|(?=(?:(?: to | and | ?[–-] ?)\d\d?)? ?[ap]\.?m\b))", re.IGNORECASE
 )
@@ -61,8 +67,15 @@ class Evidence:
     """What the summary of some results may rest on: the question, the results as they were shown, and their shapes."""
 
     def __init__(self, question: str, today: date) -> None:
-        self._texts = [question, str(today.year), str(today.year - 1)]
+        spelled = [str(NUMBER_WORDS.index(word) + 1) for word in split_words(question) if word in NUMBER_WORDS]
+        self._texts = [question, *spelled, str(today.year), str(today.year - 1)]
         self._rows = 0
+        self._dates: set[str] = set()
+
+    def add_dates(self, text: str) -> None:
+        """Let prose name the days, months and years of the ISO dates in a text, to say which period it covers."""
+        for day in _ISO_DATE.findall(text):
+            self._dates |= {day, day[: len("YYYY-MM")], day[: len("YYYY")]}
 
     def add(self, result: Result, shown: str) -> None:
         """Add a result, with the text in which the LLM saw it."""
@@ -70,6 +83,7 @@ class Evidence:
         self._rows = max(self._rows, len(result.rows))
 
     def find_unsourced(self, prose: str) -> list[str]:
+        prose = _WRITTEN_DATE.sub(lambda day: " " if _to_iso_date(day) in self._dates else day[0], prose)
         return find_unsourced_numbers(prose, "\n".join(self._texts), self._rows)
 
     def mend(self, prose: str, plain: str) -> str:
@@ -91,6 +105,15 @@ def _iter_counts(result: Result) -> Iterator[int]:
         yield len(rows_by_value)
         yield from set(rows_by_value.values())
         yield from Counter(cell > 0 for cell in cells if is_number(cell) and cell == cell and cell).values()
+
+
+def _to_iso_date(written: re.Match[str]) -> str:
+    """Return a written year, month or day as the start of an ISO date."""
+    if not written["month"]:
+        return written["year"]
+    month = [name[:3] for name in MONTHS].index(written["month"][:3].lower()) + 1
+    day = written["day"] or written["later_day"]
+    return f"{written['year']}-{month:02}" + (f"-{int(day):02}" if day else "")
 
 
 def _parse_number(text: str) -> Decimal:

@@ -1,5 +1,6 @@
 """Match what a person typed to the values that are stored in the warehouse."""
 
+from collections import Counter
 from collections.abc import Collection
 from dataclasses import dataclass, replace
 
@@ -27,6 +28,8 @@ MAX_GAP_TO_BEST_COSINE = 0.05
 MAX_CODE_LENGTH = 3
 MAX_TABLES_CHECKED_FOR_WORD = 5
 MAX_PHRASE_WORDS = 5
+MAX_PLAIN_WORDS_PER_COLUMN = 6
+"""A column that holds more of a question's ordinary words than this is a list of words."""
 MAX_INEXACT_LOOKUPS = 5
 """How many of a question's unknown words are looked up as typos or by meaning, which is slow."""
 
@@ -147,7 +150,16 @@ def _match_phrases(question: QuestionWords, view: View) -> dict[str, list[ValueM
                 next_start = end
                 break
         start = next_start
-    return found
+    return _drop_word_lists(found, question)
+
+
+def _drop_word_lists(found: dict[str, list[ValueMatch]], question: QuestionWords) -> dict[str, list[ValueMatch]]:
+    """Leave out the matches of ordinary words in a column that would match almost any word."""
+    plain = {phrase for phrase in found if not any(mention.is_written_as_name for mention in question.find(phrase))}
+    counts = Counter(match.location for phrase in plain for match in found[phrase])
+    for phrase in plain:
+        found[phrase] = [match for match in found[phrase] if counts[match.location] <= MAX_PLAIN_WORDS_PER_COLUMN]
+    return {phrase: matches for phrase, matches in found.items() if matches}
 
 
 def _is_chance_code(mention: Mention, match: ValueMatch, view: View) -> bool:

@@ -20,4 +20,4 @@ def check_freshness(sql: str, tables: list[KnownTable], view: View, calendar: Ca
         issues += check_stale_table(QueryInspection(sql, view, calendar))
     used = {(column.table, column.name) for column in tree.find_all(exp.Column)}
     columns = [(table, name) for table in tables for name in table.profiles if (table.name, name) in used]
-    return [*issues, *describe_latest_dates(columns)]
+    return [*issues, *describe_latest_dates(columns, calendar)]

@@ -7,6 +7,7 @@ from agents.core.answer import DOUBT, Answer, QueryResult, Section, Suggestion
 from agents.core.question import MetricQuestion
 from agents.core.run_context import RunContext
 from agents.results.compare import results_agree
+from agents.results.formatting import format_cell
 from agents.results.number_check import Evidence, strip_unsourced_numbers
 from agents.writer.loop.reply import Doubt, SectionReply, WriterReply
 from agents.writer.loop.tools import Attempt, WriterTools
@@ -25,6 +26,7 @@ _GUESSES_AT_INTENT = (
     "no_join_condition",
     "mixed_and_or",
     "integer_division",
+    "cut_tie",
 )
 """Warnings of what a query may well mean to do. One that the writer has answered is shown only as a note."""
 
@@ -54,6 +56,7 @@ class Assembly:
     @cached_property
     def _evidence(self) -> Evidence:
         evidence = Evidence(self.question, self.run.calendar.now.date())
+        evidence.add_dates(self.seen)
         for _, attempt in self.parts:
             if attempt.query.result:
                 evidence.add(attempt.query.result, attempt.shown)
@@ -175,6 +178,9 @@ def _compare_readings(chosen: Answer, other: Answer) -> str | None:
         return None
     if results_agree(chosen.result, other.result):
         return "The other reading gives the same figures."
-    if len(other.result.rows) == 1:
-        return f"The other reading changes the result. {other.summary.removesuffix('.')}."
+    if other.query and len(chosen.result.rows) == len(other.result.rows) == 1:
+        for column, cell in zip(other.query.columns, other.result.rows[0], strict=True):
+            if cell is not None and cell not in chosen.result.rows[0]:
+                figure = format_cell(cell, column.name, column.unit)
+                return f"With the other reading, {column.name.replace('_', ' ')} would be {figure}."
     return "The other reading changes the result."

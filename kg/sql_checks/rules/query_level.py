@@ -89,15 +89,17 @@ def check_ignored_period(query: QueryInspection) -> Iterator[Issue]:
 def note_latest_dates(query: QueryInspection) -> Iterator[Issue]:
     """Note the last date in each time column of a query that has run."""
     if query.result:
-        yield from describe_latest_dates([(column.table, column.name) for column in _find_time_columns(query)])
+        columns = [(column.table, column.name) for column in _find_time_columns(query)]
+        yield from describe_latest_dates(columns, query.calendar)
 
 
-def describe_latest_dates(columns: list[tuple[KnownTable, str]]) -> Iterator[Issue]:
-    """Yield a note for each last date among those of these columns that hold times."""
+def describe_latest_dates(columns: list[tuple[KnownTable, str]], calendar: Calendar) -> Iterator[Issue]:
+    """Yield a note for each last date of these columns. One with planned dates says nothing of how recent data is."""
+    tomorrow = str(calendar.now.date() + timedelta(days=1))  # It is today in some time zone.
     columns_by_last_day: dict[str, list[str]] = {}
     for table, name in columns:
         profile = table.profiles.get(name)
-        if profile and profile.kind == "time" and profile.span:
+        if profile and profile.kind == "time" and profile.span and profile.span[1][: len(tomorrow)] <= tomorrow:
             columns_by_last_day.setdefault(profile.span[1], []).append(f"{table.label}.{name}")
     for last_day, names in columns_by_last_day.items():
         yield Issue(

@@ -42,6 +42,12 @@ def test_an_answer_over_time_says_how_recent_its_data_is(governed):
     assert note.message == "When I last checked the data, sales.sold_at ran through 2024-04-01."
 
 
+def test_planned_dates_say_nothing_of_how_recent_data_is(serve, key, api):
+    service = serve("CREATE TABLE shops (opens_on DATE); INSERT INTO shops VALUES ('2020-01-01'), ('2999-01-01')")
+    api.script(draft("SELECT min(opens_on) AS earliest FROM shops"))
+    assert write(service, "dump the earliest").issues == []
+
+
 def test_odd_names_are_quoted_in_profiles_prompts_and_metrics(serve, key, api):
     script = """CREATE TABLE "注文" ("金額" INT, "7d_users" INT, "geo.city" TEXT, "город" TEXT);
         COMMENT ON COLUMN "注文"."город" IS 'Город заказа';

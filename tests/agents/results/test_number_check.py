@@ -62,3 +62,19 @@ def test_a_figure_passes_and_its_neighbour_never_survives(figure, error, spellin
     wrong = f"It was {spelling.format(figure + error)} before."
     assert found.mend(f"{right} {wrong}", "Plain") == right
     assert found.mend(wrong, "Plain") == "Plain"
+
+
+@pytest.mark.parametrize(
+    ("prose", "numbers"),
+    [
+        ("From May 2005 to February 14, 2006.", []),
+        ("Since 24 May 2005, and through 2006.", []),
+        ("The last 9 weeks.", []),
+        ("Up to February 16, 2006.", ["16", "2006"]),
+        ("There were 2005 rentals.", ["2005"]),
+    ],
+)
+def test_a_period_may_come_from_the_dates_that_were_shown(prose, numbers):
+    found = evidence([[700]], "rentals in the last nine weeks")
+    found.add_dates("From 2005-05-24 to 2006-02-14")
+    assert found.find_unsourced(prose) == numbers

@@ -101,7 +101,7 @@ def test_a_reply_without_a_query_states_no_figure(keyed, api, outcome, status):
 
 @pytest.mark.parametrize(
     ("other", "effect"),
-    [(REAL, "The other reading changes the result. Orders: 3."), (ALL, "The other reading gives the same figures.")],
+    [(REAL, "With the other reading, orders would be 3."), (ALL, "The other reading gives the same figures.")],
 )
 def test_a_doubt_opens_the_answer_and_offers_the_other_reading(keyed, api, other, effect):
     unsure = doubt(TESTS_COUNT, WITHOUT_TESTS, other_query=2)
