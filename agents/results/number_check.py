@@ -6,6 +6,8 @@ from collections.abc import Iterator
 from datetime import date
 from decimal import Decimal
 
+from sqlglot import exp
+
 from agents.results.formatting import is_number
 from data.results import Result
 from kg.text.periods import MONTHS, NUMBER_WORDS
@@ -81,6 +83,11 @@ class Evidence:
         """Add a result, with the text in which the LLM saw it."""
         self._texts += [shown, *map(str, _iter_counts(result))]
         self._rows = max(self._rows, len(result.rows))
+
+    def add_thresholds(self, tree: exp.Expr) -> None:
+        """Let prose name the bounds that a query applies, as in "orders of 20 or more"."""
+        for comparison in tree.find_all(exp.GT, exp.GTE, exp.LT, exp.LTE, exp.Between):
+            self._texts += [operand.name for operand in comparison.iter_expressions() if operand.is_number]
 
     def find_unsourced(self, prose: str) -> list[str]:
         prose = _WRITTEN_DATE.sub(lambda day: " " if _to_iso_date(day) in self._dates else day[0], prose)

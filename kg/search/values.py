@@ -129,7 +129,7 @@ def find_mentioned_values(question: str, view: View) -> dict[str, list[ValueMatc
         typos = [match for match in find_typo_matches(word, view) if match.is_certain or is_name]
         if matches := typos or find_embedding_matches(word, view):
             found[word] = matches
-    return found
+    return _drop_word_lists(found, words)
 
 
 def _match_phrases(question: QuestionWords, view: View) -> dict[str, list[ValueMatch]]:
@@ -150,7 +150,7 @@ def _match_phrases(question: QuestionWords, view: View) -> dict[str, list[ValueM
                 next_start = end
                 break
         start = next_start
-    return _drop_word_lists(found, question)
+    return found
 
 
 def _drop_word_lists(found: dict[str, list[ValueMatch]], question: QuestionWords) -> dict[str, list[ValueMatch]]:

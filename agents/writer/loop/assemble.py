@@ -60,6 +60,8 @@ class Assembly:
         for _, attempt in self.parts:
             if attempt.query.result:
                 evidence.add(attempt.query.result, attempt.shown)
+            if attempt.query.sql:
+                evidence.add_thresholds(self.run.view.warehouse.parse(attempt.query.sql))
         return evidence
 
     def list_faults(self) -> list[str]:

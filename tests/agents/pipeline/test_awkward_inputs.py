@@ -55,7 +55,8 @@ def test_odd_names_are_quoted_in_profiles_prompts_and_metrics(serve, key, api):
     service = serve(script, "duckdb")
     api.script(draft('SELECT "geo.city", "金額" FROM "注文"'), summary("Bern: 7."))
     assert write(service, "注文の金額").result.columns == ["geo.city", "金額"]
-    assert '"город" VARCHAR, -- Город заказа | Values: ["東京"]' in text_of(api.requests[0])
+    assert '"город" VARCHAR, -- Город заказа' in text_of(api.requests[0])
+    assert '[5, 1, "Zürich", "東京"]' in text_of(api.requests[0])
     assert write(service, "sum of 注文 金額 by geo city").result.rows == [["Bern", 7], ["Zürich", 5]]
 
 

@@ -155,6 +155,11 @@ def test_a_number_from_a_probe_is_sent_back_and_then_left_out(keyed, api):
     assert "No section's result holds these numbers: 1,000." in last_results(api)
 
 
+def test_the_summary_may_name_a_bound_of_its_query(keyed, api):
+    api.script(*written(f"{ALL} WHERE total >= 25", "3 orders are of 25 or more."))
+    assert write(keyed).summary == "3 orders are of 25 or more."
+
+
 def test_a_faulty_reply_that_cannot_be_mended_keeps_its_result(keyed, api):
     api.script(*written(ALL, "There are 44."), fail(400))
     assert write(keyed).summary == "Orders: 4"

@@ -25,7 +25,7 @@ INSERT INTO visits VALUES (1, 'ID', 'identify', '10', NULL), (2, 'TX', 'refunded
         ("visits in ID", ["ID"]),
         ("TX visits", ["TX"]),
         ("top 10 visits", []),
-        ("visits near Lisbon: count, name, rank, sort, calculate, determine, provide, identify", ["Lisbon"]),
+        ("visits near Lisbon: count, name, rank, sort, calculate, determine, provide, find", ["Lisbon"]),
         ("visits at gate 10", ["10"]),
         ("Identify the visits, and provide their state", []),
     ],
