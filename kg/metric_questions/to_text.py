@@ -3,7 +3,7 @@
 import re
 
 from kg.semantic.date_parts import DATE_PARTS, DAY_OF_WEEK
-from kg.semantic.measures import find_base_entities
+from kg.semantic.measures import find_base_entities, is_count
 from kg.semantic.model import ROWS_OF_ENTITY, SemanticModel, split_aggregate_name, split_quotient_name
 from kg.semantic.query import Condition, MetricQuery, Records, Threshold
 from kg.semantic.spec import Entity, NamedElement, Value
@@ -13,6 +13,7 @@ from kg.text.periods import MONTH_NUMBERS
 from kg.text.tokens import slugify
 
 _BOUNDS = {">": "over", ">=": "at least", "<": "under", "<=": "at most", "=": "exactly"}
+_COUNT_BOUNDS = _BOUNDS | {">": "more than", "<": "fewer than"}
 _PERIOD_ABBREVIATION = re.compile(r"q[1-4]|h[12]|fy\d*|[wmqy]td|[tl]tm")
 _PERIOD_AFTER_IN = re.compile(r"\d{4}(-\d\d)?|[A-Z][a-z\d]+( \d{4})?")
 """The periods that read well after "in": 2024, 2024-03, March, Q1 2024."""
@@ -130,7 +131,10 @@ def _format_threshold(threshold: Threshold, model: SemanticModel) -> str:
     unit = model.get_metric(threshold.metric).unit
     value = _format_value(threshold.value * 100 if unit == SHARE else threshold.value)
     percent = "%" if unit in (SHARE, PERCENT) else ""
-    return f"{format_metric(threshold.metric, model)} {_BOUNDS[threshold.operator]} {value}{percent}"
+    name = format_metric(threshold.metric, model)
+    if name.endswith("s") and is_count(model.get_metric(threshold.metric), model.dialect):
+        return f"{_COUNT_BOUNDS[threshold.operator]} {value} {name}"
+    return f"{name} {_BOUNDS[threshold.operator]} {value}{percent}"
 
 
 def _format_records(query: MetricQuery, records: Records, bases: list[str], model: SemanticModel) -> str:
@@ -167,15 +171,31 @@ def _format_share(query: MetricQuery, bases: list[str], model: SemanticModel) ->
     if names:
         parts = [_to_words(name) for name in query.filters if name in names]
         conditions = [condition for condition in query.conditions if condition.dimension in names]
-        parts += [_format_condition(condition, bases, model).replace(" is ", " ", 1) for condition in conditions]
+        parts += [_format_part(condition, bases, model) for condition in conditions]
         return f" that comes from {' and '.join(parts)}"
     parents = [f" within each {dimension_to_text(name, bases, model)}" for name in query.share.within]
     return " as a share" + ("".join(parents) or " of the total")
 
 
+def _format_part(condition: Condition, bases: list[str], model: SemanticModel) -> str:
+    """Name the rows whose share is taken."""
+    text = _format_condition(condition, bases, model)
+    return f"rows where {text}" if _read_flag(condition) is not None else text.replace(" is ", " ", 1)
+
+
+def _read_flag(condition: Condition) -> bool | None:
+    """Return what a condition asks of a yes-or-no dimension, or None for any other condition."""
+    match condition.values:
+        case [bool(value)] if condition.operator == "is":
+            return value
+    return None
+
+
 def _format_condition(condition: Condition, bases: list[str], model: SemanticModel) -> str:
     subject = dimension_to_text(condition.dimension, bases, model)
     values = " or ".join(map(_format_value, condition.values))
+    if (flag := _read_flag(condition)) is not None:
+        return f"“{subject}” is {str(flag).lower()}"
     if condition.operator == "is_set":
         return f"{subject} is known"
     if condition.operator == "key_is":

@@ -9,6 +9,8 @@ _EDIT_KINDS = ("opener", "instead", "also", "only")
 _BARE_KINDS = {"measure", "count", "total", "verb", "which"}
 _MODIFIER_KINDS = ("restriction", "not", "grain", "period", "total", "overall")
 """These may stand between "how many" and its noun."""
+_RESTRICTING_WORDS = frozenset({"of", "in", "for", "on", "at", "during", "with", "where", "whose", "that"})
+"""In "revenue for large orders", the second metric says which rows count, and is not another figure to show."""
 
 
 def read_measure(reading: Reading) -> None:
@@ -53,7 +55,9 @@ def read_other_metrics(reading: Reading) -> None:
     query = reading.query
     while found := reading.take("measure versus|also? count|total? metric") or reading.take("versus|also metric"):
         first, *connectors, other = found
-        require(not query.records and (connectors or first.kind != "measure" or other.position > first.end))
+        between = reading.words[first.end : other.position]
+        is_listed = between and _RESTRICTING_WORDS.isdisjoint(between)
+        require(not query.records and (connectors or first.kind != "measure" or is_listed))
         if other.naming == "count" and not connectors and first.kind == "measure":
             require(not reading.mentions("order", "quality", "which"))  # The noun is then what is ranked.
         if any(part.kind == "count" for part in connectors):

@@ -100,6 +100,8 @@ income last month / and the month before?                | Income, 2024-03-01 to
 dental income last month / show me the rows              | Rows behind income where ward is dental, last month
 """
 DECLINED = """
+income for refunds
+income where it is refunds
 median income
 income forecast for next month
 total rating
