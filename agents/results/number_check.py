@@ -2,19 +2,20 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from datetime import date
 from decimal import Decimal
+from typing import TypeGuard
 
 from sqlglot import exp
 
 from agents.results.formatting import is_number
-from data.results import Result
+from data.results import Cell, Result
 from kg.text.periods import MONTHS, NUMBER_WORDS
 from kg.text.tokens import split_words
 
-MAX_SMALL_COUNT = 12
-"""Outside a result's summary, whole numbers up to this one count columns, steps and the like, and need no source."""
+_SMALL_COUNTS = range(13)
+"""Outside a result's summary, these numbers count columns, steps and the like, and need no source."""
 
 _NUMBER = re.compile(r"\d{1,3}(?:,\d{3})+(?!\d)(?:\.\d+)?|\d+(?:\.\d+)?")
 _SENTENCE = re.compile(r"\S.*?(?:(?<!\b[ap]\.m)(?<!\bvs)[.!?](?=\s+(?![a-z])|\s*$)|$)", re.MULTILINE)
@@ -41,28 +42,35 @@ _POSITION = re.compile(r"\b(?:top|bottom|first|last) (\d+)\b(?![.,]\d| ?%)|\b(\d
 _HOURS_PER_HALF_DAY = 12
 
 
-def find_unsourced_numbers(prose: str, source: str, rows: int = 0) -> list[str]:
+def find_unsourced_numbers(prose: str, source: str, rows: int = 0, counts: Collection[int] = ()) -> list[str]:
     """Return the numbers in `prose` that are not in `source`, even after rounding, scaling or as a percentage.
 
-    "Top 3" and "3rd" need no source in prose about a result that has at least as many `rows`.
+    "Top 3" and "3rd" need no source in prose about a result that has at least as many `rows`. `counts` are the
+    source only of plain whole numbers, so that five rows do not bear out "5%".
     """
     values = {_parse_number(text) for text in _NUMBER.findall(source)}
     prose = _NOT_A_FIGURE.sub(" ", prose)
     prose = _CLOCK_TIME.sub(lambda time: " " if _is_known_hour(time, values) else time["hour"], prose)
     prose = _POSITION.sub(lambda place: " " if int(place[1] or place[2]) <= rows else place[0], prose)
-    unsourced = [match[0] for match in _NUMBER.finditer(prose) if not _is_sourced(match, values, source)]
-    return list(dict.fromkeys(unsourced))
+    numbers = (match for match in _NUMBER.finditer(prose) if not _is_count(match, counts))
+    return list(dict.fromkeys(match[0] for match in numbers if not _is_sourced(match, values, source)))
 
 
 def strip_unsourced_numbers(prose: str, source: str) -> str:
     """Replace each sentence that has an unsourced number with one that says a figure was left out."""
 
     def check_sentence(sentence: re.Match[str]) -> str:
-        if all(_is_small_count(number) for number in find_unsourced_numbers(sentence[0], source)):
-            return sentence[0]
-        return "I left out a figure here that no query gave."
+        if find_unsourced_numbers(sentence[0], source, counts=_SMALL_COUNTS):
+            return "I left out a figure here that no query gave."
+        return sentence[0]
 
     return _SENTENCE.sub(check_sentence, prose)
+
+
+def mask_unsourced_numbers(prose: str, source: str) -> str:
+    """Leave out each unsourced number, but keep its sentence."""
+    unsourced = find_unsourced_numbers(prose, source, counts=_SMALL_COUNTS)
+    return _NUMBER.sub(lambda match: "(figure left out)" if match[0] in unsourced else match[0], prose)
 
 
 class Evidence:
@@ -71,7 +79,9 @@ class Evidence:
     def __init__(self, question: str, today: date) -> None:
         spelled = [str(NUMBER_WORDS.index(word) + 1) for word in split_words(question) if word in NUMBER_WORDS]
         self._texts = [question, *spelled, str(today.year), str(today.year - 1)]
-        self._rows = 0
+        self._question = "\n".join(self._texts)
+        self._counts: set[int] = set()
+        self._results: list[Result] = []
         self._dates: set[str] = set()
 
     def add_dates(self, text: str) -> None:
@@ -81,8 +91,9 @@ class Evidence:
 
     def add(self, result: Result, shown: str) -> None:
         """Add a result, with the text in which the LLM saw it."""
-        self._texts += [shown, *map(str, _iter_counts(result))]
-        self._rows = max(self._rows, len(result.rows))
+        self._texts.append(shown)
+        self._counts.update(_iter_counts(result))
+        self._results.append(result)
 
     def add_thresholds(self, tree: exp.Expr) -> None:
         """Let prose name the bounds that a query applies, as in "orders of 20 or more"."""
@@ -90,16 +101,52 @@ class Evidence:
             self._texts += [operand.name for operand in comparison.iter_expressions() if operand.is_number]
 
     def find_unsourced(self, prose: str) -> list[str]:
+        """Return the numbers that no result holds, or that only rows hold which the prose has not named."""
+        sentences = _SENTENCE.findall(prose)
+        found = (self._check_sentence(sentence, sentences[:index]) for index, sentence in enumerate(sentences))
+        return list(dict.fromkeys(number for numbers in found for number in numbers))
+
+    def _check_sentence(self, sentence: str, earlier: list[str]) -> list[str]:
+        """Return a sentence's unsourced numbers, or all its figures if it names rows and has only other rows' figures.
+
+        One figure of a named row is enough, since a sentence may well describe the next row in other words.
+        """
+        unsourced = self._find_missing(sentence, self._texts)
+        figures = self._find_missing(sentence, [self._question])
+        named = [str(_select_named_rows(result, sentence, " ".join([*earlier, sentence]))) for result in self._results]
+        if unsourced or self._find_missing(sentence, [self._question, *named]) != figures:
+            return unsourced
+        not_in_rows = self._find_missing(sentence, [str(result.rows) for result in self._results])
+        return [figure for figure in figures if figure not in not_in_rows]
+
+    def _find_missing(self, prose: str, texts: list[str]) -> list[str]:
         prose = _WRITTEN_DATE.sub(lambda day: " " if _to_iso_date(day) in self._dates else day[0], prose)
-        return find_unsourced_numbers(prose, "\n".join(self._texts), self._rows)
+        rows = max((len(result.rows) for result in self._results), default=0)
+        return find_unsourced_numbers(prose, "\n".join(texts), rows, self._counts)
 
     def mend(self, prose: str, plain: str) -> str:
         """Drop each sentence that has an unsourced number. The first has the main point, so `plain` replaces it."""
         first, *rest = _SENTENCE.findall(prose) or [plain]
-        kept = [sentence for sentence in rest if not self.find_unsourced(sentence)]
+        kept = [text for index, text in enumerate(rest) if not self._check_sentence(text, [first, *rest[:index]])]
         if first != plain and self.find_unsourced(first):
             first = f"{plain.removesuffix('.')}." if kept else plain
         return " ".join([first, *kept])
+
+
+def _select_named_rows(result: Result, sentence: str, context: str) -> list[list[Cell]]:
+    """Return the rows that a sentence can be about. If it names any, those are the ones named in it or before it.
+
+    A row is named by its first cell, if that is a word or a name.
+    """
+    names = [f" {' '.join(split_words(row[0]))} " if _is_name(row[0]) else "" for row in result.rows]
+    in_sentence, in_context = (f" {' '.join(split_words(text))} " for text in (sentence, context))
+    if not all(names) or not any(name in in_sentence for name in names):
+        return result.rows
+    return [row for name, row in zip(names, result.rows, strict=True) if name in in_context or name == " total "]
+
+
+def _is_name(cell: Cell) -> TypeGuard[str]:
+    return isinstance(cell, str) and cell[:1].isalpha()
 
 
 def _iter_counts(result: Result) -> Iterator[int]:
@@ -151,5 +198,7 @@ def _is_sourced(match: re.Match[str], values: set[Decimal], source: str) -> bool
     return any(abs(value * factor - number) <= tolerance for value in values for factor in factors)
 
 
-def _is_small_count(number: str) -> bool:
-    return number.isdigit() and int(number) <= MAX_SMALL_COUNT
+def _is_count(match: re.Match[str], counts: Collection[int]) -> bool:
+    has_suffix = any(suffix.match(match.string, match.end()) for suffix in (_PERCENT_SUFFIX, _SCALE_SUFFIX))
+    digits = match[0].replace(",", "")
+    return not has_suffix and digits.isdigit() and int(digits) in counts

@@ -37,7 +37,7 @@ def _find_working_question(term: str, view: View, calendar: Calendar) -> str | N
     questions = [term, f"how many {term}", *(f"{format_element_name(metric)} for {term}" for metric in metrics)]
     for question in questions:
         parsed = parse_if_answerable(question, view, calendar)
-        if parsed and term in parsed.terms:
+        if parsed and term in parsed.terms and not parsed.metric_query.records:
             return question
     return None
 

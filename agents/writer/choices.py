@@ -118,7 +118,7 @@ def _is_ranked(query: QueryResult, warehouse: Warehouse) -> bool:
 
 def _list_leaders(query: QueryResult, position: int, lead: Lead, count: int) -> dict[str, Cell]:
     """Return the `count` leading values of a column and any that tie with them, by their text."""
-    rows = _list_rows(query)
+    rows = [row for row in _list_rows(query) if row[position] is not None]
     if not lead.column:
         ranked = [(float(rank), row[position]) for rank, row in enumerate(rows)]
     elif (by := _find_position(query, lead.column)) is not None:

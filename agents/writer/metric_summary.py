@@ -137,7 +137,13 @@ class _Finding:
             return f"{rows[0].name}{', with' if is_picked else ':'} {self._describe(rows[0].cells)}"
         if self.query.compare and not (self.query.order or self.query.limit or self.query.count_groups):
             return self._find_movers(rows)
+        if self.query.order and (leaders := self._pick_leaders(rows)[0]) and any(map(self._is_unnamed, leaders)):
+            named = [row for row in rows if not self._is_unnamed(row)]
+            return f"leaving out the rows with no value, {self._rank(named, is_whole=False)}"
         return self._rank(rows, is_whole=not (self.query.limit or self.query.thresholds))
+
+    def _is_unnamed(self, row: _Row) -> bool:
+        return all(cell is None for grouping in self.answered.groupings for cell in grouping.read(row.cells))
 
     def _split_leaders(self, rows: list[_Row], role: ColumnRole, *, is_lowest: bool) -> tuple[list[_Row], list[_Row]]:
         """Return the rows that tie for first place, and the others in order. Rows without a figure are left out."""
@@ -166,7 +172,7 @@ class _Finding:
         place: str = self.query.order or "highest"
         cells = leaders[0].cells
         if self.query.rank_by != "value":
-            place = f"{place} by change"
+            place = f"{place} by {'change' if self.query.rank_by == 'change' else 'growth'}"
         elif len(self._metrics) > 1:
             place = f"{place} by {self.metric_names[0]}"
         if len(leaders) == 1 and self.query.rank_by != "value":

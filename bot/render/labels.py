@@ -36,4 +36,4 @@ def list_detail_groups(answer: Answer) -> list[tuple[str, list[str]]]:
         ("Checked in the data", answer.checked),
         ("Definitions", definitions),
     ]
-    return [(title, lines) for title, lines in groups if lines]
+    return [(title, list(dict.fromkeys(lines))) for title, lines in groups if lines]

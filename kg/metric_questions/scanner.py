@@ -104,7 +104,7 @@ class Scanner:
             filters,
             values if is_exact or not keywords else [],
             [Part("code", words[0])] if len(words) == 1 and _CODE.fullmatch(words[0]) else [],
-            [keyword for keyword in keywords if keyword.kind == FILLER] or self._read_event(words),
+            [keyword for keyword in keywords if keyword.kind == FILLER] or self._read_event(start, stop),
         ]
         text = " ".join(words)
         return [[replace(part, text=text, position=start) for part in choices] for choices in readings if choices]
@@ -137,11 +137,15 @@ class Scanner:
             return []
         return [Part("restriction", name) for name in names]
 
-    def _read_event(self, words: Words) -> Choices:
+    def _read_event(self, start: int, stop: int) -> Choices:
         """Accept the verb that the metric's time is named for: tickets "opened" last week, if that is `opened_at`."""
+        words = self._words[start:stop]
         terms = {stem(word) for word in words}
         is_verb = words[0].endswith("ed") or words[0] == stem(words[0])
-        return [Part(FILLER)] if is_verb and terms <= self._event_terms | {"up"} and terms != {"up"} else []
+        if not is_verb or not terms <= self._event_terms | {"up"} or terms == {"up"}:
+            return []
+        starts_a_name = stop < len(self._words) and match_named_metrics(self._words[start : stop + 1], self._view)
+        return [] if starts_a_name else [Part(FILLER)]  # The "order" of "order total" is no verb.
 
 
 def _is_number(part: Part) -> bool:

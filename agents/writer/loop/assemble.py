@@ -8,7 +8,7 @@ from agents.core.question import MetricQuestion
 from agents.core.run_context import RunContext
 from agents.results.compare import results_agree
 from agents.results.formatting import format_cell
-from agents.results.number_check import Evidence, strip_unsourced_numbers
+from agents.results.number_check import Evidence, mask_unsourced_numbers
 from agents.writer.loop.reply import Doubt, SectionReply, WriterReply
 from agents.writer.loop.tools import Attempt, WriterTools
 from agents.writer.sql_reply import MAX_FOLLOW_UPS, list_applied_definitions, to_suggestions
@@ -79,7 +79,7 @@ class Assembly:
         ]
         prose = "\n".join([self.reply.text, *(section.finding for section in sections if len(sections) > 1)])
         if self._has_seen_results and (numbers := self._evidence.find_unsourced(prose)):
-            faults.append(f"No section's result holds these numbers: {'; '.join(numbers)}.")
+            faults.append(f"No section's result holds these numbers, or not for the rows named: {'; '.join(numbers)}.")
         faults += [
             f"No query or result holds a number in this remark: {remark}"
             for remark in [*self.reply.assumptions, self.reply.doubt.point if self.reply.doubt else ""]
@@ -101,7 +101,8 @@ class Assembly:
     def _build_from_results(self, first_reply: SectionReply, first: Attempt, others: list[Part]) -> Answer:
         parts = [(first_reply, first), *(part for part in others if part[1].query.result)]
 
-        summary = self._check_prose(self.reply.text, first)
+        is_whole = len(parts) == len({section.query for section in self.reply.sections})
+        summary = self._check_prose(self.reply.text if is_whole else "", first)  # It may cite a missing section.
         if len(parts) == 1:
             query = self._describe_query(first_reply, first)
             if query.metric_query and query.subject not in summary:
@@ -131,7 +132,7 @@ class Assembly:
 
     def _check_remark(self, remark: str) -> str:
         queries = [attempt.query.sql or "" for attempt in self.tools.attempts.values()]
-        return strip_unsourced_numbers(remark, "\n".join([self.seen, *queries]))
+        return mask_unsourced_numbers(remark, "\n".join([self.seen, *queries]))
 
     def _build_section(self, section: SectionReply, attempt: Attempt) -> Section:
         query = self._describe_query(section, attempt)
@@ -156,7 +157,7 @@ class Assembly:
         written = [attempt.query.sql for attempt in attempts if attempt.query.sql and not attempt.query.metric_query]
         cited = self.reply.definitions_used
         applied = list_applied_definitions(self.question, written, cited, self.tools.definitions, self.run.view)
-        return list(dict.fromkeys([*of_metrics, *applied]))
+        return list({(entry.term, entry.meaning): entry for entry in [*of_metrics, *applied]}.values())
 
     def _add_doubt(self, answer: Answer, doubt: Doubt) -> None:
         """Warn of the open point, say what the other reading would change, and offer it as the first button."""
@@ -179,7 +180,10 @@ def _compare_readings(chosen: Answer, other: Answer) -> str | None:
     if not chosen.result or not other.result or (chosen.result.truncated and other.result.truncated):
         return None
     if results_agree(chosen.result, other.result):
-        return "The other reading gives the same figures."
+        first_rows = [replace(result, rows=result.rows[:1]) for result in (chosen.result, other.result)]
+        if results_agree(*first_rows):
+            return "The other reading gives the same figures."
+        return "The other reading changes which row comes first."
     if other.query and len(chosen.result.rows) == len(other.result.rows) == 1:
         for column, cell in zip(other.query.columns, other.result.rows[0], strict=True):
             if cell is not None and cell not in chosen.result.rows[0]:

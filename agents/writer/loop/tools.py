@@ -20,6 +20,7 @@ from kg.metric_questions.change_questions import ChangeQuestion
 from kg.metric_questions.parser import ParsedQuery
 from kg.metric_questions.resolve_values import resolve_filter_values
 from kg.search.definitions import find_query_notes, find_table_notes
+from kg.semantic.compiler import compile_query
 from kg.semantic.query import Ambiguous, MetricQuery, Unanswerable
 from kg.sql_checks.validate import UNKNOWN_NAME_CODES
 from kg.store.glossary import Definition
@@ -89,6 +90,9 @@ class WriterTools:
             resolved, remarks = resolve_filter_values(request, run.view)
             parsed = ParsedQuery(resolved, tuple(remarks))
             if explain_change:
+                for dimension in resolved.dimensions:  # One that does not exist would only give no breakdown.
+                    grouped = MetricQuery(metrics=resolved.metrics, dimensions=[dimension])
+                    compile_query(grouped, run.view.semantic_model, run.calendar)
                 return answer_change_question(ChangeQuestion("", parsed, 0), run)
             return answer_metric_query("", parsed, run)
 

@@ -71,9 +71,9 @@ def _render_section(section: Section, answer: Answer, answer_id: int) -> list[Bl
     text = query.subject if section.text == answer.summary and query.subject else section.text
     title, _, finding = text.partition("\n")
     if finding and title == query.subject:
-        blocks = [*kit.paragraph(title, bold=True), *_render_finding(finding, query, may_be_bold=False)]
+        blocks = [kit.divider(), *kit.paragraph(title, bold=True), *_render_finding(finding, query, may_be_bold=False)]
     else:
-        blocks = _render_finding(text, query)
+        blocks = [kit.divider(), *_render_finding(text, query)]
     blocks += [*_render_rows_and_sql(query, answer), *_render_source(query)]
     if query.sql and answer.intent == "write":
         blocks += kit.buttons([render_sql_button(query, answer, answer_id)])

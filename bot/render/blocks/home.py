@@ -62,7 +62,7 @@ def render_review_queue(
     usage: str, policy_warnings: list[str], items_by_title: dict[str, list[ReviewItem]]
 ) -> list[Block]:
     """Render the stewards' part of the Home tab."""
-    blocks = [{"type": "divider"}, kit.header("For stewards"), *kit.paragraph(usage)]
+    blocks = [kit.divider(), kit.header("For stewards"), *kit.paragraph(usage)]
     blocks += kit.bullets(policy_warnings[:MAX_ROWS], _add_count("Policies to update", MAX_ROWS, len(policy_warnings)))
     for title, items in items_by_title.items():
         rows = [kit.row(item.text, kit.button(item.button_label, item.payload)) for item in items[:MAX_ROWS]]

@@ -54,6 +54,10 @@ def escape(text: str) -> str:
     return text.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
 
 
+def divider() -> Block:
+    return {"type": "divider"}
+
+
 def header(text: str) -> Block:
     return {"type": "header", "text": _plain_text(text, _MAX_HEADER)}
 
@@ -164,11 +168,24 @@ def _batch_blocks(blocks: Sequence[Block], max_size: int) -> list[list[Block]]:
     for block in blocks:
         size = measure_block(block)
         if not batches or size > room or not _has_place_for(block, batches[-1]):
-            batches.append([])
-            room = max_size
+            batches.append(_take_open_part(batches[-1]) if batches and block["type"] == "table" else [])
+            room = max_size - sum(map(measure_block, batches[-1]))
+            if size > room and batches[-1]:
+                batches.append([])
+                room = max_size
         batches[-1].append(block)
         room -= size
     return batches
+
+
+def _take_open_part(batch: list[Block]) -> list[Block]:
+    """Remove the blocks from the last divider on, and return those after it, so that a heading stays with its table."""
+    start = max((index for index, block in enumerate(batch) if block["type"] == "divider"), default=0)
+    part = batch[start + 1 :]
+    if not start or any(block["type"] == "table" for block in part):
+        return []
+    del batch[start:]
+    return part
 
 
 def _has_place_for(block: Block, batch: list[Block]) -> bool:

@@ -78,3 +78,17 @@ def test_a_period_may_come_from_the_dates_that_were_shown(prose, numbers):
     found = evidence([[700]], "rentals in the last nine weeks")
     found.add_dates("From 2005-05-24 to 2006-02-14")
     assert found.find_unsourced(prose) == numbers
+
+
+@pytest.mark.parametrize(
+    ("prose", "numbers"),
+    [
+        ("North America grew 23.7%, and EMEA 3.8%.", []),
+        ("North America leads. It grew 23.7%, far ahead of EMEA.", []),
+        ("The fastest grew 23.7%.", []),
+        ("EMEA grew fastest, up 23.7%.", ["23.7"]),
+        ("Churn was 2%.", ["2"]),
+    ],
+)
+def test_a_figure_belongs_to_its_own_row(prose, numbers):
+    assert evidence([["North America", 23.68], ["EMEA", 3.8]]).find_unsourced(prose) == numbers

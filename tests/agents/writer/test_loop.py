@@ -115,7 +115,7 @@ def test_a_doubt_states_no_figure_of_its_own(keyed, api):
     ran, reply = written(ALL, "There are 4.", doubt=doubt("Another 2,500 orders may be missing."))
     api.script(ran, reply, reply)
     answer = write(keyed)
-    assert (codes(answer), "2,500" in answer.text) == (["doubt"], False)
+    assert answer.doubt.message == "Another (figure left out) orders may be missing."
 
 
 def test_an_answered_warning_starts_no_exploration_and_a_measured_fault_stays_a_warning(keyed, api):
@@ -152,12 +152,36 @@ def test_a_number_from_a_probe_is_sent_back_and_then_left_out(keyed, api):
     reply = worded("There are 4 orders. They are worth 1,000.", [section(1)])
     api.script(runs(ALL, "SELECT sum(total) FROM orders"), reply, reply)
     assert write(keyed).summary == "There are 4 orders."
-    assert "No section's result holds these numbers: 1,000." in last_results(api)
+    assert "No section's result holds these numbers, or not for the rows named: 1,000." in last_results(api)
 
 
 def test_the_summary_may_name_a_bound_of_its_query(keyed, api):
     api.script(*written(f"{ALL} WHERE total >= 25", "3 orders are of 25 or more."))
     assert write(keyed).summary == "3 orders are of 25 or more."
+
+
+def test_another_order_of_the_same_rows_is_another_answer(keyed, api):
+    unsure = doubt("I sorted by name.", other_query=2)
+    api.script(runs(BY_COUNTRY, f"{BY_COUNTRY} DESC"), worded("Brazil is first.", [section(1)], doubt=unsure))
+    assert write(keyed).doubt.message.endswith("The other reading changes which row comes first.")
+
+
+def test_words_on_a_missing_section_are_not_shown(keyed, api):
+    reply = worded("Mostly new customers, as the second table shows.", [section(1), section(7)])
+    api.script(runs(ALL), reply, reply)
+    assert write(keyed).summary == "Orders: 4"
+
+
+def test_a_change_by_an_unknown_dimension_is_an_error_to_mend(own_store, key, api):
+    change = metrics("revenue", explain_change=True, dimensions=["sales.tier"], period="March 2024")
+    api.script(calls(change), worded("Sales have no tier.", outcome="cannot_answer"))
+    write(own_store(), "what moved the till, tier-wise")
+    assert api.requests[-1]["messages"][-1]["content"][0]["is_error"]
+
+
+def test_a_ranking_is_not_led_by_the_rows_with_no_value(own_store, key, api):
+    api.script(calls(metrics("revenue", dimensions=["sales.grade"], order="highest")), worded("", [section(1)]))
+    assert "leaving out the rows with no value, A+ is highest" in write(own_store(), "which mark rings most").summary
 
 
 def test_a_faulty_reply_that_cannot_be_mended_keeps_its_result(keyed, api):

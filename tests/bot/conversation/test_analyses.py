@@ -296,3 +296,8 @@ def test_each_section_has_a_button_for_its_own_sql(analyse, slack):
     assert "LIMIT 9" not in join(messages)
     slack.click(message, "Edit SQL")
     assert slack.wait_view()["blocks"][0]["element"]["initial_value"] == CITIES
+
+
+def test_a_sections_heading_stays_in_the_message_with_its_table(analyse):
+    _, messages = analyse((BANDS, CITIES))
+    assert visible_text(messages[1]).startswith("Customers by city")
