@@ -89,6 +89,10 @@ class Section:
     query: QueryResult | None = None
     chart: ChartSpec | None = None
 
+    def format_heading(self, summary: str) -> str:
+        """Return the section's text or, where the answer's summary has said that already, its title."""
+        return self.query.subject if self.text == summary and self.query and self.query.subject else self.text
+
 
 @dataclass(frozen=True)
 class SuggestedQuestion:
@@ -199,5 +203,6 @@ class Answer:
 
     @property
     def issues(self) -> list[Issue]:
-        """The issues of all sections, then the general ones."""
-        return [*(issue for query in self.queries for issue in query.issues), *self.general_issues]
+        """The issues of all sections, then the general ones, each once."""
+        of_sections = (issue for query in self.queries for issue in query.issues)
+        return list(dict.fromkeys([*of_sections, *self.general_issues]))

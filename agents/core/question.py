@@ -66,7 +66,7 @@ class Question:
     overheard: bool = False
     """Posted in the bot's thread without a mention, so perhaps not meant for it."""
     effort: Effort = "auto"
-    """When to explore the data: never, after a doubtful first try, or from the start."""
+    """Whether the writer sees no result, runs a tool loop, or explores the data from the start."""
     notes: str = ""
     """Knowledge that holds for this question alone, such as a benchmark's evidence."""
     output_rules: str = ""
@@ -74,6 +74,8 @@ class Question:
     metric_question: MetricQuestion | None = None
     """What a follow-up button asks. The text then says the same in words."""
     saved_query: SavedQuery | None = None
+    doubted: SavedQuery | None = None
+    """The unsure answer that "Dig deeper" is to improve."""
     may_scan: bool = False
     """The asker has agreed to a query beyond the scan limit."""
     row_cap: int | None = None

@@ -33,7 +33,7 @@ def print_answer(answer: Answer) -> None:
     has_one_section = len(answer.sections) == 1
     for section in answer.sections:
         if not has_one_section:
-            console.print(_to_literal(f"\n{section.text}", "bold"))
+            console.print(_to_literal(f"\n{section.format_heading(answer.summary)}", "bold"))
         _print_result_and_sql(console, section, answer.question)
         if section.query and not has_one_section:
             _print_footer(console, _describe_source(section.query))

@@ -14,6 +14,8 @@ from bot.store.answers import AnswerStore, StoredAnswer
 from bot.store.jobs import Job
 from kg.store.sections import SavedSection
 
+EDITED_SQL = "The SQL as edited"
+"""What stands for the question of a query that someone edited."""
 DM_MEMORY = timedelta(minutes=30)
 """In a DM people follow up outside the thread, so a new message is read with the answers this recent."""
 MAX_DM_ANSWERS = 3
@@ -55,7 +57,9 @@ class QuestionBuilder:
             case tasks.Fix(text):
                 return Question(text, self.job.user, intent="fix", effort=self.service.settings.effort)
             case tasks.Explore(answer_id):
-                return replace(self._ask_in_thread(self._load(answer_id).question), intent="write", effort="deep")
+                answer = self._load(answer_id)
+                doubted = make_rerun_question(answer).saved_query if answer.doubt else None
+                return replace(self._ask_in_thread(answer.question), intent="write", effort="deep", doubted=doubted)
             case tasks.RunAnyway(answer_id):
                 return replace(make_rerun_question(self._load(answer_id)), may_scan=True)
             case tasks.ExportCsv(answer_id):
@@ -98,6 +102,6 @@ def _make_export_question(answer: StoredAnswer, max_rows: int) -> Question:
 
 def _make_edited_question(answer: StoredAnswer, sql: str) -> Question:
     """Return the question that runs the SQL from an answer's form. Once edited, it stands alone and has no label."""
-    if sql.split() == answer.sql.split():
+    if any(sql.split() == stored.split() for stored in answer.all_sql):
         return make_rerun_question(answer)
-    return Question("The SQL as edited", saved_query=SavedQuery((SavedSection(sql),), answer.time))
+    return Question(EDITED_SQL, saved_query=SavedQuery((SavedSection(sql),), answer.time))

@@ -8,6 +8,7 @@ from bot.app.access import NotAllowed, Principal
 from bot.app.definitions import InvalidInput
 from bot.app.service import Service
 from bot.conversation.answer_history import AnswerHistory
+from bot.conversation.build_question import EDITED_SQL
 from bot.conversation.notices import render_notice
 from bot.conversation.transport import Post, Transport
 from bot.render.blocks.feedback import (
@@ -72,7 +73,7 @@ class Feedback:
     def make_verify_form(self, answer_id: int, principal: Principal) -> Block:
         _require_steward(principal)
         answer = self._history.load(answer_id, principal)
-        return render_verify_form(answer.question, answer.list_sections())
+        return render_verify_form("" if answer.question == EDITED_SQL else answer.question, answer.list_sections())
 
     def verify(self, answer_id: int, inputs: dict[str, str], principal: Principal) -> Post:
         """Save all of an answer's sections as verified, and return the post that tells its thread.
@@ -163,14 +164,14 @@ class Feedback:
 
 
 def _correct_section(section: SavedSection, typed_sql: str) -> SavedSection:
-    """Return a section with the SQL from its input. Once that differs, it no longer comes from a metric query."""
+    """Return a section with the SQL from its input. Once that differs, its metric query and title no longer hold."""
     if typed_sql.split() == section.sql.split():
         return section
     sql = straighten_quotes(typed_sql.strip())
     choices = tuple(
         choice for choice in section.choices if all(value in sql or value not in section.sql for value in choice.values)
     )
-    return SavedSection(sql, title="" if section.request else section.title, choices=choices)
+    return SavedSection(sql, choices=choices)
 
 
 def _require_steward(principal: Principal) -> None:

@@ -185,8 +185,10 @@ def _compare_readings(chosen: Answer, other: Answer) -> str | None:
             return "The other reading gives the same figures."
         return "The other reading changes which row comes first."
     if other.query and len(chosen.result.rows) == len(other.result.rows) == 1:
+        chosen_cells = dict(zip(chosen.result.columns, chosen.result.rows[0], strict=True))
         for column, cell in zip(other.query.columns, other.result.rows[0], strict=True):
-            if cell is not None and cell not in chosen.result.rows[0]:
+            counterparts = [chosen_cells[column.name]] if column.name in chosen_cells else chosen.result.rows[0]
+            if cell is not None and cell not in counterparts:
                 figure = format_cell(cell, column.name, column.unit)
                 return f"With the other reading, {column.name.replace('_', ' ')} would be {figure}."
     return "The other reading changes the result."

@@ -68,7 +68,7 @@ def _render_section(section: Section, answer: Answer, answer_id: int) -> list[Bl
     query = section.query
     if not query:
         return _render_finding(section.text, None)
-    text = query.subject if section.text == answer.summary and query.subject else section.text
+    text = section.format_heading(answer.summary)
     title, _, finding = text.partition("\n")
     if finding and title == query.subject:
         blocks = [kit.divider(), *kit.paragraph(title, bold=True), *_render_finding(finding, query, may_be_bold=False)]

@@ -101,7 +101,8 @@ def _iter_query_buttons(answer: Answer, answer_id: int, options: ButtonOptions) 
 
 def _may_improve_by_exploring(answer: Answer) -> bool:
     is_unsettled = answer.trust in ("generated", "drafted") or answer.status in ("failed", "declined")
-    return answer.intent == "write" and is_unsettled and not answer.candidates
+    is_analysis = len(answer.queries) > 1  # An exploration writes only one query.
+    return answer.intent == "write" and is_unsettled and not answer.candidates and not is_analysis
 
 
 def _iter_feedback_buttons(answer: Answer, answer_id: int, options: ButtonOptions) -> Iterator[Block]:

@@ -40,8 +40,8 @@ function table({ rows: [headings, ...rows], column_settings: settings }) {
   return element("div", { className: "scrolls", tabIndex: 0, role: "region", ariaLabel: "Result" }, whole);
 }
 
-function input({ block_id: name, label, element: { multiline, initial_value: value = "", max_length: maxLength, placeholder } }) {
-  const field = element(multiline ? "textarea" : "input", { name, value, maxLength, placeholder: placeholder.text, required: true });
+function input({ block_id: name, label, optional, element: { multiline, initial_value: value = "", max_length: maxLength, placeholder } }) {
+  const field = element(multiline ? "textarea" : "input", { name, value, maxLength, placeholder: placeholder.text, required: !optional });
   if (multiline) field.rows = Math.min(Math.max(value.split("\n").length, 4), 18);
   if (name.startsWith("sql")) Object.assign(field, { spellcheck: false, wrap: "off" });
   return element("label", {}, label.text, field, element("span", { className: "fault", role: "alert" }));

@@ -240,7 +240,7 @@ def test_a_steward_corrects_one_section_and_leaves_out_another(analyse, verify, 
     corrected = "SELECT count(*) AS people FROM customers"
     assert "with corrected SQL" in verify(thread, messages, section2="", section3=corrected)
     first, second = bot.answer(Question(QUESTION)).queries
-    assert (first.metric_query.period, second.sql) == ("last month", corrected)
+    assert (first.metric_query.period, second.sql, second.subject) == ("last month", corrected, "")
 
 
 def test_a_verified_analysis_is_absent_for_those_who_may_not_see_one_section(analyse, verify, bot, slack, api, posted):
@@ -293,7 +293,7 @@ def test_five_large_sections_fit_slack(analyse, slack):
 def test_each_section_has_a_button_for_its_own_sql(analyse, slack):
     _, messages = analyse((CITIES + "\n" * 20 + "LIMIT 9", CITIES))
     [message] = [message for message in messages if "Edit SQL" in str(message)]
-    assert "LIMIT 9" not in join(messages)
+    assert ("LIMIT 9" in join(messages), "Dig deeper" in str(messages)) == (False, False)
     slack.click(message, "Edit SQL")
     assert slack.wait_view()["blocks"][0]["element"]["initial_value"] == CITIES
 

@@ -2,7 +2,7 @@ import threading
 
 import pytest
 
-from agents.core.question import Question
+from agents.core.question import Question, SavedQuery
 from agents.llm.budget import ProgressListener
 from agents.tools.condense import condense_result
 from agents.writer.explorer.planning import Plan, PlanStep
@@ -11,6 +11,7 @@ from data.dialects import DIALECTS
 from data.engines.sqlite import SqliteEngine
 from data.errors import WarehouseUnreachable
 from data.results import Result
+from kg.store.sections import SavedSection
 from tests.fakes.messages_api import call, fail, say, text_of
 from tests.fakes.replies import doubt, written
 from tests.fakes.scripted_explorer import Crew, comparison, move, synthesis, writes
@@ -243,6 +244,14 @@ def test_a_first_try_that_ends_in_doubt_is_explored(dig, api, first):
     answer = dig(effort="auto", deep_candidates=1)
     assert (answer.result.rows, warnings_of(answer)) == ([[1000]], {})
     assert '<data kind="first_try">' in crew.seen["plain"][0]
+
+
+@pytest.mark.parametrize(("explored", "warnings"), [(ALL, {"doubt": "I kept test orders."}), (REAL, {})])
+def test_digging_keeps_a_doubt_that_it_did_not_change(serve, key, api, explored, warnings):
+    Crew(api, writes(explored))
+    doubted = SavedQuery((SavedSection(ALL),), doubt="I kept test orders.")
+    question = Question("what are the orders worth", intent="write", effort="deep", doubted=doubted)
+    assert warnings_of(serve(shop.SCRIPT, deep_candidates=1).answer(question)) == warnings
 
 
 def test_the_first_try_stands_with_its_warning_if_exploring_fails(dig, api):
