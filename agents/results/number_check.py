@@ -35,6 +35,7 @@ _WRITTEN_DATE = re.compile(
     rf"(?:(?:\b(?P<day>\d\d?) )?(?P<month>{_MONTH})(?: (?P<later_day>\d\d?),)?|\b(?:in|from|since|through)) "
     r"(?P<year>\d{4})\b(?![.,]\d)"
 )
+_YEAR_SPAN = re.compile(r"\b(\d{4})(?: to | and | ?[–-] ?)(\d{4})\b")
 _CLOCK_TIME = re.compile(
     r"\b(?P<hour>\d\d?)(?::(?:00|59)\b|(?=(?:(?: to | and | ?[–-] ?)\d\d?)? ?[ap]\.?m\b))", re.IGNORECASE
 )
@@ -120,6 +121,8 @@ class Evidence:
         return [figure for figure in figures if figure not in not_in_rows]
 
     def _find_missing(self, prose: str, texts: list[str]) -> list[str]:
+        prose = _ISO_DATE.sub(lambda day: " " if day[0] in self._dates else day[0], prose)
+        prose = _YEAR_SPAN.sub(lambda span: " " if self._dates.issuperset(span.groups()) else span[0], prose)
         prose = _WRITTEN_DATE.sub(lambda day: " " if _to_iso_date(day) in self._dates else day[0], prose)
         rows = max((len(result.rows) for result in self._results), default=0)
         return find_unsourced_numbers(prose, "\n".join(texts), rows, self._counts)

@@ -3,13 +3,11 @@
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from agents.core.answer import DOUBT, Answer, QueryResult, Section, Suggestion
-from agents.core.question import MetricQuestion
+from agents.core.answer import DOUBT, Answer, QueryResult, Section
 from agents.core.run_context import RunContext
-from agents.results.compare import results_agree
-from agents.results.formatting import format_cell
 from agents.results.number_check import Evidence, mask_unsourced_numbers
-from agents.writer.loop.reply import Doubt, SectionReply, WriterReply
+from agents.writer.loop.doubts import add_doubt
+from agents.writer.loop.reply import SectionReply, WriterReply
 from agents.writer.loop.tools import Attempt, WriterTools
 from agents.writer.sql_reply import MAX_FOLLOW_UPS, list_applied_definitions, to_suggestions
 from kg.schema.issues import Issue
@@ -95,7 +93,11 @@ class Assembly:
         answer = self._build_from_results(first_reply, first, others) if first.query.result else first.answer
         answer.queries[0].assumptions += map(self._check_remark, self.reply.assumptions)
         if (doubt := self.reply.doubt) and doubt.point.strip():
-            self._add_doubt(answer, doubt)
+            other = self.tools.attempts.get(doubt.other_query) if doubt.other_query != first_reply.query else None
+            checked = doubt.model_copy(update={"point": self._check_remark(doubt.point)})
+            add_doubt(answer, checked, other.answer if other else None)
+        if stand_in := " ".join(self._check_remark(self.reply.stand_in).split()):
+            answer.general_issues.append(Issue("warning", "stand_in" if answer.doubt else DOUBT, stand_in))
         return answer
 
     def _build_from_results(self, first_reply: SectionReply, first: Attempt, others: list[Part]) -> Answer:
@@ -158,37 +160,3 @@ class Assembly:
         cited = self.reply.definitions_used
         applied = list_applied_definitions(self.question, written, cited, self.tools.definitions, self.run.view)
         return list({(entry.term, entry.meaning): entry for entry in [*of_metrics, *applied]}.values())
-
-    def _add_doubt(self, answer: Answer, doubt: Doubt) -> None:
-        """Warn of the open point, say what the other reading would change, and offer it as the first button."""
-        other = self.tools.attempts.get(doubt.other_query)
-        if other is self.parts[0][1]:
-            other = None
-        lines = [" ".join(self._check_remark(doubt.point).split())]
-        if other and (effect := _compare_readings(answer, other.answer)):
-            lines.append(effect)
-        answer.general_issues.append(Issue("warning", DOUBT, "\n".join(lines)))
-        if reading := doubt.other_reading:
-            metric_query = other.query.metric_query if other else None
-            asked = MetricQuestion(metric_query, other.query.is_change_analysis) if other and metric_query else None
-            rest = [suggestion for suggestion in answer.suggestions if suggestion.question != reading.question]
-            answer.suggestions = [Suggestion(reading.label, reading.question, asked), *rest]
-
-
-def _compare_readings(chosen: Answer, other: Answer) -> str | None:
-    """Say whether the other reading has other figures. None if its result cannot tell."""
-    if not chosen.result or not other.result or (chosen.result.truncated and other.result.truncated):
-        return None
-    if results_agree(chosen.result, other.result):
-        first_rows = [replace(result, rows=result.rows[:1]) for result in (chosen.result, other.result)]
-        if results_agree(*first_rows):
-            return "The other reading gives the same figures."
-        return "The other reading changes which row comes first."
-    if other.query and len(chosen.result.rows) == len(other.result.rows) == 1:
-        chosen_cells = dict(zip(chosen.result.columns, chosen.result.rows[0], strict=True))
-        for column, cell in zip(other.query.columns, other.result.rows[0], strict=True):
-            counterparts = [chosen_cells[column.name]] if column.name in chosen_cells else chosen.result.rows[0]
-            if cell is not None and cell not in counterparts:
-                figure = format_cell(cell, column.name, column.unit)
-                return f"With the other reading, {column.name.replace('_', ' ')} would be {figure}."
-    return "The other reading changes the result."

@@ -99,16 +99,33 @@ def test_a_reply_without_a_query_states_no_figure(keyed, api, outcome, status):
     assert answer.summary == "No table has visits. I left out a figure here that no query gave."
 
 
-@pytest.mark.parametrize(
-    ("other", "effect"),
-    [(REAL, "With the other reading, orders would be 3."), (ALL, "The other reading gives the same figures.")],
-)
-def test_a_doubt_opens_the_answer_and_offers_the_other_reading(keyed, api, other, effect):
+def test_a_doubt_opens_the_answer_and_offers_the_other_reading(keyed, api):
     unsure = doubt(TESTS_COUNT, WITHOUT_TESTS, other_query=2)
-    api.script(runs(ALL, other), worded("There are 4.", [section(1)], doubt=unsure, suggestions=[("More", "More?")]))
+    api.script(runs(ALL, REAL), worded("There are 4.", [section(1)], doubt=unsure, suggestions=[("More", "More?")]))
     answer = write(keyed)
-    assert answer.text.splitlines() == [TESTS_COUNT, effect, "There are 4."]
+    assert answer.text.splitlines() == [TESTS_COUNT, "With the other reading, orders would be 3.", "There are 4."]
     assert (codes(answer), [offer.label for offer in answer.suggestions]) == (["doubt"], ["Without tests", "More"])
+
+
+@pytest.mark.parametrize(
+    ("other", "is_negligible"),
+    [
+        ("1000 AS worth, 4 AS n", True),
+        ("998 AS worth, 4 AS n", True),
+        ("990 AS worth, 4 AS n", False),
+        ("1000 AS worth, 3 AS n", False),
+    ],
+)
+def test_a_doubt_that_hardly_moves_the_figures_is_an_assumption(keyed, api, other, is_negligible):
+    reply = worded("", [section(1)], doubt=doubt(TESTS_COUNT, other_query=2))
+    api.script(runs("SELECT sum(total) AS worth, count(*) AS n FROM orders", f"SELECT {other}"), reply)
+    answer = write(keyed)
+    assert (not answer.doubt, TESTS_COUNT in " ".join(answer.assumptions)) == (is_negligible, is_negligible)
+
+
+def test_a_stand_in_for_missing_data_is_a_doubt(keyed, api):
+    api.script(*written(ALL, "There are 4.", stand_in="No table has visits, so I counted orders."))
+    assert write(keyed).text == "No table has visits, so I counted orders.\nThere are 4."
 
 
 def test_a_doubt_states_no_figure_of_its_own(keyed, api):
