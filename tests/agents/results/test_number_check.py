@@ -71,7 +71,7 @@ def test_a_figure_passes_and_its_neighbour_never_survives(figure, error, spellin
         ("Since 24 May 2005, and through 2006.", []),
         ("The last 9 weeks.", []),
         ("All seasons (2005 to 2006), up to 2006-02-14.", []),
-        ("From 2005 to 2009.", ["2009"]),
+        ("From 2005 to 2009.", ["2005", "2009"]),
         ("Up to February 16, 2006.", ["16", "2006"]),
         ("There were 2005 rentals.", ["2005"]),
     ],
