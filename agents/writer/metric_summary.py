@@ -226,6 +226,8 @@ class _Finding:
             return f"{subject}neither up nor down in any of the {len(rows):,}"
         counts = [f"{verb} in {len(moved):,}" for verb, moved in (("up", risen), ("down", fallen)) if moved]
         parts = [f"{subject}{' and '.join(counts)} of {len(rows):,}"]
+        if unmatched := sum(self._first.read(row.cells, "change") is None for row in rows):
+            parts[0] += f" ({unmatched:,} {'has' if unmatched == 1 else 'have'} a figure in only one period)"
         for verb, moved in (("rose", risen), ("fell", fallen)):
             leaders, _ = self._split_leaders(moved, "change", is_lowest=verb == "fell")
             if len(leaders) > 1:

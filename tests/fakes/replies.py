@@ -28,7 +28,7 @@ def section(query, title="", finding="", explanation=""):
 
 def worded(text="", sections=(), outcome="answer", suggestions=(), **fields):
     """The reply that ends the writer's loop."""
-    blank = {"stand_in": "", "doubt": None, "answered_warnings": [], "assumptions": [], "definitions_used": []}
+    blank = {"doubt": None, "answered_warnings": [], "assumptions": [], "definitions_used": []}
     offered = [{"label": label, "question": question} for label, question in suggestions]
     return say(blank | {"outcome": outcome, "text": text, "sections": list(sections), "suggestions": offered} | fields)
 

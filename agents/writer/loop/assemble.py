@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from agents.core.answer import DOUBT, Answer, QueryResult, Section
+from agents.core.answer import Answer, QueryResult, Section
 from agents.core.run_context import RunContext
 from agents.results.number_check import Evidence, mask_unsourced_numbers
 from agents.writer.loop.doubts import add_doubt
@@ -96,8 +96,6 @@ class Assembly:
             other = self.tools.attempts.get(doubt.other_query) if doubt.other_query != first_reply.query else None
             checked = doubt.model_copy(update={"point": self._check_remark(doubt.point)})
             add_doubt(answer, checked, other.answer if other else None)
-        if stand_in := " ".join(self._check_remark(self.reply.stand_in).split()):
-            answer.general_issues.append(Issue("warning", "stand_in" if answer.doubt else DOUBT, stand_in))
         return answer
 
     def _build_from_results(self, first_reply: SectionReply, first: Attempt, others: list[Part]) -> Answer:

@@ -30,7 +30,6 @@ class WriterReply(BaseModel):
     outcome: Literal["answer", "clarify", "cannot_answer"]
     sections: list[SectionReply]
     text: str
-    stand_in: str
     doubt: Doubt | None
     answered_warnings: list[AnsweredWarning]
     assumptions: list[str]

@@ -123,11 +123,6 @@ def test_a_doubt_that_hardly_moves_the_figures_is_an_assumption(keyed, api, othe
     assert (not answer.doubt, TESTS_COUNT in " ".join(answer.assumptions)) == (is_negligible, is_negligible)
 
 
-def test_a_stand_in_for_missing_data_is_a_doubt(keyed, api):
-    api.script(*written(ALL, "There are 4.", stand_in="No table has visits, so I counted orders."))
-    assert write(keyed).text == "No table has visits, so I counted orders.\nThere are 4."
-
-
 def test_a_doubt_states_no_figure_of_its_own(keyed, api):
     ran, reply = written(ALL, "There are 4.", doubt=doubt("Another 2,500 orders may be missing."))
     api.script(ran, reply, reply)
