@@ -169,7 +169,9 @@ def _is_chance_code(mention: Mention, match: ValueMatch, view: View) -> bool:
         return False
     if text.isdigit():
         return set(normalize_phrase(mention.before)).isdisjoint(name_to_phrase(f"{match.table} {match.source}"))
-    is_code = any(str(value).isupper() for value in match.values)
+    if text.lower() == "top" and mention.after.isdigit():
+        return True
+    is_code = text.isupper() or any(str(value).isupper() for value in match.values)
     return is_code and not mention.is_introduced_as_name and _ends_a_column_name(text.lower(), view)
 
 

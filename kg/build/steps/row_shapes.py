@@ -22,6 +22,7 @@ from kg.schema.tables import KnownTable, classify_column
 from kg.schema.time_shapes import find_grain, read_iso_times, read_text_times
 from kg.semantic.model import SemanticModel
 from kg.semantic.spec import Entity
+from kg.text.tokens import split_words
 
 MAX_DISTINCT_TIMES = 10_000
 """A column with more has only `SAMPLED_TIMES` of them read."""
@@ -29,6 +30,7 @@ SAMPLED_TIMES = 500
 MAX_KEY_COLUMNS = 4
 MAX_LOOKUP_ROWS = 25
 MAX_LOOKUP_COLUMNS = 8
+_POSITION_WORDS = frozenset({"no", "nr", "num", "number", "seq", "sequence", "line", "index", "position", "version"})
 _STARTS_LIKE_DATE = re.compile(r"\d{1,4}[-/.]\d{1,2}[-/.]\d")
 
 
@@ -115,6 +117,12 @@ def _read_lookup_rows(table: KnownTable, columns: list[Column], probes: Probes) 
         profile.cells = [row[index] for row in rows]
 
 
+def _may_identify(name: str) -> bool:
+    """Return whether a number's name is that of a key, a period or a position, and not of an amount."""
+    is_position = not _POSITION_WORDS.isdisjoint(split_words(name)[-1:])
+    return is_position or is_named_like_key(name) or is_named_like_period(name)
+
+
 def _find_composite_key(table: KnownTable, probes: Probes) -> list[str]:
     """Return the fewest leading columns that tell the rows apart, in a table that has no simpler key."""
     if table.primary_key or is_large(table) or (table.rows or 0) <= MAX_LOOKUP_ROWS:
@@ -124,7 +132,7 @@ def _find_composite_key(table: KnownTable, probes: Probes) -> list[str]:
         profile = table.profiles.get(column.name)
         if not profile or profile.is_unique or profile.filled != table.rows:
             return []
-        if profile.kind == "number" and not (is_named_like_key(column.name) or is_named_like_period(column.name)):
+        if profile.kind == "number" and not _may_identify(column.name):
             return []
         key.append(column.name)
         if math.prod(table.profiles[name].estimated_distinct for name in key) >= (table.rows or 0):

@@ -161,3 +161,9 @@ def test_a_mart_outranks_the_tables_behind_it(service):
     assert find_best("shops", open_view(service, ("main.raw_*",))) == "raw_shops"
     assert view.find_semantic_names(Metric, "shop count") == ["site_count"]
     assert "FROM raw_" not in brief(service, "how many raw shops by title", view)[1]
+
+
+def test_a_key_may_end_in_a_position(serve):
+    rows = ", ".join(f"({order}, {line}, 5)" for order in range(10) for line in range(3))
+    service = serve(f"CREATE TABLE items (order_id INT, line_no INT, amount INT); INSERT INTO items VALUES {rows}")
+    assert "UNIQUE (order_id, line_no)" in show("items", service.open_view())

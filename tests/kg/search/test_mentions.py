@@ -6,7 +6,7 @@ from kg.search.values import find_mentioned_values
 from kg.sql_checks.rules import collect_warnings
 from kg.sql_checks.rules.context import QueryInspection
 
-WORDS = "identify provide find count list name give show rank sort pune Lisbon calculate determine".split()  # noqa: SIM905
+WORDS = "identify provide find count list name give show rank sort pune Lisbon calculate determine id top".split()  # noqa: SIM905
 SCRIPT = f"""
 CREATE TABLE visits (visitor_id INTEGER, state TEXT, action TEXT, gate TEXT, word TEXT);
 INSERT INTO visits (word) VALUES {", ".join(f"('{word}')" for word in WORDS)};
