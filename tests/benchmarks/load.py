@@ -9,7 +9,6 @@ The baseline is a bare Bolt app that acks the same events at the same pace, and 
 import itertools
 import os
 import random
-import re
 import subprocess
 import sys
 import tempfile
@@ -25,7 +24,7 @@ from ruamel.yaml import YAML
 
 from tests.fakes.block_kit import visible_text
 from tests.fakes.messages_api import MessagesApi, fail, slow, text_of
-from tests.fakes.replies import route, written
+from tests.fakes.replies import draft, route
 from tests.fakes.slack import Slack
 from tests.fixtures import shop
 from tests.fixtures.paths import ROOT
@@ -104,9 +103,8 @@ def make_llm_script(generator):
         text = text_of(request)
         if "front desk" in text:
             return slow(LLM_SECONDS, route())
-        number = int(re.findall(r"case (\d+)", text)[-1])
-        runs, words = written(f"SELECT {number} AS n FROM orders LIMIT 1")
-        return slow(LLM_SECONDS, runs if len(request["messages"]) == 1 else words)
+        number = int(text.rpartition("case ")[2].split()[0])
+        return slow(LLM_SECONDS, draft(f"SELECT {number} AS n FROM orders LIMIT 1"))
 
     return reply
 
@@ -195,6 +193,7 @@ def main(thousands=1):
             "ASKWELL_WAREHOUSE": shop.create(folder),
             "ASKWELL_HOME": str(folder / "home"),
             "ASKWELL_WORKERS": str(THREADS),
+            "ASKWELL_EFFORT": "quick",
             "MALLOC_ARENA_MAX": "2",  # The Dockerfile and the systemd unit set this too.
             "ASKWELL_SLACK_API_URL": slack.api_url,
             "SLACK_BOT_TOKEN": slack.bot_token,

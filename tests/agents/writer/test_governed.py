@@ -276,7 +276,7 @@ def test_what_people_taught_outranks_a_draft(service, term):
 
 
 def test_a_draft_does_not_answer_in_doubt(serve, jsonl):
-    service = serve(shop.SCRIPT + "CREATE TABLE stg_tickets (id INTEGER PRIMARY KEY)")
+    service = serve(shop.SCRIPT + "CREATE TABLE dim_tickets (id INTEGER PRIMARY KEY)")
     service.knowledge_base.import_files([jsonl("docs", {"table": "products", "description": "Deprecated."})])
     statuses = [ask(service, f"how many {noun}").status for noun in ("products", "orders", "tickets")]
     assert statuses == ["declined", "declined", "clarify"]
