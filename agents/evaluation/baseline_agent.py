@@ -12,13 +12,12 @@ from agents.llm.tool import Tool
 from agents.llm.tool_loop import ToolLoop
 from agents.prompts import wrap_data, wrap_question
 from agents.tools.prompt_context import format_error, format_result, strip_enum_values
+from agents.writer.loop.tools import MAX_ROWS_SHOWN
 from data.catalog import Table
 from data.errors import QueryError
 from data.sql.quoting import make_identifier, make_table_ref
 from kg.schema.issues import Issue
 from kg.view import View
-
-MAX_ROWS_SHOWN = 60
 
 
 # The shape of the LLM's reply. A docstring would become part of the schema that the LLM is sent.

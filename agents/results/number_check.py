@@ -112,11 +112,12 @@ class Evidence:
 
         One figure of a named row is enough, since a sentence may well describe the next row in other words.
         """
-        unsourced = self._find_missing(sentence, self._texts)
+        if unsourced := self._find_missing(sentence, self._texts):
+            return unsourced
         figures = self._find_missing(sentence, [self._question])
         named = [str(_select_named_rows(result, sentence, " ".join([*earlier, sentence]))) for result in self._results]
-        if unsourced or self._find_missing(sentence, [self._question, *named]) != figures:
-            return unsourced
+        if self._find_missing(sentence, [self._question, *named]) != figures:
+            return []
         not_in_rows = self._find_missing(sentence, [str(result.rows) for result in self._results])
         return [figure for figure in figures if figure not in not_in_rows]
 

@@ -15,9 +15,8 @@ def search_metrics(question: str, view: View, limit: int) -> list[Metric | Filte
     """Return the visible metrics and named filters that share terms with a question, best first."""
     terms = dict.fromkeys(extract_terms(question), 1.0)
     scores = scale_to_max(view.graph.score_terms("metrics", terms))
-    for index in scores.nonzero()[
-        0
-    ].tolist():  # A name such as "orders" scores little if most descriptions have it too.
+    # A name such as "orders" scores little if most descriptions have it too.
+    for index in scores.nonzero()[0].tolist():
         if terms.keys() >= set(extract_terms(view.graph.governed_elements[index][1])):
             scores[index] += 1
     scores[scores < MIN_SCORE] = 0

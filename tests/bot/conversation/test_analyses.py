@@ -1,7 +1,6 @@
 """Schedules, buttons, Verify and follow-ups on an answer with several sections or a doubt."""
 
 from contextlib import closing
-from datetime import UTC, datetime
 
 import pytest
 
@@ -11,12 +10,12 @@ from bot.app.settings import Settings
 from data.engines.sqlite import SqliteEngine
 from data.errors import SetupError
 from kg.semantic.query import MetricQuery
-from kg.text.periods import Calendar
 from tests.fakes.block_kit import visible_text
 from tests.fakes.loopback import wait_until
 from tests.fakes.messages_api import call, say, text_of
 from tests.fakes.replies import doubt, section, worded
 from tests.fixtures import shop, store
+from tests.fixtures.clock import take_over_clock, wait_until_idle
 
 QUESTION = "which band did best last month, and what drove it?"
 POINT = "I took “best” to mean revenue."
@@ -44,21 +43,9 @@ def bot_settings(tmp_path):
 
 @pytest.fixture(autouse=True)
 def at(bot, monkeypatch):
-    """Let time pass to a moment in 2024, for the bot and for its schedules."""
-    bot.dispatcher.scheduler.pause()
-
-    def move_to(*moment):
-        now = datetime(2024, *moment, tzinfo=UTC)
-        monkeypatch.setattr(bot, "calendar", lambda: Calendar(now))
-        bot.dispatcher.enqueue_due_schedules(now)
-        wait_until_idle(bot)
-
+    move_to = take_over_clock(bot, monkeypatch)
     move_to(3, 6)
     return move_to
-
-
-def wait_until_idle(bot):
-    wait_until(lambda: not bot.team_db.db["inbox"].count_where("state <> 'done'"))
 
 
 @pytest.fixture

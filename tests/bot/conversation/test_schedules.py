@@ -7,12 +7,12 @@ from hypothesis import strategies as st
 
 from bot.conversation.parse_recurrence import describe_recurrence, find_ambiguous_hour, parse_recurrence
 from bot.store.schedules import Recurrence, ScheduleStore
-from kg.text.periods import Calendar
 from tests.fakes.block_kit import visible_text
 from tests.fakes.loopback import wait_until
 from tests.fakes.messages_api import say
 from tests.fakes.replies import written
 from tests.fixtures import shop, store
+from tests.fixtures.clock import take_over_clock
 
 NO_SLOTS = say({"intent": "write", "question": "", "reply": "", "request": None, "unplaced": [], "assumptions": []})
 
@@ -74,15 +74,7 @@ def bot_settings(tmp_path):
 
 @pytest.fixture
 def at(bot, monkeypatch):
-    """Let time pass to a moment in 2024, for the bot and for its schedules."""
-    bot.dispatcher.scheduler.pause()
-
-    def move_to(*moment):
-        now = datetime(2024, *moment, tzinfo=UTC)
-        monkeypatch.setattr(bot, "calendar", lambda: Calendar(now))
-        bot.dispatcher.enqueue_due_schedules(now)
-        wait_until(lambda: not bot.team_db.db["inbox"].count_where("state <> 'done'"))
-
+    move_to = take_over_clock(bot, monkeypatch)
     move_to(2, 7)
     return move_to
 
