@@ -23,7 +23,8 @@ from kg.store.glossary import Definition, Glossary
 from kg.store.graph_reader import GraphReader
 from kg.store.hidden_history import LostColumns, withhold_new_columns
 from kg.store.policy_mask import PolicyMask
-from kg.store.sources import PastQuery, SourceStore
+from kg.store.queries import PastQuery
+from kg.store.sources import SourceStore
 from kg.text.embeddings import Embedder
 from kg.text.normalize import make_fingerprints
 from kg.text.tokens import normalize_phrase

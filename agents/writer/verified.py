@@ -12,7 +12,7 @@ from kg.metric_questions.parser import ParsedQuery
 from kg.search.verified import find_related_questions, find_verified_query
 from kg.semantic.query import MetricQuery, Unanswerable
 from kg.sql_checks.explain import explain_query
-from kg.store.sources import PastQuery
+from kg.store.queries import PastQuery
 from kg.view import View
 
 

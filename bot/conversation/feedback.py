@@ -26,8 +26,8 @@ from data.errors import AskwellError
 from kg.schema.issues import select_errors
 from kg.search.verified import list_broken_queries
 from kg.sql_checks.validate import validate_sql
+from kg.store.queries import PastQuery
 from kg.store.sections import SavedSection, find_frozen_section
-from kg.store.sources import PastQuery
 from kg.store.team_db import timestamp_now
 from kg.text.hashing import digest
 
@@ -149,7 +149,7 @@ class Feedback:
             )
         # The form shows no assumptions, so the steward does not vouch for them.
         sections = tuple(replace(section, trust="", explanation="", assumptions=()) for section in kept)
-        view.sources.add_verified(
+        view.sources.queries.add_verified(
             PastQuery(
                 kept[0].sql,
                 question,

@@ -23,7 +23,7 @@ from bot.app.lifecycle import close_on_exit
 from bot.app.service import Service
 from bot.app.settings import Settings
 from data.results import Result
-from kg.store.sources import PastQuery
+from kg.store.queries import PastQuery
 
 GraphKind = Literal["schema", "synthetic", "mined", "team"]
 Baseline = Literal["one-prompt baseline", "plain-agent baseline"]

@@ -50,6 +50,14 @@ class StoredAnswer:
     """Empty without a query, and in what an older askwell stored."""
     doubt: str = ""
     """The point that the answer left open."""
+    typed: str = ""
+    """What the asker typed, or the words of the button that they pressed."""
+    stands_alone: bool = False
+    """`typed` means the same outside its thread."""
+    meanings: str = ""
+    """The team's terms in the question and what each meant then, as JSON."""
+    verified_question: str = ""
+    """The question of the verified query that gave the answer."""
     id: int = 0
 
     @property

@@ -33,7 +33,8 @@ from kg.schema.records import Example, Link
 from kg.schema.tables import SKIP_EXPLANATIONS, Catalog, KnownTable
 from kg.semantic.model import SemanticModel
 from kg.semantic.spec import ModelSpec
-from kg.store.sources import PastQuery, SourceStore
+from kg.store.queries import PastQuery
+from kg.store.sources import SourceStore
 
 MAX_LOGGED_QUERIES = 100_000
 STEP_TIME_SHARE = 0.5
@@ -169,7 +170,7 @@ class _Build:
 
     def _withdraw_broken_queries(self) -> set[str]:
         """Report the verified queries that no longer validate, and return their SQL."""
-        errors = find_broken_queries(self._sources.list_verified(), self._probes.reader)
+        errors = find_broken_queries(self._sources.queries.list_verified(), self._probes.reader)
         for query, error in errors.items():
             self.report.remarks.append(f"Withdrawn: the verified query for “{query.question}”: {error}")
         return {query.sql for query in errors}
@@ -191,7 +192,7 @@ class _Build:
 
     def _mine_usage(self, withdrawn_sql: set[str]) -> QueryUsage:
         """Learn from the imported and the logged queries, and record the counts on the tables."""
-        past_queries = chain(self._sources.iter_past_queries(), self._read_query_log())
+        past_queries = chain(self._sources.queries.iter_past_queries(), self._read_query_log())
         usable_queries = (query for query in past_queries if query.sql not in withdrawn_sql)
         parse = self._probes.warehouse.parse
         usage = mine_usage(usable_queries, self._catalog, parse, self._cache, self._options.progress)

@@ -93,12 +93,14 @@ def _is_stray_template(example: Example, view: View, tables: Collection[str]) ->
 def _score_verified_in_chat(question: str, view: View) -> Iterator[ScoredExample]:
     """Yield the similar queries that were verified in chat. They count at once, before a build has indexed them."""
     question_terms = set(extract_terms(question))
-    for query in view.sources.list_verified_in_chat():
+    for query in view.sources.queries.list_verified():
+        if query.is_imported or query.request:
+            continue
         query_terms = set(extract_terms(query.question))
         overlap = len(question_terms & query_terms) / max(len(question_terms | query_terms), 1)
-        if overlap >= MIN_SIMILARITY and find_verified_query(query.question, view):
+        if overlap >= MIN_SIMILARITY and find_verified_query(query.plain_question, view):
             labels = [table.label for table in view.find_referenced_tables(view.warehouse.parse(query.sql))]
-            example = Example(query.question, query.sql, labels, query.verified_by)
+            example = Example(query.plain_question, query.sql, labels, query.verified_by)
             yield ScoredExample(example, VERIFIED_IN_CHAT_BONUS + overlap)
 
 

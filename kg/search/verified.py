@@ -3,8 +3,8 @@
 from collections.abc import Iterable, Iterator
 
 from data.errors import QueryError
+from kg.store.queries import PastQuery
 from kg.store.sections import find_frozen_section
-from kg.store.sources import PastQuery
 from kg.text.normalize import find_frozen_period, normalize_question, normalize_question_cached
 from kg.text.tokens import extract_terms
 from kg.view import View
@@ -16,7 +16,9 @@ def find_verified_query(question: str, view: View) -> PastQuery | None:
     if not normalized:
         return None
     same_question = (
-        query for query in view.sources.list_verified() if normalize_question_cached(query.question) == normalized
+        query
+        for query in view.sources.queries.list_verified()
+        if normalize_question_cached(query.question) == normalized
     )
     return next(_select_usable(same_question, view), None)
 
@@ -30,7 +32,9 @@ def find_related_questions(question: str, view: View, limit: int = 3) -> list[st
         return len(question_terms & set(extract_terms(query.question)))
 
     related = {}
-    for query in _select_usable(sorted(view.sources.list_verified(), key=count_shared_terms, reverse=True), view):
+    for query in _select_usable(
+        sorted(view.sources.queries.list_verified(), key=count_shared_terms, reverse=True), view
+    ):
         key = normalize_question_cached(query.question)
         if key != own_key:
             related[key] = query.question
@@ -41,7 +45,7 @@ def find_related_questions(question: str, view: View, limit: int = 3) -> list[st
 
 def list_standalone_queries(view: View) -> list[PastQuery]:
     """Return each question's newest usable query, if its SQL stays right without being compiled again."""
-    usable = list(_select_usable(view.sources.list_verified(), view))
+    usable = list(_select_usable(view.sources.queries.list_verified(), view))
     return [
         query
         for query in reversed(_keep_newest_per_question(usable))
@@ -53,7 +57,7 @@ def list_broken_queries(view: View) -> list[PastQuery]:
     """Return each question's newest query, if the last build withdrew it."""
     return [
         query
-        for query in _keep_newest_per_question(view.sources.list_verified())
+        for query in _keep_newest_per_question(view.sources.queries.list_verified())
         if _is_withdrawn(query, view) and all(_can_show_broken_sql(sql, view) for sql in query.all_sql)
     ]
 

@@ -5,8 +5,9 @@ from pathlib import Path
 from typing import Any
 
 from kg.store.glossary import make_term_key
+from kg.store.queries import HELPFUL_ANSWERS_SQL
 from kg.store.sections import decode_sections
-from kg.store.sources import HELPFUL_ANSWERS_SQL, SOURCE_TABLES
+from kg.store.sources import SOURCE_TABLES
 from kg.store.team_db import TeamStore
 from kg.text.hashing import digest
 

@@ -34,6 +34,8 @@ class Definition:
     """Whether only a steward may change it."""
     channel: str = ""
     """Where it was defined. Two channels may each have their own meaning of a term."""
+    is_added: bool = False
+    """Whether this note stands beside the earlier ones, and does not replace them."""
 
     @cached_property
     def key(self) -> TermKey:
@@ -99,9 +101,8 @@ class Glossary:
         ]
 
     def _read_defined(self) -> list[Definition]:
-        rows = self._store.db.query(
-            'SELECT term, meaning, author, time, "table", author_id, locked, channel FROM definitions ORDER BY id'
-        )
+        columns = 'term, meaning, author, time, "table", author_id, locked, channel, is_added'
+        rows = self._store.db.query(f"SELECT {columns} FROM definitions ORDER BY id")
         return [Definition(**row) for row in rows]
 
 

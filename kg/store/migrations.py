@@ -127,3 +127,29 @@ def saved_sections(db: Database) -> None:
         "ALTER TABLE verified ADD COLUMN sections TEXT NOT NULL DEFAULT ''",
     ]:
         db.execute(statement)
+
+
+@migrations()
+def corrections_and_instructions(db: Database) -> None:
+    text_columns = {
+        "verified": ["wordings", "replaces", "replaced_metrics", "meanings", "units", "as_of"],
+        "turns": ["typed", "meanings", "verified_question"],
+    }
+    for statement in [
+        *(
+            f"ALTER TABLE {table} ADD COLUMN {column} TEXT NOT NULL DEFAULT ''"
+            for table, columns in text_columns.items()
+            for column in columns
+        ),
+        "ALTER TABLE turns ADD COLUMN stands_alone INTEGER NOT NULL DEFAULT 0",
+        "ALTER TABLE definitions ADD COLUMN is_added INTEGER NOT NULL DEFAULT 0",
+        "ALTER TABLE feedback ADD COLUMN is_dismissed INTEGER NOT NULL DEFAULT 0",
+        "ALTER TABLE schedules ADD COLUMN latest_turn INTEGER REFERENCES turns",
+        "CREATE TABLE dismissals (subject TEXT PRIMARY KEY, user TEXT NOT NULL, time TEXT NOT NULL)",
+        """CREATE TABLE instructions (
+            source INTEGER NOT NULL REFERENCES sources ON DELETE CASCADE, text TEXT, channel TEXT)""",
+        """CREATE TABLE chat_instructions (
+            id INTEGER PRIMARY KEY AUTOINCREMENT, text TEXT NOT NULL, channel TEXT NOT NULL, author TEXT NOT NULL,
+            time TEXT NOT NULL)""",
+    ]:
+        db.execute(statement)

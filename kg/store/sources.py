@@ -1,25 +1,17 @@
-"""Store what imported files contain, and the queries that people verified."""
+"""Store what imported files contain."""
 
 import json
-from collections.abc import Collection, Iterator
-from dataclasses import asdict, dataclass, replace
+from collections.abc import Collection
+from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
 from kg.semantic.spec import ModelSpec
-from kg.store.sections import SavedSection, decode_sections, encode_sections
+from kg.store.queries import QueryStore
 from kg.store.team_db import TeamStore, timestamp_now
 
-_LATEST_VERIFIED_SQL = (
-    "SELECT * FROM verified WHERE request = '' AND id IN (SELECT max(id) FROM verified GROUP BY question)"
-)
-HELPFUL_ANSWERS_SQL = """SELECT sql, question, login AS user, time, '' AS verified_by FROM turns
-    WHERE status = 'answered' AND sql <> ''
-    AND id IN (SELECT turn FROM feedback GROUP BY turn HAVING sum(verdict <> 'helpful') = 0)"""
-"""Selects the bot's own queries that someone found helpful and nobody marked as wrong."""
-
-SOURCE_TABLES = ("descriptions", "jargon", "queries", "facts", "models")
+SOURCE_TABLES = ("descriptions", "jargon", "queries", "facts", "models", "instructions")
 """The tables of team.db whose rows belong to an imported file."""
 
 SourceRow = dict[str, str]
@@ -36,29 +28,6 @@ class Source:
     model: ModelSpec | None = None
 
 
-@dataclass(frozen=True)
-class PastQuery:
-    """A query from a log, from an import or from an earlier answer."""
-
-    sql: str
-    question: str = ""
-    user: str = ""
-    time: str = ""
-    verified_by: str = ""
-    request: str = ""
-    """For a verified governed answer, its metric query as JSON. Each run compiles it, so "last month" stays current."""
-    sections: tuple[SavedSection, ...] = ()
-    """For a verified analysis, all its sections. `sql` and `request` are those of the first."""
-
-    @property
-    def all_sql(self) -> list[str]:
-        return [section.sql for section in self.list_sections()]
-
-    def list_sections(self) -> tuple[SavedSection, ...]:
-        """Return the sections of an analysis, or else the query as the only one."""
-        return self.sections or (SavedSection(self.sql, self.request),)
-
-
 def make_fact(table: str, kind: str, value: object) -> SourceRow:
     """Return a row for `facts`, which holds statements about a table, such as its owner or a unique key."""
     return {"table": table, "kind": kind, "value": json.dumps(value)}
@@ -70,10 +39,11 @@ def _parse_model(text: str) -> ModelSpec:
 
 
 class SourceStore:
-    """Reads and writes the imported files and the verified queries in team.db."""
+    """Reads and writes the imported files in team.db."""
 
     def __init__(self, store: TeamStore) -> None:
         self._store = store
+        self.queries = QueryStore(store)
 
     def replace(self, sources: list[Source], from_settings: bool = False) -> None:
         """Replace the stored rows of each file with its new ones, in one transaction.
@@ -116,33 +86,6 @@ class SourceStore:
         """Return when a person last imported any part of the model, or "", which sorts before every timestamp."""
         [(time,)] = self._store.db.execute("SELECT max(time) FROM models JOIN sources ON id = source").fetchall()
         return time or ""
-
-    def iter_past_queries(self) -> Iterator[PastQuery]:
-        """Yield the imported queries, those verified in chat, and the bot's own helpful answers."""
-        rows = self._store.db.execute(
-            f"""SELECT sql, question, user, time, verified_by FROM queries
-            UNION ALL SELECT sql, question, user, time, verified_by FROM ({_LATEST_VERIFIED_SQL})
-            UNION ALL {HELPFUL_ANSWERS_SQL}"""
-        )
-        return (PastQuery(*row) for row in rows)
-
-    def list_verified(self) -> list[PastQuery]:
-        """Return all verified queries, newest first. An imported one without a time gets the time of its import."""
-        rows = self._store.db.execute(
-            """SELECT sql, question, user, coalesce(nullif(q.time, ''), s.time), verified_by, '', '', q.rowid
-            FROM queries q JOIN sources s ON id = source WHERE verified_by <> '' AND question <> ''
-            UNION ALL SELECT sql, question, user, time, verified_by, request, sections, id FROM verified
-            ORDER BY 4 DESC, 8"""
-        )
-        return [replace(PastQuery(*row[:6]), sections=decode_sections(row[6])) for row in rows]
-
-    def add_verified(self, query: PastQuery) -> None:
-        self._store.db.table("verified").insert(asdict(query) | {"sections": encode_sections(query.sections)})
-
-    def list_verified_in_chat(self) -> list[PastQuery]:
-        """Return the latest query verified in chat for each question, unless that is a metric query."""
-        rows = self._store.db.execute(f"SELECT sql, question, user, time, verified_by FROM ({_LATEST_VERIFIED_SQL})")
-        return [PastQuery(*row) for row in rows]
 
     def _replace_source(self, source: Source, from_settings: bool) -> int:
         """Replace one file's rows, and return the file's id."""

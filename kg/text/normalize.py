@@ -22,6 +22,7 @@ _RELATIVE_PERIOD = re.compile(
     r"(?! (?:of|in) (?:\w+ )?\d{4}))\b"
 )
 NEGATION = re.compile(r"\b(?:not|no|non|never|except|excluding|without|outside|other than)\b|n['’]t\b", re.IGNORECASE)
+MARKED_PLACE = re.compile(r"\{([^{}]+)\}")
 _CLOCK_FUNCTIONS = {"now", "today", "current_date", "get_current_timestamp"}
 
 
@@ -29,6 +30,11 @@ def strip_courtesies(question: str) -> str:
     """Fold a question, and remove the greeting and the thanks around it."""
     text = " ".join(fold_text(question).replace("’", "'").split())
     return _CLOSING_COURTESY.sub("", _OPENING_COURTESY.sub("", text))
+
+
+def strip_marks(question: str) -> str:
+    """Remove the braces around a verified question's marked places."""
+    return MARKED_PLACE.sub(r"\1", question)
 
 
 def normalize_question(question: str) -> tuple[str, ...]:

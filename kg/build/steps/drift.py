@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from kg.build.cache import BuildCache
 from kg.build.row_reader import RowReader
 from kg.schema.tables import KnownTable
-from kg.store.sources import PastQuery
+from kg.store.queries import PastQuery
 
 
 @dataclass

@@ -17,7 +17,7 @@ from kg.build.steps.joins import extract_links
 from kg.schema.name_resolution import NameResolver
 from kg.schema.records import Example, Link
 from kg.schema.tables import Catalog
-from kg.store.sources import PastQuery
+from kg.store.queries import PastQuery
 from kg.text.hashing import digest
 from kg.text.normalize import find_frozen_period
 from kg.text.tokens import normalize_login

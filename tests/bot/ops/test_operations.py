@@ -15,7 +15,7 @@ from bot.app.service import Service
 from bot.app.settings import Settings
 from bot.slack.auth import SCOPES
 from bot.store.answers import AnswerStore, StoredAnswer
-from kg.store.sources import PastQuery
+from kg.store.queries import PastQuery
 from kg.store.team_db import timestamp_now
 from tests.fakes.block_kit import visible_text
 from tests.fakes.loopback import wait_until
@@ -94,7 +94,7 @@ def test_export_then_import_restores_all_that_people_taught(own_store, askwell, 
     definitions.set_definition_lock("whale", True, view)
     definitions.save_definition("sales", "some are gifts", "Bo", "U1", view)
     definitions.remove_definition("DACH", "Bo", "U1", old.open_view(old.identify_local_user(channel="C1")))
-    view.sources.add_verified(
+    view.sources.queries.add_verified(
         PastQuery(sales, "takings last month", "ana", timestamp_now(), "Ana", '{"metrics":["revenue"]}')
     )
     stored_answer = StoredAnswer(
@@ -110,12 +110,12 @@ def test_export_then_import_restores_all_that_people_taught(own_store, askwell, 
             sources.list_facts(),
             sources.load_model_spec(),
             sources.last_model_import_time(),
-            sources.list_verified(),
+            sources.queries.list_verified(),
         ]
         answers = [service.answer(Question(text)) for text in ("revenue", "takings last month", "how many bands")]
         return [
             *stored,
-            set(sources.iter_past_queries()),
+            set(sources.queries.iter_past_queries()),
             service.knowledge_base.glossary.list_entries(),
             [(answer.trust, answer.issues) for answer in answers],
         ]
