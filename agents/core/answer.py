@@ -36,6 +36,8 @@ class QueryResult:
     trust: Trust | None = None
     """None for SQL that a person wrote."""
     verified_by: str = ""
+    written_at: str = ""
+    """When the query was saved or verified, or its metric last changed. Empty for one that was written just now."""
     metric_query: MetricQuery | None = None
     """What the SQL was compiled from, for a follow-up to edit."""
     subject: str = ""
@@ -126,6 +128,10 @@ class Answer:
     intent: Intent = "other"
     question: str = ""
     """The question as it was understood, with what it took from its thread."""
+    verified_question: str = ""
+    """The question of the verified query that gave it, as the steward wrote that."""
+    asked_query: MetricQuery | None = None
+    """The metric query in whose place a verified query ran."""
     sections: list[Section] = field(default_factory=list)
     general_issues: list[Issue] = field(default_factory=list)
     """Those that belong to no one section."""

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from kg.semantic.query import MetricQuery
+from kg.store.queries import Pairs
 from kg.store.sections import SavedSection
 
 Intent = Literal["write", "find", "fix", "qa", "other"]
@@ -52,6 +53,25 @@ class SavedQuery:
     time: str = ""
     doubt: str = ""
     """The point that the answer left open, without any figures of the other reading."""
+    meanings: Pairs = ()
+    """What the team's terms in the question meant at that time."""
+    stands_alone: bool = False
+    """The question is as it was typed, and needs no thread, so it can be read anew."""
+    is_exact: bool = False
+    """The SQL is to run as it is, whatever has been taught since."""
+    asked_query: MetricQuery | None = None
+    """The metric query that was asked for, even if a verified query ran in its place."""
+
+    @property
+    def was_verified(self) -> bool:
+        return all(section.trust == "verified" for section in self.sections)
+
+    @property
+    def metric_question(self) -> MetricQuestion | None:
+        """What was asked, if that was one metric query."""
+        if not self.asked_query or (len(self.sections) > 1 and not self.was_verified):
+            return None
+        return MetricQuestion(self.asked_query, self.sections[0].explain_change)
 
 
 @dataclass(frozen=True)

@@ -85,6 +85,8 @@ class BudgetedLLM:
     trace: list[str] = field(default_factory=list)
     listener: ProgressListener = field(default_factory=ProgressListener)
     quota: TokenQuota = field(default_factory=TokenQuota)
+    instructions: tuple[str, ...] = ()
+    """The team's standing instructions, which end every system prompt."""
     queries: int = 0
     started: float = field(default_factory=time.monotonic)
     _calls_started: int = 0

@@ -53,7 +53,10 @@ class ToolLoop(Generic[ReplyT]):
         self._reply_type = reply
         self._tools = {tool.name: tool for tool in tools}
         self._max_steps = max_steps
-        self._base_request = build_base_request(render_prompt(prompt, dialect=run.dialect), reply, tools)
+        system = render_prompt(prompt, dialect=run.dialect)
+        if run.instructions:
+            system += f"\n\n{render_prompt('instructions', instructions=run.instructions)}"
+        self._base_request = build_base_request(system, reply, tools)
         self._caches_history = bool(tools) or role == "explorer"  # These take many steps, each reusing the last.
         self._messages: list[Any] = []
         self._tokens_per_step: list[int] = []

@@ -14,8 +14,10 @@ from agents.pipeline.steps import run_steps
 from agents.subtasks.choose_chart import choose_chart
 from agents.subtasks.starter_questions import wants_welcome
 from agents.subtasks.thanks import THANKS_REPLY, is_thanks
+from agents.writer.team_warnings import add_team_warnings
 from data.errors import AskwellError
 from kg.schema.issues import Issue
+from kg.taught.instructions import list_instructions
 
 log = logging.getLogger(__name__)
 
@@ -30,6 +32,7 @@ def answer_question(question: Question, run: RunContext) -> Answer:
     question = _resolve_bare_mention(replace(question, text=question.text.strip()))
     run.may_scan = question.may_scan
     run.row_cap = question.row_cap
+    run.instructions = tuple(instruction.text for instruction in list_instructions(run.view)) if run.llm else ()
     state = QuestionState(question, run)
     try:
         answer = _answer_without_steps(question, run) or run_steps(state)
@@ -48,6 +51,9 @@ def answer_question(question: Question, run: RunContext) -> Answer:
     if question.effort == "deep" and answer.trust in ("verified", "governed"):
         text = "This query is approved by the team, so I did not dig deeper."
         answer.general_issues.append(Issue("note", "not_explored", text))
+    if answer.result:
+        answer.general_issues += state.notices
+    add_team_warnings(answer, run)
     if answer.intent == "write":
         _add_charts(answer, run)
     run.usage.seconds = round(time.monotonic() - run.started, 3)

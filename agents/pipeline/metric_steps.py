@@ -1,32 +1,28 @@
-"""Steps 1 and 2: answers from a saved, verified or metric query. None of them calls the model."""
+"""Steps 1 and 2: answers from a verified or metric query. None of them calls the model."""
 
 from collections.abc import Callable
 from dataclasses import replace
 
 from agents.core.answer import Answer
+from agents.core.question import MetricQuestion, Question
 from agents.core.run_context import RunContext
 from agents.pipeline.dropped_words import drops_number_or_negation
 from agents.pipeline.state import Pass, QuestionState
-from agents.pipeline.thread_state import carry_over, gives_same_figures, parse_plainly, read_metric_query
+from agents.pipeline.thread_state import carry_over, gives_same_figures, read_metric_query
 from agents.router import RouteWithMetricQuery, asks_about_data, may_edit_unasked
 from agents.writer.change_analysis import answer_change_question
-from agents.writer.governed import answer_metric_query, ask_to_clarify
-from agents.writer.rerun import rerun_saved_query
-from agents.writer.verified import answer_with_verified_query
+from agents.writer.governed import ask_to_clarify
+from agents.writer.metric_answer import resolve_metric_query, update_terms
+from agents.writer.verified import answer_with_match
 from kg.metric_questions.change_questions import ChangeQuestion, is_change_question, parse_change_question
 from kg.metric_questions.parser import ParsedQuery, parse_follow_up, parse_question
 from kg.metric_questions.resolve_values import resolve_filter_values
-from kg.search.verified import find_verified_query
+from kg.search.verified import is_usable
 from kg.semantic.query import Ambiguous, MetricQuery, Unanswerable
-
-
-def rerun_saved(state: QuestionState) -> Answer | Pass:
-    """Run the query of an earlier answer again, as a schedule or "Get CSV" does."""
-    question = state.question
-    if not question.saved_query:
-        return Pass()
-    state.question = replace(question, intent="write")
-    return rerun_saved_query(question.text, question.saved_query, state.run)
+from kg.taught.matching import SetAside, VerifiedQueries
+from kg.taught.term_uses import TermChanged
+from kg.taught.warnings import warn_of_set_aside
+from kg.text.normalize import normalize_question
 
 
 def edit_previous_query(state: QuestionState) -> Answer | Pass:
@@ -54,15 +50,30 @@ def edit_previous_query(state: QuestionState) -> Answer | Pass:
 
 def use_verified_query(state: QuestionState) -> Answer | Pass:
     """Run the query that a steward verified for this question."""
-    answer = answer_with_verified_query(state.question.text, state.run)
-    return _note_ignored_thread(answer or Pass(), state)
+    question = state.question
+    if question.metric_question or (question.saved_query and not _has_own_words(question)):
+        return Pass()  # Its metric query says what it asks, and is looked up when it runs.
+    verified = VerifiedQueries(state.run.view, state.run.calendar)
+    try:
+        match = verified.find(question.text)
+        answer = answer_with_match(question.text, match, state.run) if match else None
+    except SetAside as reason:
+        state.notices.append(warn_of_set_aside(reason))
+        return Pass(str(reason))
+    if not answer:
+        return Pass()
+    answer.asked_query = verified.read_question(question.text)
+    return _note_ignored_thread(answer, state)
 
 
 def use_button_query(state: QuestionState) -> Answer | Pass:
     """Answer the metric query that a follow-up button carries."""
     asked = state.question.metric_question
-    if not asked:
-        return Pass()
+    return try_metric_question(state, asked) if asked else Pass()
+
+
+def try_metric_question(state: QuestionState, asked: MetricQuestion) -> Answer | Pass:
+    """Answer a metric query that needs no parsing."""
     parsed = ParsedQuery(asked.metric_query)
     if asked.explain_change:
         return _try_change_analysis(state, lambda: ChangeQuestion(state.question.text, parsed, 0))
@@ -73,6 +84,8 @@ def parse_as_change_question(state: QuestionState) -> Answer | Pass:
     """Answer "why did revenue drop last month?", if the grammar accounts for every word."""
     run = state.run
     text = state.question.text
+    if not _has_own_words(state.question):
+        return Pass()
     outcome = _try_change_analysis(state, lambda: parse_change_question(text, None, run.view, run.calendar))
     return _note_ignored_thread(outcome, state)
 
@@ -80,7 +93,7 @@ def parse_as_change_question(state: QuestionState) -> Answer | Pass:
 def parse_as_metric_query(state: QuestionState) -> Answer | Pass:
     """Answer "revenue by region last month", if the grammar accounts for every word."""
     run = state.run
-    if state.question.intent is None and asks_about_data(state.question.text):
+    if not _has_own_words(state.question) or (state.question.intent is None and asks_about_data(state.question.text)):
         return Pass()
     outcome = _try_metric_query(state, lambda: parse_question(state.question.text, run.view, run.calendar))
     return _note_ignored_thread(outcome, state)
@@ -106,6 +119,19 @@ def use_routed_query(state: QuestionState) -> Answer | Pass:
     return outcome
 
 
+def _has_own_words(question: Question) -> bool:
+    """Return False if a question's text is only the bot's wording of its metric query, which is never parsed again."""
+    saved = question.saved_query
+    return not question.metric_question and (not saved or saved.stands_alone or not saved.metric_question)
+
+
+def _find_verified_sql(text: str, run: RunContext) -> str | None:
+    """Return the SQL that was verified for these very words."""
+    words = normalize_question(text)
+    entries = (entry for entry in run.view.sources.queries.list_verified() if words in entry.keys)
+    return next((entry.sql for entry in entries if is_usable(entry, run.view)), None)
+
+
 def _reads_as_edit(text: str, previous: MetricQuery, run: RunContext) -> bool:
     """Return whether a message edits a query. One with verified SQL does so only if the metrics agree with that."""
     try:
@@ -115,20 +141,20 @@ def _reads_as_edit(text: str, previous: MetricQuery, run: RunContext) -> bool:
         else:
             edited = parse_follow_up(text, previous, run.view, run.calendar)
     except Unanswerable:  # It was understood, and answering it will say what is wrong or ask back.
-        return not find_verified_query(text, run.view)
+        return not _find_verified_sql(text, run)
     if not edited:
         return False
-    verified = find_verified_query(text, run.view)
-    if not verified:
+    verified_sql = _find_verified_sql(text, run)
+    if not verified_sql:
         return True
-    alone = parse_plainly(text, run)
-    return alone is not None and alone != edited.metric_query and gives_same_figures(alone, verified.sql, run)
+    alone = VerifiedQueries(run.view, run.calendar).read_question(text)
+    return alone is not None and alone != edited.metric_query and gives_same_figures(alone, verified_sql, run)
 
 
 def _try_metric_query(state: QuestionState, parse: Callable[[], ParsedQuery | None]) -> Answer | Pass:
     def answer() -> Answer | None:
         parsed = parse()
-        return answer_metric_query(state.question.text, parsed, state.run) if parsed else None
+        return resolve_metric_query(state.question.text, parsed, state.run) if parsed else None
 
     return _try_semantic_model(state, answer, explain_change=False)
 
@@ -136,7 +162,10 @@ def _try_metric_query(state: QuestionState, parse: Callable[[], ParsedQuery | No
 def _try_change_analysis(state: QuestionState, parse: Callable[[], ChangeQuestion | None]) -> Answer | Pass:
     def answer() -> Answer | None:
         change_question = parse()
-        return answer_change_question(change_question, state.run) if change_question else None
+        if not change_question:
+            return None
+        current = update_terms(change_question.parsed, state.run)
+        return answer_change_question(replace(change_question, parsed=current), state.run)
 
     return _try_semantic_model(state, answer, explain_change=True)
 
@@ -151,10 +180,15 @@ def _try_semantic_model(
             answer = make_answer()
         except Ambiguous as ambiguous:
             return ask_to_clarify(question.text, ambiguous, state.run, explain_change=explain_change)
+    except TermChanged as error:
+        return Answer("declined", str(error))
     except Unanswerable as error:
         return Pass(str(error))
     if not answer:
         return Pass()
+    saved = question.saved_query
+    if answer.trust == "drafted" and saved and not saved.metric_question and not saved.was_verified:
+        return Pass()  # The model's query was preferred to the drafted metric.
     if answer.trust == "drafted" and state.run.llm and (question.notes or question.effort == "deep"):
         return Pass("A drafted metric takes no account of the question's notes or of a wish to dig deeper.")
     return answer

@@ -1,12 +1,13 @@
 """What the steps share while they work on one question, and how a step says that it has no answer."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from agents.core.answer import Answer
 from agents.core.question import Question
 from agents.core.run_context import RunContext
 from agents.router import Route
+from kg.schema.issues import Issue
 
 
 class NotAddressedToBot(Exception):
@@ -32,6 +33,8 @@ class QuestionState:
     """The router's reply, once it has been asked."""
     pass_reason: str | None = None
     """The latest reason that a step gave for passing."""
+    notices: list[Issue] = field(default_factory=list)
+    """What a step that passed has to say, whichever step answers."""
 
 
 Step = Callable[[QuestionState], Answer | Pass]

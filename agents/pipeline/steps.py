@@ -6,12 +6,12 @@ Each returns an `Answer`, which ends the search, or a `Pass`. The cheapest and m
 from dataclasses import replace
 
 from agents.core.answer import Answer
-from agents.pipeline import metric_steps, routing, sql_steps
+from agents.pipeline import metric_steps, routing, saved_steps, sql_steps
 from agents.pipeline.state import Pass, QuestionState, Step
 
 STEPS: tuple[Step, ...] = (
-    # A schedule, a button or a short follow-up refers to a query that exists already.
-    metric_steps.rerun_saved,
+    # Edited SQL, a CSV file or a short follow-up refers to a query that exists already.
+    saved_steps.run_exact_sql,
     metric_steps.edit_previous_query,
     # Where the text cannot be taken as it stands, the router reads it first.
     routing.route_if_context_matters,
@@ -21,6 +21,9 @@ STEPS: tuple[Step, ...] = (
     metric_steps.use_button_query,
     metric_steps.parse_as_change_question,
     metric_steps.parse_as_metric_query,
+    # A schedule's saved query takes the place of the model's work, for as long as nothing outdates it.
+    saved_steps.use_saved_metric_query,
+    saved_steps.use_saved_sql,
     routing.route,
     metric_steps.use_routed_query,
     # Steps 3 and 4: the model writes metric queries or SQL, and may explore the data.

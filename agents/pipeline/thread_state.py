@@ -6,17 +6,17 @@ from agents.core.run_context import RunContext
 from agents.results.compare import contains_result
 from agents.tools.execute import run_compiled, validate_and_run
 from data.results import Result
-from kg.metric_questions.parser import parse_question
 from kg.schema.issues import Issue
 from kg.semantic.compiler import compile_query
 from kg.semantic.query import MetricQuery, Unanswerable
+from kg.taught.matching import VerifiedQueries
 
 _INHERITED_DOUBT = "This builds on an answer that left a point open: "
 
 
 def read_metric_query(answer: ThreadMessage, run: RunContext) -> MetricQuery | None:
     """Return an answer's metric query. For verified SQL it is only a reading of the question, to be confirmed."""
-    return answer.metric_query or parse_plainly(answer.verified_question, run)
+    return answer.metric_query or VerifiedQueries(run.view, run.calendar).read_question(answer.verified_question)
 
 
 def carry_over(earlier: ThreadMessage, previous: MetricQuery, edited: Answer) -> None:
@@ -29,15 +29,6 @@ def carry_over(earlier: ThreadMessage, previous: MetricQuery, edited: Answer) ->
     if earlier.doubt and not set(previous.metrics).isdisjoint(query.metric_query.metrics):
         point = earlier.doubt.removeprefix(_INHERITED_DOUBT)
         edited.general_issues.append(Issue("warning", DOUBT, f"{_INHERITED_DOUBT}{point}"))
-
-
-def parse_plainly(question: str, run: RunContext) -> MetricQuery | None:
-    """Return the metric query of a question that has exactly one sure reading."""
-    try:
-        parsed = parse_question(question, run.view, run.calendar)
-    except Unanswerable:
-        return None
-    return parsed.metric_query if parsed and parsed.is_certain else None
 
 
 def gives_same_figures(metric_query: MetricQuery, sql: str, run: RunContext) -> bool:

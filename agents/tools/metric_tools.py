@@ -8,12 +8,13 @@ from collections.abc import Iterable, Sequence
 from agents.core.question import Question
 from agents.llm.tool import Tool
 from agents.results.formatting import clip
-from agents.tools.prompt_context import format_definitions, format_result, format_value_matches
+from agents.tools.prompt_context import format_result, format_value_matches
 from agents.tools.schema_tools import MAX_TOOL_ROWS, join_lines, run_tool_query
 from kg.metric_questions.dimension_phrases import get_shortest_name
 from kg.metric_questions.resolve_values import resolve_filter_values
 from kg.metric_questions.to_text import query_to_text
-from kg.metric_questions.trust import find_newer_definitions, require_unambiguous, uses_inferred_elements
+from kg.metric_questions.trust import find_newer_terms, require_unambiguous, uses_inferred_elements
+from kg.schema.issues import Issue
 from kg.search.metrics import search_metrics
 from kg.search.values import match_value
 from kg.semantic.compiler import CompiledQuery, compile_query
@@ -22,6 +23,15 @@ from kg.semantic.measures import expand_metric, find_base_entities, iter_measure
 from kg.semantic.model import Dimension, get_value_source
 from kg.semantic.query import Ambiguous, MetricQuery, Unanswerable
 from kg.semantic.spec import Filter, Metric
+from kg.taught.matching import SetAside, VerifiedQueries
+from kg.taught.notes import check_notes
+from kg.taught.warnings import (
+    report_note,
+    warn_of_corrections,
+    warn_of_dispute,
+    warn_of_newer_definition,
+    warn_of_set_aside,
+)
 from kg.text.periods import Calendar
 from kg.view import View
 
@@ -89,18 +99,40 @@ class MetricTools:
             return format_result(run_tool_query(compiled.sql, 1, view), view)
 
         description = query_to_text(metric_query, view.semantic_model)
+        row_cap = max(MAX_TOOL_ROWS, metric_query.limit)
+        try:
+            match = VerifiedQueries(view, self._calendar).find("", metric_query)
+        except SetAside as reason:
+            match = None
+            remarks.append(warn_of_set_aside(reason).message)
+        if match and not match.query.request:
+            sql = match.query.sql
+            return join_lines(
+                f"{description} (verified by {match.entry.verified_by})",
+                *remarks,
+                *self._list_warnings(sql, match.entry.time, warn_of_dispute(match.entry, view)),
+                format_result(run_tool_query(sql, row_cap, view), view),
+                sql,
+            )
+
         require_unambiguous(metric_query, compiled, view, question=description)
-        newer_definitions = find_newer_definitions(compiled, view, question=description)
-        is_inferred = uses_inferred_elements(metric_query, compiled, view)
-        trust = "drafted from names and keys, not checked by a person" if is_inferred else "governed"
-        result = run_tool_query(compiled.sql, max(MAX_TOOL_ROWS, metric_query.limit), view)
+        if match:
+            trust = f"verified by {match.entry.verified_by}"
+            written_at = match.entry.time
+            issues = warn_of_dispute(match.entry, view)
+        else:
+            is_inferred = uses_inferred_elements(metric_query, compiled, view)
+            trust = "drafted from names and keys, not checked by a person" if is_inferred else "governed"
+            written_at = view.sources.last_model_import_time()
+            issues = warn_of_corrections(metric_query.metrics, view, self._calendar)
+        issues += map(warn_of_newer_definition, find_newer_terms(description, (), written_at, view))
         return join_lines(
             f"{description} ({trust})",
             *remarks,
-            format_definitions(newer_definitions),
+            *self._list_warnings(compiled.sql, written_at, issues),
             self._describe_period(compiled),
             *compiled.notes,
-            format_result(result, view),
+            format_result(run_tool_query(compiled.sql, row_cap, view), view),
             compiled.sql,
         )
 
@@ -138,6 +170,11 @@ class MetricTools:
             return f"{error} Ask the user."
         candidates = "\n".join(candidate.model_dump_json(exclude_defaults=True) for candidate in error.candidates)
         return f"{error} Ask the user, then send one of:\n{candidates}"
+
+    def _list_warnings(self, sql: str, written_at: str, issues: list[Issue]) -> list[str]:
+        """Return the messages of the issues, and of each note that a query may not apply."""
+        notes = (report_note(note, verdict, written_at) for note, verdict in check_notes(sql, self._view).items())
+        return [issue.message for issue in [*issues, *notes] if issue]
 
     def _describe_period(self, compiled: CompiledQuery) -> str:
         if not compiled.period:

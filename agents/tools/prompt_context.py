@@ -259,7 +259,7 @@ def _format_message(message: ThreadMessage, view: View) -> str:
 def _format_query_fields(sql: str, metric_query: MetricQuery | None) -> dict[str, object]:
     fields: dict[str, object] = {"sql": clip(sql, MAX_MESSAGE_SQL_LENGTH)} if sql else {}
     if metric_query:
-        fields["request"] = metric_query.model_dump(exclude_defaults=True)
+        fields["request"] = metric_query.dump_fields()
     return fields
 
 

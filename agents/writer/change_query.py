@@ -28,6 +28,7 @@ def choose_comparison(asked: MetricQuery, calendar: Calendar) -> tuple[MetricQue
         period=period,
         compare=True,
         compare_to="" if _explains_one_row(asked) and asked.period else asked.compare_to,
+        term_uses=asked.term_uses,
     )
     return comparison, remarks
 

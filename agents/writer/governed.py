@@ -23,7 +23,7 @@ from kg.metric_questions.date_coverage import (
 )
 from kg.metric_questions.parser import ParsedQuery
 from kg.metric_questions.to_text import format_element_name, query_to_text
-from kg.metric_questions.trust import find_newer_definitions, require_unambiguous, uses_inferred_elements
+from kg.metric_questions.trust import find_newer_terms, require_unambiguous, uses_inferred_elements
 from kg.schema.issues import Issue
 from kg.search.definitions import look_up_term
 from kg.semantic.columns import OutputColumn
@@ -32,15 +32,17 @@ from kg.semantic.query import Ambiguous, MetricQuery, Unanswerable
 from kg.semantic.spec import Filter, Metric
 from kg.sql_checks.explain import explain_query
 from kg.store.glossary import Definition
+from kg.taught.notes import find_newer_notes
+from kg.taught.warnings import warn_of_newer_definition
 from kg.view import View
 
 MAX_READINGS = 8
 
 
-def answer_metric_query(question: str, parsed: ParsedQuery, run: RunContext) -> Answer:
+def answer_metric_query(question: str, parsed: ParsedQuery, run: RunContext, written_at: str = "") -> Answer:
     """Compile, run and summarize a metric query. `question` is what the asker typed, if anything.
 
-    Raises `Ambiguous`, or `Unanswerable` when a later step should take the question.
+    `written_at` is when a steward verified it. Raises `Ambiguous`, or `Unanswerable` when a later step should take the question.
     """
     view = run.view
     metric_query = parsed.metric_query
@@ -48,9 +50,10 @@ def answer_metric_query(question: str, parsed: ParsedQuery, run: RunContext) -> 
     wording = query_to_text(metric_query, view.semantic_model)
     both_wordings = f"{question}\n{wording}"
     require_unambiguous(metric_query, compiled, view, question=both_wordings, applied_terms=parsed.terms)
-    newer_definitions = find_newer_definitions(compiled, view, question=both_wordings, applied_terms=parsed.terms)
-    if run.llm and newer_definitions:
-        term = newer_definitions[0].term
+    written_at = written_at or view.sources.last_model_import_time()
+    newer_terms = find_newer_terms(both_wordings, parsed.terms, written_at, view)
+    if run.llm and (newer := newer_terms or find_newer_notes(compiled.sql, written_at, view)):
+        term = newer[0].term
         raise Unanswerable(f"The team's definition of “{term}” is newer than the metric, so this needs written SQL.")
     if run.llm and not parsed.is_certain:
         raise Unanswerable("An uncertain value needs the model to read the question.")
@@ -59,7 +62,7 @@ def answer_metric_query(question: str, parsed: ParsedQuery, run: RunContext) -> 
 
     require_times_of_day(metric_query, compiled, run)
     execution = run_compiled(compiled, run)
-    query = replace(execution.to_query_result(), metric_query=metric_query)
+    query = replace(execution.to_query_result(), metric_query=metric_query, written_at=written_at)
     result = execution.result
     if not result:
         if not execution.is_over_limit:
@@ -88,7 +91,7 @@ def answer_metric_query(question: str, parsed: ParsedQuery, run: RunContext) -> 
     query.explanation = explain_query(compiled.tree, view)
     query.assumptions = [*parsed.remarks, *list_assumptions(metric_query, compiled, result, run, is_drafted=is_drafted)]
     query.issues += _check_dates(metric_query, compiled, date_ranges, run.calendar.now.date())
-    query.issues += map(warn_of_newer_definition, newer_definitions)
+    query.issues += map(warn_of_newer_definition, newer_terms)
 
     finding = state_finding(query, compiled, view.semantic_model, run.calendar.now.date())
     meaning = explain_meaning(question, metric_query, view.semantic_model)
@@ -116,16 +119,6 @@ def ask_to_clarify(question: str, ambiguous: Ambiguous, run: RunContext, *, expl
     suggestions = (suggest_query(reading, model, explain_change=explain_change) for reading in readings)
     distinct = {suggestion.question: suggestion for suggestion in suggestions}
     return Answer("clarify", str(ambiguous), suggestions=list(distinct.values())[:MAX_READINGS])
-
-
-def warn_of_newer_definition(definition: Definition) -> Issue:
-    """Return the warning for a query that predates a definition which bears on it."""
-    return Issue(
-        "warning",
-        "newer_definition",
-        f"This query is older than {definition.author}'s definition of “{definition.term}”, and may not follow it: "
-        f"{definition.meaning}",
-    )
 
 
 def _is_blank(result: Result, columns: list[OutputColumn]) -> bool:
@@ -162,4 +155,4 @@ def _list_definitions(parsed: ParsedQuery, view: View) -> list[Definition]:
         for element in elements
         if element.description
     ]
-    return [*described, *(look_up_term(term, view)[0] for term in parsed.terms)]
+    return [*described, *(entry for term in parsed.terms for entry in look_up_term(term, view)[:1])]

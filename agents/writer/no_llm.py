@@ -10,13 +10,14 @@ from agents.subtasks.starter_questions import iter_likely_metrics
 from agents.writer.verified import suggest_related_questions
 from kg.metric_questions.change_questions import is_change_question, is_change_word
 from kg.metric_questions.nearest_questions import UnreadQuestion
+from kg.metric_questions.vocabulary import list_grammar_words
 from kg.metric_questions.words import MAX_WORDS
 from kg.search.definitions import find_definitions, find_unknown_words
 from kg.search.metrics import search_metrics
 from kg.search.tables import search_tables
 from kg.search.values import find_mentioned_values
 from kg.semantic.spec import Metric
-from kg.text.periods import Calendar
+from kg.text.periods import WEEKDAYS, Calendar
 from kg.text.tokens import split_words
 from kg.view import View
 
@@ -66,6 +67,15 @@ def find_unrecognized_words(question: str, view: View, calendar: Calendar) -> li
     known = {*split_words(" ".join(values)), *_GRAMMAR_WORDS}
     unknown = find_unknown_words(question, view)
     return [word for word in unknown if word not in known and not calendar.parse_period(word)]
+
+
+def find_undefined_terms(question: str, view: View, calendar: Calendar) -> list[str]:
+    """Return the unrecognized words that a team might define, which numbers and everyday words are not."""
+    from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS  # Slow to import.
+
+    everyday = list_grammar_words() | ENGLISH_STOP_WORDS | set(WEEKDAYS)
+    words = find_unrecognized_words(question, view, calendar)
+    return [word for word in words if word[0].isalpha() and len(word) > 1 and word not in everyday]
 
 
 def _describe_unread(question: Question, unread: UnreadQuestion, run: RunContext) -> str:

@@ -1,25 +1,33 @@
 """Saves an answer's sections, and answers with saved ones. The words of such an answer come from its fresh results."""
 
-from collections.abc import Sequence
+from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
 from agents.core.answer import Answer, QueryResult, Section, Trust
+from agents.core.question import SavedQuery
 from agents.core.run_context import RunContext
 from agents.tools.execute import OVER_LIMIT_CODES, answer_over_limit, validate_and_run
 from agents.writer.change_analysis import answer_change_question
 from agents.writer.choices import check_choice, describe_fixed_values, find_choices
-from agents.writer.governed import answer_metric_query, warn_of_newer_definition
+from agents.writer.governed import answer_metric_query
 from agents.writer.written_summary import answer_with_written_query
+from data.errors import QueryError
 from data.warehouse import Warehouse
 from kg.metric_questions.change_questions import ChangeQuestion
 from kg.metric_questions.parser import ParsedQuery
 from kg.schema.issues import Issue
-from kg.search.definitions import find_definitions, find_query_notes
 from kg.semantic.query import Unanswerable
 from kg.sql_checks.explain import explain_query
 from kg.store.glossary import Definition
 from kg.store.sections import SavedSection
+from kg.taught.meanings import find_new_terms
+from kg.taught.notes import find_newer_notes
+from kg.taught.term_uses import apply_current_meanings
+from kg.taught.warnings import warn_of_newer_definition
 from kg.view import View
+
+MetricRunner = Callable[[ParsedQuery, RunContext], Answer]
 
 
 @dataclass
@@ -53,18 +61,25 @@ def save_sections(answer: Answer, warehouse: Warehouse) -> tuple[SavedSection, .
     return tuple(saved)
 
 
-def run_section(question: str, saved: SavedSection, time: str, run: RunContext) -> Answer:
-    """Answer with a query that was saved at `time`. Raises `Unanswerable` for a metric query that no longer fits."""
+def _answer_from_model(parsed: ParsedQuery, run: RunContext) -> Answer:
+    return answer_metric_query("", parsed, run)
+
+
+def run_section(
+    question: str, saved: SavedSection, whole: SavedQuery, run: RunContext, answer_metric: MetricRunner
+) -> Answer:
+    """Answer with one section of a saved query. Raises `Unanswerable` for a metric query that no longer fits."""
     if metric_query := saved.metric_query:
-        parsed = ParsedQuery(metric_query)
+        parsed = ParsedQuery(apply_current_meanings(metric_query, run.view, run.calendar))
         if saved.explain_change:
             return answer_change_question(ChangeQuestion(question, parsed, 0), run)
-        return answer_metric_query("", parsed, run)
+        return answer_metric(parsed, run)
 
     view = run.view
     execution = validate_and_run(saved.sql, run)
     query = execution.to_query_result(_keep_label(saved))
     query.subject = saved.title
+    query.written_at = whole.time
     query.assumptions = list(saved.assumptions)
     if execution.is_over_limit:
         return answer_over_limit(execution, query)
@@ -72,19 +87,22 @@ def run_section(question: str, saved: SavedSection, time: str, run: RunContext) 
         text = "That query does not run. Correct it with /fix, or ask the question again."
         return Answer.from_query("failed", text, execution.to_query_result())
     query.explanation = explain_query(view.warehouse.parse(saved.sql), view)
-    query.issues += map(warn_of_newer_definition, find_definitions_since(time, question, saved.sql, view))
+    query.issues += map(warn_of_newer_definition, find_new_terms(question, whole.meanings, whole.time, view))
     return answer_with_written_query(query, run)
 
 
-def run_analysis(question: str, saved: Sequence[SavedSection], time: str, run: RunContext) -> Answer:
+def run_analysis(
+    question: str, whole: SavedQuery, run: RunContext, answer_metric: MetricRunner = _answer_from_model
+) -> Answer:
     """Answer with several saved sections. The first one's finding is the summary.
 
     If one does not run, none is shown and the failure has no query: the cause may be that the reader may not see it.
     """
+    saved = whole.sections
     parts = []
     for number, source in enumerate(saved, 1):
         try:
-            part = run_section("" if source.request else question, source, time, run)
+            part = run_section("" if source.request else question, source, whole, run, answer_metric)
             if part.status == "failed" and not any(issue.code in OVER_LIMIT_CODES for issue in part.issues):
                 raise Unanswerable(part.issues[0].message)
         except Unanswerable as error:
@@ -106,10 +124,13 @@ def run_analysis(question: str, saved: Sequence[SavedSection], time: str, run: R
     return answer
 
 
-def find_definitions_since(time: str, question: str, sql: str, view: View) -> list[Definition]:
-    """Return the definitions and notes that bear on a query, and that people wrote after the given time."""
-    relevant = dict.fromkeys([*find_definitions(question, view), *find_query_notes(sql, view)])
-    return [definition for definition in relevant if not definition.imported and definition.time > time]
+def find_definitions_since(saved: SavedQuery, question: str, view: View) -> list[Definition]:
+    """Return the terms and notes that people wrote after a query was saved, and that it may not follow."""
+    definitions = find_new_terms(question, saved.meanings, saved.time, view)
+    for section in saved.sections:
+        with suppress(QueryError):  # Running it will say what is wrong.
+            definitions += find_newer_notes(section.sql, saved.time, view)
+    return definitions
 
 
 def _keep_label(saved: SavedSection) -> Trust | None:

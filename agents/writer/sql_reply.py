@@ -72,11 +72,11 @@ def answer_with_query(
 def list_applied_definitions(
     question: str, queries: list[str], cited_terms: list[str], shown: list[Definition], view: View
 ) -> list[Definition]:
-    """Return the definitions that bind the question and the written queries, and those shown that the model cites."""
-    notes = [note for sql in queries for note in find_query_notes(sql, view)]
+    """Return the definitions that bind the question, and those that the model says it applied."""
     terms = {term.lower() for term in cited_terms}
-    cited = [definition for definition in shown if definition.term.lower() in terms]
-    return list(dict.fromkeys([*find_definitions(question, view, depth=1), *notes, *cited]))
+    notes = [note for sql in queries for note in find_query_notes(sql, view)]
+    cited = [definition for definition in [*shown, *notes] if definition.term.lower() in terms]
+    return list(dict.fromkeys([*find_definitions(question, view, depth=1), *cited]))
 
 
 def to_generated_query(reply: SqlReply, execution: Execution) -> QueryResult:

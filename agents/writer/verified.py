@@ -1,49 +1,64 @@
-"""Step 1: answers with the query that a steward verified for this same question. No model is called."""
+"""Step 1: answers with the query that a steward verified for this question. No model is called."""
 
 from dataclasses import replace
 
 from agents.core.answer import Answer, Suggestion
+from agents.core.question import SavedQuery
 from agents.core.run_context import RunContext
 from agents.tools.execute import answer_over_limit, validate_and_run
-from agents.writer.governed import answer_metric_query, warn_of_newer_definition
+from agents.writer.governed import answer_metric_query
+from agents.writer.result_units import add_metric_units
 from agents.writer.saved_sections import find_definitions_since, run_analysis
 from agents.writer.written_summary import answer_with_written_query
 from kg.metric_questions.parser import ParsedQuery
-from kg.search.verified import find_related_questions, find_verified_query
+from kg.search.verified import find_related_questions
+from kg.semantic.compiler import compile_query
 from kg.semantic.query import MetricQuery, Unanswerable
 from kg.sql_checks.explain import explain_query
-from kg.store.queries import PastQuery
+from kg.store.queries import Pairs, PastQuery
+from kg.taught.matching import Match, SetAside
+from kg.taught.meanings import find_new_terms
+from kg.taught.warnings import warn_of_dispute, warn_of_newer_definition
 from kg.view import View
 
 
-def answer_with_verified_query(question: str, run: RunContext) -> Answer | None:
-    """Run the question's verified query. None if there is none, or if the model should write a new one instead."""
-    view = run.view
-    verified = find_verified_query(question, view)
-    if not verified:
-        return None
+def answer_with_match(question: str, match: Match, run: RunContext) -> Answer:
+    """Answer with a verified query. Raises `SetAside` if it does not fit, or if the model should write a new one."""
+    verified = match.query
+    saved = SavedQuery(verified.list_sections(), verified.time, meanings=verified.meanings)
+    if run.llm and (newer := find_definitions_since(saved, question, run.view)):
+        raise SetAside(f"The verified query is older than the definition of “{newer[0].term}”, so it was not used.")
+    answer = run_verified_query(question, match, run)
+    has_run = any(issue.code == "timeout" for issue in answer.issues) or answer.status != "failed"
+    if run.llm and not has_run:
+        raise SetAside("The verified query for this question no longer runs, so it was not used.")
+    if answer.result:
+        answer.general_issues += warn_of_dispute(match.entry, run.view)
+    answer.suggestions = answer.suggestions or suggest_related_questions(question, run.view)
+    return answer
+
+
+def run_verified_query(question: str, match: Match, run: RunContext) -> Answer:
+    """Run every section of a verified query, and label the result. Raises `SetAside` for an unfit metric query."""
+    verified = match.query
+    run = replace(run, llm=None)
     if verified.sections:
-        return _answer_with_analysis(question, verified, run)
-    newer_definitions = find_definitions_since(verified.time, question, verified.sql, view)
-    if newer_definitions and run.llm:
-        return None
-    if verified.request:
-        return _answer_with_metric_query(question, verified, run)
-
-    execution = validate_and_run(verified.sql, run)
-    query = replace(execution.to_query_result("verified"), verified_by=verified.verified_by)
-    if execution.is_over_limit:
-        return answer_over_limit(execution, query)
-    if not execution.result:
-        if run.llm and not execution.reached_warehouse:
-            return None
-        text = "The verified query for this question does not run. Ask the data team to update it."
-        return Answer.from_query("failed", text, execution.to_query_result())
-
-    query.explanation = explain_query(view.warehouse.parse(verified.sql), view)
-    query.issues += map(warn_of_newer_definition, newer_definitions)
-    answer = answer_with_written_query(query, run)
-    answer.suggestions = suggest_related_questions(question, view)
+        answer = run_analysis(question, SavedQuery(verified.sections, verified.time, meanings=verified.meanings), run)
+    elif metric_query := verified.metric_query:  # It is compiled anew, so that "last month" moves on.
+        try:
+            answer = answer_metric_query("", ParsedQuery(metric_query), run, written_at=verified.time)
+        except Unanswerable as error:
+            raise SetAside(f"The verified query for this question was not used. {error}") from error
+    else:
+        answer = _run_sql(question, verified, run)
+    if answer.status in ("answered", "clarify") or (verified.sections and answer.query):
+        answer.question = question
+        answer.verified_question = match.entry.question
+        for query in answer.queries:
+            query.trust = "verified"
+            query.verified_by = verified.verified_by
+            query.written_at = verified.time
+        answer.queries[0].assumptions[:0] = match.remarks
     return answer
 
 
@@ -52,28 +67,26 @@ def suggest_related_questions(question: str, view: View) -> list[Suggestion]:
     return [Suggestion(related, related) for related in find_related_questions(question, view)]
 
 
-def _answer_with_analysis(question: str, verified: PastQuery, run: RunContext) -> Answer | None:
-    """Run every section of a verified analysis. One that is outdated or broken leaves the question to the model."""
-    if run.llm and any(find_definitions_since(verified.time, question, sql, run.view) for sql in verified.all_sql):
-        return None
-    answer = run_analysis(question, verified.sections, verified.time, run)
-    if run.llm and not answer.query:
-        return None
-    for query in answer.queries:
-        query.trust = "verified"
-        query.verified_by = verified.verified_by
-    answer.suggestions = suggest_related_questions(question, run.view)
-    return answer
-
-
-def _answer_with_metric_query(question: str, verified: PastQuery, run: RunContext) -> Answer | None:
-    """Compile a verified metric query anew, so that a period such as "last month" moves on."""
+def find_metric_units(metric_query: MetricQuery, run: RunContext) -> Pairs:
+    """Return the units of a metric query's columns, which SQL that corrects it keeps."""
     try:
-        answer = answer_metric_query("", ParsedQuery(MetricQuery.model_validate_json(verified.request)), run)
+        compiled = compile_query(metric_query, run.view.semantic_model, run.calendar)
     except Unanswerable:
-        return None
-    if answer.query and answer.result:
-        answer.question = question
-        answer.query.trust = "verified"
-        answer.query.verified_by = verified.verified_by
-    return answer
+        return ()
+    columns = add_metric_units(compiled.columns, metric_query, compiled, run.view)
+    return tuple((column.name.lower(), column.unit) for column in columns if column.unit)
+
+
+def _run_sql(question: str, verified: PastQuery, run: RunContext) -> Answer:
+    execution = validate_and_run(verified.sql, run)
+    query = execution.to_query_result()
+    if execution.is_over_limit:
+        return answer_over_limit(execution, query)
+    if not execution.result:
+        text = "The verified query for this question does not run. Ask the data team to update it."
+        return Answer.from_query("failed", text, query)
+    units = dict(verified.units)
+    query.columns = [replace(column, unit=units.get(column.name.lower(), column.unit)) for column in query.columns]
+    query.explanation = explain_query(run.view.warehouse.parse(verified.sql), run.view)
+    query.issues += map(warn_of_newer_definition, find_new_terms(question, verified.meanings, verified.time, run.view))
+    return answer_with_written_query(query, run)

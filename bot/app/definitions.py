@@ -49,9 +49,9 @@ def parse_definition(text: str) -> tuple[str, str | None]:
 
 
 def save_definition(
-    term: str, meaning: str, author: str, author_id: str, view: View, is_steward: bool = True
+    term: str, meaning: str, author: str, author_id: str, view: View, is_steward: bool = True, *, adds: bool = False
 ) -> DefinitionReply:
-    """Define a term or, if the term names a table or column, save a note on it."""
+    """Define a term or, if the term names a table or column, save a note on it. With `adds`, earlier notes stay."""
     term = _clean_term(term)
     meaning = meaning.strip()
     if not normalize_phrase(term) or len(term) > MAX_TERM_LENGTH:
@@ -63,12 +63,18 @@ def save_definition(
 
     term, table = resolve_term_subject(term, view)
     existing = look_up_term(term, view)
+    if adds and not table:
+        raise InvalidInput(
+            "term", f"No table or column is called “{term}”. Only a note can be added; a term has one meaning."
+        )
     is_locked = any(entry.locked for entry in existing)
     if is_locked:
         _require_steward_for_locked(existing[0], is_steward)
     # Notes and locked terms apply in every channel.
     channel = "" if table or is_locked else view.search_profile.channel
-    saved = Definition(term, meaning, author, table=table, author_id=author_id, channel=channel, locked=is_locked)
+    saved = Definition(
+        term, meaning, author, table=table, author_id=author_id, channel=channel, locked=is_locked, is_added=adds
+    )
     _record(saved, view)
     action = "Noted on" if table else "Defined"
     return DefinitionReply(f"{action} {term}: {meaning}", _describe_effects(saved, existing, view), saved)
@@ -83,8 +89,9 @@ def show_definition(term: str, view: View) -> DefinitionReply:
 
     latest, *earlier = history
     history_lines = []
-    for entry in earlier[:MAX_EARLIER_ENTRIES]:
-        opening = "In another channel" if _is_current(entry, view) else "Before that"
+    for entry in earlier[: MAX_EARLIER_ENTRIES + len(look_up_term(term, view)[1:])]:
+        beside = "Also" if entry.table else "In another channel"
+        opening = beside if _is_current(entry, view) else "Before that"
         history_lines.append(f"{opening}, {_describe_entry(entry)}")
     if not look_up_term(term, view):
         return DefinitionReply(f"“{term}” is not defined: {_describe_entry(latest)}", history_lines, found=False)
@@ -104,8 +111,10 @@ def remove_definition(term: str, author: str, author_id: str, view: View, is_ste
     if entry.locked:
         _require_steward_for_locked(entry, is_steward)
     removal = Definition(entry.term, "", author, table=entry.table, author_id=author_id, channel=entry.channel)
+    removed = look_up_term(term, view) if entry.table else [entry]
     _record(removal, view)
-    return DefinitionReply(f"Removed “{entry.term}”. Its history is kept.", [f"Before that, {_describe_entry(entry)}"])
+    details = [f"Before that, {_describe_entry(earlier)}" for earlier in removed]
+    return DefinitionReply(f"Removed “{entry.term}”. Its history is kept.", details)
 
 
 def set_definition_lock(term: str, locked: bool, view: View, is_steward: bool = True) -> DefinitionReply:
@@ -115,8 +124,10 @@ def set_definition_lock(term: str, locked: bool, view: View, is_steward: bool = 
     reply = show_definition(term, view)
     if not reply.definition:
         return reply
-    entry = replace(reply.definition, locked=locked, channel="", imported=False)
-    _record(entry, view)
+    entries = look_up_term(term, view)[::-1] if reply.definition.table else [reply.definition]
+    for position, current in enumerate(entries):
+        entry = replace(current, locked=locked, channel="", imported=False, is_added=position > 0)
+        _record(entry, view)
     action = "Locked" if locked else "Unlocked"
     return DefinitionReply(f"{action} {entry.term}: {entry.meaning}", [], entry)
 
@@ -160,8 +171,11 @@ def _describe_effects(saved: Definition, existing: list[Definition], view: View)
         lines += describe_term_trial(saved, view, Calendar(datetime.now(UTC)))
     for entry in existing:
         if entry.key == saved.key:
-            opening = "Another channel keeps" if _is_current(entry, view) else "It replaces"
+            beside = "It adds to" if saved.table else "Another channel keeps"
+            opening = beside if _is_current(entry, view) else "It replaces"
             lines.append(f"{opening} what {_describe_entry(entry)}")
+    if saved.table and existing and not saved.is_added:
+        lines.append("To keep a note and give another, use `/define add` or `askwell define --add`.")
     looks_like_column = "." in saved.term and " " not in saved.term
     if looks_like_column and not saved.table:
         lines.append("No table or column has this name, so it was saved as an ordinary term.")

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from agents.core.answer import Answer, QueryResult
-from agents.core.question import ThreadMessage
+from agents.core.question import Question, ThreadMessage
 from agents.writer.saved_sections import save_sections
 from bot.app.access import NotAllowed, Principal
 from bot.app.service import Service
@@ -11,6 +11,9 @@ from bot.store.answers import AnswerStore, StoredAnswer
 from bot.store.jobs import Job
 from bot.store.tasks import Ask
 from data.errors import AskwellError, QueryError
+from kg.store.queries import encode_pairs
+from kg.taught.matching import VerifiedQueries
+from kg.taught.meanings import read_meanings
 
 _WITHHELD = ThreadMessage("askwell", "(This answer is not shown here.)", by_bot=True, is_withheld=True)
 
@@ -22,8 +25,14 @@ class AnswerHistory:
         self._service = service
         self._answers = AnswerStore(service.team_db)
 
-    def add(self, answer: Answer, job: Job, principal: Principal) -> int:
-        """Store the answer to a job, and return its ID."""
+    def add(self, answer: Answer, question: Question, job: Job, principal: Principal) -> int:
+        """Store the answer to a job's question, and return its ID."""
+        view = self._service.open_view(principal)
+        saved = question.saved_query
+        has_words = not question.metric_question and (not saved or saved.stands_alone)
+        typed = question.text.strip() if has_words and answer.intent == "write" else ""
+        stands_alone = bool(typed) and _stands_alone(question, answer, VerifiedQueries(view, self._service.calendar()))
+        meanings = read_meanings(typed if stands_alone else answer.question, view) if answer.sql else ()
         main = answer.query or QueryResult()
         stored = StoredAnswer(
             channel=job.channel,
@@ -46,6 +55,11 @@ class AnswerHistory:
             assumptions=answer.assumptions,
             is_as_typed=isinstance(job.task, Ask) and answer.question == job.task.text.strip(),
             intent=answer.intent,
+            typed=typed,
+            stands_alone=stands_alone,
+            meanings=encode_pairs(meanings),
+            verified_question=answer.verified_question,
+            asked_request=answer.asked_query.model_dump_json() if answer.asked_query else "",
         )
         return self._answers.add(stored)
 
@@ -95,6 +109,17 @@ class AnswerHistory:
             return True
         asker_alone = replace(principal, audience_scope=principal.scope)
         return self.is_visible_to(answer, asker_alone) or self.is_visible_to(answer, principal)
+
+
+def _stands_alone(question: Question, answer: Answer, verified: VerifiedQueries) -> bool:
+    """Return whether a question's words ask the same without their thread."""
+    text = question.text.strip()
+    if not question.history:
+        return True
+    if asked := answer.asked_query or (answer.query.metric_query if answer.query else None):
+        return verified.is_same(asked, verified.read_question(text)) or answer.question == text
+    # With no model, a follow-up that is declined keeps its words too.
+    return answer.question == text and (answer.status == "answered" or not question.last_query_answer)
 
 
 def _is_own_attempt(answer: StoredAnswer, principal: Principal) -> bool:

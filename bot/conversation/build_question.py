@@ -12,6 +12,7 @@ from bot.conversation.transport import Transport
 from bot.store import tasks
 from bot.store.answers import AnswerStore, StoredAnswer
 from bot.store.jobs import Job
+from kg.store.queries import decode_pairs
 from kg.store.sections import SavedSection
 
 EDITED_SQL = "The SQL as edited"
@@ -62,6 +63,8 @@ class QuestionBuilder:
                 return replace(self._ask_in_thread(answer.question), intent="write", effort="deep", doubted=doubted)
             case tasks.RunAnyway(answer_id):
                 return replace(make_rerun_question(self._load(answer_id)), may_scan=True)
+            case tasks.Corrected(answer_id):
+                return make_rerun_question(self._load(answer_id))
             case tasks.ExportCsv(answer_id):
                 return _make_export_question(self._load(answer_id), self.service.settings.csv_rows)
             case tasks.RunEditedSql(answer_id, sql):
@@ -79,9 +82,20 @@ class QuestionBuilder:
         return AnswerHistory(self.service).build_thread(self.earlier_answers, messages_by_ts, self.principal)
 
 
-def make_rerun_question(answer: StoredAnswer) -> Question:
-    """Return the question that runs every section of a stored answer again."""
-    return Question(answer.question, saved_query=SavedQuery(answer.list_sections(), answer.time, answer.doubt))
+def make_rerun_question(answer: StoredAnswer, *, is_exact: bool = False) -> Question:
+    """Return the question that asks for a stored answer again. SQL that a person wrote is always run as it is."""
+    sections = answer.list_sections()
+    is_by_person = answer.intent == "fix" or (bool(answer.sql) and not any(s.trust or s.request for s in sections))
+    saved = SavedQuery(
+        sections,
+        answer.time,
+        answer.doubt,
+        meanings=decode_pairs(answer.meanings),
+        stands_alone=answer.stands_alone,
+        is_exact=is_exact or is_by_person,
+        asked_query=answer.asked_query,
+    )
+    return Question(answer.typed if answer.stands_alone else answer.question, intent="write", saved_query=saved)
 
 
 def _make_export_question(answer: StoredAnswer, max_rows: int) -> Question:
@@ -97,11 +111,12 @@ def _make_export_question(answer: StoredAnswer, max_rows: int) -> Question:
     )
     if len(sections) == 1:  # The question says what its file holds.
         sections = (replace(sections[0], title=""),)
-    return replace(make_rerun_question(replace(answer, sections=sections)), row_cap=max_rows)
+    question = make_rerun_question(replace(answer, sections=sections), is_exact=True)
+    return replace(question, text=answer.question, row_cap=max_rows)
 
 
 def _make_edited_question(answer: StoredAnswer, sql: str) -> Question:
     """Return the question that runs the SQL from an answer's form. Once edited, it stands alone and has no label."""
     if any(sql.split() == stored.split() for stored in answer.all_sql):
         return make_rerun_question(answer)
-    return Question(EDITED_SQL, saved_query=SavedQuery((SavedSection(sql),), answer.time))
+    return Question(EDITED_SQL, intent="write", saved_query=SavedQuery((SavedSection(sql),), is_exact=True))

@@ -1,6 +1,5 @@
 """Handles button clicks. One that asks for an answer becomes a job; the others are handled in the background."""
 
-from collections.abc import Callable
 from concurrent.futures import Executor
 from dataclasses import dataclass
 
@@ -10,10 +9,14 @@ from bot.conversation.answer_history import AnswerHistory
 from bot.conversation.define_command import DefineCommand
 from bot.conversation.feedback import Feedback
 from bot.conversation.forms import FormOrigin
+from bot.conversation.home_tab import HomeTab
+from bot.conversation.instructions import InstructionCommands
 from bot.conversation.notices import describe_error, render_notice
 from bot.conversation.progress import ProgressTracker
+from bot.conversation.review_queue import ReviewQueue
 from bot.conversation.schedules import ScheduleCommands
 from bot.conversation.transport import PermanentPostError, Post, Transport
+from bot.conversation.verify_form import Verification
 from bot.conversation.workers import Workers
 from bot.render.blocks import payloads
 from bot.render.blocks.answer import render_explanation
@@ -62,7 +65,7 @@ class ButtonHandler:
     progress: ProgressTracker
     schedules: ScheduleCommands
     background: Executor
-    show_home: Callable[[str], None]
+    home: HomeTab
 
     def press(self, click: Click) -> None:
         """Accept a click. Once this returns, it is safe to ack."""
@@ -107,10 +110,22 @@ class ButtonHandler:
                 self._open_form(click, DefineCommand(self.service).make_form(term, principal))
             case payloads.WrongButton(answer_id):
                 self._open_form(click, feedback.mark_wrong(answer_id, principal))
-            case payloads.VerifyButton(answer_id):
-                self._open_form(click, feedback.make_verify_form(answer_id, principal))
-            case payloads.RepairButton(question_digest):
-                self._open_form(click, feedback.make_repair_form(question_digest, principal))
+            case payloads.VerifyButton() | payloads.RepairButton():
+                self._open_form(click, Verification.load(payload, self.service, principal).render_form())
+            case payloads.TakeBackButton() | payloads.TakeBackQueryButton():
+                notice = feedback.take_back(payload, principal)
+                if not click.thread:
+                    return notice
+                self.transport.post(Post(click.channel, click.thread, notice))
+            case payloads.ReadComplaintButton(answer_id):
+                self._open_form(click, feedback.show_complaint(answer_id, principal))
+            case payloads.DismissButton(subject):
+                ReviewQueue(self.service, principal).dismiss(subject)
+                self.home.show(click.user)
+            case payloads.PageButton():
+                self.home.show(click.user, payload)
+            case payloads.RemoveInstructionButton(instruction_id):
+                return InstructionCommands(self.service).remove(instruction_id, principal)
             case payloads.SqlButton(answer_id, position):
                 all_sql = AnswerHistory(self.service).load(answer_id, principal).all_sql
                 if position >= len(all_sql):
@@ -124,7 +139,7 @@ class ButtonHandler:
             return
         self.transport.post(Post(click.channel, None, message, response_url=click.response_url))
         if click.is_on_home_tab:
-            self.show_home(click.user)
+            self.home.show(click.user)
 
     def _open_form(self, click: Click, form: Block) -> None:
         origin = FormOrigin(click.channel, click.value, click.private_response_url, click.is_on_home_tab)

@@ -14,6 +14,8 @@ from bot.app.service import Service
 from bot.render.blocks import kit
 from bot.render.blocks.definitions import render_define_form, render_definition, render_saved_definition
 from bot.render.blocks.kit import Block, Message
+from kg.search.definitions import look_up_term, resolve_term_subject
+from kg.view import WITHHELD_MEANING
 
 _SUBCOMMANDS = ("remove", "lock", "unlock")
 
@@ -30,7 +32,10 @@ class DefineCommand:
         try:
             if meaning is None:
                 return self._show_or_run_subcommand(term, principal)
-            return render_definition(self._save(term, meaning, principal), term)
+            first_word, _, subject = term.partition(" ")
+            adds = first_word.lower() == "add" and self._is_known(subject, principal)  # "Add on" may be a term.
+            term = subject if adds else term
+            return render_definition(self._save(term, meaning, principal, adds=adds), term)
         except InvalidInput as error:
             # Slack has cleared the message box, so show the text for the person to copy.
             return kit.message(str(error), [*kit.paragraph(f"{error} You typed:"), *kit.code(text)])
@@ -44,9 +49,11 @@ class DefineCommand:
 
     def make_form(self, term: str, principal: Principal) -> Block:
         """Return the form, filled in with the term and its current meaning if a term is given."""
-        reply = show_definition(term, self._service.open_view(principal)) if term else None
-        definition = reply.definition if reply and not reply.is_withheld else None
-        return render_define_form(term, definition.meaning if definition else "")
+        current = look_up_term(term, self._service.open_view(principal)) if term else []
+        shown = current[::-1] if current and current[0].table else current[:1]  # Saving replaces all the notes.
+        return render_define_form(
+            term, "\n".join(entry.meaning for entry in shown if entry.meaning != WITHHELD_MEANING)
+        )
 
     def submit_form(self, term: str, meaning: str, principal: Principal) -> Block:
         """Save a definition, and return the view that replaces the form. Raises `InvalidInput`."""
@@ -66,11 +73,15 @@ class DefineCommand:
         reply = set_definition_lock(term, should_lock, view, is_steward=principal.person.is_steward)
         return render_definition(reply, term)
 
-    def _save(self, term: str, meaning: str, principal: Principal) -> DefinitionReply:
+    def _is_known(self, term: str, principal: Principal) -> bool:
+        view = self._service.open_view(principal)
+        return bool(term and (resolve_term_subject(term, view).table or look_up_term(term, view)))
+
+    def _save(self, term: str, meaning: str, principal: Principal, *, adds: bool = False) -> DefinitionReply:
         _require_member(principal)
         person = principal.person
         view = self._service.open_view(principal)
-        return save_definition(term, meaning, person.name, person.id, view, is_steward=person.is_steward)
+        return save_definition(term, meaning, person.name, person.id, view, is_steward=person.is_steward, adds=adds)
 
 
 def _require_member(principal: Principal) -> None:

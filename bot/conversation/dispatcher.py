@@ -11,9 +11,12 @@ from apscheduler.schedulers.background import BackgroundScheduler
 from agents.tools.extract_sql import contains_sql
 from bot.app.service import Service
 from bot.conversation.buttons import ButtonHandler
+from bot.conversation.corrections import CorrectionWatcher
 from bot.conversation.define_command import DefineCommand
 from bot.conversation.delivery import Delivery
 from bot.conversation.forms import FormHandler, FormOrigin
+from bot.conversation.home_tab import HomeTab
+from bot.conversation.instructions import InstructionCommands
 from bot.conversation.notices import describe_error, render_notice
 from bot.conversation.onboarding import Onboarding
 from bot.conversation.progress import ProgressTracker
@@ -21,18 +24,20 @@ from bot.conversation.reply_builder import ReplyBuilder
 from bot.conversation.schedules import ScheduleCommands
 from bot.conversation.transport import Post, Transport
 from bot.conversation.workers import Workers
-from bot.render.blocks.home import render_unavailable_home
 from bot.render.blocks.kit import Message
+from bot.render.blocks.payloads import PageButton
 from bot.store.answers import AnswerStore
 from bot.store.jobs import Job, JobQueue, make_ts
 from bot.store.schedules import ScheduleStore
 from bot.store.tasks import Fix, Welcome
+from data.errors import AskwellError
 
 FIX_USAGE = "Paste the query after /fix. If you got an error message, put it on the line below."
 NO_SQL = "I see no SQL in that message. Use this on one that holds a query, or paste it after /fix."
 DRAIN_SECONDS = 30
 SCHEDULE_CHECK_SECONDS = 10
 BACKGROUND_THREADS = 4
+TRIAL_THREADS = 2
 _WELCOME_TS = "0.000000"
 """The queue takes one job for each channel and `ts`, so with a fixed `ts` a person is welcomed only once."""
 
@@ -47,6 +52,7 @@ class Dispatcher:
         self._service = service
         self._transport = transport
         self._background = ThreadPoolExecutor(BACKGROUND_THREADS)
+        self._trials = ThreadPoolExecutor(TRIAL_THREADS)
         self._answers = AnswerStore(service.team_db)
         self._progress = ProgressTracker()
         schedule_store = ScheduleStore(service.team_db, transport.interface)
@@ -57,6 +63,8 @@ class Dispatcher:
         reply_builder = ReplyBuilder(service, transport, self._progress, self._schedules, self._onboarding)
         delivery = Delivery(reply_builder, transport, self.queue, self._answers)
         self.workers = Workers(self.queue, delivery, service.settings.workers)
+        self._home = HomeTab(service, transport, self._onboarding)
+        self._corrections = CorrectionWatcher(service, transport.interface, self.workers.accept)
         self.buttons = ButtonHandler(
             service=service,
             transport=transport,
@@ -64,18 +72,23 @@ class Dispatcher:
             progress=self._progress,
             schedules=self._schedules,
             background=self._background,
-            show_home=self._show_home,
+            home=self._home,
         )
         self.forms = FormHandler(
             service=service,
             transport=transport,
             workers=self.workers,
             background=self._background,
-            show_home=self._show_home,
+            trials=self._trials,
+            home=self._home,
+            corrections=self._corrections,
         )
         self.scheduler = BackgroundScheduler(timezone=UTC)
         self.scheduler.add_job(
             self.enqueue_due_schedules, "interval", seconds=SCHEDULE_CHECK_SECONDS, misfire_grace_time=None
+        )
+        self.scheduler.add_job(
+            self.announce_corrections, "interval", seconds=SCHEDULE_CHECK_SECONDS, misfire_grace_time=None
         )
 
     @contextmanager
@@ -90,6 +103,7 @@ class Dispatcher:
             yield
         finally:
             self.scheduler.shutdown()
+            self._trials.shutdown()
             if not self.workers.drain(DRAIN_SECONDS):
                 self._progress.stop_all()
                 self.workers.drain(DRAIN_SECONDS)
@@ -99,8 +113,13 @@ class Dispatcher:
         with suppress(sqlite3.OperationalError):  # On a full disk, a schedule stays due.
             self._schedules.enqueue_due(self.workers.accept, now or datetime.now(UTC))
 
+    def announce_corrections(self) -> None:
+        """Pass on what was verified in a terminal or a file."""
+        with suppress(sqlite3.OperationalError, AskwellError):  # The next check tries again.
+            self._corrections.check()
+
     def handle_home_opened(self, user: str) -> None:
-        self._background.submit(self._show_home, user)
+        self._background.submit(self._home.show, user, PageButton())
 
     def handle_messages_opened(self, user: str, channel: str) -> None:
         """Welcome someone who opens their DM with the bot and has never asked there."""
@@ -136,17 +155,9 @@ class Dispatcher:
         principal = self._transport.identify(user, channel, is_public=False)
         command = DefineCommand(self._service)
         if text:
-            return command.run(text, principal)
+            return InstructionCommands(self._service).run(text, principal) or command.run(text, principal)
         self._transport.open_form(trigger, FormOrigin(channel).attach_to(command.make_form("", principal)))
         return None
 
     def _enqueue_fix(self, text: str, user: str, channel: str, response_url: str) -> None:
         self.workers.accept(Job(channel, make_ts(), None, user, Fix(text), response_url=response_url))
-
-    def _show_home(self, user: str) -> None:
-        try:
-            principal = self._transport.identify(user, self._transport.open_direct_message(user), is_public=False)
-            view = self._onboarding.make_home(principal)
-        except Exception as error:
-            view = render_unavailable_home(describe_error(error))
-        self._transport.show_home(user, view)

@@ -1,28 +1,39 @@
 """Handles submitted forms. After an error the form stays open, so that nothing typed is lost."""
 
 import json
-from collections.abc import Callable
 from concurrent.futures import Executor
-from dataclasses import astuple, dataclass, field
+from dataclasses import astuple, dataclass, field, replace
+from uuid import uuid4
 
 from agents.tools.extract_sql import straighten_quotes
 from bot.app.access import Principal
 from bot.app.definitions import InvalidInput
 from bot.app.service import Service
+from bot.app.verification import QUESTION_FIELD
 from bot.conversation.answer_history import AnswerHistory
+from bot.conversation.corrections import CorrectionWatcher
 from bot.conversation.define_command import DefineCommand
 from bot.conversation.feedback import Feedback
+from bot.conversation.home_tab import HomeTab
 from bot.conversation.notices import describe_error
-from bot.conversation.transport import Transport
+from bot.conversation.transport import PermanentPostError, Post, TransientPostError, Transport
+from bot.conversation.verify_form import Verification
 from bot.conversation.workers import Workers
+from bot.render.blocks import kit
 from bot.render.blocks.definitions import DEFINE_FORM
-from bot.render.blocks.feedback import REPAIR_FORM, VERIFY_FORM, WRONG_FORM, render_complaint_noted
+from bot.render.blocks.feedback import WRONG_FORM, render_complaint_noted
 from bot.render.blocks.kit import Block
 from bot.render.blocks.payloads import RepairButton, SqlButton, VerifyButton, WrongButton
 from bot.render.blocks.sql import SQL_FORM, read_sql_form
+from bot.render.blocks.verify import REPAIR_FORM, VERIFY_FORM, render_running
 from bot.store.jobs import Job, make_ts
 from bot.store.tasks import RunEditedSql
 from data.errors import AskwellError
+
+_VERIFYING_BUTTONS: dict[str, type[VerifyButton | RepairButton]] = {
+    VERIFY_FORM: VerifyButton,
+    REPAIR_FORM: RepairButton,
+}
 
 
 @dataclass(frozen=True)
@@ -35,6 +46,8 @@ class FormOrigin:
     response_url: str | None = None
     """Set if that button was on a message that only one person sees."""
     is_on_home_tab: bool = False
+    confirmation: str = ""
+    """A digest of the inputs whose warnings the form shows. Submitting them again accepts those."""
 
     def attach_to(self, form: Block) -> Block:
         return form | {"private_metadata": json.dumps(astuple(self), ensure_ascii=False)}
@@ -61,14 +74,17 @@ class FormHandler:
     transport: Transport
     workers: Workers
     background: Executor
-    show_home: Callable[[str], None]
+    trials: Executor
+    """Runs the queries of the Verify form, which may take too long for `background`."""
+    home: HomeTab
+    corrections: CorrectionWatcher
 
     def submit(self, form_name: str, inputs: dict[str, str], metadata: str, user: str) -> FormOutcome:
         try:
             origin = FormOrigin.from_metadata(metadata)
             replacement = self._handle(form_name, inputs, origin, user)
-            if origin.is_on_home_tab:
-                self.background.submit(self.show_home, user)
+            if origin.is_on_home_tab and form_name not in _VERIFYING_BUTTONS:
+                self.background.submit(self.home.show, user)
             return FormOutcome(replacement)
         except Exception as error:
             input_name = error.field_name if isinstance(error, InvalidInput) else next(iter(inputs))
@@ -82,18 +98,48 @@ class FormHandler:
             return DefineCommand(self.service).submit_form(inputs["term"], inputs["meaning"], principal)
         if form_name == WRONG_FORM:
             return self._submit_complaint(inputs["comment"], origin, principal)
+        if form_name in _VERIFYING_BUTTONS:
+            return self._start_verifying(form_name, inputs, origin, principal)
         if form_name == SQL_FORM:
             self._submit_sql(read_sql_form(inputs), origin, principal)
-        elif form_name == VERIFY_FORM:
-            answer_id = VerifyButton.decode(origin.button_value).answer_id
-            announcement = Feedback(self.service).verify(answer_id, inputs, principal)
-            self.background.submit(self.transport.post, announcement)
-        elif form_name == REPAIR_FORM:
-            question_digest = RepairButton.decode(origin.button_value).text
-            Feedback(self.service).repair(question_digest, inputs, principal)
         else:
             raise AskwellError("I do not recognise this form. Close it and open it again.")
         return None
+
+    def _start_verifying(
+        self, form_name: str, inputs: dict[str, str], origin: FormOrigin, principal: Principal
+    ) -> Block:
+        """Return the view that shows until the query has run, which can take longer than Slack waits for an ack."""
+        button = _VERIFYING_BUTTONS[form_name].decode(origin.button_value)
+        verification = Verification.load(button, self.service, principal)
+        view_name = uuid4().hex
+        self.trials.submit(self._finish_verifying, verification, inputs, origin, view_name)
+        return render_running(_list_sql(inputs)) | {"external_id": view_name}
+
+    def _finish_verifying(
+        self, verification: Verification, inputs: dict[str, str], origin: FormOrigin, view_name: str
+    ) -> None:
+        user = verification.principal.person.id
+        try:
+            outcome = verification.submit(inputs, origin.confirmation)
+            self.corrections.check()
+            try:
+                view = replace(origin, confirmation=outcome.confirmation).attach_to(outcome.view)
+                self.transport.update_form(view_name, view)
+            except (PermanentPostError, TransientPostError):  # The steward may have closed the form.
+                self._tell_steward(user, outcome.notice, inputs)
+            if outcome.announcement:
+                self.transport.post(outcome.announcement)
+        except Exception as error:
+            self._tell_steward(user, describe_error(error), inputs)
+        if origin.is_on_home_tab:
+            self.home.show(user)
+
+    def _tell_steward(self, user: str, text: str, inputs: dict[str, str]) -> None:
+        """Send the outcome of a Verify form as a direct message, with the SQL that was typed."""
+        blocks = [*kit.paragraph(text), *(block for sql in _list_sql(inputs) for block in kit.code(sql))]
+        for message in kit.messages(text, blocks):
+            self.transport.post(Post(self.transport.open_direct_message(user), None, message))
 
     def _submit_complaint(self, comment: str, origin: FormOrigin, principal: Principal) -> Block | None:
         answer_id = WrongButton.decode(origin.button_value).answer_id
@@ -116,3 +162,7 @@ class FormHandler:
             response_url=origin.response_url,
         )
         self.workers.accept(job)
+
+
+def _list_sql(inputs: dict[str, str]) -> list[str]:
+    return [sql for name, sql in inputs.items() if name != QUESTION_FIELD]

@@ -28,6 +28,7 @@ def ask_in_thread(
     thread = digest(name)
     history = AnswerHistory(service)
     messages = history.build_thread(AnswerStore(service.team_db).list_in_thread(channel, thread), {}, principal)
-    reply = json_api.ask(service, replace(question, asker=user, history=messages), principal, listener)
-    history.add(reply.answer, Job(channel, make_ts(), thread, user, Ask(question.text)), principal)
+    question = replace(question, asker=user, history=messages)
+    reply = json_api.ask(service, question, principal, listener)
+    history.add(reply.answer, question, Job(channel, make_ts(), thread, user, Ask(question.text)), principal)
     return reply

@@ -4,7 +4,6 @@ from agents.subtasks.starter_questions import list_team_metrics, suggest_starter
 from bot.app.access import Principal
 from bot.app.service import Service
 from bot.conversation.notices import render_notice
-from bot.conversation.review_queue import build_review_queue
 from bot.conversation.schedules import describe_schedules
 from bot.render.blocks.home import Overview, PersonalActivity, render_home, render_welcome
 from bot.render.blocks.kit import Block, Message
@@ -33,10 +32,9 @@ class Onboarding:
         activity = self._load_activity(principal) if principal.is_direct_message else PersonalActivity()
         return render_welcome(overview, activity)
 
-    def make_home(self, principal: Principal) -> Block:
-        review_queue = build_review_queue(self._service, principal) if principal.person.is_steward else []
+    def make_home(self, principal: Principal, for_stewards: list[Block]) -> Block:
         overview = self._make_overview(self._service.open_view(principal))
-        return render_home(overview, self._load_activity(principal), review_queue)
+        return render_home(overview, self._load_activity(principal), for_stewards)
 
     def _load_activity(self, principal: Principal) -> PersonalActivity:
         user = principal.person.id

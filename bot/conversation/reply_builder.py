@@ -35,6 +35,13 @@ log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
+class _Reply:
+    question: Question
+    answer: Answer
+    heading: str | None
+
+
+@dataclass(frozen=True)
 class ReplyBuilder:
     """Identifies the asker, gets an answer, and decides where it may be shown."""
 
@@ -78,10 +85,11 @@ class ReplyBuilder:
             schedule_reply = self.schedules.run(task.text, questions.earlier_answers, principal)
             if schedule_reply:
                 return _make_posts(job, schedule_reply)
-        answer = self._answer(job, questions.build(task), principal)
-        if not answer:
+        question = questions.build(task)
+        answer = self._answer(job, question, principal)
+        if not answer or (isinstance(task, tasks.Corrected) and answer.trust != "verified"):
             return []
-        return self._address_answer(job, principal, answer, _make_heading(task, answer, principal))
+        return self._address_answer(job, principal, _Reply(question, answer, _make_heading(task, answer, principal)))
 
     def _identify(self, job: Job) -> Principal:
         is_public = not job.response_url
@@ -94,7 +102,7 @@ class ReplyBuilder:
 
     def _build_scheduled(self, job: Job, schedule_id: int) -> list[Post]:
         schedule = self.schedules.store.get(schedule_id)
-        stored = AnswerStore(self.service.team_db).get(schedule.answer_id) if schedule else None
+        stored = AnswerStore(self.service.team_db).get(schedule.latest_answer_id) if schedule else None
         if not schedule or not stored:
             return []
         try:
@@ -103,9 +111,14 @@ class ReplyBuilder:
             raise
         except NotAllowed:
             return _record_access(_make_posts(job, render_lost_access(schedule_id)), NEEDS_NO_ACCESS)
-        answer = self.service.answer(make_rerun_question(stored), principal)
-        heading = f"Scheduled by {principal.person.name}, {describe_recurrence(schedule.recurrence)}: {stored.question}"
-        return _record_access(self._address_answer(job, principal, answer, heading), digest_access(principal))
+        question = replace(make_rerun_question(stored), effort=self.service.settings.effort)
+        answer = self.service.answer(question, principal)
+        subject = answer.question if answer.asked_query or answer.trust in ("governed", "drafted") else stored.question
+        heading = f"Scheduled by {principal.person.name}, {describe_recurrence(schedule.recurrence)}: {subject}"
+        posts = self._address_answer(job, principal, _Reply(question, answer, heading))
+        if answer.usage.model_calls and answer.result:
+            self.schedules.keep_rewritten_query(schedule, job)
+        return _record_access(posts, digest_access(principal))
 
     def _answer(self, job: Job, question: Question, principal: Principal) -> Answer | None:
         """Return the answer, or None for an overheard message that was not, or may not have been, for the bot."""
@@ -122,8 +135,9 @@ class ReplyBuilder:
             return None
         return answer
 
-    def _address_answer(self, job: Job, principal: Principal, answer: Answer, heading: str | None) -> list[Post]:
+    def _address_answer(self, job: Job, principal: Principal, reply: _Reply) -> list[Post]:
         """Put the answer where it was asked or, if it cannot be shown there, in a DM with a notice in its place."""
+        answer = reply.answer
         if answer.private and job.is_shared:
             notice = "People outside this workspace can read this channel, so I sent the reply as a direct message."
         elif answer.private:
@@ -131,18 +145,19 @@ class ReplyBuilder:
         elif isinstance(job.task, tasks.ExportCsv) and job.response_url:  # A response URL takes no file.
             notice = "I sent you the file as a direct message."
         else:
-            return self._make_answer_posts(job, principal, answer, heading)
+            return self._make_answer_posts(job, principal, reply)
         in_dm = replace(job, channel=self.transport.open_direct_message(job.user), thread=None, response_url=None)
-        heading = heading or f"You asked in a channel: {answer.question}"
-        return [*self._make_answer_posts(in_dm, principal, answer, heading), Post.reply_to(job, render_notice(notice))]
+        reply = replace(reply, heading=reply.heading or f"You asked in a channel: {answer.question}")
+        return [*self._make_answer_posts(in_dm, principal, reply), Post.reply_to(job, render_notice(notice))]
 
-    def _make_answer_posts(self, job: Job, principal: Principal, answer: Answer, heading: str | None) -> list[Post]:
+    def _make_answer_posts(self, job: Job, principal: Principal, reply: _Reply) -> list[Post]:
         """Store the answer, and return its messages and files."""
+        answer = reply.answer
         if isinstance(job.task, tasks.ExportCsv) and any(query.result for query in answer.queries):
             return _make_posts(job, *make_csv_files(answer, self.service.settings.csv_mb))
         options = self._choose_buttons(job, principal)  # Before storing, which makes this no longer a first answer.
-        answer_id = AnswerHistory(self.service).add(answer, job, principal)
-        posts = _make_posts(job, *render_answer(answer, answer_id, heading, options))
+        answer_id = AnswerHistory(self.service).add(answer, reply.question, job, principal)
+        posts = _make_posts(job, *render_answer(answer, answer_id, reply.heading, options))
         if not job.thread:
             posts[0] = replace(posts[0], answer_id=answer_id)
         if not job.response_url:
@@ -157,6 +172,7 @@ class ReplyBuilder:
             can_escalate=bool(settings.data_channel),
             can_explore=bool(self.service.llm) and settings.share_values,
             is_first_answer=is_direct_message and not AnswerStore(self.service.team_db).has_answers(job.channel),
+            is_correction=isinstance(job.task, tasks.Corrected),
             schedule_id=job.task.schedule_id if isinstance(job.task, tasks.Scheduled) else None,
         )
 
@@ -175,6 +191,9 @@ def _make_heading(task: tasks.QuestionTask, answer: Answer, principal: Principal
             if answer.question == text.strip() or names_its_subject or answer.intent == "fix":
                 return None
             return f"Read as: {answer.question}"
+        case tasks.Corrected():
+            steward = answer.query.verified_by if answer.query else ""
+            return f"{steward} has looked into “{answer.question}”. This replaces my earlier reply."
         case _:
             clicker = "You" if principal.interface == "chat" else principal.person.name
             return f"{clicker} asked: {answer.question}"

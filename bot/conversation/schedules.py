@@ -16,7 +16,7 @@ from bot.conversation.parse_recurrence import describe_recurrence, find_ambiguou
 from bot.render.blocks import kit
 from bot.render.blocks.kit import Message
 from bot.render.blocks.schedules import render_schedule_list, render_stop_button
-from bot.store.answers import StoredAnswer
+from bot.store.answers import AnswerStore, StoredAnswer
 from bot.store.jobs import Job
 from bot.store.schedules import Recurrence, Schedule, ScheduleStore
 from bot.store.tasks import Scheduled
@@ -77,6 +77,12 @@ class ScheduleCommands:
             accept(Job(schedule.channel, ts, None, schedule.user, Scheduled(schedule.id)))
             self.store.advance(schedule, now)
 
+    def keep_rewritten_query(self, schedule: Schedule, job: Job) -> None:
+        """Run the query that the model has just written from now on, if its dates will move along."""
+        answer = AnswerStore(self._service.team_db).find(job.user, job.ts)
+        if answer and not find_frozen_section(answer.question, answer.list_sections(), self._service.connect().parse):
+            self.store.set_latest_answer(schedule.id, answer.id)
+
     def _list(self, channel: str) -> Message:
         schedules = self.store.list_by_channel(channel)
         if not schedules:
@@ -108,7 +114,8 @@ class ScheduleCommands:
 
     def _add(self, answer: StoredAnswer, recurrence: Recurrence, user: str) -> Message:
         parse = self._service.connect().parse
-        sections = answer.list_sections()
+        # A verified query is looked up at each run, and its dates are bound then.
+        sections = () if answer.verified_question else answer.list_sections()
         if frozen := find_frozen_section(answer.question, sections, parse):
             position, period = frozen
             subject = f"Section {position + 1}" if len(sections) > 1 else "That query"

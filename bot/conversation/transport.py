@@ -95,4 +95,7 @@ class Transport(Protocol):
 
     def open_form(self, trigger: str, form: Block) -> None: ...
 
+    def update_form(self, external_id: str, view: Block) -> None:
+        """Replace the open view with this `external_id`, which a form's ack may be about to put there."""
+
     def show_home(self, user: str, view: Block) -> None: ...

@@ -1,6 +1,7 @@
 """The conversation layer's `Transport`, on Slack's Web API."""
 
 import logging
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from http import HTTPStatus
@@ -29,6 +30,8 @@ log = logging.getLogger(__name__)
 QUICK_TIMEOUT_SECONDS = 2
 """For calls that are made before an ack, or are not worth a wait. Slack allows an ack 3 s."""
 PAGE_SIZE = 200
+ACK_DELAYS = (0.1, 0.3, 1, 2, 0)
+"""The seconds to wait for Slack to show the view of an ack, which takes another way than API calls do."""
 MAX_PAGES = 5
 CLOCK_SKEW_SECONDS = 300
 _TRANSIENT_ERRORS = {"ratelimited", "internal_error", "fatal_error", "service_unavailable", "request_timeout"}
@@ -121,6 +124,18 @@ class SlackTransport:
     def open_form(self, trigger: str, form: Block) -> None:
         with _translate_errors():
             self._quick_client.views_open(trigger_id=trigger, view=form)
+
+    def update_form(self, external_id: str, view: Block) -> None:
+        with _translate_errors():
+            for delay in ACK_DELAYS:
+                try:
+                    self._client.views_update(external_id=external_id, view=view)
+                    return
+                except SlackApiError as error:
+                    if _get_error_code(error) != "not_found":
+                        raise
+                time.sleep(delay)
+        raise PermanentPostError("The form is no longer open.")
 
     def show_home(self, user: str, view: Block) -> None:
         with _translate_errors():

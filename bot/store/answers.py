@@ -1,9 +1,9 @@
-"""The bot's past answers, and people's feedback on them."""
+"""The bot's past answers."""
 
 import json
 from dataclasses import asdict, dataclass, field
 from datetime import datetime
-from typing import Any, Literal, NamedTuple
+from typing import Any
 
 from kg.metric_questions.change_questions import is_change_question
 from kg.semantic.query import MetricQuery
@@ -51,18 +51,27 @@ class StoredAnswer:
     doubt: str = ""
     """The point that the answer left open."""
     typed: str = ""
-    """What the asker typed, or the words of the button that they pressed."""
+    """What the asker typed. It is empty for a button that carries a query."""
     stands_alone: bool = False
     """`typed` means the same outside its thread."""
     meanings: str = ""
     """The team's terms in the question and what each meant then, as JSON."""
     verified_question: str = ""
     """The question of the verified query that gave the answer."""
+    asked_request: str = ""
+    """The metric query in whose place a verified query ran, as JSON."""
     id: int = 0
 
     @property
     def metric_query(self) -> MetricQuery | None:
         return MetricQuery.model_validate_json(self.request) if self.request else None
+
+    @property
+    def asked_query(self) -> MetricQuery | None:
+        """The one metric query that the question was read as, whatever ran for it."""
+        if self.asked_request:
+            return MetricQuery.model_validate_json(self.asked_request)
+        return self.metric_query if len(self.sections) <= 1 else None
 
     @property
     def has_query(self) -> bool:
@@ -81,15 +90,8 @@ class StoredAnswer:
         return self.sections or (only,)
 
 
-class Complaint(NamedTuple):
-    """An answer that was marked wrong, with all that people said about it."""
-
-    answer: StoredAnswer
-    comment: str
-
-
 class AnswerStore:
-    """Reads and writes the `turns` and `feedback` tables."""
+    """Reads and writes the `turns` table."""
 
     def __init__(self, store: TeamStore) -> None:
         self._store = store
@@ -111,59 +113,35 @@ class AnswerStore:
 
     def find(self, user: str, ts: str) -> StoredAnswer | None:
         """Return the latest answer to a person's message or click."""
-        return next(iter(self._select_latest("user = ? AND ts = ?", user, ts)), None)
+        return next(iter(self.select_latest("user = ? AND ts = ?", user, ts)), None)
 
     def get(self, answer_id: int) -> StoredAnswer | None:
-        answers = self._select_latest("id = ?", answer_id)
+        answers = self.select_latest("id = ?", answer_id)
         return answers[0] if answers else None
 
     def list_in_thread(self, channel: str, thread: str) -> list[StoredAnswer]:
         """List a thread's answers, oldest first."""
-        return self._select_latest("channel = ? AND thread = ?", channel, thread)[::-1]
+        return self.select_latest("channel = ? AND thread = ?", channel, thread)[::-1]
 
     def list_since(self, channel: str, since: datetime) -> list[StoredAnswer]:
         """List a channel's recent answers, oldest first."""
-        return self._select_latest("channel = ? AND time >= ?", channel, format_timestamp(since))[::-1]
+        return self.select_latest("channel = ? AND time >= ?", channel, format_timestamp(since))[::-1]
 
     def has_answers(self, channel: str) -> bool:
         return bool(self._store.db.execute("SELECT 1 FROM turns WHERE channel = ?", [channel]).fetchone())
 
     def list_answered_questions(self, user: str) -> list[str]:
         """List a person's questions that were answered with a figure, latest first."""
-        answers = self._select_latest("user = ? AND status = 'answered' AND intent = 'write' AND trust <> ''", user)
+        answers = self.select_latest("user = ? AND status = 'answered' AND intent = 'write' AND trust <> ''", user)
         return list(dict.fromkeys(answer.question for answer in answers))
-
-    def list_unanswered(self, since: datetime) -> list[StoredAnswer]:
-        """List the data questions that were declined or failed in a chat, latest first."""
-        condition = "time >= ? AND status IN ('declined', 'failed') AND intent = 'write' AND channel NOT LIKE ?"
-        return self._select_latest(condition, format_timestamp(since), f"{NAMED_THREADS}%")
-
-    def list_marked_wrong(self, since: datetime) -> list[Complaint]:
-        """List the answers to data questions that were marked wrong, latest first."""
-        rows = self._store.db.execute(
-            "SELECT turn, group_concat(comment, ' ') FROM feedback WHERE verdict = 'wrong' AND time >= ? "
-            f"GROUP BY turn ORDER BY turn DESC LIMIT {MAX_LISTED}",
-            [format_timestamp(since)],
-        ).fetchall()
-        complaints = []
-        for answer_id, comments in rows:
-            answer = self.get(answer_id)
-            if answer and answer.intent == "write":
-                complaints.append(Complaint(answer, comments.strip()))
-        return complaints
 
     def list_channel_logins(self, channel: str) -> list[str]:
         """List the logins of those who have asked in a channel, latest first."""
         query = f"SELECT login FROM turns WHERE channel = ? GROUP BY login ORDER BY max(id) DESC LIMIT {MAX_LISTED}"
         return [login for (login,) in self._store.db.execute(query, [channel])]
 
-    def rate(self, answer_id: int, user: str, verdict: Literal["helpful", "wrong"], comment: str = "") -> None:
-        """Record a person's verdict on an answer, in place of any that they gave before."""
-        row = {"turn": answer_id, "user": user, "verdict": verdict, "comment": comment, "time": timestamp_now()}
-        self._store.db.table("feedback").insert(row, replace=True)
-
-    def _select_latest(self, condition: str, *values: object) -> list[StoredAnswer]:
-        query = f"SELECT * FROM turns WHERE {condition} ORDER BY id DESC LIMIT {MAX_LISTED}"
+    def select_latest(self, condition: str, *values: object, limit: int = MAX_LISTED) -> list[StoredAnswer]:
+        query = f"SELECT * FROM turns WHERE {condition} ORDER BY id DESC LIMIT {limit}"
         return [_read_answer(row) for row in self._store.db.query(query, values)]
 
 

@@ -40,7 +40,8 @@ class Schedule:
     """A stored answer that is run again and posted in its channel."""
 
     id: int
-    answer_id: int
+    latest_answer_id: int
+    """The answer that was scheduled or, if the model has had to write its query anew, the one that holds that."""
     question: str
     user: str
     channel: str
@@ -81,13 +82,16 @@ class ScheduleStore:
         due = format_timestamp(schedule.recurrence.find_next_run(now))
         self._store.write("UPDATE schedules SET due = ? WHERE id = ?", [due, schedule.id])
 
+    def set_latest_answer(self, schedule_id: int, answer_id: int) -> None:
+        self._store.write("UPDATE schedules SET latest_turn = ? WHERE id = ?", [answer_id, schedule_id])
+
     def remove(self, schedule_id: int) -> None:
         self._store.write("DELETE FROM schedules WHERE id = ?", [schedule_id])
 
     def _select(self, condition: str, *values: object) -> list[Schedule]:
         rows = self._store.db.query(
-            "SELECT s.id, turn, question, s.user, channel, timing, due FROM schedules s JOIN turns t ON t.id = turn "
-            f"WHERE way = ? AND {condition} ORDER BY s.id",
+            "SELECT s.id, coalesce(latest_turn, turn) AS turn, question, s.user, channel, timing, due "
+            f"FROM schedules s JOIN turns t ON t.id = s.turn WHERE way = ? AND {condition} ORDER BY s.id",
             [self._interface, *values],
         )
         return [_read_schedule(row) for row in rows]
@@ -96,7 +100,7 @@ class ScheduleStore:
 def _read_schedule(row: dict[str, Any]) -> Schedule:
     return Schedule(
         id=row["id"],
-        answer_id=row["turn"],
+        latest_answer_id=row["turn"],
         question=row["question"],
         user=row["user"],
         channel=row["channel"],

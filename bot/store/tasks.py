@@ -99,8 +99,18 @@ class Scheduled:
     schedule_id: int
 
 
-QuestionTask = Ask | Overheard | AskSuggestion | RunMetricQuery | Fix | Explore | RunAnyway | ExportCsv | RunEditedSql
-"""The tasks with which a person puts a question to the agents."""
+@dataclass(frozen=True)
+class Corrected:
+    """Answer an earlier answer's question again, now that a steward has verified a query for it."""
+
+    kind: ClassVar[str] = "corrected"
+    answer_id: int
+
+
+QuestionTask = (
+    Ask | Overheard | AskSuggestion | RunMetricQuery | Fix | Explore | RunAnyway | ExportCsv | RunEditedSql | Corrected
+)
+"""The tasks that put a person's question to the agents."""
 Task = QuestionTask | Welcome | Scheduled
 _TASK_TYPES: dict[str, type[Task]] = {task_type.kind: task_type for task_type in get_args(Task)}
 

@@ -107,6 +107,10 @@ class WebChatTransport:
         with self._change_screen():
             self._views["form"] = form | {"trigger": trigger}
 
+    def update_form(self, external_id: str, view: Block) -> None:
+        with self._change_screen():
+            self._views["update"] = view | {"replaces": external_id}
+
     def show_home(self, user: str, view: Block) -> None:
         with self._change_screen():
             self._views["home"] = view

@@ -117,7 +117,9 @@ def _edit_last(clauses: str, last: MetricQuery, view: View, calendar: Calendar) 
     """Apply a why's clauses to the thread's query. A period that they name wins over its grain and its comparison."""
     if not clauses:
         return ParsedQuery(last)
-    timeless = MetricQuery(metrics=last.metrics, conditions=last.conditions, filters=last.filters)
+    timeless = MetricQuery(
+        metrics=last.metrics, conditions=last.conditions, filters=last.filters, term_uses=last.term_uses
+    )
     alone = parse_follow_up(clauses, timeless, view, calendar)
     if not alone:
         return None

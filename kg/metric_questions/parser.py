@@ -17,8 +17,9 @@ from kg.metric_questions.rules import apply_rules
 from kg.metric_questions.scanner import Choices, Scanner
 from kg.metric_questions.vocabulary import list_grammar_words
 from kg.metric_questions.words import Words, split_words
-from kg.search.definitions import find_unknown_words
-from kg.semantic.query import Ambiguous, MetricQuery, Unanswerable
+from kg.search.definitions import find_definitions, find_unknown_words
+from kg.semantic.query import Ambiguous, MetricQuery, TermUse, Unanswerable
+from kg.text.hashing import digest
 from kg.text.periods import Calendar
 from kg.view import View
 
@@ -84,8 +85,27 @@ def _parse(text: str, last: MetricQuery | None, view: View, calendar: Calendar) 
     for spelling, allow_typos in _iter_spellings(split_words(text), view):
         if readings := _Parser(spelling.words, last, view, calendar, allow_typos).parse():
             parsed = _require_one_reading(readings)
-            return replace(parsed, remarks=(*spelling.remarks, *parsed.remarks), terms=(*spelling.terms, *parsed.terms))
+            terms = (*spelling.terms, *parsed.terms)
+            query = _record_terms(parsed.metric_query, text, terms, last, view)
+            return replace(parsed, metric_query=query, remarks=(*spelling.remarks, *parsed.remarks), terms=terms)
     return None
+
+
+def digest_meanings(text: str, view: View) -> str:
+    """Return a digest of what the team's terms in a text mean."""
+    return digest(sorted(definition.meaning for definition in find_definitions(text, view)))
+
+
+def _record_terms(
+    query: MetricQuery, text: str, terms: tuple[str, ...], last: MetricQuery | None, view: View
+) -> MetricQuery:
+    """Note on a query which messages used the team's terms, so that it can follow a later change to one."""
+    uses = list(last.term_uses) if last else []
+    if terms:
+        before = last.dump_fields() if last else {}
+        meanings = digest_meanings(text, view)
+        uses.append(TermUse(text=text, terms=list(terms), meanings=meanings, before=before, after=query.dump_fields()))
+    return query.model_copy(update={"term_uses": uses})
 
 
 def _iter_spellings(words: Words, view: View) -> Iterator[tuple[Spelling, bool]]:

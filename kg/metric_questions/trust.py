@@ -40,18 +40,9 @@ def require_unambiguous(
         raise Unanswerable(f"A plain total may be wrong here: {risk}.")
 
 
-def find_newer_definitions(
-    compiled: CompiledQuery, view: View, *, question: str, applied_terms: Collection[str] = ()
-) -> list[Definition]:
-    """Return the definitions on the question or its tables that were taught since the model was last imported."""
-    terms = _find_unapplied_terms(question, applied_terms, view)
-    notes = find_table_notes(_list_tables(compiled, view), view)
-    import_time = view.sources.last_model_import_time()
-    return [
-        definition
-        for definition in dict.fromkeys([*terms, *notes])
-        if not definition.imported and definition.time > import_time
-    ]
+def find_newer_terms(question: str, applied_terms: Collection[str], time: str, view: View) -> list[Definition]:
+    """Return the terms of a question that its query does not apply, and that a person defined after `time`."""
+    return [entry for entry in _find_unapplied_terms(question, applied_terms, view) if entry.is_newer_than(time)]
 
 
 def _find_unapplied_terms(question: str, applied_terms: Collection[str], view: View) -> list[Definition]:

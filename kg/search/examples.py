@@ -7,7 +7,7 @@ import numpy as np
 
 from kg.schema.records import Example
 from kg.search.scoring import scale_to_max, select_top_indices, weigh_terms
-from kg.search.verified import find_verified_query
+from kg.search.verified import is_usable
 from kg.text.tokens import extract_terms
 from kg.view import View
 
@@ -53,9 +53,12 @@ def score_examples(question: str, view: View) -> list[ScoredExample]:
     for index in select_top_indices(synthetic_scores, MAX_SYNTHETIC_EXAMPLES):
         scores_by_id[real_count + index] = float(synthetic_scores[index])
 
+    outdated_sql = view.sources.queries.list_outdated_sql()
     visible = []
     for example_id, score in scores_by_id.items():
         example = graph.load_example(example_id)
+        if example.sql in outdated_sql:
+            continue
         if view.can_read_sql(example.tables, example.sql) and not view.is_held_out(example.question, example.sql):
             visible.append(ScoredExample(example, score))
     # Scale once more, so that a hidden example does not set the standard for the visible ones.
@@ -98,9 +101,10 @@ def _score_verified_in_chat(question: str, view: View) -> Iterator[ScoredExample
             continue
         query_terms = set(extract_terms(query.question))
         overlap = len(question_terms & query_terms) / max(len(question_terms | query_terms), 1)
-        if overlap >= MIN_SIMILARITY and find_verified_query(query.plain_question, view):
+        if overlap >= MIN_SIMILARITY and is_usable(query, view):
             labels = [table.label for table in view.find_referenced_tables(view.warehouse.parse(query.sql))]
-            example = Example(query.plain_question, query.sql, labels, query.verified_by)
+            dated = f"{query.plain_question} (asked on {query.as_of})" if query.as_of else query.plain_question
+            example = Example(dated, query.sql, labels, query.verified_by)
             yield ScoredExample(example, VERIFIED_IN_CHAT_BONUS + overlap)
 
 

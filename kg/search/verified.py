@@ -1,26 +1,19 @@
-"""Find the queries that a steward has verified. They are read from team.db, so they count without a build."""
+"""List the queries that a steward has verified. They are read from team.db, so they count without a build."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
+from itertools import islice
 
 from data.errors import QueryError
 from kg.store.queries import PastQuery
 from kg.store.sections import find_frozen_section
-from kg.text.normalize import find_frozen_period, normalize_question, normalize_question_cached
+from kg.text.normalize import find_frozen_period, normalize_question
 from kg.text.tokens import extract_terms
 from kg.view import View
 
 
-def find_verified_query(question: str, view: View) -> PastQuery | None:
-    """Return the newest usable query that was verified for a question with the same meaningful words."""
-    normalized = normalize_question(question)
-    if not normalized:
-        return None
-    same_question = (
-        query
-        for query in view.sources.queries.list_verified()
-        if normalize_question_cached(query.question) == normalized
-    )
-    return next(_select_usable(same_question, view), None)
+def list_visible_queries(view: View) -> list[PastQuery]:
+    """Return the verified queries that the asker may see, newest first, whether or not they still run."""
+    return [query for query in view.sources.queries.list_verified() if is_visible(query, view)]
 
 
 def find_related_questions(question: str, view: View, limit: int = 3) -> list[str]:
@@ -31,62 +24,45 @@ def find_related_questions(question: str, view: View, limit: int = 3) -> list[st
     def count_shared_terms(query: PastQuery) -> int:
         return len(question_terms & set(extract_terms(query.question)))
 
-    related = {}
-    for query in _select_usable(
-        sorted(view.sources.queries.list_verified(), key=count_shared_terms, reverse=True), view
-    ):
-        key = normalize_question_cached(query.question)
-        if key != own_key:
-            related[key] = query.question
-        if len(related) == limit:
-            break
-    return list(related.values())
+    others = [query for query in view.sources.queries.list_verified() if own_key not in query.keys]
+    usable = _select_usable(sorted(others, key=count_shared_terms, reverse=True), view)
+    return [query.plain_question for query in islice(usable, limit)]
 
 
 def list_standalone_queries(view: View) -> list[PastQuery]:
-    """Return each question's newest usable query, if its SQL stays right without being compiled again."""
-    usable = list(_select_usable(view.sources.queries.list_verified(), view))
+    """Return the usable queries, newest first, whose SQL stays right without being compiled again."""
     return [
-        query
-        for query in reversed(_keep_newest_per_question(usable))
+        query.strip_marks()
+        for query in _select_usable(view.sources.queries.list_verified(), view)
         if not find_frozen_period(query.question, view.warehouse.parse(query.sql))
     ]
 
 
-def list_broken_queries(view: View) -> list[PastQuery]:
-    """Return each question's newest query, if the last build withdrew it."""
-    return [
-        query
-        for query in _keep_newest_per_question(view.sources.queries.list_verified())
-        if _is_withdrawn(query, view) and all(_can_show_broken_sql(sql, view) for sql in query.all_sql)
-    ]
+def is_usable(query: PastQuery, view: View) -> bool:
+    """Return whether a verified query is visible, not withdrawn by the last build, and not tied to outdated dates."""
+    if is_broken(query, view) or not is_visible(query, view):
+        return False
+    try:
+        frozen = find_frozen_section(query.question, query.list_sections(), view.warehouse.parse)
+    except QueryError:
+        return False
+    return bool(query.as_of) or not frozen
 
 
-def _keep_newest_per_question(newest_first: list[PastQuery]) -> list[PastQuery]:
-    """Return the newest query for each question, in the order in which the questions were first verified."""
-    by_question = {normalize_question_cached(query.question): query for query in reversed(newest_first)}
-    return list(by_question.values())
-
-
-def _is_withdrawn(query: PastQuery, view: View) -> bool:
+def is_broken(query: PastQuery, view: View) -> bool:
+    """Return whether the last build found that a verified query no longer runs."""
     return any(view.graph.is_withdrawn(sql) for sql in query.all_sql)
 
 
-def _can_show_broken_sql(sql: str, view: View) -> bool:
+def is_visible(query: PastQuery, view: View) -> bool:
+    """Return whether a verified query is neither hidden by the policy nor held out for an evaluation."""
+    if view.is_held_out(query.plain_question, query.sql):
+        return False
     try:
-        return view.can_show_sql(sql)
+        return all(view.can_show_sql(sql) for sql in query.all_sql)
     except QueryError:  # SQL that does not parse cannot be checked, so only someone with full access may see it.
         return not view.policy.clauses
 
 
-def _select_usable(queries: Iterable[PastQuery], view: View) -> Iterator[PastQuery]:
-    """Yield the queries that are not withdrawn, held out, hidden by the policy, or tied to outdated dates."""
-    for query in queries:
-        if _is_withdrawn(query, view) or view.is_held_out(query.question, query.sql):
-            continue
-        try:
-            is_visible = all(view.can_show_sql(sql) for sql in query.all_sql)
-        except QueryError:
-            continue
-        if is_visible and not find_frozen_section(query.question, query.list_sections(), view.warehouse.parse):
-            yield query
+def _select_usable(queries: Iterable[PastQuery], view: View) -> Iterable[PastQuery]:
+    return (query for query in queries if is_usable(query, view))

@@ -1,8 +1,9 @@
 """A metric query (metrics, dimensions, filters, a period and transforms), and the errors that refuse one."""
 
-from typing import Literal, cast
+from typing import Any, Literal, cast
 
 from pydantic import BaseModel, Field
+from pydantic.json_schema import SkipJsonSchema
 
 from data.errors import QueryError
 from kg.semantic.spec import Value
@@ -38,6 +39,18 @@ class Share(BaseModel):
 class Records(BaseModel):
     sort_by: str = Field(default="", description="An attribute, for order and limit. By default, the newest first.")
     show: list[str] = Field(default=[], description="Dimensions to add to the entity's own attributes.")
+
+
+class TermUse(BaseModel):
+    """A message that used the team's terms, and what it made of a query. It is read again when a term changes."""
+
+    text: str
+    terms: list[str]
+    meanings: str
+    """A digest of what the terms meant."""
+    before: dict[str, Any] = {}
+    """The fields of the query that the message followed up on, if any."""
+    after: dict[str, Any]
 
 
 class MetricQuery(BaseModel):
@@ -76,6 +89,15 @@ class MetricQuery(BaseModel):
     rank_by: Literal["value", "change", "change_percent"] = Field(
         default="value", description="In a comparison, what order and limit go by."
     )
+    term_uses: SkipJsonSchema[list[TermUse]] = Field(default=[], exclude_if=lambda uses: not uses)
+
+    def __eq__(self, other: object) -> bool:
+        """Compare what two queries compute, and not the words that they came from."""
+        return isinstance(other, MetricQuery) and self.dump_fields() == other.dump_fields()
+
+    def dump_fields(self) -> dict[str, Any]:
+        """Return the fields that say what it computes, without those that have their default."""
+        return self.model_dump(exclude_defaults=True, exclude={"term_uses"})
 
     @property
     def has_figure_transform(self) -> bool:

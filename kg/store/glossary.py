@@ -45,6 +45,10 @@ class Definition:
     def is_removal(self) -> bool:
         return not self.meaning
 
+    def is_newer_than(self, time: str) -> bool:
+        """Return whether a person wrote it after a time. What is imported is taken to agree with the other files."""
+        return not self.imported and self.time > time
+
 
 def make_term_key(term: str, table: str = "") -> TermKey:
     """Return the key that all entries for one term share. Symbols count, so "margin" and "margin %" differ."""
@@ -80,9 +84,14 @@ class Glossary:
         """Return every entry, including those that were replaced or removed."""
         return [entry for history in self._load_histories().values() for entry in history]
 
+    def read_version(self) -> int:
+        """Return a number that changes with every definition."""
+        [(version,)] = self._store.db.execute("SELECT number FROM glossary_version").fetchall()
+        return int(version)
+
     def _load_histories(self) -> dict[TermKey, list[Definition]]:
         """Return each term's entries, reading them again if any process has changed a definition."""
-        [(version,)] = self._store.db.execute("SELECT number FROM glossary_version").fetchall()
+        version = self.read_version()
         cached_version, histories = self._cache
         if cached_version != version:
             histories = {}
@@ -122,7 +131,9 @@ def select_current_entries(history: list[Definition], channel: str) -> list[Defi
 
 
 def _can_coexist(earlier: Definition, later: Definition) -> bool:
-    """Return whether the later entry is another team's use of the term, and not a correction of the earlier one."""
+    """Return whether the later entry is a further note or another team's use of the term, and not a correction."""
+    if later.is_added:
+        return earlier.meaning != later.meaning
     if earlier.channel == later.channel:
         return False
     if later.imported or later.is_removal:

@@ -133,7 +133,7 @@ def saved_sections(db: Database) -> None:
 def corrections_and_instructions(db: Database) -> None:
     text_columns = {
         "verified": ["wordings", "replaces", "replaced_metrics", "meanings", "units", "as_of"],
-        "turns": ["typed", "meanings", "verified_question"],
+        "turns": ["typed", "meanings", "verified_question", "asked_request"],
     }
     for statement in [
         *(

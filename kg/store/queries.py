@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass, replace
+from functools import cached_property
 from typing import Any
 
 from kg.semantic.query import MetricQuery
@@ -58,17 +59,20 @@ class PastQuery:
         return strip_marks(self.question)
 
     @property
-    def key(self) -> tuple[str, ...]:
-        """What all entries for one question share."""
-        return normalize_question_cached(self.plain_question)
+    def keys(self) -> list[tuple[str, ...]]:
+        """Its question and then its other wordings, as questions are compared."""
+        return [normalize_question_cached(text) for text in (self.plain_question, *self.wordings)]
 
-    @property
+    @cached_property
     def metric_query(self) -> MetricQuery | None:
         return MetricQuery.model_validate_json(self.request) if self.request else None
 
-    @property
+    @cached_property
     def replaced_query(self) -> MetricQuery | None:
         return MetricQuery.model_validate_json(self.replaces) if self.replaces else None
+
+    def strip_marks(self) -> "PastQuery":
+        return replace(self, question=self.plain_question)
 
     def list_sections(self) -> tuple[SavedSection, ...]:
         """Return the sections of an analysis, or else the query as the only one."""
@@ -79,28 +83,27 @@ class QueryStore:
     """Reads the past queries, and records verifications and their withdrawal."""
 
     def __init__(self, store: TeamStore) -> None:
-        self._store = store
+        self.store = store
 
     def iter_past_queries(self) -> Iterator[PastQuery]:
         """Yield the imported queries, those verified in chat, and the bot's own helpful answers.
 
         A query that a later entry corrected or took back is left out, so that it is nobody's example.
         """
-        current = self.list_verified()
-        outdated_sql = {entry.sql for entry in self.list_history()} - {entry.sql for entry in current}
-        rows = self._store.db.execute(
+        outdated_sql = self.list_outdated_sql()
+        rows = self.store.db.execute(
             f"SELECT sql, question, user, time, verified_by FROM queries UNION ALL {HELPFUL_ANSWERS_SQL}"
         )
         for query in (PastQuery(*row) for row in rows):
             if query.sql not in outdated_sql:
-                yield replace(query, question=query.plain_question) if query.verified_by else query
-        for entry in current:
-            if not entry.is_imported and not entry.request:
+                yield query.strip_marks() if query.verified_by else query
+        for entry in self.list_verified():
+            if not (entry.is_imported or entry.request or entry.as_of):
                 yield PastQuery(entry.sql, entry.plain_question, entry.user, entry.time, entry.verified_by)
 
     def list_history(self) -> list[PastQuery]:
         """Return every verification and withdrawal, newest first. An imported one may have the time of its import."""
-        db = self._store.db
+        db = self.store.db
         in_chat = [read_verified_row(row) for row in db.query("SELECT * FROM verified ORDER BY id DESC")]
         imported = db.execute(
             """SELECT sql, question, user, coalesce(nullif(q.time, ''), s.time), verified_by
@@ -110,11 +113,28 @@ class QueryStore:
         return sorted(entries, key=lambda entry: entry.time, reverse=True)
 
     def list_verified(self) -> list[PastQuery]:
-        """Return the newest entry for each question, unless that takes the verification back. The newest is first."""
-        newest: dict[tuple[str, ...], PastQuery] = {}
+        """Return the queries that no later entry has replaced or taken back, newest first."""
+        current = []
+        settled: set[tuple[str, ...]] = set()
         for entry in self.list_history():
-            newest.setdefault(entry.key, entry)
-        return [entry for entry in newest.values() if entry.sql]
+            key, *other_keys = entry.keys
+            if entry.sql and key not in settled:
+                wordings = (
+                    text for text, other in zip(entry.wordings, other_keys, strict=True) if other not in settled
+                )
+                current.append(replace(entry, wordings=tuple(wordings)) if other_keys else entry)
+            settled.update(entry.keys)
+        return current
+
+    def list_outdated_sql(self) -> set[str]:
+        """Return the SQL that was verified once, and that a later entry corrected or took back."""
+        return {entry.sql for entry in self.list_history()} - {entry.sql for entry in self.list_verified()}
+
+    def is_disputed(self, entry: PastQuery) -> bool:
+        """Return whether someone marked an answer from this verified query as wrong, and no steward dismissed that."""
+        query = """SELECT 1 FROM feedback JOIN turns t ON t.id = turn
+            WHERE verdict = 'wrong' AND NOT is_dismissed AND verified_question = ? AND t.time > ?"""
+        return bool(self.store.db.execute(query, [entry.question, entry.time]).fetchone())
 
     def add_verified(self, query: PastQuery) -> None:
         row = asdict(query) | {"sections": encode_sections(query.sections)}
@@ -122,7 +142,7 @@ class QueryStore:
         row["wordings"] = json.dumps(query.wordings, ensure_ascii=False) if query.wordings else ""
         row["meanings"] = encode_pairs(query.meanings)
         row["units"] = encode_pairs(query.units)
-        self._store.insert("verified", row)
+        self.store.insert("verified", row)
 
 
 def read_verified_row(row: dict[str, Any]) -> PastQuery:

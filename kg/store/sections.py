@@ -52,6 +52,10 @@ class SavedSection:
     def metric_query(self) -> MetricQuery | None:
         return MetricQuery.model_validate_json(self.request) if self.request else None
 
+    def has_fixed_dates(self, position: int, parse: Callable[[str], exp.Expr]) -> bool:
+        """Return whether written SQL may have fixed dates. A later section may have nothing to do with time."""
+        return position == 0 or any(_YEAR.match(literal.name) for literal in parse(self.sql).find_all(exp.Literal))
+
 
 _SECTIONS = TypeAdapter(tuple[SavedSection, ...])
 
@@ -76,8 +80,8 @@ def find_frozen_section(
         tree = parse(section.sql)
         if metric_query := section.metric_query:
             is_fixed = len(sections) > 1 and bool(_YEAR.search(metric_query.period))
-        else:  # A later section may have nothing to do with time.
-            is_fixed = position == 0 or any(_YEAR.match(literal.name) for literal in tree.find_all(exp.Literal))
+        else:
+            is_fixed = section.has_fixed_dates(position, parse)
         has_chosen_date = any(_YEAR.match(value) for choice in section.choices for value in choice.values)
         if is_fixed and not has_chosen_date and (period := find_frozen_period(question, tree)):
             return position, period

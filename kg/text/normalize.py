@@ -64,8 +64,13 @@ def make_fingerprints(question: str, sql: str, dialect: Dialect) -> frozenset[tu
 
 def find_frozen_period(question: str, tree: exp.Expr) -> str | None:
     """Return the question's relative period, such as "last week", if the SQL never reads the current date."""
+    period = find_relative_period(question)
+    return period if period and not reads_clock(tree) else None
+
+
+def find_relative_period(question: str) -> str | None:
     period = _RELATIVE_PERIOD.search(fold_text(question))
-    return period[0] if period and not reads_clock(tree) else None
+    return period[0] if period else None
 
 
 def reads_clock(tree: exp.Expr) -> bool:

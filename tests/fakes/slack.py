@@ -143,13 +143,19 @@ class Slack(WebApi):
     def wait_home(self, user="U1", timeout=30):
         return self._next(f"home of {user}", lambda: self.homes[user], timeout)
 
-    def click_at_home(self, beside, user="U1"):
-        """Press the button of the latest Home tab's row that holds this text."""
+    def click_at_home(self, beside, user="U1", label=None):
+        """Press the button in the latest Home tab's row with this text, or the next one with `label` from there on."""
         blocks = self.homes[user][-1]["blocks"]
-        row = next(block for block in blocks if "accessory" in block and beside in block["text"]["text"])
+        start = next(at for at, block in enumerate(blocks) if beside in block.get("text", {}).get("text", ""))
+        row, button = next(
+            (block, node)
+            for block in blocks[start:]
+            for node in nodes(block)
+            if node.get("type") == "button" and label in (None, node["text"]["text"])
+        )
         payload = self._interactive("block_actions", user) | {
             "container": {"type": "view", "view_id": "V0"},
-            "actions": [row["accessory"] | {"block_id": row["block_id"], "action_ts": self._new_ts()}],
+            "actions": [button | {"block_id": row["block_id"], "action_ts": self._new_ts()}],
             "trigger_id": self._new_trigger(),
         }
         self._socket.send("interactive", payload)()
@@ -162,7 +168,7 @@ class Slack(WebApi):
     def wait_file(self, timeout=60):
         return self._next("file", lambda: self.files, timeout)
 
-    def submit(self, view, values, user="U1"):
+    def submit(self, view, values, user="U1", then_close=False):
         """Submit a modal with {block_id: text}; other inputs keep their initial values. Return the ack."""
         inputs = {block["block_id"]: block for block in view["blocks"] if block["type"] == "input"}
         assert values.keys() <= inputs.keys(), f"the modal's inputs are {list(inputs)}"
@@ -183,11 +189,19 @@ class Slack(WebApi):
                     pass
                 case {"response_action": "update" | "push"}:
                     check_view(ack.get("view"))
+                    if "external_id" in ack["view"] and not then_close:
+                        self._open_views[ack["view"]["external_id"]] = view
                 case {"response_action": "errors", "errors": dict(errors)} if errors.keys() <= inputs.keys():
                     pass
                 case _:
                     raise Malformed("invalid_response_action", str(ack))
         return ack
+
+    def submit_and_wait(self, view, values, user="U1"):
+        """Submit a modal whose outcome comes after the ack, and return the view that it turns into."""
+        ack = self.submit(view, values, user)
+        assert ack["response_action"] == "update", ack
+        return self._next("updated view", lambda: self._updated_views, 30)
 
     def replies(self, thread_ts):
         """The bot's posts in a thread, or its unthreaded posts for None."""

@@ -90,6 +90,8 @@ class WebApi(Workspace):
         self._uploads = {}
         self._posts = []
         self._views = []
+        self._open_views = {}
+        self._updated_views = []
         self._statuses = defaultdict(list)
         self._failures = defaultdict(deque)
         self._triggers = {}
@@ -150,6 +152,7 @@ class WebApi(Workspace):
             "users.info": (self._user_info, "users:read", "user"),
             "usergroups.users.list": (self._group_members, "usergroups:read", "usergroup"),
             "views.open": (self._open_view, None, "trigger_id", "view"),
+            "views.update": (self._update_view, None, "external_id", "view"),
             "assistant.threads.setStatus": (self._set_status, "chat:write", "channel_id", "thread_ts"),
         }
         if method not in methods:
@@ -349,6 +352,16 @@ class WebApi(Workspace):
         view = {"id": f"V{next(self._serial)}", "team_id": self.team, "private_metadata": ""}
         view |= {"callback_id": ""} | params["view"] | {"blocks": _with_ids(params["view"]["blocks"])}
         self._views.append(view)
+        return {"view": view}
+
+    def _update_view(self, params):
+        """Only a view that is open can be updated, and an ack's view opens when the ack arrives."""
+        shown = self._open_views.pop(params["external_id"], None)
+        if not shown:
+            raise Declined("not_found")
+        check_view(params["view"])
+        view = {"id": shown["id"], "team_id": self.team, "private_metadata": "", "callback_id": ""} | params["view"]
+        self._updated_views.append(view | {"blocks": _with_ids(view["blocks"])})
         return {"view": view}
 
     def _set_status(self, params):

@@ -111,6 +111,10 @@ class Assembly:
         else:
             sections = [self._build_section(*part) for part in parts]
         answer = Answer("answered", summary, sections=sections)
+        answer.general_issues = [issue for _, attempt in parts for issue in attempt.answer.general_issues]
+        if len(parts) == 1:
+            answer.verified_question = first.answer.verified_question
+            answer.asked_query = first.answer.asked_query
         answer.definitions = self._list_definitions([attempt for _, attempt in parts])
         answer.suggestions = to_suggestions(self.reply.suggestions[:MAX_FOLLOW_UPS])
         return answer
@@ -144,6 +148,8 @@ class Assembly:
         query = replace(attempt.query, issues=[self._apply_answer(issue) for issue in attempt.query.issues])
         if query.metric_query:  # Its title and explanation come from the semantic model, as its label says.
             return replace(query, assumptions=[*query.assumptions, CHOSEN_BY_MODEL])
+        if query.trust == "verified":
+            query.assumptions = [f"Computed as: {attempt.answer.question}.", *query.assumptions, CHOSEN_BY_MODEL]
         return replace(query, subject=section.title.strip().rstrip("."), explanation=section.explanation)
 
     def _apply_answer(self, issue: Issue) -> Issue:

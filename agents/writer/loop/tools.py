@@ -14,7 +14,7 @@ from agents.tools.metric_tools import MetricTools
 from agents.tools.prompt_context import VALUES_WITHHELD, format_definitions, format_issues, format_schema
 from agents.tools.schema_tools import SchemaTools, join_lines
 from agents.writer.change_analysis import answer_change_question
-from agents.writer.governed import answer_metric_query
+from agents.writer.metric_answer import resolve_metric_query
 from data.errors import QueryError
 from kg.metric_questions.change_questions import ChangeQuestion
 from kg.metric_questions.parser import ParsedQuery
@@ -94,7 +94,7 @@ class WriterTools:
                     grouped = MetricQuery(metrics=resolved.metrics, dimensions=[dimension])
                     compile_query(grouped, run.view.semantic_model, run.calendar)
                 return answer_change_question(ChangeQuestion("", parsed, 0), run)
-            return answer_metric_query("", parsed, run)
+            return resolve_metric_query("", parsed, run, as_section=True)
 
         try:
             return self._attempt(answer)
@@ -146,7 +146,11 @@ class WriterTools:
         view = self._view
         query = attempt.query
         lines = [f"[{issue.code}] {format_issues([issue], view)}" for issue in query.issues]
-        if query.metric_query and view.shares_values:  # These would spell out stored values.
+        if query.trust == "verified":
+            lines.append("A steward verified this query for that request. Prefer it to any other.")
+        if (
+            query.metric_query or query.trust == "verified"
+        ) and view.shares_values:  # These would spell out stored values.
             lines += [*query.assumptions, query.sql or ""]
         if query.sql and not query.metric_query:
             lines.append(self._format_unseen(find_query_notes(query.sql, view)))

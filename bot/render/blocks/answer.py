@@ -26,7 +26,10 @@ def render_answer(
 ) -> list[Message]:
     """Render an answer. Its buttons refer to `answer_id`, and `heading` says which question it answers."""
     only_query = answer.query if len(answer.sections) == 1 else None
-    blocks = _render_issue(answer.doubt) if answer.doubt else []
+    options = options or ButtonOptions()
+    lead, heading = (heading, None) if options.is_correction else (None, heading)
+    blocks = kit.paragraph(lead or "")
+    blocks += _render_issue(answer.doubt) if answer.doubt else []
     blocks += _render_finding(answer.summary, only_query)
     for issue in list_warnings(answer)[:MAX_WARNINGS]:
         blocks += _render_issue(issue)
@@ -45,8 +48,8 @@ def render_answer(
     if only_query:
         blocks += _render_source(only_query)
     blocks += kit.small_print(" ".join(list_notes(answer)))
-    blocks += render_buttons(answer, answer_id, options or ButtonOptions())
-    return kit.messages(answer.text, blocks)
+    blocks += render_buttons(answer, answer_id, options)
+    return kit.messages(f"{lead} {answer.text}" if lead else answer.text, blocks)
 
 
 def render_explanation(question: str, sections: Sequence[SavedSection]) -> list[Message]:

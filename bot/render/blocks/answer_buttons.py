@@ -22,6 +22,8 @@ class ButtonOptions:
     can_explore: bool = False
     is_first_answer: bool = False
     """It is the first in a person's DM with the bot."""
+    is_correction: bool = False
+    """It replaces an earlier answer in its thread."""
     schedule_id: int | None = None
     """The schedule that posts the answer."""
 
@@ -112,6 +114,8 @@ def _iter_feedback_buttons(answer: Answer, answer_id: int, options: ButtonOption
     is_lone_change_analysis = [query.is_change_analysis for query in answer.queries] == [True]
     if options.can_verify and answer.intent == "write" and answer.sql and not is_lone_change_analysis:
         yield kit.button("Verify", payloads.VerifyButton(answer_id))
+    if options.can_verify and answer.verified_question:
+        yield kit.button("Take back", payloads.TakeBackButton(answer_id))
     if options.can_escalate and answer.intent not in ("other", "fix"):
         yield kit.button("Ask the data team", payloads.EscalateButton(answer_id))
     if answer.intent in ("write", "find", "qa") and answer.status != "failed":

@@ -5,7 +5,7 @@ from textwrap import shorten
 
 from bot.render.blocks import kit
 from bot.render.blocks.kit import Block, Message
-from bot.render.blocks.payloads import AskButton, ButtonPayload, DefineButton
+from bot.render.blocks.payloads import AskButton, DefineButton
 from bot.render.blocks.schedules import render_schedule_list
 
 MAX_ROWS = 5
@@ -36,15 +36,6 @@ class PersonalActivity:
     """Each schedule's description, by its ID."""
 
 
-@dataclass(frozen=True)
-class ReviewItem:
-    """Something that needs a steward, with the button that deals with it."""
-
-    text: str
-    button_label: str
-    payload: ButtonPayload
-
-
 def render_welcome(overview: Overview, activity: PersonalActivity) -> list[Message]:
     return kit.messages(WELCOME_TITLE, _render_overview(overview, activity))
 
@@ -56,20 +47,6 @@ def render_home(overview: Overview, activity: PersonalActivity, review_queue: li
 
 def render_unavailable_home(reason: str) -> Block:
     return {"type": "home", "blocks": kit.paragraph(reason)}
-
-
-def render_review_queue(
-    usage: str, policy_warnings: list[str], items_by_title: dict[str, list[ReviewItem]]
-) -> list[Block]:
-    """Render the stewards' part of the Home tab."""
-    blocks = [kit.divider(), kit.header("For stewards"), *kit.paragraph(usage)]
-    blocks += kit.bullets(policy_warnings[:MAX_ROWS], _add_count("Policies to update", MAX_ROWS, len(policy_warnings)))
-    for title, items in items_by_title.items():
-        rows = [kit.row(item.text, kit.button(item.button_label, item.payload)) for item in items[:MAX_ROWS]]
-        blocks += _add_title(_add_count(title, MAX_ROWS, len(items)), rows)
-    if not policy_warnings and not any(items_by_title.values()):
-        blocks += kit.small_print("Nothing needs attention.")
-    return blocks
 
 
 def _render_overview(overview: Overview, activity: PersonalActivity) -> list[Block]:

@@ -62,9 +62,10 @@ def header(text: str) -> Block:
     return {"type": "header", "text": _plain_text(text, _MAX_HEADER)}
 
 
-def row(text: str, accessory: Block) -> Block:
+def row(text: str, accessory: Block | None) -> Block:
     """Build a line of text with a button beside it."""
-    return {"type": "section", "text": _plain_text(text, _MAX_ROW_TEXT), "accessory": accessory}
+    section = {"type": "section", "text": _plain_text(text, _MAX_ROW_TEXT)}
+    return section | {"accessory": accessory} if accessory else section
 
 
 def paragraph(text: str, *, bold: bool = False) -> list[Block]:

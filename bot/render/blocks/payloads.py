@@ -150,6 +150,18 @@ class VerifyButton(_AnswerPayload):
     action = "verify"
 
 
+class TakeBackButton(_AnswerPayload):
+    """Takes back the verification of the query that gave the answer."""
+
+    action = "unverify"
+
+
+class ReadComplaintButton(_AnswerPayload):
+    """Shows a steward an answer that was marked wrong and has no query to correct."""
+
+    action = "complaint"
+
+
 class EscalateButton(_AnswerPayload):
     """Passes the question on to the data team's channel."""
 
@@ -169,9 +181,53 @@ class UndefineButton(_TextPayload):
 
 
 class RepairButton(_TextPayload):
-    """Opens a form for a verified query that no longer runs. `text` is the digest of its question."""
+    """Opens a form for a verified query that is broken or outdated. `text` is the digest of its question."""
 
     action = "repair"
+
+
+class TakeBackQueryButton(_TextPayload):
+    """Takes a verification back. `text` is the digest of its question."""
+
+    action = "unverify_query"
+
+
+class DismissButton(_TextPayload):
+    """Takes the item with the subject in `text` off a steward's list."""
+
+    action = "dismiss"
+
+
+@dataclass(frozen=True)
+class PageButton(_Payload):
+    """Turns the Home tab to a page of one of the stewards' lists or, with no list, back to its start."""
+
+    action = "page"
+    list_name: str = ""
+    page: int = 0
+
+    def encode(self) -> str:
+        return f"{self.list_name}:{self.page}"
+
+    @classmethod
+    def decode(cls, value: str) -> Self:
+        list_name, _, page = value.partition(":")
+        return cls(list_name, _parse_id(page))
+
+
+@dataclass(frozen=True)
+class RemoveInstructionButton(_Payload):
+    """Removes a standing instruction."""
+
+    action = "uninstruct"
+    instruction_id: int
+
+    def encode(self) -> str:
+        return str(self.instruction_id)
+
+    @classmethod
+    def decode(cls, value: str) -> Self:
+        return cls(_parse_id(value))
 
 
 class StopExploringButton(_TextPayload):
@@ -207,6 +263,12 @@ ButtonPayload = (
     | HelpfulButton
     | WrongButton
     | VerifyButton
+    | TakeBackButton
+    | TakeBackQueryButton
+    | ReadComplaintButton
+    | DismissButton
+    | PageButton
+    | RemoveInstructionButton
     | EscalateButton
     | DefineButton
     | UndefineButton

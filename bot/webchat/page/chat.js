@@ -7,6 +7,8 @@ const threads = new Map();
 const drawn = new Map();
 let trigger = "";
 let drawnHome = "";
+let openViewId;
+let update;
 
 async function send(action) {
   try {
@@ -102,6 +104,9 @@ function drawMessages({ entries, statuses }) {
 }
 
 function drawForm(view) {
+  // The outcome of a form may arrive before the view that waits for it.
+  if (view.external_id && update?.replaces === view.external_id) return drawForm(update);
+  openViewId = view.external_id;
   const dialog = $("dialog");
   const close = element("button", { type: "button", onclick: () => dialog.close() }, view.close.text);
   const submit = view.submit && element("button", { className: "primary" }, view.submit.text);
@@ -133,6 +138,8 @@ function draw(screen) {
     trigger = "";
     drawForm(screen.form);
   }
+  update = screen.update;
+  if (openViewId && update?.replaces === openViewId) drawForm(update);
 }
 
 function showTab(view) {

@@ -1,0 +1,158 @@
+"""The form in which a steward verifies or corrects an answer. Its query runs after the form's ack."""
+
+from dataclasses import dataclass, replace
+from datetime import date, datetime
+
+from bot.app.access import Principal
+from bot.app.service import Service
+from bot.app.verification import (
+    QUESTION_FIELD,
+    Draft,
+    correct_section,
+    describe_entry,
+    describe_reach,
+    list_history,
+    name_sql_field,
+    require_steward,
+    save_trial,
+    try_draft,
+)
+from bot.conversation.answer_history import AnswerHistory
+from bot.conversation.build_question import EDITED_SQL
+from bot.conversation.notices import describe_error, render_notice
+from bot.conversation.transport import Post
+from bot.render.blocks.kit import Block
+from bot.render.blocks.payloads import RepairButton, VerifyButton
+from bot.render.blocks.verify import REPAIR_FORM, VERIFY_FORM, VerifyForm, render_verified, render_verify_form
+from bot.render.labels import list_warnings
+from bot.store.answers import StoredAnswer
+from bot.store.feedback import FeedbackStore
+from data.errors import AskwellError
+from kg.search.verified import list_visible_queries
+from kg.store.queries import PastQuery
+from kg.taught.matching import VerifiedQueries
+from kg.text.hashing import digest
+from kg.text.normalize import normalize_question
+from kg.view import View
+
+MAX_HISTORY = 3
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """What a submitted form turns into, once its query has run."""
+
+    view: Block
+    notice: str
+    """The same in words, for a steward who has closed the form."""
+    announcement: Post | None = None
+    confirmation: str = ""
+    """A digest of the inputs whose warnings the steward has now seen."""
+
+
+@dataclass(frozen=True)
+class Verification:
+    """One form: for an answer, or for a verified query that needs repair."""
+
+    service: Service
+    principal: Principal
+    draft: Draft
+    answer: StoredAnswer | None = None
+
+    @classmethod
+    def load(cls, button: VerifyButton | RepairButton, service: Service, principal: Principal) -> "Verification":
+        require_steward(principal)
+        view = service.open_view(principal)
+        if isinstance(button, RepairButton):
+            return cls(service, principal, _draft_from_entry(find_entry(button.text, view)))
+        answer = AnswerHistory(service).load(button.answer_id, principal)
+        written_on = datetime.fromisoformat(answer.time).astimezone(service.settings.timezone).date()
+        return cls(service, principal, _draft_from_answer(answer, written_on, view), answer)
+
+    def render_form(self) -> Block:
+        return render_verify_form(self._make_form(self.draft))
+
+    def submit(self, inputs: dict[str, str], confirmation: str) -> Outcome:
+        """Run the query as the form left it, and save it unless it has errors or warnings that the steward must see."""
+        draft = self._apply(inputs)
+        is_confirmed = confirmation == digest(inputs)
+        try:
+            trial = try_draft(draft, self.service, self.principal, may_scan=is_confirmed)
+        except Exception as error:
+            text = describe_error(error)
+            form = replace(self._make_form(draft), error=text)
+            return Outcome(render_verify_form(form), f"“{draft.question}” was not verified. {text}")
+
+        warnings = list_warnings(trial.answer)
+        if not is_confirmed and (warnings or not trial.answer.result):
+            form = replace(self._make_form(draft), trial=trial.answer)
+            reasons = " ".join(issue.message for issue in warnings) or trial.answer.summary
+            notice = f"“{draft.question}” was not verified yet. {reasons} Press Verify again, and keep the form open."
+            return Outcome(render_verify_form(form), notice, confirmation=digest(inputs))
+
+        is_corrected = draft.sections != self.draft.sections
+        if self.answer and is_corrected and self.answer.status == "answered":
+            FeedbackStore(self.service.team_db).rate(self.answer.id, self.principal.person.id, "wrong")
+        save_trial(trial, self.service.open_view(self.principal))
+        notice = f"{self.principal.person.name} verified “{trial.entry.plain_question}”."
+        view = render_verified(notice, trial.answer, describe_reach(trial.entry))
+        return Outcome(view, notice, self._announce(notice))
+
+    def _announce(self, notice: str) -> Post | None:
+        """Return the post that tells the answer's thread. Where it was marked wrong, the new answer does that."""
+        answer = self.answer
+        if not answer or answer.status != "answered" or FeedbackStore(self.service.team_db).list_comments(answer.id):
+            return None
+        return Post(answer.channel, answer.thread, render_notice(notice)) if answer.thread else None
+
+    def _apply(self, inputs: dict[str, str]) -> Draft:
+        """Return the draft as the form left it. SQL that was too long for the form is not among the inputs."""
+        sections = []
+        for position, section in enumerate(self.draft.sections):
+            sql = inputs.get(name_sql_field(position), section.sql)
+            if sql.strip() or not position:
+                sections.append(correct_section(section, sql))
+        return replace(self.draft, question=inputs[QUESTION_FIELD].strip(), sections=tuple(sections))
+
+    def _make_form(self, draft: Draft) -> VerifyForm:
+        view = self.service.open_view(self.principal)
+        answer = self.answer
+        comments = FeedbackStore(self.service.team_db).list_comments(answer.id) if answer else []
+        tables = answer.tables if answer else []
+        history = list_history(self.draft.question, VerifiedQueries(view, self.service.calendar()))
+        is_follow_up = answer and answer.typed and not answer.stands_alone and answer.typed != answer.question
+        return VerifyForm(
+            name=VERIFY_FORM if answer else REPAIR_FORM,
+            question=draft.question,
+            sections=draft.sections,
+            follow_up=answer.typed if answer and is_follow_up else "",
+            complaints=[text for text in comments if text and not view.mentions_hidden_name(text, tables)],
+            history=[describe_entry(entry) for entry in history[:MAX_HISTORY]],
+        )
+
+
+def find_entry(question_digest: str, view: View) -> PastQuery:
+    """Return the verified query that a button on the Home tab refers to."""
+    for entry in list_visible_queries(view):
+        if digest(entry.question) == question_digest:
+            return entry
+    raise AskwellError("That query has been replaced or taken back already.")
+
+
+def _draft_from_entry(entry: PastQuery) -> Draft:
+    written_on = date.fromisoformat(entry.as_of) if entry.as_of else None
+    wordings = (entry.plain_question, *entry.wordings)
+    return Draft(entry.question, entry.list_sections(), wordings, units=entry.units, written_on=written_on)
+
+
+def _draft_from_answer(answer: StoredAnswer, written_on: date, view: View) -> Draft:
+    """Return an answer as a draft, under the question as it was typed, unless that was only a follow-up."""
+    own_words = [answer.typed] if answer.stands_alone else []
+    is_question = answer.question != EDITED_SQL and answer.intent == "write"
+    wordings = tuple(dict.fromkeys([*own_words, answer.question])) if is_question else ()
+    draft = Draft(wordings[0] if wordings else "", answer.list_sections(), wordings, answer.asked_query, written_on)
+    for entry in view.sources.queries.list_verified():
+        if entry.question == answer.verified_question:
+            has_same_words = normalize_question(draft.question) in entry.keys
+            return replace(draft, units=entry.units, question=entry.question if has_same_words else draft.question)
+    return draft
