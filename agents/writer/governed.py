@@ -42,7 +42,8 @@ MAX_READINGS = 8
 def answer_metric_query(question: str, parsed: ParsedQuery, run: RunContext, written_at: str = "") -> Answer:
     """Compile, run and summarize a metric query. `question` is what the asker typed, if anything.
 
-    `written_at` is when a steward verified it. Raises `Ambiguous`, or `Unanswerable` when a later step should take the question.
+    `written_at` is when a steward verified it, if one did.
+    Raises `Ambiguous`, or `Unanswerable` when a later step should take the question.
     """
     view = run.view
     metric_query = parsed.metric_query

@@ -64,7 +64,8 @@ class VerifiedQueries:
         words = normalize_question(text)
         asked = metric_query or self.read_question(text)
         for entry in self._entries:
-            if (words and not metric_query and words in entry.keys) or self._has_stored_query(entry, asked) or (asked and self._reads_as(entry, asked)):
+            has_words = words and not metric_query and words in entry.keys
+            if has_words or (asked and (self._has_stored_query(entry, asked) or self._reads_as(entry, asked))):
                 yield entry
 
     def find_changed_terms(self, entry: PastQuery) -> list[str]:
