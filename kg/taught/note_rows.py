@@ -97,8 +97,8 @@ class RowPhrases:
             named, gloss = self._read_one(glossed[1]), self._read_one(glossed[2])
             if gloss and (named == gloss or (not named and self._is_one_word_for_rows(glossed[1]))):
                 return gloss
-            is_label = re.fullmatch(r"[a-z]+ed|tests?|internal|void", glossed[2], re.I)
-            if named and not gloss and is_label:
+            is_label = re.fullmatch(r"(?:[a-z]+ed|tests?|internal|void)( \w+)?", glossed[2], re.I)
+            if named and not gloss and is_label and (not is_label[1] or self._is_one_word_for_rows(glossed[2])):
                 return named
         if condition := self._read_one(text):
             return condition
@@ -111,6 +111,8 @@ class RowPhrases:
         )
         if len(conditions) < len(parts) or not are_separate or narrows:
             return None
+        if any(condition.find(exp.Not) for condition in conditions[:-1]) and re.search(r"\bno[nt]\b", text, re.I):
+            return None  # The negation may cover the rest of the list.
         either = exp.or_(*conditions)
         return either if is_exclusion or len({column.name for column in either.find_all(exp.Column)}) == 1 else None
 

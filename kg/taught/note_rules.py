@@ -25,8 +25,10 @@ _EXCEPTION_WORDS = re.compile(
 _OPENING = re.compile(
     r"^(?:[-*•]\s+|(?:note|important|rule|nb):\s*|(?:please|always|also|we|you|must|should)\s+)+", re.I
 )
+_BULLETED_LIST = re.compile(r": ?(?:\n ?[-*•] .+)+")
 _REASON = re.compile(
-    r",? (?:because|as they|since they)\b.*|(?:,|:| [-\u2013\u2014]+) (?:they|these|those|it|which|that)(?: are| is|'re|'s) .*",
+    r",? (?:because|as they|since they)\b.*"
+    r"|(?:,|:| [-\u2013\u2014]+) (?:they|these|those|it|which|that)(?: are| is|'re|'s) .*",
     re.I,
 )
 _EVERYWHERE = re.compile(
@@ -53,8 +55,8 @@ _RESTRICTIONS = (
 )
 _SQL_RULE = re.compile(r"(?:(?:filter(?: on| by| with| for)?|add|use|apply|require):? (?:where )?|where )(.+)", re.I)
 _FACT_THEN_RULE = re.compile(
-    r"([^.;\n]+?) (?:is|are|means?|marks?) (?:an? )?[\w-]+(?: \w+)?(?:[.;,:]| -| and| so)+ (?:always )?"
-    r"(?:exclude|ignore|omit|skip) (?:it|them|those|these)(?=[.!]?$)",
+    r"([^.;\n]+?) (?:is|are|=|means?|marks?) (?:an? )?(?!not )[\w-]+(?: \w+)?(?:[.;,:]| -| and| so)+ (?:always )?"
+    r"(?:(?:exclude|ignore|omit|skip)(?: it| them| those| these)?|(?:should|must) be (?:excluded|ignored))",
     re.I,
 )
 
@@ -83,7 +85,9 @@ def read_rules(text: str, phrases: RowPhrases) -> NoteReading:
     if _EXCEPTION_WORDS.search(text):
         return NoteReading([], is_complete=False)
     if len(text) <= MAX_SENTENCE_CHARACTERS and (fact := _FACT_THEN_RULE.fullmatch(text.rstrip(".!"))):
-        text = f"exclude {fact[1]}"
+        # The rows must be named by a code: in "paid orders are sometimes tests", only some are meant.
+        is_code = re.search(r"\d$", fact[1]) and not re.search(r"\b(?:sometimes|often|mostly|usually)\b", text, re.I)
+        text = f"exclude {fact[1]}" if is_code else text
     rules = []
     is_complete = True
     previous_is_rule = False
@@ -103,7 +107,8 @@ def read_rules(text: str, phrases: RowPhrases) -> NoteReading:
 
 def _clean(text: str) -> str:
     text = text.translate(str.maketrans("\u2018\u2019\u201c\u201d", "''\"\"", "`"))
-    return re.sub(r"[^\S\n]+", " ", text).strip()
+    text = re.sub(r"[^\S\n]+", " ", text).strip()
+    return _BULLETED_LIST.sub(lambda match: " " + ", ".join(re.findall(r"\n ?[-*•] (.+)", match[0])), text)
 
 
 def _read_sentence(sentence: str, phrases: RowPhrases) -> Rule | None:

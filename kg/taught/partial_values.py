@@ -151,14 +151,19 @@ def _compare(compare: Callable[[Any, Any], bool], left: exp.Expr, right: exp.Exp
     for pair in product(first.cells, second.cells):
         if None in pair:
             truths.add(None)
-        elif all(isinstance(cell, Decimal) for cell in pair) or (
-            is_equality and all(isinstance(cell, str) or cell is Unnamed.OTHER for cell in pair)
-        ):
+        elif all(isinstance(cell, Decimal) for cell in pair) or (is_equality and _are_plain_texts(*pair)):
             truths.add(compare(*pair))
         else:
             truths |= {True, False, None}
             is_unclear |= Unnamed.ANY not in pair
     return _from_truths(truths, is_unclear)
+
+
+def _are_plain_texts(first: Cell, second: Cell) -> bool:
+    """Return whether two cells are texts whose equality does not depend on a collation that ignores case."""
+    if isinstance(first, str) and isinstance(second, str):
+        return first == second or first.casefold().rstrip() != second.casefold().rstrip()
+    return all(isinstance(cell, str) or cell is Unnamed.OTHER for cell in (first, second))
 
 
 def _test_identity(node: exp.Expr, lookup: Lookup) -> Possible:

@@ -22,7 +22,8 @@ CREATE TABLE orders (id INTEGER PRIMARY KEY, buyer_id INTEGER, status INTEGER, a
 CREATE VIEW all_orders AS SELECT * FROM orders;
 CREATE VIEW kept_orders AS SELECT * FROM orders WHERE status <> 3;
 INSERT INTO buyers VALUES (1, 'Oslo'), (2, 'Rome'), (3, 'Oslo'), (4, 'Bern');
-INSERT INTO orders VALUES (1, 1, 1, 10, 'web', 0, NULL), (2, 1, 2, -5, 'Phone', 1, NULL), (3, 2, 3, 7.5, 'web', 0, NULL),
+INSERT INTO orders VALUES
+    (1, 1, 1, 10, 'web', 0, NULL), (2, 1, 2, -5, 'Phone', 1, NULL), (3, 2, 3, 7.5, 'web', 0, NULL),
     (4, 3, NULL, 200, 'shop', 0, '2024-01-01 00:00:00'), (5, 3, 3, 1, 'shop', 1, NULL), (6, 3, 4, 1, 'Phone', 0, NULL);
 """
 COUNT = "SELECT COUNT(*) FROM orders"
@@ -49,6 +50,9 @@ RULES = [
     ("always filter `status <> 3`", "status <> 3"),
     ("only count orders with status 1 or 2", "status BETWEEN 1 AND 2"),
     ("exclude test orders", "NOT is_test"),
+    ("Exclude:\n- status 3\n- test orders", "status <> 3 AND NOT is_test"),
+    ("Status 3 is cancelled and should be excluded", "status <> 3"),
+    ("Always exclude status = 3 (cancelled orders)", "status <> 3"),
     ("ignore deleted rows", "deleted_at IS NULL"),
     ("Exclude test and deleted orders", "is_test = FALSE AND deleted_at IS NULL"),
     ("only use non-test orders", "is_test IS NOT TRUE"),
@@ -83,6 +87,8 @@ def test_rule_is_read(view, text, condition):
         "Exclude status 3. For refunds, include them.",
         "exclude customers of status 3",
         "exclude channel 'fax'",
+        "Status 3 is sometimes wrong, ignore it",
+        "only count orders not web or shop",
         "exclude status 1e999999",
         "",
     ],
@@ -174,7 +180,7 @@ SOURCES = [
     "SELECT {columns} FROM {source} o ORDER BY 3, 2, 1, 4 LIMIT 4",
     "SELECT buyer_id, amount AS status, status AS amount, is_test FROM {source} o",
     "SELECT buyer_id, status, SUM(amount) OVER () AS amount, is_test FROM {source} o WHERE {test}",
-    "SELECT buyer_id, status, SUM(amount) AS amount, MAX(is_test) AS is_test FROM {source} o GROUP BY 1, 2 HAVING {test}",
+    "SELECT buyer_id, status, SUM(amount) AS amount, 0 AS is_test FROM {source} o GROUP BY 1, 2 HAVING {test}",
     "SELECT b.id AS {columns} FROM buyers b {side} JOIN {source} o ON b.id = buyer_id AND {test}",
     "SELECT b.id AS {columns} FROM {source} o {side} JOIN buyers b ON b.id = buyer_id AND {test}",
     "SELECT {columns} FROM {source} o {operation} SELECT {columns} FROM orders WHERE {test}",
