@@ -16,6 +16,8 @@ from kg.semantic.query import MetricQuery
 from kg.semantic.spec import ALL_TIME, Metric
 from kg.text.periods import make_duration
 
+_DAY = make_duration("day", 1)
+_MONTH = make_duration("month", 1)
 _ABSENT = Failure("no such metric")
 
 
@@ -76,8 +78,10 @@ def _get_sql(compiled: CompiledQuery | Failure) -> str | None:
 
 def _list_remarks(old: Metric | None, new: Metric | None, is_edited: bool) -> Iterator[str]:
     if not old or not new:
-        if not is_edited:
-            yield "withdrawn" if old else "no longer withdrawn"
+        if is_edited:
+            yield "only before" if old else "only after"
+        else:
+            yield "withdrawn; only before" if old else "no longer withdrawn; only after"
         return
     if old.inferred != new.inferred:
         yield "governed → drafted" if new.inferred else "drafted → governed"
@@ -94,19 +98,27 @@ def _choose_periods(old: _Version, new: _Version) -> list[str]:
     for version in (old, new):
         if times := version.list_times():
             ends.append(calendar.truncate(calendar.now.date(), "month"))
-            span = find_data_span(times, version.side.view.semantic_model)
-            if span and (end := span.find_end("month", calendar, is_whole=True)):
-                ends.append(max(end, calendar.truncate(span.first, "month") + make_duration("month", 1)))
-    return ["", f"{min(ends) - make_duration('month', 1):%B %Y}"] if ends else [""]
+            if span := find_data_span(times, version.side.view.semantic_model):
+                first_month_end = calendar.truncate(span.first, "month") + _MONTH
+                ends.append(max(first_month_end, calendar.truncate(span.last + _DAY, "month")))
+    return ["", f"{min(ends) - _MONTH:%B %Y}"] if ends else [""]
 
 
 def _compare_values(old: _Version, new: _Version, period: str) -> str:
     old_query = old.compile(period)
     new_query = new.compile(period)
     old_result = _run(old.side, old_query)
-    new_result = old_result if _get_sql(old_query) and _get_sql(old_query) == _get_sql(new_query) else None
-    new_result = new_result or _run(new.side, new_query)
+    has_same_sql = isinstance(new_query, CompiledQuery) and _get_sql(old_query) == new_query.sql
+    new_result = old_result if has_same_sql else _run(new.side, new_query)  # New rows must not pass for a change.
+    text = _describe_results(old, new, old_result, new_result)
+    return text if period else text + _describe_own_periods(old_query, new_query)
 
+
+def _describe_results(old: _Version, new: _Version, old_result: Result | Failure, new_result: Result | Failure) -> str:
+    if not old.metric:
+        return _format_outcome(new_result, new.unit)
+    if not new.metric:
+        return _format_outcome(old_result, old.unit)
     if isinstance(old_result, Failure) and old_result == new_result:
         return f"{_format_outcome(old_result, '')}, before and after"
     text = f"{_format_outcome(old_result, old.unit)} → {_format_outcome(new_result, new.unit)}"
@@ -115,7 +127,7 @@ def _compare_values(old: _Version, new: _Version, period: str) -> str:
             text += " (the same)"
         elif old_result.rows and new_result.rows:
             text = format_difference(old_result.rows[0][0], new_result.rows[0][0], (old.unit, new.unit))
-    return text if period else text + _describe_own_periods(old_query, new_query)
+    return text
 
 
 def _run(side: Side, compiled: CompiledQuery | Failure) -> Result | Failure:
