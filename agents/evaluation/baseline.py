@@ -31,6 +31,7 @@ def answer_with_one_prompt(question: Question, run: RunContext) -> Answer:
         wrap_data("notes", question.notes),
         question.output_rules,
         run.date_context,
+        prompt_context.format_thread(question.history, view),
         wrap_question(question.text),
     )
     sql = ToolLoop(run, "writer", "baseline", Query).send(*prompt_parts).sql

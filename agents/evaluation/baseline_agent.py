@@ -11,7 +11,7 @@ from agents.core.run_context import RunContext
 from agents.llm.tool import Tool
 from agents.llm.tool_loop import ToolLoop
 from agents.prompts import wrap_data, wrap_question
-from agents.tools.prompt_context import format_error, format_result, strip_enum_values
+from agents.tools.prompt_context import format_error, format_result, format_thread, strip_enum_values
 from agents.writer.loop.tools import MAX_ROWS_SHOWN
 from data.catalog import Table
 from data.errors import QueryError
@@ -44,6 +44,7 @@ def answer_with_plain_agent(question: Question, run: RunContext) -> Answer:
         wrap_data("notes", question.notes),
         question.output_rules,
         run.date_context,
+        format_thread(question.history, view),
         wrap_question(question.text),
     )
     run.usage.seconds = round(time.monotonic() - run.started, 3)

@@ -7,7 +7,8 @@ from zoneinfo import ZoneInfo
 from pydantic import BaseModel, Field
 
 from agents.evaluation.files import read_json, report_read_errors
-from agents.evaluation.suite import ONE_RESULT_RULE, Case, Fetch, Judge
+from agents.evaluation.suite import ONE_RESULT_RULE, Case, Fetch, Judge, Verdict
+from data.dialects import Dialect
 from data.engines.sqlite import SqliteEngine
 from data.errors import SetupError
 from kg.importers.file_reader import read_records, read_text
@@ -65,11 +66,11 @@ class BirdSuite:
                 if column and description:
                     yield {"table": path.stem, "column": column, "description": description}
 
-    def make_judge(self, case: Case, fetch: Fetch) -> Judge:
+    def make_judge(self, case: Case, fetch: Fetch, dialect: Dialect) -> Judge:
         """Return a judge that queries SQLite directly, since BIRD's scorer accepts more SQL than the guard does."""
         engine = SqliteEngine(self._find_database_file(case.database), ZoneInfo("UTC"))
         gold_rows = engine.fetch_distinct_rows(case.sql, self._timeout_seconds)
-        return lambda sql: engine.fetch_distinct_rows(sql, self._timeout_seconds) == gold_rows
+        return lambda sql: Verdict(engine.fetch_distinct_rows(sql, self._timeout_seconds) == gold_rows)
 
     def _find_database_file(self, database: str) -> Path:
         for folder in sorted(self._folder.glob("*databases")):

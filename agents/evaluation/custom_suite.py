@@ -4,9 +4,10 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
+from agents.evaluation.differences import judge_result
 from agents.evaluation.files import report_read_errors
-from agents.evaluation.suite import Case, Fetch, Judge
-from agents.results.compare import contains_result
+from agents.evaluation.suite import Case, Fetch, Judge, Turn
+from data.dialects import Dialect
 from data.errors import QueryError
 from kg.importers.file_reader import Record, read_records, read_text
 from kg.search.verified import list_standalone_queries
@@ -22,13 +23,15 @@ class CustomSuite:
     cases: list[Case]
     answer_key: list[Path]
     output_rules: str = ""
+    tolerance: float = 0
+    """The most by which a figure may differ from the gold one."""
 
     @classmethod
     def from_file(cls, path: Path) -> "CustomSuite":
         """Read the cases from CSV or JSON Lines."""
         with report_read_errors(path):
             records = read_records(read_text(path), path.suffix.lower(), is_header={"question", "sql"}.issubset)
-            cases = [_make_case(record) for record in records]
+            cases = _make_cases(records)
             if not cases:
                 raise ValueError("no cases were found. Give each a `question` and its `sql`.")
         return cls(path.name, cases, answer_key=[path])
@@ -45,21 +48,39 @@ class CustomSuite:
     def read_descriptions(self, database: str) -> Iterable[dict[str, str]]:
         return ()
 
-    def make_judge(self, case: Case, fetch: Fetch) -> Judge:
+    def make_judge(self, case: Case, fetch: Fetch, dialect: Dialect) -> Judge:
         gold = fetch(case.sql)
         if gold.truncated:
             raise QueryError(f"The gold query has more than {len(gold.rows):,} rows.")
-        return lambda sql: contains_result(fetch(sql), gold)
+        return lambda sql: judge_result(fetch(sql), sql, gold, case.sql, dialect, self.tolerance)
 
 
-def _make_case(record: Record) -> Case:
-    cells = record.cells
-    if not cells.get("question") or not cells.get("sql"):
-        raise ValueError(f"line {record.line} needs both a `question` and its `sql`.")
-    return Case(
-        id=cells.get("id") or digest(cells["question"]),
-        question=cells["question"],
-        sql=cells["sql"],
-        notes=cells.get("evidence", ""),
-        difficulty=cells.get("difficulty", "").lower(),
-    )
+def _make_cases(records: list[Record]) -> list[Case]:
+    """Make a case of each row that has SQL. The rows of a thread need not be next to each other."""
+    cases = []
+    turns_by_thread: dict[str, list[Turn]] = {}
+    for record in records:
+        cells = record.cells
+        thread = cells.get("thread", "")
+        turn = Turn(cells.get("question", ""), cells.get("sql", ""), cells.get("evidence", ""))
+        if not turn.question or not (turn.sql or thread):
+            raise ValueError(
+                f"line {record.line} needs both a `question` and its `sql`. Only a row of a `thread` may omit `sql`."
+            )
+        earlier = turns_by_thread.setdefault(thread, []) if thread else []
+        if turn.sql:
+            case_id = cells.get("id") or _make_id(turn.question, thread, earlier)
+            difficulty = cells.get("difficulty", "").lower()
+            cases.append(Case(case_id, turn.question, turn.sql, "", turn.notes, difficulty, thread, tuple(earlier)))
+        earlier.append(turn)
+    for thread, turns in turns_by_thread.items():
+        if not any(turn.sql for turn in turns):
+            raise ValueError(f"the thread “{thread}” has nothing to score. Give one of its rows its `sql`.")
+    return cases
+
+
+def _make_id(question: str, thread: str, earlier: list[Turn]) -> str:
+    """Make an id that survives edits to other rows. A thread may ask the same words more than once."""
+    if not thread:
+        return digest(question)
+    return digest(question, thread, sum(turn.question == question for turn in earlier))

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from agents.evaluation import bird, spider
 from agents.evaluation.custom_suite import CustomSuite
-from agents.evaluation.suite import Case, Suite
+from agents.evaluation.suite import Case, Suite, group_by_thread
 from data.errors import SetupError
 
 
@@ -30,12 +30,15 @@ def load_suite(path: Path, seconds: float) -> Suite:
 def select_cases(cases: list[Case], difficulty: str | None, seed: int, skip: int, sample: int | None) -> list[Case]:
     """Draw a random sample of the cases, and return it in the suite's order.
 
-    A seed always gives the same shuffle, so `skip=n` selects the cases that `sample=n` left out.
+    A thread counts as one, and is drawn whole. A seed always gives the same shuffle, so `skip=n` selects the cases
+    that `sample=n` left out.
     """
-    shuffled = random.Random(seed).sample(cases, len(cases))
+    threads = group_by_thread(cases)
+    shuffled = random.Random(seed).sample(threads, len(threads))
     if difficulty:
-        shuffled = [case for case in shuffled if case.difficulty.lower() == difficulty.lower()]
-    selected = set(shuffled[skip:][:sample])
+        shuffled = [[case for case in thread if case.difficulty.lower() == difficulty.lower()] for thread in shuffled]
+    drawn = [thread for thread in shuffled if thread][skip:][:sample]
+    selected = {case for thread in drawn for case in thread}
     if not selected:
         counts = Counter(case.difficulty or "unrated" for case in cases)
         summary = ", ".join(f"{count} {level}" for level, count in counts.items()) or "none"

@@ -3,18 +3,20 @@
 from collections.abc import Callable
 from pathlib import Path
 
-from pydantic import BaseModel, computed_field
+from pydantic import BaseModel, ValidationError, computed_field
 
 from agents.core.answer import Answer
 from agents.evaluation.files import report_read_errors
-from agents.evaluation.suite import Case, Judge
+from agents.evaluation.suite import Case, Judge, group_by_thread
 from agents.llm.budget import Usage
 from data.dialects import Dialect
 from data.errors import AskwellError, QueryError, QueryTimeout, SetupError
 from data.sql.parsing import find_table_references, parse
+from kg.importers.file_reader import read_text
 
 _LINE_PREFIX = b'{"id":"'
 """How every line of an outcome log starts."""
+_MAX_REASON_LENGTH = 160
 
 
 class Outcome(BaseModel):
@@ -26,6 +28,11 @@ class Outcome(BaseModel):
     question: str
     difficulty: str
     gold_sql: str
+    thread: str = ""
+    earlier: list[str] = []
+    """The questions before it in its thread."""
+    unanswered_earlier: str = ""
+    """The last of those that got no answer."""
     excluded: str = ""
     """For a case that cannot be scored, the reason why it has no gold result."""
     interrupted: bool = False
@@ -37,6 +44,10 @@ class Outcome(BaseModel):
     error: str = ""
     valid: bool = False
     correct: bool = False
+    difference: str = ""
+    """How a wrong result differs from the gold, if the suite can tell."""
+    passing_tolerance: float | None = None
+    """For a miss that is only rounding, the tolerance that would pass it."""
     candidates: int = 1
     any_correct: bool = False
     warnings: list[str] = []
@@ -50,12 +61,43 @@ class Outcome(BaseModel):
         """Whether the case was answered without a warning."""
         return self.status == "answered" and not self.warnings
 
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def reason(self) -> str:
+        """Why the case is not correct, in one short line."""
+        if self.correct:
+            return ""
+        reason = " ".join(self._describe_miss().split())
+        if len(reason) > _MAX_REASON_LENGTH:
+            reason = f"{reason[: _MAX_REASON_LENGTH - 1]}…"
+        return f"{reason} (after “{self.unanswered_earlier}” got no answer)" if self.unanswered_earlier else reason
+
+    @property
+    def is_scored(self) -> bool:
+        """Whether `correct` says anything about the answer."""
+        return not self.excluded and not self.interrupted
+
+    def _describe_miss(self) -> str:
+        if self.excluded:
+            return f"no gold result: {self.excluded}"
+        if self.interrupted:
+            return f"interrupted: {self.error or self.text}"
+        if self.status != "answered":
+            return f"{'asked back' if self.status == 'clarify' else self.status}: {self.text}"
+        if not self.sql:
+            return "the answer has no query"
+        if self.error:
+            return f"the SQL does not run: {self.error}"
+        return self.difference or "the result differs from the gold"
+
 
 def evaluate_case(
     case: Case, setup: str, dialect: Dialect, judging: Callable[[], Judge], ask: Callable[[], Answer]
 ) -> Outcome:
     """Ask one case and score the answer. `judging` makes the judge; a case without a gold result is not asked."""
     outcome = Outcome(id=case.id, setup=setup, question=case.question, difficulty=case.difficulty, gold_sql=case.sql)
+    outcome.thread = case.thread
+    outcome.earlier = [turn.question for turn in case.earlier]
     try:
         try:
             judge = judging()
@@ -91,8 +133,12 @@ def _record_answer(outcome: Outcome, answer: Answer) -> None:
 def _judge_answer(outcome: Outcome, answer: Answer, judge: Judge) -> None:
     if answer.sql:
         try:
-            outcome.correct = judge(answer.sql) and answer.status == "answered"
+            verdict = judge(answer.sql)
             outcome.valid = True
+            if answer.status == "answered":
+                outcome.correct = verdict.correct
+                outcome.difference = verdict.difference
+                outcome.passing_tolerance = verdict.passing_tolerance
         except (QueryError, QueryTimeout) as error:
             outcome.error = str(error)
     outcome.any_correct = outcome.correct or any(_runs_correctly(sql, judge) for sql in answer.candidates)
@@ -100,7 +146,7 @@ def _judge_answer(outcome: Outcome, answer: Answer, judge: Judge) -> None:
 
 def _runs_correctly(sql: str, judge: Judge) -> bool:
     try:
-        return judge(sql)
+        return judge(sql).correct
     except (QueryError, QueryTimeout):
         return False
 
@@ -122,18 +168,45 @@ class OutcomeLog:
         self._path = path
         self.outcomes = _load_earlier_run(path, setup, resume) if path else {}
 
-    def is_done(self, case: Case) -> bool:
-        """Return whether the case has a finished outcome, and has not been edited since."""
+    def list_pending(self, cases: list[Case]) -> list[Case]:
+        """List the cases that are still to be asked. A thread that is not quite done is asked again from its start."""
+        return [case for thread in group_by_thread(cases) if not all(map(self._is_done, thread)) for case in thread]
+
+    def _is_done(self, case: Case) -> bool:
+        """Return whether the case has a finished outcome, and neither it nor what leads up to it was edited since."""
         outcome = self.outcomes.get(case.id)
         if outcome is None or outcome.interrupted:
             return False
-        return outcome.question == case.question and outcome.gold_sql == case.sql
+        earlier = [turn.question for turn in case.earlier]
+        return (outcome.question, outcome.gold_sql, outcome.earlier) == (case.question, case.sql, earlier)
 
     def add(self, outcome: Outcome) -> None:
         self.outcomes[outcome.id] = outcome
         if self._path:
             with self._path.open("a", encoding="utf-8") as file:
                 file.write(outcome.model_dump_json() + "\n")
+
+
+def read_run(path: Path) -> list[Outcome]:
+    """Read the last outcome of each case in a log, without changing the file."""
+    with report_read_errors(path):
+        lines = read_text(path).replace("\r\n", "\n").replace("\r", "\n").split("\n")
+    outcomes: dict[str, Outcome] = {}
+    for number, line in enumerate(lines, 1):
+        if not line.strip():
+            continue
+        try:
+            outcome = Outcome.model_validate_json(line)
+        except ValidationError as error:
+            if outcomes and number == len(lines):  # A killed run may have left half a line.
+                break
+            raise SetupError(
+                f"{path}: line {number} is not the outcome of a case. Give a file that askwell eval --out wrote."
+            ) from error
+        outcomes[outcome.id] = outcome
+    if not outcomes:
+        raise SetupError(f"{path} has no outcomes. Give a file that askwell eval --out wrote.")
+    return list(outcomes.values())
 
 
 def _load_earlier_run(path: Path, setup: str, resume: bool) -> dict[str, Outcome]:

@@ -23,6 +23,7 @@ def summarize_outcomes(outcomes: list[Outcome]) -> dict[str, Any]:
             by_difficulty.setdefault(outcome.difficulty, []).append(outcome)
     recalls = [outcome.table_recall for outcome in scored if outcome.table_recall is not None]
     usages = [outcome.usage for outcome in scored]
+    tolerances = [outcome.passing_tolerance for outcome in scored if outcome.passing_tolerance]
     answered = [outcome for outcome in scored if outcome.status == "answered"]
 
     return _summarize_accuracy(scored) | {
@@ -42,7 +43,20 @@ def summarize_outcomes(outcomes: list[Outcome]) -> dict[str, Any]:
         "model_calls": _summarize_amounts([usage.model_calls for usage in usages]),
         "tokens": _summarize_amounts([usage.input_tokens + usage.output_tokens for usage in usages]),
         "seconds": _summarize_amounts([usage.seconds for usage in usages]),
+        "only_rounding": len(tolerances),
+        "passing_tolerance": max(tolerances, default=None),
+        "failed": [
+            name_case(outcome) | {"reason": outcome.reason, "passing_tolerance": outcome.passing_tolerance}
+            for outcome in scored
+            if not outcome.correct
+        ],
+        "excluded_cases": [name_case(outcome) | {"reason": outcome.reason} for outcome in outcomes if outcome.excluded],
     }
+
+
+def name_case(outcome: Outcome) -> dict[str, Any]:
+    """Return the fields by which every list in a report names a case."""
+    return {"id": outcome.id, "question": outcome.question, "thread": outcome.thread or None}
 
 
 def _is_wrong_without_warning(outcome: Outcome) -> bool:

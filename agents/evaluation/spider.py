@@ -13,7 +13,8 @@ from pathlib import Path
 from pydantic import BaseModel, Field
 
 from agents.evaluation.files import read_json, read_json_lines, report_read_errors
-from agents.evaluation.suite import ONE_RESULT_RULE, Case, Fetch, Judge
+from agents.evaluation.suite import ONE_RESULT_RULE, Case, Fetch, Judge, Verdict
+from data.dialects import Dialect
 from data.errors import QueryError, SetupError
 from data.results import Cell
 from kg.importers.file_reader import read_text
@@ -84,7 +85,7 @@ class SpiderSuite:
                 if description:
                     yield {"table": table.table_name, "column": column, "description": description}
 
-    def make_judge(self, case: Case, fetch: Fetch) -> Judge:
+    def make_judge(self, case: Case, fetch: Fetch, dialect: Dialect) -> Judge:
         rule = self._rules.get(case.id)
         gold_files = self._find_gold_files(case)
         if not gold_files or not rule:
@@ -96,11 +97,11 @@ class SpiderSuite:
                 break  # The scorer gives up here, and does not try the remaining alternatives.
             gold_results.append(gold_columns)
 
-        def is_correct(sql: str) -> bool:
+        def judge(sql: str) -> Verdict:
             columns = to_columns(fetch(sql).rows)
-            return any(contains_gold_columns(columns, gold, rule.ignore_order) for gold in gold_results)
+            return Verdict(any(contains_gold_columns(columns, gold, rule.ignore_order) for gold in gold_results))
 
-        return is_correct
+        return judge
 
     def _find_gold_files(self, case: Case) -> list[Path]:
         """Return the case's one gold result, or its alternatives, whose names end in "_a", "_b" and so on."""

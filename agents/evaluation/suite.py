@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
 
+from data.dialects import Dialect
 from data.results import Result
 
 MAX_ROWS = 1_000_000
@@ -12,8 +13,31 @@ ONE_RESULT_RULE = "A program scores this answer by the result of one query, so t
 
 Fetch = Callable[[str], Result]
 """Runs a query through `Warehouse`, returning at most `MAX_ROWS` rows."""
-Judge = Callable[[str], bool]
-"""Tells whether a query's result is correct. Raises `QueryError` or `QueryTimeout` if the query does not run."""
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """Whether a result is correct."""
+
+    correct: bool
+    difference: str = ""
+    """How a wrong result differs from the gold, if the suite can tell."""
+    passing_tolerance: float | None = None
+    """If they differ only by rounding, the tolerance with which it would be correct."""
+
+
+Judge = Callable[[str], Verdict]
+"""Judges a query's result. Raises `QueryError` or `QueryTimeout` if the query does not run."""
+
+
+@dataclass(frozen=True)
+class Turn:
+    """One message of a thread."""
+
+    question: str
+    sql: str
+    """The gold query, or "" if the message only sets the scene."""
+    notes: str
 
 
 @dataclass(frozen=True)
@@ -27,6 +51,22 @@ class Case:
     database: str = ""
     notes: str = ""
     difficulty: str = ""
+    thread: str = ""
+    """The name of its conversation, or "" if it is asked on its own."""
+    earlier: tuple[Turn, ...] = ()
+    """All that comes before it in its thread."""
+
+    @property
+    def turn(self) -> Turn:
+        return Turn(self.question, self.sql, self.notes)
+
+
+def group_by_thread(cases: list[Case]) -> list[list[Case]]:
+    """Group cases into conversations, keeping their order. A case with no thread is one by itself."""
+    threads: dict[str | int, list[Case]] = {}
+    for position, case in enumerate(cases):
+        threads.setdefault(case.thread or position, []).append(case)
+    return list(threads.values())
 
 
 class Suite(Protocol):
@@ -45,5 +85,5 @@ class Suite(Protocol):
     def read_descriptions(self, database: str) -> Iterable[dict[str, str]]:
         """Return the suite's own documentation of a database, as rows of `table`, `column` and `description`."""
 
-    def make_judge(self, case: Case, fetch: Fetch) -> Judge:
+    def make_judge(self, case: Case, fetch: Fetch, dialect: Dialect) -> Judge:
         """Return the judge for a case. Raises `QueryError` or `QueryTimeout` if there is no gold result."""

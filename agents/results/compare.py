@@ -48,10 +48,10 @@ def _count_rows(columns: list[_Column]) -> Counter[tuple[Cell, ...]]:
 
 
 def _to_rounded_columns(result: Result) -> list[_Column]:
-    return [[_round_cell(cell) for cell in column] for column in zip(*result.rows, strict=True)]
+    return [[round_cell(cell) for cell in column] for column in zip(*result.rows, strict=True)]
 
 
-def _round_cell(cell: Cell) -> Cell:
+def round_cell(cell: Cell) -> Cell:
     """Round a fraction. A whole number stays exact, even if adding floats has left it slightly off."""
     if not isinstance(cell, float | Decimal) or cell == round(cell):
         return cell

@@ -1,10 +1,12 @@
 """Runs an evaluation: builds a graph for each of a suite's databases, and asks its cases in parallel."""
 
 import json
-from collections.abc import Callable, Generator, Mapping
+from collections.abc import Generator, Mapping
 from concurrent.futures import ThreadPoolExecutor, as_completed
-from contextlib import nullcontext
+from contextlib import closing, nullcontext
 from dataclasses import dataclass, replace
+from decimal import Decimal
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Literal
@@ -15,15 +17,18 @@ from agents.core.answer import Answer, QueryResult
 from agents.core.question import Effort, Question
 from agents.evaluation.baseline import answer_with_one_prompt
 from agents.evaluation.baseline_agent import answer_with_plain_agent
+from agents.evaluation.custom_suite import CustomSuite
 from agents.evaluation.leakage import count_leaked_cases, forbid_opening
 from agents.evaluation.outcomes import Outcome, evaluate_case
-from agents.evaluation.suite import MAX_ROWS, Case, Suite
+from agents.evaluation.suite import MAX_ROWS, Case, Suite, Turn, group_by_thread
 from agents.pipeline.answer_question import answer_question
 from bot.app.lifecycle import close_on_exit
 from bot.app.service import Service
 from bot.app.settings import Settings
+from bot.ops.eval_threads import EvalThread
 from data.results import Result
 from kg.store.queries import PastQuery
+from kg.store.team_db import TeamStore
 
 GraphKind = Literal["schema", "synthetic", "mined", "team"]
 Baseline = Literal["one-prompt baseline", "plain-agent baseline"]
@@ -49,34 +54,39 @@ class EvalRunner:
     """The number of cases so far that could be looked up in the graph."""
 
     @property
+    def tolerance(self) -> float:
+        """The most by which a figure may be off. A public benchmark has only its own rule."""
+        return self.suite.tolerance if isinstance(self.suite, CustomSuite) else 0
+
+    @property
     def setup(self) -> str:
-        """How the cases are asked. It is stored with each outcome, and a resumed run must match it exactly."""
+        """How the cases are asked and scored. It is stored with each outcome, and a resumed run must match it."""
+        scoring = f", tolerance {format_tolerance(self.tolerance)}" if self.tolerance else ""
         if self.predictions is not None:
-            return "predictions"
+            return f"predictions{scoring}"
         method = self.baseline or f"effort {self.effort}"
         model = self.settings.get_model("writer") if self.settings.has_llm else "no model"
         evidence = "on" if self.evidence else "off"
-        return f"{method}, {model}, {self.graph} graph, evidence {evidence}"
+        return f"{method}, {model}, {self.graph} graph, evidence {evidence}{scoring}"
 
-    def run_cases(
-        self, cases: list[Case], is_done: Callable[[Case], bool], concurrency: int
-    ) -> Generator[Outcome, None, None]:
-        """Yield the outcome of each case that is not done yet, one database at a time."""
+    def run_cases(self, cases: list[Case], pending: list[Case], concurrency: int) -> Generator[Outcome, None, None]:
+        """Yield the outcome of each of the cases that is pending, one database at a time. One worker asks a thread."""
         for database in sorted({case.database for case in cases}):
             database_cases = [case for case in cases if case.database == database]
             with (
                 TemporaryDirectory(prefix="askwell-eval-") as folder,
                 close_on_exit(self._make_service(database, Path(folder))) as service,
+                closing(TeamStore(Path(folder, "threads", "team.db"))) as scratch,
             ):
                 if self.predictions is None and self.graph != "team":
                     self._build_graph(service, database)
                     self.overlap += count_leaked_cases(database_cases, service.open_view())
                 pool = ThreadPoolExecutor(concurrency)
                 try:
-                    pending = [case for case in database_cases if not is_done(case)]
-                    futures = [pool.submit(self._evaluate, case, service) for case in pending]
+                    threads = group_by_thread([case for case in pending if case.database == database])
+                    futures = [pool.submit(self._evaluate_thread, thread, service, scratch) for thread in threads]
                     for future in as_completed(futures):
-                        yield future.result()
+                        yield from future.result()
                 finally:
                     pool.shutdown(cancel_futures=True)
 
@@ -103,29 +113,38 @@ class EvalRunner:
                 _import_rows(service, "questions", [{"question": case.question, "sql": case.sql} for case in solved])
             service.knowledge_base.build()
 
-    def _evaluate(self, case: Case, service: Service) -> Outcome:
-        return evaluate_case(
-            case,
-            self.setup,
-            service.dialect,
-            lambda: self.suite.make_judge(case, lambda sql: _run_for_scoring(sql, service)),
-            lambda: self._answer(case, service),
-        )
+    def _evaluate_thread(self, cases: list[Case], service: Service, scratch: TeamStore) -> list[Outcome]:
+        principal = service.identify_local_user(user=EVAL_USER)
+        thread = EvalThread(service, scratch, principal, partial(self._ask, service))
+        fetch = partial(_run_for_scoring, service=service)
+        outcomes = []
+        for case in cases:
+            make_judge = partial(self.suite.make_judge, case, fetch, service.dialect)
+            answer = partial(thread.answer if self.predictions is None else self._look_up_prediction, case)
+            outcome = evaluate_case(case, self.setup, service.dialect, make_judge, answer)
+            if outcome.is_scored:
+                outcome.unanswered_earlier = thread.find_unanswered(case)
+            outcomes.append(outcome)
+        return outcomes
 
-    def _answer(self, case: Case, service: Service) -> Answer:
-        if self.predictions is not None:
-            if sql := self.predictions.get(case.id):
-                return Answer.from_query("answered", "", QueryResult(sql))
-            return Answer("declined", "There is no prediction for this case.")
+    def _look_up_prediction(self, case: Case) -> Answer:
+        if self.predictions and (sql := self.predictions.get(case.id)):
+            return Answer.from_query("answered", "", QueryResult(sql))
+        return Answer("declined", "There is no prediction for this case.")
 
-        question = Question(case.question, effort=self.effort, output_rules=self.suite.output_rules)
-        if self.evidence:
-            question = replace(question, notes=case.notes)
-        with service.open_run(service.identify_local_user(user=EVAL_USER), case.question) as run:
-            if self.graph == "team":
-                run.view = replace(run.view, held_out=PastQuery(case.sql, case.question))
+    def _ask(self, service: Service, question: Question, turn: Turn) -> Answer:
+        notes = turn.notes if self.evidence else ""
+        question = replace(question, effort=self.effort, notes=notes, output_rules=self.suite.output_rules)
+        with service.open_run(service.identify_local_user(user=EVAL_USER), turn.question) as run:
+            if self.graph == "team" and turn.sql:
+                run.view = replace(run.view, held_out=PastQuery(turn.sql, turn.question))
             answer = _BASELINES[self.baseline] if self.baseline else answer_question
             return answer(question, run)
+
+
+def format_tolerance(tolerance: float) -> str:
+    """Write a tolerance as people type it, with no exponent."""
+    return f"{Decimal(str(tolerance)).normalize():f}"
 
 
 def _import_rows(service: Service, name: str, rows: list[dict[str, str]]) -> None:

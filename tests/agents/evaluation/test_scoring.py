@@ -49,7 +49,7 @@ def result(rows):
 @pytest.fixture(scope="module")
 def bird(tmp_path_factory):
     suite = load_suite(benchmark_folders.create_bird_folder(tmp_path_factory.mktemp("bird")), 5)
-    return lambda sql, gold: suite.make_judge(Case("1", "", gold, "shop"), None)(sql)
+    return lambda sql, gold: suite.make_judge(Case("1", "", gold, "shop"), None, None)(sql).correct
 
 
 @pytest.mark.parametrize("name", VERDICTS)
