@@ -125,11 +125,11 @@ def test_threads_follow_up_on_their_own_answers_and_are_not_stored(governed, ask
     monkeypatch.setenv("ASKWELL_HOME", str(governed.folder))
     first, second = (
         " ".join(json.loads(askwell("ask", f"{metric} by month", "--json").stdout)["sql"].split()).replace('"', '""')
-        for metric in ("revenue", "orders")
+        for metric in ("revenue", "returns")
     )
     suite = write_file(
         tmp_path / "suite.csv",
-        f'thread,question,sql\na,revenue,\nb,orders,\na,by month,"{first}"\nb,by month,"{second}"\n'
+        f'thread,question,sql\na,revenue,\nb,returns,\na,by month,"{first}"\nb,by month,"{second}"\n'
         f'c,gibberish,\nc,by month,"{first}"\n',
     )
     figures = json.loads(askwell("eval", suite, "--json").stdout)
@@ -149,7 +149,7 @@ def test_a_case_that_is_excluded_or_not_selected_still_sets_the_scene(report, pr
     )
     figures = report(suite, "--baseline", "--difficulty", "hard")
     assert (figures["cases"], figures["correct"], figures["excluded"]) == (1, 1, 1)
-    assert [(prompt.count("first words"), prompt.count("again\n")) for prompt in prompts] == [(1, 0), (1, 1), (1, 2)]
+    assert [(prompt.count("first words"), prompt.count("again")) for prompt in prompts] == [(1, 0), (1, 1), (1, 2)]
 
 
 def test_a_sample_draws_whole_threads(report, jsonl, tmp_path):
