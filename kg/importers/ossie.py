@@ -8,7 +8,7 @@ import re
 from collections import Counter
 from typing import Any
 
-from ruamel.yaml import YAMLError
+from ruamel.yaml.error import YAMLError
 from sqlglot import exp
 
 from data.errors import QueryError
@@ -137,7 +137,7 @@ class _ModelConverter:
         }
         labels = [other.label for owner in self._model.datasets for other in owner.fields]
         if field.label and labels.count(field.label) == 1:  # A label that several fields share is a category.
-            fields["synonyms"] += self._spell_synonyms([field.label], field)
+            fields["synonyms"] = self._spell_synonyms([*field.ai_context.synonyms, field.label], field)
         if holds_times(field, value, self._scope.get_table(dataset)):
             fields |= {"type": "time", "grain": find_truncation(value)}
         elif self._holds_amounts(dataset, field, value, entity):
@@ -167,14 +167,33 @@ class _ModelConverter:
         if not 0 < len(set(source_columns)) == len(source_columns) == len(target_columns):
             raise Unsupported("its `from_columns` and `to_columns` do not pair up")
         fields = {
-            "name": relationship.name,
+            "name": self._name_relationship(relationship, source, target),
             "from": self._scope.make_name(source.name),
             "to": self._scope.make_name(target.name),
             "columns": dict(zip(source_columns, target_columns, strict=True)),
             "source_location": self._file_name,
         }
-        self.spec.relationships.append(Relationship.model_validate(fields))
-        self._add_instructions(slugify(relationship.name), relationship)
+        converted = Relationship.model_validate(fields)
+        self.spec.relationships.append(converted)
+        self._add_instructions(f"{converted.source}.{converted.name}", relationship)
+        self._drop_key_synonyms(converted)
+
+    def _name_relationship(self, relationship: OssieRelationship, source: Dataset, target: Dataset) -> str:
+        """Shorten a name such as `sales_to_store`, which gives no role, because answers show it."""
+        plain_words = {"fk", "to", *name_to_phrase(source.name), *name_to_phrase(target.name)}
+        pairs = [(slugify(other.source), slugify(other.target)) for other in self._model.relationships]
+        is_alone = pairs.count((slugify(source.name), slugify(target.name))) == 1
+        is_plain = is_alone and plain_words.issuperset(name_to_phrase(relationship.name))
+        return self._scope.make_name(target.name) if is_plain else relationship.name
+
+    def _drop_key_synonyms(self, relationship: Relationship) -> None:
+        """Let "store" mean the joined entity, which has names, and not the key that refers to it."""
+        entities = {entity.name: entity for entity in self.spec.entities}
+        target = entities[relationship.target]
+        phrases = {name_to_phrase(target.name), *map(normalize_phrase, target.synonyms)}
+        for attribute in entities[relationship.source].attributes:
+            if target.key and attribute.sql.strip('"') in relationship.columns:
+                attribute.synonyms = [text for text in attribute.synonyms if normalize_phrase(text) not in phrases]
 
     def _add_metrics(self) -> None:
         common_fields = {metric.name: self._make_common_fields(metric) for metric in self._model.metrics}

@@ -1,7 +1,7 @@
 """The parts of an Apache Ossie (formerly Open Semantic Interchange) file, in versions 0.1 and 0.2."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from typing import Annotated, Any
 
@@ -134,7 +134,8 @@ class OssieModel(Part):
 
     @model_validator(mode="after")
     def _require_unique_names(self) -> "OssieModel":
-        for parts in (self.datasets, self.metrics, *(dataset.fields for dataset in self.datasets)):
+        groups: list[Sequence[Part]] = [self.datasets, self.metrics, *(dataset.fields for dataset in self.datasets)]
+        for parts in groups:
             for name, count in Counter(slugify(part.name) for part in parts).items():
                 if count > 1:
                     raise ValueError(f"the name `{name}` is used {count} times")

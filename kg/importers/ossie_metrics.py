@@ -139,7 +139,11 @@ class MetricConverter:
         return self._scope.make_name(datasets[0].name)
 
     def _make_measure_fields(self, tree: exp.Expr, base: str) -> dict[str, Any]:
-        time = choose_calendar_time(self._joins.get(Entity, base), self._spec)
+        scope = self._scope
+        given_count = sum(scope.make_name(join.source) == base for join in scope.model.relationships)
+        has_all_joins = given_count == sum(join.source == base for join in self._spec.relationships)
+        # A relationship that was left out may be the one that dates the rows.
+        time = choose_calendar_time(self._joins.get(Entity, base), self._spec) if has_all_joins else ""
         return {"entity": base, "sql": self._scope.write_sql(tree, base), "time": time}
 
     def _make_formula_fields(self, tree: exp.Expr) -> dict[str, Any]:

@@ -56,7 +56,7 @@ def _parse_own(sql: str, dialect: Dialect) -> exp.Expr:
         raise Unsupported("its expression is not a value")
     for call in reversed(list(tree.find_all(exp.Anonymous))):
         call.replace(_translate(call, dialect))
-    return tree.this.pop()  # type: ignore[no-any-return]
+    return tree.this.pop()
 
 
 def _translate(call: exp.Anonymous, dialect: Dialect) -> exp.Expr:

@@ -43,16 +43,18 @@ def find_truncation(value: exp.Expr) -> str:
 def choose_own_time(entity: Entity, table: KnownTable, spec: ModelSpec) -> str | None:
     """Return the attribute that is named for the row's own event, as `order_date` is and `shipped_at` is not.
 
-    A plain `date` or `created_at` counts only where no other dataset refers to the rows: a store is not an event.
+    A plain `date` or `created_at` counts only if it is the one time of rows that no other dataset refers to. Stores
+    and subscriptions are not events.
     """
     if is_people_table(table) or _is_calendar(entity):
         return None
     nouns = set(name_to_phrase(entity.name)) - _TABLE_WORDS
     own_words = {*nouns, *(noun + word for noun in nouns for word in _TIME_WORDS)}
+    is_event = len(_list_times(entity)) == 1 and not _is_referenced(entity, spec)
     candidates = []
     for attribute in _list_times(entity):
         events = _drop_prefix(attribute.name) - _TIME_WORDS
-        if (events and events <= own_words) or (events <= {"created"} and not _is_referenced(entity, spec)):
+        if (events and events <= own_words) or (is_event and events <= {"created"}):
             candidates.append(attribute.name)
     return candidates[0] if len(candidates) == 1 else None
 
