@@ -204,7 +204,7 @@ def _fill(query: PastQuery, entries: Sequence[_Entry], view: View, calendar: Cal
         if metric_query := section.metric_query:
             filled = _fill_metric_query(metric_query, entries, move, view)
             sql = compile_query(filled, view.semantic_model, calendar).sql
-            section = replace(section, sql=sql, request=filled.model_dump_json())  # noqa: PLW2901
+            section = replace(section, sql=sql, request=filled.model_dump_json())
         else:
             sql = section.sql
             if any(change.is_other_period for change in move.changes) or (
@@ -213,7 +213,7 @@ def _fill(query: PastQuery, entries: Sequence[_Entry], view: View, calendar: Cal
                 sql = change_periods(sql, move, view, query.replaced_query)
             sql, renamed = rename_aliases(EditableSql(_fill_sql(sql, entries, view), view), rewordings)
             names |= renamed
-            section = replace(section, sql=sql)  # noqa: PLW2901
+            section = replace(section, sql=sql)
         sections.append(reword_section(section, rewordings))
     return replace(
         query,

@@ -109,6 +109,7 @@ _MODAL = Draft202012Validator(
         submit=_plain(24),
         close=_plain(24),
         callback_id=text(255),
+        external_id=text(255),
         private_metadata=STRING | {"maxLength": 3000},
         clear_on_close=BOOLEAN,
         notify_on_close=BOOLEAN,

@@ -7,6 +7,7 @@ from bot.ops.dry_run.figures import Failure, Side, are_equal, format_difference,
 from data.results import Result
 from kg.store.queries import PastQuery
 from kg.store.sections import SavedSection
+from kg.taught.matching import VerifiedQueries
 
 _MAX_ROW_LENGTH = 120
 
@@ -25,10 +26,12 @@ class VerifiedReport:
 
 def check_verified_queries(before: Side, after: Side) -> VerifiedReport:
     """Validate each query that is verified after the import, and run both versions of those whose SQL changes."""
-    earlier = {query.key: query for query in before.view.sources.queries.list_verified()}
+    earlier = {query.keys[0]: query for query in before.view.sources.queries.list_verified()}
     report = VerifiedReport()
     for query in sorted(after.view.sources.queries.list_verified(), key=lambda query: query.plain_question):
-        old_sections = earlier[query.key].list_sections() if query.key in earlier else ()
+        newly_changed = set(_find_changed_terms(query, after)) - set(_find_changed_terms(query, before))
+        report.breaking += [f"“{query.question}”: the meaning of “{term}” changes." for term in sorted(newly_changed)]
+        old_sections = earlier[query.keys[0]].list_sections() if query.keys[0] in earlier else ()
         for index, section in enumerate(query.list_sections()):
             title = _name_section(query, index)
             new_sql = _find_working_sql(section, after)
@@ -39,6 +42,10 @@ def check_verified_queries(before: Side, after: Side) -> VerifiedReport:
             elif isinstance(old_sql, str) and old_sql != new_sql:
                 _compare_results(title, before.run(old_sql), after.run(new_sql), report)
     return report
+
+
+def _find_changed_terms(query: PastQuery, side: Side) -> list[str]:
+    return VerifiedQueries(side.view, side.calendar).find_changed_terms(query)
 
 
 def _name_section(query: PastQuery, index: int) -> str:

@@ -310,4 +310,7 @@ def test_growth_from_before_the_data_is_not_drawn(service):
     ],
 )
 def test_written_sql_gains_only_the_units_and_dates_that_are_certain(service, sql, summary):
-    assert service.answer(Question("saved", saved_query=SavedQuery((SavedSection(sql),)))).summary == summary
+    assert (
+        service.answer(Question("saved", saved_query=SavedQuery((SavedSection(sql),), is_exact=True))).summary
+        == summary
+    )

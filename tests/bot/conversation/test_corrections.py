@@ -1,6 +1,7 @@
 """What a steward corrects, notes or takes back holds on every way to an answer."""
 
 import json
+import re
 
 import pytest
 
@@ -272,8 +273,7 @@ def test_the_list_groups_like_questions_and_is_paged_and_dismissed(team):
         team.ask(text)
     home = team.open_home()
     assert "Unanswered (3 of 23)\n“whales doing”, asked 3 times" in home.text
-    terms = team.press(home, "Show all 23", "Dana", beside="Unknown terms")
-    assert ("“10”" in terms.text, "“every”" in terms.text) == (False, False)
+    assert re.findall("“(\\w+)”, in", home.text) == ["zorb", "whales"]
     page = team.press(team.press(home, "Show all 23", "Dana"), "Next", "Dana")
     assert "Unanswered (21 to 23 of 23)" in page.text
     assert "Unanswered (21 to 22 of 22)" in team.press(page, "Dismiss", "Dana").text

@@ -49,16 +49,23 @@ def test_a_steward_corrects_and_verifies_and_it_counts_at_once(bot, slack, api, 
     thread, answer = generated(slack, api, "orders placed")
     slack.click(answer, "Verify", user="U2")
     form = slack.wait_view()
-    assert "no column `tst`" in slack.submit(form, {"sql": COUNT + " WHERE NOT tst"}, user="U2")["errors"]["sql"]
+    assert "no column `tst`" in visible_text(slack.submit_and_wait(form, {"sql": COUNT + " WHERE NOT tst"}, "U2"))
     assert "Only a steward" in slack.submit(form, {"sql": REAL}, user="U1")["errors"]["question"]
     frozen = {"question": "orders last month", "sql": COUNT + " WHERE placed_on >= '2024-02-01'"}
-    assert "fixed dates" in slack.submit(form, frozen, user="U2")["errors"]["sql"]
-    assert slack.submit(form, {"sql": REAL}, user="U2") is None
-    assert "Support One verified “orders placed” with corrected SQL" in visible_text(slack.wait_reply(thread))
+    assert "fixed dates" in visible_text(slack.submit_and_wait(form, frozen, "U2"))
+    assert "Orders: 3" in visible_text(slack.submit_and_wait(form, {"sql": REAL}, "U2"))
+    assert slack.wait_reply(thread)["text"].endswith("This replaces my earlier reply. Orders: 3")
     again = visible_text(slack.wait_reply(slack.say("<@UBOT> Orders placed?")))
     assert (again.startswith("Orders: 3"), "Verified by Support One" in again) == (True, True)
     assert search_examples("orders placed by week", bot.open_view(), 1)[0].sql == REAL
     assert '"question": "orders placed"' in askwell("export").stdout
+
+
+def test_a_steward_who_closes_the_form_gets_its_outcome_and_their_sql(bot, slack, api):
+    slack.click(generated(slack, api, "orders placed")[1], "Verify", user="U2")
+    slack.submit(slack.wait_view(), {"sql": COUNT + " WHERE NOT tst"}, user="U2", then_close=True)
+    told = slack.wait_reply(None)
+    assert (told["channel"], "was not verified" in told["text"], "NOT tst" in visible_text(told)) == ("DU2", True, True)
 
 
 def test_a_verified_last_month_stays_relative(bot, slack, tmp_path, monkeypatch):
@@ -70,7 +77,7 @@ def test_a_verified_last_month_stays_relative(bot, slack, tmp_path, monkeypatch)
     march = calendar.now.replace(year=2024, month=3, day=15)
     monkeypatch.setattr(bot, "calendar", lambda: type(calendar)(march))
     slack.click(slack.wait_reply(slack.say("<@UBOT> takings last month")), "Verify", user="U2")
-    assert slack.submit(slack.wait_view(), {"question": "our haul last month"}, user="U2") is None
+    slack.submit_and_wait(slack.wait_view(), {"question": "our haul last month"}, "U2")
     answers = [bot.answer(Question("our haul last month"))]
     march += timedelta(days=30)
     answers.append(bot.answer(Question("our haul last month")))

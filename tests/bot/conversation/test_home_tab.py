@@ -90,8 +90,8 @@ def test_a_steward_fixes_each_kind_of_problem_from_home(bot, slack, api, jsonl):
     for beside, inputs, title in [
         ("“whales”", {"meaning": "total over 50"}, "Unknown terms"),
         ("“orders of whales”", {"sql": "SELECT count(*) FROM orders WHERE total > 50"}, "Unanswered"),
-        ("“Product count”", {"sql": "SELECT count(*) FROM products WHERE price > 5"}, "Marked wrong"),
-        ("“the oldest”", {"sql": "SELECT min(placed_on) FROM orders"}, "no longer run"),
+        ("“how many products”", {"sql": "SELECT count(*) FROM products WHERE price > 5"}, "Marked wrong"),
+        ("“the oldest”", {"sql": "SELECT min(placed_on) FROM orders"}, "to check again"),
     ]:
         assert title in visible_text(slack.homes["U2"][-1])
         slack.click_at_home(beside, user="U2")

@@ -15,6 +15,7 @@ from bot.app.service import Service
 from bot.app.settings import Settings
 from bot.slack.auth import SCOPES
 from bot.store.answers import AnswerStore, StoredAnswer
+from bot.store.feedback import FeedbackStore
 from kg.store.queries import PastQuery
 from kg.store.team_db import timestamp_now
 from tests.fakes.block_kit import visible_text
@@ -100,7 +101,7 @@ def test_export_then_import_restores_all_that_people_taught(own_store, askwell, 
     stored_answer = StoredAnswer(
         "C1", "1", "1", "U1", "bands?", "answered", "", "SELECT name FROM bands", "", "", "", "bo"
     )
-    AnswerStore(old.team_db).rate(AnswerStore(old.team_db).add(stored_answer), "U1", "helpful")
+    FeedbackStore(old.team_db).rate(AnswerStore(old.team_db).add(stored_answer), "U1", "helpful")
     old.build()
 
     def read_knowledge(service):

@@ -14,7 +14,8 @@ from data.policy import Grant, Policy
 from kg.build.steps.clusters import find_clusters
 from kg.search.examples import search_examples
 from kg.search.tables import search_tables
-from kg.search.verified import find_related_questions, find_verified_query
+from kg.search.verified import find_related_questions
+from kg.taught.matching import VerifiedQueries
 from tests.fixtures.finding import found
 
 
@@ -91,9 +92,9 @@ def test_what_a_policy_hides_is_absent(service, jsonl):
     service.knowledge_base.import_files([jsonl("log", pay)])
     whole = service.open_view()
     narrow = service.knowledge_base.open_view(Policy.from_grants(Grant(("main.order*",))))
-    assert find_verified_query("total pay", whole)
+    assert VerifiedQueries(whole, service.calendar()).find("total pay")
     assert search_examples("total pay", whole, 3)
-    assert not find_verified_query("total pay", narrow)
+    assert not VerifiedQueries(narrow, service.calendar()).find("total pay")
     assert not search_examples("total pay", narrow, 3)
     assert not find_related_questions("pay", narrow)
     assert set(found("salaries of customers with orders", narrow)) == {"orders", "order_lines"}
@@ -106,7 +107,7 @@ def test_a_frozen_period_is_not_verified(service, jsonl):
         [jsonl("log", {"question": "orders last month", "sql": sql, "verified_by": "ana"})]
     )
     assert "fixed dates for “last month”" in service.knowledge_base.build().remarks[0]
-    assert find_verified_query("orders last month", service.open_view()) is None
+    assert VerifiedQueries(service.open_view(), service.calendar()).find("orders last month") is None
 
 
 def test_importing_again_replaces_and_a_bad_file_changes_nothing(service, jsonl, tmp_path):

@@ -10,6 +10,7 @@ from bot.app import definitions
 from bot.app.service import Service
 from bot.app.settings import Settings
 from bot.store.answers import AnswerStore, StoredAnswer
+from bot.store.feedback import FeedbackStore
 from data.errors import SetupError
 from data.policy import Grant, Policy
 from kg.search.columns import search_columns
@@ -31,7 +32,7 @@ def record_answer(service, sql, login="ana", channel="C1", votes=()):
         StoredAnswer(channel, "1", "1", "U1", "complaints so far", "answered", "", sql, "", "", "", login)
     )
     for voter, verdict in enumerate(votes):
-        answers.rate(answer_id, f"U{voter}", verdict)
+        FeedbackStore(service.team_db).rate(answer_id, f"U{voter}", verdict)
 
 
 @pytest.fixture

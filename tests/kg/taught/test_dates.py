@@ -72,8 +72,8 @@ def test_every_storage_moves_with_or_without_the_metric_query(engine, zone, tmp_
 
 @pytest.mark.parametrize("name", ["postgres", "trino", "snowflake"])
 def test_the_merge_reads_every_dialect(governed, name):
-    from data.dialects import DIALECTS  # noqa: PLC0415
-    from kg.taught.editable_sql import apply_splices  # noqa: PLC0415
+    from data.dialects import DIALECTS
+    from kg.taught.editable_sql import apply_splices
 
     view = governed.open_view()
     query = MetricQuery(metrics=["revenue"], period="last month", grain="day", compare=True)
