@@ -95,10 +95,10 @@ def retarget_query(query: MetricQuery, move: Move) -> tuple[MetricQuery, MetricQ
             continue
         changes = [change for change in move.changes if have_same_days(change.old, period)]
         is_fixed = any(have_same_days(period, other) for other in move.fixed)
-        if len(changes) + is_fixed > 1:
+        if len({change.new for change in changes}) + is_fixed > 1:
             return None
         if changes:
-            [change] = changes
+            change = changes[0]
             looks_back = query.compare and not query.compare_to
             if looks_back and not change.keeps_length:
                 return None

@@ -1,5 +1,6 @@
 """Carries a steward's edit of compiled SQL over to the SQL that is compiled for other days."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from difflib import SequenceMatcher
@@ -11,6 +12,7 @@ from data.sql.parsing import tokenize
 from kg.taught.editable_sql import Splice
 
 _OPERATORS = {">=", "<", ">", "<=", "="}
+_DATE = re.compile(r"\d{4}-\d\d|\d{8}")
 _MAX_WORDS_TO_OPERATOR = 3
 """As in `>= CAST (`."""
 
@@ -39,11 +41,16 @@ class _Word:
 
 
 def merge_edit(edited_sql: str, old_sql: str, new_sql: str, dialect: Dialect) -> Merge | None:
-    """Find in the edit each part of `old_sql` that differs in `new_sql`. Returns None if the edit touches one."""
+    """Find in the edit each part of `old_sql` that differs in `new_sql`. Returns None if the edit touches one.
+
+    So it does if the edit changes one of the compiler's dates.
+    """
     edited, old, new = (_split_words(sql, dialect) for sql in (edited_sql, old_sql, new_sql))
     matcher = SequenceMatcher(None, [word.key for word in old], [word.key for word in edited], autojunk=False)
     kept = {block.a + step: block.b + step for block in matcher.get_matching_blocks() for step in range(block.size)}
-    own = [word for position, word in enumerate(edited) if position not in set(kept.values())]
+    if any(word.is_constant and _DATE.search(word.key) and at not in kept for at, word in enumerate(old)):
+        return None
+    own = [edited[position] for position in set(range(len(edited))).difference(kept.values())]
     own_keys = {word.key for word in own}
     splices = []
     for start, end, new_words in _iter_differences(old, new):

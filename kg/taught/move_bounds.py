@@ -41,6 +41,7 @@ class _BoundMover:
         self._query = query
         self._move = move
         self._moved: dict[Bound, tuple[date, _Window]] = {}
+        self._staying: set[Bound] = set()
         self._named = [_Window(change, change.old, change.new) for change in move.changes]
         self._implied = [window for change in move.changes for window in _iter_implied_windows(change, move)]
 
@@ -55,7 +56,7 @@ class _BoundMover:
         if self._moved and all(window.is_derived for _, window in self._moved.values()):
             raise self._make_error(next(iter(self._moved)))
         for group in ranges:
-            loose = [bound for bound in group if bound not in self._moved]
+            loose = [bound for bound in group if bound not in self._moved and bound not in self._staying]
             for bound in loose:
                 if self._may_belong(bound, is_closed=len(loose) > 1 or bound.operator == "="):
                     raise self._make_error(bound)
@@ -71,6 +72,7 @@ class _BoundMover:
                 if any(have_same_days(found, period) for period in self._move.fixed):
                     if windows:
                         raise self._make_error(lower)
+                    self._staying |= {lower, upper}
                     continue
                 windows = windows or [window for window in self._implied if have_same_days(window.old, found)]
                 if len({window.new and (window.new.start, window.new.end) for window in windows}) > 1:

@@ -19,7 +19,7 @@ from kg.taught.question_periods import Move, clean_phrase, find_periods, plan_mo
 from kg.taught.renaming import Rewording, rename_aliases, reword_section
 from kg.taught.template import MAX_READINGS, Words, iter_readings, list_spellings, read_period, split_template
 from kg.taught.value_places import ValueSource, has_words, match_text, tie_condition, tie_value
-from kg.text.normalize import MARKED_PLACE, strip_marks
+from kg.text.normalize import MARKED_PLACE, find_frozen_period, strip_marks
 from kg.text.periods import Calendar
 from kg.view import View
 
@@ -74,18 +74,15 @@ def check_places(query: PastQuery, view: View, calendar: Calendar) -> None:
         return
     try:
         places = _read_places(query, view, calendar)
-        # A period under another spelling takes the way of any other period.
-        entries = [
-            _Entry(place, place.text, f"the {place.period}" if place.period else place.content) for place in places
-        ]
+        entries = [_Entry(place, place.text, _respell(place)) for place in places]
         _fill(query, entries, view, _go_back(query, calendar))
     except QueryError as error:
         raise UnclearPlace(f"The marked places cannot be checked. {error}") from error
-    for section in query.list_sections() if query.as_of else ():
-        if not section.request and plan_move(query.plain_question, _get_day(query), calendar, {}).changes:
-            day = date.fromisoformat(query.as_of)
-            if not any(place.period for place in places):
-                require_movable(section.sql, query.plain_question, day, view, calendar, query.replaced_query)
+    as_of = _get_day(query)
+    if as_of and plan_move(query.plain_question, as_of, calendar, {}).changes:
+        for section in query.list_sections():
+            if not section.request:
+                require_movable(section.sql, query.plain_question, as_of, view, calendar, query.replaced_query)
 
 
 def fill_places(query: PastQuery, asked: str, view: View, calendar: Calendar) -> Filled | None:
@@ -108,6 +105,11 @@ def fill_places(query: PastQuery, asked: str, view: View, calendar: Calendar) ->
     new = " and ".join(f"“{entry.text}”" for entry in changed)
     remarks = (f"Verified for {old}, and run for {new}.",) if changed else ()
     return Filled(replace(filled, question=asked.replace("{", "").replace("}", "")), remarks)
+
+
+def _respell(place: _Place) -> Value | Decimal:
+    """Return a place's own content, with a period spelled differently, so that it is bound as another one would be."""
+    return f"the {place.period}" if place.period else place.content
 
 
 def _get_day(query: PastQuery) -> date | None:
@@ -177,13 +179,7 @@ def _read_entries(
         elif place.period:
             phrase = read_period(text, calendar)
             content = clean_phrase(phrase) or None
-            text = (
-                text
-                if len(text.split()) == len(phrase.split())
-                else text[text.lower().find(phrase.split()[0]) :]
-                if phrase
-                else ""
-            )
+            text = " ".join([word for word in text.split() if word.lower() != "the"][-len(phrase.split()) :])
         else:
             content = read_number(text)
         if content is None:
@@ -198,23 +194,23 @@ def _fill(query: PastQuery, entries: Sequence[_Entry], view: View, calendar: Cal
     if not phrases.keys() <= {change.old_phrase for change in move.changes}:
         raise UnclearPlace("A marked period runs into the words around it. Put the braces around all of it.")
     rewordings = [_make_rewording(entry, move, view) for entry in entries if entry.is_changed]
+    rewordings += [
+        Rewording(change.old_phrase, change.new_phrase, tuple(list_date_words(change.old)))
+        for change in move.changes
+        if not change.is_other_period and change.old != change.new
+    ]
     sections = []
     names: dict[str, str] = {}
     for section in query.list_sections():
+        request = ""
         if metric_query := section.metric_query:
             filled = _fill_metric_query(metric_query, entries, move, view)
-            sql = compile_query(filled, view.semantic_model, calendar).sql
-            section = replace(section, sql=sql, request=filled.model_dump_json())  # noqa: PLW2901
+            sql, request = compile_query(filled, view.semantic_model, calendar).sql, filled.model_dump_json()
         else:
-            sql = section.sql
-            if any(change.is_other_period for change in move.changes) or (
-                query.as_of and _get_day(query) != calendar.now.date()
-            ):
-                sql = change_periods(sql, move, view, query.replaced_query)
-            sql, renamed = rename_aliases(EditableSql(_fill_sql(sql, entries, view), view), rewordings)
+            sql = _fill_sql(_fill_periods(query, section.sql, move, view), entries, view)
+            sql, renamed = rename_aliases(EditableSql(sql, view), rewordings)
             names |= renamed
-            section = replace(section, sql=sql)  # noqa: PLW2901
-        sections.append(reword_section(section, rewordings))
+        sections.append(reword_section(replace(section, sql=sql, request=request), rewordings))
     return replace(
         query,
         sql=sections[0].sql,
@@ -240,6 +236,17 @@ def _make_rewording(entry: _Entry, move: Move, view: View) -> Rewording:
     return Rewording(place.text, entry.text, tuple(sorted(names)))
 
 
+def _fill_periods(query: PastQuery, sql: str, move: Move, view: View) -> str:
+    """Bind the marked periods, and move the other relative ones on."""
+    unmarked = MARKED_PLACE.sub(" ", query.question)
+    if not query.as_of and (frozen := find_frozen_period(unmarked, view.warehouse.parse(sql))):
+        raise UnclearPlace(f"The SQL has no dates that follow “{frozen}”. Write them from CURRENT_DATE.")
+    is_current = query.as_of == str(move.now.now.date()) and not any(change.is_other_period for change in move.changes)
+    if is_current or not (move.changes or query.as_of):
+        return sql
+    return change_periods(sql, move, view, query.replaced_query)
+
+
 def _fill_sql(sql: str, entries: Sequence[_Entry], view: View) -> str:
     """Bind the stored values and the numbers."""
     query = EditableSql(sql, view)
@@ -260,7 +267,7 @@ def _fill_sql(sql: str, entries: Sequence[_Entry], view: View) -> str:
 
 def _fill_metric_query(query: MetricQuery, entries: Sequence[_Entry], move: Move, view: View) -> MetricQuery:
     filled = query
-    if any(change.is_other_period for change in move.changes):
+    if move.changes:
         queries = retarget_query(query, move)
         if not queries:
             raise UnclearPlace("The marked period is not the period of this answer. Mark another part, or none.")

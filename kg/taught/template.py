@@ -34,7 +34,8 @@ def iter_readings(question: str, asked: str, calendar: Calendar) -> Iterator[tup
     """Yield each way to share the asked words among the places, such that all other words are the template's."""
     parts = list(split_template(question))
     for position, text in enumerate(MARKED_PLACE.findall(question)):
-        if parts[position] and parts[position][-1] in _PREPOSITIONS and read_period(text, calendar):
+        before = parts[position][-1] if parts[position] else ""
+        if before in _PREPOSITIONS and read_period(f"{before} {text}", calendar):
             parts[position] = parts[position][:-1]
     yield from _iter_splits(parts, normalize_question_cached(asked))
 

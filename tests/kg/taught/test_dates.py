@@ -6,9 +6,12 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
+from data.dialects import DIALECTS
+from data.sql.parsing import parse
 from kg.semantic.compiler import compile_query
 from kg.semantic.query import MetricQuery, Unanswerable
 from kg.taught.dates import UnclearPlace, move_dates, require_movable
+from kg.taught.editable_sql import apply_splices
 from kg.taught.merge_edit import merge_edit
 from kg.text.periods import Calendar
 from tests.kg.semantic.test_time_storage import STORAGES, serve, write_model, write_script
@@ -72,15 +75,14 @@ def test_every_storage_moves_with_or_without_the_metric_query(engine, zone, tmp_
 
 @pytest.mark.parametrize("name", ["postgres", "trino", "snowflake"])
 def test_the_merge_reads_every_dialect(governed, name):
-    from data.dialects import DIALECTS  # noqa: PLC0415
-    from kg.taught.editable_sql import apply_splices  # noqa: PLC0415
-
     view = governed.open_view()
     query = MetricQuery(metrics=["revenue"], period="last month", grain="day", compare=True)
     old, new = (compile_query(query, view.semantic_model, on(day)).tree.sql(name) for day in (AS_OF, date(2024, 5, 2)))
     edited = old.replace("<> 9", "= 1")
     merge = merge_edit(edited, old, new, DIALECTS[name])
-    assert apply_splices(edited, merge.splices).split() == new.replace("<> 9", "= 1").split()
+    assert parse(apply_splices(edited, merge.splices), DIALECTS[name]) == parse(
+        new.replace("<> 9", "= 1"), DIALECTS[name]
+    )
 
 
 @pytest.mark.parametrize(
@@ -95,7 +97,8 @@ def test_the_merge_reads_every_dialect(governed, name):
         ("this month", "date(sold_at) BETWEEN '{}' AND '{}'", "2024-04-01 2024-04-10", "2024-06-01 2024-06-05"),
         (
             "last month",
-            "sold_at >= '{}' AND sold_at < '{}' AND customer_id IN (SELECT id FROM customers WHERE joined_on > '2023-01-01')",
+            "sold_at >= '{}' AND sold_at < '{}' "
+            "AND customer_id IN (SELECT id FROM customers WHERE joined_on > '2023-01-01')",
             "2024-03-01 2024-04-01",
             "2024-05-01 2024-06-01",
         ),

@@ -6,6 +6,7 @@ from datetime import UTC, datetime
 
 import pytest
 
+from kg.semantic.compiler import compile_query
 from kg.semantic.query import Condition, MetricQuery
 from kg.store.queries import PastQuery
 from kg.store.sections import SavedSection
@@ -170,3 +171,21 @@ def test_values_are_bound_as_they_are_stored(serve, engine):
     for number, kind in enumerate(kinds):
         filled = fill(service, query, f"amount of {kind.upper()} things")
         assert service.open_view().run(filled.query.sql).rows == [[number]], kind
+
+
+@pytest.mark.parametrize("question", ["sales in {Berlin} {last month}", "sales in {Berlin} last month"])
+def test_old_dates_without_their_day_give_no_answer(governed, question):
+    query = replace(CITY, question=question, as_of="")
+    later = Calendar(datetime(2025, 9, 1, tzinfo=UTC))
+    assert fill_places(query, "sales in Marion last month", governed.open_view(), later) is None
+
+
+def test_an_edited_series_takes_another_period(governed):
+    def write(period):
+        metric_query = MetricQuery(metrics=["revenue"], period=period, grain="day", running="period")
+        sql = compile_query(metric_query, governed.open_view().semantic_model, NOW).sql
+        return sql.replace("<> 9", "< 2"), metric_query.model_dump_json()
+
+    sql, replaces = write("last month")
+    query = PastQuery(sql, "running revenue {last month}", replaces=replaces, as_of="2024-04-10")
+    assert fill(governed, query, "running revenue in February 2024").query.sql == write("February 2024")[0]
