@@ -79,8 +79,8 @@ class _BoundMover:
                     raise self._make_error(lower)
                 if windows:
                     new = windows[0].new
-                    self._set_edge(lower, new and new.start, windows[0])
-                    self._set_edge(upper, new and new.end, windows[0])
+                    self._set_edge(lower, new.start if new else None, windows[0])
+                    self._set_edge(upper, new.end if new else None, windows[0])
 
     def _tie_equality(self, bound: Bound) -> None:
         """Tie a date that names a whole period: by being it, or by being the first or last day of one unit."""

@@ -35,7 +35,8 @@ def rename_aliases(query: EditableSql, rewordings: Sequence[Rewording]) -> tuple
     aliases += [column.name for alias in query.tree.find_all(exp.TableAlias) for column in alias.columns]
     identifiers = list(query.tree.find_all(exp.Identifier))
     tables = query.view.find_referenced_tables(query.tree)
-    stored = {entry.name.lower() for table in tables for entry in (table, *table.columns)}
+    stored = {table.name.lower() for table in tables}
+    stored |= {column.name.lower() for table in tables for column in table.columns}
     names = {alias.lower(): name for alias in aliases if (name := _rename(alias, rewordings))}
     taken = stored | ({identifier.name.lower() for identifier in identifiers} - names.keys())
     for old, new in names.items():

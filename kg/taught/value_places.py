@@ -185,7 +185,7 @@ def _iter_uses(query: EditableSql) -> Iterator[_Use]:
 
 def _holds(use: _Use, constant: Value) -> bool:
     if isinstance(use.node, exp.Boolean):
-        return use.node.this == constant
+        return bool(use.node.this == constant)
     if isinstance(use.subject, exp.Lower | exp.Upper):
         return use.node.name.lower() == str(constant).lower()
     return use.node.name == str(constant)

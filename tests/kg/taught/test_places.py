@@ -35,7 +35,7 @@ def test_filling_equals_the_sql_written_for_those_values(governed):
         calendar = Calendar(datetime(2024, seeded.randint(4, 12), seeded.randint(1, 28), tzinfo=UTC))
         days = calendar.parse_period(period) or calendar.parse_period(period.split(maxsplit=1)[1])
         asked = f"Show me the sales in {seeded.choice([str.upper, str.lower])(city)} {period}?"
-        filled = fill(governed, CITY, asked, calendar).query
+        filled = fill_places(CITY, asked, governed.open_view(), calendar).query
         assert (filled.sql, filled.question, filled.as_of) == (CITY_SQL.format(city, days.start, days.end), asked, "")
 
 
@@ -62,7 +62,7 @@ def test_the_remark_names_what_changed(governed):
     ],
 )
 def test_other_questions_do_not_match(governed, words):
-    assert fill(governed, CITY, f"sales in {words}") is None
+    assert fill_places(CITY, f"sales in {words}", governed.open_view(), NOW) is None
 
 
 @pytest.mark.parametrize(
