@@ -6,6 +6,7 @@ from datetime import UTC, datetime
 
 import pytest
 
+from kg.semantic.compiler import compile_query
 from kg.semantic.query import Condition, MetricQuery
 from kg.store.queries import PastQuery
 from kg.store.sections import SavedSection
@@ -34,7 +35,7 @@ def test_filling_equals_the_sql_written_for_those_values(governed):
         calendar = Calendar(datetime(2024, seeded.randint(4, 12), seeded.randint(1, 28), tzinfo=UTC))
         days = calendar.parse_period(period) or calendar.parse_period(period.split(maxsplit=1)[1])
         asked = f"Show me the sales in {seeded.choice([str.upper, str.lower])(city)} {period}?"
-        filled = fill(governed, CITY, asked, calendar).query
+        filled = fill_places(CITY, asked, governed.open_view(), calendar).query
         assert (filled.sql, filled.question, filled.as_of) == (CITY_SQL.format(city, days.start, days.end), asked, "")
 
 
@@ -61,7 +62,7 @@ def test_the_remark_names_what_changed(governed):
     ],
 )
 def test_other_questions_do_not_match(governed, words):
-    assert fill(governed, CITY, f"sales in {words}") is None
+    assert fill_places(CITY, f"sales in {words}", governed.open_view(), NOW) is None
 
 
 @pytest.mark.parametrize(
@@ -170,3 +171,21 @@ def test_values_are_bound_as_they_are_stored(serve, engine):
     for number, kind in enumerate(kinds):
         filled = fill(service, query, f"amount of {kind.upper()} things")
         assert service.open_view().run(filled.query.sql).rows == [[number]], kind
+
+
+@pytest.mark.parametrize("question", ["sales in {Berlin} {last month}", "sales in {Berlin} last month"])
+def test_old_dates_without_their_day_give_no_answer(governed, question):
+    query = replace(CITY, question=question, as_of="")
+    later = Calendar(datetime(2025, 9, 1, tzinfo=UTC))
+    assert fill_places(query, "sales in Marion last month", governed.open_view(), later) is None
+
+
+def test_an_edited_series_takes_another_period(governed):
+    def write(period):
+        metric_query = MetricQuery(metrics=["revenue"], period=period, grain="day", running="period")
+        sql = compile_query(metric_query, governed.open_view().semantic_model, NOW).sql
+        return sql.replace("<> 9", "< 2"), metric_query.model_dump_json()
+
+    sql, replaces = write("last month")
+    query = PastQuery(sql, "running revenue {last month}", replaces=replaces, as_of="2024-04-10")
+    assert fill(governed, query, "running revenue in February 2024").query.sql == write("February 2024")[0]
