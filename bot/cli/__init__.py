@@ -7,7 +7,7 @@ from typing import Any
 
 import click
 
-from bot.cli import admin, ask, eval, knowledge, serve, teach
+from bot.cli import admin, ask, eval, knowledge, propose, serve, teach
 from data.errors import AskwellError, SetupError
 
 GC_THRESHOLD = 100_000
@@ -38,7 +38,15 @@ class _ErrorReportingGroup(click.Group):
 
 @click.group(
     cls=_ErrorReportingGroup,
-    commands=[*ask.COMMANDS, *teach.COMMANDS, *knowledge.COMMANDS, *serve.COMMANDS, *eval.COMMANDS, *admin.COMMANDS],
+    commands=[
+        *ask.COMMANDS,
+        *teach.COMMANDS,
+        *knowledge.COMMANDS,
+        *propose.COMMANDS,
+        *serve.COMMANDS,
+        *eval.COMMANDS,
+        *admin.COMMANDS,
+    ],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(package_name="askwell")

@@ -6,7 +6,7 @@
 import json
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from itertools import chain
 from pathlib import Path
 
@@ -55,6 +55,8 @@ class GraphContents:
     vectors: dict[str, Vectors]
     gaps: list[str]
     """One line for each kind of thing that the build had to skip."""
+    aggregate_queries: dict[str, list[str]] = field(default_factory=dict)
+    """By the SQL of each real past query that has an aggregate: the logins of those who ran it."""
 
     @property
     def real_example_count(self) -> int:
@@ -128,6 +130,8 @@ def _write_clusters(db: Database, contents: GraphContents) -> None:
 def _write_examples(db: Database, contents: GraphContents) -> None:
     examples = ((example_id, json.dumps(asdict(example))) for example_id, example in enumerate(contents.examples))
     _create_table(db, "examples", "id INTEGER PRIMARY KEY, json", examples)
+    aggregates = ((sql, len(logins), json.dumps(logins)) for sql, logins in contents.aggregate_queries.items())
+    _create_table(db, "aggregate_queries", "sql, people, logins", aggregates)
     _create_table(db, "withdrawn", "sql", ((sql,) for sql in contents.withdrawn), indexed=["sql"])
 
 

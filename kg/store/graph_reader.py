@@ -155,6 +155,11 @@ class GraphReader:
     def list_examples(self) -> list[Example]:
         return [Example(**json.loads(text)) for text in self._query_column("SELECT json FROM examples")]
 
+    def list_aggregate_queries(self, limit: int) -> list[tuple[str, list[str]]]:
+        """Return the real past queries that have an aggregate, with who ran each. Those of most people come first."""
+        rows = self._query("SELECT sql, logins FROM aggregate_queries ORDER BY people DESC, sql LIMIT ?", limit)
+        return [(sql, json.loads(logins)) for sql, logins in rows]
+
     def is_withdrawn(self, sql: str) -> bool:
         """Return whether the build found that this verified query no longer works."""
         return bool(self._query("SELECT 1 FROM withdrawn WHERE sql = ?", sql))

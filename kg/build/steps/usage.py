@@ -28,6 +28,8 @@ MAX_TABLES_READ_TOGETHER = 20
 """Only this many of one query's tables are counted in pairs."""
 CLUSTER_WINDOW = timedelta(days=92)
 """Clusters follow who read what in the three months before the log's last entry."""
+MAX_VARIANTS = 20
+"""Of the aggregate queries that differ only in their values, this many are kept."""
 
 
 class FrozenPeriod(NamedTuple):
@@ -51,6 +53,8 @@ class QueryUsage:
     """By the ids of two tables that one query reads, in both orders."""
     links: Counter[Link] = field(default_factory=Counter)
     examples: list[Example] = field(default_factory=list)
+    aggregate_queries: dict[str, list[str]] = field(default_factory=dict)
+    """By the SQL of each query that has an aggregate: the logins of those who ran it."""
     skipped: int = 0
     """The number of distinct queries that do not parse, are not SELECTs, or name a table that does not exist."""
     frozen_periods: list[FrozenPeriod] = field(default_factory=list)
@@ -68,6 +72,7 @@ class _QueryAnalysis(TypedDict):
     """A hash that is the same for queries that differ only in their literal values."""
     runs: bool
     """Whether it can run as it is, because it has no parameters."""
+    aggregates: bool
 
 
 @dataclass
@@ -92,6 +97,7 @@ def mine_usage(
     window_start = _find_window_start(log)
     usage = QueryUsage()
     counted_users_by_form: dict[str, set[str]] = {}
+    variants: Counter[str] = Counter()
     for sql, last_runs in track_progress(log.last_runs.items(), "Reading past queries", progress):
         analysis = _get_analysis(sql, catalog, parse, cache)
         if analysis is None:
@@ -104,6 +110,10 @@ def mine_usage(
         counted_users |= new_users
         recent_users = [user for user in new_users if user and _is_recent(last_runs[user], window_start)]
         _count_query(usage, analysis, catalog, weight=len(new_users), recent_users=recent_users)
+
+        if analysis["aggregates"] and variants[analysis["form"]] < MAX_VARIANTS:
+            variants[analysis["form"]] += 1
+            usage.aggregate_queries[sql] = sorted(last_runs)
 
         tables = list(analysis["tables"])
         if sql in log.questions:
@@ -218,4 +228,5 @@ def _analyze_query(sql: str, catalog: Catalog, parse: SqlParser) -> _QueryAnalys
         "links": [(link.left, link.right, link.pairs) for link in sorted(extract_links(resolver))],
         "form": digest(structure),
         "runs": not tree.find(exp.Parameter, exp.Placeholder),
+        "aggregates": bool(tree.find(exp.AggFunc)),
     }
