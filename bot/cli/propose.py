@@ -53,7 +53,7 @@ def propose(limit: int) -> None:
                 print_progress(f"The names come from the queries, because the model gave none: {error}")
         sys.stdout.buffer.write(write_review_file(proposals, samples, proposer).encode())
     if not proposals:
-        print_progress("I found no metric to propose. Import past queries with `askwell import`, and try again.")
+        print_progress("I found no safe metric that the model lacks. For more to learn from, import past queries.")
 
 
 def _describe_sample(proposal: "Proposal", run: "RunContext") -> str | None:

@@ -104,6 +104,12 @@ def require_presence(column: exp.Column, rows: Rows) -> list[exp.Expr]:
     return [make_not_null_test(column.copy())] if profile and profile.estimated_fill < 1 and not is_default else []
 
 
+def is_presence_test(condition: exp.Expr) -> bool:
+    return isinstance(condition, exp.Not) and any(
+        condition == make_not_null_test(column.copy()) for column in condition.find_all(exp.Column)
+    )
+
+
 def read_condition(node: exp.Expr, rows: Rows) -> Condition:
     dialect = rows.view.warehouse.dialect.name
     aliases = sorted({column.table for column in node.find_all(exp.Column)})
@@ -113,7 +119,7 @@ def read_condition(node: exp.Expr, rows: Rows) -> Condition:
         sql=translated.sql(dialect, comments=False),
         signature=make_signature(translated, rows.entity.name),
         kind=_classify(node, rows),
-        words=_put_in_words(node),
+        words=_put_in_words(node, rows),
         owner=rows.entities[aliases[0]].name if has_owner else "",
         own_sql=rows.translate(node, qualifies=False).sql(dialect, comments=False),
         has_parameter=bool(node.find(exp.Parameter, exp.Placeholder)),
@@ -130,8 +136,8 @@ def _find_bounded_time(condition: exp.Expr, rows: Rows) -> exp.Column | None:
     column = columns.pop()
     if column.table not in rows.tables or _CYCLIC_PART.search(condition.this.sql()):
         return None
-    last_word = slugify(column.name).rpartition("_")[2]
-    is_numbered_period = is_named_like_period(last_word) and not last_word.endswith("s") and last_word != "period"
+    words = set(name_to_phrase(column.name)) - {"fiscal", "calendar", *name_to_phrase(rows.table_of(column).name)}
+    is_numbered_period = bool(words) and all(map(is_named_like_period, words))
     return column if is_numbered_period or find_time_attribute(column, rows) else None
 
 
@@ -177,14 +183,16 @@ def _classify(node: exp.Expr, rows: Rows) -> Kind:
     return "lookup" if has_many_values or names_things else "value"
 
 
-def _put_in_words(node: exp.Expr) -> str:
+def _put_in_words(node: exp.Expr, rows: Rows) -> str:
     is_negated = isinstance(node, exp.Not | exp.NEQ)
     inner = node.this.unnest() if isinstance(node, exp.Not) else node
     column = inner.find(exp.Column)
     subject = re.sub(r"^is_|_(at|on|date|id)$", "", slugify(column.name)) if column else ""
     literals = [slugify(literal.name) for literal in inner.find_all(exp.Literal, bfs=False)][:3]
     if isinstance(inner, exp.Is) and isinstance(inner.expression, exp.Null):
-        is_negated = is_negated == bool(inner.args.get("negate"))
+        is_negated = not is_negated
+        if column and column.table != rows.base and rows.entities[column.table].noun != subject:
+            return f"{'not_' if is_negated else ''}{subject}_{rows.entities[column.table].noun}"
     elif isinstance(inner, exp.GT | exp.GTE | exp.LT | exp.LTE):
         side = {"gt": "over", "gte": "from", "lt": "under", "lte": "up_to"}[inner.key]
         subject = "_".join([subject, side, *(literals or ["now"])])

@@ -19,9 +19,8 @@ def strip_presentation(value: exp.Expr) -> exp.Expr:
     """Remove the rounding, the cast to a number and the zero for no rows that surround an aggregate."""
     while True:
         is_number_cast = isinstance(value, exp.Cast) and value.to.is_type(*exp.DataType.NUMERIC_TYPES)
-        is_zero_default = isinstance(value, exp.Coalesce | exp.Nullif) and value.args.get(
-            "expressions", value.expression
-        ) in ([exp.convert(0)], exp.convert(0))
+        defaults = [value.expression] if isinstance(value, exp.Nullif) else value.expressions
+        is_zero_default = isinstance(value, exp.Coalesce | exp.Nullif) and defaults == [exp.convert(0)]
         if not (isinstance(value, exp.Paren | exp.Round) or is_number_cast or is_zero_default):
             return value
         value = value.this
@@ -63,6 +62,8 @@ def normalize_condition(condition: exp.Expr) -> exp.Expr:
     node = condition.unnest().copy()
     if type(node) in _MIRRORED and not node.this.find(exp.Column):
         node = _MIRRORED[type(node)](this=node.expression, expression=node.this)
+    if isinstance(node, exp.Is) and node.args.get("negate"):
+        return exp.Not(this=exp.Is(this=node.this, expression=node.expression))
     if isinstance(node, exp.In) and node.expressions:
         values = sorted(set(node.expressions), key=str)
         return exp.In(this=node.this, expressions=values) if len(values) > 1 else node.this.eq(values[0])

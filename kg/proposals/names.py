@@ -15,8 +15,11 @@ from kg.text.tokens import name_to_phrase, normalize_phrase, slugify
 from kg.view import View
 
 _EMPTY_WORDS = COUNT_WORDS | set(
-    normalize_phrase("sum avg average mean min max value val amt result metric measure col expr row record all tot")
+    normalize_phrase(
+        "amount sum avg average mean min max value val amt result metric measure col expr row record all tot"
+    )
 )
+_PERIOD_IN_NAME = re.compile(r"(19|20)\d\d|(^|_)(last|this|prev|today|yesterday|[ymq]td|q[1-4]|\d+_?d(ays)?)(_|$)")
 _FUNCTION_WORDS = {"sum": "total", "avg": "average", "median": "median", "min": "lowest", "max": "highest"}
 
 
@@ -25,9 +28,7 @@ def is_telling(use: Use) -> bool:
     words = {word for word in name_to_phrase(use.alias) if len(word) > 1 and not word.isdigit()} - _EMPTY_WORDS
     if use.signature == "COUNT(*)":
         words -= set(name_to_phrase(use.entity))
-    return bool(words) and not re.search(
-        r"(19|20)\d\d|(last|this|prev)_|_\d+_?d(ays)?$|today|yesterday|[ymq]td", use.alias
-    )
+    return bool(words) and not _PERIOD_IN_NAME.search(use.alias)
 
 
 def make_metric_name(sql: str, conditions: Collection[Condition], entity: Entity, view: View) -> str:
@@ -43,12 +44,8 @@ def make_metric_name(sql: str, conditions: Collection[Condition], entity: Entity
         if subject:
             name = f"{'distinct_' if isinstance(value.this, exp.Distinct) else ''}{entity.noun}_{name}"
     elif value.key in _FUNCTION_WORDS:
-        has_noun = set(name_to_phrase(entity.noun)) & set(name_to_phrase(subject))
-        subject = (
-            subject
-            if has_noun or len(columns) != 1 or subject not in ("amount", "value", "total")
-            else f"{entity.noun}_{subject}"
-        )
+        if _EMPTY_WORDS.issuperset(name_to_phrase(subject)):
+            subject = f"{entity.noun}_{subject}"
         name = f"{_FUNCTION_WORDS[value.key]}_{subject}"
     else:
         name = f"{entity.noun}_{subject}_{'ratio' if isinstance(value, exp.Div) else 'figure'}"
@@ -60,7 +57,8 @@ def make_filter_name(conditions: Collection[Condition], entity: Entity) -> str:
 
 
 def _list_picking_words(conditions: Iterable[Condition]) -> list[str]:
-    return [condition.words for condition in sorted(conditions) if condition.kind != "exclusion"]
+    picked = [condition.words for condition in sorted(conditions) if condition.kind != "exclusion"]
+    return [words for words in picked if not any(other.endswith(f"_{words}") for other in picked)]
 
 
 class Names:
@@ -81,6 +79,9 @@ class Names:
         phrase = name_to_phrase(name)
         names_entity = self._view.find_semantic_names(Entity, name)
         return bool(phrase) and phrase not in self._given and not self.is_declared(name) and not names_entity
+
+    def claim_if_free(self, name: str) -> list[str]:
+        return [self.claim(name)] if self.is_free(name) else []
 
     def claim(self, *choices: str) -> str:
         """Take the first choice that is free, or else the last with a number."""

@@ -5,12 +5,16 @@ from collections.abc import Iterable
 from kg.proposals.candidates import group_by
 from kg.proposals.conditions import MAX_CATEGORIES
 from kg.proposals.history import PastUse, describe_uses
+from kg.proposals.safety import is_quantity
 from kg.schema.keys import is_named_like_key
 from kg.schema.tables import ColumnProfile
 from kg.semantic.spec import Attribute, Entity, ModelSpec, Relationship
+from kg.text.tokens import name_to_phrase
 from kg.view import View
 
 MAX_SAMPLE_VALUES = 4
+MAX_NUMBERS = 12
+"""Of a table with more columns of numbers than this, only those that past queries use become attributes."""
 
 
 class Parts:
@@ -19,7 +23,8 @@ class Parts:
     def __init__(self, view: View, past_uses: list[PastUse]) -> None:
         self._view = view
         self._groupings = group_by(past_uses, lambda past: past.use.dimensions)
-        self._timings = group_by(past_uses, lambda past: [(past.use.entity, past.use.time)])
+        counts = [past for past in past_uses if past.use.signature == "COUNT(*)"]
+        self._count_aliases = group_by(counts, lambda past: [(past.use.entity, past.use.alias)])
         self._entities: dict[str, Entity] = {}
 
     def collect(self, base: str, steps: Iterable[Relationship]) -> ModelSpec:
@@ -79,16 +84,32 @@ class Parts:
     def _adopt(self, entity: Entity) -> Entity:
         if entity.name not in self._entities:
             attributes = [
-                attribute.model_copy(update={"inferred": False, "description": ""})
+                self._adopt_attribute(entity, attribute)
                 for attribute in entity.attributes
                 if self._is_useful(entity, attribute)
             ]
-            times = {attribute.name for attribute in attributes if attribute.type == "time"}
-            used_times = [time for name, time in self._timings if name == entity.name and time in times]
-            time = entity.time or (used_times[0] if len(times) == 1 and used_times else None)
-            fields = {"inferred": False, "description": "", "attributes": attributes, "time": time}
+            fields = {"inferred": False, "description": "", "attributes": attributes}
+            fields["synonyms"] = [*entity.synonyms, *self._find_short_name(entity)]
             self._entities[entity.name] = entity.model_copy(update=fields)
         return self._entities[entity.name]
+
+    def _find_short_name(self, entity: Entity) -> list[str]:
+        """Return what counts call an entity for short, as `tickets` for `support_tickets`, if no entity is so named."""
+        phrase = name_to_phrase(entity.name)
+        for name, alias in self._count_aliases:
+            words = name_to_phrase(alias)
+            is_ending = name == entity.name and 0 < len(words) < len(phrase) and phrase[-len(words) :] == words
+            if is_ending and not self._view.find_semantic_names(Entity, alias):
+                return [alias.replace("_", " ")]
+        return []
+
+    def _adopt_attribute(self, entity: Entity, attribute: Attribute) -> Attribute:
+        """Return an attribute as the team's own. A number that is a code becomes a category, so nobody sums it."""
+        table = self._view.find_table(entity.table)
+        column = self._view.semantic_model.find_column(entity, attribute) or ""
+        is_code = attribute.type == "number" and table and not is_quantity(table, column, self._view)
+        fields = {"inferred": False, "description": "", "type": "category" if is_code else attribute.type}
+        return attribute.model_copy(update=fields)
 
     def _is_useful(self, entity: Entity, attribute: Attribute) -> bool:
         column = self._view.semantic_model.find_column(entity, attribute) or ""
@@ -96,6 +117,9 @@ class Parts:
             return True
         if attribute.personal:
             return False
+        if attribute.type == "number" and sum(other.type == "number" for other in entity.attributes) > MAX_NUMBERS:
+            table = self._view.find_table(entity.table)
+            return bool(table and table.column_uses.get(column))
         profile = self._find_profile(entity, column)
         return attribute.type != "category" or bool(profile and 1 < profile.estimated_distinct <= MAX_CATEGORIES)
 

@@ -5,10 +5,12 @@ from collections.abc import Collection, Iterator
 from sqlglot import exp
 
 from data.sql.quoting import make_column_ref
-from kg.proposals.candidates import Candidate, StandardFilter
+from kg.proposals.candidates import Candidate, group_by
 from kg.proposals.conditions import Condition
 from kg.proposals.expressions import make_signature
+from kg.proposals.history import PastUse, count_votes
 from kg.proposals.safety import adds_up_snapshots, is_quantity, is_rate
+from kg.schema.keys import is_named_like_key
 from kg.schema.tables import KnownTable
 from kg.semantic.spec import Entity, Metric
 from kg.sql_checks.rules.context import make_count_star
@@ -24,53 +26,50 @@ _AMOUNT_WORDS = set(
 )
 
 
-def list_profile_candidates(
-    view: View, used_entities: Collection[str], filters: dict[str, StandardFilter]
-) -> list[Candidate]:
-    """Return the counts and totals of tables for which the build drafted a count, as it saw no risk in that.
+def list_profile_candidates(view: View, used_entities: Collection[str], past_uses: list[PastUse]) -> list[Candidate]:
+    """Return the counts and totals of the tables whose rows are safe to count, the most queried first.
 
-    An entity that past queries aggregate gets only its count, which would go once it has a metric.
+    An entity in `used_entities` gets only its count, as the drafted one would go once it has a metric.
     """
+    uses_by_entity = group_by(past_uses, lambda past: [past.use.entity])
+    queries = view.graph.table_traits["queries"]
     candidates = []
     unused = 0
-    traits = view.graph.table_traits
-    table_ids = sorted(view.visible_tables.nonzero()[0].tolist(), key=lambda table_id: -traits["queries"][table_id])
-    for table_id in table_ids:
-        label = view.graph.table_names[table_id]
-        for name in view.graph.list_inferred_metrics(label) or _list_joined_counts(label, view):
-            count = view.semantic_model.find(Metric, name)
-            if not count or not count.inferred or not count.entity:
+    for table_id in sorted(view.visible_tables.nonzero()[0].tolist(), key=lambda table_id: -queries[table_id]):
+        for entity in view.list_entities(view.graph.table_names[table_id]):
+            is_used = entity.name in used_entities
+            exclusions = _find_usual_exclusions(uses_by_entity.get(entity.name, []))
+            if (not is_used and unused == MAX_TABLES) or not _can_count(entity, exclusions, view):
                 continue
-            is_used = count.entity in used_entities
-            if not is_used and unused == MAX_TABLES:
-                continue
-            entity, table = view.semantic_model.get(Entity, count.entity), view.table_by_id(table_id)
+            table = view.table_by_id(table_id)
             totals = [] if is_used or table.marts else list(_iter_totals(entity, table, view))[:MAX_TOTALS]
             if not table.rows or not (is_used or totals):
                 continue
             unused += not is_used
-            conditions = _list_standard_conditions(entity, filters)
-            rows = (make_count_star(), f"the profile of {label} ({table.rows:,} rows)")
-            for value, evidence in [*totals, rows]:
+            for value, evidence in [*totals, (make_count_star(), f"the profile of {table.label}")]:
                 sql, signature = value.sql(view.warehouse.dialect.name), make_signature(value, entity.name)
-                candidates.append(Candidate(entity.name, sql, signature, conditions, "", count.time, [], evidence))
+                candidates.append(Candidate(entity.name, sql, signature, exclusions, evidence=evidence))
+        if unused == MAX_TABLES and not queries[table_id]:
+            break
     return candidates
 
 
-def _list_joined_counts(label: str, view: View) -> list[str]:
-    """Return the names that a table's drafted count may have if it takes its time from another table."""
-    names = (f"{entity.noun}_count" for entity in view.list_entities(label))
-    counts = (view.semantic_model.find(Metric, name) for name in names)
-    return [count.name for count in counts if count and count.entity in view.graph.list_entity_names(label)]
+def _can_count(entity: Entity, exclusions: frozenset[Condition], view: View) -> bool:
+    """Return whether the build drafted a count, or past queries show which rows with a unique key to leave out."""
+    if find_drafted_count(entity, view):
+        return True
+    has_id = len(entity.key) == 1 and is_named_like_key(entity.key[0])
+    return entity.inferred and has_id and not entity.is_snapshot and bool(exclusions)
 
 
-def _list_standard_conditions(entity: Entity, filters: dict[str, StandardFilter]) -> frozenset[Condition]:
-    standard = filters[entity.name].conditions if entity.name in filters else ()
-    return frozenset(
-        Condition(found.own_sql, found.signature, found.kind, found.words, found.owner, found.own_sql)
-        for found in standard
-        if found.kind == "exclusion"
-    )
+def find_drafted_count(entity: Entity, view: View) -> Metric | None:
+    counts = (view.semantic_model.find(Metric, f"{name}_count") for name in (entity.noun, entity.name))
+    return next((count for count in counts if count and count.inferred and count.entity == entity.name), None)
+
+
+def _find_usual_exclusions(past_uses: list[PastUse]) -> frozenset[Condition]:
+    users = group_by(past_uses, lambda past: [found for found in past.use.conditions if found.kind == "exclusion"])
+    return frozenset(found for found in users if 2 * count_votes(users[found]) > count_votes(past_uses))
 
 
 def _iter_totals(entity: Entity, table: KnownTable, view: View) -> Iterator[tuple[exp.Expr, str]]:

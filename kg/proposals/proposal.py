@@ -50,7 +50,7 @@ def rename_proposal(proposal: Proposal, name: str, view: View, description: str 
     is_own_filter = any(named.name == slug for named in proposal.spec.filters)
     if slug != proposal.name and (is_own_filter or not Names(view).is_free(slug)):
         raise Unanswerable(f"The model already uses the name “{name}”. Choose another.")
-    fields = proposal.metric.dump_definition() | {"name": name, "synonyms": []}
+    fields = proposal.metric.dump_definition() | {"name": name}
     if description is not None:
         fields["description"] = " ".join(description.split())
     return replace(proposal, spec=proposal.spec.model_copy(update={"metrics": [Metric.model_validate(fields)]}))

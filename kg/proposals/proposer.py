@@ -14,18 +14,23 @@ from kg.proposals.expressions import strip_scale
 from kg.proposals.history import PastUse, describe_uses, list_past_uses
 from kg.proposals.names import Names, is_telling, make_filter_name, make_metric_name
 from kg.proposals.parts import Parts
-from kg.proposals.profiles import list_profile_candidates
+from kg.proposals.profiles import find_drafted_count, list_profile_candidates
 from kg.proposals.proposal import Proposal, extend_model
+from kg.proposals.safety import is_named_like_level
 from kg.proposals.team_model import TeamModel
 from kg.proposals.uses import read_only_use
+from kg.schema.pii import is_people_table
 from kg.semantic.join_builder import JoinBuilder
 from kg.semantic.measures import expand_metric, iter_measures, parse_expression
 from kg.semantic.spec import Entity, Filter, Metric, ModelSpec
 from kg.text.hashing import digest
-from kg.text.tokens import name_to_phrase, normalize_phrase
+from kg.text.tokens import extract_terms, name_to_phrase, normalize_phrase
 from kg.view import View
 
 MAX_CAUTIONED_CONDITIONS = 2
+_AUDIT_WORDS = {"updated", "modified", "synced", "loaded", "extracted", "deleted", "last", "first", "due"}
+"""Words for a time that does not say when a row's event happened."""
+_COLUMN = re.compile(r"\w+\.\w+")
 _LENGTH_OF_TIME = re.compile(r"\d+[ -](day|week|month|year)", re.IGNORECASE)
 
 
@@ -71,7 +76,7 @@ class Proposer:
         used = [found for found in list_candidates(self._past_uses, self._standard) if not self._is_covered(found)]
         yield from self._propose_each(used)
         known = {(found.entity, found.signature) for found in used if all(map(_is_exclusion, found.conditions))}
-        suggested = list_profile_candidates(self._view, {found.entity for found in used}, self._standard)
+        suggested = list_profile_candidates(self._view, {found.entity for found in used}, self._past_uses)
         yield from self._propose_each([found for found in suggested if (found.entity, found.signature) not in known])
 
     def propose(self, candidate: Candidate) -> Proposal:
@@ -81,19 +86,20 @@ class Proposer:
         spec = self.parts.collect(entity.name, steps)
         filters, where = self._split_conditions(candidate.conditions)
         spec.filters = [named for named in filters if named.name in self.filter_evidence]
-        default_time = next((found.time for found in spec.entities if found.name == entity.name), entity.time)
-        time = candidate.time or default_time or self._find_usual_time(entity)
+        time = candidate.time or entity.time or self._find_usual_time(entity, candidate.alias)
         metric = Metric(
             name="proposed",
             entity=entity.name,
             sql=candidate.sql,
             filters=[named.name for named in filters],
             where=[condition.sql for condition in where],
-            time="" if time == default_time else time,
+            time="" if time == entity.time else time,
             unit="percent" if self._is_percentage(candidate.sql) else "",
         )
         self._require_computable(metric, spec)
         metric.name = self._name_metric(candidate, entity)
+        if candidate.signature == "COUNT(*)" and all(map(_is_exclusion, candidate.conditions)):
+            metric.synonyms = self._names.claim_if_free(f"{entity.noun} count".replace("_", " "))
         spec.metrics = [metric]
         return Proposal(
             key=digest(candidate.identity),
@@ -101,7 +107,7 @@ class Proposer:
             evidence=candidate.evidence or describe_uses(candidate.past_uses),
             spec=spec,
             alias=candidate.alias,
-            cautions=tuple(self._iter_cautions(candidate, metric.name)),
+            cautions=tuple(self._iter_cautions(candidate, metric.name, time)),
         )
 
     def _propose_each(self, candidates: list[Candidate]) -> Iterator[Proposal]:
@@ -144,15 +150,24 @@ class Proposer:
         dialect = self._view.warehouse.dialect
         return exp.and_(*(parse_expression(text, dialect) for text in sorted(texts))).sql(dialect.name)
 
-    def _find_usual_time(self, entity: Entity) -> str:
-        """Return the time of another entity by which past queries date an entity that has none of its own."""
-        if any(attribute.type == "time" for attribute in entity.attributes):
+    def _find_usual_time(self, entity: Entity, alias: str) -> str:
+        """Return the time that a metric's name points to, or else the one that its entity is mostly queried by."""
+        terms = set(extract_terms(alias)) - set(extract_terms(f"{entity.name} date day time"))
+        if is_named_like_level(alias):
             return ""
+        times = [attribute.name for attribute in entity.attributes if attribute.type == "time"]
+        if len(named := [name for name in times if terms.intersection(extract_terms(name))]) == 1:
+            return named[0]
+        table = self._view.semantic_model.get_table(entity)
         own = [past for past in self._past_uses if past.use.entity == entity.name and past.use.time]
-        for time in group_by(own, lambda past: [past.use.time]):
-            return time
-        count = self._view.semantic_model.find(Metric, f"{entity.noun}_count")
-        return count.time if count and count.entity == entity.name else ""
+        # A time that only some rows have, such as `resolved_at`, does not date the others.
+        own = [past for past in own if not any(past.use.time in found.sql for found in past.use.conditions)]
+        if own and not is_people_table(table):
+            return next(iter(group_by(own, lambda past: [past.use.time])))
+        if len(times) == 1 and not is_people_table(table) and _AUDIT_WORDS.isdisjoint(times[0].split("_")):
+            return times[0]
+        count = find_drafted_count(entity, self._view)
+        return count.time if count else ""
 
     def _require_computable(self, metric: Metric, spec: ModelSpec) -> None:
         """Bind the metric's aggregate, conditions and time as a question would."""
@@ -184,7 +199,9 @@ class Proposer:
             text += f" where {self._join_conditions([condition.sql for condition in candidate.conditions])}"
         return " ".join((f"{text}, dated by {time}" if time else text).split())
 
-    def _iter_cautions(self, candidate: Candidate, name: str) -> Iterator[str]:
+    def _iter_cautions(self, candidate: Candidate, name: str, time: str) -> Iterator[str]:
+        if time and not candidate.time and is_named_like_level(name):
+            yield f"For a period, it takes only the rows whose {time} is in it, and is not the level at that time."
         if term := self._terms.get(name_to_phrase(name)):
             yield f"Check it against the team's definition of “{term.term}”: {term.meaning}"
         total = len({past.query for past in candidate.past_uses})
@@ -193,11 +210,12 @@ class Proposer:
         for condition, users in rules[:MAX_CAUTIONED_CONDITIONS]:
             verb = "lack" if condition in candidate.conditions else "also have"
             yield f"Queries that {verb} {condition.sql}: {len({past.query for past in users})} of {total}."
-        signatures = {condition.signature for condition in candidate.conditions}
-        read = {entity for past in candidate.past_uses for entity in past.use.entities}
-        for entity in sorted(read & self._standard.keys()):
+        tested = {name for found in candidate.conditions for name in _COLUMN.findall(found.signature)}
+        for entity in sorted(self._standard):
+            if entity != candidate.entity and {entity in past.use.entities for past in candidate.past_uses} != {True}:
+                continue
             for condition in sorted(self._standard[entity].conditions):
-                if condition.signature not in signatures and _is_exclusion(condition):
+                if tested.isdisjoint(_COLUMN.findall(condition.signature)) and _is_exclusion(condition):
                     yield f"Most queries on {entity} have {condition.own_sql}, and this does not."
 
 

@@ -32,6 +32,7 @@ _LEVEL_WORDS = set(
 _SNAPSHOT_WORDS = set(normalize_phrase("snapshot snap"))
 _UNIT_WORDS = set(normalize_phrase("unit list seat"))
 _PRICE_WORDS = set(normalize_phrase("price cost"))
+_SALE_WORDS = set(normalize_phrase("item line sale"))
 _QUANTITY_WORDS = set(normalize_phrase("quantity qty"))
 _PASS_THROUGH = (exp.Paren, exp.Cast, exp.Round, exp.Abs, exp.Neg, exp.Nullif)
 
@@ -61,7 +62,9 @@ def is_rate(table: KnownTable, name: str) -> bool:
     if words & _PRICE_WORDS and words & _UNIT_WORDS:
         return True
     has_quantity = any(_QUANTITY_WORDS.intersection(name_to_phrase(column.name)) for column in table.columns)
-    is_unit_price = "price" in words and has_quantity and words.isdisjoint({"total", "extended"})
+    is_timed = any(table.get_column_kind(column) == "time" for column in table.columns)
+    lists_sales = is_timed or not _SALE_WORDS.isdisjoint(name_to_phrase(table.name)[1:])
+    is_unit_price = "price" in words and (has_quantity or not lists_sales) and words.isdisjoint({"total", "extended"})
     return is_unit_price or bool(words & _RATE_WORDS)
 
 
@@ -98,6 +101,11 @@ def adds_up_snapshots(aggregate: exp.AggFunc, entity: Entity, table: KnownTable,
         return False
     words = table_words.union(*(name_to_phrase(column.name) for column in list_value_columns(aggregate)))
     return not spans_periods or bool(words & _LEVEL_WORDS)
+
+
+def is_named_like_level(name: str) -> bool:
+    """Return whether a name is one for how much there is at one moment, as `balance` is."""
+    return not _LEVEL_WORDS.isdisjoint(name_to_phrase(name))
 
 
 def list_value_columns(value: exp.Expr) -> list[exp.Column]:

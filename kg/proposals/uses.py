@@ -1,6 +1,6 @@
 """Finds the aggregates in a query that could be metrics, each with its conditions, its time and its groupings."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 
@@ -11,8 +11,15 @@ from sqlglot.optimizer.qualify import qualify
 
 from data.errors import QueryError
 from data.sql.parsing import find_table_references
-from data.sql.predicates import make_not_null_test
-from kg.proposals.conditions import Condition, find_time_attribute, read_condition, require_presence, split_off_period
+from data.sql.predicates import find_null_rejected_column, make_not_null_test
+from kg.proposals.conditions import (
+    Condition,
+    find_time_attribute,
+    is_presence_test,
+    read_condition,
+    require_presence,
+    split_off_period,
+)
 from kg.proposals.expressions import make_signature, normalize_counts, strip_presentation, strip_scale
 from kg.proposals.rows import Rows, list_row_readings
 from kg.proposals.safety import adds_up_snapshots, is_safe_aggregate, list_value_columns
@@ -125,10 +132,9 @@ def _read_use(value: exp.Expr, alias: str, groups: list[exp.Expr], rows: Rows, *
     spans_periods = not restrictions.is_one_moment and not any(term in times for term in groups)
     _require_safe(value, alias, rows, spans_periods=spans_periods)
 
-    time = restrictions.time or next(iter(times), None)
+    time = restrictions.time or next(iter(times), None) or _find_required_time(restrictions.conditions, rows)
     nodes = [*restrictions.conditions, *(require_presence(restrictions.time, rows) if restrictions.time else [])]
-    used = [*grouped, *value.find_all(exp.Column), *(column for node in nodes for column in node.find_all(exp.Column))]
-    nodes += _list_join_conditions(rows, {column.table for column in [*used, *([time] if time else [])]})
+    nodes += list(_iter_join_conditions(rows, nodes, [*grouped, *([time] if time else [])]))
     translated = normalize_counts(rows.translate(value), rows.entity.key)
     steps: list[Relationship] = []
     for other in rows.tables:
@@ -192,7 +198,8 @@ def _claims_other_rows(value: exp.Expr, alias: str, rows: Rows) -> bool:
 def _is_repeated(aggregate: exp.AggFunc, rows: Rows) -> bool:
     """Return whether an aggregate takes in a value of a joined table once for each row of the base."""
     columns = list(aggregate.find_all(exp.Column))
-    if rows.base in rows.optional and (not columns or aggregate.find(exp.Coalesce, exp.If)):
+    is_own = bool(columns) and all(column.table == rows.base for column in columns)
+    if rows.base in rows.optional and (not is_own or aggregate.find(exp.Coalesce, exp.Is) or _has_default(aggregate)):
         return True  # It also takes in the rows that the LEFT JOIN adds.
     if isinstance(aggregate.this, exp.Distinct):
         return False
@@ -207,11 +214,37 @@ def _is_repeated(aggregate: exp.AggFunc, rows: Rows) -> bool:
     return False
 
 
-def _list_join_conditions(rows: Rows, used: set[str]) -> Iterator[exp.Expr]:
-    """Yield a condition for each table that is joined only to leave out the rows without a match."""
-    reached = {alias for target in used for alias in rows.routes[target]}
+def _has_default(aggregate: exp.AggFunc) -> bool:
+    """Return whether an aggregate has an ELSE that changes its result."""
+    defaults = [node.args.get("default") or node.args.get("false") for node in aggregate.find_all(exp.Case, exp.If)]
+    neutral = [None, exp.null(), *([exp.convert(0)] if isinstance(aggregate, exp.Sum) else [])]
+    return any(default not in neutral for default in defaults)
+
+
+def _find_required_time(conditions: list[exp.Expr], rows: Rows) -> exp.Column | None:
+    """Return a time that the rows must have, since that dates them: churned accounts go by `churned_on`."""
+    columns = (column for node in conditions for column in node.find_all(exp.Column) if is_presence_test(node))
+    return next((column for column in columns if find_time_attribute(column, rows)), None)
+
+
+def _iter_join_conditions(rows: Rows, conditions: list[exp.Expr], shown: list[exp.Column]) -> Iterator[exp.Expr]:
+    """Yield a condition for each inner join that leaves out rows, unless it only serves a grouping or the period.
+
+    The model's joins keep the rows without a match, which would pass a test such as `ended_on IS NULL`.
+    """
+
+    def list_routes(columns: Iterable[exp.Column | None]) -> set[str]:
+        return {alias for column in columns if column for alias in rows.routes[column.table]}
+
+    tested = list_routes(column for node in conditions for column in node.find_all(exp.Column))
+    required = list_routes(
+        node.find(exp.Column) if is_presence_test(node) else find_null_rejected_column(_strip_negation(node))
+        for node in conditions
+    )
+    required |= list_routes(node for node in map(_strip_negation, conditions) if isinstance(node, exp.Column))
+    needless = required | (list_routes(shown) - tested) | rows.optional
     for alias, route in rows.routes.items():
-        if not route or alias in reached or alias in rows.optional:
+        if not route or alias in needless:
             continue
         source = (rows.base, *route)[-2]
         column, target_column = next(iter(rows.pairs[source, alias].items()))
@@ -220,6 +253,10 @@ def _list_join_conditions(rows: Rows, used: set[str]) -> Iterator[exp.Expr]:
         is_confirmed = any(step == known for _, known in rows.view.list_modelled_joins(rows.tables[source].label))
         if not is_confirmed or not profile or profile.estimated_fill < 1:
             yield make_not_null_test(exp.column(target_column, alias))
+
+
+def _strip_negation(condition: exp.Expr) -> exp.Expr:
+    return condition.this if isinstance(condition, exp.Not) else condition
 
 
 def _name_time(column: exp.Column, rows: Rows) -> str:
