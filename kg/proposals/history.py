@@ -30,14 +30,14 @@ class PastUse:
     is_verified: bool
 
 
-def list_past_uses(view: View) -> list[PastUse]:
+def list_past_uses(view: View, max_queries: int = MAX_QUERIES) -> list[PastUse]:
     """Return the aggregates of the last build's real queries, and of the answers that people approved since."""
     logins: defaultdict[str, set[str]] = defaultdict(set)
-    for sql, found in view.graph.list_aggregate_queries(MAX_QUERIES):
+    for sql, found in view.graph.list_aggregate_queries(max_queries):
         logins[sql].update(found)
     store = view.sources.queries
     for query in store.iter_past_queries():
-        if query.question and (query.sql in logins or len(logins) < 2 * MAX_QUERIES):
+        if query.question and (query.verified_by or query.sql in logins or len(logins) < 2 * max_queries):
             logins[query.sql].add(normalize_login(query.user))
     verified = {entry.sql for entry in store.list_verified()}
     outdated = {entry.sql for entry in store.list_history()} - verified

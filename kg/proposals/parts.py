@@ -1,15 +1,17 @@
 """Chooses the entities, dimensions and relationships that a proposed metric needs, with the evidence for each."""
 
 from collections.abc import Iterable
+from typing import Literal
 
 from kg.proposals.candidates import group_by
 from kg.proposals.conditions import MAX_CATEGORIES
 from kg.proposals.history import PastUse, describe_uses
 from kg.proposals.safety import is_quantity
 from kg.schema.keys import is_named_like_key
+from kg.schema.pii import is_personal
 from kg.schema.tables import ColumnProfile
 from kg.semantic.spec import Attribute, Entity, ModelSpec, Relationship
-from kg.text.tokens import name_to_phrase
+from kg.text.tokens import name_to_phrase, slugify
 from kg.view import View
 
 MAX_SAMPLE_VALUES = 4
@@ -54,18 +56,30 @@ class Parts:
         column = self._view.semantic_model.find_column(entity, attribute) or ""
         return self._describe_column(entity, column, shows_values=not attribute.personal)
 
-    def describe_missing_dimensions(self) -> list[str]:
-        """Describe each column that past queries group by, and that its entity in the team's model lacks."""
-        model = self._view.semantic_model
-        lines = []
-        for name, column in self._groupings:
-            entity = model.get(Entity, name)
-            known = {text for found in entity.attributes for text in (found.name, model.find_column(entity, found))}
-            profile = self._find_profile(entity, column)
+    def add_times(self, columns: Iterable[tuple[str, str]]) -> list[Entity]:
+        """Return overlays that give the team's entities a time attribute, for pairs of an entity and a column."""
+        return [overlay for pair in sorted(set(columns)) if (overlay := self._make_overlay(*pair, "time"))]
+
+    def list_missing_dimensions(self) -> list[Entity]:
+        """Return an overlay for each category that past queries group by, and that the team's entity lacks."""
+        overlays = []
+        for name, column in sorted(self._groupings):
+            profile = self._find_profile(self._view.semantic_model.get(Entity, name), column)
             is_category = profile and profile.estimated_distinct <= MAX_CATEGORIES and not is_named_like_key(column)
-            if not entity.inferred and is_category and known.isdisjoint({column, column.lower()}):
-                lines.append(f"{name}.{column}: {self._describe_column(entity, column, shows_values=True)}")
-        return lines
+            if is_category and (overlay := self._make_overlay(name, column, "category")):
+                overlays.append(overlay)
+        return overlays
+
+    def _make_overlay(self, name: str, column: str, kind: Literal["category", "time"]) -> Entity | None:
+        model = self._view.semantic_model
+        entity = model.get(Entity, name)
+        table = model.get_table(entity)
+        stored = table.find_column(column)
+        known = {text for found in entity.attributes for text in (found.name, model.find_column(entity, found))}
+        if entity.inferred or not stored or not slugify(column) or known & {column, slugify(column)}:
+            return None
+        attribute = Attribute(name=column, type=kind, personal=is_personal(table, stored))
+        return Entity(name=name, table=entity.table, attributes=[attribute])
 
     def _describe_column(self, entity: Entity, column: str, *, shows_values: bool) -> str:
         facts = []

@@ -1,6 +1,5 @@
 """A proposed metric with everything that it needs, and what can be done with one before it is added."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 from data.results import Cell
@@ -69,10 +68,16 @@ def compile_proposal(proposal: Proposal, spec: ModelSpec, view: View, calendar: 
 
 
 def extend_model(spec: ModelSpec, view: View) -> SemanticModel:
-    """Return the asker's model with some elements added, in the place of any drafted ones of the same name."""
+    """Return the asker's model with some elements added, in the place of any drafted ones of the same name.
+
+    An entity with the name of one of the team's adds its attributes to that.
+    """
     added = {(element.kind, element.name): element for element in spec.iter_named_elements()}
     kinds: dict[str, type[Entity] | type[Metric] | type[Filter]] = {cls.kind: cls for cls in (Entity, Metric, Filter)}
     model = view.semantic_model
+    for entity in spec.entities:
+        if (known := model.find(Entity, entity.name)) and not known.inferred:
+            added[entity.kind, entity.name] = _combine(known, entity)
 
     def find_element(kind: str, name: str) -> object:
         return added.get((kind, name)) or model.find(kinds[kind], name)  # type: ignore[type-var]
@@ -84,10 +89,11 @@ def extend_model(spec: ModelSpec, view: View) -> SemanticModel:
     return SemanticModel(find_element, list_steps, view.find_table, model.dialect)
 
 
-def merge_specs(proposals: Iterable[Proposal]) -> ModelSpec:
+def merge_specs(specs: list[ModelSpec]) -> ModelSpec:
     """Combine the elements of several proposals, each once."""
-    specs = [proposal.spec for proposal in proposals]
-    entities = {entity.name: entity for spec in specs for entity in spec.entities}
+    entities: dict[str, Entity] = {}
+    for entity in (entity for spec in specs for entity in spec.entities):
+        entities[entity.name] = _combine(entities.get(entity.name, entity), entity)
     relationships = {(step.source, step.name): step for spec in specs for step in spec.relationships}
     filters = {named.name: named for spec in specs for named in spec.filters}
     return ModelSpec(
@@ -96,3 +102,8 @@ def merge_specs(proposals: Iterable[Proposal]) -> ModelSpec:
         filters=[named for _, named in sorted(filters.items())],
         metrics=[metric for spec in specs for metric in spec.metrics],
     )
+
+
+def _combine(entity: Entity, overlay: Entity) -> Entity:
+    added = [attribute for attribute in overlay.attributes if not entity.find_attribute(attribute.name)]
+    return entity.model_copy(update={"attributes": [*entity.attributes, *added]})

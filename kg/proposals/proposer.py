@@ -27,6 +27,8 @@ from kg.text.hashing import digest
 from kg.text.tokens import extract_terms, name_to_phrase, normalize_phrase
 from kg.view import View
 
+MAX_QUICK_QUERIES = 300
+"""How many past queries are read while someone waits in Slack."""
 MAX_CAUTIONED_CONDITIONS = 2
 _AUDIT_WORDS = {"updated", "modified", "synced", "loaded", "extracted", "deleted", "last", "first", "due"}
 """Words for a time that does not say when a row's event happened."""
@@ -36,7 +38,7 @@ _LENGTH_OF_TIME = re.compile(r"\d+[ -](day|week|month|year)", re.IGNORECASE)
 
 def list_proposals(view: View, limit: int | None = None) -> list[Proposal]:
     """Return the metrics that the team's model lacks, the best supported first."""
-    return list(islice(Proposer(view, list_past_uses(view)).iter_proposals(), limit))
+    return list(islice(Proposer(view, list_past_uses(view, MAX_QUICK_QUERIES)).iter_proposals(), limit))
 
 
 def propose_from_sql(sql: str, view: View) -> Proposal | None:
@@ -87,6 +89,9 @@ class Proposer:
         filters, where = self._split_conditions(candidate.conditions)
         spec.filters = [named for named in filters if named.name in self.filter_evidence]
         time = candidate.time or entity.time or self._find_usual_time(entity, candidate.alias)
+        spec.entities += self.parts.add_times(
+            [found for past in candidate.past_uses for found in past.use.new_times if past.use.time == time]
+        )
         metric = Metric(
             name="proposed",
             entity=entity.name,
@@ -98,7 +103,9 @@ class Proposer:
         )
         self._require_computable(metric, spec)
         metric.name = self._name_metric(candidate, entity)
-        if candidate.signature == "COUNT(*)" and all(map(_is_exclusion, candidate.conditions)):
+        # People who signed up in May are not all the people that there were in May.
+        counts_newcomers = time and is_people_table(self._view.semantic_model.get_table(entity))
+        if candidate.signature == "COUNT(*)" and all(map(_is_exclusion, candidate.conditions)) and not counts_newcomers:
             metric.synonyms = self._names.claim_if_free(f"{entity.noun} count".replace("_", " "))
         spec.metrics = [metric]
         return Proposal(

@@ -8,7 +8,7 @@ from ruamel.yaml import YAML
 
 from kg.proposals.proposal import Proposal, merge_specs
 from kg.proposals.proposer import Proposer
-from kg.semantic.spec import Entity
+from kg.semantic.spec import Entity, ModelSpec
 
 LINE_WIDTH = 120
 _HEADER = """\
@@ -19,7 +19,8 @@ _HEADER = """\
 
 def write_review_file(proposals: list[Proposal], samples: Mapping[str, str], proposer: Proposer) -> str:
     """Return YAML that imports as it is. `samples` has a sentence on each metric's value, by its proposal's key."""
-    spec = merge_specs(proposals)
+    dimensions = ModelSpec(entities=proposer.parts.list_missing_dimensions())
+    spec = merge_specs([*(proposal.spec for proposal in proposals), dimensions])
     metrics: list[str] = []
     for proposal in proposals:
         metrics += _comment([f"From {proposal.evidence}. {samples.get(proposal.key, '')}", *proposal.cautions], 2)
@@ -35,9 +36,6 @@ def write_review_file(proposals: list[Proposal], samples: Mapping[str, str], pro
         "relationships": [f"  - {_write_inline(step.dump_definition())}" for step in spec.relationships],
     }
     blocks = ["\n".join([f"{name}:", *lines]) for name, lines in sections.items() if lines] or ["metrics: []"]
-    if missing := proposer.parts.describe_missing_dimensions():
-        advice = "Past queries also group by these columns. To ask by one, add it to its entity's attributes."
-        blocks.append("\n".join(_comment([advice, *missing], 0)))
     return "\n\n".join([_HEADER, *blocks]) + "\n"
 
 

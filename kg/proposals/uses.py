@@ -44,6 +44,8 @@ class Use:
     conditions: frozenset[Condition] = frozenset()
     time: str = ""
     """The time attribute that the query limits or groups by, as a metric's `time` names it."""
+    new_times: tuple[tuple[str, str], ...] = ()
+    """The entity and the column of that time, if the entity has no such attribute."""
     dimensions: tuple[tuple[str, str], ...] = ()
     """The entity and the column of each grouping."""
     entities: frozenset[str] = frozenset()
@@ -147,6 +149,7 @@ def _read_use(value: exp.Expr, alias: str, groups: list[exp.Expr], rows: Rows, *
         alias=alias,
         conditions=frozenset(read_condition(node, rows) for node in nodes),
         time=_name_time(time, rows) if time else "",
+        new_times=_list_new_times(time, rows) if time else (),
         dimensions=tuple(sorted({(rows.entities[c.table].name, c.name) for c in grouped if c not in times})),
         entities=frozenset(entity.name for entity in rows.entities.values()),
         steps=tuple(steps),
@@ -257,6 +260,11 @@ def _iter_join_conditions(rows: Rows, conditions: list[exp.Expr], shown: list[ex
 
 def _strip_negation(condition: exp.Expr) -> exp.Expr:
     return condition.this if isinstance(condition, exp.Not) else condition
+
+
+def _list_new_times(column: exp.Column, rows: Rows) -> tuple[tuple[str, str], ...]:
+    entity = rows.entities[column.table]
+    return () if find_time_attribute(column, rows) in entity.attributes else ((entity.name, column.name),)
 
 
 def _name_time(column: exp.Column, rows: Rows) -> str:
