@@ -70,6 +70,9 @@ class Parts:
                 overlays.append(overlay)
         return overlays
 
+    def is_overlay(self, entity: Entity) -> bool:
+        return not self._view.semantic_model.get(Entity, entity.name).inferred
+
     def _make_overlay(self, name: str, column: str, kind: Literal["category", "time"]) -> Entity | None:
         model = self._view.semantic_model
         entity = model.get(Entity, name)

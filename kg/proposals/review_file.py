@@ -42,6 +42,8 @@ def write_review_file(proposals: list[Proposal], samples: Mapping[str, str], pro
 def _write_entity(entity: Entity, proposer: Proposer) -> Iterator[str]:
     fields = entity.dump_definition()
     fields.pop("attributes", None)
+    if proposer.parts.is_overlay(entity):
+        del fields["table"]
     yield from _write_item(fields, 2)
     if entity.attributes:
         yield "    attributes:"
