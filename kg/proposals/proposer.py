@@ -37,8 +37,9 @@ _LENGTH_OF_TIME = re.compile(r"\d+[ -](day|week|month|year)", re.IGNORECASE)
 
 
 def list_proposals(view: View, limit: int | None = None) -> list[Proposal]:
-    """Return the metrics that the team's model lacks, the best supported first."""
-    return list(islice(Proposer(view, list_past_uses(view, MAX_QUICK_QUERIES)).iter_proposals(), limit))
+    """Return the metrics that the team's model lacks, the best supported first. None needs an overlay."""
+    proposer = Proposer(view, list_past_uses(view, MAX_QUICK_QUERIES))
+    return list(islice(filter(proposer.stands_alone, proposer.iter_proposals()), limit))
 
 
 def propose_from_sql(sql: str, view: View) -> Proposal | None:
@@ -54,7 +55,8 @@ def propose_from_sql(sql: str, view: View) -> Proposal | None:
     candidate = Candidate(use.entity, use.sql, use.signature, use.conditions, alias, use.time, [past], "this answer")
     proposer = Proposer(view, [past])
     with suppress(QueryError):
-        return None if proposer.team.has_metric(candidate) else proposer.propose(candidate)
+        if not proposer.team.has_metric(candidate) and proposer.stands_alone(proposal := proposer.propose(candidate)):
+            return proposal
     return None
 
 
@@ -116,6 +118,10 @@ class Proposer:
             alias=candidate.alias,
             cautions=tuple(self._iter_cautions(candidate, metric.name, time)),
         )
+
+    def stands_alone(self, proposal: Proposal) -> bool:
+        """Return whether a proposal leaves the team's entities as they are. Only a file can extend one."""
+        return not any(map(self.parts.is_overlay, proposal.spec.entities))
 
     def _propose_each(self, candidates: list[Candidate]) -> Iterator[Proposal]:
         for candidate in candidates:

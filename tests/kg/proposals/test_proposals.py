@@ -198,3 +198,16 @@ def test_the_queries_names_stay_if_the_llm_fails(terminal, key, api):
     result = terminal("propose")
     assert (result.exit_code, "name: billings" in result.stdout) == (0, True)
     assert "The names come from the queries" in result.stderr
+
+
+def test_a_time_that_the_teams_entity_lacks_is_proposed_only_in_a_file(terminal, jsonl, tmp_path):
+    sql = "SELECT COUNT(*) AS leavers FROM clients WHERE left_on >= '2024-01-01'"
+    (tmp_path / "own.yml").write_text("entities: [{name: clients, table: clients}]", encoding="utf-8")
+    terminal("import", tmp_path / "own.yml", jsonl("more", {"sql": sql}))
+    text = terminal("propose").stdout
+    assert "  - name: clients\n    attributes:\n      - {name: left_on, type: time}" in text
+    assert "{name: country}" in text
+    with closing(Service(Settings())) as service:
+        view = service.open_view()
+        assert propose_from_sql(sql, view) is None
+        assert "leavers" not in [proposal.name for proposal in list_proposals(view)]
