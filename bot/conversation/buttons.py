@@ -14,6 +14,7 @@ from bot.conversation.instructions import InstructionCommands
 from bot.conversation.notices import describe_error, render_notice
 from bot.conversation.progress import ProgressTracker
 from bot.conversation.review_queue import ReviewQueue
+from bot.conversation.save_metric import MetricForm
 from bot.conversation.schedules import ScheduleCommands
 from bot.conversation.transport import PermanentPostError, Post, Transport
 from bot.conversation.verify_form import Verification
@@ -117,6 +118,8 @@ class ButtonHandler:
                 if not click.thread:
                     return notice
                 self.transport.post(Post(click.channel, click.thread, notice))
+            case payloads.SaveAnswerButton() | payloads.SaveProposalButton():
+                self._open_form(click, MetricForm.load(payload, self.service, principal).render_form())
             case payloads.ReadComplaintButton(answer_id):
                 self._open_form(click, feedback.show_complaint(answer_id, principal))
             case payloads.DismissButton(subject):

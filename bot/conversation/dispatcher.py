@@ -37,7 +37,7 @@ NO_SQL = "I see no SQL in that message. Use this on one that holds a query, or p
 DRAIN_SECONDS = 30
 SCHEDULE_CHECK_SECONDS = 10
 BACKGROUND_THREADS = 4
-TRIAL_THREADS = 2
+SLOW_WORK_THREADS = 2
 _WELCOME_TS = "0.000000"
 """The queue takes one job for each channel and `ts`, so with a fixed `ts` a person is welcomed only once."""
 
@@ -52,7 +52,7 @@ class Dispatcher:
         self._service = service
         self._transport = transport
         self._background = ThreadPoolExecutor(BACKGROUND_THREADS)
-        self._trials = ThreadPoolExecutor(TRIAL_THREADS)
+        self._slow_work = ThreadPoolExecutor(SLOW_WORK_THREADS)
         self._answers = AnswerStore(service.team_db)
         self._progress = ProgressTracker()
         schedule_store = ScheduleStore(service.team_db, transport.interface)
@@ -79,7 +79,7 @@ class Dispatcher:
             transport=transport,
             workers=self.workers,
             background=self._background,
-            trials=self._trials,
+            slow_work=self._slow_work,
             home=self._home,
             corrections=self._corrections,
         )
@@ -103,7 +103,7 @@ class Dispatcher:
             yield
         finally:
             self.scheduler.shutdown()
-            self._trials.shutdown()
+            self._slow_work.shutdown()
             if not self.workers.drain(DRAIN_SECONDS):
                 self._progress.stop_all()
                 self.workers.drain(DRAIN_SECONDS)

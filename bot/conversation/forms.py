@@ -9,13 +9,14 @@ from agents.tools.extract_sql import straighten_quotes
 from bot.app.access import Principal
 from bot.app.definitions import InvalidInput
 from bot.app.service import Service
-from bot.app.verification import QUESTION_FIELD
 from bot.conversation.answer_history import AnswerHistory
 from bot.conversation.corrections import CorrectionWatcher
 from bot.conversation.define_command import DefineCommand
 from bot.conversation.feedback import Feedback
 from bot.conversation.home_tab import HomeTab
 from bot.conversation.notices import describe_error
+from bot.conversation.save_metric import MetricForm
+from bot.conversation.slow_forms import Outcome, SlowForm
 from bot.conversation.transport import PermanentPostError, Post, TransientPostError, Transport
 from bot.conversation.verify_form import Verification
 from bot.conversation.workers import Workers
@@ -23,17 +24,22 @@ from bot.render.blocks import kit
 from bot.render.blocks.definitions import DEFINE_FORM
 from bot.render.blocks.feedback import WRONG_FORM, render_complaint_noted
 from bot.render.blocks.kit import Block
-from bot.render.blocks.payloads import RepairButton, SqlButton, VerifyButton, WrongButton
+from bot.render.blocks.payloads import (
+    RepairButton,
+    SaveAnswerButton,
+    SaveProposalButton,
+    SqlButton,
+    VerifyButton,
+    WrongButton,
+)
+from bot.render.blocks.save_metric import ANSWER_METRIC_FORM, PROPOSED_METRIC_FORM
 from bot.render.blocks.sql import SQL_FORM, read_sql_form
-from bot.render.blocks.verify import REPAIR_FORM, VERIFY_FORM, render_running
+from bot.render.blocks.verify import REPAIR_FORM, VERIFY_FORM
 from bot.store.jobs import Job, make_ts
 from bot.store.tasks import RunEditedSql
 from data.errors import AskwellError
 
-_VERIFYING_BUTTONS: dict[str, type[VerifyButton | RepairButton]] = {
-    VERIFY_FORM: VerifyButton,
-    REPAIR_FORM: RepairButton,
-}
+_SLOW_FORMS = (VERIFY_FORM, REPAIR_FORM, ANSWER_METRIC_FORM, PROPOSED_METRIC_FORM)
 
 
 @dataclass(frozen=True)
@@ -47,7 +53,7 @@ class FormOrigin:
     """Set if that button was on a message that only one person sees."""
     is_on_home_tab: bool = False
     confirmation: str = ""
-    """A digest of the inputs whose warnings the form shows. Submitting them again accepts those."""
+    """That of the `Outcome` which showed the form."""
 
     def attach_to(self, form: Block) -> Block:
         return form | {"private_metadata": json.dumps(astuple(self), ensure_ascii=False)}
@@ -74,8 +80,8 @@ class FormHandler:
     transport: Transport
     workers: Workers
     background: Executor
-    trials: Executor
-    """Runs the queries of the Verify form, which may take too long for `background`."""
+    slow_work: Executor
+    """Kept apart from `background`, where a click must open its form within seconds."""
     home: HomeTab
     corrections: CorrectionWatcher
 
@@ -83,7 +89,7 @@ class FormHandler:
         try:
             origin = FormOrigin.from_metadata(metadata)
             replacement = self._handle(form_name, inputs, origin, user)
-            if origin.is_on_home_tab and form_name not in _VERIFYING_BUTTONS:
+            if origin.is_on_home_tab and form_name not in _SLOW_FORMS:
                 self.background.submit(self.home.show, user)
             return FormOutcome(replacement)
         except Exception as error:
@@ -98,48 +104,47 @@ class FormHandler:
             return DefineCommand(self.service).submit_form(inputs["term"], inputs["meaning"], principal)
         if form_name == WRONG_FORM:
             return self._submit_complaint(inputs["comment"], origin, principal)
-        if form_name in _VERIFYING_BUTTONS:
-            return self._start_verifying(form_name, inputs, origin, principal)
+        if form_name in _SLOW_FORMS:
+            form = self._load_slow_form(form_name, origin.button_value, principal)
+            view_name = uuid4().hex
+            self.slow_work.submit(self._finish_slow_form, form, inputs, origin, user, view_name)
+            return form.render_waiting(inputs) | {"external_id": view_name}
         if form_name == SQL_FORM:
             self._submit_sql(read_sql_form(inputs), origin, principal)
         else:
             raise AskwellError("I do not recognise this form. Close it and open it again.")
         return None
 
-    def _start_verifying(
-        self, form_name: str, inputs: dict[str, str], origin: FormOrigin, principal: Principal
-    ) -> Block:
-        """Return the view that shows until the query has run, which can take longer than Slack waits for an ack."""
-        button = _VERIFYING_BUTTONS[form_name].decode(origin.button_value)
-        verification = Verification.load(button, self.service, principal)
-        view_name = uuid4().hex
-        self.trials.submit(self._finish_verifying, verification, inputs, origin, view_name)
-        return render_running(_list_sql(inputs)) | {"external_id": view_name}
+    def _load_slow_form(self, form_name: str, button_value: str, principal: Principal) -> SlowForm:
+        if form_name == VERIFY_FORM:
+            return Verification.load(VerifyButton.decode(button_value), self.service, principal)
+        if form_name == REPAIR_FORM:
+            return Verification.load(RepairButton.decode(button_value), self.service, principal)
+        if form_name == ANSWER_METRIC_FORM:
+            return MetricForm.load(SaveAnswerButton.decode(button_value), self.service, principal)
+        return MetricForm.load(SaveProposalButton.decode(button_value), self.service, principal)
 
-    def _finish_verifying(
-        self, verification: Verification, inputs: dict[str, str], origin: FormOrigin, view_name: str
+    def _finish_slow_form(
+        self, form: SlowForm, inputs: dict[str, str], origin: FormOrigin, user: str, view_name: str
     ) -> None:
-        user = verification.principal.person.id
+        """Do a form's work, and show the outcome in the form or, if that has been closed, in a direct message."""
         try:
-            outcome = verification.submit(inputs, origin.confirmation)
-            self.corrections.check()
-            try:
-                view = replace(origin, confirmation=outcome.confirmation).attach_to(outcome.view)
-                self.transport.update_form(view_name, view)
-            except (PermanentPostError, TransientPostError):  # The steward may have closed the form.
-                self._tell_steward(user, outcome.notice, inputs)
-            if outcome.announcement:
-                self.transport.post(outcome.announcement)
+            outcome = form.submit(inputs, origin.confirmation)
         except Exception as error:
-            self._tell_steward(user, describe_error(error), inputs)
+            text = describe_error(error)
+            outcome = Outcome(kit.modal("Nothing was saved", kit.paragraph(text)), text)
+        try:
+            view = replace(origin, confirmation=outcome.confirmation).attach_to(outcome.view)
+            self.transport.update_form(view_name, view)
+        except (PermanentPostError, TransientPostError):
+            blocks = [*kit.paragraph(outcome.notice), *(block for sql in outcome.typed_sql for block in kit.code(sql))]
+            for message in kit.messages(outcome.notice, blocks):
+                self.transport.post(Post(self.transport.open_direct_message(user), None, message))
+        if outcome.announcement:
+            self.transport.post(outcome.announcement)
+        self.corrections.check()
         if origin.is_on_home_tab:
             self.home.show(user)
-
-    def _tell_steward(self, user: str, text: str, inputs: dict[str, str]) -> None:
-        """Send the outcome of a Verify form as a direct message, with the SQL that was typed."""
-        blocks = [*kit.paragraph(text), *(block for sql in _list_sql(inputs) for block in kit.code(sql))]
-        for message in kit.messages(text, blocks):
-            self.transport.post(Post(self.transport.open_direct_message(user), None, message))
 
     def _submit_complaint(self, comment: str, origin: FormOrigin, principal: Principal) -> Block | None:
         answer_id = WrongButton.decode(origin.button_value).answer_id
@@ -162,7 +167,3 @@ class FormHandler:
             response_url=origin.response_url,
         )
         self.workers.accept(job)
-
-
-def _list_sql(inputs: dict[str, str]) -> list[str]:
-    return [sql for name, sql in inputs.items() if name != QUESTION_FIELD]

@@ -30,6 +30,7 @@ from bot.store import tasks
 from bot.store.answers import AnswerStore
 from bot.store.jobs import Job
 from data.errors import AskwellError
+from kg.proposals.proposer import propose_from_sql
 
 log = logging.getLogger(__name__)
 
@@ -155,7 +156,7 @@ class ReplyBuilder:
         answer = reply.answer
         if isinstance(job.task, tasks.ExportCsv) and any(query.result for query in answer.queries):
             return _make_posts(job, *make_csv_files(answer, self.service.settings.csv_mb))
-        options = self._choose_buttons(job, principal)  # Before storing, which makes this no longer a first answer.
+        options = self._choose_buttons(job, principal, answer)  # Once it is stored, it is no longer a first answer.
         answer_id = AnswerHistory(self.service).add(answer, reply.question, job, principal)
         posts = _make_posts(job, *render_answer(answer, answer_id, reply.heading, options))
         if not job.thread:
@@ -164,17 +165,23 @@ class ReplyBuilder:
             posts += _make_posts(job, *make_chart_files(answer))
         return posts
 
-    def _choose_buttons(self, job: Job, principal: Principal) -> ButtonOptions:
+    def _choose_buttons(self, job: Job, principal: Principal, answer: Answer) -> ButtonOptions:
         settings = self.service.settings
         is_direct_message = self.transport.is_direct_message(job.channel)
         return ButtonOptions(
             can_verify=bool(settings.stewards) or principal.person.is_steward,
+            can_save_metric=self._is_new_metric(answer, principal),
             can_escalate=bool(settings.data_channel),
             can_explore=bool(self.service.llm) and settings.share_values,
             is_first_answer=is_direct_message and not AnswerStore(self.service.team_db).has_answers(job.channel),
             is_correction=isinstance(job.task, tasks.Corrected),
             schedule_id=job.task.schedule_id if isinstance(job.task, tasks.Scheduled) else None,
         )
+
+    def _is_new_metric(self, answer: Answer, principal: Principal) -> bool:
+        if answer.intent != "write" or answer.trust == "governed" or len(answer.queries) != 1 or not answer.result:
+            return False
+        return propose_from_sql(answer.sql or "", self.service.open_view(principal)) is not None
 
 
 def _is_greeting(task: tasks.Task) -> bool:

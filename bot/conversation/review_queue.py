@@ -18,6 +18,7 @@ from bot.store.answers import StoredAnswer
 from bot.store.feedback import FeedbackStore
 from data.policy import Policy
 from kg.metric_questions.nearest_questions import parse_if_answerable
+from kg.proposals.proposer import list_proposals
 from kg.search.verified import is_broken, list_visible_queries
 from kg.store.dismissals import Dismissals
 from kg.store.queries import PastQuery
@@ -28,6 +29,7 @@ from kg.text.hashing import digest
 from kg.text.normalize import strip_courtesies
 from kg.text.tokens import extract_terms
 
+MAX_PROPOSALS = 20
 _KINDS = {"fix": "A query fix for", "find": "A table search for", "qa": "An explanation for"}
 
 
@@ -69,6 +71,7 @@ class ReviewQueue:
             ReviewList("terms", "Unknown terms", self._list_unknown_terms()),
             ReviewList("outdated", "Verified queries to check again", self._list_outdated()),
             ReviewList("metrics", "Metrics that a correction contradicts", self._list_contradicted()),
+            ReviewList("proposals", "Proposed metrics", self._list_proposals(), needs_attention=False),
             ReviewList("verified", "Verified queries", self._list_verified(), needs_attention=False),
             ReviewList("instructions", "Instructions", instructions, needs_attention=False),
         ]
@@ -197,6 +200,18 @@ class ReviewQueue:
             for entry in list_open_corrections(self._view, self._calendar)
             if entry.replaced_query
         ]
+
+    def _list_proposals(self) -> list[ReviewItem]:
+        items = (
+            ReviewItem(
+                f"{proposal.name}, from {proposal.evidence}: {proposal.definition}",
+                "Save as metric",
+                payloads.SaveProposalButton(proposal.key),
+                f"proposal:{proposal.key}",
+            )
+            for proposal in list_proposals(self._view)
+        )
+        return [item for item in items if not self._dismissals.find_time(item.subject)][:MAX_PROPOSALS]
 
     def _list_verified(self) -> list[ReviewItem]:
         return [

@@ -20,10 +20,18 @@ from bot.app.verification import (
 from bot.conversation.answer_history import AnswerHistory
 from bot.conversation.build_question import EDITED_SQL
 from bot.conversation.notices import describe_error, render_notice
+from bot.conversation.slow_forms import Outcome
 from bot.conversation.transport import Post
 from bot.render.blocks.kit import Block
 from bot.render.blocks.payloads import RepairButton, VerifyButton
-from bot.render.blocks.verify import REPAIR_FORM, VERIFY_FORM, VerifyForm, render_verified, render_verify_form
+from bot.render.blocks.verify import (
+    REPAIR_FORM,
+    VERIFY_FORM,
+    VerifyForm,
+    render_running,
+    render_verified,
+    render_verify_form,
+)
 from bot.render.labels import list_warnings
 from bot.store.answers import StoredAnswer
 from bot.store.feedback import FeedbackStore
@@ -36,18 +44,6 @@ from kg.text.normalize import normalize_question
 from kg.view import View
 
 MAX_HISTORY = 3
-
-
-@dataclass(frozen=True)
-class Outcome:
-    """What a submitted form turns into, once its query has run."""
-
-    view: Block
-    notice: str
-    """The same in words, for a steward who has closed the form."""
-    announcement: Post | None = None
-    confirmation: str = ""
-    """A digest of the inputs whose warnings the steward has now seen."""
 
 
 @dataclass(frozen=True)
@@ -72,23 +68,27 @@ class Verification:
     def render_form(self) -> Block:
         return render_verify_form(self._make_form(self.draft))
 
+    def render_waiting(self, inputs: dict[str, str]) -> Block:
+        return render_running([section.sql for section in self._apply(inputs).sections])
+
     def submit(self, inputs: dict[str, str], confirmation: str) -> Outcome:
         """Run the query as the form left it, and save it unless it has errors or warnings that the steward must see."""
         draft = self._apply(inputs)
+        typed_sql = tuple(section.sql for section in draft.sections)
         is_confirmed = confirmation == digest(inputs)
         try:
             trial = try_draft(draft, self.service, self.principal, may_scan=is_confirmed)
         except Exception as error:
             text = describe_error(error)
             form = replace(self._make_form(draft), error=text)
-            return Outcome(render_verify_form(form), f"“{draft.question}” was not verified. {text}")
+            return Outcome(render_verify_form(form), f"“{draft.question}” was not verified. {text}", typed_sql)
 
         warnings = list_warnings(trial.answer)
         if not is_confirmed and (warnings or not trial.answer.result):
             form = replace(self._make_form(draft), trial=trial.answer)
             reasons = " ".join(issue.message for issue in warnings) or trial.answer.summary
             notice = f"“{draft.question}” was not verified yet. {reasons} Press Verify again, and keep the form open."
-            return Outcome(render_verify_form(form), notice, confirmation=digest(inputs))
+            return Outcome(render_verify_form(form), notice, typed_sql, confirmation=digest(inputs))
 
         is_corrected = draft.sections != self.draft.sections
         if self.answer and is_corrected and self.answer.status == "answered":
@@ -96,7 +96,7 @@ class Verification:
         save_trial(trial, self.service.open_view(self.principal))
         notice = f"{self.principal.person.name} verified “{trial.entry.plain_question}”."
         view = render_verified(notice, trial.answer, describe_reach(trial.entry))
-        return Outcome(view, notice, self._announce(notice))
+        return Outcome(view, notice, announcement=self._announce(notice))
 
     def _announce(self, notice: str) -> Post | None:
         """Return the post that tells the answer's thread. Where it was marked wrong, the new answer does that."""

@@ -23,7 +23,7 @@ from tests.fixtures.teaching import MODEL, set_day, start_team
 
 PEOPLE = st.sampled_from(["Ana", "Bo", *STEWARDS])
 CHANNELS = ("C1", "C2")
-WORDINGS = ["revenue for home towns by band last month", "last month's turnover by band for home towns"]
+WORDINGS = ["revenue for home towns by size last month", "last month's turnover by size for home towns"]
 TOWNS = [("Berlin", "São Paulo", "Marion"), ("São Paulo", "Marion", "Marlon"), ("Berlin", "Marlon")]
 MONTHS = {3: "2024-02", 4: "2024-03"}
 """The month before each month."""
@@ -54,7 +54,7 @@ class Teaching(RuleBasedStateMachine):
         for channel in CHANNELS:
             self.with_buttons[channel] = self.team.ask("revenue for home towns last month", channel=channel)
             self.team.ask("send this daily", after=self.team.ask(WORDINGS[0], channel=channel))
-            self.team.ask("send this daily", after=self.team.ask("by band", after=self.with_buttons[channel]))
+            self.team.ask("send this daily", after=self.team.ask("by size", after=self.with_buttons[channel]))
 
     def teardown(self):
         self.team.close()
@@ -69,10 +69,10 @@ class Teaching(RuleBasedStateMachine):
     def write_sql(self, towns, factor, kept):
         month = MONTHS[self.month]
         return (
-            f"SELECT b.name AS band, sum(s.cents) * {factor} / 100.0 AS revenue FROM sales s "
-            "JOIN bands b ON b.id = s.band_id JOIN customers c ON c.id = s.customer_id "
+            "SELECT CASE WHEN cents >= 4000 THEN 'large' ELSE 'small' END AS size, "
+            f"sum(s.cents) * {factor} / 100.0 AS revenue FROM sales s JOIN customers c ON c.id = s.customer_id "
             f"WHERE {kept} AND c.city IN {towns} AND s.sold_at >= '{month}-01' "
-            f"AND s.sold_at < '2024-{self.month:02}-01' GROUP BY b.name"
+            f"AND s.sold_at < '2024-{self.month:02}-01' GROUP BY 1"
         )
 
     @rule(towns=st.sampled_from(TOWNS))
@@ -150,7 +150,7 @@ class Teaching(RuleBasedStateMachine):
         scheduled = team.run_schedules()
         for position, channel in enumerate(CHANNELS):
             shown = [team.ask(wording, "Bo", channel) for wording in WORDINGS]
-            shown += [team.press(self.with_buttons[channel], "By band"), *scheduled[2 * position : 2 * position + 2]]
+            shown += [team.press(self.with_buttons[channel], "By size"), *scheduled[2 * position : 2 * position + 2]]
             replies = [json.loads(json.dumps(serialize_answer(reply.answer), default=str)) for reply in shown]
             replies.append(json.loads(self.run_command("ask", "--json", "--channel", channel, WORDINGS[0])))
             if self.towns.get("") == self.towns[channel]:

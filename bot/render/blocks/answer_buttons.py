@@ -18,6 +18,7 @@ class ButtonOptions:
     """What the settings and the occasion allow."""
 
     can_verify: bool = False
+    can_save_metric: bool = False
     can_escalate: bool = False
     can_explore: bool = False
     is_first_answer: bool = False
@@ -116,6 +117,8 @@ def _iter_feedback_buttons(answer: Answer, answer_id: int, options: ButtonOption
         yield kit.button("Verify", payloads.VerifyButton(answer_id))
     if options.can_verify and answer.verified_question:
         yield kit.button("Take back", payloads.TakeBackButton(answer_id))
+    if options.can_verify and options.can_save_metric:
+        yield kit.button("Save as metric", payloads.SaveAnswerButton(answer_id))
     if options.can_escalate and answer.intent not in ("other", "fix"):
         yield kit.button("Ask the data team", payloads.EscalateButton(answer_id))
     if answer.intent in ("write", "find", "qa") and answer.status != "failed":

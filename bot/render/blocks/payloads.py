@@ -156,6 +156,18 @@ class TakeBackButton(_AnswerPayload):
     action = "unverify"
 
 
+class SaveAnswerButton(_AnswerPayload):
+    """Opens the form that saves the answer's aggregate as a metric."""
+
+    action = "save_answer"
+
+
+class SaveProposalButton(_TextPayload):
+    """Opens the form that saves a proposed metric. `text` is the proposal's key."""
+
+    action = "save_proposal"
+
+
 class ReadComplaintButton(_AnswerPayload):
     """Shows a steward an answer that was marked wrong and has no query to correct."""
 
@@ -265,6 +277,8 @@ ButtonPayload = (
     | VerifyButton
     | TakeBackButton
     | TakeBackQueryButton
+    | SaveAnswerButton
+    | SaveProposalButton
     | ReadComplaintButton
     | DismissButton
     | PageButton

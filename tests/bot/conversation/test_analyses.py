@@ -106,8 +106,10 @@ def schedule(slack, posted):
 def verify(slack, posted):
     def submit(thread, messages, **inputs):
         slack.click(messages[-1], "Verify")
-        refusal = slack.submit(slack.wait_view(), inputs)
-        return refusal["errors"] if refusal else join(posted(thread))
+        outcome = visible_text(slack.submit_and_wait(slack.wait_view(), inputs))
+        if outcome.startswith("✅"):
+            slack.wait_reply(thread)
+        return outcome
 
     return submit
 
@@ -202,7 +204,7 @@ def test_explain_covers_every_section(analyse, slack, posted):
 def test_a_verified_analysis_is_answered_whole_and_travels_in_an_export(
     bot, bot_settings, analyse, verify, posted, slack, at, tmp_path
 ):
-    assert "corrected" not in verify(*analyse())
+    assert "verified" in verify(*analyse())
     at(5, 6)
     again = join(posted(slack.say(f"<@UBOT> {QUESTION}")))
     assert (again.count("Verified by"), POINT in again, "An old" in again) == (3, False, False)
@@ -223,9 +225,9 @@ def test_a_verified_analysis_is_answered_whole_and_travels_in_an_export(
 
 def test_a_steward_corrects_one_section_and_leaves_out_another(analyse, verify, bot):
     thread, messages = analyse()
-    assert "no column" in verify(thread, messages, section3="SELECT town FROM customers")["section3"]
+    assert "no column" in verify(thread, messages, section3="SELECT town FROM customers")
     corrected = "SELECT count(*) AS people FROM customers"
-    assert "with corrected SQL" in verify(thread, messages, section2="", section3=corrected)
+    assert "People: 4" in verify(thread, messages, section2="", section3=corrected)
     first, second = bot.answer(Question(QUESTION)).queries
     assert (first.metric_query.period, second.sql, second.subject) == ("last month", corrected, "")
 

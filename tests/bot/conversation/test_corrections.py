@@ -311,3 +311,19 @@ def test_instructions_reach_the_model_in_their_channel_only(keyed_team, api):
     )
     team.press(team.command("/define", "instructions", "Dana"), "Remove", "Dana")
     assert read_instructions("C1") == []
+
+
+def test_a_steward_saves_an_answer_or_a_proposal_as_a_metric(team, askwell, jsonl):
+    gifts = "SELECT sum(cents) AS gift_cents FROM sales WHERE status = 2"
+    team.submit(team.press(team.ask("revenue"), "Edit SQL"), sql=gifts)
+    shown = team.shown[-1]
+    assert "Only a steward" in team.press(shown, "Save as metric").text
+    form = team.press(shown, "Save as metric", "Dana")
+    assert "already uses" in team.submit(form, "Dana", name="revenue").text
+    assert "4,000" in team.submit(form, "Dana", name="giveaways").text
+    assert figure(team.ask("giveaways in February 2024")) == ("governed", [[4000]])
+
+    largest = "SELECT max(cents) AS largest_return FROM returns"
+    askwell("import", jsonl("log", *({"sql": largest, "user": user} for user in ("a", "b"))))
+    team.submit(team.press(team.open_home(), "Save as metric", "Dana", beside="largest_return"), "Dana")
+    assert figure(team.ask("largest return")) == ("governed", [[700]])

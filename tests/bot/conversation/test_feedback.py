@@ -49,7 +49,7 @@ def test_a_steward_corrects_and_verifies_and_it_counts_at_once(bot, slack, api, 
     thread, answer = generated(slack, api, "orders placed")
     slack.click(answer, "Verify", user="U2")
     form = slack.wait_view()
-    assert "no column `tst`" in visible_text(slack.submit_and_wait(form, {"sql": COUNT + " WHERE NOT tst"}, "U2"))
+    assert "no column tst" in visible_text(slack.submit_and_wait(form, {"sql": COUNT + " WHERE NOT tst"}, "U2"))
     assert "Only a steward" in slack.submit(form, {"sql": REAL}, user="U1")["errors"]["question"]
     frozen = {"question": "orders last month", "sql": COUNT + " WHERE placed_on >= '2024-02-01'"}
     assert "fixed dates" in visible_text(slack.submit_and_wait(form, frozen, "U2"))

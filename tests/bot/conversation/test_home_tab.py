@@ -97,5 +97,6 @@ def test_a_steward_fixes_each_kind_of_problem_from_home(bot, slack, api, jsonl):
         slack.click_at_home(beside, user="U2")
         assert "errors" not in (slack.submit(slack.wait_view(), inputs, user="U2") or {})
         assert title not in visible_text(slack.wait_home("U2"))
-    assert "Nothing needs attention" in visible_text(slack.homes["U2"][-1])
+    slack.click_at_home("product_count gives another figure", user="U2")
+    assert "Nothing needs attention" in visible_text(slack.wait_home("U2"))
     assert "Verified by Support One" in visible_text(slack.wait_reply(slack.say("<@UBOT> orders of whales")))
