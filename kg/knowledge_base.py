@@ -9,26 +9,25 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from filelock import FileLock
 
-from data.errors import SetupError
 from data.policy import Policy
 from data.warehouse import Warehouse
 from kg.build.cache import BuildCache
 from kg.build.options import BuildOptions
 from kg.build.probes import Probes
 from kg.schema.records import ANONYMOUS_PROFILE, SearchProfile
-from kg.store.export_rows import iter_export_rows
+from kg.semantic.spec import ModelSpec
 from kg.store.glossary import Glossary
 from kg.store.graph_format import GRAPH_FORMAT
 from kg.store.graph_reader import GraphReader
 from kg.store.hidden_history import HiddenColumnHistory, LostColumns
-from kg.store.sources import SourceStore
+from kg.store.sources import Source, SourceStore
 from kg.store.team_db import TeamStore
 from kg.view import View
 
 if TYPE_CHECKING:
     from kg.build.pipeline import BuildReport
     from kg.build.steps.descriptions import TableDescriber
-    from kg.importers.source_reader import ParsedFile
+    from kg.importers.run import Importer
 
 
 class _OpenGraph(NamedTuple):
@@ -93,10 +92,9 @@ class KnowledgeBase:
             self._open_current_graph()  # A pattern that is newer than this graph is recorded before the graph goes.
             cache = BuildCache(self._graph_path, GRAPH_FORMAT, full)
             probes = self._make_probes(cache)
-            files = self._reimport_configured_files(probes.warehouse)
+            import_remarks = self._make_importer(probes).import_settings()
             contents, report = build_graph(self._identity, self._sources, probes, cache, self._options, describe)
-            for file in files:
-                report.remarks.extend(f"{file.name}: {remark}" for remark in file.remarks)
+            report.remarks += import_remarks
             with self._replacing_graph() as draft_path:
                 self._options.progress("Writing the graph")
                 write_graph(draft_path, contents, cache)
@@ -109,19 +107,25 @@ class KnowledgeBase:
         return graph.lost_columns if graph else []
 
     def import_files(self, paths: Sequence[Path]) -> list[str]:
-        """Import files into team.db, all or none, and return the lines of a report."""
-        from kg.importers.run import import_files
+        """Import files and folders into team.db, all or none, and return the lines of a report."""
+        return self._make_importer().import_files(paths)
 
-        probes = self._make_probes(BuildCache(None, GRAPH_FORMAT))
-        return import_files(paths, self.team_store, probes, self._options.calendar(), self._options.max_file_bytes)
+    def list_sources(self) -> list[Source]:
+        return self._sources.list_sources()
+
+    def remove_source(self, name: str) -> list[str]:
+        """Remove a source, or all those of a folder or a dbt project, and return the lines of a report."""
+        return self._make_importer().remove(name)
+
+    def add_to_model(self, spec: ModelSpec, author: str) -> None:
+        """Save elements under "saved in Slack". They answer from the next build. Raises `SetupError` if invalid."""
+        self._make_importer().add_to_model(spec, author)
 
     def export(self, without: Collection[Path]) -> Iterator[str]:
-        """Yield the text of an export, leaving out the rows that were imported from the files in `without`."""
+        """Yield the text of an export, from which the files in `without` will not be restored."""
         from kg.importers.exports import write_export
-        from kg.importers.model_yaml import write_model
 
-        spec = self.open_view(Policy()).graph.load_model_spec()
-        return write_export(write_model(spec), iter_export_rows(self.team_store, without))
+        return write_export(self.team_store, self.open_view(Policy()).graph.load_model_spec(), without)
 
     def last_build_time(self) -> datetime | None:
         """Return when the graph was built, or None if there is no usable graph."""
@@ -141,17 +145,10 @@ class KnowledgeBase:
             for remark in self.build().remarks:
                 self._options.progress(remark)
 
-    def _reimport_configured_files(self, warehouse: Warehouse) -> "list[ParsedFile]":
-        """Read the files in ASKWELL_SOURCES, and store them in place of their earlier contents."""
-        from kg.importers.context import ImportContext
-        from kg.importers.source_reader import read_source
+    def _make_importer(self, probes: Probes | None = None) -> "Importer":
+        from kg.importers.run import Importer
 
-        context = ImportContext.load(warehouse, self._sources, self._options.max_file_bytes)
-        files = [read_source(path, context) for path in self._options.source_files]
-        if errors := [error for file in files for error in file.errors]:
-            raise SetupError("\n".join(["A file in ASKWELL_SOURCES has errors. Fix these and build again:", *errors]))
-        self._sources.replace([file.source for file in files], from_settings=True)
-        return files
+        return Importer(self.team_store, probes or self._make_probes(BuildCache(None, GRAPH_FORMAT)), self._options)
 
     @contextmanager
     def _replacing_graph(self) -> Iterator[Path]:

@@ -1,12 +1,13 @@
-"""The commands that manage what askwell knows: `import`, `export` and `build`."""
+"""The commands that manage what askwell knows: `import`, `sources`, `export` and `build`."""
 
+import json
 import sys
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
 
-from bot.cli.startup import open_service
+from bot.cli.startup import json_option, open_service
 
 if TYPE_CHECKING:
     from kg.build.pipeline import BuildReport
@@ -15,15 +16,45 @@ if TYPE_CHECKING:
 @click.command("import")
 @click.argument("files", nargs=-1, required=True, type=click.Path(path_type=Path))
 def import_files(files: tuple[Path, ...]) -> None:
-    """Import knowledge from files.
+    """Import knowledge from files and folders.
 
     A file can hold descriptions, jargon, past queries, a semantic model or dbt artifacts.
-    Importing a file again replaces its earlier contents. If the graph exists, it is rebuilt.
+    Importing a file again replaces its earlier contents. Importing a folder again also removes what
+    has left it. If the graph exists, it is rebuilt.
     """
     service = open_service()
     click.echo("\n".join(service.knowledge_base.import_files(files)))
     if service.knowledge_base.last_build_time():
         _print_build_report(service.build(describes=False))
+
+
+@click.command()
+@json_option
+@click.option("--remove", metavar="NAME", help="Remove a source, or all those of a folder or a dbt project.")
+def sources(as_json: bool, remove: str | None) -> None:
+    """List what was imported, and when each source last changed.
+
+    \b
+    askwell sources --remove old_metrics.yml
+    """
+    service = open_service()
+    if remove is not None:
+        lines = service.knowledge_base.remove_source(remove)
+        if service.knowledge_base.last_build_time():
+            lines += _describe_build(service.build(describes=False))
+        click.echo("\n".join(lines), err=as_json)
+    listed = sorted(service.knowledge_base.list_sources(), key=lambda source: source.name)
+    if as_json:
+        entries = [{"name": source.name, "kind": source.kind, "time": source.time} for source in listed]
+        click.echo(json.dumps({"sources": entries}, ensure_ascii=False))
+    elif remove is None:
+        name_width = max((len(source.name) for source in listed), default=0)
+        kind_width = max((len(source.kind) for source in listed), default=0)
+        for source in listed:
+            time = source.time[:16].replace("T", " ")
+            click.echo(f"{source.name:{name_width}}  {source.kind:{kind_width}}  {time} UTC")
+        if not listed:
+            click.echo("Nothing has been imported. Add files with `askwell import`.")
 
 
 @click.command()
@@ -51,7 +82,11 @@ def build(full: bool) -> None:
 
 
 def _print_build_report(report: "BuildReport") -> None:
-    click.echo("\n".join([f"Built the graph ({report.summary}).", *report.remarks]))
+    click.echo("\n".join(_describe_build(report)))
 
 
-COMMANDS = [import_files, export, build]
+def _describe_build(report: "BuildReport") -> list[str]:
+    return [f"Built the graph ({report.summary}).", *report.remarks]
+
+
+COMMANDS = [import_files, sources, export, build]

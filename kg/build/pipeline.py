@@ -165,6 +165,7 @@ class _Build:
     def _validate_model(self, declared_spec: ModelSpec) -> ModelSpec:
         """Return the valid elements of the team's semantic model, and report the others."""
         valid_spec, problems = validate_model(declared_spec, self._catalog, self._probes, self._calendar)
+        problems = [*self._sources.list_overlay_problems(), *problems]
         self.report.remarks += [f"Withdrawn: {problem}" for problem in problems]
         return valid_spec
 

@@ -1,7 +1,6 @@
 """Checks a team's semantic model against the warehouse."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import TypeVar
 
 from sqlglot import exp
@@ -14,26 +13,13 @@ from kg.semantic.compiler import compile_query
 from kg.semantic.join_builder import JoinBuilder
 from kg.semantic.measures import Measure, expand_metric, iter_measures, parse_expression
 from kg.semantic.model import Dimension, SemanticModel
+from kg.semantic.problems import ModelProblem
 from kg.semantic.query import MetricQuery, Unanswerable
 from kg.semantic.spec import ALL_TIME, Attribute, Entity, Filter, Metric, ModelSpec, Relationship
 from kg.sql_checks.validate import suggest_similar_names
 from kg.text.periods import Calendar
 
 Element = TypeVar("Element", Attribute, Entity, Relationship, Filter, Metric)
-
-
-@dataclass(frozen=True)
-class ModelProblem:
-    """Something that is wrong with one element of a semantic model."""
-
-    source_location: str
-    """The file that defines the element, and the line if it is known."""
-    subject: str
-    """The element's kind and name, as in "metric `revenue`"."""
-    message: str
-
-    def __str__(self) -> str:
-        return f"{self.source_location}: {self.subject}: {self.message}"
 
 
 def validate_model(
@@ -84,7 +70,7 @@ class _ModelValidator:
             if earlier is not None:
                 if earlier.dump_definition() != element.dump_definition():
                     message = f"It is defined differently at {earlier.source_location}. Keep only one of them."
-                    self._add_problem(element, message)
+                    self._add_problem(element, message, rival=earlier.source_location)
                 continue
             try:
                 check(element, model)
@@ -94,8 +80,8 @@ class _ModelValidator:
                 passed[owner, element.name] = element
         return list(passed.values())
 
-    def _add_problem(self, element: Element, message: str) -> None:
-        self.problems.append(ModelProblem(element.source_location, f"{element.kind} `{element.name}`", message))
+    def _add_problem(self, element: Element, message: str, rival: str = "") -> None:
+        self.problems.append(ModelProblem(element.source_location, f"{element.kind} `{element.name}`", message, rival))
 
     def _validate_attributes(self, entity: Entity, spec: ModelSpec) -> Entity:
         """Return a copy of the entity that has only its valid attributes, and names its table by the table's label.

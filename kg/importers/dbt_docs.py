@@ -68,7 +68,8 @@ def _find_other_databases(databases: dict[str, str | None], context: ImportConte
 
 
 def _collect_nodes(artifact: Json) -> Json:
-    return {**artifact["nodes"], **artifact.get("sources", {})}
+    """Return the nodes by id, in an order that does not depend on how dbt happened to parse them."""
+    return dict(sorted({**artifact["nodes"], **artifact.get("sources", {})}.items()))
 
 
 def _is_table(node: Json) -> bool:

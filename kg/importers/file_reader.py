@@ -33,6 +33,10 @@ HeaderTest = Callable[[set[str]], bool]
 """Tells from a line's normalized cells whether it is the header."""
 
 
+class UnknownKind(ValueError):
+    """A file is of no kind that askwell imports."""
+
+
 @dataclass(frozen=True, slots=True)
 class Record:
     """One row of a file: the number of its first line, and its cells by snake_case column name."""

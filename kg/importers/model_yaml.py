@@ -1,17 +1,18 @@
 """Read a semantic model from YAML, keeping the line of each element, and write one for a team to edit."""
 
-import io
+import re
 from typing import Any, NamedTuple
 
-from pydantic import ValidationError, field_validator
-from ruamel.yaml import YAML
-from ruamel.yaml.comments import CommentedBase, CommentedMap, CommentedSeq
+from pydantic import Field, ValidationError, field_validator
+from ruamel.yaml.comments import CommentedBase, CommentedMap
 from ruamel.yaml.error import YAMLError
 from ruamel.yaml.scalarbool import ScalarBoolean
 
 from kg.importers.placeholders import means_no
 from kg.importers.yaml_reader import iter_yaml_documents
-from kg.semantic.spec import Entity, Filter, Metric, ModelSpec, Relationship, SpecElement
+from kg.importers.yaml_writer import write_yaml
+from kg.semantic.parts import read_parts
+from kg.semantic.spec import Entity, Filter, Metric, ModelSpec, Part, Relationship, SpecElement
 from kg.text.tokens import slugify
 
 
@@ -30,16 +31,33 @@ class VerifiedQuery(SpecElement):
         return text
 
 
+class Instruction(SpecElement):
+    """An item of a model file's `instructions` section."""
+
+    text: str = Field(min_length=1)
+    channel: str = ""
+
+    @field_validator("channel")
+    @classmethod
+    def _drop_hash_sign(cls, channel: str) -> str:
+        return channel.removeprefix("#")
+
+
 _SECTIONS: dict[str, type[SpecElement]] = {
     "entities": Entity,
     "relationships": Relationship,
     "metrics": Metric,
     "filters": Filter,
     "verified_queries": VerifiedQuery,
+    "instructions": Instruction,
 }
 _SECTION_NAMES = ", ".join(_SECTIONS)
 _ELEMENT_KEYS = (*_SECTIONS, "attributes")
 """The keys whose items are elements of the model, and so record their file and line."""
+_SECTION_START = re.compile(
+    rf"""(?:^ {{0,2}}|^\{{)["']?(?:{"|".join(_SECTIONS).replace("_", ".")})["']? *:""", re.I | re.M
+)
+_DBT_KEY = re.compile(r"^(?:version|models|semantic_models|sources|seeds|saved_queries) *:|^ +type_params *:", re.M)
 
 _HEADER = """\
 # A semantic model for askwell. A part with `drafted: true` is the build's guess from names and keys, and import
@@ -53,6 +71,12 @@ class ModelFile(NamedTuple):
     spec: ModelSpec
     verified_queries: list[VerifiedQuery]
     errors: list[str]
+    instructions: list[Instruction]
+
+
+def looks_like_model(text: str) -> bool:
+    """Return whether YAML, even with errors, is meant as a model for askwell, and not for dbt or another tool."""
+    return bool(_SECTION_START.search(text)) and not _DBT_KEY.search(text)
 
 
 def read_model(text: str, file_name: str) -> ModelFile:
@@ -60,7 +84,9 @@ def read_model(text: str, file_name: str) -> ModelFile:
     reader = _ModelReader(file_name)
     reader.read(text)
     verified_queries = reader.elements.pop("verified_queries")
-    return ModelFile(ModelSpec(**reader.elements), verified_queries, reader.errors)
+    instructions = reader.elements.pop("instructions")
+    spec = ModelSpec(**reader.elements, overlays=reader.overlays)
+    return ModelFile(spec, verified_queries, reader.errors, instructions)
 
 
 class _ModelReader:
@@ -68,6 +94,7 @@ class _ModelReader:
 
     def __init__(self, file_name: str) -> None:
         self.elements: dict[str, list[Any]] = {section: [] for section in _SECTIONS}
+        self.overlays: list[Part] = []
         self.errors: list[str] = []
         self._file_name = file_name
 
@@ -103,12 +130,24 @@ class _ModelReader:
             if isinstance(item, dict) and _pop_draft_mark(item):
                 continue
             try:
-                self.elements[section].append(_SECTIONS[section].model_validate(self._to_plain_value(item, section)))
+                self._add_item(section, self._to_plain_value(item, section))
             except ValidationError as error:
                 for detail in error.errors():
                     field = ".".join(str(step) for step in detail["loc"]) or section
                     message = detail["msg"].removeprefix("Value error, ")
                     self._add_error(_find_line(items, [index, *detail["loc"]]), f"{field}: {message}.")
+
+    def _add_item(self, section: str, item: object) -> None:
+        """Add an item as an element or, if it only lacks fields, as an overlay. Raises `ValidationError`."""
+        element_class = _SECTIONS[section]
+        if element_class is Instruction and not isinstance(item, dict):
+            item = {"text": item}
+        try:
+            self.elements[section].append(element_class.model_validate(item))
+        except ValidationError:
+            if section not in ModelSpec.model_fields or not isinstance(item, dict):
+                raise
+            self.overlays += read_parts(element_class, item)
 
     def _to_plain_value(self, node: object, parent_key: str | None = None) -> object:
         """Convert a ruamel.yaml node to built-in types, adding the file and line to each element."""
@@ -157,30 +196,8 @@ def _find_line(node: Any, path: list[Any]) -> int:
 def write_model(spec: ModelSpec) -> str:
     """Return a model as YAML, with each inferred element marked `drafted: true`."""
     document = {section: [_dump_element(element) for element in elements] for section, elements in spec if elements}
-    writer = YAML()
-    writer.indent(mapping=2, sequence=4, offset=2)
-    writer.width = 120
-    output = io.StringIO()
-    writer.dump(document, output)
-    return _HEADER + output.getvalue()
+    return _HEADER + ("".join(write_yaml(document)) or "{}\n")
 
 
 def _dump_element(element: SpecElement) -> object:
-    fields = element.dump_definition()
-    if element.inferred:
-        fields["drafted"] = True
-    return _to_yaml_value(fields)
-
-
-def _to_yaml_value(value: object) -> object:
-    """Prepare a value for writing: put lists of scalars on one line."""
-    if isinstance(value, dict):
-        return {key: _to_yaml_value(item) for key, item in value.items()}
-    if isinstance(value, list):
-        sequence = CommentedSeq([_to_yaml_value(item) for item in value])
-        if not any(isinstance(item, dict) for item in value):
-            sequence.fa.set_flow_style()
-        return sequence
-    if value is None or isinstance(value, int | float):
-        return value
-    return str(value)
+    return element.dump_definition() | ({"drafted": True} if element.inferred else {})

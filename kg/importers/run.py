@@ -1,120 +1,213 @@
-"""Import files into team.db, after checking any semantic model among them against the warehouse."""
+"""Change the sources in team.db, all or nothing, after checking the model that results against the warehouse."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
+
+from filelock import FileLock
 
 from data.errors import QueryError, SetupError
 from data.policy import Policy
-from data.warehouse import Warehouse
+from kg.build.options import BuildOptions
 from kg.build.probes import Probes
-from kg.build.validate_model import ModelProblem, validate_model
+from kg.build.validate_model import validate_model
+from kg.importers import report
 from kg.importers.context import ImportContext
-from kg.importers.source_reader import ParsedFile, read_source
+from kg.importers.folders import Batch
+from kg.importers.plan import ImportPlan, is_named_by_hand
+from kg.importers.source_reader import ParsedFile
 from kg.schema.tables import Catalog
-from kg.store.export_rows import restore_rows
-from kg.store.glossary import Definition, Glossary
-from kg.store.sources import SourceStore
+from kg.semantic.merge import select_new_elements
+from kg.semantic.parts import iter_elements
+from kg.semantic.problems import ModelProblem
+from kg.semantic.spec import ModelSpec
+from kg.store.export_rows import restore_chat_rows
+from kg.store.glossary import Glossary
+from kg.store.sources import MODEL, SAVED_IN_SLACK, Source, SourceStore, merge_sources
 from kg.store.team_db import TeamStore
 from kg.text.normalize import find_frozen_period
-from kg.text.periods import Calendar
 
 
-def import_files(
-    paths: Sequence[Path], store: TeamStore, probes: Probes, calendar: Calendar, max_file_bytes: float
-) -> list[str]:
-    """Store the contents of all the files or of none, and return the lines of a report."""
-    sources = SourceStore(store)
-    context = ImportContext.load(probes.warehouse, sources, max_file_bytes)
-    files = [read_source(path, context) for path in paths]
-    problems = _validate_combined_model(files, sources, probes, calendar)
-    if errors := _collect_blocking_errors(files, problems, probes.warehouse):
-        raise SetupError("\n".join(["Nothing was imported. Fix these and import again:", *errors]))
+class Importer:
+    """Imports, adds and removes sources. Each public method returns the lines of a report, or raises `SetupError`."""
 
-    with store.db.atomic():
-        sources.replace([file.source for file in files if file.source.rows or file.source.model])
-        report = [_restore_export(file, store) for file in files if file.export_rows is not None]
+    def __init__(self, store: TeamStore, probes: Probes, options: BuildOptions) -> None:
+        self._store = store
+        self._sources = SourceStore(store)
+        self._probes = probes
+        self._options = options
+        self._configured = {path.resolve() for path in options.source_files}
+        self._lock = FileLock(store.path.with_name("import.lock"))
 
-    overridden = _find_overridden_definitions(Glossary(store))
-    for file in files:
-        if file.export_rows is None or file.is_hand_written:
-            report += _describe_import(file, problems, overridden)
-        else:
-            report += [f"{file.name}: {remark}" for remark in file.remarks]
-    # The new files may break elements that were imported earlier from other files.
-    new_locations = {location for file in files for location in file.element_locations}
-    report += [f"Withdrawn: {problem}" for problem in problems if problem.source_location not in new_locations]
-    return report
+    def import_files(self, paths: Sequence[Path]) -> list[str]:
+        """Store the contents of files and folders."""
+        with self._lock:
+            plan = ImportPlan(self._store, self._configured)
+            batch = self._read(paths, plan, Batch(), from_settings=False)
+            _require_contents(batch, plan)
+            if any(file.source.model or file.export for file in batch.files):  # It may build on the settings' files.
+                self._read(self._list_unread_settings(plan), plan, batch, from_settings=True)
+            plan.add_batch(batch)
+            problems = self._validate(plan)
+            if errors := list(dict.fromkeys(self._iter_blocking_errors(plan, problems))):
+                raise SetupError("\n".join(["Nothing was imported. Fix these and import again:", *errors]))
+            changes = [*report.describe_removals(plan), *report.iter_overlay_remarks(plan)]
+            lines = self._store_plan(plan)
+        named = {file.source.path for file in batch.files if not file.source.from_settings}
+        files = [file for file in plan.files if file.source.path in named]
+        glossary = Glossary(self._store)
+        for file in files:
+            lines += report.describe_file(file, plan, problems, glossary)
+        listed = {place for file in files if not file.is_hand_written for place in report.list_locations(file.source)}
+        withdrawn = [f"Withdrawn: {problem}" for problem in problems if problem.source_location not in listed]
+        return [*lines, *report.describe_unrecognized(batch), *changes, *withdrawn]
+
+    def import_settings(self) -> list[str]:
+        """Mirror the files and folders in ASKWELL_SOURCES. The build that follows checks their model."""
+        with self._lock:
+            plan = ImportPlan(self._store, self._configured)
+            batch = self._read(self._options.source_files, plan, Batch(), from_settings=True)
+            if errors := [error for file in batch.files for error in file.errors]:
+                heading = "A file in ASKWELL_SOURCES has errors. Fix these and build again:"
+                raise SetupError("\n".join([heading, *errors]))
+            plan.add_batch(batch, is_all_settings=True)
+            changes = [*report.describe_removals(plan), *report.iter_overlay_remarks(plan)]
+            self._store_plan(plan)
+        lines = [f"{file.source.name}: {remark}" for file in plan.files for remark in file.remarks]
+        for source in (file.source for file in plan.files if not file.source.time):
+            texts = [row["text"] for row in source.rows.get("instructions", [])]
+            lines += [f"{source.name}: {remark}" for remark in report.describe_instructions(texts)]
+        return [*lines, *report.describe_unrecognized(batch), *changes]
+
+    def remove(self, name: str) -> list[str]:
+        """Remove the source with this name or path, or all that this folder supplied."""
+        with self._lock:
+            plan = ImportPlan(self._store, self._configured)
+            plan.removed = _find_sources(name, list(plan.before.values()))
+            for source in plan.removed:
+                if source.path in self._configured or (source.folder and Path(source.folder) in self._configured):
+                    raise SetupError(
+                        f"{source.name} was not removed, because each build reads it again. "
+                        "Take it out of ASKWELL_SOURCES, or out of its folder, and run `askwell build`."
+                    )
+            plan.add_batch(Batch())
+            lines = [*report.describe_removals(plan), *report.iter_overlay_remarks(plan)]
+            self._store_plan(plan)
+        return lines
+
+    def add_to_model(self, spec: ModelSpec, author: str) -> None:
+        """Add whole elements to those that were saved in Slack."""
+        added = spec.model_copy(deep=True)
+        location = f"{SAVED_IN_SLACK} by {author}"
+        for _, element in iter_elements(added):
+            element.source_location = location
+            element.inferred = False
+        with self._lock:
+            sources = self._sources.list_sources()
+            current = merge_sources(sources).spec
+            known = {(problem.subject, problem.message) for problem in self._validate_spec(current)}
+            problems = [
+                problem
+                for problem in self._validate_spec(current + added)
+                if (problem.subject, problem.message) not in known
+            ]
+            if problems:
+                lines = [f"{problem.subject}: {problem.message}" for problem in problems]
+                raise SetupError("\n".join(["Nothing was saved.", *lines]))
+            if (new := select_new_elements(added, current)) != ModelSpec():
+                blank = Source(None, {}, name=SAVED_IN_SLACK, kind=SAVED_IN_SLACK)
+                saved = next((source for source in sources if source.kind == SAVED_IN_SLACK), blank)
+                self._sources.replace([replace(saved, model=(saved.model or ModelSpec()) + new, time="")])
+
+    def _read(self, paths: Sequence[Path], plan: ImportPlan, batch: Batch, from_settings: bool) -> Batch:
+        context = ImportContext.load(self._probes.warehouse, self._sources, self._options.max_file_bytes)
+        batch.read(paths, context, {source.path for source in plan.before.values()}, from_settings)
+        return batch
+
+    def _list_unread_settings(self, plan: ImportPlan) -> list[Path]:
+        """Return the files and folders in ASKWELL_SOURCES that no build has read yet."""
+        read = {place for source in plan.before.values() for place in (str(source.path), source.folder)}
+        return [path for path in self._options.source_files if path.exists() and str(path.resolve()) not in read]
+
+    def _validate(self, plan: ImportPlan) -> list[ModelProblem]:
+        """Validate the whole model as it would be, because one file may depend on another."""
+        restored = [source for _, sources in plan.restored for source in sources]
+        if not any(source.model for source in [*(file.source for file in plan.files), *restored, *plan.removed]):
+            return []
+        merged = merge_sources(plan.after)
+        return [*merged.problems, *self._validate_spec(merged.spec)]
+
+    def _validate_spec(self, spec: ModelSpec) -> list[ModelProblem]:
+        catalog = Catalog(self._probes.warehouse.list_tables(), self._probes.warehouse.default_schema)
+        return validate_model(spec, catalog, self._probes, self._options.calendar())[1]
+
+    def _iter_blocking_errors(self, plan: ImportPlan, problems: list[ModelProblem]) -> Iterator[str]:
+        """Yield the errors in the team's own files if any of them changed, and each new clash between two files."""
+        files = [file for file in plan.files if file.source.stored_name or not file.source.from_settings]
+        hand_written = [file for file in files if file.is_hand_written]
+        yield from (error for file in plan.files for error in file.errors)
+        for file in hand_written:
+            if not file.source.time:
+                yield from self._check_verified_queries(file)
+        has_changed = any(not file.source.time for file in hand_written) or any(s.kind == MODEL for s in plan.removed)
+        strict = {place for file in hand_written if has_changed for place in report.list_locations(file.source)}
+        changed = [file.source for file in files if not file.source.time]
+        changed += [source for _, sources in plan.restored for source in sources]
+        new = {place for source in changed for place in report.list_locations(source)}
+        for problem in problems:
+            is_clash = problem.rival not in ("", problem.source_location)
+            if is_clash and (problem.source_location in new or problem.rival in new):
+                yield str(problem)
+                if not {problem.source_location, problem.rival} <= new:
+                    yield "If one file has taken the other's place, remove the old one with `askwell sources --remove`."
+            elif problem.source_location in strict:
+                yield str(problem)
+
+    def _check_verified_queries(self, file: ParsedFile) -> Iterator[str]:
+        warehouse = self._probes.warehouse
+        for query in file.verified_queries:
+            try:
+                warehouse.validate(query.sql, Policy())
+                if period := find_frozen_period(query.question, warehouse.parse(query.sql)):
+                    yield f"{query.source_location}: the SQL has fixed dates for “{period}”. Use CURRENT_DATE."
+            except QueryError as error:
+                yield f"{query.source_location}: {error}"
+
+    def _store_plan(self, plan: ImportPlan) -> list[str]:
+        """Write a plan in one transaction, and return the lines of the report on its exports."""
+        lines = []
+        with self._store.db.atomic():
+            for file, sources in plan.restored:
+                self._sources.restore(sources)
+                count = sum(bool(source.model) + sum(map(len, source.rows.values())) for source in sources)
+                try:
+                    chat_rows = file.export.chat_rows if file.export else {}
+                    count += restore_chat_rows(self._store, chat_rows, revives=is_named_by_hand(file))
+                except ValueError as error:
+                    raise SetupError(f"{file.source.path}: {error}") from error
+                lines += [f"{file.source.name}: {line}" for line in [f"new rows restored: {count:,}", *file.remarks]]
+            written = [*(file.source for file in plan.files), *plan.rewritten]
+            self._sources.replace(written, removed=[source.name for source in plan.removed])
+        return lines
 
 
-def _validate_combined_model(
-    files: list[ParsedFile], sources: SourceStore, probes: Probes, calendar: Calendar
-) -> list[ModelProblem]:
-    """Validate the files' models together with the stored one, because one file may depend on another."""
-    new_specs = [file.source.model for file in files if file.source.model]
-    if not new_specs:
-        return []
-    stored_spec = sources.load_model_spec(without=[file.source.path for file in files])
-    catalog = Catalog(probes.warehouse.list_tables(), probes.warehouse.default_schema)
-    _, problems = validate_model(sum(new_specs, stored_spec), catalog, probes, calendar)
-    return problems
+def _require_contents(batch: Batch, plan: ImportPlan) -> None:
+    """Refuse a folder that holds nothing to import and never did, which is probably the wrong one."""
+    sources = [*plan.before.values(), *(file.source for file in batch.files)]
+    for folder in batch.unrecognized:
+        paths = (source.path for source in sources if source.path and source.folder)
+        if str(folder) not in {source.folder for source in sources} and not any(folder in p.parents for p in paths):
+            lines = [f"{folder} has no file that askwell can import. Check the path."]
+            raise SetupError("\n".join([*lines, *report.describe_unrecognized(batch)]))
 
 
-def _collect_blocking_errors(files: list[ParsedFile], problems: list[ModelProblem], warehouse: Warehouse) -> list[str]:
-    """Return the distinct errors in hand-written files, any of which stops the import."""
-    hand_written = [file for file in files if file.is_hand_written]
-    errors: list[str] = []
-    for file in hand_written:
-        errors += file.errors
-        errors += _check_verified_queries(file, warehouse)
-    for file in hand_written:
-        errors += [str(problem) for problem in problems if problem.source_location in file.element_locations]
-    return list(dict.fromkeys(errors))
-
-
-def _check_verified_queries(file: ParsedFile, warehouse: Warehouse) -> Iterator[str]:
-    for query in file.verified_queries:
-        try:
-            warehouse.validate(query.sql, Policy())
-            if period := find_frozen_period(query.question, warehouse.parse(query.sql)):
-                yield f"{query.source_location}: the SQL has fixed dates for “{period}”. Use CURRENT_DATE."
-        except QueryError as error:
-            yield f"{query.source_location}: {error}"
-
-
-def _restore_export(file: ParsedFile, store: TeamStore) -> str:
-    """Restore the rows of an export, and return its line of the report."""
-    try:
-        restored_count = restore_rows(store, file.export_rows or [])
-    except ValueError as error:
-        raise SetupError(f"{file.source.path}: {error}") from error
-    return f"{file.name}: new rows restored: {restored_count:,}"
-
-
-def _find_overridden_definitions(glossary: Glossary) -> list[Definition]:
-    """Return the imported definitions of terms that a person has also defined, which takes priority."""
-    entries = glossary.list_entries()
-    defined_by_people = {entry.key for entry in entries if not entry.imported}
-    return [entry for entry in entries if entry.imported and entry.key in defined_by_people]
-
-
-def _describe_import(file: ParsedFile, problems: list[ModelProblem], overridden: list[Definition]) -> list[str]:
-    remarks = [_describe_counts(file), *file.remarks]
-    for problem in problems:
-        if problem.source_location in file.element_locations:
-            remarks.append(f"not carried over: {problem.subject}: {problem.message}")
-    for entry in overridden:
-        if entry.author == file.name:
-            remarks.append(f"“{entry.term}” stays as it was set with define")
-    return [f"{file.name}: {remark}" for remark in remarks]
-
-
-def _describe_counts(file: ParsedFile) -> str:
-    """Summarize a file as, for example, "metrics: 3, queries: 1". A count of 0 is shown only if it is the only one."""
-    source = file.source
-    counts = {section: len(elements) for section, elements in source.model or [] if section != "omitted_metrics"}
-    if source.model and not file.is_hand_written:  # The hidden ones are inputs that the conversion made.
-        counts["metrics"] = sum(not metric.hidden for metric in source.model.metrics)
-    counts |= {table: len(rows) for table, rows in source.rows.items()}
-    if len(counts) > 1:
-        counts = {kind: count for kind, count in counts.items() if count}
-    return ", ".join(f"{kind}: {count:,}" for kind, count in counts.items()) or "nothing"
+def _find_sources(name: str, sources: list[Source]) -> list[Source]:
+    path = Path(name).expanduser().resolve()
+    for found in (
+        [source for source in sources if source.name == name],
+        [source for source in sources if path == source.path or str(path) == source.folder],
+        [source for source in sources if source.project and source.project == name],
+    ):
+        if found:
+            return found
+    raise SetupError(f"There is no source “{name}”. `askwell sources` lists their names.")

@@ -1,21 +1,22 @@
 """Work out what kind of file was given to import, and parse it with the right reader."""
 
+import re
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 from pathlib import Path
 
 from data.errors import SetupError
-from kg.importers import dbt_docs
+from kg.importers import dbt_docs, dbt_projects
 from kg.importers.context import ImportContext
 from kg.importers.dbt_metrics import read_semantic_manifest
+from kg.importers.export_contents import Export
 from kg.importers.exports import read_export
-from kg.importers.file_reader import BYTES_PER_MB, decode_file, parse_json
-from kg.importers.model_yaml import VerifiedQuery, read_model
+from kg.importers.file_reader import BYTES_PER_MB, UnknownKind, decode_file, parse_json
+from kg.importers.model_yaml import VerifiedQuery, looks_like_model, read_model
 from kg.importers.tabular import read_tabular
 from kg.importers.yaml_reader import MAX_YAML_BYTES
-from kg.semantic.spec import SpecElement
-from kg.store.export_rows import ExportRow
-from kg.store.sources import Source
+from kg.store.sources import DBT_CATALOG, DBT_MANIFEST, DBT_SEMANTIC_MANIFEST, MODEL, Source
+
+_DBT_FILE_NAMES = ("manifest.json", "catalog.json", "semantic_manifest.json")
 
 
 @dataclass(frozen=True)
@@ -29,26 +30,15 @@ class ParsedFile:
     verified_queries: list[VerifiedQuery] = field(default_factory=list)
     is_hand_written: bool = False
     """Whether it is a team's own YAML, where any problem stops the import. Unusable parts of dbt's are only listed."""
-    export_rows: list[ExportRow] | None = None
-    """The rows to restore, or None if the file is not an export."""
-
-    @property
-    def name(self) -> str:
-        return self.source.path.name
-
-    @cached_property
-    def element_locations(self) -> set[str]:
-        """Where each element of its semantic model was written."""
-        spec = self.source.model
-        if spec is None:
-            return set()
-        attributes = [attribute for entity in spec.entities for attribute in entity.attributes]
-        elements: list[SpecElement] = [*spec.iter_named_elements(), *spec.relationships, *attributes]
-        return {element.source_location for element in elements}
+    export: Export | None = None
+    """For an export, its contents. `source` then holds its first part."""
 
 
-def read_source(path: Path, context: ImportContext) -> ParsedFile:
-    """Parse a file of any supported kind. Raises `SetupError` if it cannot be read at all."""
+def read_source(path: Path, context: ImportContext, is_optional: bool = False) -> ParsedFile:
+    """Parse a file of any supported kind. Raises `SetupError` if it cannot be read at all.
+
+    With `is_optional`, YAML and JSON that are meant for another tool are not parsed, and the cause is `UnknownKind`.
+    """
     try:
         if path.stat().st_size > context.max_file_bytes:
             raise ValueError(
@@ -56,7 +46,7 @@ def read_source(path: Path, context: ImportContext) -> ParsedFile:
                 "Split it, or raise ASKWELL_IMPORT_LIMIT_MB."
             )
         text, encoding = decode_file(path)
-        file = _parse_file(path, text, context)
+        file = _parse_file(path, text, context, is_optional)
     except OSError as error:
         raise SetupError(f"{path}: {error.strerror}. Check the path.") from error
     except RecursionError as error:
@@ -65,30 +55,45 @@ def read_source(path: Path, context: ImportContext) -> ParsedFile:
         raise SetupError(f"{path}: {error}") from error
     if encoding != "UTF-8":
         file.remarks.append(f"read as {encoding}. If letters look wrong, save it as UTF-8 and import it again")
-    return file
+    kind = file.source.kind or ("imported model" if file.source.model else next(iter(file.source.rows)))
+    return replace(file, source=replace(file.source, kind=kind))
 
 
-def _parse_file(path: Path, text: str, context: ImportContext) -> ParsedFile:
+def _parse_file(path: Path, text: str, context: ImportContext, is_optional: bool) -> ParsedFile:
     if export := read_export(text):
-        if export.edited_model:
-            return replace(_parse_model_yaml(path, export.edited_model), export_rows=export.rows)
-        return ParsedFile(Source(path.resolve(), rows={}), export_rows=export.rows)
+        if export.is_old and not export.model_yaml:
+            return ParsedFile(Source(path.resolve(), rows={}, kind=MODEL), export=export)
+        return replace(_parse_model_yaml(path, export.model_yaml), export=export)
     suffix = path.suffix.lower()
     if suffix in (".yml", ".yaml"):
+        if is_optional and not looks_like_model(text):
+            raise UnknownKind
         if len(text.encode()) > MAX_YAML_BYTES:
             raise ValueError(f"the model is over {MAX_YAML_BYTES / BYTES_PER_MB:g} MB. Split it into several files.")
         return _parse_model_yaml(path, text)
     if suffix == ".json":
+        if is_optional and not _looks_like_dbt_artifact(path, text):
+            raise UnknownKind
         return _parse_dbt_artifact(path, text, context)
     rows, remarks = read_tabular(text, suffix, context)
     return ParsedFile(Source(path.resolve(), rows), remarks)
 
 
 def _parse_model_yaml(path: Path, text: str) -> ParsedFile:
-    spec, verified_queries, errors = read_model(text, path.name)
-    query_rows = [{"user": "", "time": "", **query.dump_definition()} for query in verified_queries]
-    source = Source(path.resolve(), rows={"queries": query_rows}, model=spec)
+    spec, verified_queries, errors, instructions = read_model(text, path.name)
+    rows = {
+        "queries": [{"user": "", "time": "", **query.dump_definition()} for query in verified_queries],
+        "instructions": [{"text": item.text, "channel": item.channel} for item in instructions],
+    }
+    source = Source(path.resolve(), rows, spec, kind=MODEL)
     return ParsedFile(source, errors=errors, verified_queries=verified_queries, is_hand_written=True)
+
+
+def _looks_like_dbt_artifact(path: Path, text: str) -> bool:
+    """Return whether JSON, even if it is cut off, is one of the three artifacts that askwell reads."""
+    if schema := re.search(r'"dbt_schema_version"\s*:\s*"([^"]*)"', text):
+        return "/manifest/" in schema[1] or "/catalog/" in schema[1]
+    return '"semantic_models"' in text or (path.name in _DBT_FILE_NAMES and not text.strip())
 
 
 def _parse_dbt_artifact(path: Path, text: str, context: ImportContext) -> ParsedFile:
@@ -102,12 +107,15 @@ def _parse_dbt_artifact(path: Path, text: str, context: ImportContext) -> Parsed
         schema_url = artifact.get("metadata", {}).get("dbt_schema_version", "")
         if "/manifest/" in schema_url:
             rows, remarks = dbt_docs.read_manifest(artifact, context)
-            return ParsedFile(Source(path.resolve(), rows), remarks)
+            project = dbt_projects.find_manifest_project(artifact)
+            return ParsedFile(Source(path.resolve(), rows, kind=DBT_MANIFEST, project=project), remarks)
         if "/catalog/" in schema_url:
             rows, remarks = dbt_docs.read_catalog(artifact, context)
-            return ParsedFile(Source(path.resolve(), rows), remarks)
+            project = dbt_projects.find_catalog_project(artifact, path)
+            return ParsedFile(Source(path.resolve(), rows, kind=DBT_CATALOG, project=project), remarks)
         spec, remarks = read_semantic_manifest(artifact, path.name, context)
-        return ParsedFile(Source(path.resolve(), rows={}, model=spec), remarks)
+        project = dbt_projects.find_semantic_project(artifact, path)
+        return ParsedFile(Source(path.resolve(), {}, spec, kind=DBT_SEMANTIC_MANIFEST, project=project), remarks)
     except (KeyError, TypeError, AttributeError, StopIteration) as error:
         raise ValueError(
             "this is not a manifest.json, catalog.json or semantic_manifest.json as dbt writes them "

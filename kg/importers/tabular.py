@@ -4,7 +4,7 @@ from collections.abc import Collection
 from typing import NamedTuple
 
 from kg.importers.context import ImportContext, describe_other_databases
-from kg.importers.file_reader import Record, read_records
+from kg.importers.file_reader import Record, UnknownKind, read_records
 from kg.importers.placeholders import YES_WORDS, is_null, means_no
 from kg.importers.timestamps import parse_times
 from kg.store.glossary import MAX_MEANING_LENGTH, MAX_TERM_LENGTH, make_term_key
@@ -47,7 +47,7 @@ def read_tabular(text: str, suffix: str, context: ImportContext) -> tuple[RowsBy
     records = read_records(text, suffix, is_header=_is_header)
     kind = _detect_kind({heading for record in records for heading in record.cells})
     if kind is None:
-        raise ValueError(
+        raise UnknownKind(
             "no rows were found under known columns. Use the columns table, column, description; or term, meaning; "
             "or sql with any of question, user, time, verified_by. A semantic model's file name must end in .yml."
         )

@@ -13,6 +13,7 @@ from pydantic import (
     ConfigDict,
     Field,
     PlainSerializer,
+    ValidationInfo,
     model_validator,
 )
 
@@ -25,6 +26,9 @@ Grain = Literal["day", "week", "month", "quarter", "year"]
 GRAINS: tuple[str, ...] = get_args(Grain)
 """From the finest to the coarsest."""
 ALL_TIME = "all time"
+METRIC_FORMS = (("entity", "sql"), ("numerator", "denominator"), ("formula",))
+IN_PART = "in part"
+"""The validation context for an element that may leave fields to the one that it extends."""
 
 
 def _normalize_name(text: str) -> str:
@@ -219,8 +223,10 @@ class Metric(NamedElement):
         return given | {"synonyms": [name, *_wrap_in_list(given.get("synonyms") or [])]}
 
     @model_validator(mode="after")
-    def _require_one_form(self) -> "Metric":
-        forms = [(self.entity, self.sql), (self.numerator, self.denominator), (self.formula,)]
+    def _require_one_form(self, info: ValidationInfo) -> "Metric":
+        if info.context == IN_PART:
+            return self
+        forms = [[getattr(self, name) for name in form] for form in METRIC_FORMS]
         started = [form for form in forms if any(form)]
         if len(started) != 1 or not all(started[0]):
             raise ValueError("give `entity` and `sql`, or `numerator` and `denominator`, or `formula`")
@@ -238,6 +244,27 @@ class OmittedMetric(NamedElement):
     """The tables that it reads, as far as they are known."""
 
 
+class Part(SpecElement):
+    """Some or all of the fields of one element, as JSON values. An entity's attributes are parts of their own."""
+
+    kind: Literal["entity", "attribute", "relationship", "metric", "filter"]
+    name: str
+    owner: str = ""
+    """The entity that an attribute belongs to, or that a relationship starts from."""
+    fields: dict[str, Any] = {}
+    copied: dict[str, Any] = {}
+    """The fields that only repeated those of the element that it extends. They follow that element."""
+
+    @property
+    def key(self) -> tuple[str, str, str]:
+        return self.kind, self.owner, self.name
+
+    @property
+    def subject(self) -> str:
+        """Its kind and name, for messages."""
+        return f"{self.kind} `{self.owner}.{self.name}`" if self.owner else f"{self.kind} `{self.name}`"
+
+
 class ModelSpec(BaseModel):
     """The elements of a semantic model, not yet checked against each other or the warehouse."""
 
@@ -246,6 +273,8 @@ class ModelSpec(BaseModel):
     metrics: list[Metric] = []
     filters: list[Filter] = []
     omitted_metrics: list[OmittedMetric] = []
+    overlays: list[Part] = []
+    """What one file adds to the elements of others. A merged model has none."""
 
     def __add__(self, other: "ModelSpec") -> "ModelSpec":
         return ModelSpec(**{name: [*elements, *getattr(other, name)] for name, elements in self})

@@ -2,7 +2,6 @@
 
 from dataclasses import asdict, dataclass, field
 from functools import cached_property
-from pathlib import Path
 
 from kg.store.team_db import TeamStore, timestamp_now
 from kg.text.tokens import normalize_phrase
@@ -93,11 +92,11 @@ class Glossary:
 
     def _read_imported(self) -> list[Definition]:
         rows = self._store.db.execute(
-            "SELECT term, meaning, path, time, channel FROM jargon j JOIN sources ON id = source ORDER BY id, j.rowid"
+            "SELECT term, meaning, name, time, channel FROM jargon j JOIN sources ON id = source ORDER BY id, j.rowid"
         )
         return [
-            Definition(term, meaning, author=Path(path).name, time=time, imported=True, channel=channel)
-            for term, meaning, path, time, channel in rows
+            Definition(term, meaning, author=name, time=time, imported=True, channel=channel)
+            for term, meaning, name, time, channel in rows
         ]
 
     def _read_defined(self) -> list[Definition]:

@@ -1,5 +1,7 @@
 """The format of team.db. A released step never changes; a new format is a new step."""
 
+from pathlib import PurePath
+
 from sqlite_utils import Database, Migrations
 
 migrations = Migrations("team")
@@ -151,5 +153,42 @@ def corrections_and_instructions(db: Database) -> None:
         """CREATE TABLE chat_instructions (
             id INTEGER PRIMARY KEY AUTOINCREMENT, text TEXT NOT NULL, channel TEXT NOT NULL, author TEXT NOT NULL,
             time TEXT NOT NULL)""",
+    ]:
+        db.execute(statement)
+
+
+@migrations()
+def named_sources(db: Database) -> None:
+    """Know a source by a name that holds on any machine, and remember removals so that no old export undoes them."""
+    db.execute("ALTER TABLE sources RENAME COLUMN path TO name")
+    for column in ("path", "kind", "project", "folder", "model_time"):
+        db.execute(f"ALTER TABLE sources ADD COLUMN {column} TEXT NOT NULL DEFAULT ''")
+    for statement in [
+        "UPDATE sources SET model_time = time WHERE id IN (SELECT source FROM models)",
+        """UPDATE sources SET path = iif(name LIKE 'helpful answers %', '', name), kind = CASE
+            WHEN name LIKE 'helpful answers %' THEN 'helpful answers'
+            WHEN model_time <> '' THEN iif(name LIKE '%.json', 'dbt semantic manifest', 'model')
+            WHEN name LIKE '%.json' THEN iif(
+                id IN (SELECT source FROM descriptions UNION SELECT source FROM facts WHERE kind <> 'comment'),
+                'dbt manifest', 'dbt catalog')
+            WHEN id IN (SELECT source FROM jargon) THEN 'jargon'
+            WHEN id IN (SELECT source FROM queries) THEN 'queries'
+            ELSE 'descriptions' END""",
+    ]:
+        db.execute(statement)
+    names: set[str] = set()
+    for source_id, path in db.execute("SELECT id, path FROM sources WHERE path <> '' ORDER BY id").fetchall():
+        name = PurePath(path).name
+        name = f"{name} ({source_id})" if name in names else name
+        names.add(name)
+        db.execute("UPDATE sources SET name = ? WHERE id = ?", [name, source_id])
+    for statement in [
+        "CREATE TABLE removals (name TEXT NOT NULL, time TEXT NOT NULL)",
+        """CREATE TRIGGER source_removed AFTER DELETE ON sources
+            BEGIN INSERT INTO removals VALUES (old.name, old.time); END""",
+        """CREATE TRIGGER source_renamed AFTER UPDATE OF name ON sources WHEN old.name <> new.name
+            BEGIN INSERT INTO removals VALUES (old.name, old.time); END""",
+        """CREATE TRIGGER chat_instruction_removed AFTER DELETE ON chat_instructions
+            BEGIN INSERT INTO removals VALUES (old.text, old.time); END""",
     ]:
         db.execute(statement)

@@ -212,7 +212,7 @@ def test_a_verified_analysis_is_answered_whole_and_travels_in_an_export(
     text = "".join(bot.knowledge_base.export(without=[]))
     assert "format 2" in text
     with closing(Service(Settings(warehouse=bot_settings["warehouse"], home=tmp_path / "other"))) as other:
-        exported.write_text(text.replace('\\"choices\\":[', '\\"choices\\":[1,'))
+        exported.write_text(text.replace("choices:\n", "choices:\n          - 1\n"))
         with pytest.raises(SetupError, match="has changed since it was exported"):
             other.knowledge_base.import_files([exported])
         exported.write_text(text)

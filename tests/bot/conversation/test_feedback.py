@@ -58,7 +58,7 @@ def test_a_steward_corrects_and_verifies_and_it_counts_at_once(bot, slack, api, 
     again = visible_text(slack.wait_reply(slack.say("<@UBOT> Orders placed?")))
     assert (again.startswith("Orders: 3"), "Verified by Support One" in again) == (True, True)
     assert search_examples("orders placed by week", bot.open_view(), 1)[0].sql == REAL
-    assert '"question": "orders placed"' in askwell("export").stdout
+    assert "question: orders placed" in askwell("export").stdout
 
 
 def test_a_verified_last_month_stays_relative(bot, slack, tmp_path, monkeypatch):

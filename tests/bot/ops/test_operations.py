@@ -15,6 +15,7 @@ from bot.app.service import Service
 from bot.app.settings import Settings
 from bot.slack.auth import SCOPES
 from bot.store.answers import AnswerStore, StoredAnswer
+from kg.semantic.parts import digest_model
 from kg.store.queries import PastQuery
 from kg.store.team_db import timestamp_now
 from tests.fakes.block_kit import visible_text
@@ -108,7 +109,7 @@ def test_export_then_import_restores_all_that_people_taught(own_store, askwell, 
         stored = [
             sources.list_descriptions(),
             sources.list_facts(),
-            sources.load_model_spec(),
+            digest_model(sources.load_model_spec()),
             sources.last_model_import_time(),
             sources.queries.list_verified(),
         ]
@@ -125,7 +126,7 @@ def test_export_then_import_restores_all_that_people_taught(own_store, askwell, 
     exported = askwell("export").stdout
     monkeypatch.setenv("ASKWELL_HOME", str(tmp_path / "empty"))
     backup = tmp_path / "backup"
-    for damaged, cause in [(exported[:-40], "cut off"), (exported.replace("format 1", "format 99"), "newer askwell")]:
+    for damaged, cause in [(exported[:-40], "cut off"), (exported.replace("format 2", "format 99"), "newer askwell")]:
         backup.write_text(damaged, encoding="utf-8")
         assert cause in askwell("import", backup).stderr
     backup.write_text(exported, encoding="utf-8", newline="\r\n")

@@ -62,7 +62,7 @@ def test_a_long_term_that_is_stored_still_loads_and_moves(shop_settings, askwell
     row = {"term": "t" * 200, "meaning": "m" * 3000}
     path = jsonl("terms", row)
     knowledge = Service(Settings(sources=[path])).knowledge_base
-    SourceStore(knowledge.team_store).replace([Source(path, {"jargon": [row]})])
+    SourceStore(knowledge.team_store).replace([Source(path, {"jargon": [row]}, name=path.name, kind="jargon")])
     knowledge.build()
     (tmp_path / "export.yml").write_text(askwell("export").stdout)
     monkeypatch.setenv("ASKWELL_HOME", str(tmp_path / "new"))
