@@ -1,6 +1,7 @@
 """Turn sources and rows of team.db into the plain data of an export, and back: no defaults, and no JSON in text."""
 
 import json
+from datetime import datetime
 from typing import Any
 
 from kg.semantic.parts import digest_model, iter_elements, relocate
@@ -39,6 +40,7 @@ def dump_chat_row(row: Row) -> Record:
 
 def load_chat_row(record: Record) -> Row:
     row = dict(record)
+    _require_time(row.get("time", ""))
     if "sections" in row:
         row["sections"] = [{"sql": ""} | load_chat_row(section) for section in row["sections"]]
     for name in row.keys() & {*_METRIC_QUERY_FIELDS, *_JSON_FIELDS}:
@@ -63,6 +65,7 @@ def load_source(record: Record) -> Source:
     """Read what `dump_source` wrote. Raises `ValueError`, `TypeError` or `KeyError` if it is anything else."""
     name = str(record["source"])
     time = "" if record.get("built_in") else str(record["time"])
+    _require_time(time)
     model = _load_model(record["model"], name) if "model" in record else None
     tables = [table for table in record if table not in _SOURCE_FIELDS]
     return Source(
@@ -84,7 +87,13 @@ def load_source_row(table: str, record: Record) -> SourceRow:
         row["value"] = json.dumps(row["value"])
     if len(row) != len(ROW_COLUMNS[table]) or not all(isinstance(value, str) for value in row.values()):
         raise ValueError(table)
+    _require_time(row.get("time", ""))
     return row
+
+
+def _require_time(text: str) -> None:
+    if text:
+        datetime.fromisoformat(text)
 
 
 def _dump_source_row(row: SourceRow) -> Record:

@@ -74,8 +74,8 @@ class SourceMatcher:
             return True
         if new.project and old.project and new.path != old.path:
             return False
-        if not new.project and not old.project and new.name == old.name and not self._list_subjects(old):
-            return True
+        if not old.project and not self._list_subjects(old):
+            return True  # It is empty, as a catalog without comments is, so nothing is lost with it.
         return self._holds_most(new, of=old) or self._holds_most(old, of=new)
 
     def _is_moved(self, new: Source, old: Source) -> bool:

@@ -54,10 +54,9 @@ _SECTIONS: dict[str, type[SpecElement]] = {
 _SECTION_NAMES = ", ".join(_SECTIONS)
 _ELEMENT_KEYS = (*_SECTIONS, "attributes")
 """The keys whose items are elements of the model, and so record their file and line."""
-_SECTION_START = re.compile(
-    rf"""(?:^ {{0,2}}|^\{{)["']?(?:{"|".join(_SECTIONS).replace("_", ".")})["']? *:""", re.I | re.M
-)
-_DBT_KEY = re.compile(r"^(?:version|models|semantic_models|sources|seeds|saved_queries) *:|^ +type_params *:", re.M)
+_SECTION_PATTERN = "|".join(_SECTIONS).replace("_", ".")
+_SECTION_START = re.compile(rf"""^\{{?["']?(?:{_SECTION_PATTERN})["']? *:""", re.IGNORECASE | re.MULTILINE)
+_DBT_KEY = re.compile(r"^(?:version|profile|models|semantic_models|sources|seeds| +type_params):", re.MULTILINE)
 
 _HEADER = """\
 # A semantic model for askwell. A part with `drafted: true` is the build's guess from names and keys, and import

@@ -103,15 +103,22 @@ class ImportPlan:
                 if (added := select_new_elements(source.model, old.model)) != ModelSpec():
                     restored.append(replace(old, model=old.model + added))
             elif old:
-                is_same_version = (old.name, old.time) == (source.name, source.time) and old.kind != EXPORT_EDITS
-                if is_same_version and not export.is_old and not have_same_rows(self.load_rows(old), source.rows, True):
-                    raise ValueError(f"its record of {old.name} was edited. Change that file, and import it instead.")
+                self._require_unedited(source, old, export)
+                if old.time != source.time and old.kind != EXPORT_EDITS and is_named_by_hand(file):
+                    file.remarks.append(f"its version of {source.name} is not restored, as {old.name} is already here")
             elif is_named_by_hand(file) or not was_removed(self._store, source.name, source.time):
                 name = _choose_name(source, {*self.before, *(other.name for other in restored)})
                 folder = source.folder and digest(sorted(names), source.folder)
                 restored.append(replace(source, name=name, stored_name=name, folder=folder))
         self.before |= {source.name: source for source in restored}
         return restored
+
+    def _require_unedited(self, exported: Source, old: Source, export: Export) -> None:
+        """Raise `ValueError` if an export has other rows for the very version of a source that is stored."""
+        if export.is_old or old.kind == EXPORT_EDITS or (old.name, old.time) != (exported.name, exported.time):
+            return
+        if not have_same_rows(self.load_rows(old), exported.rows, ignores_spacing=True):
+            raise ValueError(f"its record of {old.name} was edited. Change that file, and import it instead.")
 
     def _identify(self, new: Source, old: Source | None, matcher: SourceMatcher) -> Source:
         """Give a source its name, and what it keeps from the one that it replaces."""

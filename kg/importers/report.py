@@ -116,7 +116,7 @@ def _list_names(names: Sequence[str]) -> str:
 
 
 def _describe_counts(source: Source, rows: RowsByTable) -> str:
-    """Summarize a source as, for example, "metrics: 3, queries: 1". A count of 0 is shown only if it is the only one."""
+    """Summarize a source, as in "metrics: 3, queries: 1". A count of 0 is shown only if it is the only one."""
     counts = {section: len(elements) for section, elements in source.model or [] if section != "omitted_metrics"}
     if source.model:
         counts["overlays"] = sum(bool(part.fields) for part in source.model.overlays)
