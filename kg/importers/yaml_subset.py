@@ -2,12 +2,13 @@
 
 import json
 import re
+from functools import lru_cache
 from typing import Any
 
 from kg.importers.yaml_reader import iter_yaml_documents
 from kg.importers.yaml_writer import is_plain
 
-_QUOTED = r'"(?:[^"\\]|\\.)*"'
+_QUOTED = r'"[^"\\]*(?:\\.[^"\\]*)*"'
 _ENTRY = re.compile(rf"({_QUOTED}|[\w.][\w .%/-]*):(?: (.+))?")
 _FLOW_ITEM = re.compile(rf"({_QUOTED}|[\w .%/-]+)(?:, (?=\S)|$)")
 _BLOCK_HEADER = re.compile(r"([|>])(2?)([+-]?)")
@@ -50,7 +51,7 @@ class _SubsetReader:
             entry := _ENTRY.fullmatch(line, len(indent))
         ):
             self._position += 1
-            key = _read_scalar(entry[1])
+            key = _read_key(entry[1])
             if key in mapping:
                 raise ValueError
             mapping[key] = self._read_value(entry[2], f"{indent}  ")
@@ -107,7 +108,7 @@ class _SubsetReader:
         while pieces[-1].endswith("\\") and self._lines[self._position].startswith(indent):
             pieces.append(self._lines[self._position].lstrip(" "))
             self._position += 1
-        pieces = [re.sub(r'^("?)\\ ', r"\1 ", piece).removesuffix("\\") for piece in pieces]
+        pieces = [re.sub(r"^\\ ", " ", piece).removesuffix("\\") for piece in pieces]
         return json.loads("".join(pieces))
 
 
@@ -116,4 +117,7 @@ def _read_scalar(text: str) -> Any:
         return text
     if not _LITERAL.fullmatch(text):
         raise ValueError
-    return json.loads(text)
+    return text[1:-1] if text[0] == '"' and "\\" not in text else json.loads(text)
+
+
+_read_key = lru_cache(1024)(_read_scalar)

@@ -3,6 +3,8 @@
 import json
 import re
 from collections.abc import Iterator, Mapping
+from functools import lru_cache
+from json.encoder import encode_basestring
 from typing import Any
 
 LINE_WIDTH = 120
@@ -11,8 +13,6 @@ MAX_CODE_WIDTH = 200
 _TEXT_WIDTH = 100
 
 _UNPRINTABLE = re.compile(r"[^\n\t\x20-\x7e\xa0-\u2027\u202a-\ud7ff\ue000-\ufefe\uff00-\ufffd\U00010000-\U0010ffff]")
-_PLAIN_START = re.compile(r"[^\W\d_]")
-_NOT_PLAIN = re.compile(r": | #|[\n\t]|[:\s]$")
 _FLOW_WORDS = re.compile(r"[\w .%/-]+")
 _KEYWORDS = {"true", "false", "null", "yes", "no", "on", "off", "y", "n"}
 _FOLDED_LINE = re.compile(rf"(\S.{{0,{_TEXT_WIDTH - 2}}}\S|\S.*?(?<=\S))(?: (?=\S)|$)")
@@ -32,13 +32,17 @@ def write_yaml(document: Mapping[Any, Any]) -> Iterator[str]:
 
 def is_plain(text: str) -> bool:
     """Return whether every YAML reader takes the text, without quotes, for that same text."""
-    return bool(_PLAIN_START.match(text)) and not _NOT_PLAIN.search(text) and text.lower() not in _KEYWORDS
+    if not text[:1].isalpha() or not text.isprintable() or text[-1] in ": ":
+        return False
+    return ": " not in text and " #" not in text and text.lower() not in _KEYWORDS
 
 
 def _write_entry(head: str, value: object, indent: str) -> str:
     """Write a value after its key or its dash."""
     inner = f"{indent}  "
     room = LINE_WIDTH - len(indent) - len(head) - 1
+    if isinstance(value, str):
+        return f"{indent}{head} {_write_text(value, room, inner)}\n"
     if isinstance(value, dict):
         return f"{indent}{head}\n{_write_mapping(value, inner)}" if value else f"{indent}{head} {{}}\n"
     if isinstance(value, list | tuple):
@@ -49,7 +53,7 @@ def _write_entry(head: str, value: object, indent: str) -> str:
         return f"{indent}{head}\n" + "".join(_write_item(item, inner) for item in value)
     if value is None or isinstance(value, int | float):
         return f"{indent}{head} {json.dumps(value)}\n"
-    return f"{indent}{head} {_write_text(str(value), room, inner)}\n"
+    return _write_entry(head, str(value), indent)
 
 
 def _write_mapping(mapping: dict[Any, Any], indent: str) -> str:
@@ -62,6 +66,7 @@ def _write_item(item: object, indent: str) -> str:
     return _write_entry("-", item, indent)
 
 
+@lru_cache(1024, typed=True)
 def _write_flow_scalar(value: object) -> str:
     if not isinstance(value, str):
         return json.dumps(value)
@@ -69,15 +74,15 @@ def _write_flow_scalar(value: object) -> str:
 
 
 def _write_text(text: str, room: int, indent: str) -> str:
-    is_printable = not _UNPRINTABLE.search(text)
     if "\n" not in text:
-        line = text if is_printable and is_plain(text) else _quote(text)
+        line = text if is_plain(text) else _quote(text)
         if len(line) <= room or len(text) < _TEXT_WIDTH // 2:
             return line
-    if is_printable and text.strip() and (block := _write_block(text, indent)):
+    if not _UNPRINTABLE.search(text) and text.strip() and (block := _write_block(text, indent)):
         return block
-    pieces = [_quote(piece)[1:-1] for piece in _QUOTED_PIECE.findall(text)]
-    return '"' + f"\\\n{indent}".join(f"\\{piece}" if piece[0] == " " else piece for piece in pieces) + '"'
+    first, *others = [_quote(piece)[1:-1] for piece in _QUOTED_PIECE.findall(text)]
+    others = [f"\\{piece}" if piece[0] == " " else piece for piece in others]  # Else it would count as indent.
+    return '"' + f"\\\n{indent}".join([first, *others]) + '"'
 
 
 def _write_block(text: str, indent: str) -> str | None:
@@ -98,4 +103,4 @@ def _write_block(text: str, indent: str) -> str | None:
 
 
 def _quote(text: str) -> str:
-    return _UNPRINTABLE.sub(lambda match: f"\\u{ord(match[0]):04x}", json.dumps(text, ensure_ascii=False))
+    return _UNPRINTABLE.sub(lambda match: f"\\u{ord(match[0]):04x}", encode_basestring(text))

@@ -3,7 +3,7 @@
 import json
 
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 from ruamel.yaml import YAML
 
@@ -21,6 +21,7 @@ VALUES = st.recursive(SCALARS, lambda inner: st.lists(inner, max_size=3) | st.di
 
 
 @given(VALUES)
+@example(" \n")
 def test_both_readers_get_back_what_was_written(value):
     document = {"rows": value, "last": value}
     text = "".join(write_yaml(document))
