@@ -4,9 +4,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import date
 
-from kg.taught.dates import UnclearPlace, require_movable
-from kg.taught.places import check_places
-
 from agents.core.answer import Answer
 from agents.core.run_context import RunContext
 from agents.pipeline.thread_state import gives_same_figures
@@ -25,8 +22,10 @@ from kg.store.queries import Pairs, PastQuery
 from kg.store.sections import SavedSection, find_frozen_section
 from kg.store.team_db import timestamp_now
 from kg.taught.corrections import digest_metrics
+from kg.taught.dates import UnclearPlace, require_movable
 from kg.taught.matching import Match, SetAside, VerifiedQueries
 from kg.taught.meanings import read_meanings
+from kg.taught.places import check_places
 from kg.text.normalize import find_relative_period, normalize_question, strip_marks
 from kg.view import View
 
@@ -232,6 +231,7 @@ def _find_day_of_dates(entry: PastQuery, draft: Draft, run: RunContext) -> str:
         except (UnclearPlace, QueryError) as error:
             reason = str(error)
     advice = reason or "Use CURRENT_DATE, so that the period moves on."
+    subject = f"Section {position + 1}" if entry.sections else "The SQL"
     raise InvalidInput(
-        name_sql_field(position), f"The SQL has fixed dates that I cannot move with “{period}”. {advice}"
+        name_sql_field(position), f"{subject} has fixed dates that I cannot move with “{period}”. {advice}"
     )

@@ -2,11 +2,12 @@
 
 import math
 from collections import Counter
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass
 
 from data.dialects import Dialect
 from data.warehouse import Warehouse
+from kg.schema.tables import Catalog
 from kg.store.sources import SourceStore
 
 
@@ -20,10 +21,15 @@ class ImportContext:
     max_file_bytes: float = math.inf
     stored_jargon: Collection[tuple[str, str]] = ()
     """The terms and meanings imported before. A file may repeat one even if it is over the limits."""
+    load_catalog: Callable[[], Catalog] = lambda: Catalog([], "")
+    """Lists the warehouse's tables, for a reader that has to resolve names."""
 
     @classmethod
     def load(cls, warehouse: Warehouse, sources: SourceStore, max_file_bytes: float) -> "ImportContext":
-        return cls(warehouse.dialect, warehouse.database, max_file_bytes, set(sources.list_jargon()))
+        def load_catalog() -> Catalog:
+            return Catalog(warehouse.list_tables(), warehouse.default_schema)
+
+        return cls(warehouse.dialect, warehouse.database, max_file_bytes, set(sources.list_jargon()), load_catalog)
 
     def find_other_databases(self, names: Iterable[str | None], preferred: Iterable[str | None] = ()) -> set[str]:
         """Return those of a file's database names that do not stand for the warehouse.

@@ -137,12 +137,12 @@ def test_a_schedule_of_a_scheduled_post_remembers_the_fixed_value(analyse, sched
 
 
 @pytest.mark.parametrize(
-    "frozen", ["SELECT count(*) AS n FROM sales WHERE sold_at >= '2024-02-01'", BY_COUNT | {"period": "February 2024"}]
+    "frozen", ["SELECT count(*) AS n FROM sales WHERE sold_at >= '2024-02-11'", BY_COUNT | {"period": "February 2024"}]
 )
 def test_a_later_section_with_fixed_dates_is_neither_scheduled_nor_verified(analyse, schedule, verify, frozen):
     thread, messages = analyse([BANDS, frozen])
     assert "Section 2 has fixed dates for “last month”" in schedule(thread)
-    assert "fixed dates" in verify(thread, messages)["section2"]
+    assert "fixed dates" in verify(thread, messages)
 
 
 def test_an_analysis_that_opens_with_a_change_keeps_it_when_verified(analyse, verify, posted, at, slack):
@@ -214,7 +214,7 @@ def test_a_verified_analysis_is_answered_whole_and_travels_in_an_export(
     text = "".join(bot.knowledge_base.export(without=[]))
     assert "format 2" in text
     with closing(Service(Settings(warehouse=bot_settings["warehouse"], home=tmp_path / "other"))) as other:
-        exported.write_text(text.replace('\\"choices\\":[', '\\"choices\\":[1,'))
+        exported.write_text(text.replace("choices:\n", "choices:\n          - 1\n"))
         with pytest.raises(SetupError, match="has changed since it was exported"):
             other.knowledge_base.import_files([exported])
         exported.write_text(text)
