@@ -51,18 +51,18 @@ def test_the_readmes_first_command_is_governed_and_needs_no_key(askwell):
     assert (answer["trust"], len(answer["rows"])) == ("governed", 3)
 
 
-def test_the_samples_metrics_agree_with_its_verified_queries(askwell):
+def test_the_samples_metrics_agree_with_its_verified_queries(askwell, tmp_path, monkeypatch):
+    monkeypatch.setenv("ASKWELL_HOME", str(tmp_path))
+
     def last_column(question):
         answer = json.loads(askwell("ask", question, "--json").stdout)
         return answer["trust"], sorted(round(row[-1], 2) for row in answer["rows"])
 
-    for verified, governed in [
-        ("What was revenue by region last month?", "last month's sales per region"),
-        ("What was net revenue last month?", "net revenue in the previous month"),
-        ("What was AOV by channel last month?", "AOV per channel last month"),
-    ]:
-        trust, figures = last_column(verified)
-        assert (trust, last_column(governed)) == ("verified", ("governed", figures))
+    for subject in ["revenue by region", "net revenue", "AOV by channel"]:
+        question = f"What was {subject} last month?"
+        trust, figures = last_column(question)
+        askwell("verify", question, "--remove")
+        assert (trust, last_column(question)) == ("verified", ("governed", figures))
 
 
 def test_the_documented_model_imports(askwell, tmp_path, monkeypatch):

@@ -34,7 +34,7 @@ def answer_with_match(question: str, match: Match, run: RunContext) -> Answer:
         raise SetAside("The verified query for this question no longer runs, so it was not used.")
     if answer.result:
         answer.general_issues += warn_of_dispute(match.entry, run.view)
-    answer.suggestions = answer.suggestions or suggest_related_questions(question, run.view)
+    answer.suggestions = answer.suggestions or suggest_related_questions(match.entry.plain_question, run.view)
     return answer
 
 

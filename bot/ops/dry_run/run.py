@@ -83,6 +83,7 @@ def _compare(before: Service, after: Service, changes: list[Change]) -> list[str
         *_make_section("Verified queries that would break:", verified.breaking),
         *_make_section("Verified queries that are broken with or without this import:", verified.broken),
         *_make_section("Verified queries whose figures would change:", verified.changed),
+        *_make_section("Verified queries that would not follow a changed metric:", verified.unmoved),
         *_make_section("Verified queries whose figures may change, but could not be compared:", verified.unknown),
     ]
 

@@ -7,6 +7,7 @@ from bot.ops.dry_run.figures import Failure, Side, are_equal, format_difference,
 from data.results import Result
 from kg.store.queries import PastQuery
 from kg.store.sections import SavedSection
+from kg.taught.corrections import digest_metrics
 from kg.taught.matching import VerifiedQueries
 
 _MAX_ROW_LENGTH = 120
@@ -20,6 +21,8 @@ class VerifiedReport:
     broken: list[str] = field(default_factory=list)
     """Those that do not work before the import either."""
     changed: list[str] = field(default_factory=list)
+    unmoved: list[str] = field(default_factory=list)
+    """Those whose own SQL answers in the place of a metric that changes."""
     unknown: list[str] = field(default_factory=list)
     """Those whose SQL changes, and whose results could not be compared."""
 
@@ -31,6 +34,8 @@ def check_verified_queries(before: Side, after: Side) -> VerifiedReport:
     for query in sorted(after.view.sources.queries.list_verified(), key=lambda query: query.plain_question):
         newly_changed = set(_find_changed_terms(query, after)) - set(_find_changed_terms(query, before))
         report.breaking += [f"“{query.question}”: the meaning of “{term}” changes." for term in sorted(newly_changed)]
+        if metrics := _find_masked_metrics(query, before, after):
+            report.unmoved.append(f"“{query.question}” keeps its own SQL, whatever {', '.join(metrics)} now gives.")
         old_sections = earlier[query.keys[0]].list_sections() if query.keys[0] in earlier else ()
         for index, section in enumerate(query.list_sections()):
             title = _name_section(query, index)
@@ -46,6 +51,15 @@ def check_verified_queries(before: Side, after: Side) -> VerifiedReport:
 
 def _find_changed_terms(query: PastQuery, side: Side) -> list[str]:
     return VerifiedQueries(side.view, side.calendar).find_changed_terms(query)
+
+
+def _find_masked_metrics(query: PastQuery, before: Side, after: Side) -> list[str]:
+    """Return the metrics of the question that written SQL answers, if the import changes how they are computed."""
+    asked = query.replaced_query or VerifiedQueries(after.view, after.calendar).read_question(query.plain_question)
+    if query.request or not asked:
+        return []
+    old, new = (digest_metrics(asked, side.view, side.calendar) for side in (before, after))
+    return asked.metrics if old and old != new else []
 
 
 def _name_section(query: PastQuery, index: int) -> str:
