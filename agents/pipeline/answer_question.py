@@ -51,7 +51,7 @@ def answer_question(question: Question, run: RunContext) -> Answer:
     if question.effort == "deep" and answer.trust in ("verified", "governed"):
         text = "This query is approved by the team, so I did not dig deeper."
         answer.general_issues.append(Issue("note", "not_explored", text))
-    if answer.result:
+    if answer.query and answer.result and not answer.query.metric_query:  # A metric query is looked up by itself.
         answer.general_issues += state.notices
     add_team_warnings(answer, run)
     if answer.intent == "write":

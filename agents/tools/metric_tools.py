@@ -124,7 +124,7 @@ class MetricTools:
             is_inferred = uses_inferred_elements(metric_query, compiled, view)
             trust = "drafted from names and keys, not checked by a person" if is_inferred else "governed"
             written_at = view.sources.last_model_import_time()
-            issues = warn_of_corrections(metric_query.metrics, view, self._calendar)
+            issues = warn_of_corrections(metric_query.metrics, view)
         issues += map(warn_of_newer_definition, find_newer_terms(description, (), written_at, view))
         return join_lines(
             f"{description} ({trust})",

@@ -25,5 +25,5 @@ def add_team_warnings(answer: Answer, run: RunContext) -> None:
                 unconfirmed.append(note)
                 query.issues.append(issue)
         if query.metric_query and query.trust != "verified":
-            query.issues += warn_of_corrections(query.metric_query.metrics, run.view, run.calendar)
+            query.issues += warn_of_corrections(query.metric_query.metrics, run.view)
     answer.definitions = [entry for entry in dict.fromkeys(answer.definitions) if entry not in unconfirmed]

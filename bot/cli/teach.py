@@ -93,10 +93,11 @@ def verify_query(question: str, sql: str | None, remove: bool, yes: bool, channe
 def _save_verified(question: str, sql: str, service: "Service", principal: "Principal", *, may_scan: bool) -> None:
     from bot.app import verification
     from bot.app.definitions import InvalidInput
+    from bot.app.verified_drafts import Draft, correct_section
     from bot.cli.terminal import print_answer
     from kg.store.sections import SavedSection
 
-    draft = verification.Draft(question, (verification.correct_section(SavedSection(""), sql),))
+    draft = Draft(question, (correct_section(SavedSection(""), sql),))
     try:
         trial = verification.try_draft(draft, service, principal, may_scan=may_scan)
     except InvalidInput as error:

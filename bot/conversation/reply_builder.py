@@ -31,6 +31,7 @@ from bot.store.answers import AnswerStore
 from bot.store.jobs import Job
 from data.errors import AskwellError
 from kg.proposals.proposer import propose_from_sql
+from kg.taught.warnings import CORRECTED_METRIC
 
 log = logging.getLogger(__name__)
 
@@ -88,7 +89,7 @@ class ReplyBuilder:
                 return _make_posts(job, schedule_reply)
         question = questions.build(task)
         answer = self._answer(job, question, principal)
-        if not answer or (isinstance(task, tasks.Corrected) and answer.trust != "verified"):
+        if not answer or (isinstance(task, tasks.Corrected) and not _tells_of_correction(answer)):
             return []
         return self._address_answer(job, principal, _Reply(question, answer, _make_heading(task, answer, principal)))
 
@@ -184,6 +185,11 @@ class ReplyBuilder:
         return propose_from_sql(answer.sql or "", self.service.open_view(principal)) is not None
 
 
+def _tells_of_correction(answer: Answer) -> bool:
+    """Return whether an answer is the verified one or, where the asker may not see that, warns of it."""
+    return answer.trust == "verified" or any(issue.code == CORRECTED_METRIC for issue in answer.issues)
+
+
 def _is_greeting(task: tasks.Task) -> bool:
     return isinstance(task, tasks.Ask | tasks.AskSuggestion) and wants_welcome(task.text)
 
@@ -200,7 +206,7 @@ def _make_heading(task: tasks.QuestionTask, answer: Answer, principal: Principal
             return f"Read as: {answer.question}"
         case tasks.Corrected():
             steward = answer.query.verified_by if answer.query else ""
-            return f"{steward} has looked into “{answer.question}”. This replaces my earlier reply."
+            return f"{steward or 'A steward'} has looked into “{answer.question}”. Here is the answer as of today."
         case _:
             clicker = "You" if principal.interface == "chat" else principal.person.name
             return f"{clicker} asked: {answer.question}"

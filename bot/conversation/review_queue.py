@@ -197,8 +197,8 @@ class ReviewQueue:
                 "Dismiss",
                 payloads.DismissButton(name_correction(entry)),
             )
-            for entry in list_open_corrections(self._view, self._calendar)
-            if entry.replaced_query
+            for entry in list_open_corrections(self._view)
+            if entry.replaced_query and entry in self._verified
         ]
 
     def _list_proposals(self) -> list[ReviewItem]:

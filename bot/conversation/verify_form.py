@@ -1,22 +1,13 @@
 """The form in which a steward verifies or corrects an answer. Its query runs after the form's ack."""
 
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import date, datetime
 
 from bot.app.access import Principal
 from bot.app.service import Service
-from bot.app.verification import (
-    QUESTION_FIELD,
-    Draft,
-    correct_section,
-    describe_entry,
-    describe_reach,
-    list_history,
-    name_sql_field,
-    require_steward,
-    save_trial,
-    try_draft,
-)
+from bot.app.verification import describe_entry, describe_reach, list_history, require_steward, save_trial, try_draft
+from bot.app.verified_drafts import QUESTION_FIELD, Draft, correct_section, name_sql_field
 from bot.conversation.answer_history import AnswerHistory
 from bot.conversation.build_question import EDITED_SQL
 from bot.conversation.notices import describe_error, render_notice
@@ -36,11 +27,18 @@ from bot.render.labels import list_warnings
 from bot.store.answers import StoredAnswer
 from bot.store.feedback import FeedbackStore
 from data.errors import AskwellError
+from kg.metric_questions.to_text import query_to_text
 from kg.search.verified import list_visible_queries
-from kg.store.queries import PastQuery
+from kg.semantic.compiler import compile_query
+from kg.semantic.query import Unanswerable
+from kg.store.queries import PastQuery, decode_pairs
+from kg.store.sections import SavedSection
 from kg.taught.matching import VerifiedQueries
+from kg.taught.meanings import find_changed_terms
+from kg.taught.term_uses import apply_current_meanings, has_changed_terms
 from kg.text.hashing import digest
 from kg.text.normalize import normalize_question
+from kg.text.periods import Calendar
 from kg.view import View
 
 MAX_HISTORY = 3
@@ -59,11 +57,16 @@ class Verification:
     def load(cls, button: VerifyButton | RepairButton, service: Service, principal: Principal) -> "Verification":
         require_steward(principal)
         view = service.open_view(principal)
+        calendar = service.calendar()
         if isinstance(button, RepairButton):
-            return cls(service, principal, _draft_from_entry(find_entry(button.text, view)))
+            entry = find_entry(button.text, view)
+            terms = VerifiedQueries(view, calendar).find_changed_terms(entry)
+            return cls(service, principal, _follow_terms(_draft_from_entry(entry), terms, view, calendar))
         answer = AnswerHistory(service).load(button.answer_id, principal)
         written_on = datetime.fromisoformat(answer.time).astimezone(service.settings.timezone).date()
-        return cls(service, principal, _draft_from_answer(answer, written_on, view), answer)
+        draft = _draft_from_answer(answer, written_on, view)
+        terms = find_changed_terms(draft.question, decode_pairs(answer.meanings), answer.time, view)
+        return cls(service, principal, _follow_terms(draft, terms, view, calendar), answer)
 
     def render_form(self) -> Block:
         return render_verify_form(self._make_form(self.draft))
@@ -90,12 +93,13 @@ class Verification:
             notice = f"“{draft.question}” was not verified yet. {reasons} Press Verify again, and keep the form open."
             return Outcome(render_verify_form(form), notice, typed_sql, confirmation=digest(inputs))
 
-        is_corrected = draft.sections != self.draft.sections
+        answers_asker = not draft.wordings or normalize_question(draft.wordings[0]) in trial.entry.keys
+        is_corrected = answers_asker and draft.sections != self.draft.sections
         if self.answer and is_corrected and self.answer.status == "answered":
             FeedbackStore(self.service.team_db).rate(self.answer.id, self.principal.person.id, "wrong")
         save_trial(trial, self.service.open_view(self.principal))
         notice = f"{self.principal.person.name} verified “{trial.entry.plain_question}”."
-        view = render_verified(notice, trial.answer, describe_reach(trial.entry))
+        view = render_verified(notice, trial.answer, describe_reach(trial.entry, draft))
         return Outcome(view, notice, announcement=self._announce(notice))
 
     def _announce(self, notice: str) -> Post | None:
@@ -137,6 +141,26 @@ def find_entry(question_digest: str, view: View) -> PastQuery:
         if digest(entry.question) == question_digest:
             return entry
     raise AskwellError("That query has been replaced or taken back already.")
+
+
+def _follow_terms(draft: Draft, changed_terms: list[str], view: View, calendar: Calendar) -> Draft:
+    """Bring a draft up to date with the terms that have changed since. Written SQL is left for the steward to check."""
+    first, *later = draft.sections
+    stale = [query for query in (draft.asked_query, first.metric_query) if query and has_changed_terms(query, view)]
+    terms = [*changed_terms, *(term for query in stale for use in query.term_uses for term in use.terms)]
+    if not terms:
+        return draft
+    # The bot's wording spells out the old meaning.
+    wordings = tuple(text for text in draft.wordings if any(term.lower() in text.lower() for term in terms))
+    draft = replace(draft, question=draft.question if wordings else "", wordings=wordings, asked_query=None)
+    if first.metric_query in stale and first.metric_query and not later:
+        with suppress(Unanswerable):
+            query = apply_current_meanings(first.metric_query, view, calendar)
+            section = SavedSection(compile_query(query, view.semantic_model, calendar).sql, query.model_dump_json())
+            question = draft.question or query_to_text(query, view.semantic_model)
+            return replace(draft, question=question, sections=(section,), written_on=None)
+    sections = draft.sections if later else (SavedSection(first.sql),)
+    return replace(draft, sections=sections, changed_terms=tuple(dict.fromkeys(terms)))
 
 
 def _draft_from_entry(entry: PastQuery) -> Draft:

@@ -16,6 +16,7 @@ from kg.store.queries import PastQuery
 from kg.taught.dates import UnclearPlace, move_dates
 from kg.taught.meanings import find_changed_terms
 from kg.taught.places import fill_places
+from kg.taught.question_periods import set_day
 from kg.text.normalize import MARKED_PLACE, normalize_question, reads_clock
 from kg.text.periods import Calendar
 from kg.view import View
@@ -55,7 +56,9 @@ class VerifiedQueries:
                 is_by_words = not metric_query and not self._has_stored_query(entry, self.read_question(text))
                 self._require_current(entry, checks_terms=is_by_words)
                 return Match(entry, self.bind_dates(entry)) if is_usable(entry, self.view) else None
-        return next(self._iter_filled(text), None) if text else None
+        if not self._entries:
+            return None
+        return self._find_for_past_days(metric_query or self.read_question(text)) or next(self._iter_filled(text), None)
 
     def iter_entries(self, text: str, metric_query: MetricQuery | None = None) -> Iterator[PastQuery]:
         """Yield every entry for a question, newest first, whether or not the asker may see it or it still runs."""
@@ -96,8 +99,21 @@ class VerifiedQueries:
     def _entries(self) -> list[PastQuery]:
         return self.view.sources.queries.list_verified()
 
+    def _find_for_past_days(self, asked: MetricQuery | None) -> Match | None:
+        """Return the correction whose relative period stood for the asked days when it was made."""
+        for entry in self._entries if asked else []:
+            replaced = entry.replaced_query
+            if not asked or not entry.as_of or not replaced or entry.sections or replaced.compare:
+                continue
+            then = set_day(self.calendar, date.fromisoformat(entry.as_of))
+            days = then.parse_period(replaced.period)
+            is_over = days and not then.is_unfinished(days)
+            if is_over and self.is_same(asked, replaced.model_copy(update={"period": str(days)})):
+                return Match(entry, entry) if is_usable(entry, self.view) else None
+        return None
+
     def _iter_filled(self, text: str) -> Iterator[Match]:
-        for entry in self._entries:
+        for entry in self._entries if text else []:
             filled = MARKED_PLACE.search(entry.question) and fill_places(entry, text, self.view, self.calendar)
             if filled and is_visible(entry, self.view):
                 self._require_current(entry, checks_terms=True)

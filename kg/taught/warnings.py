@@ -1,13 +1,15 @@
 """The warnings for a query that may not follow what the team has taught."""
 
 from kg.schema.issues import Issue
+from kg.search.verified import is_visible
 from kg.store.glossary import Definition
 from kg.store.queries import PastQuery
-from kg.taught.corrections import list_open_corrections
+from kg.taught.corrections import find_correction
 from kg.taught.matching import SetAside
 from kg.taught.notes import Verdict
-from kg.text.periods import Calendar
 from kg.view import View
+
+CORRECTED_METRIC = "corrected_metric"
 
 
 def warn_of_newer_definition(definition: Definition, effect: str = "may not follow it") -> Issue:
@@ -33,17 +35,16 @@ def report_note(note: Definition, verdict: Verdict, written_at: str) -> Issue | 
     return Issue("note", "note_not_checked", f"I could not check whether this query applies {subject}")
 
 
-def warn_of_corrections(metrics: list[str], view: View, calendar: Calendar) -> list[Issue]:
+def warn_of_corrections(metrics: list[str], view: View) -> list[Issue]:
     """Warn if a steward replaced another figure from one of these metrics."""
-    return [
-        Issue(
-            "warning",
-            "corrected_metric",
-            f"{entry.verified_by} corrected the answer to “{entry.plain_question}”, which came from the same metric. "
-            "This figure does not include that correction.",
-        )
-        for entry in list_open_corrections(view, calendar, metrics)[:1]
-    ]
+    entry = find_correction(metrics, view)
+    if not entry:
+        return []
+    if is_visible(entry, view):
+        cause = f"{entry.verified_by} corrected the answer to “{entry.plain_question}”, which rests on the same metric."
+    else:
+        cause = "A steward corrected an answer that rests on the same metric, with data that is not available here."
+    return [Issue("warning", CORRECTED_METRIC, f"{cause} This figure does not include that correction.")]
 
 
 def warn_of_dispute(entry: PastQuery, view: View) -> list[Issue]:

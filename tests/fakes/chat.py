@@ -16,6 +16,7 @@ from bot.store.tasks import Ask
 from tests.fakes.block_kit import faults, nodes, view_faults, visible_text
 
 STEWARDS = ("Dana", "Ravi")
+GROUPS = {"Dana": ["SFINANCE"]}
 
 
 @dataclass
@@ -174,7 +175,7 @@ class Team:
 
     def identify(self, user, channel, *, is_public, is_shared=False):
         is_direct = self.is_direct_message(channel)
-        person = Person(user, user, user, is_steward=user in STEWARDS)
+        person = Person(user, user, user, is_steward=user in STEWARDS, groups=frozenset(GROUPS.get(user, ())))
         shared = is_shared if is_public and not is_direct else None
         return self.service.identify_slack_user(person, channel, shared, is_direct_message=is_direct)
 

@@ -58,7 +58,7 @@ def _find_masked_metrics(query: PastQuery, before: Side, after: Side) -> list[st
     asked = query.replaced_query or VerifiedQueries(after.view, after.calendar).read_question(query.plain_question)
     if query.request or not asked:
         return []
-    old, new = (digest_metrics(asked, side.view, side.calendar) for side in (before, after))
+    old, new = (digest_metrics(asked, side.view) for side in (before, after))
     return asked.metrics if old and old != new else []
 
 

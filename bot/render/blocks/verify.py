@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from agents.core.answer import Answer
 from agents.results.formatting import clip
-from bot.app.verification import MAX_QUESTION_LENGTH, QUESTION_FIELD, name_sql_field
+from bot.app.verified_drafts import MAX_QUESTION_LENGTH, QUESTION_FIELD, name_sql_field
 from bot.render.blocks import kit
 from bot.render.blocks.kit import Block
 from bot.render.labels import list_notes, list_warnings

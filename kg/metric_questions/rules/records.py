@@ -11,6 +11,7 @@ from kg.semantic.query import Ambiguous, Condition, MetricQuery, Records
 from kg.semantic.spec import Entity, Value
 
 _NAMES_ROWS = re.compile("rows|records|raw|details|individual")
+_HAVING_WORDS = {"with", "having", "have", "has", "had"}
 _SELECTING_KINDS = ("restriction", "order", "quality", "dimension", "all", "period")
 
 
@@ -63,6 +64,9 @@ def read_records(reading: Reading) -> None:
             # "Orders with a discount" picks rows, while "with their discount" shows a column.
             if reading.measure and part.position > reading.measure.end:
                 require({"their", "its", "the"}.intersection(reading.words[reading.measure.end : part.position]))
+            # "Accounts with an invoice" asks for accounts, and not for invoices beside their account.
+            if reading.measure and part.is_entity and part.position < reading.measure.position:
+                require(_HAVING_WORDS.isdisjoint(reading.words[part.position : reading.measure.position]))
             reading.remove(part)
             records.show.append(part.value)
 

@@ -2,6 +2,7 @@
 
 import json
 import re
+from contextlib import closing
 
 import pytest
 
@@ -75,13 +76,14 @@ def test_a_correction_holds_for_every_wording_and_reaches_the_asker_and_the_sche
     assert list(map(figure, team.run_schedules())) == [("verified", [[20]])]
     set_day(monkeypatch, 4, 15)
     assert list(map(figure, [team.ask(ASKED), *team.run_schedules()])) == [("verified", [[80]])] * 2
-    assert figure(team.ask("revenue in February 2024")) == ("governed", [[60]])
+    assert figure(team.ask("revenue in February 2024")) == ("verified", [[20]])
+    assert team.ask("revenue in January 2024").answer.trust == "governed"
 
 
 def test_other_answers_from_a_corrected_metric_warn_until_it_changes_or_a_steward_dismisses_that(team, tmp_path):
     correct(team, team.ask(ASKED))
     assert codes(team.ask("revenue by band")) == ["corrected_metric"]
-    assert codes(team.ask("sale count")) == []
+    assert (codes(team.ask("net revenue")), codes(team.ask("sale count"))) == (["corrected_metric"], [])
     for model, expected in [(MODEL.replace("status <> 9", "status = 1"), []), (MODEL, ["corrected_metric"])]:
         team.service.knowledge_base.import_files([store.write(tmp_path, model)])
         team.service.build()
@@ -102,6 +104,70 @@ def test_a_follow_up_is_verified_under_its_whole_question_and_not_its_words(team
 def test_a_question_that_the_steward_changed_does_not_take_the_askers_words_along(team):
     team.verify(team.ask("revenue"), question="return count", sql="SELECT count(*) + 1 AS n FROM returns")
     assert (figure(team.ask("return count")), team.ask("revenue").answer.trust) == (("verified", [[3]]), "governed")
+
+
+def test_a_question_in_unknown_words_does_not_take_the_askers_words_along_either(team):
+    outcome = team.verify(
+        team.ask("sale count"), question="giveaways", sql="SELECT count(*) FROM sales WHERE status = 2"
+    )
+    assert "It does not answer “sale count”" in outcome.text
+    assert (figure(team.ask("giveaways")), figure(team.ask("sale count"))) == (("verified", [[1]]), ("governed", [[5]]))
+
+
+@pytest.mark.parametrize("asked", ["revenue", "revenue in January 2024"])
+@pytest.mark.parametrize("question", ["revenue last month", "our haul last month"])
+def test_a_metric_query_is_not_verified_for_another_period(team, asked, question):
+    assert "The question is about last month" in team.verify(team.ask(asked), question=question).text
+
+
+def test_a_named_month_that_is_verified_as_last_month_moves_on(team, monkeypatch):
+    team.verify(team.ask("revenue in February 2024"), question="our haul last month")
+    set_day(monkeypatch, 4, 15)
+    assert figure(team.ask("our haul last month")) == ("verified", [[80]])
+
+
+def test_a_month_without_its_year_moves_on(team, askwell, monkeypatch):
+    askwell("verify", "revenue in February", f"{PAID} AND sold_at >= '2024-02-01' AND sold_at < '2024-03-01'")
+    assert figure(team.ask("revenue in February")) == ("verified", [[20]])
+    set_day(monkeypatch, 3, 15, year=2025)
+    assert "2025-02-01" in team.ask("revenue in February").answer.sql
+
+
+def test_an_answer_of_yesterday_is_corrected_with_yesterdays_dates(team, monkeypatch):
+    set_day(monkeypatch, 3, 4)
+    wrong = team.ask("sale count yesterday")
+    team.service.team_db.write("UPDATE turns SET time = '2024-03-04T12:00:00.000000+00:00'")
+    set_day(monkeypatch, 4, 2)
+    correct(team, wrong)
+    assert figure(team.ask("sale count yesterday")) == ("verified", [[1]])
+
+
+def test_an_answer_from_before_a_term_changed_is_verified_with_the_new_meaning(team):
+    team.command("/define", "home towns = Berlin, Marion")
+    old = team.ask("revenue for home towns")
+    team.command("/define", "home towns = São Paulo")
+    team.verify(old)
+    assert figure(team.ask("revenue for home towns")) == ("verified", [[40]])
+    assert figure(team.ask("revenue for Berlin and Marion")) == ("governed", [[110.5]])
+
+
+def test_someone_who_may_not_see_a_correction_is_warned_and_cannot_replace_it(tmp_path, monkeypatch):
+    policies = {
+        "all": {"users": ["*"], "channels": ["*"], "hidden_columns": ["sales.grade"]},
+        "finance": {"groups": ["SFINANCE"], "channels": ["C9"], "ways": ["terminal"]},
+    }
+    with closing(start_team(tmp_path, monkeypatch, policies=policies)) as team:
+        wrong = team.ask("revenue")
+        team.complain(wrong, "too high")
+        team.verify(team.ask("revenue", "Dana", "C9"), sql=f"{PAID} AND grade = 'A+'")
+        [told] = [shown for shown in team.shown if "A steward has looked into" in shown.text]
+        assert (told.thread, codes(told), "grade" in told.text) == (wrong.thread, ["corrected_metric"], False)
+        assert "cannot replace it" in team.verify(wrong, "Ravi").text
+        assert figure(team.ask("revenue", "Dana", "C9")) == ("verified", [[10.5]])
+
+
+def test_rows_of_one_table_do_not_answer_a_question_about_another(team):
+    assert team.ask("customers with a cancelled sale last month").answer.status == "declined"
 
 
 def test_a_verification_is_flagged_and_taken_back_with_its_history(team, askwell):

@@ -54,7 +54,7 @@ def test_a_steward_corrects_and_verifies_and_it_counts_at_once(bot, slack, api, 
     frozen = {"question": "orders last month", "sql": COUNT + " WHERE placed_on >= '2024-02-01'"}
     assert "fixed dates" in visible_text(slack.submit_and_wait(form, frozen, "U2"))
     assert "Orders: 3" in visible_text(slack.submit_and_wait(form, {"sql": REAL}, "U2"))
-    assert slack.wait_reply(thread)["text"].endswith("This replaces my earlier reply. Orders: 3")
+    assert slack.wait_reply(thread)["text"].endswith("Here is the answer as of today. Orders: 3")
     again = visible_text(slack.wait_reply(slack.say("<@UBOT> Orders placed?")))
     assert (again.startswith("Orders: 3"), "Verified by Support One" in again) == (True, True)
     assert search_examples("orders placed by week", bot.open_view(), 1)[0].sql == REAL

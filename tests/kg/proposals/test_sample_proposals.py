@@ -13,7 +13,8 @@ from kg.proposals.proposer import list_proposals
 
 REAL = "NOT is_test AND status <> 9"
 ITEMS = f"order_items JOIN orders USING (order_id) WHERE {REAL}"
-# Each single aggregate of stored columns that a query of the history returns, with its filters. The list is model-labelled.
+# Each single aggregate of stored columns that a query of the history returns, with its filters.
+# The list is model-labelled.
 SIMPLE_METRICS = [
     "COUNT(*) FROM product_reviews",
     "COUNT(*) FROM product_reviews WHERE rating <= 2",
