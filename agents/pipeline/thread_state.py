@@ -3,12 +3,10 @@
 from agents.core.answer import DOUBT, Answer
 from agents.core.question import ThreadMessage
 from agents.core.run_context import RunContext
-from agents.results.compare import contains_result
-from agents.tools.execute import run_compiled, validate_and_run
-from data.results import Result
+from agents.tools.execute import validate_and_run
+from agents.writer.same_figures import holds_figures
 from kg.schema.issues import Issue
-from kg.semantic.compiler import compile_query
-from kg.semantic.query import MetricQuery, Unanswerable
+from kg.semantic.query import MetricQuery
 from kg.taught.matching import VerifiedQueries
 
 _INHERITED_DOUBT = "This builds on an answer that left a point open: "
@@ -33,17 +31,4 @@ def carry_over(earlier: ThreadMessage, previous: MetricQuery, edited: Answer) ->
 
 def gives_same_figures(metric_query: MetricQuery, sql: str, run: RunContext) -> bool:
     """Run a metric query and some SQL, and return whether the SQL's rows hold all of the query's figures."""
-    try:
-        compiled = compile_query(metric_query, run.view.semantic_model, run.calendar)
-    except Unanswerable:
-        return False
-    result = run_compiled(compiled, run).result
-    if not result or result.truncated:
-        return False
-    positions = [position for position, column in enumerate(compiled.columns) if not column.is_group_key]
-    rows = [[row[position] for position in positions] for row in result.rows]
-    if not any(cell for row in rows for cell in row):  # Any two queries agree on nothing.
-        return False
-    other = validate_and_run(sql, run).result
-    figures = Result([result.columns[position] for position in positions], rows)
-    return other is not None and contains_result(other, figures)
+    return bool(holds_figures(validate_and_run(sql, run).result, metric_query, run))

@@ -8,14 +8,17 @@ from agents.core.run_context import RunContext
 from agents.tools.execute import answer_over_limit, validate_and_run
 from agents.writer.governed import answer_metric_query
 from agents.writer.result_units import add_metric_units
+from agents.writer.same_figures import holds_figures
 from agents.writer.saved_sections import find_definitions_since, run_analysis
 from agents.writer.written_summary import answer_with_written_query
 from kg.metric_questions.parser import ParsedQuery
+from kg.schema.issues import Issue
 from kg.search.verified import find_related_questions
 from kg.semantic.compiler import compile_query
 from kg.semantic.query import MetricQuery, Unanswerable
 from kg.sql_checks.explain import explain_query
 from kg.store.queries import Pairs, PastQuery
+from kg.taught.corrections import digest_metrics
 from kg.taught.matching import Match, SetAside
 from kg.taught.meanings import find_new_terms
 from kg.taught.warnings import warn_of_dispute, warn_of_newer_definition
@@ -34,6 +37,7 @@ def answer_with_match(question: str, match: Match, run: RunContext) -> Answer:
         raise SetAside("The verified query for this question no longer runs, so it was not used.")
     if answer.result:
         answer.general_issues += warn_of_dispute(match.entry, run.view)
+        answer.general_issues += _warn_of_changed_metric(match, answer, run)
     answer.suggestions = answer.suggestions or suggest_related_questions(match.entry.plain_question, run.view)
     return answer
 
@@ -75,6 +79,24 @@ def find_metric_units(metric_query: MetricQuery, run: RunContext) -> Pairs:
         return ()
     columns = add_metric_units(compiled.columns, metric_query, compiled, run.view)
     return tuple((column.name.lower(), column.unit) for column in columns if column.unit)
+
+
+def _warn_of_changed_metric(match: Match, answer: Answer, run: RunContext) -> list[Issue]:
+    """Warn if SQL stands in for a metric that has changed since it was verified, and that now gives other figures."""
+    entry = match.entry
+    replaced = match.query.replaced_query
+    if not replaced or entry.request or entry.sections or entry.time > run.view.sources.last_model_import_time():
+        return []
+    if (
+        entry.replaced_metrics == digest_metrics(replaced, run.view)
+        or holds_figures(answer.result, replaced, run) is not False
+    ):
+        return []
+    text = (
+        f"The semantic model has changed since this query was verified, and {', '.join(replaced.metrics)} now gives "
+        "another figure. Ask a steward to verify it again or take it back."
+    )
+    return [Issue("warning", "newer_metric", text)]
 
 
 def _run_sql(question: str, verified: PastQuery, run: RunContext) -> Answer:

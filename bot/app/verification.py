@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 
 from agents.core.answer import Answer
-from agents.pipeline.thread_state import gives_same_figures
+from agents.writer.same_figures import holds_figures
 from agents.writer.team_warnings import add_team_warnings
 from agents.writer.verified import run_verified_query
 from bot.app.access import NotAllowed, Principal
@@ -45,7 +45,7 @@ def try_draft(draft: Draft, service: Service, principal: Principal, *, may_scan:
         add_team_warnings(answer, run)
         answer.general_issues += [Issue("warning", "caution", text) for text in list_cautions(draft, entry, run)]
         replaced = entry.replaced_query
-        if replaced and answer.result and not gives_same_figures(replaced, match.query.sql, run):
+        if replaced and answer.result and not holds_figures(answer.result, replaced, run):
             entry = replace(entry, replaced_metrics=digest_metrics(replaced, run.view))
     return Trial(entry, answer)
 

@@ -109,7 +109,8 @@ class VerifiedQueries:
             days = then.parse_period(replaced.period)
             is_over = days and not then.is_unfinished(days)
             if is_over and self.is_same(asked, replaced.model_copy(update={"period": str(days)})):
-                return Match(entry, entry) if is_usable(entry, self.view) else None
+                pinned = replace(entry, replaces=asked.model_dump_json())
+                return Match(entry, pinned) if is_usable(entry, self.view) else None
         return None
 
     def _iter_filled(self, text: str) -> Iterator[Match]:

@@ -92,6 +92,14 @@ def test_other_answers_from_a_corrected_metric_warn_until_it_changes_or_a_stewar
     assert codes(team.ask("revenue by band")) == []
 
 
+def test_verified_sql_warns_once_its_metric_changes_to_another_figure(team, askwell, tmp_path):
+    askwell("verify", "revenue", PAID.replace("= 1", "<> 9"))
+    for model, expected in [(MODEL.replace("Money", "Cash"), []), (MODEL.replace("<> 9", "= 1"), ["newer_metric"])]:
+        askwell("import", store.write(tmp_path, model))
+        shown = team.ask("turnover")
+        assert (figure(shown), codes(shown)) == (("verified", [[150.75]]), expected)
+
+
 def test_a_follow_up_is_verified_under_its_whole_question_and_not_its_words(team):
     follow_up = team.ask("by band", after=team.ask("revenue"))
     form = team.press(follow_up, "Verify", "Dana")
