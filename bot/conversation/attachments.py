@@ -1,35 +1,31 @@
 """Makes the files that go with an answer: its charts and its CSVs."""
 
-import logging
 import math
 from dataclasses import replace
 
 from agents.core.answer import Answer
-from agents.core.chart import ChartSpec
 from agents.results.formatting import clip
 from bot.app.factories import BYTES_PER_MB
 from bot.conversation.notices import render_notice
 from bot.conversation.transport import File
-from bot.render.blocks.kit import Message
+from bot.render.blocks.chart import draw_picture
+from bot.render.blocks.kit import Message, Picture
 from bot.render.csv_export import export_csv
 from data.results import Result
 from kg.text.tokens import slugify
-
-log = logging.getLogger(__name__)
 
 _MAX_NAME_CHARACTERS = 50
 _MAX_TITLE_CHARACTERS = 150
 
 
-def make_chart_files(answer: Answer) -> list[File]:
-    """Draw the chart of each section that has one. A chart that cannot be drawn is left out."""
-    files = []
-    for number, section in enumerate(answer.sections, 1):
-        if section.chart and (picture := _try_to_draw(section.chart)):
-            kind = "Line" if section.chart.is_over_time else "Bar"
-            title = f"{kind} chart: {clip(section.chart.title, _MAX_TITLE_CHARACTERS)}"
-            files.append(_number_file(File(_name_file(answer.question, "png"), title, picture), number, answer))
-    return files
+def make_chart_files(message: Message) -> list[File]:
+    """Return a message's charts as files, for a chat that cannot show them within it."""
+    pictures = [*message.pictures, *filter(None, map(draw_picture, message.charts))]
+    return [File(name_picture(picture), picture.title, picture.content) for picture in pictures]
+
+
+def name_picture(picture: Picture) -> str:
+    return _name_file(picture.title.partition(": ")[2], "png")
 
 
 def make_csv_files(answer: Answer, max_megabytes: float) -> list[File | Message]:
@@ -64,16 +60,6 @@ def _name_limit_reached(result: Result, written_rows: int) -> str | None:
     if result.is_over_byte_limit:
         return "ASKWELL_RESULT_MB"
     return "ASKWELL_CSV_ROWS" if result.truncated else None
-
-
-def _try_to_draw(chart: ChartSpec) -> bytes | None:
-    try:
-        from bot.render.chart_png import draw_chart  # Importing matplotlib is slow.
-
-        return draw_chart(chart)
-    except Exception:
-        log.exception("A chart could not be drawn")
-        return None
 
 
 def _number_file(file: File, number: int, answer: Answer) -> File:

@@ -12,9 +12,18 @@ from dataclasses import dataclass, replace
 from pydantic import ConfigDict, TypeAdapter
 
 from bot.app.access import IdentityUnavailable
+from bot.conversation.attachments import make_chart_files
 from bot.conversation.notices import describe_error, render_notice
 from bot.conversation.reply_builder import ReplyBuilder
-from bot.conversation.transport import NEEDS_NO_ACCESS, File, PermanentPostError, Post, TransientPostError, Transport
+from bot.conversation.transport import (
+    NEEDS_NO_ACCESS,
+    File,
+    NeedsFallback,
+    PermanentPostError,
+    Post,
+    TransientPostError,
+    Transport,
+)
 from bot.store.answers import AnswerStore
 from bot.store.jobs import ClaimedJob, Job, JobQueue
 from bot.store.tasks import Overheard, Scheduled
@@ -51,15 +60,21 @@ class Delivery:
         else:
             posts = self._save(job, self._build_reply(claimed))
             already_posted = self._find_posted(job, posts) if claimed.tries > 1 else {}
-        for index, post in enumerate(posts):
+        index = 0
+        while index < len(posts):
+            post = posts[index]
             key = _make_key(job, index)
             try:
                 ts = already_posted.get(key) or self.transport.post(post, key)
+            except NeedsFallback:  # No later post has gone out, so their keys may change.
+                posts = self._save(job, [*posts[:index], *_make_fallback_posts(post), *posts[index + 1 :]])
+                continue
             except PermanentPostError as error:
                 self._report_refusal(job, post, error)
                 break
             if post.answer_id and ts:
                 self.answers.move_to_thread(post.answer_id, ts)
+            index += 1
         return bool(posts) or not isinstance(job.task, Overheard)
 
     def notify(self, job: Job, text: str) -> None:
@@ -131,6 +146,15 @@ class Delivery:
 
 def _make_key(job: Job, index: int) -> str:
     return digest(job.ts, index)[:_KEY_LENGTH]
+
+
+def _make_fallback_posts(post: Post) -> list[Post]:
+    assert not isinstance(post.content, File)
+    contents = [*post.content.fallback, *make_chart_files(post.content)]
+    return [
+        replace(post, content=content, answer_id=None if position else post.answer_id)
+        for position, content in enumerate(contents)
+    ]
 
 
 def _make_notice_posts(job: Job, text: str) -> list[Post]:

@@ -13,7 +13,7 @@ from agents.subtasks.thanks import THANKS_REPLY, is_thanks
 from bot.app.access import IdentityUnavailable, NotAllowed, Principal
 from bot.app.service import Service
 from bot.conversation.answer_history import AnswerHistory
-from bot.conversation.attachments import make_chart_files, make_csv_files
+from bot.conversation.attachments import make_csv_files
 from bot.conversation.build_question import QuestionBuilder, make_rerun_question
 from bot.conversation.notices import describe_error, render_notice
 from bot.conversation.onboarding import Onboarding
@@ -162,8 +162,6 @@ class ReplyBuilder:
         posts = _make_posts(job, *render_answer(answer, answer_id, reply.heading, options))
         if not job.thread:
             posts[0] = replace(posts[0], answer_id=answer_id)
-        if not job.response_url:
-            posts += _make_posts(job, *make_chart_files(answer))
         return posts
 
     def _choose_buttons(self, job: Job, principal: Principal, answer: Answer) -> ButtonOptions:
@@ -175,6 +173,7 @@ class ReplyBuilder:
             can_escalate=bool(settings.data_channel),
             can_explore=bool(self.service.llm) and settings.share_values,
             is_first_answer=is_direct_message and not AnswerStore(self.service.team_db).has_answers(job.channel),
+            is_private=bool(job.response_url),
             is_correction=isinstance(job.task, tasks.Corrected),
             schedule_id=job.task.schedule_id if isinstance(job.task, tasks.Scheduled) else None,
         )

@@ -23,6 +23,10 @@ class PermanentPostError(AskwellError):
     """The bot cannot post there, and trying again will not help."""
 
 
+class NeedsFallback(Exception):
+    """The chat does not take a message's newer blocks. Nothing was posted."""
+
+
 @dataclass(frozen=True)
 class File:
     """An attachment."""
@@ -80,7 +84,10 @@ class Transport(Protocol):
         """Return the channel in which to write to a person privately."""
 
     def post(self, post: Post, key: str | None = None) -> str | None:
-        """Send a post and return its `ts`, if it has one. `find_posted` finds it again by its `key`."""
+        """Send a post and return its `ts`, if it has one. `find_posted` finds it again by its `key`.
+
+        For a message that has a fallback, it may raise `NeedsFallback`.
+        """
 
     def find_posted(self, channel: str, thread: str | None, since: str) -> dict[str, str]:
         """Return the `ts` of the bot's messages in a thread or channel, by the key that each was posted with."""

@@ -11,7 +11,7 @@ from agents.results.formatting import (
     is_label_number,
     is_number,
 )
-from data.results import Result
+from data.results import Cell, Result
 from kg.semantic.columns import OutputColumn, find_metric_columns
 from kg.semantic.units import LABEL
 
@@ -29,6 +29,10 @@ class TablePreview:
     """For each column, whether it holds amounts, which are aligned to the right."""
     extent: str
     """How much of the result this is."""
+    cells: list[list[Cell]]
+    """The values behind `rows`."""
+    is_whole: bool
+    is_series: bool
 
 
 def build_preview(query: QueryResult, question: str, max_rows: int) -> TablePreview | None:
@@ -57,6 +61,9 @@ def build_preview(query: QueryResult, question: str, max_rows: int) -> TablePrev
         rows=[list(row) for row in zip(*texts, strict=True)],
         numeric=numeric,
         extent=_describe_extent(result, len(rows), from_end=from_end),
+        cells=[[row[position] for position in columns] for row in rows],
+        is_whole=len(rows) == len(result.rows) and not result.truncated and len(columns) == len(query.columns),
+        is_series=from_end,
     )
 
 

@@ -81,7 +81,7 @@ def register_listeners(app: App, dispatcher: Dispatcher, transport: Transport, b
         user = body["user"]["id"]
         click = Click(
             action_id=action["action_id"],
-            value=action.get("value", ""),
+            value=action.get("selected_option", action).get("value", ""),
             user=user,
             channel=body["container"].get("channel_id") or transport.open_direct_message(user),
             thread=message.get("thread_ts") or message.get("ts"),

@@ -36,7 +36,17 @@ def extract_sql_or_text(message: dict[str, Any]) -> str:
     text = restore_typed_text(message.get("text") or "")
     code = ""
     for block in message.get("blocks") or []:
+        for child in block.get("child_blocks", []):
+            if child.get("type") == "section":
+                code += _read_code_section(child.get("text", {}))
         for element in block.get("elements", []):
             if element.get("type") == "rich_text_preformatted":
                 code += "".join(part.get("text", "") for part in element["elements"])
     return f"```{code}```" if code and "```" not in text else text
+
+
+def _read_code_section(text: dict[str, Any]) -> str:
+    content: str = text.get("text", "")
+    if text.get("type") != "mrkdwn":
+        return content
+    return restore_typed_text(content.removeprefix("```").removesuffix("```")) + "\n"

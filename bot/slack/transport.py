@@ -21,6 +21,7 @@ from bot.conversation.transport import File, PermanentPostError, Post, Transient
 from bot.render.blocks.kit import Block, Message, escape
 from bot.slack.auth import MAX_ERROR_CODE_LENGTH
 from bot.slack.directory import Directory
+from bot.slack.newer_blocks import NewerBlocks
 from bot.slack.progress import SlackProgressDisplay
 from bot.slack.text import restore_typed_text
 from bot.store.jobs import Job
@@ -53,6 +54,7 @@ class SlackTransport:
         self._posting_client = WebClient(
             client.token, base_url=client.base_url, retry_handlers=[RateLimitErrorRetryHandler(max_retry_count=2)]
         )
+        self._newer_blocks = NewerBlocks(self._posting_client)
         self._direct_channels: dict[str, str] = {}
         self._directory = Directory(
             self._quick_client, identity["team_id"], identity.get("enterprise_id"), service.settings
@@ -151,6 +153,8 @@ class SlackTransport:
         }
         if key:
             fields["metadata"] = {"event_type": "askwell_reply", "event_payload": {"key": key}}
+        if message.fallback or message.pictures or message.charts:
+            return self._newer_blocks.send(message, fields)
         try:
             response = self._posting_client.chat_postMessage(text=message.text, blocks=message.blocks, **fields)
         except SlackApiError as error:

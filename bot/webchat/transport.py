@@ -1,6 +1,7 @@
 """The local chat as a `Transport`: one person, one channel, and a screen that is kept in memory."""
 
 import threading
+from base64 import b64encode
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -84,10 +85,14 @@ class WebChatTransport:
     def post(self, post: Post, key: str | None = None) -> str:
         entry: dict[str, Any] = {"thread": post.thread or "", "key": key, "private": bool(post.response_url)}
         if isinstance(post.content, Message):
-            return self.show_entry(entry | {"text": post.content.text, "blocks": post.content.blocks})
+            return self.show_entry(entry | {"text": post.content.text, "blocks": self._place_pictures(post.content)})
         ts = make_ts()
         self._files[ts] = post.content
         return self.show_entry(entry | {"text": post.content.title, "file": post.content.name}, ts)
+
+    def _place_pictures(self, message: Message) -> list[Block]:
+        urls = (f"data:image/png;base64,{b64encode(picture.content).decode()}" for picture in message.pictures)
+        return message.place_pictures([{"image_url": url} for url in urls])
 
     def find_posted(self, channel: str, thread: str | None, since: str) -> dict[str, str]:
         with self._changed:

@@ -24,7 +24,9 @@ def _block(required=None, **optional):
     return record(required, block_id=text(255), **optional)
 
 
+_CHOICE = record({"text": _plain(75), "value": text(150)})
 _BUTTON = tagged(
+    overflow=record({"options": array(_CHOICE, most=5)}, action_id=text(255)),
     button=record(
         {"text": _plain(75)},
         action_id=text(255),
@@ -36,7 +38,7 @@ _BUTTON = tagged(
             {"title": _plain(100), "text": _any_text(300), "confirm": _plain(30), "deny": _plain(30)},
             style=enum("primary", "danger"),
         ),
-    )
+    ),
 )
 _TEXT_INPUT = tagged(
     plain_text_input=record(
@@ -99,6 +101,32 @@ _MESSAGES_ONLY = {
     "markdown": _block({"text": text()}),
     "table": _block({"rows": array(array(_CELL, most=20), most=100)}, column_settings=array(_COLUMN, least=0, most=20)),
 }
+_POINT = record({"label": text(20), "value": {"type": "number"}})
+_CHART = record(
+    {
+        "type": enum("bar", "area", "line"),
+        "series": array(record({"name": text(20), "data": array(_POINT, most=20)}), most=12),
+        "axis_config": record({"categories": array(text(20), most=20)}, x_label=text(50), y_label=text(50)),
+    }
+)
+_FEEDBACK_BUTTON = record({"text": _plain(75), "value": text(2000)}, accessibility_label=text(75))
+_THUMBS = record({"positive_button": _FEEDBACK_BUTTON, "negative_button": _FEEDBACK_BUTTON}, action_id=text(255))
+# Slack's pages allow rich text in a container too, but its validator is reported to refuse that.
+_CHILD = tagged(**{kind: _ANYWHERE[kind] for kind in ("section", "header", "context", "actions", "divider")})
+NEWER_BLOCKS = {
+    "container": _block(
+        {"title": _plain(150), "child_blocks": array(_CHILD, most=10)},
+        is_collapsible=BOOLEAN,
+        default_collapsed=BOOLEAN,
+    ),
+    "context_actions": _block({"elements": array(tagged(feedback_buttons=_THUMBS), most=5)}),
+    "data_table": _block(
+        {"caption": text(), "rows": array(array(_CELL, most=20), least=2, most=201)},
+        page_size=INTEGER | {"minimum": 1, "maximum": 100},
+    ),
+    "data_visualization": _block({"title": text(50), "chart": _CHART}),
+}
+_MESSAGES_ONLY |= NEWER_BLOCKS | {"image": _block({"alt_text": text(2000), "slack_file": record({"id": text()})})}
 _SURFACES = {
     "message": Draft202012Validator(array(tagged(**_ANYWHERE, **_MESSAGES_ONLY), least=0, most=50)),
     "modal": Draft202012Validator(array(tagged(**_ANYWHERE), least=0, most=100)),
@@ -138,9 +166,43 @@ def faults(blocks, surface="message"):
         found.append("only one table is allowed")
     if sum(len(node.get("text", "")) for node in nodes(tables)) > 10_000:
         found.append("table cells are over 10,000 characters in all")
+    found += _find_data_faults(blocks)
     if surface == "message" and len(json.dumps(blocks, ensure_ascii=False, separators=(",", ":"))) > 13_200:
         found.append(TOO_LONG)
     return found
+
+
+def _find_data_faults(blocks):
+    charts = [block["chart"] for block in blocks if block["type"] == "data_visualization"]
+    if len(charts) > 2:
+        yield "only two charts are allowed"
+    for chart in charts:
+        categories = chart["axis_config"]["categories"]
+        yield from _duplicates(chart["series"], "name")
+        for series in chart["series"]:
+            yield from _duplicates(series["data"], "label")
+            if [point["label"] for point in series["data"]] != categories:
+                yield "a series needs one point for each category"
+    for table in (block for block in blocks if block["type"] == "data_table"):
+        if len(set(map(len, table["rows"]))) > 1:
+            yield "the rows of a data table must be equally long"
+
+
+def list_controls(blocks):
+    """Each button, menu option and feedback button by its label, as the action that Slack sends for it."""
+    for block in blocks:
+        for node in nodes(block):
+            action = {name: node[name] for name in ("type", "action_id") if name in node}
+            action |= {"block_id": block.get("block_id")}
+            if node.get("type") == "button":
+                yield node["text"]["text"], node | action
+            elif node.get("type") == "overflow":
+                yield from (
+                    (option["text"]["text"], action | {"selected_option": option}) for option in node["options"]
+                )
+            elif node.get("type") == "feedback_buttons":
+                for button in (node["positive_button"], node["negative_button"]):
+                    yield button["text"]["text"], action | button
 
 
 def view_faults(view):
@@ -184,12 +246,20 @@ def _read(node):
             is_labelled = isinstance(part, dict) and part["type"] == "header" and text.endswith(":")
             text += (" " if is_labelled else "\n") + said if (said := _read(part)) else ""
         return text[1:]
-    match node["type"]:
+    match node.get("type"):
+        case "overflow":
+            return "\n".join(_read(option["text"]) for option in node["options"])
+        case "feedback_buttons":
+            return "\n".join(_read(node[name]["text"]) for name in ("positive_button", "negative_button"))
+        case "container":
+            return _read(node["child_blocks"]).replace("```\n", "").replace("\n```", "")
+        case "image":
+            return node["alt_text"]
         case "mrkdwn":
             return node["text"].replace("&lt;", "<").replace("&gt;", ">").replace("&amp;", "&")
         case "rich_text_section" | "rich_text_quote" | "rich_text_preformatted":
             return "".join(map(_read, node["elements"]))
-        case "table":
+        case "table" | "data_table":
             return "\n".join(" | ".join(map(_read, row)) for row in node["rows"])
         case "link":
             return node.get("text", node["url"])

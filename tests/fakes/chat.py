@@ -13,7 +13,7 @@ from bot.conversation.transport import PermanentPostError
 from bot.render.blocks.kit import Message
 from bot.store.jobs import Job, make_ts
 from bot.store.tasks import Ask
-from tests.fakes.block_kit import faults, nodes, view_faults, visible_text
+from tests.fakes.block_kit import faults, list_controls, view_faults, visible_text
 
 STEWARDS = ("Dana", "Ravi")
 GROUPS = {"Dana": ["SFINANCE"]}
@@ -40,7 +40,7 @@ class Shown:
 
     def list_buttons(self, beside=""):
         start = next(at for at, block in enumerate(self.blocks) if not beside or beside in Shown([block]).text)
-        return [node for block in self.blocks[start:] for node in nodes(block) if node.get("type") == "button"]
+        return [action.get("selected_option", {}) | action for _, action in list_controls(self.blocks[start:])]
 
 
 class _InlineExecutor:

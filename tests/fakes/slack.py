@@ -14,6 +14,7 @@ from dataclasses import dataclass
 
 from websockets.exceptions import ConnectionClosed
 
+from tests.fakes.block_kit import list_controls
 from tests.fakes.loopback import serve_http
 from tests.fakes.shapes import nodes
 from tests.fakes.slack_web_api import Malformed, ResponseUrl, WebApi, check_message, check_view
@@ -116,13 +117,9 @@ class Slack(WebApi):
         matches = matches or [shown for shown in self._shown if message in (shown[0], shown[2])]
         assert matches, f"the app never sent {message}"
         _, channel, shown = matches[-1]
-        buttons = [
-            node | {"block_id": block["block_id"], "action_ts": self._new_ts()}
-            for block in shown.get("blocks", [])
-            for node in nodes(block)
-            if node.get("type") == "button"
-        ]
-        labels = [button["text"]["text"] for button in buttons]
+        controls = list(list_controls(shown.get("blocks", [])))
+        buttons = [action | {"action_ts": self._new_ts()} for _, action in controls]
+        labels = [label for label, _ in controls]
         assert label in labels, f"no button {label!r} among {labels}"
         ephemeral = "is_ephemeral" in shown
         container = {"message_ts": shown["ts"], "channel_id": channel, "is_ephemeral": ephemeral}

@@ -91,6 +91,10 @@ class WebApi(Workspace):
         self._posts = []
         self._views = []
         self._open_views = {}
+        self.pictures = {}
+        self.tries_until_picture_is_ready = 0
+        self.lacking_blocks = set()
+        self.block_refusals = 0
         self._updated_views = []
         self._statuses = defaultdict(list)
         self._failures = defaultdict(deque)
@@ -228,11 +232,26 @@ class WebApi(Workspace):
         target = params["channel"]
         channel = f"D{target}" if target in self.users else self._joined(target)
         check_message(params)
+        self._check_newer_blocks(params.get("blocks") or [])
         post = dict(params)
         message = self._show(post, channel, public=True)
         post["ts"] = message["ts"]
         self._posts.append(post)
         return {"channel": channel, "ts": message["ts"], "message": message}
+
+    def _check_newer_blocks(self, blocks):
+        """A workspace may lack some blocks, and a picture cannot be shown straight after its upload."""
+        for block in blocks:
+            if block["type"] in self.lacking_blocks:
+                self.block_refusals += 1
+                raise Declined("invalid_blocks", f"unsupported type: {block['type']}")
+            if block["type"] == "image":
+                picture = self.pictures.get(block["slack_file"]["id"])
+                if not picture:
+                    raise Malformed("invalid_blocks", "invalid slack file")
+                picture["tries"] += 1
+                if picture["tries"] <= self.tries_until_picture_is_ready:
+                    raise Declined("invalid_blocks", "invalid slack file [json-pointer:/blocks/0/slack_file]")
 
     def _update_message(self, params):
         """The post changes in place, so a test that holds it sees what people see."""
@@ -304,12 +323,15 @@ class WebApi(Workspace):
         return {"file_id": name, "upload_url": f"{self._url}/upload/{name}"}
 
     def _complete_upload(self, params):
-        channel = self._joined(params["channel_id"])
+        channel = params.get("channel_id") and self._joined(params["channel_id"])
         thread = params.get("thread_ts")
         files = [self._uploads.pop(file["id"]) | file for file in json.loads(params["files"])]
         if any(len(file.get("content", b"")) != file["size"] for file in files):
             raise Malformed("file_upload_size_mismatch")
         listed = [{name: file[name] for name in ("id", "name", "title")} for file in files]
+        if not channel:  # It is shown nowhere until a block names it.
+            self.pictures |= {file["id"]: file | {"tries": 0} for file in files}
+            return {"files": listed}
         self._store(channel, thread, user=self.bot_user, text="", files=listed)
         self.files += [file | {"channel": channel, "thread_ts": thread} for file in files]
         return {"files": listed}

@@ -1,55 +1,69 @@
-"""Renders an answer as messages: the summary and warnings, each section's rows and SQL, the sources and the buttons."""
+"""Renders an answer, in one message where it fits: the finding and warnings, and each section's chart, rows and SQL."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 from agents.core.answer import Answer, QueryResult, Section
-from agents.results.formatting import clip
 from bot.render.blocks import kit
-from bot.render.blocks.answer_buttons import ButtonOptions, is_sql_behind_button, render_buttons, render_sql_button
+from bot.render.blocks.answer_buttons import ButtonOptions, render_buttons, render_query_buttons
+from bot.render.blocks.chart import render_chart
 from bot.render.blocks.kit import Block, Message
+from bot.render.blocks.layout import Part, Piece, lay_out, measure_parts
+from bot.render.blocks.table import render_table
 from bot.render.labels import format_trust_label, list_detail_groups, list_notes, list_warnings
-from bot.render.table_preview import TablePreview, build_preview, format_single_number
+from bot.render.table_preview import build_preview, format_single_number
 from kg.schema.issues import Issue
 from kg.store.sections import SavedSection
 
-PREVIEW_ROWS = 12
-MAX_CELL_CHARACTERS = 80
-MAX_TABLE_SIZE = 7_000
 MAX_WARNINGS = 20
 MAX_BOLD_CHARACTERS = 200
+MAX_SQL_CHARACTERS = 4_000
+MIN_TABLE_SIZE = 2_500
+"""A table gets this much room, in characters of JSON, even if the answer then takes a second message."""
+_ROOM_FOR_EXTENT = 200
 _SEVERITY_ICONS = {"error": "✖", "warning": "⚠️"}
 _TRUST_ICONS = {"verified": "✅", "governed": "📐", "drafted": "✏️", "generated": "🤖"}
+
+
+@dataclass(frozen=True)
+class _Rows:
+    """The place of a table, which gets the room that everything else leaves."""
+
+    query: QueryResult
+    has_chart: bool
 
 
 def render_answer(
     answer: Answer, answer_id: int, heading: str | None = None, options: ButtonOptions | None = None
 ) -> list[Message]:
     """Render an answer. Its buttons refer to `answer_id`, and `heading` says which question it answers."""
-    only_query = answer.query if len(answer.sections) == 1 else None
     options = options or ButtonOptions()
+    only_query = answer.query if len(answer.sections) == 1 else None
     lead, heading = (heading, None) if options.is_correction else (None, heading)
-    blocks = kit.paragraph(lead or "")
-    blocks += _render_issue(answer.doubt) if answer.doubt else []
-    blocks += _render_finding(answer.summary, only_query)
+    parts: list[Part | _Rows] = [*kit.paragraph(lead or "")]
+    parts += _render_issue(answer.doubt) if answer.doubt else []
+    parts += _render_finding(answer.summary, only_query)
     for issue in list_warnings(answer)[:MAX_WARNINGS]:
-        blocks += _render_issue(issue)
-    blocks += kit.small_print(heading)
-    blocks += kit.bullets(f"`{table.name}`: {table.why}" for table in answer.found)
-    blocks += kit.bullets(answer.changes, title="Changes")
+        parts += _render_issue(issue)
+    parts += kit.small_print(heading)
+    parts += kit.bullets(f"`{table.name}`: {table.why}" for table in answer.found)
+    parts += kit.bullets(answer.changes, title="Changes")
 
-    if only_query:
-        blocks += _render_rows_and_sql(only_query, answer)
-    else:
-        for section in answer.sections:
-            blocks += _render_section(section, answer, answer_id)
+    for section in answer.sections:
+        parts += [] if only_query else _render_section_heading(section, answer)
+        if section.query:
+            parts += _render_figures(section, section.query, answer, options)
+            parts += _render_sql(section.query, answer, answer_id)
+            parts += [] if only_query else _render_source(section.query)
 
     for title, lines in list_detail_groups(answer):
-        blocks += kit.bullets(lines, title=title)
+        parts += kit.bullets(lines, title=title)
     if only_query:
-        blocks += _render_source(only_query)
-    blocks += kit.small_print(" ".join(list_notes(answer)))
-    blocks += render_buttons(answer, answer_id, options)
-    return kit.messages(f"{lead} {answer.text}" if lead else answer.text, blocks)
+        parts += _render_source(only_query)
+    parts += kit.small_print(" ".join(list_notes(answer)))
+    parts += render_buttons(answer, answer_id, options)
+    notification = f"{lead} {answer.text}" if lead else answer.text
+    return lay_out(notification, _add_tables(parts, answer.question), is_basic=options.is_private)
 
 
 def render_explanation(question: str, sections: Sequence[SavedSection]) -> list[Message]:
@@ -62,25 +76,37 @@ def render_explanation(question: str, sections: Sequence[SavedSection]) -> list[
     return kit.messages(title, [*blocks, *kit.small_print(question)])
 
 
+def _add_tables(parts: list[Part | _Rows], question: str) -> list[Part]:
+    """Put the tables in their places. Each may take its share of the room that is left in the message."""
+    remaining = sum(isinstance(part, _Rows) for part in parts)
+    room = kit.MAX_MESSAGE_SIZE - measure_parts([part for part in parts if not isinstance(part, _Rows)])
+    filled: list[Part] = []
+    for part in parts:
+        if isinstance(part, _Rows):
+            share = max(room // remaining - _ROOM_FOR_EXTENT, MIN_TABLE_SIZE)
+            table = render_table(part.query, question, share, has_chart=part.has_chart)
+            filled += table
+            room -= measure_parts(table)
+            remaining -= 1
+        else:
+            filled.append(part)
+    return filled
+
+
 def _render_issue(issue: Issue) -> list[Block]:
     return kit.paragraph(f"{_SEVERITY_ICONS[issue.severity]} {issue.message}")
 
 
-def _render_section(section: Section, answer: Answer, answer_id: int) -> list[Block]:
-    """Render one of several sections, which has its own label and its own button for its SQL."""
+def _render_section_heading(section: Section, answer: Answer) -> list[Block]:
+    """Render the title and finding of one of several sections."""
     query = section.query
     if not query:
         return _render_finding(section.text, None)
     text = section.format_heading(answer.summary)
     title, _, finding = text.partition("\n")
     if finding and title == query.subject:
-        blocks = [kit.divider(), *kit.paragraph(title, bold=True), *_render_finding(finding, query, may_be_bold=False)]
-    else:
-        blocks = [kit.divider(), *_render_finding(text, query)]
-    blocks += [*_render_rows_and_sql(query, answer), *_render_source(query)]
-    if query.sql and answer.intent == "write":
-        blocks += kit.buttons([render_sql_button(query, answer, answer_id)])
-    return blocks
+        return [kit.divider(), *kit.paragraph(title, bold=True), *_render_finding(finding, query, may_be_bold=False)]
+    return [kit.divider(), *_render_finding(text, query)]
 
 
 def _render_finding(text: str, query: QueryResult | None, *, may_be_bold: bool = True) -> list[Block]:
@@ -90,16 +116,33 @@ def _render_finding(text: str, query: QueryResult | None, *, may_be_bold: bool =
         return [*kit.paragraph(text.removesuffix(f" {number}")), kit.header(number)]
     has_result = bool(query and query.result)
     blocks = kit.paragraph(text, bold=may_be_bold and has_result and len(text) <= MAX_BOLD_CHARACTERS)
-    if number:
+    if number and number not in text:
         blocks.append(kit.header(number))
     return blocks
 
 
-def _render_rows_and_sql(query: QueryResult, answer: Answer) -> list[Block]:
-    blocks = [] if format_single_number(query) else _render_preview(query, answer.question)
-    if query.sql and not is_sql_behind_button(query, answer):
-        blocks += kit.code(query.sql)
-    return blocks
+def _render_figures(section: Section, query: QueryResult, answer: Answer, options: ButtonOptions) -> list[Part | _Rows]:
+    """Render a section's chart and rows, unless its finding has given every figure."""
+    preview = build_preview(query, answer.question, 2)
+    if not preview or format_single_number(query):
+        return []
+    is_one_row = len(preview.rows) == 1 and preview.is_whole and query.metric_query is not None
+    if is_one_row and all(cell.lstrip("+-−") in section.text for cell in preview.rows[0]):
+        return []
+    chart = render_chart(section.chart) if section.chart and not options.is_private else []
+    return [*chart, _Rows(query, has_chart=bool(chart))]
+
+
+def _render_sql(query: QueryResult, answer: Answer, answer_id: int) -> list[Part]:
+    """Render a query folded away, with its buttons. Where the SQL itself is the answer, it is shown whole."""
+    if not query.sql:
+        return []
+    if answer.intent != "write":
+        return [*kit.code(query.sql)]
+    sql = query.sql[:MAX_SQL_CHARACTERS]
+    rest = kit.small_print("The query is longer. Edit SQL shows all of it." if sql != query.sql else "")
+    rest += render_query_buttons(query, answer, answer_id)
+    return [Piece(kit.folded("SQL", [*kit.code_sections(sql), *rest]), [*kit.code(sql), *rest])]
 
 
 def _render_source(query: QueryResult) -> list[Block]:
@@ -110,26 +153,3 @@ def _render_source(query: QueryResult) -> list[Block]:
     if query.sql and query.tables:
         parts.append(f"Tables: {', '.join(query.tables)}")
     return kit.small_print(*parts)
-
-
-def _render_preview(query: QueryResult, question: str, max_rows: int = PREVIEW_ROWS) -> list[Block]:
-    """Render as many of the preview's rows as fit in one table."""
-    preview = build_preview(query, question, max_rows)
-    if not preview:
-        return []
-    table = _render_table(preview)
-    if kit.measure_block(table) > MAX_TABLE_SIZE and max_rows > 1:
-        return _render_preview(query, question, max_rows - 1)
-    return [table, *kit.small_print(preview.extent)]
-
-
-def _render_table(preview: TablePreview) -> Block:
-    return {
-        "type": "table",
-        "column_settings": [{"align": "right" if is_numeric else "left"} for is_numeric in preview.numeric],
-        "rows": [[_render_cell(text) for text in row] for row in [preview.headings, *preview.rows]],
-    }
-
-
-def _render_cell(text: str) -> Block:
-    return {"type": "raw_text", "text": clip(" ".join(text.split()), MAX_CELL_CHARACTERS) or "(empty)"}

@@ -6,11 +6,13 @@ from dataclasses import dataclass
 from agents.core.answer import Answer, QueryResult, Suggestion
 from bot.render.blocks import kit, payloads
 from bot.render.blocks.kit import Block
-from bot.render.blocks.schedules import render_stop_button
+from bot.render.blocks.layout import Part, Piece
 from bot.render.table_preview import format_single_number
 
-MAX_INLINE_SQL_LINES = 12
-MAX_INLINE_SQL_CHARACTERS = 700
+MAX_ACTIONS_IN_VIEW = 2
+
+Action = tuple[str, payloads.ButtonPayload]
+"""A label, and what choosing it does."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -23,37 +25,34 @@ class ButtonOptions:
     can_explore: bool = False
     is_first_answer: bool = False
     """It is the first in a person's DM with the bot."""
+    is_private: bool = False
+    """It goes to a response URL, which takes no file and gives no reason for refusing a block."""
     is_correction: bool = False
     """It replaces an earlier answer in its thread."""
     schedule_id: int | None = None
     """The schedule that posts the answer."""
 
 
-def render_buttons(answer: Answer, answer_id: int, options: ButtonOptions) -> list[Block]:
-    """Render a row of suggested questions and a row of actions."""
-    actions = [
-        *_iter_query_buttons(answer, answer_id, options),
-        *_iter_feedback_buttons(answer, answer_id, options),
-    ]
-    if options.is_first_answer:
-        actions.append(kit.button("What can I ask?", payloads.WelcomeButton()))
-    if options.schedule_id:
-        actions.append(render_stop_button(options.schedule_id))
-    return [*_render_suggestions(answer), *kit.buttons(actions)]
+def render_buttons(answer: Answer, answer_id: int, options: ButtonOptions) -> list[Part]:
+    """Render the suggested questions, the one or two likeliest actions with a menu of the rest, and the thumbs."""
+    likely = list(_iter_likely_actions(answer, answer_id, options))
+    others = [*likely[MAX_ACTIONS_IN_VIEW:], *_iter_other_actions(answer, answer_id, options)]
+    in_menu = [action for action in dict.fromkeys(others) if action not in likely[:MAX_ACTIONS_IN_VIEW]]
+    elements = [*(kit.button(*action) for action in likely[:MAX_ACTIONS_IN_VIEW]), *kit.menus(in_menu)]
+    parts: list[Part] = [*_render_suggestions(answer), *kit.buttons(elements)]
+    if answer.status == "answered":
+        verdicts = (("Helpful", payloads.HelpfulButton(answer_id)), ("Wrong", payloads.WrongButton(answer_id)))
+        parts.append(Piece(kit.thumbs(*verdicts), kit.buttons([kit.button(*verdict) for verdict in verdicts])))
+    return parts
 
 
-def is_sql_behind_button(query: QueryResult, answer: Answer) -> bool:
-    """Return whether a query is too long to show. Where the SQL itself is the answer, it is always shown."""
-    if not query.sql or answer.intent != "write":
-        return False
-    return len(query.sql.splitlines()) > MAX_INLINE_SQL_LINES or len(query.sql) > MAX_INLINE_SQL_CHARACTERS
-
-
-def render_sql_button(query: QueryResult, answer: Answer, answer_id: int) -> Block:
-    """Render the button that opens one of the answer's queries."""
+def render_query_buttons(query: QueryResult, answer: Answer, answer_id: int) -> list[Block]:
+    """Render the buttons that go with one of the answer's queries."""
     position = [other is query for other in answer.queries if other.sql].index(True)
-    label = "Show SQL" if is_sql_behind_button(query, answer) else "Edit SQL"
-    return kit.button(label, payloads.SqlButton(answer_id, position))
+    buttons = [kit.button("Edit SQL", payloads.SqlButton(answer_id, position))]
+    if not position and any(other.explanation for other in answer.queries):
+        buttons.append(kit.button("Explain", payloads.ExplainButton(answer_id)))
+    return kit.buttons(buttons)
 
 
 def _render_suggestions(answer: Answer) -> list[Block]:
@@ -88,18 +87,21 @@ def _has_table(query: QueryResult) -> bool:
     return bool(query.sql and query.result and query.result.rows and not format_single_number(query))
 
 
-def _iter_query_buttons(answer: Answer, answer_id: int, options: ButtonOptions) -> Iterator[Block]:
+def _iter_likely_actions(answer: Answer, answer_id: int, options: ButtonOptions) -> Iterator[Action]:
+    """Yield what the reader is likely to want next, the likeliest first."""
     is_over_scan_limit = any(issue.code == "expensive" for issue in answer.issues)
     if is_over_scan_limit:
-        yield kit.button("Run it anyway", payloads.RunAnywayButton(answer_id))
-    if answer.query and answer.sql and answer.intent == "write" and len(answer.sections) == 1:
-        yield render_sql_button(answer.query, answer, answer_id)
-    if any(map(_has_table, answer.queries)):
-        yield kit.button("Get CSV", payloads.CsvButton(answer_id))
-    if any(query.explanation for query in answer.queries):
-        yield kit.button("Explain", payloads.ExplainButton(answer_id))
+        yield "Run it anyway", payloads.RunAnywayButton(answer_id)
+    if options.schedule_id:
+        yield "Stop this schedule", payloads.UnscheduleButton(options.schedule_id)
     if options.can_explore and not is_over_scan_limit and _may_improve_by_exploring(answer):
-        yield kit.button("Dig deeper", payloads.ExploreButton(answer_id))
+        yield "Dig deeper", payloads.ExploreButton(answer_id)
+    if any(map(_has_table, answer.queries)):
+        yield "Get CSV", payloads.CsvButton(answer_id)
+    if options.is_first_answer:
+        yield "What can I ask?", payloads.WelcomeButton()
+    if answer.status in ("declined", "failed"):
+        yield from _iter_ways_to_get_help(answer, answer_id, options)
 
 
 def _may_improve_by_exploring(answer: Answer) -> bool:
@@ -108,18 +110,22 @@ def _may_improve_by_exploring(answer: Answer) -> bool:
     return answer.intent == "write" and is_unsettled and not answer.candidates and not is_analysis
 
 
-def _iter_feedback_buttons(answer: Answer, answer_id: int, options: ButtonOptions) -> Iterator[Block]:
-    if answer.status == "answered":
-        yield kit.button("Helpful", payloads.HelpfulButton(answer_id))
-        yield kit.button("Wrong", payloads.WrongButton(answer_id))
+def _iter_other_actions(answer: Answer, answer_id: int, options: ButtonOptions) -> Iterator[Action]:
+    """Yield the menu's actions. Everyone sees a steward's, which are checked when they are chosen."""
+    yield from _iter_ways_to_get_help(answer, answer_id, options)
+    if not options.can_verify:
+        return
     is_lone_change_analysis = [query.is_change_analysis for query in answer.queries] == [True]
-    if options.can_verify and answer.intent == "write" and answer.sql and not is_lone_change_analysis:
-        yield kit.button("Verify", payloads.VerifyButton(answer_id))
-    if options.can_verify and answer.verified_question:
-        yield kit.button("Take back", payloads.TakeBackButton(answer_id))
-    if options.can_verify and options.can_save_metric:
-        yield kit.button("Save as metric", payloads.SaveAnswerButton(answer_id))
+    if answer.intent == "write" and answer.sql and not is_lone_change_analysis:
+        yield "Verify", payloads.VerifyButton(answer_id)
+    if answer.verified_question:
+        yield "Take back", payloads.TakeBackButton(answer_id)
+    if options.can_save_metric:
+        yield "Save as metric", payloads.SaveAnswerButton(answer_id)
+
+
+def _iter_ways_to_get_help(answer: Answer, answer_id: int, options: ButtonOptions) -> Iterator[Action]:
     if options.can_escalate and answer.intent not in ("other", "fix"):
-        yield kit.button("Ask the data team", payloads.EscalateButton(answer_id))
+        yield "Ask the data team", payloads.EscalateButton(answer_id)
     if answer.intent in ("write", "find", "qa") and answer.status != "failed":
-        yield kit.button("Define a term", payloads.DefineButton())
+        yield "Define a term", payloads.DefineButton()

@@ -6,11 +6,12 @@ for an empty text.
 
 import json
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
+from agents.core.chart import ChartSpec
 from agents.results.formatting import clip
-from bot.render.blocks.payloads import ButtonPayload, encode_action_id
+from bot.render.blocks.payloads import FEEDBACK_ACTION, MENU_ACTION, ButtonPayload, encode_action_id, encode_choice
 
 Block = dict[str, Any]
 
@@ -33,6 +34,18 @@ _MAX_INPUT_LABEL = 150
 _MAX_SINGLE_LINE_INPUT = 500
 _MAX_BACKTICKS = 40
 _MIN_CHUNK = 1_000
+_MAX_CHILD_BLOCKS = 10
+_MAX_MENU_OPTIONS = 5
+_MAX_PER_MESSAGE = {"table": 1, "data_visualization": 2}
+_FIGURES = ("table", "data_table", "data_visualization", "image")
+
+
+@dataclass(frozen=True)
+class Picture:
+    """A PNG image."""
+
+    title: str
+    content: bytes
 
 
 @dataclass(frozen=True)
@@ -42,6 +55,16 @@ class Message:
     text: str
     """What a notification shows, escaped."""
     blocks: list[Block]
+    pictures: list[Picture] = field(default_factory=list)
+    """One for each image block, in order."""
+    fallback: list["Message"] = field(default_factory=list)
+    """What replaces it if Slack refuses its newer blocks. Its pictures and charts are then attached as files."""
+    charts: list[ChartSpec] = field(default_factory=list)
+
+    def place_pictures(self, sources: Sequence[Block]) -> list[Block]:
+        """Return the blocks, with each image given the fields that say where its picture is."""
+        remaining = iter(sources)
+        return [block | next(remaining) if block["type"] == "image" else block for block in self.blocks]
 
     def to_plain_text(self) -> str:
         """Return all that the blocks say, to send if Slack refuses them."""
@@ -91,6 +114,25 @@ def code(text: str) -> list[Block]:
     ]
 
 
+def code_sections(text: str) -> list[Block]:
+    """Build code for a container, in which Slack has been seen to refuse rich text. Backticks would end the markup."""
+    if "```" in text or text.endswith("`") or len(escape(text)) > 2 * len(text):
+        return [{"type": "section", "text": _plain_text(chunk, MAX_TEXT)} for chunk in _split_text(text)]
+    chunks = (f"```\n{chunk.rstrip()}\n```" for chunk in _split_text(escape(text)))
+    return [{"type": "section", "text": {"type": "mrkdwn", "text": chunk, "verbatim": True}} for chunk in chunks]
+
+
+def folded(title: str, blocks: list[Block]) -> Block:
+    """Build a container that shows only its title until it is opened."""
+    return {
+        "type": "container",
+        "title": _plain_text(title, _MAX_HEADER),
+        "is_collapsible": True,
+        "default_collapsed": True,
+        "child_blocks": blocks[:_MAX_CHILD_BLOCKS],
+    }
+
+
 def small_print(*parts: str | None) -> list[Block]:
     """Build one line of small print from the parts that are not empty."""
     text = "  ·  ".join(part for part in parts if part)
@@ -107,6 +149,27 @@ def button(label: str, payload: ButtonPayload, index: int | None = None) -> Bloc
     if value := payload.encode():
         element["value"] = value
     return element
+
+
+def menus(choices: Sequence[tuple[str, ButtonPayload]]) -> list[Block]:
+    """Build as many overflow menus as the labelled choices need."""
+    return [
+        {
+            "type": "overflow",
+            "action_id": f"{MENU_ACTION}:{start}",
+            "options": [_choice(*choice) for choice in choices[start : start + _MAX_MENU_OPTIONS]],
+        }
+        for start in range(0, len(choices), _MAX_MENU_OPTIONS)
+    ]
+
+
+def thumbs(positive: tuple[str, ButtonPayload], negative: tuple[str, ButtonPayload]) -> Block:
+    """Build Slack's own pair of feedback buttons."""
+    buttons = {"positive_button": _choice(*positive), "negative_button": _choice(*negative)}
+    return {
+        "type": "context_actions",
+        "elements": [{"type": "feedback_buttons", "action_id": FEEDBACK_ACTION, **buttons}],
+    }
 
 
 def fits_button(payload: ButtonPayload) -> bool:
@@ -169,7 +232,7 @@ def _batch_blocks(blocks: Sequence[Block], max_size: int) -> list[list[Block]]:
     for block in blocks:
         size = measure_block(block)
         if not batches or size > room or not _has_place_for(block, batches[-1]):
-            batches.append(_take_open_part(batches[-1]) if batches and block["type"] == "table" else [])
+            batches.append(_take_open_part(batches[-1]) if batches and block["type"] in _FIGURES else [])
             room = max_size - sum(map(measure_block, batches[-1]))
             if size > room and batches[-1]:
                 batches.append([])
@@ -183,16 +246,20 @@ def _take_open_part(batch: list[Block]) -> list[Block]:
     """Remove the blocks from the last divider on, and return those after it, so that a heading stays with its table."""
     start = max((index for index, block in enumerate(batch) if block["type"] == "divider"), default=0)
     part = batch[start + 1 :]
-    if not start or any(block["type"] == "table" for block in part):
+    if not start or any(block["type"] in ("table", "data_table") for block in part):
         return []
     del batch[start:]
     return part
 
 
 def _has_place_for(block: Block, batch: list[Block]) -> bool:
-    """Return whether Slack allows another block in a message. It allows only one table."""
-    is_second_table = block["type"] == "table" and any(other["type"] == "table" for other in batch)
-    return len(batch) < MAX_MESSAGE_BLOCKS and not is_second_table
+    """Return whether Slack allows another block in a message. Of some kinds, it allows only one or two."""
+    alike = sum(other["type"] == block["type"] for other in batch)
+    return len(batch) < MAX_MESSAGE_BLOCKS and alike < _MAX_PER_MESSAGE.get(block["type"], MAX_MESSAGE_BLOCKS)
+
+
+def _choice(label: str, payload: ButtonPayload) -> Block:
+    return {"text": _plain_text(label, MAX_BUTTON_LABEL), "value": encode_choice(payload)}
 
 
 def _plain_text(text: str, max_length: int) -> Block:

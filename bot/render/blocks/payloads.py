@@ -12,6 +12,9 @@ from pydantic import BaseModel, ValidationError
 from data.errors import AskwellError
 from kg.semantic.query import MetricQuery
 
+MENU_ACTION = "menu"
+FEEDBACK_ACTION = "feedback"
+"""The choices of these two elements share an `action_id`, so each names its own action in its value."""
 _MAX_ID_DIGITS = 18
 """A longer number may not fit an SQLite integer."""
 
@@ -300,9 +303,16 @@ def encode_action_id(payload: ButtonPayload, index: int | None = None) -> str:
     return payload.action if index is None else f"{payload.action}:{index}"
 
 
+def encode_choice(payload: ButtonPayload) -> str:
+    """Return the value of a menu's option or a feedback button."""
+    return f"{payload.action}:{payload.encode()}"
+
+
 def decode_payload(action_id: str, value: str) -> ButtonPayload:
     """Read the payload of a button that was pressed. Raises `MalformedPayload`."""
     action, _, _index = action_id.partition(":")
+    if action in (MENU_ACTION, FEEDBACK_ACTION):
+        action, _, value = value.partition(":")
     if action not in _PAYLOAD_TYPES:
         raise MalformedPayload
     return _PAYLOAD_TYPES[action].decode(value)
