@@ -89,6 +89,7 @@ def test_every_documented_command_runs(askwell, tmp_path, monkeypatch):
     write_file(
         tmp_path / "questions.jsonl", json.dumps({"question": "refund count", "sql": "SELECT count(*) FROM refunds"})
     )
+    askwell("eval", "questions.jsonl", "--out", "last-week.jsonl")
     for name in ("manifest", "catalog"):
         artifact = {"metadata": {"dbt_schema_version": f"/{name}/"}, "nodes": {}, "sources": {}}
         write_file(tmp_path / f"target/{name}.json", json.dumps(artifact))

@@ -51,7 +51,9 @@ def edit_previous_query(state: QuestionState) -> Answer | Pass:
 def use_verified_query(state: QuestionState) -> Answer | Pass:
     """Run the query that a steward verified for this question."""
     question = state.question
-    if question.metric_question or (question.saved_query and not _has_own_words(question)):
+    saved = question.saved_query
+    was_verified_by_words = saved and saved.was_verified and not (saved.asked_query and saved.asked_query.term_uses)
+    if not _has_own_words(question) and not was_verified_by_words:
         return Pass()  # Its metric query says what it asks, and is looked up when it runs.
     verified = VerifiedQueries(state.run.view, state.run.calendar)
     try:

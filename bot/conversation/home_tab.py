@@ -39,18 +39,21 @@ class HomeTab:
     def _render(self, principal: Principal, page: PageButton) -> Block:
         if not principal.person.is_steward:
             return self._onboarding.make_home(principal, [])
-        lists = ReviewQueue(self._service, principal).list_all()
-        for listed in lists:
-            if listed.name == page.list_name and listed.items:
-                return render_review_page(listed, page.page)
-        view = self._service.open_view(principal)
-        warnings = dict.fromkeys(warning.describe_for(view) for warning in self._service.list_policy_warnings())
-        return self._onboarding.make_home(principal, render_review_lists(self._describe_usage(), list(warnings), lists))
+        if page.list_name:
+            for listed in ReviewQueue(self._service, principal).list_all():
+                if listed.name == page.list_name and listed.items:
+                    return render_review_page(listed, page.page)
+        return self._onboarding.make_home(principal, render_for_stewards(self._service, principal))
 
-    def _describe_usage(self) -> str:
-        usage = self._service.audit.sum_usage(self._service.calendar().now - USAGE_WINDOW)
-        return (
-            f"In the last {USAGE_WINDOW.days} days: requests {usage.requests:,}, people {usage.people:,}, "
-            f"model calls {usage.llm_calls:,}, tokens {usage.tokens:,}, "
-            f"warehouse queries {usage.statements:,} in {usage.warehouse_seconds:,.0f} s."
-        )
+
+def render_for_stewards(service: Service, principal: Principal) -> list[Block]:
+    """Return the stewards' part of the Home tab, with only what this steward may see."""
+    view = service.open_view(principal)
+    warnings = dict.fromkeys(warning.describe_for(view) for warning in service.list_policy_warnings())
+    usage = service.audit.sum_usage(service.calendar().now - USAGE_WINDOW)
+    summary = (
+        f"In the last {USAGE_WINDOW.days} days: requests {usage.requests:,}, people {usage.people:,}, "
+        f"model calls {usage.llm_calls:,}, tokens {usage.tokens:,}, "
+        f"warehouse queries {usage.statements:,} in {usage.warehouse_seconds:,.0f} s."
+    )
+    return render_review_lists(summary, list(warnings), ReviewQueue(service, principal).list_all())

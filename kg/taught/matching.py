@@ -134,10 +134,9 @@ class VerifiedQueries:
         return self.is_same(asked, self.read_question(entry.plain_question)) and not self.find_changed_terms(entry)
 
     def _has_stored_query(self, entry: PastQuery, asked: MetricQuery | None) -> bool:
-        """Return whether an entry corrects a metric query, or is that query and no more."""
-        if not asked or (entry.sections and not entry.replaces):
-            return False
-        return self.is_same(asked, entry.replaced_query or entry.metric_query)
+        """Return whether an entry corrects a metric query, or confirms it for the asker's own question."""
+        confirmed = entry.metric_query if entry.wordings and not entry.sections else None
+        return asked is not None and self.is_same(asked, entry.replaced_query or confirmed)
 
     def is_same(self, query: MetricQuery, other: MetricQuery | None) -> bool:
         """Return whether two metric queries ask for the same figures today."""

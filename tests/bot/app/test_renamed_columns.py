@@ -9,7 +9,7 @@ from agents.core.question import Question
 from bot.app.definitions import save_definition, show_definition
 from bot.app.service import Service
 from bot.app.settings import Settings
-from bot.conversation.review_queue import build_review_queue
+from bot.conversation.home_tab import render_for_stewards
 from bot.ops.doctor import run_checks
 from data.errors import QueryError
 from tests.fixtures import shop
@@ -155,8 +155,8 @@ def test_stewards_are_told_in_the_build_the_doctor_and_the_home_tab(start, alter
     assert "“narrow” no longer matches email in main.staff" in warning
     assert "withheld: contact" in warning
     assert warning in [check.message for check in run_checks(lambda: service) if check.level == "error"]
-    assert warning in str(build_review_queue(service, service.identify_local_user("mcp")))
-    under_the_policy = str(build_review_queue(service, service.identify_local_user("terminal")))
+    assert warning in str(render_for_stewards(service, service.identify_local_user("mcp")))
+    under_the_policy = str(render_for_stewards(service, service.identify_local_user("terminal")))
     assert "was renamed or dropped" in under_the_policy
     assert "contact" not in under_the_policy
 

@@ -106,7 +106,10 @@ def schedule(slack, posted):
 def verify(slack, posted):
     def submit(thread, messages, **inputs):
         slack.click(messages[-1], "Verify")
-        outcome = visible_text(slack.submit_and_wait(slack.wait_view(), inputs))
+        form = slack.submit_and_wait(slack.wait_view(), inputs)
+        if "Verify anyway" in str(form):
+            form = slack.submit_and_wait(form, {})
+        outcome = visible_text(form)
         if outcome.startswith("✅"):
             slack.wait_reply(thread)
         return outcome
