@@ -30,9 +30,10 @@ def import_files(files: tuple[Path, ...], dry_run: bool) -> None:
         click.echo("\n".join(try_import(load_settings(), files, print_progress)))
         return
     service = open_service()
-    click.echo("\n".join(service.knowledge_base.import_files(files)))
+    lines = service.knowledge_base.import_files(files)
+    click.echo("\n".join(lines))
     if service.knowledge_base.last_build_time():
-        _print_build_report(service.build(describes=False))
+        click.echo("\n".join(line for line in _describe_build(service.build(describes=False)) if line not in lines))
 
 
 @click.command()
@@ -85,11 +86,7 @@ def export() -> None:
 @click.option("--full", is_flag=True, help="Rebuild everything, including what has not changed.")
 def build(full: bool) -> None:
     """Rebuild the graph from the warehouse and the imported files."""
-    _print_build_report(open_service().build(full))
-
-
-def _print_build_report(report: "BuildReport") -> None:
-    click.echo("\n".join(_describe_build(report)))
+    click.echo("\n".join(_describe_build(open_service().build(full))))
 
 
 def _describe_build(report: "BuildReport") -> list[str]:

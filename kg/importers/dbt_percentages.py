@@ -1,5 +1,6 @@
 """Recognize the dbt metrics that are percentages. dbt has no units, so this goes by definitions, names and labels."""
 
+import math
 from collections.abc import Collection
 from itertools import pairwise
 
@@ -43,7 +44,7 @@ def infer_unit(metric: Metric, model: SemanticModel) -> str:
         return ""
 
     aggregates = [parse_expression(measure.sql, dialect) for measure in iter_measures(formula)]
-    factors = [factor for tree in [formula, *aggregates] for factor in _list_factors(tree)]
+    factors = [*_list_factors(formula), *_list_measure_scales(formula, dialect)]
     if factors:
         is_scaled_once = set(factors) == {100} and not any(map(_divides_by_constant, formula.find_all(exp.Div)))
         return PERCENT if is_scaled_once else ""
@@ -101,6 +102,21 @@ def _list_factors(tree: exp.Expr) -> list[float]:
     ]
     operands = [node for node in constants if isinstance(_find_operation(node), exp.Mul | exp.If | exp.Sum)]
     return [float(node.name) for node in operands if float(node.name) not in (0, 1)]
+
+
+def _list_measure_scales(formula: exp.Expr, dialect: Dialect) -> list[float]:
+    """List the constants in a formula's measures that may set its scale, unlike a rate that only adjusts an amount."""
+    factors = {measure.sql: _list_factors(parse_expression(measure.sql, dialect)) for measure in iter_measures(formula)}
+    divisors = {measure.sql for division in formula.find_all(exp.Div) for measure in iter_measures(division.right)}
+    if divisors and len({frozenset(found) for found in factors.values()}) == 1:  # They cancel out.
+        return []
+    has_own_scale = bool(_list_factors(formula))
+    return [
+        factor
+        for sql, found in factors.items()
+        for factor in found
+        if math.log10(factor).is_integer() or not (has_own_scale or sql in divisors or factor < 2)
+    ]
 
 
 def _find_operation(operand: exp.Expr) -> exp.Expr | None:

@@ -16,6 +16,8 @@ from kg.store.sources import EXPORT_EDITS, Source, merge_sources
 class Edits(NamedTuple):
     source: Source
     """All that the export adds to its other sources, including the edits that it was exported with."""
+    recorded: Source
+    """The edits that it was exported with."""
     is_new: bool
     """Whether this file itself was edited."""
     remarks: list[str]
@@ -48,7 +50,7 @@ def find_edits(shown: Source, export: Export, stored: Mapping[str, Source]) -> E
         remarks += _describe_deletions(shown_model, base_model)
     rows = {table: earlier.rows.get(table, []) + shown.rows.get(table, []) for table in {**earlier.rows, **shown.rows}}
     source = replace(shown, rows=rows, model=model, name=EXPORT_EDITS, kind=EXPORT_EDITS)
-    return Edits(source, is_model_edited or any(shown.rows.values()), remarks)
+    return Edits(source, earlier, is_model_edited or any(shown.rows.values()), remarks)
 
 
 def _subtract(shown: ModelSpec, base: Mapping[tuple[str, str, str], Fields]) -> ModelSpec:

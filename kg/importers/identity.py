@@ -1,10 +1,11 @@
 """Decide which stored source each incoming file is, though it may have been moved, renamed or checked out elsewhere."""
 
-from collections.abc import Callable, Collection, Hashable, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterable, Sequence
 from pathlib import Path, PurePosixPath
 
-from kg.semantic.parts import iter_elements
-from kg.semantic.spec import ModelSpec
+from kg.importers.checkouts import are_in_one_checkout, have_same_place
+from kg.semantic.parts import iter_elements, split_model
+from kg.semantic.spec import ModelSpec, Part
 from kg.store.sources import EXPORT_EDITS, RowsByTable, Source
 
 Subjects = set[tuple[Hashable, ...]]
@@ -34,6 +35,7 @@ class SourceMatcher:
 
         pair(_has_same_path)
         pair(self.is_same_artifact)
+        pair(lambda new, old: _is_named_after_folder(new, old) and self._is_moved(new, old))
         pair(lambda new, old: new.name == old.name and self._is_moved(new, old))
         pair(self._is_moved)
         pair(self._is_renamed)
@@ -103,8 +105,13 @@ class SourceMatcher:
             return False
         if old.folder and new.path.is_relative_to(old.folder):
             return False
-        repository = _find_repository(new.path)
-        return not repository or repository != _find_repository(old.path)
+        if are_in_one_checkout(new.path, old.path):
+            return False
+        if have_same_place(new.path, old.path):
+            return True
+        # Only the contents can tell, and several files may well extend one element.
+        extended = _list_fields((old.model or ModelSpec()).overlays)
+        return self._holds_most(new, of=old) and extended <= _list_fields(split_model(new.model or ModelSpec()))
 
     def _find_twin_folders(self, incoming: Sequence[Source], matches: list[Source | None]) -> set[tuple[str, str]]:
         """Return each incoming folder with the stored ones that are the same folder at another path."""
@@ -177,5 +184,16 @@ def _have_same_folder_name(first: str, second: str) -> bool:
     return bool(first) and Path(first).name == Path(second).name
 
 
-def _find_repository(path: Path) -> Path | None:
-    return next((folder for folder in path.parents if (folder / ".git").exists()), None)
+def _is_named_after_folder(new: Source, old: Source) -> bool:
+    """Return whether the stored source has the name that the file would get to tell it from a namesake."""
+    return new.path is not None and old.name.endswith(f"/{new.name}") and new.path.as_posix().endswith(f"/{old.name}")
+
+
+def _list_fields(parts: Iterable[Part]) -> Subjects:
+    """Return the fields that some parts set. Each synonym counts as one, since synonyms add up."""
+    return {
+        (part.key, name, word)
+        for part in parts
+        for name, value in part.fields.items()
+        for word in (value if name == "synonyms" else [""])
+    }

@@ -110,7 +110,7 @@ class _ModelConverter:
         for entity in self.spec.entities:
             entity.time = choose_own_time(entity, tables[entity.name], self.spec)
         self._add_metrics()
-        self.remarks += describe_measures(self.spec)
+        self.remarks += describe_measures(self.spec, self._scope.dialect)
 
     def _add_entity(self, dataset: Dataset) -> None:
         entity = Entity(**self._make_common_fields(dataset), table=self._scope.get_table(dataset).label)

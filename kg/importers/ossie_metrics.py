@@ -13,7 +13,7 @@ from data.sql.quoting import make_column_ref
 from kg.importers.dbt_percentages import infer_unit
 from kg.importers.ossie_document import OssieMetric, Unsupported
 from kg.importers.ossie_names import ModelScope
-from kg.importers.ossie_sql import is_metric_call, parse_ossie_expression
+from kg.importers.ossie_sql import AGGREGATE_CLAUSES, is_metric_call, move_filter_inside, parse_ossie_expression
 from kg.importers.ossie_times import choose_calendar_time
 from kg.semantic.measures import parenthesize
 from kg.semantic.model import SemanticModel
@@ -21,7 +21,6 @@ from kg.semantic.spec import Entity, Metric, ModelSpec
 from kg.text.tokens import name_to_phrase, slugify
 
 _COUNT_WORDS = {"count", "n", "num", "number", "of", "total"}
-_AGGREGATE_CLAUSES = (exp.Filter, exp.WithinGroup, exp.IgnoreNulls, exp.RespectNulls)
 
 
 class MetricConverter:
@@ -76,7 +75,7 @@ class MetricConverter:
         for call in list(filter(is_metric_call, tree.walk())):
             call.replace(call.expressions[0])
         columns = [
-            node for node in tree.find_all(exp.Column) if not node.find_ancestor(exp.AggFunc, *_AGGREGATE_CLAUSES)
+            node for node in tree.find_all(exp.Column) if not node.find_ancestor(exp.AggFunc, *AGGREGATE_CLAUSES)
         ]
         for column in columns:
             given = None if column.table else self._given.get(slugify(column.name))
@@ -101,6 +100,7 @@ class MetricConverter:
     def _bind_aggregate(self, aggregate: exp.Expr) -> str:
         """Bind one aggregate, and return its entity, or "" if it names none, as `COUNT(*)` does."""
         entities = set()
+        counted = {column.table for column in aggregate.find_all(exp.Column) if column.is_star}
         for column in list(aggregate.find_all(exp.Column)):
             if column.is_star:
                 dataset = self._scope.get_dataset(column.table)
@@ -125,6 +125,10 @@ class MetricConverter:
         if len(bases) != 1:
             names = " and ".join(f"`{name}`" for name in sorted(entities))
             raise Unsupported(f"one aggregate reads {names}, and no relationship joins them without repeating rows")
+        if isinstance(aggregate, exp.Filter) and _is_repeated(
+            aggregate.this, bases[0], {self._scope.make_name(self._scope.get_dataset(name).name) for name in counted}
+        ):
+            raise Unsupported(f"its FILTER reads `{bases[0]}`, whose rows would repeat those that it aggregates")
         return bases[0]
 
     def _find_counted_entity(self, metric: OssieMetric) -> str:
@@ -144,7 +148,7 @@ class MetricConverter:
         has_all_joins = given_count == sum(join.source == base for join in self._spec.relationships)
         # A relationship that was left out may be the one that dates the rows.
         time = choose_calendar_time(self._joins.get(Entity, base), self._spec) if has_all_joins else ""
-        return {"entity": base, "sql": self._scope.write_sql(tree, base), "time": time}
+        return {"entity": base, "sql": scope.write_sql(tree.transform(move_filter_inside), base), "time": time}
 
     def _make_formula_fields(self, tree: exp.Expr) -> dict[str, Any]:
         if isinstance(tree, exp.Div):
@@ -161,9 +165,15 @@ class MetricConverter:
         return next(name for number in count(1) if (name := f"{wanted}_part_{number}") not in taken)
 
 
+def _is_repeated(call: exp.Expr, base: str, counted: set[str]) -> bool:
+    """Return whether an aggregate reads only rows that `base` refers to, and takes each as often as it is joined."""
+    read = counted | {column.table for column in call.find_all(exp.Column)}
+    return bool(read) and base not in read and not call.find(exp.Distinct, exp.Min, exp.Max)
+
+
 def _list_aggregates(tree: exp.Expr) -> list[exp.Expr]:
     """Return each aggregate call together with its clauses, such as FILTER."""
-    kinds = (exp.AggFunc, *_AGGREGATE_CLAUSES)
+    kinds = (exp.AggFunc, *AGGREGATE_CLAUSES)
     if any(call.find_ancestor(exp.AggFunc) for call in tree.find_all(exp.AggFunc)):
         raise Unsupported("it has an aggregate inside another")
     return [node for node in tree.dfs(prune=lambda node: isinstance(node, kinds)) if isinstance(node, kinds)]

@@ -11,6 +11,7 @@ from kg.importers.ossie_document import STANDARD_DIALECT, DialectExpression, Uns
 from kg.semantic.measures import parse_expression
 from kg.sql_checks.translate_functions import translate_call
 
+AGGREGATE_CLAUSES = (exp.Filter, exp.WithinGroup, exp.IgnoreNulls, exp.RespectNulls)
 _STANDARD_DIALECTS = (STANDARD_DIALECT, "OSSIE_SQL_2026")
 _NOT_SQL = ("MAQL", "MDX", "TABLEAU")
 _PORTABLE_NODES = (
@@ -44,6 +45,19 @@ def is_metric_call(node: exp.Expr) -> bool:
     return isinstance(node, exp.Anonymous) and node.name.lower() == "measure" and len(node.expressions) == 1
 
 
+def move_filter_inside(node: exp.Expr) -> exp.Expr:
+    """Rewrite `SUM(x) FILTER (WHERE …)` with CASE, which every engine has, and which is known to add up."""
+    if not isinstance(node, exp.Filter) or not isinstance(node.this, exp.Sum | exp.Count | exp.Avg | exp.Min | exp.Max):
+        return node
+    call = node.this.copy()
+    values = call.this.expressions if isinstance(call.this, exp.Distinct) else [call.this]
+    if len(values) != 1 or values[0] is None:
+        return node
+    value = exp.convert(1) if values[0].is_star else values[0]
+    values[0].replace(exp.case().when(node.expression.this, value))
+    return call
+
+
 def _parse_own(sql: str, dialect: Dialect) -> exp.Expr:
     quoted = _TEXT_OR_BRACKETED_FIELD.sub(lambda match: f'"{match[1]}"."{match[2]}"' if match[1] else match[0], sql)
     try:
@@ -52,7 +66,7 @@ def _parse_own(sql: str, dialect: Dialect) -> exp.Expr:
         raise Unsupported(f"its expression cannot be read. {error}".rstrip(".")) from error
     if tree.find(exp.Query, exp.Window):
         raise Unsupported("it uses a subquery or a window function")
-    if not isinstance(tree.this, exp.Condition):
+    if not isinstance(tree.this, (exp.Condition, *AGGREGATE_CLAUSES)):
         raise Unsupported("its expression is not a value")
     for call in reversed(list(tree.find_all(exp.Anonymous))):
         call.replace(_translate(call, dialect))

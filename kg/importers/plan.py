@@ -7,6 +7,7 @@ from pathlib import Path, PurePosixPath
 
 from data.errors import SetupError
 from kg.importers.changes import VerifiedTimes, apply_verified_times, collect_verified_times, have_same_rows
+from kg.importers.edit_merging import describe_dropped_edits, list_edits, merge_edits
 from kg.importers.export_contents import Export
 from kg.importers.export_edits import find_edits
 from kg.importers.folders import Batch
@@ -57,6 +58,9 @@ class ImportPlan:
         matches, obsolete = matcher.match([file.source for file in incoming])
         matched_names = {old.name for old in matches if old}
         obsolete_names = {old.name for old in obsolete}
+        self._leave_out_deleted_files(
+            [old for file, old in zip(incoming, matches, strict=True) if old and file.source.folder], matched_names
+        )
         self.removed += [
             old
             for old in self.before.values()
@@ -86,11 +90,19 @@ class ImportPlan:
         if not edits:
             return replace(file, remarks=[], export=None) if file.is_hand_written else None
         file.remarks.extend(edits.remarks)
-        old = self.before.get(EXPORT_EDITS)
-        is_their_file = bool(old and old.path and file.source.path and old.path.name == file.source.path.name)
-        if old and not (old.path and old.path.exists()):
-            is_their_file |= any(source.kind == EXPORT_EDITS for source in export.sources)
-        return replace(file, source=edits.source, remarks=[], export=None) if edits.is_new or is_their_file else None
+        source = edits.source
+        if old := self.before.get(EXPORT_EDITS):
+            own_files = _list_own_files(source, old, export)
+            if (
+                not edits.is_new
+                and not any(part.source_file in own_files for part in list_edits(old))
+                and EXPORT_EDITS not in own_files
+            ):
+                return None
+            old = replace(old, rows=self.load_rows(old))
+            source = merge_edits(source, old, edits.recorded, own_files)
+            file.remarks.extend(describe_dropped_edits(source, old, edits.recorded))
+        return replace(file, source=source, remarks=[], export=None) if edits.is_new or old else None
 
     def _restore(self, file: ParsedFile, export: Export) -> list[Source]:
         """Add an export's sources that are new here. One that every import reads brings back nothing once removed."""
@@ -106,12 +118,33 @@ class ImportPlan:
                 self._require_unedited(source, old, export)
                 if old.time != source.time and old.kind != EXPORT_EDITS and is_named_by_hand(file):
                     file.remarks.append(f"its version of {source.name} is not restored, as {old.name} is already here")
-            elif is_named_by_hand(file) or not was_removed(self._store, source.name, source.time):
+            elif was_removed(self._store, source.name, source.time) and (source.folder or not is_named_by_hand(file)):
+                if is_named_by_hand(file):
+                    file.remarks.append(
+                        f"{source.name} is not restored, as it was removed here. To have it again, import its folder"
+                    )
+            else:
                 name = _choose_name(source, {*self.before, *(other.name for other in restored)})
                 folder = source.folder and digest(sorted(names), source.folder)
                 restored.append(replace(source, name=name, stored_name=name, folder=folder))
         self.before |= {source.name: source for source in restored}
         return restored
+
+    def _leave_out_deleted_files(self, found_in_folders: list[Source], matched_names: Collection[str]) -> None:
+        """Restore no file that the folder being imported has lost.
+
+        An export does not say where a folder was. It is taken for one that has the export, or another of its files.
+        """
+        folders = {source.folder for source in found_in_folders}
+        for file, sources in self.restored:
+            for source in [source for source in sources if source.folder and source.name not in matched_names]:
+                if file.source.folder or source.folder in folders:
+                    sources.remove(source)
+                    del self.before[source.name]
+                    file.remarks.append(
+                        f"{source.name} is not restored, as it came from a folder and is not in this one. "
+                        "If it was kept elsewhere, import that folder, or the export on its own"
+                    )
 
     def _require_unedited(self, exported: Source, old: Source, export: Export) -> None:
         """Raise `ValueError` if an export has other rows for the very version of a source that is stored."""
@@ -222,6 +255,15 @@ def is_named_by_hand(file: ParsedFile) -> bool:
 def index_base(sources: Iterable[Source], layer: Layer) -> dict[Key, Fields]:
     """Return the fields of the elements that the sources of a layer extend."""
     return index_fields(merge_sources(source for source in sources if source.layer < layer).spec)
+
+
+def _list_own_files(new: Source, old: Source, export: Export) -> set[str]:
+    """Return the names under which an export's own earlier edits are stored."""
+    name = new.path.name if new.path else new.name
+    is_latest_file = bool(old.path and old.path.name == name)
+    if not (old.path and old.path.exists()):
+        is_latest_file |= any(source.kind == EXPORT_EDITS for source in export.sources)
+    return {name, EXPORT_EDITS} if is_latest_file else {name}
 
 
 def _has_left(old: Source, batch: Batch) -> bool:

@@ -11,11 +11,19 @@ from kg.semantic.overlays import list_overridden_fields
 from kg.semantic.parts import SECTION_BY_KIND, iter_elements
 from kg.semantic.problems import ModelProblem
 from kg.semantic.spec import Metric, ModelSpec
+from kg.store.export_rows import HELPFUL_SECTION, ChatRows
 from kg.store.glossary import Glossary
-from kg.store.sources import RowsByTable, Source, merge_sources
+from kg.store.sources import EXPORT_EDITS, RowsByTable, Source, merge_sources
 from kg.taught.instructions import REACHES_ONLY_THE_MODEL, find_setting
 
 MAX_LISTED_NAMES = 10
+_CHAT_SUBJECTS = {
+    "definitions": ("definitions", "term"),
+    "verified": ("verified queries", "question"),
+    "chat_instructions": ("instructions", "text"),
+    HELPFUL_SECTION: ("helpful answers", "question"),
+}
+"""For each section of an export, what it is called and the column that names a row."""
 
 
 def list_locations(source: Source) -> set[str]:
@@ -28,7 +36,7 @@ def describe_file(file: ParsedFile, plan: ImportPlan, problems: list[ModelProble
     source = file.source
     old = plan.before.get(source.stored_name)
     remarks = ["unchanged" if source.time else _describe_counts(source, source.rows)]
-    if old and old.path and old.path != source.path:
+    if old and old.path and old.path != source.path and source.kind != EXPORT_EDITS:
         remarks.append(f"takes the place of {old.path}")
     remarks += file.remarks
     if not file.is_hand_written:
@@ -50,6 +58,17 @@ def describe_instructions(texts: Sequence[str]) -> list[str]:
     if not texts:
         return []
     return [REACHES_ONLY_THE_MODEL, *(f"“{text}”: {advice}" for text in texts if (advice := find_setting(text)))]
+
+
+def describe_restored(sources: Sequence[Source], chat_before: ChatRows, chat_after: ChatRows) -> list[str]:
+    """Name the sources that an export restored, and what it restored of what people taught in chats."""
+    lines = [f"restored {source.name} ({_describe_counts(source, source.rows)})" for source in sources]
+    for section, rows in chat_after.items():
+        title, column = _CHAT_SUBJECTS[section]
+        known = {(row[column], row["time"]) for row in chat_before[section]}
+        if names := dict.fromkeys(f"“{row[column]}”" for row in rows if (row[column], row["time"]) not in known):
+            lines.append(f"restored {title}: {_list_names(list(names))}")
+    return lines
 
 
 def describe_removals(plan: ImportPlan) -> list[str]:

@@ -21,9 +21,9 @@ from kg.semantic.merge import select_new_elements
 from kg.semantic.parts import iter_elements
 from kg.semantic.problems import ModelProblem
 from kg.semantic.spec import ModelSpec
-from kg.store.export_rows import restore_chat_rows
+from kg.store.export_rows import read_chat_rows, restore_chat_rows
 from kg.store.glossary import Glossary
-from kg.store.sources import MODEL, SAVED_IN_SLACK, Source, SourceStore, merge_sources
+from kg.store.sources import EXPORT_EDITS, MODEL, SAVED_IN_SLACK, Source, SourceStore, merge_sources
 from kg.store.team_db import TeamStore
 from kg.text.normalize import find_frozen_period
 
@@ -72,8 +72,8 @@ class Importer:
                 raise SetupError("\n".join([heading, *errors]))
             plan.add_batch(batch, is_all_settings=True)
             changes = [*report.describe_removals(plan), *report.iter_overlay_remarks(plan)]
-            self._store_plan(plan)
-        lines = [f"{file.source.name}: {remark}" for file in plan.files for remark in file.remarks]
+            lines = self._store_plan(plan, is_quiet=True)
+        lines += [f"{file.source.name}: {remark}" for file in plan.files for remark in file.remarks]
         for source in (file.source for file in plan.files if not file.source.time):
             texts = [row["text"] for row in source.rows.get("instructions", [])]
             lines += [f"{source.name}: {remark}" for remark in report.describe_instructions(texts)]
@@ -173,11 +173,16 @@ class Importer:
             except QueryError as error:
                 yield f"{query.source_location}: {error}"
 
-    def _store_plan(self, plan: ImportPlan) -> list[str]:
-        """Write a plan in one transaction, and return the lines of the report on its exports."""
+    def _store_plan(self, plan: ImportPlan, is_quiet: bool = False) -> list[str]:
+        """Write a plan in one transaction, and report on its exports. `is_quiet` skips those that change nothing."""
         lines = []
+        has_new_edits = any(
+            source.kind == EXPORT_EDITS
+            for source in [*plan.removed, *(file.source for file in plan.files if not file.source.time)]
+        )
         with self._store.db.atomic():
             for file, sources in plan.restored:
+                chat_before = read_chat_rows(self._store)
                 self._sources.restore(sources)
                 count = sum(bool(source.model) + sum(map(len, source.rows.values())) for source in sources)
                 try:
@@ -185,7 +190,10 @@ class Importer:
                     count += restore_chat_rows(self._store, chat_rows, revives=is_named_by_hand(file))
                 except ValueError as error:
                     raise SetupError(f"{file.source.path}: {error}") from error
-                lines += [f"{file.source.name}: {line}" for line in [f"new rows restored: {count:,}", *file.remarks]]
+                if count or has_new_edits or not is_quiet:
+                    restored = report.describe_restored(sources, chat_before, read_chat_rows(self._store))
+                    remarks = [f"new rows restored: {count:,}", *restored, *file.remarks]
+                    lines += [f"{file.source.name}: {remark}" for remark in remarks]
             written = [*(file.source for file in plan.files), *plan.rewritten]
             self._sources.replace(written, removed=[source.name for source in plan.removed])
         return lines

@@ -21,6 +21,9 @@ MAX_TABLES = 10
 """How many tables that no past query aggregates get proposals."""
 MAX_TOTALS = 3
 """For each table."""
+MIN_RULE_QUERIES = 3
+MIN_RULE_AGGREGATES = 2
+"""How many queries, and different aggregates, must share an exclusion before it counts as a rule for their table."""
 _AMOUNT_WORDS = set(
     normalize_phrase("amount amt total subtotal revenue sales spend cost fee tax profit quantity qty value")
 )
@@ -69,7 +72,13 @@ def find_drafted_count(entity: Entity, view: View) -> Metric | None:
 
 def _find_usual_exclusions(past_uses: list[PastUse]) -> frozenset[Condition]:
     users = group_by(past_uses, lambda past: [found for found in past.use.conditions if found.kind == "exclusion"])
-    return frozenset(found for found in users if 2 * count_votes(users[found]) > count_votes(past_uses))
+    return frozenset(
+        found
+        for found, having in users.items()
+        if 2 * count_votes(having) > count_votes(past_uses)
+        and len({past.query for past in having}) >= MIN_RULE_QUERIES
+        and len({past.use.signature for past in having}) >= MIN_RULE_AGGREGATES
+    )
 
 
 def _iter_totals(entity: Entity, table: KnownTable, view: View) -> Iterator[tuple[exp.Expr, str]]:

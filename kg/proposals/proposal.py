@@ -31,6 +31,8 @@ class Proposal:
     """What past queries call it."""
     cautions: tuple[str, ...] = ()
     """Sentences on what to check before adding it."""
+    origins: tuple[str, ...] = ()
+    """A sentence for each condition that its own queries have. One that is taken from others is a caution."""
 
     @property
     def metric(self) -> Metric:

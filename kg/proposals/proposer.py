@@ -11,7 +11,7 @@ from data.errors import QueryError
 from kg.proposals.candidates import Candidate, find_standard_filters, group_by, list_candidates
 from kg.proposals.conditions import Condition
 from kg.proposals.expressions import strip_scale
-from kg.proposals.history import PastUse, describe_uses, list_past_uses
+from kg.proposals.history import PastUse, count_votes, describe_uses, list_past_uses
 from kg.proposals.names import Names, is_telling, make_filter_name, make_metric_name
 from kg.proposals.parts import Parts
 from kg.proposals.profiles import find_drafted_count, list_profile_candidates
@@ -116,7 +116,8 @@ class Proposer:
             evidence=candidate.evidence or describe_uses(candidate.past_uses),
             spec=spec,
             alias=candidate.alias,
-            cautions=tuple(self._iter_cautions(candidate, metric.name, time)),
+            cautions=(*self._iter_borrowed(candidate), *self._iter_cautions(candidate, metric.name, time)),
+            origins=tuple(_iter_origins(candidate)),
         )
 
     def stands_alone(self, proposal: Proposal) -> bool:
@@ -212,6 +213,18 @@ class Proposer:
             text += f" where {self._join_conditions([condition.sql for condition in candidate.conditions])}"
         return " ".join((f"{text}, dated by {time}" if time else text).split())
 
+    def _iter_borrowed(self, candidate: Candidate) -> Iterator[str]:
+        """Yield a sentence for each condition that comes from other queries, or that a mere profile goes without."""
+        others = [past for past in self._past_uses if past.use.entity == candidate.entity]
+        is_unchecked = not candidate.past_uses and candidate.entity not in self._standard
+        own = {condition for past in candidate.past_uses for condition in past.use.conditions}
+        for condition, users in group_by(others, lambda past: past.use.conditions).items():
+            evidence = f"other figures of {candidate.entity}: {describe_uses(users)}"
+            if condition in candidate.conditions - own:
+                yield f"The condition {condition.sql} is taken from {evidence}."
+            elif is_unchecked and _is_exclusion(condition) and 2 * count_votes(users) > count_votes(others):
+                yield f"It lacks the condition {condition.sql} of {evidence}."
+
     def _iter_cautions(self, candidate: Candidate, name: str, time: str) -> Iterator[str]:
         if time and not candidate.time and is_named_like_level(name):
             yield f"For a period, it takes only the rows whose {time} is in it, and is not the level at that time."
@@ -230,6 +243,12 @@ class Proposer:
             for condition in sorted(self._standard[entity].conditions):
                 if tested.isdisjoint(_COLUMN.findall(condition.signature)) and _is_exclusion(condition):
                     yield f"Most queries on {entity} have {condition.own_sql}, and this does not."
+
+
+def _iter_origins(candidate: Candidate) -> Iterator[str]:
+    for condition in sorted(candidate.conditions):
+        if users := [past for past in candidate.past_uses if condition in past.use.conditions]:
+            yield f"The condition {condition.sql} is from {describe_uses(users)}."
 
 
 def _is_exclusion(condition: Condition) -> bool:

@@ -23,7 +23,8 @@ def write_review_file(proposals: list[Proposal], samples: Mapping[str, str], pro
     spec = merge_specs([*(proposal.spec for proposal in proposals), dimensions])
     metrics: list[str] = []
     for proposal in proposals:
-        metrics += _comment([f"From {proposal.evidence}. {samples.get(proposal.key, '')}", *proposal.cautions], 2)
+        evidence = f"From {proposal.evidence}. {samples.get(proposal.key, '')}"
+        metrics += _comment([evidence, *proposal.origins, *proposal.cautions], 2)
         metrics += _write_item(proposal.metric.dump_definition(), 2)
     filters: list[str] = []
     for named in spec.filters:

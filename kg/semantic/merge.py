@@ -39,15 +39,17 @@ def merge_models(models: Iterable[tuple[Layer, ModelSpec]]) -> MergedModel:
         by_layer[layer].append(spec)
     merger = _Merger()
     for spec in by_layer[Layer.IMPORTED]:
-        merger.add(spec)
+        merger.add(merger.drop_namesakes(spec))
     imported = index_fields(merger.spec) if by_layer[Layer.WRITTEN] else {}
-    written = [separate_overlays(spec, imported, earlier=spec) for spec in by_layer[Layer.WRITTEN]]
-    for spec in written:
+    written = []
+    for given in by_layer[Layer.WRITTEN]:
+        spec = merger.drop_namesakes(separate_overlays(given, imported, earlier=given))
+        written.append(spec)
         merger.add(spec)
         for key, element in iter_elements(spec):
             merger.claim(key, dump_fields(element, exclude_defaults=True), element.source_location)
     for spec in by_layer[Layer.SAVED]:
-        merger.add(select_new_elements(spec, merger.spec))
+        merger.add(select_new_elements(merger.drop_namesakes(spec, may_yield=True), merger.spec))
     for overlay in (overlay for spec in written for overlay in spec.overlays):
         if merger.require_no_rival(overlay):
             merger.apply(overlay)
@@ -56,6 +58,8 @@ def merge_models(models: Iterable[tuple[Layer, ModelSpec]]) -> MergedModel:
         merger.add(edits)
         for overlay in edits.overlays:
             merger.apply(overlay)
+    defined = {metric.name for metric in merger.spec.metrics}
+    merger.spec.omitted_metrics += [metric for metric in merger.stranded if metric.name not in defined]
     return MergedModel(merger.spec, merger.problems)
 
 
@@ -76,6 +80,8 @@ class _Merger:
     def __init__(self) -> None:
         self.spec = ModelSpec()
         self.problems: list[ModelProblem] = []
+        self.stranded: list[OmittedMetric] = []
+        """The metrics whose entity lost its name to one on another table."""
         self._elements: dict[Key, list[Element]] = {}
         self._claims: dict[tuple[Key, str], tuple[object, str]] = {}
         """The value and the location of each field that one of the team's files sets."""
@@ -85,6 +91,31 @@ class _Merger:
         self.spec += added
         for key, element in iter_elements(added):
             self._elements.setdefault(key, []).append(element)
+
+    def drop_namesakes(self, spec: ModelSpec, may_yield: bool = False) -> ModelSpec:
+        """Leave out each entity whose name stands for another table already, with all that is built on it.
+
+        The metrics of one source would otherwise read the other's table. With `may_yield`, that is no clash.
+        """
+        tables = [(entity.name, entity.table, entity.source_location) for entity in spec.entities]
+        tables += [
+            (part.name, part.fields["table"], part.source_location)
+            for part in spec.overlays
+            if part.kind == Entity.kind and "table" in part.fields
+        ]
+        for name, table, location in tables:
+            first = next(iter(self._elements.get((Entity.kind, "", name), [])), None)
+            if not isinstance(first, Entity) or _may_be_same_table(first.table, table):
+                continue
+            message = f"It is on `{table}` here, but on `{first.table}` at {first.source_location}. Rename one of them."
+            rival = "" if may_yield else first.source_location
+            self.problems.append(ModelProblem(location, f"entity `{name}`", message, rival))
+            reason = f"`{name}` stands for two different tables"
+            self.stranded += [
+                _omit(metric, reason, metric.source_location) for metric in spec.metrics if metric.entity == name
+            ]
+            spec = _drop_entity(spec, name)
+        return spec
 
     def claim(self, key: Key, fields: dict[str, object], location: str) -> None:
         for name, value in fields.items():
@@ -139,11 +170,34 @@ class _Merger:
         message = f"It does not fit the definition in {metric.source_file}: {cause}."
         self.problems.append(ModelProblem(overlay.source_location, overlay.subject, message))
         self.spec.metrics = [other for other in self.spec.metrics if other is not metric]
-        fields = metric.model_dump(include={"name", "description", "synonyms"})
         reason = "its overlay does not fit its definition"
-        self.spec.omitted_metrics.append(
-            OmittedMetric(**fields, reason=reason, source_location=overlay.source_location)
-        )
+        self.spec.omitted_metrics.append(_omit(metric, reason, overlay.source_location))
+
+
+def _omit(metric: Element, reason: str, location: str) -> OmittedMetric:
+    fields = metric.model_dump(include={"name", "description", "synonyms"})
+    return OmittedMetric(**fields, reason=reason, source_location=location)
+
+
+def _may_be_same_table(first: str, second: str) -> bool:
+    """Compare two names of tables, of which one may leave out its schema."""
+    parts = ([part.strip('"`[]') for part in reversed(name.lower().split("."))] for name in (first, second))
+    return all(one == other for one, other in zip(*parts, strict=False))
+
+
+def _drop_entity(spec: ModelSpec, name: str) -> ModelSpec:
+    def is_on_entity(part: Part) -> bool:
+        names = (part.owner, part.fields.get("entity"), part.fields.get("to"))
+        return part.key == (Entity.kind, "", name) or name in names
+
+    kept = {
+        "entities": [entity for entity in spec.entities if entity.name != name],
+        "relationships": [step for step in spec.relationships if name not in (step.source, step.target)],
+        "metrics": [metric for metric in spec.metrics if metric.entity != name],
+        "filters": [named for named in spec.filters if named.entity != name],
+        "overlays": [part for part in spec.overlays if not is_on_entity(part)],
+    }
+    return spec.model_copy(update=kept)
 
 
 def _explain(error: ValidationError) -> str:

@@ -45,7 +45,7 @@ def _import_and_compare(before: Service, after: Service, paths: Sequence[Path]) 
     has_graph = after.knowledge_base.last_build_time() is not None
     obstacle = ""
     try:
-        import_report += after.build(describes=False).remarks
+        import_report += [line for line in after.build(describes=False).remarks if line not in import_report]
         if not has_graph:
             # A build drops the stored files that the settings do not name, and this copy's settings leave some out.
             before.team_db.write("UPDATE sources SET from_settings = 0")

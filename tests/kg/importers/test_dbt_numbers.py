@@ -13,6 +13,9 @@ CREATE TABLE sales (id INTEGER PRIMARY KEY, kind TEXT, amount INTEGER, cost INTE
 INSERT INTO sales VALUES (1, 'food', 10, 4, 1, 5), (2, 'drink', 60, 6, 2, 0), (3, 'food', 30, 10, 3, 20);
 """
 MEASURES = {
+    "net": "tax * 0.9",
+    "pennies": "tax * 100",
+    "score": "tax * 20",
     "revenue": "amount",
     "cost": "cost",
     "tax_paid": "tax",
@@ -64,10 +67,13 @@ def test_a_metric_gets_a_unit_only_if_its_scale_is_known(load):
             make_ratio("cost_ratio", "cost", "revenue", "Cost %"),
             make_formula("guarded_mix", "food / NULLIF(revenue, 0)"),
             make_formula("margin_pct", "1 - cost / revenue"),
+            make_formula("net_margin_pct", "1 - cost / net"),
+            make_formula("kept_pct", "(pennies - pennies) / pennies"),
         ],
         "percent": [
             make_formula("margin", "(revenue - cost) * 100.0 / revenue", "Margin (%)"),
             make_formula("food_share", "100 * food / revenue"),
+            make_formula("net_pct", "(net - cost) * 100 / net"),
             make_ratio("points_pct", "food_points", "sale_count"),
         ],
         "": [
@@ -77,6 +83,7 @@ def test_a_metric_gets_a_unit_only_if_its_scale_is_known(load):
             make_ratio("discount", "weighted_discount", "revenue", "Discount %"),
             make_ratio("basket_of_top", "revenue", "sale_count", "Top 10% basket"),
             make_formula("cents", "revenue * 100"),
+            make_ratio("score_pct", "score", "sale_count"),
             make_formula("partner_share", "revenue / 2"),
             make_formula("permille_pct", "1000 * cost / revenue"),
         ],

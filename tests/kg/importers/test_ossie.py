@@ -82,6 +82,10 @@ def test_expressions_give_the_figures_that_they_define(load, engine):
         "eta": ("SUM(IFF(kind = 'food', [Sales].[amount], 0))", 70),
         "theta": ("SUM(stores.staff) / COUNT(*)", 10 / 3),
         "iota": ("MEASURE(beta) * 2", 18),
+        "kappa": ("SUM(sales.amount) FILTER (WHERE sales.amount > 10)", 80),
+        "lambda": ("COUNT(*) FILTER (WHERE sales.kind = 'food')", 2),
+        "mu": ("COUNT(DISTINCT stores.state) FILTER (WHERE sales.kind = 'drink')", 1),
+        "nu": ("AVG(sales.amount) FILTER (WHERE stores.state = 'Ohio')", 15),
         "store_count": ("COUNT(*)", 3),
     }
     service, report = load(make_model(*(make_part(name, sql) for name, (sql, _) in figures.items())), engine=engine)
@@ -203,3 +207,27 @@ def test_an_invalid_file_is_refused_with_the_place(load, metrics, message):
 def test_other_files_are_not_taken_for_ossie():
     assert not is_ossie('{"semantic_models": [], "metrics": [{"semantic_model": "sales"}]}', ".json")
     assert not is_ossie("metrics:\n- description: 'semantic_model: none'", ".yml")
+
+
+@pytest.mark.parametrize("call", ["SUM(stores.staff)", "COUNT(stores.*)"])
+def test_a_filter_that_would_repeat_rows_is_left_out(load, call):
+    service, report = load(make_model(make_part("alpha", f"{call} FILTER (WHERE sales.amount > 0)")))
+    assert "would repeat" in report
+    assert ask(service, "alpha") == []
+
+
+@pytest.mark.parametrize(
+    ("fields", "joins", "figure"),
+    [
+        ([make_part("ended")], [], 90),
+        ([], [TO_STORE], 60),
+        ([], [SOLD, make_join("shipped", "dates", "ship_id")], 80),
+    ],
+)
+def test_the_advice_on_times_works(load, tmp_path, fields, joins, figure):
+    service, report = load(make_model(REVENUE, sales_fields=fields, relationships=joins))
+    assert ask(service, "revenue in 2024") == []
+    (tmp_path / "time.yml").write_text(report.split("as in `")[1].split("`")[0])
+    service.knowledge_base.import_files([tmp_path / "time.yml"])
+    service.build()
+    assert ask(service, "revenue in 2024") == [(figure,)]

@@ -211,3 +211,26 @@ def test_a_time_that_the_teams_entity_lacks_is_proposed_only_in_a_file(terminal,
         view = service.open_view()
         assert propose_from_sql(sql, view) is None
         assert "leavers" not in [proposal.name for proposal in list_proposals(view)]
+
+
+@pytest.mark.parametrize(
+    ("aggregates", "figure", "remark"),
+    [
+        (["AVG(credit)"], 3, "and this does not"),
+        (["AVG(credit)", "MAX(credit)"], 2, "is taken from other figures of client: 4 queries by 2 people"),
+    ],
+)
+def test_a_count_takes_only_a_condition_that_several_figures_share(with_history, aggregates, figure, remark):
+    groupings = {"ana": "", "bo": "GROUP BY country"}
+    history = [
+        (who, f"SELECT {call} FROM clients WHERE country <> 'France' {grouping}")
+        for call in aggregates
+        for who, grouping in groupings.items()
+    ]
+    service = with_history(history)
+    view = service.open_view()
+    first, *others = list_proposals(view)
+    count = next(found for found in others if found.metric.sql == "COUNT(*)" and found.metric.entity == "client")
+    assert compute_sample_value(count, view, service.calendar()) == figure
+    assert any(remark in caution for caution in count.cautions)
+    assert first.origins == ("The condition country <> 'France' is from 2 queries by 2 people.",)
