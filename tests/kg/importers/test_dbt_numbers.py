@@ -33,7 +33,8 @@ def make_ratio(name, numerator, denominator, label="", **options):
 
 
 def make_formula(name, formula, label=""):
-    return make_derived(name, formula, {"name": "revenue"}, {"name": "cost"}, {"name": "food"}) | {"label": label}
+    inputs = [{"name": measure} for measure in ("revenue", "cost", "food", "net", "pennies")]
+    return make_derived(name, formula, *inputs) | {"label": label}
 
 
 @pytest.fixture

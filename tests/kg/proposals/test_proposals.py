@@ -217,20 +217,24 @@ def test_a_time_that_the_teams_entity_lacks_is_proposed_only_in_a_file(terminal,
     ("aggregates", "figure", "remark"),
     [
         (["AVG(credit)"], 3, "and this does not"),
-        (["AVG(credit)", "MAX(credit)"], 2, "is taken from other figures of client: 4 queries by 2 people"),
+        (["AVG(credit)", "MAX(credit)"], 2, "is taken from other figures of shop: 4 queries by 2 people"),
     ],
 )
-def test_a_count_takes_only_a_condition_that_several_figures_share(with_history, aggregates, figure, remark):
+def test_a_count_takes_only_a_condition_that_several_figures_share(serve, jsonl, aggregates, figure, remark):
     groupings = {"ana": "", "bo": "GROUP BY country"}
     history = [
-        (who, f"SELECT {call} FROM clients WHERE country <> 'France' {grouping}")
+        {"user": who, "sql": f"SELECT {call} FROM shops WHERE country <> 'France' {grouping}"}
         for call in aggregates
         for who, grouping in groupings.items()
     ]
-    service = with_history(history)
+    service = serve(
+        "CREATE TABLE shops (shop_id INTEGER PRIMARY KEY, country TEXT, credit INTEGER);"
+        "INSERT INTO shops VALUES (1, 'France', 100), (2, 'Spain', 200), (3, 'Spain', 400);"
+    )
+    service.knowledge_base.import_files([jsonl("history", *history)])
     view = service.open_view()
     first, *others = list_proposals(view)
-    count = next(found for found in others if found.metric.sql == "COUNT(*)" and found.metric.entity == "client")
+    count = next(found for found in others if found.metric.sql == "COUNT(*)")
     assert compute_sample_value(count, view, service.calendar()) == figure
     assert any(remark in caution for caution in count.cautions)
     assert first.origins == ("The condition country <> 'France' is from 2 queries by 2 people.",)
