@@ -217,7 +217,7 @@ def test_a_time_that_the_teams_entity_lacks_is_proposed_only_in_a_file(terminal,
     ("aggregates", "figure", "remark"),
     [
         (["AVG(credit)"], 3, "and this does not"),
-        (["AVG(credit)", "MAX(credit)"], 2, "is taken from other figures of shop: 4 queries by 2 people"),
+        (["AVG(credit)", "MAX(credit)"], 2, "is taken from other figures of shops: 4 queries by 2 people"),
     ],
 )
 def test_a_count_takes_only_a_condition_that_several_figures_share(serve, jsonl, aggregates, figure, remark):
