@@ -106,6 +106,7 @@ class _ManifestConverter:
         fields = self._make_common_fields(metric)
         fields["where"] = self._filters.translate(metric)
         fields["hidden"] = bool(params.get("is_private"))
+        fields["featured"] = _is_featured(metric)
         references = _list_input_references(metric)
         inputs = {role: self._convert_input(metric, reference, role) for role, reference in references.items()}
         if metric["type"] == "simple":
@@ -234,6 +235,12 @@ class _ManifestConverter:
             ],
             "source_location": self._file_name,
         }
+
+
+def _is_featured(metric: Json) -> bool:
+    """Return whether a metric's `meta` has `featured: true`. Older versions of dbt keep `meta` outside `config`."""
+    meta = (metric.get("meta") or {}) | ((metric.get("config") or {}).get("meta") or {})
+    return str(meta.get("featured")).lower() in ("true", "yes")
 
 
 def _list_input_references(metric: Json) -> dict[str, Json]:

@@ -11,7 +11,7 @@ from kg.semantic.parts import SECTION_BY_KIND, Element, Key, dump_fields, index_
 from kg.semantic.problems import ModelProblem
 from kg.semantic.spec import Attribute, Entity, ModelSpec, OmittedMetric, Part
 
-_WORDING_FIELDS = {"synonyms", "unit"}
+_WORDING_FIELDS = {"synonyms", "unit", "featured"}
 """An overlay with only these leaves the element where it was defined."""
 
 

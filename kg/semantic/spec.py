@@ -195,6 +195,8 @@ class Metric(NamedElement):
     time: str = ""
     if_empty: int | Literal["auto"] | None = "auto"
     hidden: bool = False
+    featured: bool = False
+    """Whether it is one of the key metrics, which "How are we doing?" reports."""
     unit: str = ""
     snapshot: Annotated[Literal["", "last", "first"], BeforeValidator(_normalize_keyword)] = ""
     """For a balance, which cannot be summed over time: whether a period's figure is that of its last or first day."""

@@ -47,6 +47,8 @@ class SavedSection:
     explanation: str = ""
     assumptions: tuple[str, ...] = ()
     choices: tuple[Choice, ...] = ()
+    overview_day: str = ""
+    """In an overview, the day on which it was made. It is worked out anew from the question, and not from its SQL."""
 
     @property
     def metric_query(self) -> MetricQuery | None:
@@ -75,7 +77,7 @@ def find_frozen_section(
 ) -> tuple[int, str] | None:
     """Return the position of a section that would not move on with the question's relative period, and that period."""
     for position, section in enumerate(sections):
-        if not section.sql:
+        if not section.sql or section.overview_day:
             continue
         tree = parse(section.sql)
         if metric_query := section.metric_query:
