@@ -57,6 +57,8 @@ class QueryResult:
     assumptions: list[str] = field(default_factory=list)
     issues: list[Issue] = field(default_factory=list)
     explanation: str = ""
+    display: Result | None = None
+    """The table as people read it, where each row has its own unit: a label, and then figures as text."""
 
     def __post_init__(self) -> None:
         if self.result and not self.columns:
@@ -150,6 +152,8 @@ class Answer:
     """The asker may see it, and those who read along may not."""
     interrupted: bool = False
     """It failed for a cause outside the question, such as a model that could not be reached."""
+    overview_day: date | None = None
+    """For an overview of several metrics, the day on which it was made. No query can stand for such an answer."""
     repairs: int = 0
     usage: Usage = field(default_factory=Usage)
     trace: list[str] = field(default_factory=list)

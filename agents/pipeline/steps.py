@@ -6,10 +6,12 @@ Each returns an `Answer`, which ends the search, or a `Pass`. The cheapest and m
 from dataclasses import replace
 
 from agents.core.answer import Answer
-from agents.pipeline import metric_steps, routing, saved_steps, sql_steps
+from agents.pipeline import metric_steps, routing, saved_steps, sql_steps, watch_steps
 from agents.pipeline.state import Pass, QuestionState, Step
 
 STEPS: tuple[Step, ...] = (
+    # An overview needs no thread, and is worked out from its words even if it was saved.
+    watch_steps.give_overview,
     # Edited SQL, a CSV file or a short follow-up refers to a query that exists already.
     saved_steps.run_exact_sql,
     metric_steps.edit_previous_query,
@@ -25,6 +27,7 @@ STEPS: tuple[Step, ...] = (
     saved_steps.use_saved_metric_query,
     saved_steps.use_saved_sql,
     routing.route,
+    watch_steps.give_routed_overview,
     metric_steps.use_routed_query,
     # Steps 3 and 4: the model writes metric queries or SQL, and may explore the data.
     sql_steps.decline_without_llm,

@@ -53,7 +53,7 @@ class _Measure(NamedTuple):
 def choose_chart(query: QueryResult, question: str, calendar: Calendar) -> ChartSpec | None:
     """Return the chart for a query's result, or None. A truncated result has no shape to trust."""
     result = query.result
-    if not result or result.truncated or len(result.rows) < 2:
+    if not result or result.truncated or len(result.rows) < 2 or query.display:
         return None
     rows = result.rows[:-1] if query.is_change_analysis else result.rows
     columns = [_Column(spec, cells) for spec, cells in zip(query.columns, zip(*rows, strict=True), strict=True)]

@@ -15,6 +15,7 @@ from kg.semantic.spec import Metric
 from kg.text.periods import Calendar
 from kg.view import View
 
+DIGEST_QUESTION = "How are we doing?"
 MAX_TABLES_TRIED = 20
 MAX_DIMENSIONS_TRIED = 3
 _GREETING_OR_HELP = re.compile(
@@ -33,7 +34,21 @@ def suggest_starter_questions(view: View, calendar: Calendar, limit: int) -> lis
     metric_questions = islice(_iter_metric_questions(view, calendar), limit)
     verified_questions = find_related_questions("", view, limit)
     alternating = chain.from_iterable(zip_longest(metric_questions, verified_questions))
-    return [question for question in alternating if question][:limit]
+    questions = [question for question in alternating if question]
+    if _has_digest(view, calendar):
+        questions.insert(1, DIGEST_QUESTION)
+    return questions[:limit]
+
+
+def _has_digest(view: View, calendar: Calendar) -> bool:
+    """Return whether several of the team's metrics, or a featured one, can be compared over time."""
+    dated = (
+        metric
+        for metric in sorted(list_team_metrics(view), key=lambda metric: not metric.featured)
+        if phrase_if_answerable(MetricQuery(metrics=[metric.name], grain="month"), view, calendar)
+    )
+    first = next(dated, None)
+    return first is not None and (first.featured or next(dated, None) is not None)
 
 
 def list_team_metrics(view: View) -> Iterator[Metric]:

@@ -58,6 +58,8 @@ def save_sections(answer: Answer, warehouse: Warehouse) -> tuple[SavedSection, .
         elif answer.query and query is not answer.query:
             entry = replace(entry, choices=find_choices(answer.question, answer.query, query, warehouse))
         saved.append(entry)
+    if day := answer.overview_day:
+        return tuple(replace(entry, choices=(), overview_day=str(day)) for entry in saved or [SavedSection("")])
     return tuple(saved)
 
 

@@ -85,7 +85,8 @@ class QuestionBuilder:
 def make_rerun_question(answer: StoredAnswer, *, is_exact: bool = False) -> Question:
     """Return the question that asks for a stored answer again. SQL that a person wrote is always run as it is."""
     sections = answer.list_sections()
-    is_by_person = answer.intent == "fix" or (bool(answer.sql) and not any(s.trust or s.request for s in sections))
+    is_by_bot = any(section.trust or section.request or section.overview_day for section in sections)
+    is_by_person = answer.intent == "fix" or (bool(answer.sql) and not is_by_bot)
     saved = SavedQuery(
         sections,
         answer.time,
@@ -101,13 +102,13 @@ def make_rerun_question(answer: StoredAnswer, *, is_exact: bool = False) -> Ques
 def _make_export_question(answer: StoredAnswer, max_rows: int) -> Question:
     """Return the question that fetches all the rows of each section.
 
-    It runs the stored SQL, so that the files cover the same dates. A change analysis takes several queries, and is
-    worked out again.
+    It runs the stored SQL, so that the files cover the same dates. A change analysis or an overview takes several
+    queries, and is worked out again.
     """
     sections = tuple(
         replace(section, request=section.request if section.explain_change else "", trust="", choices=())
         for section in answer.list_sections()
-        if section.sql
+        if section.sql or section.overview_day
     )
     if len(sections) == 1:  # The question says what its file holds.
         sections = (replace(sections[0], title=""),)

@@ -32,10 +32,14 @@ class TablePreview:
 
 
 def build_preview(query: QueryResult, question: str, max_rows: int) -> TablePreview | None:
-    """Return a result's first rows, or the latest of a series. None if it has no rows."""
+    """Return a result's first rows, the latest of a series, or all of its `display`. None if it has no rows."""
     result = query.result
     if not result or not result.rows:
         return None
+    if display := query.display:
+        shown = [list(map(str, row)) for row in display.rows]
+        is_figure = [position > 0 for position in range(len(display.columns))]
+        return TablePreview(display.columns, shown, is_figure, _describe_extent(display, len(shown), from_end=False))
     metric_query = query.metric_query
     is_series = bool(metric_query and metric_query.grain and not (metric_query.order or metric_query.limit))
     from_end = is_series and not result.truncated
