@@ -21,7 +21,7 @@ from kg.store.glossary import Definition
 from kg.text.periods import Period
 
 _DAY = timedelta(days=1)
-_BUILD_TIME_CODES = (PARTLY_COVERED, "latest_date")
+_BUILD_TIME_CODES = (PARTLY_COVERED, "data_through")
 """Issues about where the data ended at the last build, which the live check replaces."""
 
 

@@ -48,7 +48,7 @@ class Loading:
 
 
 def fetch_loading(source: MeasureSource, first: date, end: date, run: RunContext) -> Loading:
-    """Count a source's rows on each day from `first`, and find those before `end` that are late. Raises `Unanswerable`."""
+    """Count a source's rows on each day from `first`, and find late days before `end`. Raises `Unanswerable`."""
     tomorrow = run.calendar.now.date() + _DAY
     probed = Period(first, min(end + _WEEK, tomorrow))
     table = run.view.semantic_model.resolve_dimension(source.entity, source.time)[0].entity.table
