@@ -14,12 +14,12 @@ from agents.results.periods import format_dates
 from agents.watch.data_end import DataEnd, find_early_end
 from agents.watch.digest_periods import Periods, match_periods, name_default_period
 from agents.watch.digest_request import DigestRequest, read_request, split_opening
-from agents.watch.digest_rows import DigestRow, KeyMetric, OverScanLimit, build_row, describe_data_end, name_metric
-from agents.watch.digest_table import format_change, format_figure, tabulate_digest
+from agents.watch.digest_rows import DigestRow, KeyMetric, OverScanLimit, build_row, name_metric
+from agents.watch.digest_table import format_change, format_figure, name_notes, tabulate_digest
 from agents.watch.key_metrics import list_key_metrics
 from agents.writer.change_analysis import answer_change_question
 from agents.writer.contributions import SHOWN_VALUES
-from agents.writer.figures import are_level, join_words
+from agents.writer.figures import are_level
 from agents.writer.follow_ups import suggest_query
 from kg.metric_questions.change_questions import ChangeQuestion
 from kg.metric_questions.parser import ParsedQuery
@@ -68,12 +68,12 @@ def _answer_request(request: DigestRequest, run: RunContext) -> Answer:
         return Answer("declined", "I need a period that has a start and has begun, such as “last month”.")
 
     keys = []
-    notes = [(name_metric(metric), "I could not apply that filter, so it is left out") for metric in request.unfit]
+    gaps = [(name_metric(metric), "I could not apply that filter, so it is left out.") for metric in request.unfit]
     for parsed in request.readings:
         try:
             keys.append(KeyMetric.inspect(parsed, run))
         except Unanswerable as error:
-            notes.append((name_metric(run.view.semantic_model.get_metric(parsed.metric_query.metrics[0])), str(error)))
+            gaps.append((name_metric(run.view.semantic_model.get_metric(parsed.metric_query.metrics[0])), str(error)))
     data_ends = _find_data_ends(keys, asked, run)
     common_end = _find_common_end(keys, data_ends)
     end = min(common_end.end, today) if common_end else today
@@ -85,19 +85,18 @@ def _answer_request(request: DigestRequest, run: RunContext) -> Answer:
     grain = min((key.stored_grain for key in keys if key.has_time), key=GRAINS.index, default="day")
     periods = match_periods(asked, end, grain, calendar)
     rows = [build_row(key, phrase, end, data_end, run) for key, data_end in zip(keys, data_ends, strict=True)]
-    notes += [(row.key.name, note) for row in rows for note in row.notes]
+    gaps += [(row.key.name, note) for row in rows if row.has_gap for note in row.notes]
     if not any(row.now for row in rows):
-        return Answer("declined", " ".join([f"I have no key metric for {format_dates(asked)}.", *_group(notes)]))
+        return Answer("declined", " ".join([f"I have no key metric for {format_dates(asked)}.", *name_notes(gaps)]))
 
     subject = f"Key metrics{_describe_filter(keys, run)}, {format_dates(periods.now)}"
     query = tabulate_digest(rows, periods, subject, run)
-    query.issues[:0] = [Issue("warning", "not_compared", text) for text in _group(notes, only_gaps=rows)]
-    query.assumptions[:0] = [text for text in _group(notes) if all(text != issue.message for issue in query.issues)]
+    query.issues[:0] = [Issue("warning", "not_compared", text) for text in name_notes(gaps)]
     mover = _find_mover(rows)
     cause, tables = _explain_move(mover, run) if mover else ("", [])
     sentences = [f"{subject}{_describe_comparison(rows, periods, asked)}."]
     if common_end:
-        sentences.append(f"Note that {describe_data_end(common_end)}.")
+        sentences.append(common_end.message)
     sentences += [_describe_move(mover), cause] if mover else []
     answer = Answer.from_query("answered", " ".join(filter(None, sentences)), query)
     answer.mentioned_tables = tables
@@ -127,21 +126,8 @@ def _find_common_end(keys: list[KeyMetric], data_ends: list[DataEnd | None]) -> 
 
 def _decline_for_lack_of_data(asked: Period, data_end: DataEnd, run: RunContext) -> Answer:
     month = name_default_period(run.calendar, data_end.end)
-    text = f"I have no figures for {format_dates(asked)}: {describe_data_end(data_end)}."
+    text = f"I have no figures for {format_dates(asked)}. {data_end.message}"
     return Answer("declined", text, suggestions=[Suggestion(f"Key metrics for {month}", f"Key metrics for {month}")])
-
-
-def _group(notes: list[tuple[str, str]], only_gaps: list[DigestRow] | None = None) -> list[str]:
-    """Return each note once, after the metrics that it is about. With `only_gaps`, those of metrics not compared."""
-    compared = {row.key.name for row in only_gaps or [] if row.previous or (row.now and not row.periods)}
-    names_by_note: dict[str, list[str]] = {}
-    for name, note in dict.fromkeys(notes):
-        names_by_note.setdefault(note, []).append(name)
-    return [
-        f"{join_words(names)}: {note.removesuffix('.')}."
-        for note, names in names_by_note.items()
-        if not compared.issuperset(names)
-    ]
 
 
 def _describe_filter(keys: list[KeyMetric], run: RunContext) -> str:

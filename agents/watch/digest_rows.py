@@ -99,11 +99,15 @@ class DigestRow:
     previous: Figure | None = None
     last_year: Figure | None = None
     notes: list[str] = field(default_factory=list)
-    """Each completes "<metric>: …"."""
 
     @property
     def figures(self) -> list[Figure]:
         return [figure for figure in (self.now, self.previous, self.last_year) if figure]
+
+    @property
+    def has_gap(self) -> bool:
+        """Whether it lacks its figure, or that of the period before although it has a time."""
+        return not self.now or (self.periods is not None and not self.previous)
 
     def compute_change(self, earlier: Figure | None) -> tuple[float | None, float | None]:
         """Return the change since an earlier figure, and that in percent. None where there is no fair one."""
@@ -118,39 +122,33 @@ def name_metric(metric: Metric) -> str:
     return name[:1].upper() + name[1:]
 
 
-def describe_data_end(data_end: DataEnd) -> str:
-    if data_end.is_partial:
-        return f"the data for {format_day(data_end.end)} looks incomplete, and none is later"
-    return f"the data ends on {format_day(data_end.end - timedelta(days=1))}"
-
-
 def build_row(key: KeyMetric, phrase: str, end: date, data_end: DataEnd | None, run: RunContext) -> DigestRow:
     """Fetch a metric's figures for a period's days before `end`. Raises `OverScanLimit`."""
     asked = run.calendar.parse_period(phrase)
     row = DigestRow(key)
     if not key.has_time or not asked:
         row.now = _fetch_figure(row, "", run)
-        row.notes.append("this has no date, so it is the figure for all time")
+        row.notes.append("This has no date, so the figure is for all time.")
         return row
 
     row.periods = periods = match_periods(asked, end, key.stored_grain, run.calendar)
     is_late = data_end is not None and data_end.end < (periods.now.end or date.max)
     if data_end and is_late and data_end.end <= (periods.now.start or date.min):
-        row.notes.append(f"{describe_data_end(data_end)}, so there is no figure")
+        row.notes.append(f"{data_end.message} So there is no figure.")
         return row
     row.now = _fetch_figure(row, phrase if has_same_days(periods.now, asked) else str(periods.now), run)
     if not row.now:
         return row
     if data_end and is_late:
-        row.notes.append(f"{describe_data_end(data_end)}, so I did not compare it")
+        row.notes.append(f"{data_end.message} So it is not compared.")
     elif run.calendar.is_unfinished(periods.now) and not key.is_level:
-        row.notes.append(f"{format_dates(periods.now)} is not over, so I did not compare it")
+        row.notes.append(f"{format_dates(periods.now)} is not over, so it is not compared.")
     else:
         row.previous = _fetch_earlier_figure(row, periods.previous, run)
         is_a_year = has_same_days(periods.previous, periods.last_year)
         row.last_year = row.previous if is_a_year else _fetch_earlier_figure(row, periods.last_year, run)
     if not all(map(row.now.is_like, row.figures)):
-        row.notes.append("a steward's correction is in only some of its figures, so I did not compare those")
+        row.notes.append("A steward's correction is in only some of its figures, so those are not compared.")
     return row
 
 
@@ -166,7 +164,7 @@ def _fetch_earlier_figure(row: DigestRow, period: Period, run: RunContext) -> Fi
             or dates.is_outside(Period(None, period.end))
             or (is_daily and dates.first > needed)
         ):
-            row.notes.append(f"the data starts on {format_day(dates.first)}, too late for {format_dates(period)}")
+            row.notes.append(f"The data starts on {format_day(dates.first)}, too late for {format_dates(period)}.")
             return None
     return _fetch_figure(row, str(period), run)
 
@@ -186,7 +184,7 @@ def _fetch_figure(row: DigestRow, phrase: str, run: RunContext) -> Figure | None
     dates = format_dates(run.calendar.parse_period(phrase) or Period(None, None))
     query = answer.query
     if not query or not query.result:
-        row.notes.append(f"there are no rows for {dates}" if answer.status == "declined" else answer.summary)
+        row.notes.append(f"There are no rows for {dates}." if answer.status == "declined" else answer.summary)
         return None
     cells = query.result.rows[0] if len(query.result.rows) == 1 else []
     for column, cell in zip(query.columns, cells, strict=False):
@@ -194,7 +192,7 @@ def _fetch_figure(row: DigestRow, phrase: str, run: RunContext) -> Figure | None
         if is_the_figure and is_number(cell):
             return Figure(cell, column.name, column.unit or row.key.metric.unit, query, answer)
     if query.result.rows and any(cell is not None for cell in query.result.rows[0]):
-        row.notes.append(f"its verified answer for {dates} is not one figure, so ask for that by itself")
+        row.notes.append(f"Its verified answer for {dates} is not one figure, so ask for that by itself.")
     else:
-        row.notes.append(f"there is no value for {dates}")
+        row.notes.append(f"There is no value for {dates}.")
     return None

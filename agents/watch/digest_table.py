@@ -17,6 +17,7 @@ from data.results import Cell, Result
 from data.sql.quoting import make_identifier
 from kg.schema.issues import Issue
 from kg.semantic.units import PERCENT, POINT_UNITS, to_change_unit
+from kg.sql_checks.freshness import check_freshness
 from kg.taught.warnings import CORRECTED_METRIC
 
 NO_FIGURE = "–"
@@ -33,8 +34,11 @@ def tabulate_digest(rows: list[DigestRow], periods: Periods, subject: str, run: 
     """Return the table, with the weakest label and all the warnings of its figures."""
     parts = Answer("answered", "", sections=[Section("", figure.query) for row in rows for figure in row.figures])
     verifiers = dict.fromkeys(query.verified_by for query in parts.queries)
+    sql = _join_sql(rows, run)
+    tables = run.view.find_referenced_tables(run.view.warehouse.parse(sql))
+    freshness = [issue for issue in check_freshness(sql, tables, run.view, run.calendar) if issue.severity == "note"]
     return QueryResult(
-        sql=_join_sql(rows, run),
+        sql=sql,
         result=Result(_COLUMNS, [_list_cells(row) for row in rows]),
         display=_format_table(rows, periods),
         tables=parts.tables,
@@ -43,7 +47,7 @@ def tabulate_digest(rows: list[DigestRow], periods: Periods, subject: str, run: 
         written_at=min(query.written_at for query in parts.queries),
         subject=subject,
         assumptions=list(dict.fromkeys(_iter_assumptions(rows))),
-        issues=list(dict.fromkeys(_iter_issues(rows))),
+        issues=list(dict.fromkeys([*_iter_issues(rows), *freshness])),
     )
 
 
@@ -62,6 +66,14 @@ def format_figure(figure: Figure | None) -> str:
     return format_cell(figure.value, unit=figure.unit) if figure else NO_FIGURE
 
 
+def name_notes(notes: list[tuple[str, str]]) -> list[str]:
+    """Return each note once, after the names of the metrics that it is about."""
+    names_by_note: dict[str, list[str]] = {}
+    for name, note in dict.fromkeys(notes):
+        names_by_note.setdefault(note, []).append(name)
+    return [f"{join_words(names)}: {note}" for note, names in names_by_note.items()]
+
+
 def _list_cells(row: DigestRow) -> list[Cell]:
     cells: list[Cell] = [row.key.name, row.now.value if row.now else None]
     for earlier in (row.previous, row.last_year):
@@ -69,7 +81,7 @@ def _list_cells(row: DigestRow) -> list[Cell]:
         cells += [earlier.value if earlier else None, *changes]
     cells.append(row.now.unit if row.now else row.key.metric.unit)
     cells += map(str, row.periods) if row.periods else [None, None, None]
-    return [*cells, "; ".join(dict.fromkeys(row.notes))]
+    return [*cells, " ".join(dict.fromkeys(row.notes))]
 
 
 def _format_table(rows: list[DigestRow], periods: Periods) -> Result:
@@ -121,10 +133,11 @@ def _join_sql(rows: list[DigestRow], run: RunContext) -> str:
 
 
 def _iter_assumptions(rows: list[DigestRow]) -> Iterator[str]:
+    yield from name_notes([(row.key.name, note) for row in rows if not row.has_gap for note in row.notes])
+    yield from name_notes([(row.key.name, text) for row in rows if row.now for text in row.now.query.assumptions])
     for row in rows:
         if not row.now:
             continue
-        yield from row.now.query.assumptions
         if any(source.snapshot or source.timings for source in row.key.sources) and row.now.query.subject:
             yield f"{row.now.query.subject}."  # It names the day on which the figure is read.
         if verifiers := dict.fromkeys(filter(None, (figure.query.verified_by for figure in row.figures))):
