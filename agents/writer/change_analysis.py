@@ -174,8 +174,13 @@ def _answer_with_breakdowns(
     return answer
 
 
+def is_lifecycle_column(column: str) -> bool:
+    """Return whether a column holds a status that recent rows have not reached yet."""
+    return not _LIFECYCLE_WORDS.isdisjoint(split_words(column))
+
+
 def _rank_breakdown(breakdown: _Breakdown) -> tuple[bool, float]:
-    return _LIFECYCLE_WORDS.isdisjoint(split_words(breakdown.column)), breakdown.split.unevenness
+    return not is_lifecycle_column(breakdown.column), breakdown.split.unevenness
 
 
 def _describe_top_contribution(breakdown: _Breakdown, change: float, unit: str) -> str:
