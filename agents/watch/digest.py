@@ -86,7 +86,7 @@ def _answer_request(request: DigestRequest, run: RunContext) -> Answer:
     periods = match_periods(asked, end, grain, calendar)
     rows = [build_row(key, phrase, end, data_end, run) for key, data_end in zip(keys, data_ends, strict=True)]
     gaps += [(row.key.name, note) for row in rows if row.has_gap for note in row.notes]
-    if not any(row.now for row in rows):
+    if not any(row.now for row in [row for row in rows if row.periods] or rows):
         return Answer("declined", " ".join([f"I have no key metric for {format_dates(asked)}.", *name_notes(gaps)]))
 
     subject = f"Key metrics{_describe_filter(keys, run)}, {format_dates(periods.now)}"

@@ -21,6 +21,8 @@ from kg.sql_checks.freshness import check_freshness
 from kg.taught.warnings import CORRECTED_METRIC
 
 NO_FIGURE = "–"
+_LAST_DATES = "data_through"
+"""The code of the note on how far the data goes, which a digest gives once for all its figures."""
 _COLUMNS = [
     *("metric", "figure", "previous", "change", "change_percent"),
     *("last_year", "last_year_change", "last_year_change_percent"),
@@ -36,7 +38,7 @@ def tabulate_digest(rows: list[DigestRow], periods: Periods, subject: str, run: 
     verifiers = dict.fromkeys(query.verified_by for query in parts.queries)
     sql = _join_sql(rows, run)
     tables = run.view.find_referenced_tables(run.view.warehouse.parse(sql))
-    freshness = [issue for issue in check_freshness(sql, tables, run.view, run.calendar) if issue.severity == "note"]
+    freshness = [issue for issue in check_freshness(sql, tables, run.view, run.calendar) if issue.code == _LAST_DATES]
     return QueryResult(
         sql=sql,
         result=Result(_COLUMNS, [_list_cells(row) for row in rows]),
@@ -152,6 +154,8 @@ def _iter_issues(rows: list[DigestRow]) -> Iterator[Issue]:
         periods = row.periods or [None]
         for figure, period in zip((row.now, row.previous, row.last_year), periods, strict=False):
             for issue in figure.answer.issues if figure else []:
+                if issue.code == _LAST_DATES:
+                    continue
                 is_of_all = all(issue in other.answer.issues for other in row.figures)
                 name = row.key.name if is_of_all or not period else f"{row.key.name}, {format_dates(period)}"
                 is_named = issue.code in _CODES_ABOUT_ONE_METRIC

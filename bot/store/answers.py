@@ -78,6 +78,11 @@ class StoredAnswer:
         return bool(self.sql or self.request)
 
     @property
+    def is_overview(self) -> bool:
+        """Whether it is worked out anew from its words, so that its SQL cannot stand for its question."""
+        return any(section.overview_day for section in self.sections)
+
+    @property
     def all_sql(self) -> list[str]:
         """The SQL of every section that has any."""
         return [section.sql for section in self.list_sections() if section.sql]
