@@ -150,14 +150,18 @@ def _describe_comparison(rows: list[DigestRow], periods: Periods, asked: Period)
 
 
 def _find_mover(rows: list[DigestRow]) -> DigestRow | None:
-    """Return the row that changed most against the period before, relative to its size."""
+    """Return the row that changed most against the period before, relative to its size.
+
+    A growth rate or a running total is made from other periods, so its change counts only if no other metric has one.
+    """
     moved = [
         row
         for row in rows
         if row.now and row.previous and row.compute_change(row.previous)[1]
         if not are_level(row.now.value, row.previous.value)
     ]
-    return max(moved, key=lambda row: abs(row.compute_change(row.previous)[1] or 0), default=None)
+    plain = [row for row in moved if not any(source.timings for source in row.key.sources)]
+    return max(plain or moved, key=lambda row: abs(row.compute_change(row.previous)[1] or 0), default=None)
 
 
 def _describe_move(row: DigestRow) -> str:
@@ -191,7 +195,7 @@ def _explain_move(row: DigestRow, run: RunContext) -> tuple[str, list[str]]:
     unit = query.columns[position].unit
     dimension = format_heading(query.columns[0].name).lower()
     amounts = f"{format_signed(contribution, unit)} of {format_signed(total, unit)}"
-    return f"By {dimension}, {label} accounts for {amounts}.", query.tables
+    return f"By {dimension}, {label} contributed most: {amounts}.", query.tables
 
 
 def _iter_follow_ups(

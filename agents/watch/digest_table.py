@@ -140,7 +140,7 @@ def _iter_assumptions(rows: list[DigestRow]) -> Iterator[str]:
     for row in rows:
         if not row.now:
             continue
-        if any(source.snapshot or source.timings for source in row.key.sources) and row.now.query.subject:
+        if any(source.snapshot or source.timings for source in row.key.sources) and "(" in row.now.query.subject:
             yield f"{row.now.query.subject}."  # It names the day on which the figure is read.
         if verifiers := dict.fromkeys(filter(None, (figure.query.verified_by for figure in row.figures))):
             dated = zip((row.now, row.previous, row.last_year), row.periods or [None], strict=False)

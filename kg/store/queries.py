@@ -12,9 +12,9 @@ from kg.store.team_db import TeamStore
 from kg.text.normalize import normalize_question_cached, strip_marks
 
 HELPFUL_ANSWERS_SQL = """SELECT sql, question, login AS user, time, '' AS verified_by FROM turns
-    WHERE status = 'answered' AND sql <> ''
+    WHERE status = 'answered' AND sql <> '' AND instr(sections, '"overview_day":') = 0
     AND id IN (SELECT turn FROM feedback GROUP BY turn HAVING sum(verdict <> 'helpful') = 0)"""
-"""Selects the bot's own queries that someone found helpful and nobody marked as wrong."""
+"""Selects the bot's own queries that someone found helpful and nobody marked as wrong, apart from overviews."""
 
 Pairs = tuple[tuple[str, str], ...]
 """A mapping that can be hashed. team.db stores it as a JSON object."""

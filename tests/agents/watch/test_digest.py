@@ -1,4 +1,4 @@
-"""“How are we doing?” on a shop that takes 10 a day in the north and, from March 2024, 30 in place of 20 in the south."""
+"""“How are we doing?” on a shop that takes 10 a day in the north, and in the south 20, or 30 from March 2024."""
 
 import csv
 import io
@@ -80,7 +80,7 @@ def test_each_kind_of_metric_is_compared_like_for_like(team):
     }
     assert answer.summary == (
         "Key metrics, 1 to 14 Mar 2024, against 1 to 14 Feb 2024 (whole days only). "
-        "Revenue moved most: up 33.3%, to €560.00. By area, South accounts for +€140.00 of +€140.00."
+        "Revenue moved most: up 33.3%, to €560.00. By area, South contributed most: +€140.00 of +€140.00."
     )
     assert ["South share", "75.0%", "66.7%", "+8.3 points", "66.7%", "+8.3 points"] in answer.query.display.rows
     assert "Call count: `calls` has no rows after 12 Mar 2024." in answer.issues[0].message
@@ -109,7 +109,6 @@ def test_periods_filters_and_other_words(team):
 
 
 def test_data_that_stops_is_never_a_fall(team, monkeypatch):
-    set_day(monkeypatch, 3, 20)
     for day in (20, 29):
         set_day(monkeypatch, 3, day)
         late = team.ask("how's the business this month")
@@ -147,6 +146,7 @@ def test_a_schedule_is_worked_out_anew_and_a_file_keeps_its_days(key, team, tmp_
 
     model = MODEL.replace("area = 'South'}", "area = 'South', featured: true}")
     team.service.knowledge_base.import_files([store.write(tmp_path, model)])
+    team.service.knowledge_base.build()
     [posted] = team.run_schedules()
     assert (read_figures(posted)["Revenue"][0], read_figures(posted)["South revenue"][0]) == (280, 210)
     assert not api.requests
@@ -157,3 +157,13 @@ def test_without_featured_metrics_the_most_asked_come_first(team, tmp_path):
     for text in ("call count last week", "units held", "units held yesterday", *["anything unusual in revenue?"] * 3):
         team.ask(text)
     assert list(read_rows(team.ask("how are we doing")))[:3] == ["Units held", "Call count", "Revenue"]
+
+
+def test_a_featured_metric_that_the_asker_may_not_see_is_not_named(team):
+    team.settings = Settings(
+        workers=1, policies={"all": {"users": ["*"], "channels": ["*"], "hidden_columns": ["stock.units"]}}
+    )
+    team.restart()
+    shown = team.ask("How are we doing?")
+    assert "Revenue" in read_rows(shown)
+    assert "units" not in f"{shown.text} {shown.answer.sql}".lower()

@@ -184,3 +184,12 @@ def test_a_node_of_another_database_describes_no_table(serve, tmp_path, artifact
     service = serve(SCRIPT, "duckdb")
     assert "other databases" in service.knowledge_base.import_files([tmp_path / "dbt.json"])[-1]
     assert service.open_view().find_table("visits").description == expected
+
+
+def test_a_metric_is_featured_by_its_meta(load):
+    service = load(
+        make_metric("plain", config={"meta": {"featured": False}}),
+        make_metric("newer", config={"meta": {"featured": True}}),
+        make_metric("older", meta={"featured": True}),
+    )
+    assert [row[0] for row in service.answer(Question("key metrics for March 2024")).result.rows] == ["Newer", "Older"]
