@@ -25,35 +25,36 @@ LINE_COLOURS = [BLUE, ORANGE, "#2a9d73", "#c0508f", "#6f5bb5", "#7a7f87"]
 FONTS = ["DejaVu Sans", "Noto Sans CJK JP", "Noto Sans", "Hiragino Sans", "Arial Unicode MS", "Microsoft YaHei"]
 TITLE_FONT_SIZE = 12
 BODY_FONT_SIZE = 11
-SMALL_FONT_SIZE = 10
+SMALL_FONT_SIZE = 10.5
 
-# Sizes in inches. The narrower a chart is, the larger its text looks on a phone.
-NARROW_WIDTH = 6.4
-WIDE_WIDTH = 8
-LINE_CHART_MARGINS = 2
-LINE_PANEL_HEIGHT = 2.2
-BAR_CHART_MARGINS = 1.5
-BAR_ROW_HEIGHT = 0.34
-DOTS_PER_INCH = 160
+# Sizes in inches. A phone shows the picture about 320 pixels wide, where a point of text is then about a pixel.
+WIDTH = 4.6
+TEXT_LINE_HEIGHT = 0.21
+MARGINS = 0.3
+LINE_PANEL_HEIGHT = 2.3
+BAR_PANEL_MARGINS = 0.35
+BAR_ROW_HEIGHT = 0.29
+DOTS_PER_INCH = 220
 
 # Lengths in characters.
 MAX_TITLE_LENGTH = 200
-TITLE_LENGTH_PER_INCH = 9
-MAX_LEGEND_LENGTH = 20
-MAX_AXIS_TITLE_LENGTH = 24
-MAX_BAR_LABEL_LENGTH = 36
-MAX_NARROW_LABEL_LENGTH = 20
-PANEL_TITLES_LENGTH = 60
-BAR_AREA_LENGTH = 24
+TITLE_LINE_LENGTH = 40
+LINE_LENGTH = 50
+MAX_SIDE_LABEL_LENGTH = 16
+"""If a bar's label is longer, each label goes above its bar."""
+LEGEND_KEY_LENGTH = 7
+TIME_AXIS_LENGTH = 40
+TIME_TICK_GAP = 3
 
 TEXT_INDENT = 0.012
 """Where the title and the note start, as a share of the width."""
 BAR_GROUP_THICKNESS = 0.72
 """The share of a row that its bars fill."""
-ROW_GROWTH_PER_SERIES = 0.6
+ROW_GROWTH_PER_SERIES = 0.8
+LABEL_ROW_HEIGHT = 0.7
+"""What a label above its bar adds, in rows."""
 LINE_HEADROOM = 1.04
-MAX_POINTS_WITH_LARGE_MARKERS = 60
-MAX_TIME_TICKS = 4
+MAX_POINTS_WITH_MARKERS = 40
 MAX_VALUE_INTERVALS = 5
 TICK_DECIMALS = 10
 """Rounding to this many places removes floating-point noise."""
@@ -80,52 +81,66 @@ def draw_chart(chart: ChartSpec) -> bytes | None:
 
 
 def _build_figure(chart: ChartSpec) -> Figure:
-    width = _choose_width(chart)
-    figure = Figure(figsize=(width, _choose_height(chart)), layout="constrained")
-    title = textwrap.fill(clip(chart.title, MAX_TITLE_LENGTH), int(width * TITLE_LENGTH_PER_INCH))
-    figure.suptitle(title, x=TEXT_INDENT, ha="left", fontweight="bold", fontsize=TITLE_FONT_SIZE)
+    """Stack the title, the legend, the panels and the note, so that each has the whole width."""
+    title = textwrap.wrap(clip(chart.title, MAX_TITLE_LENGTH), TITLE_LINE_LENGTH)
+    note = textwrap.wrap(_write_note(chart), LINE_LENGTH)
+    names = [clip(" ".join(name.split()), LINE_LENGTH - LEGEND_KEY_LENGTH) for name in chart.panels[0].series]
+    legend_columns = max(LINE_LENGTH // (max(map(len, names)) + LEGEND_KEY_LENGTH), 1)
+    legend_lines = math.ceil(len(names) / legend_columns) if len(names) > 1 else 0
 
-    if chart.is_over_time:
-        grid = figure.subplots(len(chart.panels), 1, sharex=True, squeeze=False)
-        draw_panel = _draw_line_panel
-    else:
-        grid = figure.subplots(1, len(chart.panels), sharey=True, squeeze=False)
-        draw_panel = _draw_bar_panel
+    heights = [TEXT_LINE_HEIGHT * legend_lines] if legend_lines else []
+    heights += [_measure_panel(panel, chart) for panel in chart.panels]
+    height = MARGINS + TEXT_LINE_HEIGHT * (len(title) + len(note)) + sum(heights)
+    figure = Figure(figsize=(WIDTH, height), layout="constrained")
+    figure.suptitle("\n".join(title), x=TEXT_INDENT, ha="left", fontweight="bold", fontsize=TITLE_FONT_SIZE)
+    if note:
+        figure.supxlabel("\n".join(note), x=TEXT_INDENT, ha="left", fontsize=SMALL_FONT_SIZE, color=GREY)
+
+    areas = figure.subfigures(2, height_ratios=[heights[0], sum(heights[1:])]) if legend_lines else [figure]
+    grid = areas[-1].subplots(len(chart.panels), 1, sharex=chart.is_over_time, squeeze=False)
+    draw_panel = _draw_line_panel if chart.is_over_time else _draw_bar_panel
     for axes, panel in zip(grid.flat, chart.panels, strict=True):
-        axes.tick_params(length=0, pad=6, labelcolor=GREY if chart.is_over_time else "black")
+        axes.tick_params(length=0, pad=6, labelcolor=GREY if chart.is_over_time else "black", labelsize=SMALL_FONT_SIZE)
         draw_panel(axes, panel, chart)
+    if legend_lines:
+        handles, _ = grid.flat[0].get_legend_handles_labels()
+        spacing = {"borderpad": 0, "borderaxespad": 0.4, "labelspacing": 0.3, "columnspacing": 1, "handlelength": 1.2}
+        areas[0].legend(
+            handles,
+            [_LEGEND_PREFIX + name for name in names[: len(handles)]],
+            loc="upper left",
+            ncols=legend_columns,
+            frameon=False,
+            fontsize=SMALL_FONT_SIZE,
+            handletextpad=0.2,
+            **spacing,
+        )
+    return figure
 
-    handles, labels = grid.flat[0].get_legend_handles_labels()
-    if len(labels) > 1:
-        names = [_wrap_legend_entry(label.removeprefix(_LEGEND_PREFIX)) for label in labels]
-        figure.legend(handles, names, loc="outside right center", frameon=False)
 
+def _write_note(chart: ChartSpec) -> str:
     notes = [chart.note] if chart.note else []
     if chart.unfinished:
         marks = "points" if not all(panel.has_columns for panel in chart.panels) else "bars"
         notes.append(f"Hollow {marks} are periods that are only partly counted")
-    if notes:
-        figure.supxlabel(". ".join(notes) + ".", x=TEXT_INDENT, ha="left", fontsize=SMALL_FONT_SIZE, color=GREY)
-    return figure
+    return " ".join(f"{note.removesuffix('.')}." for note in notes)
 
 
-def _wrap_legend_entry(name: str) -> str:
-    return textwrap.fill(clip(name, 2 * MAX_LEGEND_LENGTH), MAX_LEGEND_LENGTH)
-
-
-def _choose_width(chart: ChartSpec) -> float:
-    has_legend = len(chart.panels[0].series) > 1
-    has_panels_side_by_side = len(chart.panels) > 1 and not chart.is_over_time
-    has_long_labels = max(map(len, chart.labels)) > MAX_NARROW_LABEL_LENGTH
-    return WIDE_WIDTH if has_legend or has_panels_side_by_side or has_long_labels else NARROW_WIDTH
-
-
-def _choose_height(chart: ChartSpec) -> float:
+def _measure_panel(panel: ChartPanel, chart: ChartSpec) -> float:
+    """Return a panel's height in inches."""
     if chart.is_over_time:
-        return LINE_CHART_MARGINS + LINE_PANEL_HEIGHT * len(chart.panels)
-    extra_series = len(chart.panels[0].series) - 1
-    rows = len(chart.labels) * (1 + ROW_GROWTH_PER_SERIES * extra_series)
-    return BAR_CHART_MARGINS + BAR_ROW_HEIGHT * rows
+        return LINE_PANEL_HEIGHT
+    return BAR_PANEL_MARGINS + BAR_ROW_HEIGHT * len(chart.labels) * sum(_measure_row(panel, chart))
+
+
+def _measure_row(panel: ChartPanel, chart: ChartSpec) -> tuple[float, float]:
+    """Return the heights of a row's label, which is 0 if that stands beside the bars, and of its bars."""
+    has_long_labels = max(map(len, chart.labels)) > MAX_SIDE_LABEL_LENGTH
+    return LABEL_ROW_HEIGHT if has_long_labels else 0, 1 + ROW_GROWTH_PER_SERIES * (len(panel.series) - 1)
+
+
+def _set_panel_title(axes: Axes, panel: ChartPanel, length: int) -> None:
+    axes.set_title(clip(panel.name, length), loc="left", fontsize=SMALL_FONT_SIZE, color=GREY)
 
 
 def _draw_line_panel(axes: Axes, panel: ChartPanel, chart: ChartSpec) -> None:
@@ -138,14 +153,15 @@ def _draw_line_panel(axes: Axes, panel: ChartPanel, chart: ChartSpec) -> None:
 
     bottom, top = axes.get_ylim()
     axes.set_ylim(min(bottom, 0), max(top * LINE_HEADROOM, 0))
-    axes.set_ylabel(textwrap.fill(clip(panel.name, 2 * MAX_AXIS_TITLE_LENGTH), MAX_AXIS_TITLE_LENGTH), color=GREY)
+    _set_panel_title(axes, panel, TIME_AXIS_LENGTH)
     axes.yaxis.set_major_locator(MaxNLocator(MAX_VALUE_INTERVALS, steps=[1, 2, 5, 10]))
     axes.yaxis.set_major_formatter(FuncFormatter(lambda value, _: _format_tick(value, panel.unit)))
     axes.grid(axis="y", color=GRID_GREY)
     axes.set_axisbelow(True)
 
     # The ticks count back from the end, so that the latest period always has one.
-    tick_step = math.ceil(len(chart.labels) / MAX_TIME_TICKS)
+    tick_count = max(TIME_AXIS_LENGTH // (max(map(len, chart.labels)) + TIME_TICK_GAP), 1)
+    tick_step = math.ceil(len(chart.labels) / tick_count)
     ticks = range(len(chart.labels))[::-tick_step]
     axes.set_xticks(ticks, [chart.labels[position] for position in ticks])
 
@@ -154,10 +170,10 @@ def _draw_line(axes: Axes, name: str, values: list[float], colour: str, unfinish
     """Draw a solid line through finished periods, and a dotted line to a hollow point for each unfinished one."""
     positions = range(len(values))
     solid = [math.nan if position in unfinished else values[position] for position in positions]
-    marker_size = 4 if len(values) <= MAX_POINTS_WITH_LARGE_MARKERS else 2
+    marker_size, width = (4, 2) if len(values) <= MAX_POINTS_WITH_MARKERS else (1.5, 1.3)
     label = _LEGEND_PREFIX + name
     layer = 1 if colour == PALE_GREY else 2
-    axes.plot(positions, solid, "o-", color=colour, linewidth=2, markersize=marker_size, label=label, zorder=layer)
+    axes.plot(positions, solid, "o-", color=colour, linewidth=width, markersize=marker_size, label=label, zorder=layer)
 
     near_unfinished = {position + offset for position in unfinished for offset in (-1, 0, 1)}
     dotted = [values[position] if position in near_unfinished else math.nan for position in positions]
@@ -176,31 +192,40 @@ def _draw_columns(axes: Axes, values: list[float], unfinished: list[int]) -> Non
 
 
 def _draw_bar_panel(axes: Axes, panel: ChartPanel, chart: ChartSpec) -> None:
+    label_height, bars_height = _measure_row(panel, chart)
+    centres = [row * (label_height + bars_height) for row in range(len(chart.labels))]
     for series_index, name in enumerate(panel.series):
-        _draw_bars(axes, panel, name, series_index)
+        _draw_bars(axes, panel, name, series_index, centres, bars_height)
+    longest_value = max(len(text.get_text()) for text in axes.texts) + 1
 
-    labels = [clip(" ".join(label.split()), MAX_BAR_LABEL_LENGTH) for label in chart.labels]
-    axes.set_yticks(range(len(labels)), labels)
-    axes.set_ylim(len(labels) - 0.5, -0.5)  # Reversed, so that the first row is at the top.
+    labels = [clip(" ".join(label.split()), LINE_LENGTH) for label in chart.labels]
+    area_length = LINE_LENGTH - (0 if label_height else max(map(len, labels)) + 1)
+    if label_height:
+        axes.set_yticks([])
+        for centre, label in zip(centres, labels, strict=True):
+            place = (0, centre - bars_height / 2 - label_height / 3)
+            axes.annotate(label, place, xycoords=("axes fraction", "data"), va="center", fontsize=SMALL_FONT_SIZE)
+    else:
+        axes.set_yticks(centres, labels)
+        axes.axvline(0, color=PALE_GREY, linewidth=1)
+    axes.set_ylim(centres[-1] + bars_height / 2, -bars_height / 2 - label_height)  # The first row is at the top.
 
     left = min(axes.dataLim.x0, 0)
     right = max(axes.dataLim.x1, 0)
-    longest_value = max(len(text.get_text()) for text in axes.texts)
-    room_for_values = (right - left or 1) * len(chart.panels) * longest_value / BAR_AREA_LENGTH
+    room_for_values = (right - left or 1) * longest_value / max(area_length - longest_value, 1)
     axes.set_xlim(left, right + room_for_values)
     axes.set_xticks([])
-
-    title = clip(panel.name, PANEL_TITLES_LENGTH // len(chart.panels))
-    axes.set_title(title, loc="left", fontsize=SMALL_FONT_SIZE, color=GREY)
+    _set_panel_title(axes, panel, area_length)
     axes.spines[["left", "bottom"]].set_visible(False)
-    axes.axvline(0, color=PALE_GREY, linewidth=1)
 
 
-def _draw_bars(axes: Axes, panel: ChartPanel, name: str, series_index: int) -> None:
+def _draw_bars(
+    axes: Axes, panel: ChartPanel, name: str, series_index: int, centres: list[float], row_height: float
+) -> None:
     """Draw one series as horizontal bars, each with its value written to the right."""
     values = panel.series[name]
-    thickness = BAR_GROUP_THICKNESS / len(panel.series)
-    positions = [row + (series_index + 0.5) * thickness - BAR_GROUP_THICKNESS / 2 for row in range(len(values))]
+    thickness = row_height * BAR_GROUP_THICKNESS / len(panel.series)
+    positions = [centre + (series_index + 0.5 - len(panel.series) / 2) * thickness for centre in centres]
     lengths = [0 if math.isnan(value) else value for value in values]
     colours = [_choose_bar_colour(value, series_index) for value in values]
     axes.barh(positions, lengths, thickness, color=colours, label=_LEGEND_PREFIX + name)

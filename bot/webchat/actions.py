@@ -70,12 +70,12 @@ def parse_action(body: bytes) -> PageAction:
 
 
 def handle_action(action: PageAction, transport: WebChatTransport, dispatcher: Dispatcher) -> dict[str, object]:
-    """Carry out an action and return the response for the page, which is empty for all but a submitted form."""
+    """Carry out an action and return the response for the page: a question's thread, or a form's outcome."""
     match action:
         case SendMessage() if action.text.startswith("/"):
             _run_command(action, transport, dispatcher)
         case SendMessage():
-            _ask(action, transport, dispatcher)
+            return {"thread": _ask(action, transport, dispatcher)}
         case PressButton():
             dispatcher.buttons.press(_make_click(action, transport.user))
         case SubmitForm():
@@ -89,11 +89,12 @@ def handle_action(action: PageAction, transport: WebChatTransport, dispatcher: D
     return {}
 
 
-def _ask(message: SendMessage, transport: WebChatTransport, dispatcher: Dispatcher) -> None:
+def _ask(message: SendMessage, transport: WebChatTransport, dispatcher: Dispatcher) -> str:
     ts = transport.show_user_message(message.text, message.thread)
     thread = message.thread or ts
-    transport.set_status(thread, "reading the question")
+    transport.show_step(thread, "reading the question")
     dispatcher.workers.accept(Job(CHANNEL, ts, thread, transport.user, Ask(message.text)))
+    return thread
 
 
 def _run_command(message: SendMessage, transport: WebChatTransport, dispatcher: Dispatcher) -> None:

@@ -25,11 +25,11 @@ HOST = "127.0.0.1"
 MAX_BODY_BYTES = 1_000_000
 _SHUTDOWN_POLL_SECONDS = 0.1
 _MAX_VERSION_DIGITS = 15
+_SCRIPTS = ("blocks", "chart", "chat", "composer", "dom", "menu", "messages", "table")
 _STATIC_FILES = {
     "": ("index.html", "text/html"),
     "style.css": ("style.css", "text/css"),
-    "chat.js": ("chat.js", "text/javascript"),
-    "blocks.js": ("blocks.js", "text/javascript"),
+    **{f"{name}.js": (f"{name}.js", "text/javascript") for name in _SCRIPTS},
 }
 """The file's name and content type, by its path."""
 _SECURITY_HEADERS = {
@@ -51,7 +51,8 @@ def serve_chat(service: Service, user: str, port: int) -> Iterator[str]:
     except OSError as error:
         raise SetupError(f"Port {port} cannot be used: {error.strerror}. Choose another with --port.") from error
     with server, dispatcher.running():
-        dispatcher.workers.accept(Job(CHANNEL, make_ts(), None, user, Welcome()))
+        if transport.is_empty:
+            dispatcher.workers.accept(Job(CHANNEL, make_ts(), None, user, Welcome()))
         threading.Thread(target=server.serve_forever, args=(_SHUTDOWN_POLL_SECONDS,), daemon=True).start()
         try:
             yield f"http://{HOST}:{server.server_port}/"

@@ -1,43 +1,77 @@
-// Block Kit as elements. All text goes in as text nodes, so none of it is ever markup.
+// Block Kit as elements.
 
-export function element(tag, properties = {}, ...children) {
-  const made = Object.assign(document.createElement(tag), properties);
-  made.append(...children.filter(Boolean));
-  return made;
-}
+import { chart } from "/chart.js";
+import { element, unescapeText } from "/dom.js";
+import { menu } from "/menu.js";
+import { dataTable, plainTable } from "/table.js";
 
-// `press` is called with a button's Block Kit element.
+// `press` is called with the `action_id` and `value` of what was chosen.
 export function render(blocks, press) {
-  const all = (nodes) => nodes.map((node) => kinds[node.type](node));
+  const one = (node) => (kinds[node.type] ?? unknown)(node);
+  const all = (nodes) => nodes.map(one);
   const kinds = {
     header: ({ text }) => element("h2", {}, text.text),
     divider: () => element("hr"),
-    section: ({ text, accessory }) => element("div", { className: "row" }, ...all([text]), accessory && button(accessory, text.text)),
+    section,
     context: ({ elements }) => element("p", { className: "small" }, ...all(elements)),
-    actions: ({ elements }) => element("div", { className: "actions" }, ...elements.map((node) => button(node))),
+    actions: ({ elements }) => element("div", { className: "actions" }, ...all(elements)),
+    context_actions: ({ elements }) => element("div", { className: "actions thumbs" }, ...all(elements)),
+    container,
+    button: (node) => element("button", { type: "button", onclick: () => press(node) }, node.text.text),
+    overflow: ({ action_id, options }) => menu(options, ({ value }) => press({ action_id, value })),
+    feedback_buttons: thumbs,
     plain_text: ({ text }) => element("span", {}, text),
+    mrkdwn,
     rich_text: ({ elements }) => element("div", {}, ...all(elements)),
     rich_text_section: ({ elements }) => element("p", {}, ...all(elements)),
     rich_text_list: ({ elements }) => element("ul", {}, ...all(elements).map((item) => element("li", {}, item))),
     rich_text_preformatted: ({ elements }) => element("pre", { tabIndex: 0 }, ...all(elements)),
     text: ({ text, style = {} }) => element(style.code ? "code" : style.bold ? "strong" : "span", {}, text),
-    table,
+    link: ({ text, url }) => element("span", {}, text ?? url),
+    image,
+    table: plainTable,
+    data_table: dataTable,
+    data_visualization: chart,
     input,
   };
 
-  function button(node, about) {
-    const made = element("button", { type: "button", onclick: () => press(node) }, node.text.text);
-    if (about) made.ariaLabel = `${node.text.text}: ${about}`;
-    return made;
+  function section({ text, accessory }) {
+    const control = accessory && one(accessory);
+    if (accessory?.text) control.ariaLabel = `${accessory.text.text}: ${text.text}`;
+    return element("div", { className: "row" }, one(text), control);
+  }
+
+  function container({ title, is_collapsible: canFold, default_collapsed: isFolded, child_blocks: children }) {
+    return element("details", { open: !(canFold && isFolded) }, element("summary", {}, title.text), ...all(children));
+  }
+
+  function thumbs({ action_id, positive_button: up, negative_button: down }) {
+    const buttons = [[up, "👍"], [down, "👎"]].map(([{ text, value }, icon]) => {
+      const made = element("button", { type: "button", ariaLabel: text.text, title: text.text, ariaPressed: "false" }, icon);
+      made.onclick = () => {
+        for (const other of buttons) other.ariaPressed = String(other === made);
+        press({ action_id, value });
+      };
+      return made;
+    });
+    return element("span", {}, ...buttons);
   }
 
   return all(blocks);
 }
 
-function table({ rows: [headings, ...rows], column_settings: settings }) {
-  const line = (tag, cells) => element("tr", {}, ...cells.map(({ text }, index) => element(tag, { className: settings[index].align }, text)));
-  const whole = element("table", {}, element("thead", {}, line("th", headings)), element("tbody", {}, ...rows.map((row) => line("td", row))));
-  return element("div", { className: "scrolls", tabIndex: 0, role: "region", ariaLabel: "Result" }, whole);
+function unknown({ type }) {
+  return element("p", { className: "small" }, `This page cannot show a block of the kind “${type}”.`);
+}
+
+// The bot uses no mrkdwn but code fences.
+function mrkdwn({ text }) {
+  const parts = text.split("```").map((part) => unescapeText(part).replace(/^\n|\n$/g, ""));
+  return element("div", {}, ...parts.map((part, index) => part && (index % 2 ? element("pre", { tabIndex: 0 }, part) : element("p", {}, part))));
+}
+
+export function image({ image_url: src, alt_text: alt }) {
+  return /^(data:image\/png;|\/file\/)/.test(src) ? element("img", { src, alt }) : element("p", { className: "small" }, alt);
 }
 
 function input({ block_id: name, label, optional, element: { multiline, initial_value: value = "", max_length: maxLength, placeholder } }) {

@@ -1,10 +1,11 @@
 // The page: it shows the server's screen, and sends back what the person does.
 
-import { element, render } from "/blocks.js";
+import { render } from "/blocks.js";
+import { aimAt, isTyping, startComposer } from "/composer.js";
+import { $, element } from "/dom.js";
+import { awaitNewThread, drawMessages } from "/messages.js";
 
-const $ = (selector) => document.querySelector(selector);
-const threads = new Map();
-const drawn = new Map();
+const QUESTION_ACTIONS = ["ask", "metric", "dig"];
 let trigger = "";
 let drawnHome = "";
 let openViewId;
@@ -31,76 +32,13 @@ function newTrigger() {
 
 function makePressHandler(thread, isPrivate) {
   return ({ action_id: action, value = "" }) => {
-    if (action.split(":")[0] === "ask") showTab("messages");
+    if (QUESTION_ACTIONS.includes(action.split(":")[0])) {
+      showTab("messages");
+      if (!thread) awaitNewThread();
+      else if (!isTyping()) aimAt(thread, { focus: matchMedia("(pointer: fine)").matches });
+    }
     send({ do: "press", action, value, thread, private: isPrivate, trigger: newTrigger() });
   };
-}
-
-function compose(form, thread) {
-  const field = form.querySelector("textarea");
-  field.onkeydown = (event) => {
-    if (event.key !== "Enter" || event.shiftKey || event.isComposing) return;
-    event.preventDefault();
-    form.requestSubmit();
-  };
-  form.onsubmit = async (event) => {
-    event.preventDefault();
-    const text = field.value.trim();
-    field.value = "";
-    if (text && !(await send({ do: "say", text, thread, trigger: newTrigger() }))) field.value = text;
-  };
-  return form;
-}
-
-function getThread(id) {
-  if (!threads.has(id)) {
-    const field = element("textarea", { rows: 1, ariaLabel: "Reply in this thread", placeholder: "Follow up in this thread" });
-    const thread = {
-      posts: element("div"),
-      status: element("p", { className: "status", role: "status" }),
-      reply: compose(element("form", { className: "composer" }, field, element("button", {}, "Reply")), id),
-    };
-    $("#messages").append(element("section", {}, ...Object.values(thread)));
-    threads.set(id, thread);
-  }
-  return threads.get(id);
-}
-
-// As much of a new chart as fits below the start of its answer.
-function reveal({ target }) {
-  const post = target.closest("article");
-  if (post !== [...drawn.values()].at(-1).post) return;
-  post.scrollIntoView({ block: "nearest" });
-  const answer = post.previousElementSibling;
-  if (answer?.getBoundingClientRect().top < $("main").offsetTop) answer.scrollIntoView();
-}
-
-function renderEntry(entry) {
-  if (entry.blocks) return render(entry.blocks, makePressHandler(entry.private ? "" : entry.thread || entry.ts, !!entry.private));
-  const address = `/file/${entry.ts}`;
-  if (entry.file?.endsWith(".png")) return [element("a", { href: address, target: "_blank" }, element("img", { src: address, alt: entry.text, onload: reveal }))];
-  if (entry.file) return [element("a", { href: address, download: entry.file }, entry.file), element("p", { className: "small" }, entry.text)];
-  const fix = element("button", { onclick: () => send({ do: "fix", text: entry.text }) }, "Fix this SQL");
-  return [element("p", {}, entry.text), /\bselect\b/i.test(entry.text) && fix];
-}
-
-// Only what changed is drawn again, so that focus and half-typed replies stay.
-function drawMessages({ entries, statuses }) {
-  let first;
-  for (const entry of entries) {
-    const json = JSON.stringify(entry);
-    const old = drawn.get(entry.ts);
-    if (old?.json === json) continue;
-    const sender = element("p", { className: "sender" }, entry.mine ? "You" : "askwell");
-    const post = element("article", { className: entry.mine ? "mine" : "" }, !entry.file && sender, ...renderEntry(entry));
-    const thread = getThread(entry.thread || (entry.file && [...threads.keys()].at(-1)) || entry.ts);
-    if (entry.private && !entry.thread) thread.reply.hidden = true;
-    old ? old.post.replaceWith(post) : thread.posts.append(post);
-    drawn.set(entry.ts, { json, post });
-    if (!old && (entry.mine || !entry.file?.endsWith(".png")) && (!first || !entry.thread)) first = post;
-  }
-  for (const [id, { status }] of threads) status.textContent = statuses[id] ? `askwell is ${statuses[id]}…` : "";
-  first?.scrollIntoView({ block: first.className === "mine" || first.offsetHeight > $("main").offsetHeight / 2 ? "start" : "nearest" });
 }
 
 function drawForm(view) {
@@ -129,7 +67,7 @@ function drawForm(view) {
 }
 
 function draw(screen) {
-  drawMessages(screen);
+  drawMessages(screen, { makePressHandler, fix: (text) => send({ do: "fix", text }) });
   if (screen.home && JSON.stringify(screen.home) !== drawnHome) {
     drawnHome = JSON.stringify(screen.home);
     $("#home").replaceChildren(...render(screen.home.blocks, makePressHandler("", false)));
@@ -147,7 +85,7 @@ function showTab(view) {
     $(`#${name}`).hidden = name !== view;
     $(`#to-${name}`).ariaCurrent = name === view ? "page" : null;
   }
-  $("#composer").hidden = view === "home";
+  $("#steps").hidden = $("#composer").hidden = view === "home";
 }
 
 async function pollScreen() {
@@ -171,7 +109,7 @@ $("dialog").onclose = () => {
   focused.blur();
   focused.focus();
 };
-compose($("#composer"), "");
+startComposer((text, thread) => send({ do: "say", text, thread, trigger: newTrigger() }));
 $("#to-messages").onclick = () => showTab("messages");
 $("#to-home").onclick = () => {
   showTab("home");
