@@ -44,7 +44,7 @@ MAX_SIDE_LABEL_LENGTH = 16
 """If a bar's label is longer, each label goes above its bar."""
 LEGEND_KEY_LENGTH = 7
 TIME_AXIS_LENGTH = 40
-TIME_TICK_GAP = 3
+TIME_TICK_GAP = 2
 
 TEXT_INDENT = 0.012
 """Where the title and the note start, as a share of the width."""
@@ -163,6 +163,7 @@ def _draw_line_panel(axes: Axes, panel: ChartPanel, chart: ChartSpec) -> None:
     tick_count = max(TIME_AXIS_LENGTH // (max(map(len, chart.labels)) + TIME_TICK_GAP), 1)
     tick_step = math.ceil(len(chart.labels) / tick_count)
     ticks = range(len(chart.labels))[::-tick_step]
+    axes.tick_params(axis="x", length=4, pad=3, color=PALE_GREY)
     axes.set_xticks(ticks, [chart.labels[position] for position in ticks])
 
 

@@ -1,9 +1,11 @@
 // Block Kit as elements.
 
 import { chart } from "/chart.js";
-import { element, unescapeText } from "/dom.js";
+import { element, shape, unescapeText } from "/dom.js";
 import { menu } from "/menu.js";
 import { dataTable, plainTable } from "/table.js";
+
+const THUMB = "M7 10v11H3V10zM7 10l4-7c2 0 3 1.5 2.5 3.5L13 9h6c1.5 0 2.3 1.2 2 2.5l-1.8 8c-.2 1-1 1.5-2 1.5H7";
 
 // `press` is called with the `action_id` and `value` of what was chosen.
 export function render(blocks, press) {
@@ -46,7 +48,8 @@ export function render(blocks, press) {
   }
 
   function thumbs({ action_id, positive_button: up, negative_button: down }) {
-    const buttons = [[up, "👍"], [down, "👎"]].map(([{ text, value }, icon]) => {
+    const buttons = [up, down].map(({ text, value }) => {
+      const icon = shape("svg", { viewBox: "0 0 24 24" }, shape("path", { d: THUMB }));
       const made = element("button", { type: "button", ariaLabel: text.text, title: text.text, ariaPressed: "false" }, icon);
       made.onclick = () => {
         for (const other of buttons) other.ariaPressed = String(other === made);

@@ -3,14 +3,15 @@
 import { element, shape } from "/dom.js";
 
 // Sizes in pixels.
-const CHARACTER = 7;
 const HEIGHT = 200;
 const TOP = 18;
 const BOTTOM = 22;
 const GAP = 8;
 const BAR = 18;
 const MAX_COLUMN = 72;
+const TICK = 4;
 const VALUE_INTERVALS = 4;
+const ruler = Object.assign(new OffscreenCanvas(1, 1).getContext("2d"), { font: "12px system-ui, sans-serif" });
 
 export function chart({ title, chart: { type, series: given, axis_config: axes = {} } }) {
   const labels = axes.categories ?? given[0].data.map(({ label }) => label);
@@ -70,11 +71,15 @@ function drawUpright(type, labels, series, width, ticks, left) {
   }
 
   // The labels count back from the end, so that the latest period always has one.
-  const half = measure(labels) / 2;
-  const overhang = Math.max(0, half - band / 2);
-  const stride = Math.ceil((2 * half + GAP + overhang) / band);
-  for (let index = labels.length - 1; index >= 0; index -= stride) {
-    if (x(index) >= half) marks.push(text(labels[index], Math.min(x(index), width - half), HEIGHT - GAP, "middle"));
+  const widths = labels.map((label) => measure([label]));
+  const centre = (index) => Math.min(x(index), width - widths[index] / 2);
+  const isClear = (index, stride) => index < stride || centre(index) - centre(index - stride) >= (widths[index] + widths[index - stride]) / 2 + GAP;
+  const pick = (stride) => [...labels.keys()].filter((index) => (labels.length - 1 - index) % stride === 0);
+  let stride = 1;
+  while (!pick(stride).every((index) => isClear(index, stride))) stride++;
+  for (const index of pick(stride).filter((at) => x(at) >= widths[at] / 2)) {
+    marks.push(text(labels[index], centre(index), HEIGHT - GAP, "middle"));
+    if (type === "line") marks.push(shape("line", { class: "zero", x1: x(index), x2: x(index), y1: HEIGHT - BOTTOM, y2: HEIGHT - BOTTOM + TICK }));
   }
 
   const column = Math.min((band * 0.75) / series.length, MAX_COLUMN);
@@ -128,9 +133,9 @@ function text(content, x, y, anchor) {
   return shape("text", { x, y, "text-anchor": anchor }, content);
 }
 
-// Returns the width of the longest text. Chinese, Japanese and Korean characters are twice as wide.
+// Returns the width of the longest text.
 function measure(texts) {
-  return CHARACTER * Math.max(...texts.map((one) => one.replace(/[\u2e80-\ud7ff]/g, "xx").length));
+  return Math.ceil(Math.max(...texts.map((one) => ruler.measureText(one).width)));
 }
 
 function chooseTicks(low, high) {

@@ -1,7 +1,6 @@
 """`askwell chat`, over HTTP and in real Chromium."""
 
 import json
-import shutil
 import subprocess
 import sys
 import threading
@@ -12,7 +11,7 @@ from urllib.request import urlopen
 
 import psutil
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 from bot.app.service import Service
 from bot.app.settings import Settings
@@ -28,13 +27,6 @@ expect.set_options(timeout=30_000)
 def address(keyed):
     with serve_chat(Service(Settings(deep_candidates=1)), "ana", 0) as served:
         yield served
-
-
-@pytest.fixture(scope="module")
-def browser():
-    path = shutil.which("chromium") or pytest.skip("chromium is not on PATH")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=path)
 
 
 @pytest.fixture
@@ -70,8 +62,7 @@ def tab_to(page, name, key="Shift+Tab"):
 def test_a_thread_with_its_table_chart_csv_and_sql_by_keyboard_alone(page):
     type_in(page, "how many customers by country")
     expect(page.get_by_role("row").nth(1)).to_have_text("Germany2")
-    chart = page.get_by_role("img", name="Bar chart: Customer count by country")
-    expect(chart).to_have_js_property("naturalWidth", 1024)
+    expect(page.get_by_role("img", name="Bar chart: Customer count")).to_contain_text("Germany")
 
     tab_to(page, "Get CSV")
     page.keyboard.press("Enter")
@@ -79,7 +70,9 @@ def test_a_thread_with_its_table_chart_csv_and_sql_by_keyboard_alone(page):
         page.get_by_role("link", name="customer_count_by_country.csv").press("Enter")
     assert download.value.path().read_text("utf-8-sig") == "country,customer_count\nGermany,2\nBrazil,1\n"
 
-    tab_to(page, "Edit SQL")
+    tab_to(page, "SQL")
+    page.keyboard.press("Enter")
+    tab_to(page, "Edit SQL", "Tab")
     page.keyboard.press("Enter")
     expect(page.get_by_role("dialog").get_by_role("textbox")).to_be_focused()
     page.keyboard.press("Control+a")
@@ -89,9 +82,45 @@ def test_a_thread_with_its_table_chart_csv_and_sql_by_keyboard_alone(page):
     type_in(page, "SELECT 41 + 1 AS answer", "Tab", "Enter")
     expect(page.get_by_role("heading", name="42")).to_be_visible()
 
-    tab_to(page, "Reply in this thread", "Tab")
+    tab_to(page, "Reply in the thread", "Tab")
     type_in(page, "send this daily")
     expect(page.locator("section").last).to_contain_text("every day at 09:00")
+
+
+def test_typing_goes_to_the_thread_that_the_box_names(page):
+    page.set_viewport_size({"width": 1280, "height": 800})
+    threads, box = page.locator("section"), page.locator("#composer")
+    type_in(page, "how many customers")
+    type_in(page, "by country")
+    expect(threads.nth(1).get_by_role("row").nth(1)).to_have_text("Germany2")
+    expect(box).to_contain_text("Replying in: how many customers")
+    expect(box).to_be_in_viewport(ratio=1)
+
+    page.get_by_role("button", name="New question").click()
+    type_in(page, "how many orders")
+    expect(threads).to_have_count(3)
+    threads.nth(1).get_by_role("button", name="Reply in this thread").click()
+    page.reload()
+    expect(box).to_contain_text("Replying in: how many customers")
+    page.get_by_role("textbox").press("Escape")
+    expect(page.get_by_role("textbox", name="Ask a new question")).to_be_focused()
+    page.set_viewport_size({"width": 360, "height": 700})
+
+
+def test_messages_files_and_buttons_outlast_a_restart(browser, keyed):
+    with browser.new_page() as page:
+        with serve_chat(keyed, "ana", 0) as address:
+            page.goto(address)
+            expect(page.get_by_role("heading", name="What can I ask?")).to_be_visible()
+            type_in(page, "how many customers by country")
+            page.get_by_role("button", name="Get CSV").click()
+            expect(page.get_by_role("link")).to_have_count(1)
+        with serve_chat(keyed, "ana", urlsplit(address).port):
+            page.reload()
+            page.get_by_role("button", name="Get CSV").click()
+            expect(page.get_by_role("link")).to_have_count(2)
+            expect(page.locator("article")).to_have_count(5)
+            assert b"Germany,2" in urlopen(page.get_by_role("link").first.evaluate("link => link.href")).read()
 
 
 def test_commands_forms_the_shortcut_and_home_and_text_stays_text(page):
@@ -120,7 +149,9 @@ def test_progress_shows_and_an_exploration_can_be_stopped(page, api):
     runs, words = written(count)
     api.script(route(), lambda _: reading.wait(60) and runs, words)
     type_in(page, "select the count somehow")
-    expect(page.get_by_role("status").last).to_have_text("askwell is writing the query…")
+    steps = page.locator("section").last.get_by_role("status")
+    expect(steps).to_contain_text("askwell is writing the query…")
+    expect(steps).to_contain_text("✓ Reading the question")
     reading.set()
     Crew(api, [lambda _: stopped.wait(60) and move("explore", probes=[count])])
     page.get_by_role("button", name="Dig deeper").click()
