@@ -121,11 +121,11 @@ class ChatHistory:
         self._folder.mkdir(mode=_OWNER_ONLY, exist_ok=True)
         descriptor, partial = tempfile.mkstemp(_PARTIAL, dir=self._folder)
         try:
-            with open(descriptor, "wb") as file:
+            with os.fdopen(descriptor, "wb") as file:
                 file.write(content)
                 file.flush()
                 os.fsync(descriptor)
-            os.replace(partial, self._folder / name)
+            Path(partial).replace(self._folder / name)
         finally:
             Path(partial).unlink(missing_ok=True)
 
