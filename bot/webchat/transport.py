@@ -16,6 +16,7 @@ from bot.conversation.transport import File, PermanentPostError, Post
 from bot.render.blocks.kit import Block, Message
 from bot.store.jobs import Job, make_ts
 from bot.webchat.history import ChatHistory, Entry
+from data.errors import AskwellError
 
 CHANNEL = "CHAT"
 PRIVATE_RESPONSE_URL = "only you"
@@ -77,11 +78,14 @@ class WebChatTransport:
             earlier = [other for other in self._steps.get(thread, []) if other != step]
             self._steps[thread] = [*earlier, step][-MAX_STEPS:]
 
+    def clear_steps(self, thread: str) -> None:
+        with self._change_screen():
+            self._steps.pop(thread, None)
+
     def show_progress_message(self, ts: str, thread: str, message: Message) -> None:
         """Show a message in the place of a thread's steps. It is not saved, because a restart ends its work."""
-        with self._changed:
-            self._steps.pop(thread, None)
-            self._show_entry(Entry(ts=ts, thread=thread, text=message.text, blocks=message.blocks), is_lasting=False)
+        self.clear_steps(thread)
+        self._show_entry(Entry(ts=ts, thread=thread, text=message.text, blocks=message.blocks), is_lasting=False)
 
     def identify(self, user: str, channel: str, *, is_public: bool, is_shared: bool = False) -> Principal:
         return replace(self._service.identify_local_user("chat", user), channel=CHANNEL)
@@ -108,10 +112,16 @@ class WebChatTransport:
     def read_thread_history(self, job: Job) -> dict[str, list[ThreadMessage]]:
         return {}  # Every message here is a question to the bot, which is stored with its answer.
 
+    def read_snippet(self, file_id: str) -> str:
+        raise AskwellError("This chat takes no files. Paste the text instead.")
+
+    def find_link(self, channel: str, ts: str) -> str | None:
+        return None
+
     def make_progress_display(self, job: Job) -> "_WebChatProgressDisplay":
         return _WebChatProgressDisplay(self, job)
 
-    def post_ephemeral(self, channel: str, thread: str, user: str, message: Message) -> None:
+    def post_ephemeral(self, channel: str, thread: str | None, user: str, message: Message) -> None:
         self._show_entry(self._make_entry(Post(channel, thread, message, response_url=PRIVATE_RESPONSE_URL)))
 
     def open_form(self, trigger: str, form: Block) -> None:
@@ -171,3 +181,6 @@ class _WebChatProgressDisplay:
     def show_message(self, message: Message) -> None:
         self._message_ts = self._message_ts or make_ts()
         self._transport.show_progress_message(self._message_ts, self._thread, message)
+
+    def close(self) -> None:
+        self._transport.clear_steps(self._thread)
