@@ -9,7 +9,7 @@ from functools import cache
 import matplotlib
 from matplotlib import font_manager
 from matplotlib.axes import Axes
-from matplotlib.figure import Figure
+from matplotlib.figure import Figure, FigureBase
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 
 from agents.core.chart import ChartPanel, ChartSpec
@@ -96,8 +96,11 @@ def _build_figure(chart: ChartSpec) -> Figure:
     if note:
         figure.supxlabel("\n".join(note), x=TEXT_INDENT, ha="left", fontsize=SMALL_FONT_SIZE, color=GREY)
 
-    areas = figure.subfigures(2, height_ratios=[heights[0], sum(heights[1:])]) if legend_lines else [figure]
-    grid = areas[-1].subplots(len(chart.panels), 1, sharex=chart.is_over_time, squeeze=False)
+    panel_area: FigureBase = figure
+    if legend_lines:
+        rows = figure.add_gridspec(2, height_ratios=[heights[0], sum(heights[1:])])
+        legend_area, panel_area = figure.add_subfigure(rows[0]), figure.add_subfigure(rows[1])
+    grid = panel_area.subplots(len(chart.panels), 1, sharex=chart.is_over_time, squeeze=False)
     draw_panel = _draw_line_panel if chart.is_over_time else _draw_bar_panel
     for axes, panel in zip(grid.flat, chart.panels, strict=True):
         axes.tick_params(length=0, pad=6, labelcolor=GREY if chart.is_over_time else "black", labelsize=SMALL_FONT_SIZE)
@@ -105,7 +108,7 @@ def _build_figure(chart: ChartSpec) -> Figure:
     if legend_lines:
         handles, _ = grid.flat[0].get_legend_handles_labels()
         spacing = {"borderpad": 0, "borderaxespad": 0.4, "labelspacing": 0.3, "columnspacing": 1, "handlelength": 1.2}
-        areas[0].legend(
+        legend_area.legend(
             handles,
             [_LEGEND_PREFIX + name for name in names[: len(handles)]],
             loc="upper left",

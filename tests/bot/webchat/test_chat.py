@@ -97,7 +97,7 @@ def test_typing_goes_to_the_thread_that_the_box_names(page):
     expect(box).to_be_in_viewport(ratio=1)
 
     page.get_by_role("button", name="New question").click()
-    type_in(page, "how many orders")
+    type_in(page, "how many customers by country")
     expect(threads).to_have_count(3)
     threads.nth(1).get_by_role("button", name="Reply in this thread").click()
     page.reload()
