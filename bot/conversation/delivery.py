@@ -24,6 +24,7 @@ from bot.conversation.transport import (
     TransientPostError,
     Transport,
 )
+from bot.render.blocks.kit import Message
 from bot.store.answers import AnswerStore
 from bot.store.jobs import ClaimedJob, Job, JobQueue
 from bot.store.tasks import Overheard, Scheduled
@@ -150,7 +151,7 @@ def _make_key(job: Job, index: int) -> str:
 
 def _make_fallback_posts(post: Post) -> list[Post]:
     assert not isinstance(post.content, File)
-    contents = [*post.content.fallback, *make_chart_files(post.content)]
+    contents: list[Message | File] = [*post.content.fallback, *make_chart_files(post.content)]
     return [
         replace(post, content=content, answer_id=None if position else post.answer_id)
         for position, content in enumerate(contents)

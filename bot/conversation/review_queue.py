@@ -157,7 +157,7 @@ class ReviewQueue:
             text = f"Verified, and flagged: {text}"
         if comments:
             text += f": {' / '.join(comments)}"
-        if answer.intent == "write":
+        if answer.intent == "write" and not answer.is_overview:
             return ReviewItem(text, "Correct it", payloads.VerifyButton(answer.id), group.subject)
         return ReviewItem(text, "Read it", payloads.ReadComplaintButton(answer.id), group.subject)
 
@@ -216,7 +216,7 @@ class ReviewQueue:
     def _list_verified(self) -> list[ReviewItem]:
         return [
             ReviewItem(
-                f"“{entry.question}”. {describe_entry(entry)}.",
+                f"“{entry.question}”: {describe_entry(entry)}",
                 "Take back",
                 payloads.TakeBackQueryButton(digest(entry.question)),
             )

@@ -38,8 +38,11 @@ def render_buttons(answer: Answer, answer_id: int, options: ButtonOptions) -> li
     likely = list(_iter_likely_actions(answer, answer_id, options))
     others = [*likely[MAX_ACTIONS_IN_VIEW:], *_iter_other_actions(answer, answer_id, options)]
     in_menu = [action for action in dict.fromkeys(others) if action not in likely[:MAX_ACTIONS_IN_VIEW]]
-    elements = [*(kit.button(*action) for action in likely[:MAX_ACTIONS_IN_VIEW]), *kit.menus(in_menu)]
-    parts: list[Part] = [*_render_suggestions(answer), *kit.buttons(elements)]
+    in_view = [kit.button(*action) for action in likely[:MAX_ACTIONS_IN_VIEW]]
+    spelled_out, suggested = _render_suggestions(answer)
+    rows = [suggested, in_view] if in_view else [suggested]
+    rows[-1] += kit.menus(in_menu)
+    parts: list[Part] = [*kit.bullets(spelled_out), *(block for row in rows for block in kit.buttons(row))]
     if answer.status == "answered":
         verdicts = (("Helpful", payloads.HelpfulButton(answer_id)), ("Wrong", payloads.WrongButton(answer_id)))
         parts.append(Piece(kit.thumbs(*verdicts), kit.buttons([kit.button(*verdict) for verdict in verdicts])))
@@ -55,7 +58,8 @@ def render_query_buttons(query: QueryResult, answer: Answer, answer_id: int) -> 
     return kit.buttons(buttons)
 
 
-def _render_suggestions(answer: Answer) -> list[Block]:
+def _render_suggestions(answer: Answer) -> tuple[list[str], list[Block]]:
+    """Return the suggestions that need spelling out, and a button for each suggestion."""
     buttons: list[Block] = []
     spelled_out = []
     for suggestion in answer.suggestions:
@@ -67,7 +71,7 @@ def _render_suggestions(answer: Answer) -> list[Block]:
         # To choose between readings, people need more than a short label.
         if answer.status == "clarify" and (label != suggestion.question or len(label) > kit.MAX_BUTTON_LABEL):
             spelled_out.append(f"{label}: {suggestion.question}")
-    return [*kit.bullets(spelled_out), *kit.buttons(buttons)]
+    return spelled_out, buttons
 
 
 def _make_payload(suggestion: Suggestion) -> payloads.ButtonPayload:
@@ -106,7 +110,7 @@ def _iter_likely_actions(answer: Answer, answer_id: int, options: ButtonOptions)
 
 def _may_improve_by_exploring(answer: Answer) -> bool:
     is_unsettled = answer.trust in ("generated", "drafted") or answer.status in ("failed", "declined")
-    is_analysis = len(answer.queries) > 1  # An exploration writes only one query.
+    is_analysis = len(answer.queries) > 1 or bool(answer.overview_day)  # An exploration writes only one query.
     return answer.intent == "write" and is_unsettled and not answer.candidates and not is_analysis
 
 
@@ -115,8 +119,8 @@ def _iter_other_actions(answer: Answer, answer_id: int, options: ButtonOptions) 
     yield from _iter_ways_to_get_help(answer, answer_id, options)
     if not options.can_verify:
         return
-    is_lone_change_analysis = [query.is_change_analysis for query in answer.queries] == [True]
-    if answer.intent == "write" and answer.sql and not is_lone_change_analysis:
+    is_worked_out = answer.overview_day or [query.is_change_analysis for query in answer.queries] == [True]
+    if answer.intent == "write" and answer.sql and not is_worked_out:
         yield "Verify", payloads.VerifyButton(answer_id)
     if answer.verified_question:
         yield "Take back", payloads.TakeBackButton(answer_id)

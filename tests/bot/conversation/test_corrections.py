@@ -201,7 +201,7 @@ def test_taking_back_a_second_correction_does_not_bring_back_the_first(team, ask
     assert askwell("verify", "revenue", PAID).exit_code == 0
     assert askwell("verify", "turnover", f"{PAID} AND id < 3").exit_code == 0
     assert figure(team.ask("revenue")) == ("verified", [[30.5]])
-    team.press(team.open_home(), "Take back", "Dana", beside="“turnover”. Verified by")
+    team.press(team.open_home(), "Take back", "Dana", beside="“turnover”: Verified by")
     assert figure(team.ask("revenue")) == ("governed", [[150.75]])
     assert askwell("verify", "revenue", "--remove").exit_code == 1
 
