@@ -43,7 +43,8 @@ def build_preview(query: QueryResult, question: str, max_rows: int) -> TablePrev
     if display := query.display:
         shown = [list(map(str, row)) for row in display.rows]
         is_figure = [position > 0 for position in range(len(display.columns))]
-        return TablePreview(display.columns, shown, is_figure, _describe_extent(display, len(shown), from_end=False))
+        extent = _describe_extent(display, len(shown), from_end=False)
+        return TablePreview(display.columns, shown, is_figure, extent, display.rows, is_whole=True, is_series=False)
     metric_query = query.metric_query
     is_series = bool(metric_query and metric_query.grain and not (metric_query.order or metric_query.limit))
     from_end = is_series and not result.truncated
