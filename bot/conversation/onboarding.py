@@ -38,9 +38,11 @@ class Onboarding:
 
     def _load_activity(self, principal: Principal) -> PersonalActivity:
         user = principal.person.id
+        schedules = self._schedules.list_by_user(user)
         return PersonalActivity(
             recent_questions=self._answers.list_answered_questions(user),
-            schedules=describe_schedules(self._schedules.list_by_user(user)),
+            schedules=describe_schedules([schedule for schedule in schedules if not schedule.alert]),
+            alerts=describe_schedules([schedule for schedule in schedules if schedule.alert]),
         )
 
     def _make_overview(self, view: View) -> Overview:

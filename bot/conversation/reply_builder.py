@@ -5,13 +5,15 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from agents.core.answer import Answer
-from agents.core.question import Question
+from agents.core.question import MetricQuestion, Question
 from agents.pipeline.state import NotAddressedToBot
-from agents.router import follows_own_answer
+from agents.router import follows_own_answer, may_edit_unasked
 from agents.subtasks.starter_questions import wants_welcome
 from agents.subtasks.thanks import THANKS_REPLY, is_thanks
 from bot.app.access import IdentityUnavailable, NotAllowed, Principal
 from bot.app.service import Service
+from bot.conversation.alert_checks import AlertChecker
+from bot.conversation.alerts import AlertCommands
 from bot.conversation.answer_history import AnswerHistory
 from bot.conversation.attachments import make_chart_files, make_csv_files
 from bot.conversation.build_question import QuestionBuilder, make_rerun_question
@@ -25,10 +27,12 @@ from bot.conversation.transport import NEEDS_NO_ACCESS, File, PermanentPostError
 from bot.render.blocks.answer import render_answer
 from bot.render.blocks.answer_buttons import ButtonOptions
 from bot.render.blocks.kit import Message
-from bot.render.blocks.schedules import render_lost_access
+from bot.render.blocks.schedules import render_alert_notice, render_lost_access
 from bot.store import tasks
+from bot.store.alerts import Alert
 from bot.store.answers import AnswerStore
 from bot.store.jobs import Job
+from bot.store.schedules import Schedule
 from data.errors import AskwellError
 from kg.proposals.proposer import propose_from_sql
 from kg.taught.warnings import CORRECTED_METRIC
@@ -83,11 +87,15 @@ class ReplyBuilder:
             return _make_posts(job, render_notice(THANKS_REPLY))
 
         questions = QuestionBuilder(job, principal, self.service, self.transport)
-        if isinstance(task, tasks.Ask | tasks.Overheard):
-            schedule_reply = self.schedules.run(task.text, questions.earlier_answers, principal)
-            if schedule_reply:
-                return _make_posts(job, schedule_reply)
         question = questions.build(task)
+        if isinstance(task, tasks.Ask | tasks.Overheard):
+            earlier = questions.earlier_answers
+            is_for_bot = not question.overheard or may_edit_unasked(question)
+            if schedule_reply := self.schedules.run(task.text, earlier, principal, is_for_bot=is_for_bot):
+                return _make_posts(job, schedule_reply)
+            alerts = AlertCommands(self.service, self.transport, self.schedules)
+            if alert_reply := alerts.run(job, task.text, earlier, principal, is_for_bot=is_for_bot):
+                return alert_reply
         answer = self._answer(job, question, principal)
         if not answer or (isinstance(task, tasks.Corrected) and not _tells_of_correction(answer)):
             return []
@@ -104,6 +112,8 @@ class ReplyBuilder:
 
     def _build_scheduled(self, job: Job, schedule_id: int) -> list[Post]:
         schedule = self.schedules.store.get(schedule_id)
+        if schedule and schedule.alert:
+            return self._build_alert(job, schedule, schedule.alert)
         stored = AnswerStore(self.service.team_db).get(schedule.latest_answer_id) if schedule else None
         if not schedule or not stored:
             return []
@@ -121,6 +131,27 @@ class ReplyBuilder:
         if answer.usage.model_calls and answer.result:
             self.schedules.keep_rewritten_query(schedule, job)
         return _record_access(posts, digest_access(principal))
+
+    def _build_alert(self, job: Job, schedule: Schedule, alert: Alert) -> list[Post]:
+        news = AlertChecker(self.service, self.transport, self.schedules.store).check(job, schedule, alert)
+        if news.failure:
+            try:
+                notice = Post(
+                    self.transport.open_direct_message(job.user), None, render_alert_notice(schedule.id, news.failure)
+                )
+            except PermanentPostError:  # The owner has left, so those who rely on the alert are told.
+                notice = Post.reply_to(job, render_lost_access(schedule.id))
+            return _record_access([notice], NEEDS_NO_ACCESS)
+        if not news.principal:
+            return []
+        posts = []
+        heading = f"Alert set by {news.principal.person.name}"
+        for answer in news.answers:
+            question = Question(answer.question, intent="write", metric_question=MetricQuestion(alert.rule.query))
+            posts += self._make_answer_posts(job, news.principal, _Reply(question, answer, heading))
+        if news.lateness:
+            posts += _make_posts(job, render_alert_notice(schedule.id, news.lateness))
+        return _record_access(posts, digest_access(news.principal))
 
     def _answer(self, job: Job, question: Question, principal: Principal) -> Answer | None:
         """Return the answer, or None for an overheard message that was not, or may not have been, for the bot."""

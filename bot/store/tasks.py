@@ -93,7 +93,7 @@ class RunEditedSql:
 
 @dataclass(frozen=True)
 class Scheduled:
-    """Post a schedule's answer, which is due."""
+    """Post a schedule's answer, or check an alert, which is due."""
 
     kind: ClassVar[str] = "schedule"
     schedule_id: int

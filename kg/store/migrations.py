@@ -192,3 +192,10 @@ def named_sources(db: Database) -> None:
             BEGIN INSERT INTO removals VALUES (old.text, old.time); END""",
     ]:
         db.execute(statement)
+
+
+@migrations()
+def alerts(db: Database) -> None:
+    """Let a schedule be an alert, which may post elsewhere than where it was asked for."""
+    for column in ("alert", "posts_in"):
+        db.execute(f"ALTER TABLE schedules ADD COLUMN {column} TEXT NOT NULL DEFAULT ''")

@@ -13,7 +13,8 @@ MAX_TERMS = 15
 WELCOME_TITLE = "What can I ask?"
 ABOUT = (
     "Ask me about your team's data in plain words. I show my SQL and how far to trust it, and I only ever read. "
-    "In an answer's thread you can say “by week”, “why did it change?” or “send this every Monday at 9”."
+    "In an answer's thread you can say “by week”, “why did it change?”, “send this every Monday at 9” or "
+    "“tell me if this falls by more than 20%”."
 )
 _MAX_TERM_LINE = 100
 
@@ -29,11 +30,12 @@ class Overview:
 
 @dataclass(frozen=True)
 class PersonalActivity:
-    """A person's own questions and schedules, which only they are shown."""
+    """A person's own questions, schedules and alerts, which only they are shown."""
 
     recent_questions: list[str] = field(default_factory=list)
     schedules: dict[int, str] = field(default_factory=dict)
     """Each schedule's description, by its ID."""
+    alerts: dict[int, str] = field(default_factory=dict)
 
 
 def render_welcome(overview: Overview, activity: PersonalActivity) -> list[Message]:
@@ -59,6 +61,7 @@ def _render_overview(overview: Overview, activity: PersonalActivity) -> list[Blo
         *kit.buttons([kit.button("Define a term", DefineButton())]),
         *_add_title("Your recent questions", _render_questions(activity.recent_questions[:MAX_ROWS], "Ask again")),
         *_add_title("Your schedules", render_schedule_list(activity.schedules)),
+        *_add_title("Your alerts", render_schedule_list(activity.alerts)),
     ]
 
 

@@ -5,7 +5,12 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from bot.conversation.parse_recurrence import describe_recurrence, find_ambiguous_hour, parse_recurrence
+from bot.conversation.parse_recurrence import (
+    can_only_be_schedule,
+    describe_recurrence,
+    find_ambiguous_hour,
+    parse_recurrence,
+)
 from bot.store.schedules import Recurrence, ScheduleStore
 from tests.fakes.block_kit import visible_text
 from tests.fakes.loopback import wait_until
@@ -23,6 +28,13 @@ NO_SLOTS = say({"intent": "write", "question": "", "reply": "", "request": None,
         ("every monday at 9", "every Monday at 09:00"),
         ("at 5:30pm on mondays and thurs", "every Monday and Thursday at 17:30"),
         ("every weekday at 12 a.m.", "every weekday at 00:00"),
+        ("monday 9am", "every Monday at 09:00"),
+        ("mon-fri at 9", "every weekday at 09:00"),
+        ("monday to friday, 17:30", "every weekday at 17:30"),
+        ("fri - sun @ 8", "every Friday and Saturday and Sunday at 08:00"),
+        ("every evening at 6", "every day at 18:00"),
+        ("on day 3 of each month at 09:00", "on day 3 of each month at 09:00"),
+        ("on the last day of each month", "on the last day of each month at 09:00"),
         ("every morning", "every day at 09:00"),
         ("daily at noon", "every day at 12:00"),
         ("every week on friday at 17.15", "every Friday at 17:15"),
@@ -46,6 +58,20 @@ def test_a_time_is_read_whole_or_not_at_all(said, meant):
 @pytest.mark.parametrize("said", ["every morning at 6", "daily at 05:30", "daily at 5pm", "daily at 9", "daily"])
 def test_a_plain_hour_is_not_asked_about(said):
     assert find_ambiguous_hour(said) is None
+
+
+@pytest.mark.parametrize(
+    ("said", "is_schedule"),
+    [
+        *((said, True) for said in ["every weekday at 17:30", "every weekday at 5pm", "on the 1st of each month"]),
+        *((said, True) for said in ["monday 9am", "mon-fri at 9", "every monday", "every other monday at 9"]),
+        *((said, False) for said in ["by day", "daily", "every month", "on monday", "mondays", "each weekday"]),
+        *((said, False) for said in ["mon-fri", "last month", "on monday at 9", "at 9", "monday morning"]),
+        *((said, False) for said in ["every order at 9am", "the last month", "first day of the month"]),
+    ],
+)
+def test_a_follow_up_is_not_taken_for_a_schedule(said, is_schedule):
+    assert can_only_be_schedule(said) == is_schedule
 
 
 @settings(max_examples=12)
