@@ -1,5 +1,6 @@
 """Finds which values of a dimension account for the gap between some days' figures and the expected ones."""
 
+import math
 from collections import defaultdict
 from dataclasses import dataclass, replace
 from datetime import date, timedelta
@@ -66,7 +67,7 @@ def break_down_days(series: DailySeries, expected: dict[date, float], when: str,
     columns = [replace(column, name=names.get(column.name, column.name)) for column in columns]
     query = QueryResult(
         sql=best.execution.sql,
-        result=Result([column.name for column in columns], table.rows),
+        result=Result([column.name for column in columns], [list(map(_round_cell, row)) for row in table.rows]),
         columns=columns,
         tables=best.execution.tables,
         trust="drafted" if series.query.trust == "drafted" else "governed",
@@ -79,6 +80,11 @@ def break_down_days(series: DailySeries, expected: dict[date, float], when: str,
         ],
     )
     return Section(_describe(best, total, to_change_unit(series.unit), len(breakdowns)), query)
+
+
+def _round_cell(cell: Cell) -> Cell:
+    """Drop the digits that an estimate does not have."""
+    return round(cell, 2 if abs(cell) >= 1 else 4) if isinstance(cell, float) else cell
 
 
 def _choose_baseline(day: date, actual: dict[date, float | None], before: date) -> list[date]:
@@ -167,4 +173,8 @@ def _describe(breakdown: _Breakdown, total: Change, unit: str, dimensions_tried:
         others = ", or by the other dimensions that I tried" if dimensions_tried > 1 else ""
         return f"No one value stands out by {dimension}{others}. The largest part is {top.label}: {figures}."
     others = " Others moved the other way." if round(top.contribution / gap, 3) > 1 else ""
+    tied = [part.label for part in breakdown.split.contributions if math.isclose(part.contribution, top.contribution)]
+    if len(tied) > 1:
+        names = " and ".join(tied) if len(tied) == 2 else f"{len(tied)} values"
+        return f"By {dimension}, {names} account for the most, each {figures}."
     return f"By {dimension}, {top.label} accounts for the most: {figures}.{others}"

@@ -27,7 +27,7 @@ _SPARSE_ZERO_SHARE = 0.2
 _SPARSE_SHARE_CHANGE = 0.3
 _MIN_AMOUNTS = 5
 _MAX_SMALL_COUNT = 20
-_ROUNDING = 1e-9
+_ROUNDING = 1e-7
 
 
 @dataclass(frozen=True)
@@ -123,7 +123,7 @@ def _predict_from(
     limit = _LIMIT + (_LIMIT**3 + _LIMIT) / (4 * fit.degrees_of_freedom)  # Student's t, as the spread is estimated.
     low, high = (fit.expected + fit.spread * _skew_limit(side * limit, fit.skew) for side in (-1, 1))
     if _are_whole(values) and fit.spread:
-        low, high = round(low), round(high)
+        low, high = round(min(low, fit.expected - 1)), round(max(high, fit.expected + 1))
     floor = 0.0 if values.min() >= 0 else -math.inf
     expected = max(fit.expected, floor)
     return (expected, min(max(low, floor), expected), max(high, expected)), fit.is_steady

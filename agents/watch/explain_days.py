@@ -105,8 +105,8 @@ def describe_days(series: DailySeries, days: Sequence[date]) -> str:
         format_cell(_round_estimate(figure), unit=series.unit)
         for figure in (judgement.expected, judgement.low, judgement.high)
     )
-    lead = f". Furthest out was {format_day(worst)}" if len(judged) > 1 else ""
-    text = f"{series.name} was {verdicts}{lead}: {value} against about {expected} expected (usually {low} to {high})."
+    lead = f". Furthest out was {format_day(worst)}:" if len(judged) > 1 else ", at"
+    text = f"{series.name}: {verdicts}{lead} {value} against about {expected} expected (usually {low} to {high})."
     if empty := [day for day in groups["unusually low"] if day in series.empty_days]:
         text += f" Its table has no rows at all on {format_days(empty)}, so check whether a load was missed."
     return text

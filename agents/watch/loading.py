@@ -23,6 +23,7 @@ _WEEK = timedelta(weeks=1)
 _COMPARED_WEEKS = 12
 _RARE = 0.05
 _EARLY_MINUTES = 30
+_CLOCK_CHANGE_MINUTES = 60
 _TIME_OF_DAY = re.compile(r"[ T](\d\d):(\d\d)")
 
 
@@ -111,7 +112,8 @@ def _find_part_day(table: str, rows: dict[date, int], last_minutes: dict[date, i
     if last not in rows:
         return None
     earlier = [minutes for day, minutes in last_minutes.items() if day < last]
-    if len(set(earlier)) > 2:  # A bare date has up to two times in another zone, in winter and in summer.
+    # In another zone, a bare date has one time in winter and one in summer.
+    if max(last_minutes.values()) - min(last_minutes.values()) > _CLOCK_CHANGE_MINUTES:
         alike = [last_minutes[day] for weeks in range(1, _COMPARED_WEEKS) if (day := last - weeks * _WEEK) in rows]
         usual_end = min([sorted(earlier)[len(earlier) // 50], *alike])
         if len(earlier) < MIN_HISTORY_DAYS or last_minutes[last] >= usual_end - _EARLY_MINUTES:
