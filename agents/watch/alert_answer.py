@@ -10,6 +10,7 @@ from agents.core.run_context import RunContext
 from agents.results.formatting import format_cell, format_signed, remove_float_noise
 from agents.results.periods import format_bucket, format_day
 from agents.watch.alert_series import TRIAL_DAYS, AlertSeries, Observation, ask_for_period
+from agents.watch.explain_days import explain_days
 from agents.writer.change_analysis import answer_change_question
 from agents.writer.team_warnings import add_team_warnings
 from kg.metric_questions.change_questions import ChangeQuestion
@@ -22,7 +23,7 @@ from kg.semantic.units import PERCENT, to_change_unit
 from kg.text.periods import Period
 
 CHARTED_PERIODS = 28
-_FRESHNESS_CODES = (PARTLY_COVERED, "latest_date", "stale_table")
+_FRESHNESS_CODES = (PARTLY_COVERED, "data_through", "stale_table")
 """Issues about where the data ended at the last build. An alert asks the warehouse that each time."""
 
 
@@ -39,10 +40,10 @@ def describe_trial(series: AlertSeries, run: RunContext) -> list[str]:
         latest = f", most recently for {_name_period(beginnings[-1].start, series, run)}" if beginnings else ""
         met = sum(bool(observation.is_met) for observation in judged)
         count = f"{len(judged)} whole {grain}{'s' if len(judged) > 1 else ''}"
-        sentences.append(
-            f"In the last {TRIAL_DAYS} days it would {times}{latest}. "
-            f"The condition held for {met} of the {count} that I could judge."
-        )
+        if met and not beginnings:
+            times = "not have fired anew, as the condition had begun before"
+        held = f"The condition held for {met or 'none'} of the {count} that I could judge."
+        sentences += [f"In the last {TRIAL_DAYS} days it would {times}{latest}.", held]
     else:
         sentences.append(f"No {grain} of the last {TRIAL_DAYS} days has enough data to judge, so I could not try it.")
     if series.judged:
@@ -82,7 +83,9 @@ def answer_turn(turn: Observation, series: AlertSeries, run: RunContext) -> Answ
     figure = _state_figure(turn, series, run)
     summary = f"{lead}. {figure[0].upper()}{figure[1:]}."
 
-    query = ask_for_period(rule, turn.start, run) or series.query
+    query = ask_for_period(rule, turn.start, run)
+    if not query or query.trust != series.query.trust:  # It would not show the figure that was judged.
+        query = series.query
     query = replace(query, issues=list_current_issues(query))
     sections = [Section(summary, query, _make_chart(turn, series, subject, run))]
     if turn.is_met and query.trust != "verified" and (breakdown := _break_down(turn, series, run)):
@@ -138,12 +141,14 @@ def _make_chart(turn: Observation, series: AlertSeries, subject: str, run: RunCo
 
 
 def _break_down(turn: Observation, series: AlertSeries, run: RunContext) -> Section | None:
-    """Split the change from the period that was compared with or, for a day, from the same weekday before."""
+    """Split the distance from what was expected of an unusual day, or else the change from an earlier period."""
     rule = series.rule
     look_back = rule.trigger.look_back or ("week" if rule.grain == "day" else rule.grain)
     period = str(Period(turn.start, turn.end))
     changes = {"grain": "", "period": period, "compare": True, "compare_to": f"previous {look_back}"}
     try:
+        if turn.usual:
+            return next(iter(explain_days(rule.query, [turn.start], run)[1:]), None)
         answer = answer_change_question(ChangeQuestion("", ParsedQuery(rule.query.model_copy(update=changes)), 0), run)
     except Unanswerable:
         return None

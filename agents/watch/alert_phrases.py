@@ -45,7 +45,7 @@ _BECOMES = r"(?:goes|go|gets?|is|are|comes? in|ends? up|becomes?|looks?|seems?|c
 _AMOUNT = (
     r"(?P<symbol>[$€£¥₹])? ?(?P<number>-?(?:[1-9]\d{0,2}(?:,\d{3}){1,5}|\d{1,15})(?:\.\d+)?|zero)"
     r"(?: ?(?P<scale>k|m|bn|thousand|million|billion))?"
-    r"(?: ?(?P<unit>%|percent|per cent|dollars?|euros?|pounds?|usd|eur|gbp))?"
+    r"(?: ?(?P<unit>%|(?:percentage )?points?|percent|per cent|dollars?|euros?|pounds?|usd|eur|gbp))?"
     r"(?: or (?P<beyond>more|higher|above|less|lower|fewer|below))?"
 )
 _BELOW = r"below|under|beneath|(?:less|lower|fewer) than|<"
@@ -69,7 +69,8 @@ _UNUSUAL = re.compile(
     rf"|odd|off|weird|strange|out of the ordinary)|(?P<spike>spikes?|surges?)|(?P<slump>tanks?|plunges?)){_TAIL}"
 )
 _COUNT_FIRST = re.compile(
-    rf"(?:we (?:get|have|see)|there (?:is|are)) (?P<bound>(?:{_BELOW}|{_ABOVE}|at least|at most) \S+|no|zero) (?P<noun>.+)"
+    rf"(?:we (?:get|have|see)|there (?:is|are)) (?P<bound>(?:{_BELOW}|{_ABOVE}|at least|at most) \S+|no|zero) "
+    r"(?P<noun>.+)"
 )
 _THAN_USUAL = re.compile(r"\b(high|low)er than (?:usual|normal|expected)")
 _UNUSUAL_FIRST = re.compile(
@@ -108,7 +109,7 @@ class AlertRequest:
     grain: str = ""
     """The grain that was named after the condition, as in "a day"."""
     unit: str = ""
-    """The bound's unit as typed: "%", a currency's code or nothing."""
+    """The bound's unit as typed: "%", "points", a currency's code or nothing."""
     may_be_question: bool = False
     """Like "tell me if revenue is above 3,000", it asks about the present if it names a period."""
 
@@ -231,8 +232,8 @@ def _read_amount(match: re.Match[str]) -> float | None:
 
 
 def _read_unit(match: re.Match[str]) -> str:
-    typed = (match["unit"] or match["symbol"] or "")[:3]
-    return _UNITS.get(typed, typed.upper())
+    typed = match["unit"] or match["symbol"] or ""
+    return "points" if "point" in typed else _UNITS.get(typed[:3], typed[:3].upper())
 
 
 def _take_look_back(tail: str) -> tuple[str, str]:

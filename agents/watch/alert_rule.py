@@ -8,7 +8,7 @@ from agents.results.formatting import format_cell
 from kg.metric_questions.to_text import query_to_text
 from kg.semantic.model import SemanticModel
 from kg.semantic.query import MetricQuery
-from kg.semantic.units import to_change_unit
+from kg.semantic.units import PERCENT, SHARE, to_change_unit
 
 Direction = Literal["down", "up", "either"]
 GRAIN_ADJECTIVES = {"day": "daily", "week": "weekly", "month": "monthly", "quarter": "quarterly", "year": "yearly"}
@@ -50,6 +50,8 @@ class Trigger(BaseModel):
             return f"{_LEVELS[self.direction, self.includes_bound]} {format_cell(self.bound, unit=unit)}"
         is_percent = self.kind == "percent_change"
         size = f"{self.bound:g}%" if is_percent else format_cell(self.bound, unit=to_change_unit(unit))
+        if is_percent and unit in (PERCENT, SHARE):
+            size += " of its value (not points)"
         earlier = f"the {grain} before" if self.look_back == grain else f"the same {grain} a {self.look_back} before"
         return (
             f"{_CHANGES[self.direction]} of {'at least' if self.includes_bound else 'more than'} {size} from {earlier}"

@@ -83,7 +83,8 @@ def fetch_alert_series(rule: AlertRule, run: RunContext) -> AlertSeries:
     step = make_duration(rule.grain, 1)
     look_back = make_duration(trigger.look_back, 1) if trigger.look_back else timedelta()
     end = run.calendar.truncate(today, rule.grain)
-    first = min(run.calendar.truncate(today - timedelta(days=TRIAL_DAYS), rule.grain), end - step * MIN_PERIODS)
+    # One period more tells whether the condition began with the first, or held already.
+    first = min(run.calendar.truncate(today - timedelta(days=TRIAL_DAYS), rule.grain) - step, end - step * MIN_PERIODS)
     starts = [first - look_back]
     while starts[-1] + step < end:
         starts.append(starts[-1] + step)
@@ -170,7 +171,7 @@ def _apply_correction(rule: AlertRule, figures: _Figures, starts: list[date], ru
             numbers = [float(cell) for row in found.result.rows for cell in row if is_number(cell)]
             if len(numbers) > 1:
                 raise Unanswerable("Its verified query does not give one figure. Ask a steward to update it.")
-            by_start[start] = numbers[0] if numbers else None
+            by_start[start] = numbers[0] if numbers else (0.0 if figures.by_start[start] == 0 else None)
             query = found
     return replace(figures, by_start=by_start, query=query)
 

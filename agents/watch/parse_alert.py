@@ -138,6 +138,8 @@ def _fit_trigger(trigger: Trigger, typed_unit: str, unit: str, grain: str) -> Tr
             raise Unanswerable(f"I can compare a {grain} with the {' or the '.join(units)} before. Name that instead.")
     if trigger.kind == "percent_change":
         return fitted
+    if typed_unit == "points":
+        typed_unit = "%"
     if typed_unit == "%" and unit not in (PERCENT, SHARE):
         raise Unanswerable("That metric is not kept as a percentage. Give a plain number, or say “falls by 20%”.")
     if typed_unit != "%" and unit == SHARE and abs(trigger.bound) >= 1:

@@ -33,6 +33,7 @@ NOT_OPEN_TO_CHANNEL = "No data is open to this channel, so I cannot post an aler
 _ONLY_HERE = (
     "I can alert you by direct message, or the channel in which you ask. Say “tell me” or “alert this channel”."
 )
+_CHANNEL_SEES_LESS = " For data that is not open to this channel, say “tell me”."
 _SENT_PRIVATELY = "That may use data that is not open to this channel, so I sent the reply as a direct message."
 _CHECK_TIME = re.compile(r",? (?:and )?check(?:ed|ing)?(?: it)?(?: daily| every day)? (?P<time>at [\w:. ]+)$", re.I)
 
@@ -74,7 +75,10 @@ class AlertCommands:
         except AsksAboutPresent:
             return None
         except Unanswerable as error:
-            message = render_notice(f"No alert was set. {error}")
+            if not is_for_bot and "alert" not in text.lower():
+                return None
+            sees_less = reader.audience_scope != reader.scope
+            message = render_notice(f"No alert was set. {error}{_CHANNEL_SEES_LESS if sees_less else ''}")
         if reader.audience_scope == principal.audience_scope:
             return [Post.reply_to(job, message)]
         in_dm = Post(self.transport.open_direct_message(job.user), None, message)
@@ -129,8 +133,8 @@ class AlertCommands:
         lead = f"I will watch {description}." if is_new else f"That alert is set already, for {description}."
         plan = (
             f"Every day at {when.hour:02}:{when.minute:02} ({when.zone}) I check each {rule.grain} that is over. "
-            f"I post {'here' if channel == job.channel else 'to you by direct message'} once when the condition begins, "
-            "and once when it ends."
+            f"I post {'here' if channel == job.channel else 'to you by direct message'} "
+            "once when the condition begins, and once when it ends."
         )
         query = replace(series.query, issues=list_current_issues(series.query))
         return render_alert_confirmation(schedule.id, lead, [plan, " ".join(trial)], query)

@@ -89,7 +89,10 @@ class ScheduleCommands:
             return self._stop_in_thread(earlier_answers, principal)
         if match := _STOP_ALERT.fullmatch(command):
             words = match["before"] or match["after"] or match["watched"] or ""
-            return self._stop_alert(words, earlier_answers, principal) if is_for_bot or "alert" in command else None
+            # With no alert to stop, "remove critical alerts" is about the data.
+            may_name_one = not words or any(schedule.alert for schedule in self._list_nearby(principal))
+            if may_name_one and (is_for_bot or "alert" in command):
+                return self._stop_alert(words, earlier_answers, principal)
         if match := _LIST.fullmatch(command):
             return self._list(principal, only_alerts=match["kind"] == "alerts" and not match["both"])
         return None
@@ -251,7 +254,9 @@ def _describe(schedule: Schedule) -> str:
     if not alert:
         return f"“{schedule.question}”, {describe_recurrence(schedule.recurrence)}"
     status = " (cannot run)" if alert.state.has_told_failure else " (holds now)" if alert.state.is_met else ""
-    return f"Alert {'by direct message' if alert.is_private else 'in its channel'} for {alert.description}{status}"
+    return (
+        f"Alert {'by direct message ' if schedule.channel != schedule.asked_in else ''}for {alert.description}{status}"
+    )
 
 
 def _may_name(schedule: Schedule, principal: Principal) -> bool:
