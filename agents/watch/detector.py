@@ -14,7 +14,7 @@ HISTORY_DAYS = 182
 """The most days that a judgement looks back."""
 MIN_HISTORY_DAYS = 28
 """The fewest earlier days with a figure that a judgement needs."""
-FALSE_ALARM_RATE = 0.007
+FALSE_ALARM_RATE = 0.0072
 """The share of ordinary days that the usual range is meant to leave out."""
 
 _WINDOWS = (HISTORY_DAYS, 84, 42, MIN_HISTORY_DAYS)
