@@ -127,7 +127,7 @@ def _find_inliers(errors: Floats, deviations: float, noise_floor: float) -> NDAr
 def _choose_shape(
     errors: Floats, fitted: Floats, sizes: Floats | None, noise_floor: float, is_kept: NDArray[np.bool_] | None = None
 ) -> Floats:
-    """Return each day's relative noise: even, growing with the level, or shrinking with its rows, by their likelihood."""
+    """Return each day's relative noise, which may be even, grow with the level or shrink with the day's rows."""
     shapes = [np.ones(len(fitted))]
     if fitted.mean() > 0 and np.abs(errors).max() > noise_floor:
         level = np.maximum(fitted / fitted.mean(), _MIN_RELATIVE_LEVEL)

@@ -88,7 +88,7 @@ def _choose_days(phrase: str, calendar: Calendar) -> tuple[Period | None, str]:
 def _report(fetched: list[DailySeries], period: Period, remarks: list[str], run: RunContext) -> Answer:
     """Put the findings first, then late data, what was usual, and what could not be judged."""
     judged = [series for series in fetched if series.judgements]
-    findings = sorted(filter(_list_unusual_days, judged), key=_measure_severity, reverse=True)
+    findings = [series for series in judged if _list_unusual_days(series)]
     usual = [series for series in judged if not _list_unusual_days(series)]
     late = list(_describe_late(fetched))
     unjudged = list(_describe_unjudged(fetched))
@@ -100,11 +100,12 @@ def _report(fetched: list[DailySeries], period: Period, remarks: list[str], run:
         days = _list_unusual_days(series)
         sections += explain_series(series, days, run) if rank < MAX_EXPLAINED else [show_series(series, line)]
     names = _join([series.name for series in usual])
+    is_partial = any(len(series.judgements) < len(series.asked_days) for series in usual)
+    when = f"on the days that I could judge ({dates})" if is_partial else f"({dates})"
     if findings and usual:
-        lines.append(f"Nothing unusual in {names} ({dates}).")
+        lines.append(f"Nothing unusual in {names} {when}.")
     elif usual:
-        is_partial = any(len(series.judgements) < len(series.asked_days) for series in fetched)
-        lines.append(f"Nothing unusual{' on the days that I could judge' * is_partial} ({dates}). I checked {names}.")
+        lines.append(f"Nothing unusual {when}. I checked {names}.")
     elif not findings:
         lines.append(f"I cannot say whether anything was unusual ({dates}).")
     summary = "\n".join(filter(None, [*lines, *late, *unjudged, *remarks]))
@@ -133,10 +134,6 @@ def _report(fetched: list[DailySeries], period: Period, remarks: list[str], run:
 
 def _list_unusual_days(series: DailySeries) -> list[date]:
     return [day for day, judgement in series.judgements.items() if judgement.is_unusual]
-
-
-def _measure_severity(series: DailySeries) -> float:
-    return max(judgement.severity for judgement in series.judgements.values())
 
 
 def _describe_late(fetched: list[DailySeries]) -> Iterator[str]:

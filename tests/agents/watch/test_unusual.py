@@ -44,7 +44,9 @@ class Shop:
         self.service.knowledge_base.import_files([store.write(folder, MODEL)])
 
     def change(self, sql):
-        with closing(sqlite3.connect(self.service.settings.warehouse.get_secret_value().removeprefix("sqlite:///"))) as db:
+        with closing(
+            sqlite3.connect(self.service.settings.warehouse.get_secret_value().removeprefix("sqlite:///"))
+        ) as db:
             db.executescript(sql)
 
     def call(self, function, *arguments, today=THURSDAY):
