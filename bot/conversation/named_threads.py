@@ -2,8 +2,10 @@
 
 from dataclasses import replace
 
+from agents.core.answer import Answer
 from agents.core.question import Question
 from agents.llm.budget import ProgressListener
+from agents.watch.alert_phrases import is_plain_alert_request
 from bot.app import json_api
 from bot.app.access import Principal
 from bot.app.service import Service
@@ -13,6 +15,8 @@ from bot.store.jobs import Job, make_ts
 from bot.store.tasks import Ask
 from kg.text.hashing import digest
 
+ALERTS_NEED_CHAT = "No alert was set, as I cannot post here later. Ask for it in Slack, or in `askwell chat`."
+
 
 def ask_in_thread(
     service: Service, question: Question, principal: Principal, name: str, listener: ProgressListener | None = None
@@ -21,6 +25,9 @@ def ask_in_thread(
 
     Each interface and user has its own names, because each may have its own policy.
     """
+    if is_plain_alert_request(question.text):
+        answer = Answer("declined", ALERTS_NEED_CHAT, question=question.text)
+        return json_api.CommandReply(answer, json_api.serialize_answer(answer))
     if not name:
         return json_api.ask(service, question, principal, listener)
     user = principal.person.id

@@ -197,16 +197,18 @@ class ReplyBuilder:
 
     def _choose_buttons(self, job: Job, principal: Principal, answer: Answer) -> ButtonOptions:
         settings = self.service.settings
-        is_direct_message = self.transport.is_direct_message(job.channel)
+        schedule = self.schedules.store.get(job.task.schedule_id) if isinstance(job.task, tasks.Scheduled) else None
+        is_asked_by_dm = self.transport.is_direct_message(job.channel) and not schedule
         return ButtonOptions(
             can_verify=bool(settings.stewards) or principal.person.is_steward,
             can_save_metric=self._is_new_metric(answer, principal),
             can_escalate=bool(settings.data_channel),
             can_explore=bool(self.service.llm) and settings.share_values,
-            is_first_answer=is_direct_message and not AnswerStore(self.service.team_db).has_answers(job.channel),
+            is_first_answer=is_asked_by_dm and not AnswerStore(self.service.team_db).has_answers(job.channel),
             is_private=bool(job.response_url),
             is_correction=isinstance(job.task, tasks.Corrected),
-            schedule_id=job.task.schedule_id if isinstance(job.task, tasks.Scheduled) else None,
+            schedule_id=schedule.id if schedule else None,
+            is_alert=bool(schedule and schedule.alert),
         )
 
     def _is_new_metric(self, answer: Answer, principal: Principal) -> bool:

@@ -215,7 +215,7 @@ class ScheduleCommands:
         if not recurrence:
             return render_notice(_USAGE)
         latest = next((answer for answer in reversed(earlier_answers) if answer.intent != "other"), None)
-        if not latest or latest.status != "answered" or not latest.sql:
+        if not latest or latest.status != "answered" or not (latest.sql or latest.is_overview):
             return render_notice(
                 "Nothing was scheduled. Ask a data question first, then say this in the answer's thread."
             )
@@ -277,13 +277,13 @@ def _render_confirmation(
         f"starting {first_run:%A} {first_run.day} {first_run:%B}."
     )
     sentences = [lead]
-    written = [parse(section.sql) for section in sections if not section.request]
+    written = [parse(section.sql) for section in sections if not section.request and not section.overview_day]
     if any(map(_has_date_literal, written)):
         sentences.append("Its SQL names fixed dates, which will not move along.")
     for number, section in enumerate(sections, 1):
         sentences += [f"Section {number} {describe_fixed_values(choice)}" for choice in section.choices]
     has_period = any(section.metric_query and section.metric_query.period for section in sections)
-    depends_on_date = has_period or any(map(reads_clock, written))
+    depends_on_date = has_period or any(section.overview_day for section in sections) or any(map(reads_clock, written))
     if depends_on_date and first_run.date() != first_run_for_team.date():
         sentences.append(
             f"Periods follow the team's time zone, {team_now.tzinfo}, where it is {first_run_for_team:%A} at that hour."

@@ -31,6 +31,7 @@ class ButtonOptions:
     """It replaces an earlier answer in its thread."""
     schedule_id: int | None = None
     """The schedule that posts the answer."""
+    is_alert: bool = False
 
 
 def render_buttons(answer: Answer, answer_id: int, options: ButtonOptions) -> list[Part]:
@@ -97,7 +98,7 @@ def _iter_likely_actions(answer: Answer, answer_id: int, options: ButtonOptions)
     if is_over_scan_limit:
         yield "Run it anyway", payloads.RunAnywayButton(answer_id)
     if options.schedule_id:
-        yield "Stop this schedule", payloads.UnscheduleButton(options.schedule_id)
+        yield f"Stop this {'alert' if options.is_alert else 'schedule'}", payloads.UnscheduleButton(options.schedule_id)
     if options.can_explore and not is_over_scan_limit and _may_improve_by_exploring(answer):
         yield "Dig deeper", payloads.ExploreButton(answer_id)
     if any(map(_has_table, answer.queries)):
