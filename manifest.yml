@@ -10,6 +10,11 @@ features:
     home_tab_enabled: true
     messages_tab_enabled: true
     messages_tab_read_only_enabled: false
+  agent_view:
+    agent_description: Ask about your team's data in plain words. askwell answers from the warehouse, and shows its SQL.
+    suggested_prompts:
+      - title: What can I ask?
+        message: What can I ask?
   shortcuts:
     - name: Fix this SQL
       type: message
@@ -28,10 +33,12 @@ oauth_config:
   scopes:
     bot:
       - app_mentions:read
+      - assistant:write
       - channels:history
       - channels:read
       - chat:write
       - commands
+      - files:read
       - files:write
       - groups:history
       - groups:read
@@ -48,6 +55,7 @@ settings:
     is_enabled: true
   event_subscriptions:
     bot_events:
+      - agent_session_stopped
       - app_home_opened
       - app_mention
       - message.channels

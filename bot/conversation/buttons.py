@@ -1,7 +1,9 @@
 """Handles button clicks. One that asks for an answer becomes a job; the others are handled in the background."""
 
+import logging
+from collections.abc import Hashable
 from concurrent.futures import Executor
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from bot.app.access import Principal
 from bot.app.service import Service
@@ -13,10 +15,11 @@ from bot.conversation.home_tab import HomeTab
 from bot.conversation.instructions import InstructionCommands
 from bot.conversation.notices import describe_error, render_notice
 from bot.conversation.progress import ProgressTracker
+from bot.conversation.repeats import RecentActions
 from bot.conversation.review_queue import ReviewQueue
 from bot.conversation.save_metric import MetricForm
 from bot.conversation.schedules import ScheduleCommands
-from bot.conversation.transport import PermanentPostError, Post, Transport
+from bot.conversation.transport import PermanentPostError, Post, TransientPostError, Transport
 from bot.conversation.verify_form import Verification
 from bot.conversation.workers import Workers
 from bot.render.blocks import payloads
@@ -25,8 +28,23 @@ from bot.render.blocks.kit import Block, Message
 from bot.render.blocks.payloads import ButtonPayload, MalformedPayload, decode_payload
 from bot.render.blocks.sql import render_sql_form
 from bot.store import tasks
-from bot.store.jobs import Job
+from bot.store.jobs import Job, JobQueue
 from data.errors import AskwellError
+
+log = logging.getLogger(__name__)
+
+_REPEATABLE = (
+    payloads.DefineButton,
+    payloads.PageButton,
+    payloads.ReadComplaintButton,
+    payloads.RepairButton,
+    payloads.SaveAnswerButton,
+    payloads.SaveProposalButton,
+    payloads.SqlButton,
+    payloads.VerifyButton,
+    payloads.WrongButton,
+)
+"""The buttons that only show a form or a page, which someone may close and open again at once."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -45,6 +63,13 @@ class Click:
     """What a form must be opened with."""
     response_url: str | None
     """None on the Home tab."""
+    source: str | None = None
+    """The ID of the message or view that holds the button. For a message, that is its `ts`."""
+
+    @property
+    def identity(self) -> Hashable:
+        """What the two halves of a double click have in common."""
+        return self.user, self.channel, self.source or self.ts, self.action_id, self.value
 
     @property
     def private_response_url(self) -> str | None:
@@ -67,6 +92,7 @@ class ButtonHandler:
     schedules: ScheduleCommands
     background: Executor
     home: HomeTab
+    _recent: RecentActions = field(default_factory=RecentActions, init=False)
 
     def press(self, click: Click) -> None:
         """Accept a click. Once this returns, it is safe to ack."""
@@ -75,18 +101,45 @@ class ButtonHandler:
         except MalformedPayload as error:
             self.background.submit(self._tell_clicker, click, render_notice(str(error)))
             return
+        if not isinstance(payload, _REPEATABLE) and not self._recent.begin(click.identity):
+            return
         if task := _make_task(payload):
-            job = Job(click.channel, click.ts, click.thread, click.user, task, response_url=click.private_response_url)
-            self.workers.accept(job)
+            self._enqueue(click, task)
         else:
             self.background.submit(self._handle, click, payload)
 
+    def stop_thread(self, channel: str, thread: str, user: str) -> None:
+        """Stop the work in a thread, for the chat's own Stop button."""
+        for job_ts in self.progress.find_running(channel, thread):
+            self.background.submit(self._stop_job, channel, thread, job_ts, user)
+
+    def _stop_job(self, channel: str, thread: str, job_ts: str, user: str) -> None:
+        """Stop a job, whose reply then says so. Only a refusal needs a message."""
+        try:
+            self.progress.stop(channel, job_ts, self.transport.identify(user, channel, is_public=False).person)
+        except Exception as error:
+            # The thread may have no reply yet, and then cannot show a private message.
+            self.transport.post_ephemeral(channel, None, user, render_notice(describe_error(error)))
+
+    def _enqueue(self, click: Click, task: tasks.Task) -> None:
+        job = Job(click.channel, click.ts, click.thread, click.user, task, response_url=click.private_response_url)
+        succeeded = False
+        try:
+            if not JobQueue(self.service.team_db, self.transport.interface).has_unfinished_twin(job):
+                self.workers.accept(job)
+            succeeded = True
+        finally:
+            self._recent.end(click.identity, succeeded=succeeded)
+
     def _handle(self, click: Click, payload: ButtonPayload) -> None:
+        succeeded = False
         try:
             principal = self.transport.identify(click.user, click.channel, is_public=bool(click.thread))
             message = self._act(click, payload, principal)
+            succeeded = True
         except Exception as error:
             message = render_notice(describe_error(error))
+        self._recent.end(click.identity, succeeded=succeeded)
         if message:
             self._tell_clicker(click, message)
 
@@ -137,10 +190,15 @@ class ButtonHandler:
         return None
 
     def _tell_clicker(self, click: Click, message: Message) -> None:
-        if click.thread:
-            self.transport.post_ephemeral(click.channel, click.thread, click.user, message)
-            return
-        self.transport.post(Post(click.channel, None, message, response_url=click.response_url))
+        try:
+            if click.thread:
+                # A top-level message is read in the channel, and its thread may not exist.
+                thread = None if click.source == click.thread else click.thread
+                self.transport.post_ephemeral(click.channel, thread, click.user, message)
+            else:
+                self.transport.post(Post(click.channel, None, message, response_url=click.response_url))
+        except (PermanentPostError, TransientPostError) as error:
+            log.warning("The reply to a click in %s could not be shown: %s", click.channel, error)
         if click.is_on_home_tab:
             self.home.show(click.user)
 

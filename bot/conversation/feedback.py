@@ -86,7 +86,10 @@ class Feedback:
         include_attempt = self._audience_sees_as_much(in_data_channel, where_asked)
         if not include_attempt and not answer.is_as_typed:
             raise NotAllowed("That uses data that is not open to the data team's channel. Write to them yourself.")
-        messages = render_escalation(answer, principal.person.name, include_attempt=include_attempt)
+        # Nobody else can open a link into a DM.
+        has_open_thread = answer.thread and not transport.is_direct_message(answer.channel)
+        link = transport.find_link(answer.channel, answer.thread) if has_open_thread else None
+        messages = render_escalation(answer, principal.person.name, link, include_attempt=include_attempt)
         return [Post(data_channel, None, message) for message in messages]
 
     def _audience_sees_as_much(self, principal: Principal, other: Principal) -> bool:

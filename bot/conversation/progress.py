@@ -1,4 +1,4 @@
-"""Shows a thread how its question is coming along, and lets an exploration be stopped."""
+"""Shows a thread how its question is coming along, and lets it be stopped."""
 
 import threading
 import time
@@ -19,6 +19,7 @@ REDRAW_SECONDS = 3.0
 
 class _RunningJob(NamedTuple):
     user: str
+    thread: str | None
     stop_event: threading.Event
 
 
@@ -33,13 +34,19 @@ class ProgressTracker:
         """Yield a listener that shows a job's steps on `display`, and through which the job can be stopped."""
         reporter = _StepReporter(job, display)
         listener = ProgressListener(reporter.on_step, reporter.on_explore)
-        self._running[job.channel, job.ts] = _RunningJob(job.user, listener.stop)
+        self._running[job.channel, job.ts] = _RunningJob(job.user, job.thread, listener.stop)
         try:
             yield listener
         finally:
             del self._running[job.channel, job.ts]
             if reporter.is_exploring:
                 display.show_message(render_exploration_end(was_stopped=listener.stop.is_set()))
+            display.close()
+
+    def find_running(self, channel: str, thread: str) -> list[str]:
+        """Return the `ts` of the jobs that are being answered in a thread."""
+        running = self._running.copy()
+        return [ts for (where, ts), job in running.items() if (where, job.thread) == (channel, thread)]
 
     def stop(self, channel: str, job_ts: str, person: Person) -> None:
         running = self._running.get((channel, job_ts))

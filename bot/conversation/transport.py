@@ -52,13 +52,16 @@ class Post:
 
 
 class ProgressDisplay(Protocol):
-    """Shows one job's progress. Neither method raises: an answer must not fail because its progress is not shown."""
+    """Shows one job's progress. No method raises: an answer must not fail because its progress is not shown."""
 
     def show_status(self, step: str) -> None:
         """Show the current step until the next step or the reply replaces it."""
 
     def show_message(self, message: Message) -> None:
         """Post a message, or replace the one that an earlier call posted."""
+
+    def close(self) -> None:
+        """Take the status away, whether or not a reply follows."""
 
 
 class Transport(Protocol):
@@ -88,10 +91,16 @@ class Transport(Protocol):
     def read_thread_history(self, job: Job) -> dict[str, list[ThreadMessage]]:
         """Return what people wrote in the job's thread before it, by `ts`."""
 
+    def read_snippet(self, file_id: str) -> str:
+        """Return the text of a file that was attached to a message. Raises `AskwellError` if it may not be read."""
+
+    def find_link(self, channel: str, ts: str) -> str | None:
+        """Return the URL of a message, or None if the chat gives none."""
+
     def make_progress_display(self, job: Job) -> ProgressDisplay: ...
 
-    def post_ephemeral(self, channel: str, thread: str, user: str, message: Message) -> None:
-        """Show a message to one person in a thread."""
+    def post_ephemeral(self, channel: str, thread: str | None, user: str, message: Message) -> None:
+        """Show a message to one person, in a thread that has replies or else in the channel."""
 
     def open_form(self, trigger: str, form: Block) -> None: ...
 

@@ -5,19 +5,15 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from functools import partial
-from typing import Literal
 
 from agents.llm.trial import send_trial_request
 from bot.app.factories import BYTES_PER_GB
 from bot.app.service import SAMPLE_NOTE, Service
-from bot.slack.auth import require_scopes, sign_in, verify_app_token
+from bot.ops.slack_checks import Finding, Level, check_slack
 from data.catalog import Table
 from data.errors import AskwellError
 from data.policy import Grant
 from kg.store.damage import REBUILD_ADVICE, RESTORE_ADVICE, StoreDamaged, require_intact
-
-Level = Literal["ok", "warning", "error"]
-Finding = tuple[Level, str]
 
 MAX_GRAPH_AGE = timedelta(hours=48)
 MIN_FREE_GB = 0.5
@@ -40,7 +36,7 @@ def run_checks(open_service: Callable[[], Service]) -> Iterator[CheckResult]:
         yield CheckResult("store", "error", str(error))
         return
     checks: dict[str, Callable[[Service], Iterator[Finding]]] = {
-        "slack": _check_slack,
+        "slack": check_slack,
         "model": _check_models,
         "warehouse": _check_warehouse,
         "store": _check_store,
@@ -59,19 +55,6 @@ def run_checks(open_service: Callable[[], Service]) -> Iterator[CheckResult]:
                 yield CheckResult(name, level, message)
         except AskwellError as error:
             yield CheckResult(name, "error", str(error))
-
-
-def _check_slack(service: Service) -> Iterator[Finding]:
-    settings = service.settings
-    if not settings.slack_bot_token and not settings.slack_app_token:
-        yield "warning", "No tokens are set. To use `askwell slack`, set SLACK_BOT_TOKEN and SLACK_APP_TOKEN."
-        return
-    client, identity = sign_in(settings)
-    yield "ok", f"Signed in to {identity.get('team')} as @{identity.get('user')} with the bot token."
-    verify_app_token(settings, client)
-    yield "ok", "The app token can open a connection."
-    require_scopes(identity)
-    yield "ok", "No missing scopes were found."
 
 
 def _check_models(service: Service) -> Iterator[Finding]:

@@ -11,7 +11,7 @@ from slack_sdk.web import SlackResponse
 from bot.app.settings import Settings
 from data.errors import AskwellError, SetupError
 
-SCOPES = frozenset(
+REQUIRED_SCOPES = frozenset(
     {
         "app_mentions:read",
         "channels:history",
@@ -30,7 +30,17 @@ SCOPES = frozenset(
         "users:read.email",
     }
 )
+OPTIONAL_SCOPES = {
+    "assistant:write": (
+        "it is not declared as an agent (agent_view and the agent_session_stopped event in the manifest), and has no "
+        "session titles, list of steps, suggested prompts or native Stop button"
+    ),
+    "files:read": "it cannot read a SQL snippet that is attached to a message",
+}
+"""What an app that was installed from an older manifest does without."""
+SCOPES = REQUIRED_SCOPES.union(OPTIONAL_SCOPES)
 """The same as in manifest.yml."""
+UPDATE_ADVICE = "Paste manifest.yml into it, and install it again."
 MAX_ERROR_CODE_LENGTH = 80
 _TOKEN_ADVICE = {
     "SLACK_BOT_TOKEN": "Copy the xoxb- token from the Slack app's OAuth & Permissions page.",
@@ -58,13 +68,24 @@ def verify_app_token(settings: Settings, client: WebClient) -> str:
 
 
 def require_scopes(identity: SlackResponse) -> None:
-    """Raise `SetupError` if Slack lists the app's scopes and one is missing."""
-    header = next((value for name, value in identity.headers.items() if name.lower() == "x-oauth-scopes"), None)
-    if header is None:
-        return
-    missing = sorted(SCOPES - {scope.strip() for scope in header.split(",")})
-    if missing:
-        raise SetupError(f"The Slack app lacks {', '.join(missing)}. Paste manifest.yml into it, and install it again.")
+    """Raise `SetupError` if the app lacks a scope that it cannot work without."""
+    if missing := sorted(find_missing_scopes(identity) & REQUIRED_SCOPES):
+        raise SetupError(f"The Slack app lacks {', '.join(missing)}. {UPDATE_ADVICE}")
+
+
+def find_missing_scopes(identity: SlackResponse) -> frozenset[str]:
+    """Return the scopes of manifest.yml that the app lacks, or none if Slack does not list its scopes."""
+    header = read_header(identity, "x-oauth-scopes")
+    return frozenset() if header is None else SCOPES - {scope.strip() for scope in header.split(",")}
+
+
+def read_header(response: SlackResponse, name: str) -> str | None:
+    return next((str(value) for key, value in response.headers.items() if key.lower() == name), None)
+
+
+def read_error_code(error: SlackApiError) -> str:
+    data = error.response.data
+    return str(data.get("error", ""))[:MAX_ERROR_CODE_LENGTH] if isinstance(data, dict) else ""
 
 
 def _read_token(name: str, secret: SecretStr | None) -> str:
@@ -81,7 +102,6 @@ def _try_token(name: str, call: Callable[[], SlackResponse]) -> SlackResponse:
     try:
         return call()
     except SlackApiError as error:
-        code = str(error.response.get("error"))[:MAX_ERROR_CODE_LENGTH]
-        raise SetupError(f"Slack refused {name} ({code}). {_TOKEN_ADVICE[name]}") from error
+        raise SetupError(f"Slack refused {name} ({read_error_code(error)}). {_TOKEN_ADVICE[name]}") from error
     except (OSError, ValueError) as error:
         raise AskwellError("Slack cannot be reached. Check the network and ASKWELL_SLACK_API_URL.") from error

@@ -13,26 +13,26 @@ from slack_sdk.errors import SlackClientError
 from bot.app.access import IdentityUnavailable, NotAllowed
 from bot.app.person import Person
 from bot.app.settings import Settings
+from bot.slack.user_groups import UserGroups, needs_groups
 
 T = TypeVar("T")
 
 CACHE_SECONDS = 60
 _CACHE_SIZE = 4096
-_USER_GROUP_PREFIX = "S"
 _list_timezones = cache(available_timezones)
 
 
 class Directory:
-    """A workspace's users, user groups and channels, each cached for a short time."""
+    """A workspace's users and channels, each cached for a short time."""
 
-    def __init__(self, client: WebClient, team_id: str, enterprise_id: str | None, settings: Settings) -> None:
+    def __init__(
+        self, client: WebClient, groups: UserGroups, team_id: str, enterprise_id: str | None, settings: Settings
+    ) -> None:
+        self._groups = groups
         self._team_id = team_id
         self._enterprise_id = enterprise_id
         self._settings = settings
         self._fetch_user = _cache_lookup(lambda user: client.users_info(user=user)["user"], "who you are")
-        self._fetch_group_members = _cache_lookup(
-            lambda group: set(client.usergroups_users_list(usergroup=group)["users"]), "your groups"
-        )
         self._fetch_channel = _cache_lookup(
             lambda channel: client.conversations_info(channel=channel)["channel"], "who reads this channel"
         )
@@ -44,13 +44,16 @@ class Directory:
             raise NotAllowed("That account has been deactivated.")
         handle = info.get("name", user)
         is_member = self._is_full_member(info)
-        policy_groups = {group for policy in self._settings.policies.values() for group in policy.groups}
+        groups = self._groups.find_groups(user)
+        if groups is None and needs_groups(user, list(self._settings.policies.values()), is_member=is_member):
+            raise _describe_outage("your groups")
+        groups = groups or frozenset()
         return Person(
             id=user,
             name=info.get("real_name") or handle,
             login=self._find_login(user, info.get("profile", {}).get("email"), handle),
-            groups=frozenset(group for group in policy_groups if user in self._fetch_group_members(group)),
-            is_steward=is_member and self._is_steward(user),
+            groups=groups,
+            is_steward=is_member and not {user, *groups}.isdisjoint(self._settings.stewards),
             is_member=is_member,
             timezone=info["tz"] if info.get("tz") in _list_timezones() else "",
         )
@@ -73,17 +76,9 @@ class Directory:
                 return self._settings.logins[key]
         return email or handle
 
-    def _is_steward(self, user: str) -> bool:
-        """Return whether a user is a steward, by their own ID or through a user group."""
-        stewards = self._settings.stewards
-        groups = [steward for steward in stewards if steward.startswith(_USER_GROUP_PREFIX)]
-        return user in stewards or any(self._is_known_group_member(user, group) for group in groups)
 
-    def _is_known_group_member(self, user: str, group: str) -> bool:
-        try:
-            return user in self._fetch_group_members(group)
-        except NotAllowed:  # A group that cannot be read makes nobody a steward.
-            return False
+def _describe_outage(subject: str) -> IdentityUnavailable:
+    return IdentityUnavailable(f"Slack could not tell me {subject}, so I cannot answer. Try again in a minute.")
 
 
 def _cache_lookup(fetch: Callable[[str], T], subject: str) -> Callable[[str], T]:
@@ -94,8 +89,6 @@ def _cache_lookup(fetch: Callable[[str], T], subject: str) -> Callable[[str], T]
         try:
             return fetch(key)
         except (SlackClientError, OSError, HTTPException) as error:
-            raise IdentityUnavailable(
-                f"Slack could not tell me {subject}, so I cannot answer. Try again in a minute."
-            ) from error
+            raise _describe_outage(subject) from error
 
     return lambda key: fetch_once_per_window(int(time.monotonic() // CACHE_SECONDS), key)

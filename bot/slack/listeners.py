@@ -7,44 +7,42 @@ from slack_bolt import Ack, App
 
 from bot.conversation.buttons import Click
 from bot.conversation.dispatcher import Dispatcher
-from bot.conversation.transport import Transport
-from bot.slack.text import extract_sql_or_text, find_mentions, restore_typed_text
-from bot.store.jobs import Job
-from bot.store.tasks import Ask, Overheard, Task
+from bot.conversation.forms import FormOutcome
+from bot.conversation.repeats import SharedOutcomes
+from bot.slack.messages import make_job
+from bot.slack.snippets import list_snippets
+from bot.slack.suggested_prompts import SuggestedPrompts
+from bot.slack.text import extract_sql_or_text, restore_typed_text
+from bot.slack.transport import SlackTransport
 
-_HUMAN_SUBTYPES = (None, "file_share", "thread_broadcast")
 _ANY_ID = re.compile("")
 
 
-def register_listeners(app: App, dispatcher: Dispatcher, transport: Transport, bot_user: str) -> None:
+def register_listeners(
+    app: App, dispatcher: Dispatcher, transport: SlackTransport, prompts: SuggestedPrompts, bot_user: str
+) -> None:
+    submissions = SharedOutcomes[FormOutcome](is_success=lambda outcome: not outcome.errors)
+
     # A mention arrives as both events, in either order. Both give the same job, which is recorded once.
     @app.event("app_mention")
     @app.event("message")
-    def on_message(event: dict[str, Any], body: dict[str, Any]) -> None:
-        if event.get("bot_id") or event.get("subtype") not in _HUMAN_SUBTYPES or not event.get("user"):
-            return
-        channel = event["channel"]
-        thread = event.get("thread_ts") or event["ts"]
-        text = event.get("text") or ""
-        mentions = find_mentions(text)
-        is_shared = bool(body.get("is_ext_shared_channel"))
-        task: Task
-        if event["type"] == "app_mention" or bot_user in mentions or event.get("channel_type") == "im":
-            task = Ask(restore_typed_text(text, bot_user))
-        elif not mentions and not is_shared and dispatcher.queue.has_thread(channel, thread):
-            task = Overheard(restore_typed_text(text, bot_user))
-        else:
-            return
-        # In a DM, people follow up outside the thread, so the whole DM is answered in order.
-        lane = channel if transport.is_direct_message(channel) else thread
-        dispatcher.workers.accept(
-            Job(channel, event["ts"], thread, event["user"], task, lane=lane, is_shared=is_shared)
-        )
+    def on_message(body: dict[str, Any]) -> None:
+        if job := make_job(body, bot_user, dispatcher.queue.has_thread):
+            dispatcher.workers.accept(job)
+            if job.asked_at != job.ts:
+                dispatcher.queue.withdraw(job.channel, job.asked_at)
+
+    @app.event("agent_session_stopped")
+    def on_stop(event: dict[str, Any]) -> None:
+        if thread := event.get("thread_ts"):
+            dispatcher.buttons.stop_thread(event["channel"], thread, event["user"])
+            transport.progress.end_idle_session(event["channel"], thread)
 
     @app.event("app_home_opened")
     def on_app_opened(event: dict[str, Any]) -> None:
         if event.get("tab") == "messages":
             dispatcher.handle_messages_opened(event["user"], event["channel"])
+            prompts.offer(event["user"], event["channel"])
         else:
             dispatcher.handle_home_opened(event["user"])
 
@@ -52,6 +50,7 @@ def register_listeners(app: App, dispatcher: Dispatcher, transport: Transport, b
     def on_shortcut(ack: Ack, body: dict[str, Any]) -> None:
         dispatcher.handle_fix_shortcut(
             extract_sql_or_text(body["message"]),
+            list_snippets(body["message"]),
             user=body["user"]["id"],
             channel=body["channel"]["id"],
             response_url=body["response_url"],
@@ -88,6 +87,7 @@ def register_listeners(app: App, dispatcher: Dispatcher, transport: Transport, b
             ts=action["action_ts"],
             trigger=body["trigger_id"],
             response_url=body.get("response_url"),
+            source=body["container"].get("message_ts") or body["container"].get("view_id"),
         )
         dispatcher.buttons.press(click)
         ack()
@@ -96,7 +96,12 @@ def register_listeners(app: App, dispatcher: Dispatcher, transport: Transport, b
     def on_form(ack: Ack, body: dict[str, Any]) -> None:
         view = body["view"]
         inputs = {name: block[name].get("value") or "" for name, block in view["state"]["values"].items()}
-        outcome = dispatcher.forms.submit(view["callback_id"], inputs, view["private_metadata"], body["user"]["id"])
+        user = body["user"]["id"]
+        metadata = view["private_metadata"]
+        outcome = submissions.run(
+            (user, view["id"], view.get("hash"), metadata, *inputs.items()),
+            lambda: dispatcher.forms.submit(view["callback_id"], inputs, metadata, user),
+        )
         if outcome.errors:
             ack(response_action="errors", errors=outcome.errors)
         elif outcome.replacement:

@@ -2,8 +2,8 @@
 
 import logging
 import sys
-import warnings
-from contextlib import closing
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
 
 from slack_bolt import App
 from slack_bolt.adapter.socket_mode import SocketModeHandler
@@ -15,6 +15,7 @@ from bot.app.service import Service
 from bot.conversation.dispatcher import Dispatcher
 from bot.slack.auth import require_scopes, sign_in, verify_app_token
 from bot.slack.listeners import register_listeners
+from bot.slack.suggested_prompts import SuggestedPrompts
 from bot.slack.transport import SlackTransport
 from data.errors import AskwellError
 
@@ -31,10 +32,9 @@ def serve(service: Service) -> None:
     require_scopes(identity)
     _silence_library_warnings()
     sys.setswitchinterval(THREAD_SWITCH_SECONDS)
-    app, dispatcher = create_app(service, client, identity)
     with (
         run_exclusively(service, "slack"),
-        dispatcher.running(),
+        run_app(service, client, identity) as (app, _),
         closing(SocketModeHandler(app, app_token)) as socket,
         catch_stop_signals() as stopping,
     ):
@@ -50,15 +50,17 @@ def serve(service: Service) -> None:
         log.info("Answering what was accepted. Signal again to stop at once.")
 
 
-def create_app(service: Service, client: WebClient, identity: SlackResponse) -> tuple[App, Dispatcher]:
-    """Create the Bolt app and the dispatcher that its listeners call. Neither is started."""
+@contextmanager
+def run_app(service: Service, client: WebClient, identity: SlackResponse) -> Iterator[tuple[App, Dispatcher]]:
+    """Yield the Bolt app and the dispatcher that its listeners call, with all running but the socket."""
     transport = SlackTransport(service, client, identity)
     dispatcher = Dispatcher(service, transport)
     app = App(client=client, token=client.token, process_before_response=True, request_verification_enabled=False)
-    register_listeners(app, dispatcher, transport, identity["user_id"])
-    return app, dispatcher
+    prompts = SuggestedPrompts(service, transport, transport.optional_calls)
+    register_listeners(app, dispatcher, transport, prompts, identity["user_id"])
+    with transport.user_groups.running(), transport.progress.running(), dispatcher.running(), closing(prompts):
+        yield app, dispatcher
 
 
 def _silence_library_warnings() -> None:
-    warnings.filterwarnings("ignore", ".*assistant.threads.setStatus")
     logging.getLogger("slack_bolt.App").addFilter(lambda record: "`token` will be unused" not in record.getMessage())

@@ -21,8 +21,11 @@ from bot.conversation.transport import File, PermanentPostError, Post, Transient
 from bot.render.blocks.kit import Block, Message, escape
 from bot.slack.auth import MAX_ERROR_CODE_LENGTH
 from bot.slack.directory import Directory
-from bot.slack.progress import SlackProgressDisplay
+from bot.slack.optional_calls import OptionalCalls
+from bot.slack.progress import ProgressBoard, SlackProgressDisplay
+from bot.slack.snippets import read_snippet
 from bot.slack.text import restore_typed_text
+from bot.slack.user_groups import UserGroups
 from bot.store.jobs import Job
 
 log = logging.getLogger(__name__)
@@ -54,9 +57,12 @@ class SlackTransport:
             client.token, base_url=client.base_url, retry_handlers=[RateLimitErrorRetryHandler(max_retry_count=2)]
         )
         self._direct_channels: dict[str, str] = {}
+        self.user_groups = UserGroups(client, service.settings)
         self._directory = Directory(
-            self._quick_client, identity["team_id"], identity.get("enterprise_id"), service.settings
+            self._quick_client, self.user_groups, identity["team_id"], identity.get("enterprise_id"), service.settings
         )
+        self.optional_calls = OptionalCalls(client)
+        self.progress = ProgressBoard(self.optional_calls, service.folder / "slack-progress", identity["team_id"])
 
     def identify(self, user: str, channel: str, *, is_public: bool, is_shared: bool = False) -> Principal:
         person = self._directory.look_up_person(user)
@@ -101,21 +107,33 @@ class SlackTransport:
 
     def read_thread_history(self, job: Job) -> dict[str, list[ThreadMessage]]:
         try:
-            messages = self._read_messages(job.channel, job.thread, latest=job.ts)
+            messages = self._read_messages(job.channel, job.thread, latest=job.asked_at)
         except (TransientPostError, PermanentPostError) as error:
             log.warning("A thread could not be read, so only the bot's own answers are its context: %s", error)
             return {}
         history = {}
         for message in messages:
-            if message.get("user") != self._bot_user and float(message["ts"]) < float(job.ts):
+            if message.get("user") != self._bot_user and float(message["ts"]) < float(job.asked_at):
                 text = restore_typed_text(message.get("text", ""), self._bot_user)
                 history[message["ts"]] = [ThreadMessage(message.get("user") or "another app", text)]
         return history
 
-    def make_progress_display(self, job: Job) -> SlackProgressDisplay:
-        return SlackProgressDisplay(self._quick_client, job)
+    def read_snippet(self, file_id: str) -> str:
+        with _translate_errors():
+            return read_snippet(self._client, file_id)
 
-    def post_ephemeral(self, channel: str, thread: str, user: str, message: Message) -> None:
+    def find_link(self, channel: str, ts: str) -> str | None:
+        try:
+            with _translate_errors():
+                return str(self._quick_client.chat_getPermalink(channel=channel, message_ts=ts)["permalink"])
+        except (TransientPostError, PermanentPostError) as error:
+            log.warning("Slack gave no link to a thread: %s", error)
+            return None
+
+    def make_progress_display(self, job: Job) -> SlackProgressDisplay:
+        return SlackProgressDisplay(self.progress, job)
+
+    def post_ephemeral(self, channel: str, thread: str | None, user: str, message: Message) -> None:
         with _translate_errors():
             self._client.chat_postEphemeral(
                 channel=channel, thread_ts=thread, user=user, text=message.text, blocks=message.blocks

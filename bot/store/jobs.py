@@ -5,10 +5,11 @@ from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
-from bot.store.tasks import Task, decode_legacy_task, decode_task, encode_task
+from bot.store.tasks import Ask, Overheard, Task, decode_legacy_task, decode_task, encode_task
 from kg.store.team_db import TeamStore, format_timestamp, timestamp_now
 
 _JOB_COLUMNS = "channel, ts, thread, user, kind, task, text, response_url, lane, shared"
+_DONE = "state = 'done', response_url = '', task = '', text = '', reply = ''"
 
 
 @dataclass(frozen=True)
@@ -30,9 +31,14 @@ class Job:
     """The event said that another company can read the channel."""
 
     @property
+    def asked_at(self) -> str:
+        """The job's place in its conversation. An edited message keeps the place that it had."""
+        return (isinstance(self.task, Ask | Overheard) and self.task.edit_of) or self.ts
+
+    @property
     def parent_thread(self) -> str | None:
         """The thread that this job continues, or None if it has none or its message starts one."""
-        return self.thread if self.thread != self.ts else None
+        return self.thread if self.thread != self.asked_at else None
 
 
 @dataclass(frozen=True)
@@ -109,11 +115,24 @@ class JobQueue:
 
     def finish(self, job: Job) -> None:
         """Mark a job as done and erase its content. The row stays, so that a repeated event is recognised."""
-        self._change(job, "UPDATE inbox SET state = 'done', response_url = '', task = '', text = '', reply = ''")
+        self._change(job, f"UPDATE inbox SET {_DONE}")
 
     def discard(self, job: Job) -> None:
         """Delete a message that was not for the bot, so that an edit which adds a mention is answered."""
         self._change(job, "DELETE FROM inbox")
+
+    def withdraw(self, channel: str, ts: str) -> None:
+        """Drop a job unless work on it has begun."""
+        self._store.write(
+            f"UPDATE inbox SET {_DONE} WHERE channel = ? AND ts = ? AND state = 'waiting' AND tries = 0", [channel, ts]
+        )
+
+    def has_unfinished_twin(self, job: Job) -> bool:
+        """Return whether the same person is still waiting for the same task in the same place."""
+        query = """SELECT 1 FROM inbox WHERE channel = ? AND thread = ? AND user = ? AND kind = ? AND task = ?
+            AND state IN ('waiting', 'working') AND reply = ''"""
+        values = [job.channel, job.thread or "", job.user, job.task.kind, encode_task(job.task)]
+        return self._store.db.execute(query, values).fetchone() is not None
 
     def requeue_unfinished(self) -> None:
         """Put back the jobs that an earlier process claimed and never finished."""

@@ -12,7 +12,7 @@ from slack_bolt.adapter.socket_mode import SocketModeHandler
 from bot.app.service import Service
 from bot.app.settings import Settings
 from bot.slack.auth import sign_in
-from bot.slack.server import create_app
+from bot.slack.server import run_app
 from tests.fakes.loopback import wait_until
 from tests.fakes.slack import Slack
 from tests.fixtures.paths import ROOT
@@ -74,8 +74,7 @@ def bot(shop_settings, key, slack, jsonl, bot_settings):
     )
     service.warm_up()
     with ExitStack() as running:
-        app, dispatcher = create_app(service, *sign_in(service.settings))
-        running.enter_context(dispatcher.running())
+        app, dispatcher = running.enter_context(run_app(service, *sign_in(service.settings)))
         socket = SocketModeHandler(app, slack.app_token)
         running.callback(socket.close)
         socket.connect()

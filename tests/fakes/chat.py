@@ -61,6 +61,9 @@ class _Silent:
     def show_message(self, message):
         pass
 
+    def close(self):
+        pass
+
 
 class Team:
     """The transport, and the people who use it. Those in `STEWARDS` are stewards. A DM's name starts with “@”."""
@@ -197,6 +200,12 @@ class Team:
 
     def read_thread_history(self, job):
         return {}
+
+    def read_snippet(self, file_id):
+        raise PermanentPostError("no files")
+
+    def find_link(self, channel, ts):
+        return f"https://chat.example/{channel}/{ts}"
 
     def make_progress_display(self, job):
         return _Silent()

@@ -90,6 +90,36 @@ class Slack(WebApi):
             self._delivered[message["ts"]] = payloads
         return message["ts"]
 
+    def edit(self, ts, text, channel="C1"):
+        """Change a person's message. With the same text, Slack changes it by itself, as when it unfurls a link."""
+        with self._changed:
+            [message] = [message for message in self.history[channel] if message["ts"] == ts]
+            previous = dict(message)
+            if text != message["text"]:
+                message |= {"text": text, "edited": {"user": message["user"], "ts": f"{int(time.time())}.000000"}}
+            payloads = self._events(channel, dict(message), previous)
+        self._deliver(payloads, retry_attempt=0, retry_reason="")
+
+    def attach(self, content, name="query.sql", **fields):
+        """Return the fields with which `say` attaches a file."""
+        file_id = f"F{next(self._serial)}"
+        file = {"id": file_id, "name": name, "filetype": name.rpartition(".")[2], "size": len(content)}
+        file |= {"url_private_download": f"{self._url}/files-pri/{file_id}/{name}", **fields}
+        self.attachments[file_id] = file, content
+        return {"subtype": "file_share", "files": [file]}
+
+    def press_stop(self, thread, user="U1", channel="C1"):
+        """Press Slack's own Stop button. That ends the thread's streams, and leaves its status as it is."""
+        assert "agent_session_stopped" in self._setting("settings", "event_subscriptions", "bot_events")
+        assert self.sessions[thread]["status"] == "processing", "there is no Stop button"
+        with self._changed:
+            stopped = [ts for ts, stream in self.streams.items() if stream.thread == thread and stream.is_open]
+            for ts in stopped:
+                self.streams[ts].is_open = False
+        event = {"type": "agent_session_stopped", "channel": channel, "thread_ts": thread, "user": user}
+        event |= {"streaming_message_ts": stopped, "event_ts": self._new_ts()}
+        self._deliver([{"type": "event_callback", "team_id": self.team, "event": event}])
+
     def redeliver(self, ts):
         self._retries[ts] += 1
         self._deliver(self._delivered[ts], retry_attempt=self._retries[ts], retry_reason="timeout")
@@ -208,6 +238,7 @@ class Slack(WebApi):
         return [post for post in self._posts if post.get("thread_ts") == thread_ts]
 
     def statuses(self, thread_ts):
+        """Every status line, title and step that was ever shown in a thread."""
         return list(self._statuses[thread_ts])
 
     def wait_reply(self, thread_ts, timeout=30):

@@ -11,18 +11,11 @@ from urllib.parse import parse_qsl, urlsplit
 
 from tests.fakes import block_kit
 from tests.fakes.shapes import nodes
-from tests.fakes.slack_workspace import CHANNEL_KINDS, Workspace
+from tests.fakes.slack_agent_api import AgentApi
+from tests.fakes.slack_workspace import CHANNEL_KINDS, Declined, Malformed
 
 TRIGGER_SECONDS = 3
 RESPONSE_URL_USES = 5
-
-
-class Declined(Exception):
-    """An error that a correct app can meet. The first argument is Slack's error code."""
-
-
-class Malformed(Declined):
-    """An error that is the app's fault, and so is recorded in `refused`."""
 
 
 @dataclass
@@ -69,7 +62,7 @@ def _params(query, headers, body):
             params |= json.loads(body)
         else:
             params |= parse_qsl(body.decode(), keep_blank_values=True)
-        for key in ("blocks", "view"):
+        for key in ("blocks", "view", "chunks", "prompts"):
             if isinstance(params.get(key), str):
                 params[key] = json.loads(params[key])
     except (ValueError, TypeError) as error:
@@ -77,7 +70,7 @@ def _params(query, headers, body):
     return params
 
 
-class WebApi(Workspace):
+class WebApi(AgentApi):
     bot_token = "xoxb-stand-in"
     app_token = "xapp-stand-in"
 
@@ -86,13 +79,18 @@ class WebApi(Workspace):
         self.calls = []
         self.ephemerals = []
         self.files = []
+        self.attachments = {}
+        self.groups = {"S1": ["U2"]}
+        self.unavailable = {}
+        """The error code of each method that this workspace always refuses."""
+        self.unknown_blocks = set()
+        """The types of block that `blocks.validate` does not know here."""
         self.homes = defaultdict(list)
         self._uploads = {}
         self._posts = []
         self._views = []
         self._open_views = {}
         self._updated_views = []
-        self._statuses = defaultdict(list)
         self._failures = defaultdict(deque)
         self._triggers = {}
         self._response_urls = {}
@@ -109,6 +107,8 @@ class WebApi(Workspace):
         if upload := self._uploads.get(url.path.removeprefix("/upload/")):
             upload["content"] = body
             return 200, "OK", {}
+        if url.path.startswith("/files-pri/"):
+            return self._download(url.path.split("/")[2], headers)
         hook = self._response_urls.get(url.path)
         method = "response_url" if hook else url.path.removeprefix("/api/")
         with self._changed:
@@ -133,7 +133,7 @@ class WebApi(Workspace):
                     self.refused.append(": ".join([method, *error.args]))
                 code = error.args[0]
                 status = 200 if not hook else 404 if code == "used_url" else 400
-                return status, {"ok": False, "error": code}, {}
+                return status, {"ok": False, "error": code, **error.fields}, {}
 
     def _call(self, method, token, params):
         methods = {  # The handler, its scope and the arguments that it requires.
@@ -150,10 +150,13 @@ class WebApi(Workspace):
             "files.completeUploadExternal": (self._complete_upload, "files:write", "files"),
             "views.publish": (self._publish_home, None, "user_id", "view"),
             "users.info": (self._user_info, "users:read", "user"),
-            "usergroups.users.list": (self._group_members, "usergroups:read", "usergroup"),
+            "usergroups.list": (self._list_groups, "usergroups:read"),
+            "files.info": (self._file_info, None, "file"),
+            "chat.getPermalink": (self._get_permalink, None, "channel", "message_ts"),
+            "blocks.validate": (self._validate_blocks, None, "blocks"),
             "views.open": (self._open_view, None, "trigger_id", "view"),
             "views.update": (self._update_view, None, "external_id", "view"),
-            "assistant.threads.setStatus": (self._set_status, "chat:write", "channel_id", "thread_ts"),
+            **self._list_agent_methods(),
         }
         if method not in methods:
             raise Malformed("unknown_method")
@@ -161,6 +164,8 @@ class WebApi(Workspace):
             raise Declined("invalid_auth" if token else "not_authed")
         if (token == self.app_token) != (method == "apps.connections.open"):
             raise Declined("not_allowed_token_type")
+        if method in self.unavailable:
+            raise Declined(self.unavailable[method])
         handler, scope, *required = methods[method]
         if scope:
             self._need(scope)
@@ -174,13 +179,6 @@ class WebApi(Workspace):
         if not self._use_scope(scope):
             raise Malformed("missing_scope", scope)
 
-    def _joined(self, channel):
-        if channel[0] not in CHANNEL_KINDS:
-            raise Declined("channel_not_found")
-        if channel == "CABSENT":
-            raise Declined("not_in_channel")
-        return channel
-
     def _show(self, sent, channel, public):
         """Put the app's message on screen. A public one joins the history and is echoed as an event."""
         content = {"text": sent.get("text") or ""}
@@ -192,6 +190,7 @@ class WebApi(Workspace):
             content["metadata"] = sent["metadata"]
         if public:
             thread = sent.get("thread_ts")
+            self.status_lines.pop(thread, None)
             message = self._store(channel, thread, user=self.bot_user, bot_id=self.bot_id, **content)
             for payload in self._events(channel, message):
                 self._socket.send_unattended("events_api", payload, retry_attempt=0, retry_reason="")
@@ -251,6 +250,9 @@ class WebApi(Workspace):
         if params["user"] not in self.users:
             raise Declined("user_not_in_channel")
         check_message(params)
+        thread = params.get("thread_ts")
+        if thread and not any(message.get("thread_ts") == thread for message in self.history[channel]):
+            return {"message_ts": self._new_ts()}  # Slack takes it, and shows it to nobody.
         self.ephemerals.append(params)
         return {"message_ts": self._show(params, channel, public=False)["ts"]}
 
@@ -334,10 +336,41 @@ class WebApi(Workspace):
         email = {"email": f"{user['name']}@example.com"} if self._use_scope("users:read.email") else {}
         return {"user": user | {"profile": user.get("profile", {}) | email}}
 
-    def _group_members(self, params):
-        if params["usergroup"] != "S1":
-            raise Declined("no_such_subteam")
-        return {"users": ["U2"]}
+    def _list_groups(self, params):
+        with_users = params.get("include_users") in (True, "1", "true")
+        groups = [{"id": group} | ({"users": users} if with_users else {}) for group, users in self.groups.items()]
+        return {"usergroups": groups}
+
+    def _file_info(self, params):
+        if not self._use_scope("files:read"):
+            raise Declined("missing_scope")
+        if params["file"] not in self.attachments:
+            raise Declined("file_not_found")
+        return {"file": self.attachments[params["file"]][0]}
+
+    def _download(self, file_id, headers):
+        """Without the token and the scope, Slack answers with its sign-in page."""
+        if headers.get("Authorization") != f"Bearer {self.bot_token}" or not self._use_scope("files:read"):
+            return 200, "<html>Sign in</html>", {"Content-Type": "text/html"}
+        return 200, iter([self.attachments[file_id][1]]), {"Content-Type": "text/plain"}
+
+    def _get_permalink(self, params):
+        channel, ts = self._joined(params["channel"]), params["message_ts"]
+        if not any(message["ts"] == ts for message in self.history[channel]):
+            raise Declined("message_not_found")
+        return {"permalink": f"https://example.slack.com/archives/{channel}/p{ts.replace('.', '')}"}
+
+    def _validate_blocks(self, params):
+        blocks = params["blocks"]
+        errors = [{"pointer": "/", "message": fault} for fault in block_kit.faults(blocks)]
+        errors += [
+            {"pointer": f"/{index}/type", "message": f"unsupported type: {block['type']}"}
+            for index, block in enumerate(blocks)
+            if block["type"] in self.unknown_blocks
+        ]
+        if errors:
+            raise Declined("invalid_blocks", errors=errors)
+        return {}
 
     def _open_view(self, params):
         trigger = params["trigger_id"]
@@ -350,7 +383,11 @@ class WebApi(Workspace):
         check_view(params["view"])
         self._triggers[trigger] = None
         view = {"id": f"V{next(self._serial)}", "team_id": self.team, "private_metadata": ""}
-        view |= {"callback_id": ""} | params["view"] | {"blocks": _with_ids(params["view"]["blocks"])}
+        view |= (
+            {"callback_id": "", "hash": self._new_ts()}
+            | params["view"]
+            | {"blocks": _with_ids(params["view"]["blocks"])}
+        )
         self._views.append(view)
         return {"view": view}
 
@@ -361,12 +398,5 @@ class WebApi(Workspace):
             raise Declined("not_found")
         check_view(params["view"])
         view = {"id": shown["id"], "team_id": self.team, "private_metadata": "", "callback_id": ""} | params["view"]
-        self._updated_views.append(view | {"blocks": _with_ids(view["blocks"])})
+        self._updated_views.append(view | {"blocks": _with_ids(view["blocks"]), "hash": self._new_ts()})
         return {"view": view}
-
-    def _set_status(self, params):
-        self._joined(params["channel_id"])
-        if "status" not in params:
-            raise Malformed("invalid_arguments", "missing status")
-        self._statuses[params["thread_ts"]].append(params["status"])
-        return {}

@@ -16,6 +16,18 @@ CHANNEL_KINDS = {
 }
 
 
+class Declined(Exception):
+    """An error that a correct app can meet. The first argument is Slack's error code."""
+
+    def __init__(self, *arguments, **fields):
+        super().__init__(*arguments)
+        self.fields = fields
+
+
+class Malformed(Declined):
+    """An error that is the app's fault, and so is recorded in `refused`."""
+
+
 def _user(user_id, name, real_name, **fields):
     flags = ("deleted", "is_bot", "is_admin", "is_restricted", "is_ultra_restricted")
     return {
@@ -67,6 +79,13 @@ class Workspace:
             self.scopes_used.add(scope)
         return granted
 
+    def _joined(self, channel):
+        if channel[0] not in CHANNEL_KINDS:
+            raise Declined("channel_not_found")
+        if channel == "CABSENT":
+            raise Declined("not_in_channel")
+        return channel
+
     def _new_ts(self):
         return f"{self._epoch}.{next(self._serial):06}"
 
@@ -77,13 +96,15 @@ class Workspace:
         self.history[channel].append(message)
         return message
 
-    def _events(self, channel, message):
-        """The Events API payloads that this message causes and the app subscribes to."""
+    def _events(self, channel, message, previous=None):
+        """The Events API payloads that this message, or its change from `previous`, causes and the app asks for."""
         if channel == "CABSENT":
             return []
         channel_type, name = CHANNEL_KINDS[channel[0]]
         event = message | {"channel": channel, "event_ts": message["ts"]}
-        caused = [(f"message.{name}", f"{name}:history", event | {"channel_type": channel_type})]
+        change = {"type": "message", "subtype": "message_changed", "hidden": True, "channel": channel}
+        told = change | {"ts": self._new_ts(), "message": message, "previous_message": previous} if previous else event
+        caused = [(f"message.{name}", f"{name}:history", told | {"channel_type": channel_type})]
         mentions_bot = f"<@{self.bot_user}>" in (message["text"] or "")
         if mentions_bot and channel_type != "im" and message.get("user") != self.bot_user:
             caused.append(("app_mention", "app_mentions:read", event | {"type": "app_mention"}))

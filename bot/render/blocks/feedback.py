@@ -35,10 +35,13 @@ def render_complaint(answer: StoredAnswer, comments: list[str]) -> Block:
     return kit.modal("Marked wrong", blocks)
 
 
-def render_escalation(answer: StoredAnswer, asker_name: str, *, include_attempt: bool) -> list[Message]:
-    """Render a question for the data team, with the bot's attempt if their channel may see it."""
+def render_escalation(
+    answer: StoredAnswer, asker_name: str, link: str | None, *, include_attempt: bool
+) -> list[Message]:
+    """Render a question for the data team, with a link to its thread, and the bot's attempt if their channel may see it."""
     lead = f"{asker_name} asks: {answer.question}"
     blocks = kit.paragraph(lead, bold=True)
+    blocks += [_render_link("Open the thread", link)] if link else kit.small_print(f"Reply to {asker_name} directly.")
     if include_attempt:
         blocks += kit.paragraph(f"My attempt: {answer.text}")
         for sql in answer.all_sql:
@@ -46,3 +49,8 @@ def render_escalation(answer: StoredAnswer, asker_name: str, *, include_attempt:
     else:
         blocks += kit.small_print("My attempt uses data that is not open to this channel.")
     return kit.messages(lead, blocks)
+
+
+def _render_link(label: str, url: str) -> Block:
+    section = {"type": "rich_text_section", "elements": [{"type": "link", "url": url, "text": label}]}
+    return {"type": "rich_text", "elements": [section]}
