@@ -109,7 +109,7 @@ def _list_faults(client: WebClient, blocks: list[Block]) -> list[str]:
 
 def _make_sample_answers() -> dict[str, Answer]:
     """Make up one answer of each shape. None holds the team's data."""
-    total = OutputColumn("total", "metric")
+    total = OutputColumn("total", "value")
     figure = QueryResult("SELECT 60 AS total", Result(["total"], [[60]]), [total], trust="governed")
     answers = {"one figure": Answer.from_query("answered", "Total: 60", figure)}
     for name, key, labels in (

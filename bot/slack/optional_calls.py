@@ -24,7 +24,7 @@ _MINUTE = 60
 _CALLS_PER_MINUTE = {"chat.startStream": 15, "chat.appendStream": 90}
 """A little under Slack's limits. Each stream must also be stopped, which has the same limit as starting one."""
 _PASSING_ERRORS = ("ratelimited", "rate_limited", "internal_error", "fatal_error", "unavailable", "timeout")
-_LOCAL_ERRORS = ("channel", "thread", "message", "user", "recipient", "archived", "restricted_action")
+_LOCAL_ERRORS = ("channel", "thread", "message_not", "user", "recipient", "archived", "restricted_action")
 """A code with one of these words is about one conversation, and says nothing of the next."""
 
 

@@ -105,8 +105,9 @@ class SlackProgressDisplay:
         self._steps: list[str] = []
         self._drawn_steps = 0
         self._has_session = False
-        self._can_stream = True
+        self._can_stream = not board.calls.is_refused("chat.delete")
         self._is_exploring = False
+        self._is_message_stale = False
         self._is_started = False
         self._closed = threading.Event()
         self._saving = threading.Lock()
@@ -122,7 +123,8 @@ class SlackProgressDisplay:
             return
         content = {"channel": job.channel, "text": message.text, "blocks": message.blocks}
         if self._marks.exploration_ts:
-            self._calls.call("chat.update", ts=self._marks.exploration_ts, **content)
+            updated = self._calls.call("chat.update", ts=self._marks.exploration_ts, **content)
+            self._is_message_stale = isinstance(updated, Failure)
         elif not isinstance(posted := self._calls.call("chat.postMessage", thread_ts=job.thread, **content), Failure):
             self._marks.exploration_ts = posted["ts"]
             self._save()
@@ -130,7 +132,8 @@ class SlackProgressDisplay:
         self._start()
 
     def close(self) -> None:
-        self._marks.exploration_ts = None
+        if not self._is_message_stale:  # One that still says that the work goes on is deleted.
+            self._marks.exploration_ts = None
         self._closed.set()
         if not self._is_started:
             self._board.folder.delete(self._name)

@@ -1,6 +1,5 @@
 """Finds the snippets and SQL files that are attached to a message, and downloads their text."""
 
-import codecs
 from http import HTTPStatus
 from typing import Any
 from urllib.error import HTTPError
@@ -12,6 +11,7 @@ from slack_sdk.errors import SlackApiError
 
 from bot.slack.auth import read_error_code
 from data.errors import AskwellError
+from kg.importers.file_reader import decode_content
 
 MAX_BYTES = 50_000
 TIMEOUT_SECONDS = 10
@@ -51,13 +51,12 @@ def read_snippet(client: WebClient, file_id: str) -> str:
     content = _download(client, file.get("url_private_download") or file.get("url_private") or "")
     if len(content) > MAX_BYTES:
         raise AskwellError(f"The attached file is over {MAX_BYTES // 1000} KB. Attach only the query that you mean.")
-    is_utf16 = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
     try:
-        text = content.decode("utf-16" if is_utf16 else "utf-8-sig")
-    except UnicodeDecodeError:
+        text = decode_content(content).text
+    except ValueError:
         text = None
     if text is None or "\0" in text:
-        raise AskwellError(f"The attached file is not UTF-8 text. {PASTE_ADVICE}")
+        raise AskwellError(f"The attached file is not text. {PASTE_ADVICE}")
     return text.replace("\r\n", "\n").replace("\r", "\n")
 
 

@@ -38,7 +38,7 @@ def render_complaint(answer: StoredAnswer, comments: list[str]) -> Block:
 def render_escalation(
     answer: StoredAnswer, asker_name: str, link: str | None, *, include_attempt: bool
 ) -> list[Message]:
-    """Render a question for the data team, with a link to its thread, and the bot's attempt if their channel may see it."""
+    """Render a question for the data team, with its thread's link, and the bot's attempt if they may see it."""
     lead = f"{asker_name} asks: {answer.question}"
     blocks = kit.paragraph(lead, bold=True)
     blocks += [_render_link("Open the thread", link)] if link else kit.small_print(f"Reply to {asker_name} directly.")

@@ -18,7 +18,7 @@ from sqlite_utils import Database
 from bot.app.service import Service
 from bot.app.settings import Settings
 from bot.slack.auth import sign_in
-from bot.slack.server import create_app
+from bot.slack.server import run_app
 from kg.store.migrations import migrations
 from kg.store.team_db import TeamStore
 from tests.fakes.block_kit import visible_text
@@ -237,12 +237,12 @@ def test_the_bot_does_not_start_on_a_damaged_store(home, slack):
 
 
 @pytest.mark.parametrize("table", ["inbox", "turns", "audit"])
-def test_a_running_bot_names_the_damaged_file(home, slack, table):
+def test_a_running_bot_names_the_damaged_file(home, slack, table, monkeypatch):
     zero_table(home / "team.db", table)
-    with closing(Service(Settings(workers=1))) as service:
-        app, dispatcher = create_app(service, *sign_in(service.settings))
-        dispatcher.queue.requeue_unfinished = lambda: None  # The damage came after the start.
-        with dispatcher.running(), closing(SocketModeHandler(app, slack.app_token)) as socket:
+    # The damage came after the start.
+    monkeypatch.setattr("bot.store.jobs.JobQueue.requeue_unfinished", lambda _: None)
+    with closing(Service(Settings(workers=1))) as service, run_app(service, *sign_in(service.settings)) as (app, _):
+        with closing(SocketModeHandler(app, slack.app_token)) as socket:
             socket.connect()
             slack.wait_connected()
             thread = slack.write("<@UBOT> how many customers")

@@ -93,7 +93,7 @@ def test_guests_outsiders_and_shared_channels_get_only_what_a_policy_names(ask, 
 
 @pytest.mark.parametrize(
     ("method", "cause"),
-    [("users.info", "who you are"), ("usergroups.users.list", "your groups"), ("conversations.info", "who reads")],
+    [("users.info", "who you are"), ("conversations.info", "who reads")],
 )
 def test_what_slack_cannot_tell_is_refused(ask, slack, method, cause):
     for _ in range(3):

@@ -27,7 +27,10 @@ def test_the_manifest_and_the_listeners_agree(bot, manifest):
 
     events = {name.partition(".")[0] for name in manifest["settings"]["event_subscriptions"]["bot_events"]}
     commands = {command["command"] for command in manifest["features"]["slash_commands"]}
-    assert (events, commands) == ({"app_home_opened", "app_mention", "message"}, {"/define", "/fix"})
+    assert (events, commands) == (
+        {"agent_session_stopped", "app_home_opened", "app_mention", "message"},
+        {"/define", "/fix"},
+    )
     assert all(
         is_heard({"type": "event_callback", "event": {"type": name, "user": "U1", "bot_id": "B9"}}) for name in events
     )
@@ -116,7 +119,7 @@ def test_a_term_is_defined_edited_looked_up_and_removed(bot, slack):
 
 
 def test_faults_of_slack_do_not_lose_the_answer(bot, slack):
-    slack.fail_next("assistant.threads.setStatus", "internal_error")
+    slack.fail_next("agents.sessions.setStatus", "internal_error")
     slack.fail_next("chat.postMessage", "ratelimited", status=429, retry_after=0)
     assert slack.wait_reply(slack.say(VERIFIED))["blocks"]
     slack.fail_next("chat.postMessage", "invalid_blocks")
