@@ -241,13 +241,16 @@ def test_a_running_bot_names_the_damaged_file(home, slack, table, monkeypatch):
     zero_table(home / "team.db", table)
     # The damage came after the start.
     monkeypatch.setattr("bot.store.jobs.JobQueue.requeue_unfinished", lambda _: None)
-    with closing(Service(Settings(workers=1))) as service, run_app(service, *sign_in(service.settings)) as (app, _):
-        with closing(SocketModeHandler(app, slack.app_token)) as socket:
-            socket.connect()
-            slack.wait_connected()
-            thread = slack.write("<@UBOT> how many customers")
-            slack.try_delivering(thread)
-            assert "team.db is damaged" in visible_text(slack.wait_reply(thread))
+    with (
+        closing(Service(Settings(workers=1))) as service,
+        run_app(service, *sign_in(service.settings)) as (app, _),
+        closing(SocketModeHandler(app, slack.app_token)) as socket,
+    ):
+        socket.connect()
+        slack.wait_connected()
+        thread = slack.write("<@UBOT> how many customers")
+        slack.try_delivering(thread)
+        assert "team.db is damaged" in visible_text(slack.wait_reply(thread))
     if table == "inbox":  # A question that cannot be stored is not acked, so that Slack sends it again.
         assert "not acked" in slack.refused[0]
         slack.refused.clear()

@@ -27,7 +27,7 @@ def start(shop_settings, slack):
 
 def read_access(transport, user):
     principal = transport.identify(user, "D1", is_public=False)
-    return principal.person.is_steward, "customers" in str(principal.scope.policy) or "*" in str(principal.scope.policy)
+    return principal.person.is_steward, principal.scope.policy.allows("main", "customers")
 
 
 def test_one_call_reads_all_groups_and_a_missing_one_locks_nobody_out(start, slack, caplog):
