@@ -96,7 +96,9 @@ class ProgressBoard:
 class SlackProgressDisplay:
     """A `ProgressDisplay` for Slack. It shows nothing for a job whose reply only the asker sees."""
 
-    def __init__(self, board: ProgressBoard, job: Job) -> None:
+    def __init__(self, board: ProgressBoard, job: Job, *, may_be_private: bool) -> None:
+        """`may_be_private` says that the answer may go by DM, so the thread gets no title."""
+        self._title = None if may_be_private else _make_title(job)
         self._board = board
         self._calls = board.calls
         self._job = job
@@ -147,7 +149,7 @@ class SlackProgressDisplay:
         stream_from = time.monotonic() + STREAM_DELAY_SECONDS
         try:
             if self._closed.wait(STATUS_DELAY_SECONDS):
-                if _make_title(self._job):  # The session is listed under its title, however quick the answer.
+                if self._title:  # The session is listed under its title, however quick the answer.
                     self._set_session_status("active")
                 return
             self._begin_session()
@@ -173,7 +175,7 @@ class SlackProgressDisplay:
             channel_id=job.channel,
             thread_ts=job.thread,
             status=status,
-            title=_make_title(job),
+            title=self._title,
             initiator_user_id=job.user,
         )
         return outcome if isinstance(outcome, Failure) else None
@@ -234,7 +236,7 @@ class SlackProgressDisplay:
 
 
 def _make_title(job: Job) -> str | None:
-    """Return the first line that the asker typed. The thread shows that already, so it gives nothing away."""
+    """Return the first line that the asker typed."""
     typed = job.task.text.partition("```")[0].strip() if isinstance(job.task, Ask) else ""
     return clip(typed.splitlines()[0], _MAX_TITLE) if typed else None
 

@@ -131,7 +131,9 @@ class SlackTransport:
             return None
 
     def make_progress_display(self, job: Job) -> SlackProgressDisplay:
-        return SlackProgressDisplay(self.progress, job)
+        is_restricted = job.is_shared or bool(self._service.settings.policies)
+        may_be_private = is_restricted and not self.is_direct_message(job.channel)
+        return SlackProgressDisplay(self.progress, job, may_be_private=may_be_private)
 
     def post_ephemeral(self, channel: str, thread: str | None, user: str, message: Message) -> None:
         with _translate_errors():

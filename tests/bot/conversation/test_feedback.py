@@ -89,7 +89,12 @@ def test_ask_the_data_team_posts_the_question_and_the_attempt(bot, slack, api):
     slack.click(answer, "Ask the data team")
     post = slack.wait_reply(None)
     assert (post["channel"], pings(post)) == ("C7", [])
-    assert visible_text(post).splitlines() == ["Finance One asks: orders <!here>", "My attempt: Orders: 4", COUNT]
+    assert visible_text(post).splitlines() == [
+        "Finance One asks: orders <!here>",
+        "Open the thread",
+        "My attempt: Orders: 4",
+        COUNT,
+    ]
 
 
 def test_only_a_steward_locks_or_changes_what_is_locked(bot, slack):
