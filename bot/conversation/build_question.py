@@ -36,9 +36,9 @@ class QuestionBuilder:
         """The answers that the job may follow up on, oldest first."""
         answers = AnswerStore(self.service.team_db)
         if self.job.parent_thread:
-            return answers.list_in_thread(self.job.channel, self.job.parent_thread)
+            return self._keep_earlier(answers.list_in_thread(self.job.channel, self.job.parent_thread))
         if self.job.thread and self.principal.is_direct_message:
-            recent = answers.list_since(self.job.channel, datetime.now(UTC) - DM_MEMORY)
+            recent = self._keep_earlier(answers.list_since(self.job.channel, datetime.now(UTC) - DM_MEMORY))
             last_with_query = [answer for answer in recent if answer.has_query][-1:]
             return [answer for answer in recent if answer in last_with_query or answer in recent[-MAX_DM_ANSWERS:]]
         return []
@@ -69,6 +69,12 @@ class QuestionBuilder:
                 return _make_export_question(self._load(answer_id), self.service.settings.csv_rows)
             case tasks.RunEditedSql(answer_id, sql):
                 return _make_edited_question(self._load(answer_id), sql)
+
+    def _keep_earlier(self, answers: list[StoredAnswer]) -> list[StoredAnswer]:
+        """Leave out, for an edited message, the answers to its old wording and to what came after it."""
+        if self.job.asked_at == self.job.ts:
+            return answers
+        return [answer for answer in answers if float(answer.ts) < float(self.job.asked_at)]
 
     def _load(self, answer_id: int) -> StoredAnswer:
         return AnswerHistory(self.service).load(answer_id, self.principal)

@@ -203,7 +203,8 @@ class ButtonHandler:
             self.home.show(click.user)
 
     def _open_form(self, click: Click, form: Block) -> None:
-        origin = FormOrigin(click.channel, click.value, click.private_response_url, click.is_on_home_tab)
+        value = decode_payload(click.action_id, click.value).encode()  # A menu's value also names its action.
+        origin = FormOrigin(click.channel, value, click.private_response_url, click.is_on_home_tab)
         self.transport.open_form(click.trigger, origin.attach_to(form))
 
     def _post_explanation(self, click: Click, answer_id: int, principal: Principal) -> None:

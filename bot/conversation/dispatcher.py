@@ -126,10 +126,12 @@ class Dispatcher:
         if not self._answers.has_answers(channel):
             self.workers.accept(Job(channel, _WELCOME_TS, None, user, Welcome()))
 
-    def handle_fix_shortcut(self, text: str, *, user: str, channel: str, response_url: str) -> None:
+    def handle_fix_shortcut(
+        self, text: str, snippets: tuple[str, ...] = (), *, user: str, channel: str, response_url: str
+    ) -> None:
         """Fix the SQL in the message on which the "Fix this SQL" shortcut was used."""
-        if contains_sql(text):
-            self._enqueue_fix(text, user, channel, response_url)
+        if snippets or contains_sql(text):
+            self._enqueue_fix(Fix(text, snippets), user, channel, response_url)
         else:
             post = Post(channel, None, render_notice(NO_SQL), response_url=response_url)
             self._background.submit(self._transport.post, post)
@@ -148,7 +150,7 @@ class Dispatcher:
     def _run_fix(self, text: str, user: str, channel: str, response_url: str) -> Message:
         if not text:
             return render_notice(FIX_USAGE)
-        self._enqueue_fix(text, user, channel, response_url)
+        self._enqueue_fix(Fix(text), user, channel, response_url)
         return render_notice("Looking at the query…")
 
     def _run_define(self, text: str, user: str, channel: str, trigger: str) -> Message | None:
@@ -159,5 +161,5 @@ class Dispatcher:
         self._transport.open_form(trigger, FormOrigin(channel).attach_to(command.make_form("", principal)))
         return None
 
-    def _enqueue_fix(self, text: str, user: str, channel: str, response_url: str) -> None:
-        self.workers.accept(Job(channel, make_ts(), None, user, Fix(text), response_url=response_url))
+    def _enqueue_fix(self, task: Fix, user: str, channel: str, response_url: str) -> None:
+        self.workers.accept(Job(channel, make_ts(), None, user, task, response_url=response_url))

@@ -23,6 +23,7 @@ from bot.conversation.parse_recurrence import describe_recurrence
 from bot.conversation.progress import ProgressTracker
 from bot.conversation.reply_access import digest_access, may_still_post
 from bot.conversation.schedules import ScheduleCommands
+from bot.conversation.snippets import inline_snippets
 from bot.conversation.transport import NEEDS_NO_ACCESS, File, PermanentPostError, Post, TransientPostError, Transport
 from bot.render.blocks.answer import render_answer
 from bot.render.blocks.answer_buttons import ButtonOptions
@@ -66,6 +67,8 @@ class ReplyBuilder:
         if isinstance(task, tasks.Scheduled):
             return self._build_scheduled(job, task.schedule_id)
         principal = self._identify(job)
+        if isinstance(task, tasks.Ask | tasks.Overheard | tasks.Fix):
+            task = inline_snippets(task, self.transport)
         return _record_access(self._build_for(job, task, principal), digest_access(principal))
 
     def may_resend(self, job: Job, posts: list[Post]) -> bool:

@@ -15,6 +15,10 @@ class Ask:
 
     kind: ClassVar[str] = "ask"
     text: str
+    snippets: tuple[str, ...] = ()
+    """The IDs of attached files that may hold SQL."""
+    edit_of: str = ""
+    """The `ts` of the message, if this is an edit of it."""
 
 
 @dataclass(frozen=True)
@@ -23,6 +27,8 @@ class Overheard:
 
     kind: ClassVar[str] = "overheard"
     text: str
+    snippets: tuple[str, ...] = ()
+    edit_of: str = ""
 
 
 @dataclass(frozen=True)
@@ -56,6 +62,7 @@ class Fix:
 
     kind: ClassVar[str] = "fix"
     text: str
+    snippets: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)

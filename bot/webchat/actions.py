@@ -126,4 +126,5 @@ def _make_click(press: PressButton, user: str) -> Click:
         ts=make_ts(),
         trigger=press.trigger,
         response_url=None if is_on_home_tab else PRIVATE_RESPONSE_URL,
+        source=f"in {press.thread}",  # A button's value tells the messages of one thread apart.
     )

@@ -57,8 +57,12 @@ def read_text(path: Path) -> str:
 
 
 def decode_file(path: Path) -> DecodedFile:
-    """Decode a file with the first encoding that fits. Raises `ValueError` if none does."""
-    decodings = from_bytes(path.read_bytes(), cp_isolation=_ENCODINGS, threshold=math.inf)
+    return decode_content(path.read_bytes())
+
+
+def decode_content(content: bytes) -> DecodedFile:
+    """Decode a file's bytes with the first encoding that fits. Raises `ValueError` if none does."""
+    decodings = from_bytes(content, cp_isolation=_ENCODINGS, threshold=math.inf)
     preferred = min(decodings, key=lambda decoding: _ENCODINGS.index(decoding.encoding), default=None)
     if preferred is None:
         raise ValueError("this is not a text file. Save it as UTF-8.")
