@@ -83,8 +83,6 @@ function drawUpright(type, labels, series, width, ticks, left) {
   }
 
   const column = Math.min((band * 0.75) / series.length, MAX_COLUMN);
-  const roomForValue = series.length > 1 ? column : band - GAP;
-  const showsValues = series.every(({ values }) => measure(values.map(formatValue)) <= roomForValue);
   const groups = series.map(({ values }, number) => {
     const points = values.flatMap((value, index) => (Number.isFinite(value) ? [{ value, index }] : []));
     const group = shape("g", { class: `series-${number}` });
@@ -97,7 +95,6 @@ function drawUpright(type, labels, series, width, ticks, left) {
       const start = x(index) + (number - series.length / 2) * column;
       const top = y(Math.max(value, 0));
       group.append(shape("rect", { x: start + 1, y: top, width: Math.max(column - 2, 1), height: Math.abs(y(value) - y(0)) }));
-      if (showsValues) group.append(text(formatValue(value), start + column / 2, top - GAP, "middle"));
     }
     return group;
   });
