@@ -52,6 +52,8 @@ class QueryResult:
     """The first month of the fiscal year, after which quarters and years are named."""
     date_ranges: list[DateRange] = field(default_factory=list)
     """The days over which a metric query's tables have rows."""
+    notable_rows: list[int] = field(default_factory=list)
+    """The positions of the rows that a preview must not leave out."""
     is_change_analysis: bool = False
     """The rows are contributions to a change, and the last is their total."""
     assumptions: list[str] = field(default_factory=list)
@@ -95,7 +97,7 @@ class Section:
 
     def format_heading(self, summary: str) -> str:
         """Return the section's text or, where the answer's summary has said that already, its title."""
-        return self.query.subject if self.text == summary and self.query and self.query.subject else self.text
+        return self.query.subject if self.text in summary and self.query and self.query.subject else self.text
 
 
 @dataclass(frozen=True)

@@ -222,6 +222,8 @@ class _Finding:
         risen = [row for row in rows if self._first.find_direction(row.cells) > 0]
         fallen = [row for row in rows if self._first.find_direction(row.cells) < 0]
         subject = f"{self.metric_names[0]} " if len(self._metrics) > 1 else ""
+        if all(self._first.read(row.cells, "change") is None for row in rows):
+            return f"{subject}no group has a figure in both periods, so none can be compared"
         if not risen and not fallen:
             return f"{subject}neither up nor down in any of the {len(rows):,}"
         counts = [f"{verb} in {len(moved):,}" for verb, moved in (("up", risen), ("down", fallen)) if moved]

@@ -107,8 +107,10 @@ def _run_sql(question: str, verified: PastQuery, run: RunContext) -> Answer:
     if not execution.result:
         text = "The verified query for this question does not run. Ask the data team to update it."
         return Answer.from_query("failed", text, query)
-    units = dict(verified.units)
-    query.columns = [replace(column, unit=units.get(column.name.lower(), column.unit)) for column in query.columns]
+    units = dict(verified.units)  # SQL that multiplies a share by 100 has given its column a unit already.
+    query.columns = [
+        replace(column, unit=column.unit or units.get(column.name.lower(), "")) for column in query.columns
+    ]
     query.explanation = explain_query(run.view.warehouse.parse(verified.sql), run.view)
     query.issues += map(warn_of_newer_definition, find_new_terms(question, verified.meanings, verified.time, run.view))
     return answer_with_written_query(query, run)

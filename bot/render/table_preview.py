@@ -1,6 +1,7 @@
 """A few rows of a result as text, the same in a chat and in the terminal."""
 
 from dataclasses import dataclass
+from itertools import islice
 
 from agents.core.answer import QueryResult
 from agents.results.formatting import (
@@ -46,9 +47,12 @@ def build_preview(query: QueryResult, question: str, max_rows: int) -> TablePrev
         extent = _describe_extent(display, len(shown), from_end=False)
         return TablePreview(display.columns, shown, is_figure, extent, display.rows, is_whole=True, is_series=False)
     metric_query = query.metric_query
-    is_series = bool(metric_query and metric_query.grain and not (metric_query.order or metric_query.limit))
+    has_times = any(column.role == "time" for column in query.columns)
+    is_series = bool(metric_query and has_times and not (metric_query.order or metric_query.limit))
     from_end = is_series and not result.truncated
-    rows = result.rows[-max_rows:] if from_end else result.rows[:max_rows]
+    positions = range(len(result.rows))
+    preferred = dict.fromkeys([*query.notable_rows, *(reversed(positions) if from_end else positions)])
+    rows = [result.rows[position] for position in sorted(islice(preferred, max_rows))]
 
     columns = {position: query.columns[position] for position in _choose_columns(query)}
     texts = []
@@ -65,7 +69,7 @@ def build_preview(query: QueryResult, question: str, max_rows: int) -> TablePrev
         headings=[_choose_heading(column, query, question) for column in columns.values()],
         rows=[list(row) for row in zip(*texts, strict=True)],
         numeric=numeric,
-        extent=_describe_extent(result, len(rows), from_end=from_end),
+        extent=_describe_extent(result, len(rows), from_end=from_end and not query.notable_rows),
         cells=[[row[position] for position in columns] for row in rows],
         is_whole=len(rows) == len(result.rows) and not result.truncated and len(columns) == len(query.columns),
         is_series=from_end,

@@ -122,14 +122,14 @@ def _render_finding(text: str, query: QueryResult | None, *, may_be_bold: bool =
 
 
 def _render_figures(section: Section, query: QueryResult, answer: Answer, options: ButtonOptions) -> list[Part | _Rows]:
-    """Render a section's chart and rows, unless its finding has given every figure."""
+    """Render a section's chart, and its rows unless its finding has given every figure."""
+    chart = render_chart(section.chart) if section.chart and not options.is_private else []
     preview = build_preview(query, answer.question, 2)
     if not preview or format_single_number(query):
-        return []
+        return [*chart]
     is_one_row = len(preview.rows) == 1 and preview.is_whole and query.metric_query is not None
     if is_one_row and all(cell.lstrip("+-−") in section.text for cell in preview.rows[0]):
-        return []
-    chart = render_chart(section.chart) if section.chart and not options.is_private else []
+        return [*chart]
     return [*chart, _Rows(query, has_chart=bool(chart))]
 
 
@@ -139,8 +139,10 @@ def _render_sql(query: QueryResult, answer: Answer, answer_id: int) -> list[Part
         return []
     if answer.intent != "write":
         return [*kit.code(query.sql)]
-    sql = query.sql[:MAX_SQL_CHARACTERS]
-    rest = kit.small_print("The query is longer. Edit SQL shows all of it." if sql != query.sql else "")
+    sql = query.sql
+    if len(sql) > MAX_SQL_CHARACTERS:
+        sql = sql[:MAX_SQL_CHARACTERS].rsplit("\n", 1)[0]
+    rest = kit.small_print("This is only the start of the query. Edit SQL shows all of it." if sql != query.sql else "")
     rest += render_query_buttons(query, answer, answer_id)
     return [Piece(kit.folded("SQL", [*kit.code_sections(sql), *rest]), [*kit.code(sql), *rest])]
 

@@ -56,7 +56,7 @@ def _render_data_table(preview: TablePreview, caption: str, page_size: int) -> B
 
 def _list_sort_keys(cells: list[Cell], is_amount: bool) -> list[float | None]:
     """Return what a column's cells sort by, so that $90 comes before $100 and March before April. Text has None."""
-    if is_amount:
+    if is_amount:  # Figures that come as text each have their own unit, and so no order.
         return [float(cell) if is_number(cell) and math.isfinite(cell) else None for cell in cells]
     days = [parse_first_day(cell) if isinstance(cell, str) and "-" in cell else None for cell in cells]
     return [day.toordinal() if day and len(set(days)) > 1 else None for day in days]

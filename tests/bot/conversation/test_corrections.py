@@ -100,6 +100,13 @@ def test_verified_sql_warns_once_its_metric_changes_to_another_figure(team, askw
         assert (figure(shown), codes(shown)) == (("verified", [[150.75]]), expected)
 
 
+def test_a_correction_that_scales_a_share_is_shown_in_its_own_unit(team, askwell, tmp_path):
+    askwell("import", store.write(tmp_path, MODEL.replace("name: RPS,", "name: RPS, unit: share,")))
+    for sql in ["SELECT 0.25 AS rps FROM bands LIMIT 1", "SELECT 100.0 * count(*) / 8 AS rps FROM bands"]:
+        askwell("verify", "RPS", sql)
+        assert "25.0%" in team.ask("RPS").text
+
+
 def test_a_follow_up_is_verified_under_its_whole_question_and_not_its_words(team):
     follow_up = team.ask("by band", after=team.ask("revenue"))
     form = team.press(follow_up, "Verify", "Dana")

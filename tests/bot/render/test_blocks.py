@@ -5,6 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from agents.core.answer import Answer, FoundTable, QueryResult, Section, Suggestion
+from agents.core.chart import ChartPanel, ChartSpec
 from agents.core.question import MetricQuestion
 from bot.render.blocks.answer import render_answer
 from bot.render.blocks.payloads import AskButton, MalformedPayload, MetricQueryButton, decode_payload
@@ -96,3 +97,21 @@ def test_a_follow_up_button_carries_its_metric_query():
 def test_a_malformed_button_is_refused(action_id, value):
     with pytest.raises(MalformedPayload):
         decode_payload(action_id, value)
+
+
+def test_a_cut_table_keeps_its_notable_rows():
+    query = QueryResult(
+        result=Result(["day", "text"], [[f"day {n}", "x" * 60] for n in range(300)]), notable_rows=[250]
+    )
+    assert "day 250" in read(Answer.from_query("answered", "Some days.", query))
+
+
+def test_one_number_keeps_its_chart():
+    chart = ChartSpec("Orders", ["Mon", "Tue"], [ChartPanel("Orders", "share", {"": [0.25, 0.5]})], is_over_time=True)
+    section = Section("Orders: 79", QueryResult(result=Result(["orders"], [[79]])), chart)
+    [message] = render_answer(Answer("answered", section.text, sections=[section]), 1)
+    [native] = [block["chart"] for block in message.blocks if block["type"] == "data_visualization"]
+    assert ([point["value"] for point in native["series"][0]["data"]], native["axis_config"]["y_label"]) == (
+        [25, 50],
+        "%",
+    )
