@@ -48,7 +48,9 @@ def build_preview(query: QueryResult, question: str, max_rows: int) -> TablePrev
         return TablePreview(display.columns, shown, is_figure, extent, display.rows, is_whole=True, is_series=False)
     metric_query = query.metric_query
     has_times = any(column.role == "time" for column in query.columns)
-    is_series = bool(metric_query and has_times and not (metric_query.order or metric_query.limit))
+    is_series = bool(
+        metric_query and metric_query.grain and has_times and not (metric_query.order or metric_query.limit)
+    )
     from_end = is_series and not result.truncated
     positions = range(len(result.rows))
     preferred = dict.fromkeys([*query.notable_rows, *(reversed(positions) if from_end else positions)])

@@ -2,6 +2,7 @@
 
 import logging
 import sys
+import warnings
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 
@@ -63,4 +64,5 @@ def run_app(service: Service, client: WebClient, identity: SlackResponse) -> Ite
 
 
 def _silence_library_warnings() -> None:
+    warnings.filterwarnings("ignore", ".*assistant.threads.setStatus")  # It is only the fallback.
     logging.getLogger("slack_bolt.App").addFilter(lambda record: "`token` will be unused" not in record.getMessage())
