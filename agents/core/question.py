@@ -1,6 +1,7 @@
 """What goes into the agents: a question, with its thread and whatever a button or schedule has settled."""
 
 from dataclasses import dataclass
+from datetime import date
 from typing import Literal
 
 from kg.semantic.query import MetricQuery
@@ -11,6 +12,15 @@ Intent = Literal["write", "find", "fix", "qa", "other"]
 Effort = Literal["quick", "auto", "deep"]
 
 _MAX_SEARCHED_NOTE_CHARACTERS = 1000
+
+
+@dataclass(frozen=True)
+class Overview:
+    """An earlier digest, or check for unusual days."""
+
+    question: str
+    """In words that need no thread."""
+    day: date
 
 
 @dataclass(frozen=True)
@@ -30,10 +40,12 @@ class ThreadMessage:
     """Those of an analysis that follow the first, whose query is `sql` and `metric_query`."""
     doubt: str = ""
     """The point that the answer left open."""
+    overview: Overview | None = None
+    """What a follow-up changes in place of a metric query, if the answer was an overview."""
 
     @property
     def has_query(self) -> bool:
-        return bool(self.sql or self.metric_query or self.is_withheld)
+        return bool(self.sql or self.metric_query or self.is_withheld or self.overview)
 
 
 @dataclass(frozen=True)

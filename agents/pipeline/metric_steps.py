@@ -38,7 +38,7 @@ def edit_previous_query(state: QuestionState) -> Answer | Pass:
     if not last_answer.metric_query and not gives_same_figures(previous, last_answer.sql, run):
         return Pass("The last answer came from verified SQL that no metric matches, so I cannot change it.")
     if is_change_question(question.text):
-        outcome = _try_change_analysis(
+        outcome = try_change_analysis(
             state, lambda: parse_change_question(question.text, previous, run.view, run.calendar)
         )
     else:
@@ -78,7 +78,7 @@ def try_metric_question(state: QuestionState, asked: MetricQuestion) -> Answer |
     """Answer a metric query that needs no parsing."""
     parsed = ParsedQuery(asked.metric_query)
     if asked.explain_change:
-        return _try_change_analysis(state, lambda: ChangeQuestion(state.question.text, parsed, 0))
+        return try_change_analysis(state, lambda: ChangeQuestion(state.question.text, parsed, 0))
     return _try_metric_query(state, lambda: parsed)
 
 
@@ -88,7 +88,7 @@ def parse_as_change_question(state: QuestionState) -> Answer | Pass:
     text = state.question.text
     if not _has_own_words(state.question):
         return Pass()
-    outcome = _try_change_analysis(state, lambda: parse_change_question(text, None, run.view, run.calendar))
+    outcome = try_change_analysis(state, lambda: parse_change_question(text, None, run.view, run.calendar))
     return _note_ignored_thread(outcome, state)
 
 
@@ -161,7 +161,9 @@ def _try_metric_query(state: QuestionState, parse: Callable[[], ParsedQuery | No
     return _try_semantic_model(state, answer, explain_change=False)
 
 
-def _try_change_analysis(state: QuestionState, parse: Callable[[], ChangeQuestion | None]) -> Answer | Pass:
+def try_change_analysis(state: QuestionState, parse: Callable[[], ChangeQuestion | None]) -> Answer | Pass:
+    """Answer why a metric changed, if `parse` finds such a question."""
+
     def answer() -> Answer | None:
         change_question = parse()
         if not change_question:

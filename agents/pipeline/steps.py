@@ -14,6 +14,7 @@ STEPS: tuple[Step, ...] = (
     watch_steps.give_overview,
     # Edited SQL, a CSV file or a short follow-up refers to a query that exists already.
     saved_steps.run_exact_sql,
+    watch_steps.follow_up_overview,
     metric_steps.edit_previous_query,
     # Where the text cannot be taken as it stands, the router reads it first.
     routing.route_if_context_matters,

@@ -4,10 +4,16 @@ from dataclasses import replace
 from datetime import date
 
 from agents.core.answer import Answer
+from agents.core.question import Overview
+from agents.pipeline.metric_steps import try_change_analysis
 from agents.pipeline.state import Pass, QuestionState
-from agents.router import follows_own_answer
-from agents.watch.digest import answer_digest
+from agents.router import asks_about_data, follows_own_answer, may_edit_unasked
+from agents.watch.digest import answer_digest, list_comparisons
+from agents.watch.digest_request import read_request
+from agents.watch.follow_ups import explain_unusual, read_why, reword_overview
 from agents.watch.unusual import answer_unusual
+from kg.metric_questions.change_questions import is_change_question
+from kg.semantic.query import Unanswerable
 from kg.taught.matching import VerifiedQueries
 from kg.taught.question_periods import set_day
 
@@ -36,6 +42,36 @@ def give_overview(state: QuestionState) -> Answer | Pass:
         text = "I can no longer work that out: its metrics or its filter are not available here. Ask it again."
         return Answer("declined", text, overview_day=run.calendar.now.date())
     return Pass()
+
+
+def follow_up_overview(state: QuestionState) -> Answer | Pass:
+    """Give the thread's overview again for another period, filter or metric, or explain what it found."""
+    question = state.question
+    run = state.run
+    overview = question.last_query_answer.overview if question.last_query_answer else None
+    if not overview or question.intent is not None or (question.overheard and not may_edit_unasked(question)):
+        return Pass()
+    if asks_about_data(question.text) or any(VerifiedQueries(run.view, run.calendar).iter_entries(question.text)):
+        return Pass()
+    try:
+        if is_change_question(question.text):
+            return _explain_overview(overview, state)
+        text = reword_overview(overview.question, question.text, run)
+    except Unanswerable as error:
+        return Pass(str(error))
+    answer = (answer_digest(text, run) or answer_unusual(text, run)) if text else None
+    return replace(answer, question=text or "", overview_day=run.calendar.now.date()) if answer else Pass()
+
+
+def _explain_overview(overview: Overview, state: QuestionState) -> Answer | Pass:
+    """Answer "why?" about the days that an overview covered, even if it is asked on a later day."""
+    text = state.question.text
+    run = state.run
+    then = replace(run, calendar=set_day(run.calendar, overview.day))
+    if request := read_request(overview.question, then):
+        return try_change_analysis(state, lambda: read_why(text, list_comparisons(request, then), run))
+    answer = explain_unusual(overview.question, text, then)
+    return replace(answer, overview_day=overview.day) if answer else Pass()
 
 
 def give_routed_overview(state: QuestionState) -> Answer | Pass:

@@ -28,6 +28,9 @@ _SPARSE_SHARE_CHANGE = 0.3
 _MIN_AMOUNTS = 5
 _MAX_SMALL_COUNT = 20
 _ROUNDING = 1e-7
+_QUIET_DAY_SHARE = 0.05
+_COLLAPSE_FACTOR = 6
+_MAX_COLLAPSED_SHARE = 0.02
 
 
 @dataclass(frozen=True)
@@ -126,7 +129,17 @@ def _predict_from(
         low, high = round(min(low, fit.expected - 1)), round(max(high, fit.expected + 1))
     floor = 0.0 if values.min() >= 0 else -math.inf
     expected = max(fit.expected, floor)
-    return (expected, min(max(low, floor), expected), max(high, expected)), fit.is_steady
+    low = max(low, floor, _find_collapse_limit(values, expected))
+    return (expected, min(low, expected), max(high, expected)), fit.is_steady
+
+
+def _find_collapse_limit(values: Floats, expected: float) -> float:
+    """Return a figure far below even the quiet days, for a series so spread out that its range would reach zero."""
+    limit = min(float(np.quantile(values, _QUIET_DAY_SHARE, method="lower")), expected) / _COLLAPSE_FACTOR
+    if _are_whole(values):
+        limit = math.floor(limit)
+    is_rare = np.mean(values[:-WEEK] < limit) <= _MAX_COLLAPSED_SHARE  # The last days may be part of the collapse.
+    return limit if limit > 0 and is_rare else -math.inf
 
 
 def _predict_sparse(values: Floats, is_same_weekday: np.ndarray) -> tuple[float, float, float] | None:

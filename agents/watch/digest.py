@@ -12,14 +12,16 @@ from agents.core.run_context import RunContext
 from agents.results.formatting import format_heading, format_signed, is_number
 from agents.results.periods import format_dates
 from agents.watch.data_end import DataEnd, find_early_end
+from agents.watch.digest_mover import find_mover
 from agents.watch.digest_periods import Periods, match_periods, name_default_period
-from agents.watch.digest_request import DigestRequest, read_request, split_opening
+from agents.watch.digest_request import MAX_FEATURED, read_request
 from agents.watch.digest_rows import DigestRow, KeyMetric, OverScanLimit, build_row, name_metric
 from agents.watch.digest_table import format_change, format_figure, name_notes, tabulate_digest
 from agents.watch.key_metrics import list_key_metrics
+from agents.watch.scope import Scope
 from agents.writer.change_analysis import answer_change_question
 from agents.writer.contributions import SHOWN_VALUES
-from agents.writer.figures import are_level
+from agents.writer.figures import join_words
 from agents.writer.follow_ups import suggest_query
 from kg.metric_questions.change_questions import ChangeQuestion
 from kg.metric_questions.parser import ParsedQuery
@@ -31,27 +33,23 @@ from kg.semantic.query import MetricQuery, Unanswerable, to_grain
 from kg.semantic.spec import GRAINS
 from kg.text.periods import Period
 
-MAX_FEATURED = 12
-MAX_UNFEATURED = 6
 _OTHER_PERIODS = ("last week", "last month", "this month")
 
 
 def answer_digest(text: str, run: RunContext) -> Answer | None:
     """Answer with the key metrics, or return None unless every word of the text asks for them. No model is called."""
-    opening = split_opening(text)
-    metrics = list_key_metrics(run, MAX_FEATURED + 1) if opening else []
-    if not opening or not metrics:
-        return None
-    is_featured = metrics[0].featured
-    request = read_request(*opening, metrics[: MAX_FEATURED if is_featured else MAX_UNFEATURED], run)
+    request = read_request(text, run)
     if not request:
         return None
     run.report_step("working out the key metrics")
     try:
-        answer = _answer_request(request, replace(run, llm=None))
+        answer, _ = _answer_request(request, replace(run, llm=None))
     except OverScanLimit as over:
         return Answer("clarify", over.offer.summary, sections=over.offer.sections)
-    if answer.query and not is_featured:
+    if request.is_named:
+        return answer
+    metrics = list_key_metrics(run, MAX_FEATURED + 1)
+    if answer.query and not metrics[0].featured:
         answer.query.assumptions.append(
             "No metric is marked `featured: true` in the model, so these are the most asked, and then the first."
         )
@@ -60,12 +58,23 @@ def answer_digest(text: str, run: RunContext) -> Answer | None:
     return answer
 
 
-def _answer_request(request: DigestRequest, run: RunContext) -> Answer:
+def list_comparisons(request: Scope, run: RunContext) -> list[MetricQuery]:
+    """Return the query for each change that a digest shows, starting with the one that it leads with."""
+    try:
+        _, rows = _answer_request(request, replace(run, llm=None))
+    except OverScanLimit:
+        return []
+    mover = find_mover(rows, run)
+    ranked = sorted(rows, key=lambda row: row is not mover)
+    return [_make_comparison(row, row.periods) for row in ranked if row.periods]
+
+
+def _answer_request(request: Scope, run: RunContext) -> tuple[Answer, list[DigestRow]]:
     calendar = run.calendar
     today = calendar.now.date()
     asked = calendar.parse_period(request.period or name_default_period(calendar, today))
     if not asked or not asked.start or not EARLIEST_DAY <= asked.start <= today:
-        return Answer("declined", "I need a period that has a start and has begun, such as “last month”.")
+        return Answer("declined", "I need a period that has a start and has begun, such as “last month”."), []
 
     keys = []
     gaps = [(name_metric(metric), "I could not apply that filter, so it is left out.") for metric in request.unfit]
@@ -79,31 +88,38 @@ def _answer_request(request: DigestRequest, run: RunContext) -> Answer:
     end = min(common_end.end, today) if common_end else today
     phrase = request.period or name_default_period(calendar, end)
     if common_end and request.period and end <= asked.start:
-        return _decline_for_lack_of_data(asked, common_end, run)
+        return _decline_for_lack_of_data(asked, common_end, run), []
 
     asked = calendar.parse_period(phrase) or asked
     grain = min((key.stored_grain for key in keys if key.has_time), key=GRAINS.index, default="day")
-    periods = match_periods(asked, end, grain, calendar)
-    rows = [build_row(key, phrase, end, data_end, run) for key, data_end in zip(keys, data_ends, strict=True)]
+    yearly = request.is_against_last_year
+    periods = match_periods(asked, end, grain, calendar, against_last_year=yearly)
+    rows = [
+        build_row(key, phrase, end, data_end, run, against_last_year=yearly)
+        for key, data_end in zip(keys, data_ends, strict=True)
+    ]
     gaps += [(row.key.name, note) for row in rows if row.has_gap for note in row.notes]
     if not any(row.now for row in [row for row in rows if row.periods] or rows):
-        return Answer("declined", " ".join([f"I have no key metric for {format_dates(asked)}.", *name_notes(gaps)]))
+        return Answer("declined", " ".join([f"I have no key metric for {format_dates(asked)}.", *name_notes(gaps)])), []
 
-    subject = f"Key metrics{_describe_filter(keys, run)}, {format_dates(periods.now)}"
+    title = join_words([key.name for key in keys]) if request.is_named else "Key metrics"
+    subject = f"{title}{_describe_filter(keys, run)}, {format_dates(periods.now)}"
     query = tabulate_digest(rows, periods, subject, run)
     query.issues[:0] = [Issue("warning", "not_compared", text) for text in name_notes(gaps)]
-    mover = _find_mover(rows)
+    mover = find_mover(rows, run)
     cause, tables = _explain_move(mover, run) if mover else ("", [])
     sentences = [f"{subject}{_describe_comparison(rows, periods, asked)}."]
     if common_end:
         sentences.append(common_end.message)
-    sentences += [_describe_move(mover), cause] if mover else []
+    sentences += [_describe_move(mover, is_alone=len(rows) == 1), cause] if mover else []
     answer = Answer.from_query("answered", " ".join(filter(None, sentences)), query)
     answer.mentioned_tables = tables
     definitions = (entry for row in rows for figure in row.figures for entry in figure.answer.definitions)
     answer.definitions = list(dict.fromkeys(definitions))
     answer.suggestions = list(_iter_follow_ups(rows, mover, bool(cause), asked, run))
-    return answer
+    if not request.is_named:
+        answer.suggestions += _suggest_periods(rows, asked, run)
+    return answer, rows
 
 
 def _find_data_ends(keys: list[KeyMetric], asked: Period, run: RunContext) -> list[DataEnd | None]:
@@ -149,25 +165,11 @@ def _describe_comparison(rows: list[DigestRow], periods: Periods, asked: Period)
     return f", against {format_dates(periods.previous)}{' (whole days only)' if is_cut else ''}"
 
 
-def _find_mover(rows: list[DigestRow]) -> DigestRow | None:
-    """Return the row that changed most against the period before, relative to its size.
-
-    A growth rate or a running total is made from other periods, so its change counts only if no other metric has one.
-    """
-    moved = [
-        row
-        for row in rows
-        if row.now and row.previous and row.compute_change(row.previous)[1]
-        if not are_level(row.now.value, row.previous.value)
-    ]
-    plain = [row for row in moved if not any(source.timings for source in row.key.sources)]
-    return max(plain or moved, key=lambda row: abs(row.compute_change(row.previous)[1] or 0), default=None)
-
-
-def _describe_move(row: DigestRow) -> str:
+def _describe_move(row: DigestRow, *, is_alone: bool) -> str:
     change = format_change(row, row.previous)
     direction = "down" if (row.compute_change(row.previous)[0] or 0) < 0 else "up"
-    return f"{row.key.name} moved most: {direction} {change.lstrip('+-')}, to {format_figure(row.now)}."
+    verb = "went" if is_alone else "moved most:"
+    return f"{row.key.name} {verb} {direction} {change.lstrip('+-')}, to {format_figure(row.now)}."
 
 
 def _make_comparison(row: DigestRow, periods: Periods) -> MetricQuery:
@@ -201,7 +203,7 @@ def _explain_move(row: DigestRow, run: RunContext) -> tuple[str, list[str]]:
 def _iter_follow_ups(
     rows: list[DigestRow], mover: DigestRow | None, has_cause: bool, asked: Period, run: RunContext
 ) -> Iterator[Suggestion]:
-    """Offer the breakdown and the trend of what moved most, and the digest of other periods."""
+    """Offer the breakdown and the trend of what moved most."""
     model = run.view.semantic_model
     if mover and mover.periods and has_cause:
         label = f"Why did {mover.key.name} change?"
@@ -210,6 +212,9 @@ def _iter_follow_ups(
         grain = max("week" if asked.unit in ("day", "week") else "month", lead.key.stored_grain, key=GRAINS.index)
         trend = lead.key.parsed.metric_query.model_copy(update={"grain": to_grain(grain)})
         yield suggest_query(trend, model, f"{lead.key.name} by {grain}")
+
+
+def _suggest_periods(rows: list[DigestRow], asked: Period, run: RunContext) -> Iterator[Suggestion]:
     if not any(row.key.parsed.metric_query.conditions or row.key.parsed.metric_query.filters for row in rows):
         others = [phrase for phrase in _OTHER_PERIODS if run.calendar.parse_period(phrase) != asked]
         yield from (Suggestion(phrase.capitalize(), f"Key metrics for {phrase}") for phrase in others[:2])

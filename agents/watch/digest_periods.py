@@ -27,7 +27,9 @@ def name_default_period(calendar: Calendar, end: date) -> str:
     return "this month" if last_day >= calendar.now.date().replace(day=1) else f"{last_day:%B %Y}"
 
 
-def match_periods(asked: Period, end: date, stored_grain: str, calendar: Calendar) -> Periods:
+def match_periods(
+    asked: Period, end: date, stored_grain: str, calendar: Calendar, *, against_last_year: bool = False
+) -> Periods:
     """Keep a period's days before `end`, and find as many earlier ones. Weeks, and less, keep their weekdays."""
     calendar = set_day(calendar, end)
     now = cut_for_comparison(asked, MetricQuery(metrics=[]), stored_grain, calendar) or asked
@@ -35,7 +37,7 @@ def match_periods(asked: Period, end: date, stored_grain: str, calendar: Calenda
     previous = shift_back(now, *(("week", 1) if is_under_a_week else (now.unit, now.count)), calendar)
     has_weekdays = is_under_a_week or now.unit == "week"
     last_year = shift_back(now, *(("week", _WEEKS_PER_YEAR) if has_weekdays else ("year", 1)), calendar)
-    return Periods(now, previous, last_year)
+    return Periods(now, last_year if against_last_year else previous, last_year)
 
 
 def has_same_days(one: Period, other: Period | None) -> bool:

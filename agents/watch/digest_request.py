@@ -1,18 +1,24 @@
-"""Reads "how are we doing?" and its like, with any period and filter."""
+"""Reads "how are we doing?" and its like, with any metrics, period and filter."""
 
 import re
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 
 from agents.core.run_context import RunContext
-from kg.metric_questions.parser import ParsedQuery, parse_follow_up
+from agents.watch.key_metrics import list_key_metrics
+from agents.watch.scope import Scope, edit_scope, is_plain, split_metrics
+from kg.metric_questions.parser import ParsedQuery, parse_question
 from kg.semantic.query import MetricQuery, Unanswerable
-from kg.semantic.spec import Metric
 from kg.text.normalize import strip_courtesies
+from kg.text.periods import Calendar
 
-_US = r"(?:we|things|(?:the |our )?(?:business|company|numbers))"
+MAX_FEATURED = 12
+MAX_UNFEATURED = 6
+_IS = r"(?: are|'re| is|'s|s| was| were| have| has)"
+_DOING = r"(?:doing|going|looking|performing|tracking)"
+_US = r"(?:we|it(?= going)|things|(?:the |our )?(?:business|company|numbers))"
 _LEAD = r"(?:(?:can|could) you )?(?:(?:give|show|send|get|tell)(?: me| us)? |what(?:'s|'re| is| are| were) )?"
 _OPENING = re.compile(
-    rf"(?:how(?: are|'re| is|'s|s| was| were| have| has) {_US}(?: been)? (?:doing|going|looking|performing)"
+    rf"(?:how{_IS} {_US}(?: been)? {_DOING}"
     rf"|how(?: did| have| has) {_US} (?:do|done|go|perform|performed)"
     r"|how(?: is|'s|s| was) (?:the |our )?business"
     rf"|{_LEAD}(?:(?:the|our|my|an?) )?(?:(?P<pace>daily|weekly|monthly|quarterly|yearly|annual) )?"
@@ -27,49 +33,53 @@ _PERIOD_BY_PACE = {
     "yearly": "last year",
     "annual": "last year",
 }
-_PREPOSITION = re.compile(r"^(?:in|for|during|over|on|of|so far) ")
-_SCOPE_FIELDS = {"metrics", "period", "conditions", "filters"}
+_PREPOSITION = re.compile(r"^(?:in|for|during|over|on|of|with|so far) ")
+_OF_SUBJECT = re.compile(rf"how{_IS} (?P<subject>.+?)(?: been)? {_DOING}(?:,? (?P<rest>.+))?")
+_SMALL_TALK = re.compile(rf"how{_IS} it going(?: today)?")
+_OF_PERIOD = re.compile(r"how (?:was|did|has) (?P<period>.+?)(?: go| been)?")
+_AGAINST_LAST_YEAR = re.compile(r",? ?\b(?:vs\.?|versus|against|compared (?:to|with)) (?:last year|a year ago)$")
 
 
-@dataclass(frozen=True)
-class DigestRequest:
-    """What a digest is to cover."""
-
-    period: str
-    """Empty if the question names none."""
-    readings: list[ParsedQuery]
-    """Each metric with the question's filter, and without a period."""
-    unfit: list[Metric] = field(default_factory=list)
-    """The metrics to which the filter does not apply, or not in just one way."""
-
-
-def split_opening(text: str) -> tuple[str, str] | None:
-    """Return the period that a word such as "weekly" implies and the words after the opening, or None without one."""
-    match = _OPENING.fullmatch(strip_courtesies(text).rstrip("?!. "))
-    return (_PERIOD_BY_PACE.get(match["pace"], ""), match["rest"] or "") if match else None
+def read_request(text: str, run: RunContext) -> Scope | None:
+    """Return what a digest is to cover, or None unless every word of the text asks for one."""
+    opening = _split_opening(text, run.calendar)
+    if not opening:
+        return None
+    period, rest = opening
+    rest, against_last_year = _AGAINST_LAST_YEAR.subn("", rest)
+    scope = _read_clauses(rest, run)
+    if not scope or not scope.readings:
+        return None
+    period = scope.period or period or ("this year" if against_last_year else "")
+    return replace(scope, period=period, is_against_last_year=bool(against_last_year))
 
 
-def read_request(implied_period: str, rest: str, metrics: list[Metric], run: RunContext) -> DigestRequest | None:
-    """Read the words after the opening as a period and a filter, or return None if they say anything else."""
-    phrase = _PREPOSITION.sub("", rest)
-    if not rest or run.calendar.parse_period(phrase):
-        return DigestRequest(phrase or implied_period, [ParsedQuery(MetricQuery(metrics=[m.name])) for m in metrics])
+def _split_opening(text: str, calendar: Calendar) -> tuple[str, str] | None:
+    """Return the period that the opening implies, as "weekly" does, and the other words. None without an opening."""
+    words = strip_courtesies(text).rstrip("?!. ")
+    if _SMALL_TALK.fullmatch(words):
+        return None
+    if match := _OPENING.fullmatch(words):
+        return _PERIOD_BY_PACE.get(match["pace"], ""), match["rest"] or ""
+    if match := _OF_SUBJECT.fullmatch(words):
+        return "", f"{match['subject']} {match['rest'] or ''}".strip()
+    match = _OF_PERIOD.fullmatch(words)
+    return (match["period"], "") if match and calendar.parse_period(match["period"]) else None
 
-    readings = []
-    unfit = []
-    periods = set()
-    for metric in metrics:
-        try:
-            parsed = parse_follow_up(rest, MetricQuery(metrics=[metric.name]), run.view, run.calendar)
-        except Unanswerable:
-            parsed = None
-        if not parsed or not parsed.is_certain:
-            unfit.append(metric)
-            continue
-        query = parsed.metric_query
-        fields = query.dump_fields().keys()
-        if query.metrics != [metric.name] or not {"metrics"} < fields <= _SCOPE_FIELDS or query.uses_date_parts:
-            return None
-        periods.add(query.period)
-        readings.append(replace(parsed, metric_query=query.model_copy(update={"period": "", "term_uses": []})))
-    return DigestRequest(periods.pop() or implied_period, readings, unfit) if len(periods) == 1 else None
+
+def _read_clauses(clauses: str, run: RunContext) -> Scope | None:
+    """Read words as metrics, a period and a filter, or return None if they say anything else."""
+    metrics = list_key_metrics(run, MAX_FEATURED)
+    metrics = metrics if metrics and metrics[0].featured else metrics[:MAX_UNFEATURED]
+    scope = Scope([ParsedQuery(MetricQuery(metrics=[metric.name])) for metric in metrics])
+    bare = _PREPOSITION.sub("", clauses)
+    if not clauses or run.calendar.parse_period(bare):
+        return replace(scope, period=bare)
+    try:
+        named = parse_question(bare, run.view, run.calendar)
+    except Unanswerable:
+        return None
+    if named:
+        return Scope(split_metrics([named]), named.metric_query.period, is_named=True) if is_plain(named) else None
+    edited = edit_scope(scope, clauses, run)
+    return edited if edited and not edited.is_named else None

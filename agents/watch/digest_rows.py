@@ -122,7 +122,9 @@ def name_metric(metric: Metric) -> str:
     return name[:1].upper() + name[1:]
 
 
-def build_row(key: KeyMetric, phrase: str, end: date, data_end: DataEnd | None, run: RunContext) -> DigestRow:
+def build_row(
+    key: KeyMetric, phrase: str, end: date, data_end: DataEnd | None, run: RunContext, *, against_last_year: bool
+) -> DigestRow:
     """Fetch a metric's figures for a period's days before `end`. Raises `OverScanLimit`."""
     asked = run.calendar.parse_period(phrase)
     row = DigestRow(key)
@@ -131,7 +133,9 @@ def build_row(key: KeyMetric, phrase: str, end: date, data_end: DataEnd | None, 
         row.notes.append("This has no date, so the figure is for all time.")
         return row
 
-    row.periods = periods = match_periods(asked, end, key.stored_grain, run.calendar)
+    row.periods = periods = match_periods(
+        asked, end, key.stored_grain, run.calendar, against_last_year=against_last_year
+    )
     is_late = data_end is not None and data_end.end < (periods.now.end or date.max)
     if data_end and is_late and data_end.end <= (periods.now.start or date.min):
         row.notes.append(f"{data_end.message} So there is no figure.")

@@ -1,9 +1,9 @@
 """Asks the warehouse how far a table is loaded, which tells late data from a drop."""
 
-import math
 import re
 from dataclasses import dataclass
 from datetime import date, timedelta
+from statistics import median
 
 from sqlglot import exp
 
@@ -22,6 +22,7 @@ _DAY = timedelta(days=1)
 _WEEK = timedelta(weeks=1)
 _COMPARED_WEEKS = 12
 _RARE = 0.05
+_RARE_IN_QUIET_TABLE = 0.005
 _EARLY_MINUTES = 30
 _CLOCK_CHANGE_MINUTES = 60
 _TIME_OF_DAY = re.compile(r"[ T](\d\d):(\d\d)")
@@ -96,13 +97,18 @@ def _probe(source: MeasureSource, period: Period, run: RunContext, *, by_day: bo
 def _find_missing_days(table: str, rows: dict[date, int], last: date, end: date) -> Lateness | None:
     """Find days after the last row that would seldom all be empty. A weekend, or a lull in a quiet table, often is."""
     first = min(rows, default=last)
+    are_empty: dict[int, list[bool]] = {}
+    for age in range(min(_COMPARED_WEEKS * _WEEK.days, (last - first).days + 1)):
+        day = last - age * _DAY
+        are_empty.setdefault(day.weekday(), []).append(day not in rows)
+    # A few weeks of one weekday can all have rows by luck, so the typical weekday counts too.
+    typical = median(sum(days) / len(days) for days in are_empty.values())
     chance = 1.0
     for offset in range(1, (end - last).days):
-        latest_alike = last + offset * _DAY - math.ceil(offset / _WEEK.days) * _WEEK
-        alike = [day for weeks in range(_COMPARED_WEEKS) if (day := latest_alike - weeks * _WEEK) >= first]
+        alike = are_empty.get((last + offset * _DAY).weekday(), [])
         # One empty day among them may be a holiday.
-        chance *= max(sum(day not in rows for day in alike) - 1, 0) / max(len(alike) - 1, 1)
-        if chance < _RARE:
+        chance *= max((sum(alike) - 1) / max(len(alike) - 1, 1), typical)
+        if chance < (_RARE_IN_QUIET_TABLE if typical else _RARE):
             return Lateness(last + _DAY, f"`{table}` has no rows after {format_day(last)}.")
     return None
 

@@ -10,6 +10,7 @@ from agents.results.periods import format_dates
 from agents.watch.daily_series import DailySeries, SeriesUnavailable, fetch_daily_series
 from agents.watch.detector import MIN_HISTORY_DAYS
 from agents.watch.explain_days import describe_days, explain_series, format_days, show_series
+from agents.watch.scope import Scope
 from agents.watch.unusual_questions import parse_unusual_question
 from kg.metric_questions.parser import ParsedQuery
 from kg.metric_questions.to_text import query_to_text
@@ -37,10 +38,29 @@ def answer_unusual(text: str, run: RunContext) -> Answer | None:
     return answer
 
 
-def _check(asked: list[ParsedQuery], run: RunContext) -> Answer:
+def explain_finding(scope: Scope, direction: int, run: RunContext) -> tuple[ParsedQuery, Answer] | None:
+    """Say who accounts for the first metric with unusual days, if one has any. A `direction` picks high or low days."""
+    period, _ = _choose_days(scope.period or DEFAULT_PERIOD, run.calendar)
+    if not period:
+        return None
+    for parsed in scope.readings:
+        try:
+            series = fetch_daily_series(parsed.metric_query, period, run)
+        except Unanswerable:
+            continue
+        if days := [day for day in _list_unusual_days(series) if series.judgements[day].direction != -direction]:
+            sections = explain_series(series, days, run)
+            cause = sections[1].text if len(sections) > 1 else "I found no breakdown that adds up to it."
+            summary = f"{sections[0].text}\n{cause}"
+            return parsed, Answer("answered", summary, sections=sections, definitions=series.definitions)
+    return None
+
+
+def _check(scope: Scope, run: RunContext) -> Answer:
+    asked = scope.readings
     if not asked:
         return Answer("declined", "I know no metric to check. Ask a steward to define one.")
-    period, remark = _choose_days(asked[0].metric_query.period or DEFAULT_PERIOD, run.calendar)
+    period, remark = _choose_days(scope.period or DEFAULT_PERIOD, run.calendar)
     if not period:
         return Answer("declined", remark)
 
@@ -53,7 +73,7 @@ def _check(asked: list[ParsedQuery], run: RunContext) -> Answer:
             series = fetch_daily_series(parsed.metric_query, period, run)
         except Unanswerable as error:
             if isinstance(error, Ambiguous) and len(asked) == 1:
-                candidates = [_restore_period(candidate, parsed) for candidate in error.candidates]
+                candidates = [_restore_period(candidate, scope.period) for candidate in error.candidates]
                 raise Ambiguous(str(error), candidates) from error
             over_limit = error.answer if isinstance(error, SeriesUnavailable) else over_limit
             name = query_to_text(MetricQuery(metrics=parsed.metric_query.metrics), run.view.semantic_model)
@@ -121,6 +141,9 @@ def _report(fetched: list[DailySeries], period: Period, remarks: list[str], run:
     if drafted := [series.name for series in usual if series.query.trust == "drafted" and len(fetched) > 1]:
         text = f"I inferred {_join(drafted)} from the tables. Ask a steward to confirm the definitions."
         answer.general_issues.append(Issue("note", "drafted_metrics", text))
+    if blind := [series.name for series in judged if _hides_drops(series)]:
+        text = f"I cannot detect a drop in {_join(blind)}: a day with little or nothing is within the usual range."
+        answer.general_issues.append(Issue("note", "drops_not_detected", text))
     if usual and not sections:
         answer.suggestions = [
             Suggestion(series.name, f"Anything unusual in {series.name} {period}?") for series in usual
@@ -134,6 +157,10 @@ def _report(fetched: list[DailySeries], period: Period, remarks: list[str], run:
 
 def _list_unusual_days(series: DailySeries) -> list[date]:
     return [day for day, judgement in series.judgements.items() if judgement.is_unusual]
+
+
+def _hides_drops(series: DailySeries) -> bool:
+    return series.is_quantity and all(judgement.low <= 0 for judgement in series.judgements.values())
 
 
 def _describe_late(fetched: list[DailySeries]) -> Iterator[str]:
@@ -161,8 +188,8 @@ def _describe_unjudged(fetched: list[DailySeries]) -> Iterator[str]:
         yield f"I could not judge {_join(group)} on {when}: {reason}."
 
 
-def _restore_period(daily: MetricQuery, parsed: ParsedQuery) -> MetricQuery:
-    return daily.model_copy(update={"grain": "", "period": parsed.metric_query.period})
+def _restore_period(daily: MetricQuery, period: str) -> MetricQuery:
+    return daily.model_copy(update={"grain": "", "period": period})
 
 
 def _ask_back(ambiguous: Ambiguous, run: RunContext) -> Answer:

@@ -1,6 +1,7 @@
 """Parses questions about whether anything is unusual.
 
 question = [is there | were there] (anything ODD | any ANOMALIES) [happening] {clause}
+    | any (spikes | drops) {clause} | did anything (spike | drop) {clause}
     | (is | does) METRIC {clause} [look] ODD {clause}
 """
 
@@ -8,16 +9,20 @@ import re
 
 from agents.core.run_context import RunContext
 from agents.watch.key_metrics import list_key_metrics
+from agents.watch.scope import Scope, split_metrics
 from kg.metric_questions.parser import ParsedQuery, parse_follow_up, parse_question
 from kg.semantic.query import MetricQuery
 from kg.text.normalize import strip_courtesies
 
 MAX_KEY_METRICS = 6
 _ODD = r"(?:unusual|odd|strange|weird|abnormal|anomalous|unexpected|surprising|out of the ordinary)"
-_ANOMALIES = rf"(?:anomal(?:y|ies)|surprises|{_ODD} (?:days?|activity|numbers|figures|changes|movements))"
+_JUMPS = r"(?:spikes?|dips?|drops|jumps|outliers?)"
+_ANOMALIES = rf"(?:anomal(?:y|ies)|surprises|{_ODD} (?:days?|activity|numbers|figures|changes|movements|{_JUMPS}))"
 _OPENER = r"(?:(?:is|are|was|were|has|have|did|does)(?: there)?(?: been)? |(?:do|did) you (?:see|notice) |see )?"
 _REST = r"(?P<rest>(?:,? .+)?)"
 _FRAMES = (
+    re.compile(rf"{_OPENER}any {_JUMPS}(?: or {_JUMPS})?{_REST}"),
+    re.compile(rf"(?:did|has) anything (?:drop(?:ped)?|dip(?:ped)?|spiked?|jump(?:ed)?|fall(?:en)?){_REST}"),
     re.compile(
         rf"{_OPENER}(?:(?:anything|something)(?: looks?| seem)? {_ODD}|(?:any |an |(?:check|look) for |find )?"
         rf"{_ANOMALIES})(?: happen(?:ed|ing)?| going on)?{_REST}"
@@ -38,8 +43,8 @@ def is_unusual_question(text: str) -> bool:
     return _find_clauses(text) is not None
 
 
-def parse_unusual_question(text: str, run: RunContext) -> list[ParsedQuery] | None:
-    """Return a query for each metric to check, or None if any word is left over.
+def parse_unusual_question(text: str, run: RunContext) -> Scope | None:
+    """Return what to check, or None if any word is left over.
 
     Without a named metric, they are the key metrics to which the question's filters apply.
     Raises `Ambiguous` or `Unanswerable`.
@@ -50,7 +55,7 @@ def parse_unusual_question(text: str, run: RunContext) -> list[ParsedQuery] | No
     bare = _LEADING_WORD.sub("", clauses)
     if not bare or run.calendar.parse_period(bare):
         metrics = list_key_metrics(run, MAX_KEY_METRICS)
-        return [ParsedQuery(MetricQuery(metrics=[metric.name], period=bare)) for metric in metrics]
+        return Scope([ParsedQuery(MetricQuery(metrics=[metric.name])) for metric in metrics], bare)
     if named := parse_question(bare, run.view, run.calendar):
         readings = [named]
     else:
@@ -59,13 +64,7 @@ def parse_unusual_question(text: str, run: RunContext) -> list[ParsedQuery] | No
         readings = [edit for query, edit in edits if edit and edit.metric_query.metrics == query.metrics]
     if not readings or not all(map(_is_supported, readings)):
         return None
-    return [
-        ParsedQuery(
-            parsed.metric_query.model_copy(update={"metrics": [name], "grain": ""}), parsed.remarks, parsed.terms
-        )
-        for parsed in readings
-        for name in parsed.metric_query.metrics
-    ]
+    return Scope(split_metrics(readings), readings[0].metric_query.period, is_named=bool(named))
 
 
 def _find_clauses(text: str) -> str | None:

@@ -1,9 +1,10 @@
 """Stores answers, and decides who may follow up on a stored answer or use its buttons."""
 
 from dataclasses import replace
+from datetime import date
 
 from agents.core.answer import Answer, QueryResult
-from agents.core.question import Question, ThreadMessage
+from agents.core.question import Overview, Question, ThreadMessage
 from agents.writer.saved_sections import save_sections
 from bot.app.access import NotAllowed, Principal
 from bot.app.service import Service
@@ -87,7 +88,7 @@ class AnswerHistory:
         for answer in answers:
             if self._may_follow_up(answer, principal):
                 thread[answer.ts] = _to_messages(answer)
-            elif answer.has_query:
+            elif answer.has_query or answer.is_overview:
                 thread[answer.ts] = [*thread.get(answer.ts, []), _WITHHELD]
         return tuple(message for ts in sorted(thread, key=float) for message in thread[ts])
 
@@ -116,6 +117,8 @@ def _stands_alone(question: Question, answer: Answer, verified: VerifiedQueries)
     text = question.text.strip()
     if not question.history:
         return True
+    if answer.overview_day:
+        return answer.question == text
     if asked := answer.asked_query or (answer.query.metric_query if answer.query else None):
         return verified.is_same(asked, verified.read_question(text)) or answer.question == text
     # With no model, a follow-up that is declined keeps its words too.
@@ -138,6 +141,9 @@ def _to_messages(answer: StoredAnswer) -> list[ThreadMessage]:
         later_sections=answer.sections[1:],
         doubt=answer.doubt,
     )
+    if answer.is_overview:
+        overview = Overview(answer.question, date.fromisoformat(answer.sections[0].overview_day))
+        reply = replace(reply, metric_query=None, verified_question="", overview=overview)
     return [ThreadMessage(answer.user, answer.question), reply]
 
 

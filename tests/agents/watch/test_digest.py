@@ -102,7 +102,7 @@ def test_periods_filters_and_other_words(team):
     assert read_figures(north)["Revenue"] == [290, 310, 280]
     assert "could not apply that filter" in north.answer.issues[0].message
     assert read_rows(team.ask("key metrics for yesterday"))["Revenue"]["previous_period"] == "2024-03-07"
-    for text in ("how are we doing on revenue", "how are we doing by area", "how did we do that", "kpis in Atlantis"):
+    for text in ("how's it going?", "how are we doing by area", "how did we do that", "kpis in Atlantis"):
         assert not team.ask(text).answer.overview_day, text
     for text in ("how did we do in 2030", "how did we do before 2024", "how did we do in 2019"):
         assert team.ask(text).answer.status == "declined", text
@@ -167,3 +167,58 @@ def test_a_featured_metric_that_the_asker_may_not_see_is_not_named(team):
     shown = team.ask("How are we doing?")
     assert "Revenue" in read_rows(shown)
     assert "units" not in f"{shown.text} {shown.answer.sql}".lower()
+
+
+def test_why_takes_the_digests_periods_and_filter(team, monkeypatch):
+    whole, south = team.ask("how are we doing?"), team.ask("how is South doing?")
+    set_day(monkeypatch, 3, 16)
+    assert "€560.00, up 33.3% from €420.00" in team.ask("why?", after=whole).text
+    assert "€420.00, up 50.0% from €280.00" in team.ask("why is revenue up?", after=south).text
+
+
+def test_a_follow_up_gives_the_digest_again_and_can_be_scheduled(team, monkeypatch):
+    set_day(monkeypatch, 3, 8)
+    shown = team.ask("how are we doing?")
+    for text, figure in [
+        ("what about last week?", 240),
+        ("only North", 70),
+        ("and South?", 170),
+        ("just revenue", 170),
+    ]:
+        shown = team.ask(text, after=shown)
+        assert read_figures(shown)["Revenue"][0] == figure, text
+    assert "I will post" in team.ask("send this every Monday at 9", after=shown).text
+    set_day(monkeypatch, 3, 15)
+    [posted] = team.run_schedules()
+    assert read_figures(posted) == {"Revenue": [210, 170, 140]}
+
+
+def test_follow_ups_to_unusual_days_never_edit_the_inner_query(team):
+    def follow(text):
+        return team.ask(text, after=team.ask("did anything spike from 2024-03-01 to 2024-03-02?")).answer
+
+    assert "By area, South accounts for the most" in follow("why?").summary
+    assert "no unusually low day" in follow("why did revenue drop?").summary
+    assert follow("only revenue").summary.startswith("Revenue: unusually high")
+    assert "Nothing unusual" in follow("in North").summary
+    assert follow("by area").status == "declined"
+    assert follow("revenue yesterday").result.rows == [[40]]
+
+
+def test_a_named_metric_and_other_openings(team):
+    for text in ("how are we doing on revenue?", "how's revenue doing"):
+        assert read_figures(team.ask(text)) == {"Revenue": [560, 420, 420]}
+    for text, previous in [
+        ("how are we doing vs last year", "2023-01-01 to 2023-03-14"),
+        ("how did we do last week vs last year", "2023-03-06 to 2023-03-12"),
+        ("how was last week?", "2024-02-26 to 2024-03-03"),
+        ("How's it going this month?", "2024-02-01 to 2024-02-14"),
+    ]:
+        assert read_rows(team.ask(text))["Revenue"]["previous_period"] == previous
+    assert team.ask("any spikes in revenue last week?").answer.overview_day
+
+
+def test_a_tiny_base_does_not_lead(team):
+    shown = team.ask("how are we doing on revenue and call count from 2024-02-29 to 2024-03-01")
+    assert "Revenue moved most" in shown.answer.summary
+    assert "moved most" not in team.ask("how are we doing on call count and shop count in February").answer.summary

@@ -7,6 +7,7 @@ from datetime import UTC, date, datetime, timedelta
 import pytest
 
 from agents.watch.daily_series import fetch_daily_series
+from agents.watch.detector import judge_days
 from agents.watch.explain_days import explain_days
 from agents.watch.unusual import answer_unusual
 from kg.semantic.query import MetricQuery
@@ -159,3 +160,16 @@ def test_it_says_what_it_cannot_judge(shop):
     assert shop.ask("anything unusual in 2023").summary.startswith("I cannot say whether anything was unusual")
     assert shop.ask("anything unusual since 2020").status == "declined"
     assert "Data is late" in shop.ask("anything unusual last week", date(2025, 6, 1)).summary
+
+
+def test_a_gap_that_is_ordinary_for_the_table_is_not_late(shop):
+    empty = [THURSDAY - timedelta(age) for age in range(1, 70, 5) if age % 7 != 1 or age == 1]
+    shop.change(f"DELETE FROM sales WHERE DATE(sold_at) IN {tuple(map(str, empty))}")
+    assert "late" not in shop.ask("anything unusual this week").summary
+    assert "Data is late" in shop.ask("anything unusual this week", THURSDAY + timedelta(4)).summary
+
+
+def test_a_collapse_is_unusual_however_wide_the_spread():
+    chance = random.Random(1)
+    history = [4000 + chance.expovariate(1 / 20_000) for _ in range(120)]
+    assert [day.direction for day in judge_days([*history, 4000.0, 485.0, 259.0], len(history))] == [0, -1, -1]
