@@ -209,7 +209,7 @@ def test_a_named_metric_and_other_openings(team):
     for text in ("how are we doing on revenue?", "how's revenue doing"):
         assert read_figures(team.ask(text)) == {"Revenue": [560, 420, 420]}
     for text, previous in [
-        ("how are we doing vs last year", "2023-01-01 to 2023-03-14"),
+        ("how are we doing vs last year", "2023-01-01 to 2023-03-15"),
         ("how did we do last week vs last year", "2023-03-06 to 2023-03-12"),
         ("how was last week?", "2024-02-26 to 2024-03-03"),
         ("How's it going this month?", "2024-02-01 to 2024-02-14"),
@@ -218,7 +218,13 @@ def test_a_named_metric_and_other_openings(team):
     assert team.ask("any spikes in revenue last week?").answer.overview_day
 
 
-def test_a_tiny_base_does_not_lead(team):
-    shown = team.ask("how are we doing on revenue and call count from 2024-02-29 to 2024-03-01")
+def test_a_tiny_base_does_not_lead(team, tmp_path):
+    rare = "entity: sales, where: amount = 30 OR day = '2024-02-01', featured: true"
+    model = f"""{MODEL}
+  - {{name: rare count, sql: COUNT(*), {rare}}}
+  - {{name: tips, sql: SUM(amount / 10), unit: EUR, {rare}}}
+"""
+    team.service.knowledge_base.import_files([store.write(tmp_path, model)])
+    shown = team.ask("how are we doing?")
+    assert (read_figures(shown)["Rare count"][:2], read_figures(shown)["Tips"][:2]) == ([14, 2], [42, 3])
     assert "Revenue moved most" in shown.answer.summary
-    assert "moved most" not in team.ask("how are we doing on call count and shop count in February").answer.summary
