@@ -100,7 +100,7 @@ def _find_missing_days(table: str, rows: dict[date, int], last: date, end: date)
     are_empty: dict[int, list[bool]] = {}
     for age in range(min(_COMPARED_WEEKS * _WEEK.days, (last - first).days + 1)):
         day = last - age * _DAY
-        are_empty.setdefault(day.weekday(), []).append(day not in rows)
+        are_empty.setdefault(day.weekday(), []).append(day != last and day not in rows)
     # A few weeks of one weekday can all have rows by luck, so the typical weekday counts too.
     typical = median(sum(days) / len(days) for days in are_empty.values())
     chance = 1.0
