@@ -9,7 +9,8 @@ from agents.core.chart import ChartPanel, ChartSpec
 from agents.core.run_context import RunContext
 from agents.results.formatting import format_cell, format_signed, remove_float_noise
 from agents.results.periods import format_bucket, format_day
-from agents.watch.alert_series import TRIAL_DAYS, AlertSeries, Observation, ask_for_period
+from agents.watch.alert_corrections import ask_for_period
+from agents.watch.alert_series import TRIAL_DAYS, AlertSeries, Observation
 from agents.watch.explain_days import explain_days
 from agents.writer.change_analysis import answer_change_question
 from agents.writer.team_warnings import add_team_warnings
@@ -42,8 +43,11 @@ def describe_trial(series: AlertSeries, run: RunContext) -> list[str]:
         count = f"{len(judged)} whole {grain}{'s' if len(judged) > 1 else ''}"
         if met and not beginnings:
             times = "not have fired anew, as the condition had begun before"
-        held = f"The condition held for {met or 'none'} of the {count} that I could judge."
+        first = _name_period(judged[0].start, series, run)
+        held = f"The condition held for {met or 'none'} of the {count} that I could judge, from {first}."
         sentences += [f"In the last {TRIAL_DAYS} days it would {times}{latest}.", held]
+        if beginnings and judged[0].is_met and beginnings[0] is not judged[0]:
+            sentences.append(f"It held for that first {grain} too, but had begun earlier, so that is not counted.")
     else:
         sentences.append(f"No {grain} of the last {TRIAL_DAYS} days has enough data to judge, so I could not try it.")
     if series.judged:

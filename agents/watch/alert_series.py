@@ -7,6 +7,7 @@ from agents.core.answer import QueryResult
 from agents.core.run_context import RunContext
 from agents.results.formatting import is_number
 from agents.results.periods import parse_first_day
+from agents.watch.alert_corrections import ask_for_period, can_move, find_correction
 from agents.watch.alert_rule import AlertRule
 from agents.watch.daily_series import SeriesUnavailable, fetch_daily_series
 from agents.watch.detector import HISTORY_DAYS, Judgement
@@ -15,11 +16,9 @@ from agents.writer.metric_answer import resolve_metric_query
 from agents.writer.team_warnings import add_team_warnings
 from kg.metric_questions.parser import ParsedQuery
 from kg.semantic.compiler import compile_query
+from kg.semantic.date_parts import has_selected_day
 from kg.semantic.measures import expand_metric, is_quantity
 from kg.semantic.query import Unanswerable
-from kg.taught.matching import SetAside, VerifiedQueries
-from kg.taught.question_periods import set_day
-from kg.text.normalize import reads_clock
 from kg.text.periods import Period, make_duration
 
 TRIAL_DAYS = 90
@@ -43,7 +42,7 @@ class Observation:
 
 @dataclass(frozen=True)
 class AlertSeries:
-    """The recent periods that are over and fully loaded, oldest first."""
+    """The recent periods that are over and fully loaded, oldest first, without those that its filter excludes."""
 
     rule: AlertRule
     observations: list[Observation]
@@ -91,7 +90,13 @@ def fetch_alert_series(rule: AlertRule, run: RunContext) -> AlertSeries:
 
     figures = _fetch_days(rule, first, end, run) if rule.grain == "day" else _fetch_periods(rule, starts, end, run)
     loaded_until = figures.lateness.first_day if figures.lateness else end
-    starts = [start for start in starts if start + step <= loaded_until]
+    selected = [start for start in starts if has_selected_day(Period(start, start + step), rule.query.conditions)]
+    starts = [start for start in selected if start + step <= loaded_until]
+    figures = replace(
+        figures,
+        by_start={start: figures.by_start[start] for start in starts if start in figures.by_start},
+        lateness=figures.lateness if starts != selected else None,
+    )
     figures = _apply_correction(rule, figures, starts, run)
 
     def observe(start: date) -> Observation:
@@ -107,20 +112,6 @@ def fetch_alert_series(rule: AlertRule, run: RunContext) -> AlertSeries:
     unit = next((column.unit for column in figures.query.columns if column.role == "value"), metric.unit)
     observations = [observe(start) for start in starts if start >= first]
     return AlertSeries(rule, observations, figures.lateness, unit, figures.query)
-
-
-def ask_for_period(rule: AlertRule, start: date, run: RunContext) -> QueryResult | None:
-    """Return one period's figure as "yesterday" or "last week" gave it on the day after, verified query and all."""
-    end = start + make_duration(rule.grain, 1)
-    query = rule.query.model_copy(update={"grain": "", "period": str(Period(start, end))})
-    if _has_correction(rule, run):
-        query.period = _name_last_period(rule)
-        run = replace(run, calendar=set_day(run.calendar, end))
-    answer = resolve_metric_query("", ParsedQuery(query), replace(run, llm=None), as_section=True)
-    if answer.status in ("clarify", "failed"):
-        raise SeriesUnavailable(answer)
-    add_team_warnings(answer, run)
-    return replace(answer.query, issues=answer.issues) if answer.query and answer.result else None
 
 
 def _fetch_days(rule: AlertRule, first: date, end: date, run: RunContext) -> _Figures:
@@ -161,8 +152,14 @@ def _fetch_periods(rule: AlertRule, starts: list[date], end: date, run: RunConte
 
 def _apply_correction(rule: AlertRule, figures: _Figures, starts: list[date], run: RunContext) -> _Figures:
     """Take every figure from the query that a steward verified for one such period, if there is one."""
-    if not _has_correction(rule, run):
+    match = find_correction(rule, run)
+    if not match:
         return figures
+    if rule.trigger.look_back and not can_move(match, run):
+        raise Unanswerable(
+            f"Its verified query gives only the last {rule.grain}, so there is no earlier figure to compare. "
+            "Ask a steward to write it with dates or CURRENT_DATE."
+        )
     by_start: dict[date, float | None] = {}
     query = figures.query
     for start in starts:
@@ -174,21 +171,3 @@ def _apply_correction(rule: AlertRule, figures: _Figures, starts: list[date], ru
             by_start[start] = numbers[0] if numbers else (0.0 if figures.by_start[start] == 0 else None)
             query = found
     return replace(figures, by_start=by_start, query=query)
-
-
-def _has_correction(rule: AlertRule, run: RunContext) -> bool:
-    """Return whether a query that can be moved to other dates is verified for the last period's figure."""
-    if rule.trigger.kind == "unusual":
-        return False
-    last = rule.query.model_copy(update={"grain": "", "period": _name_last_period(rule)})
-    try:
-        match = VerifiedQueries(run.view, run.calendar).find("", last)
-    except SetAside:
-        return False
-    if not match or match.query.sections or not match.entry.as_of:
-        return False
-    return not reads_clock(run.view.warehouse.parse(match.query.sql))
-
-
-def _name_last_period(rule: AlertRule) -> str:
-    return "yesterday" if rule.grain == "day" else f"last {rule.grain}"

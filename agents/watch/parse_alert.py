@@ -1,6 +1,8 @@
 """Turns a request for an alert into its rule, with the grammar that reads any metric question."""
 
 import re
+from contextlib import suppress
+from dataclasses import replace
 
 from agents.core.run_context import RunContext
 from agents.watch.alert_phrases import AlertRequest
@@ -9,6 +11,7 @@ from agents.writer.metric_answer import update_terms
 from kg.metric_questions.parser import ParsedQuery, parse_follow_up, parse_question
 from kg.metric_questions.to_text import query_to_text
 from kg.semantic.compiler import compile_query
+from kg.semantic.date_parts import DAY_OF_WEEK
 from kg.semantic.query import Ambiguous, MetricQuery, Unanswerable
 from kg.semantic.units import PERCENT, SHARE
 from kg.taught.matching import VerifiedQueries
@@ -21,6 +24,11 @@ EXAMPLES = (
 )
 _THIS = re.compile(r"(?:this|that|it|they|these)(?: (?:number|figure|metric|one))?(?: (?P<edit>.+))?")
 _GRAIN_WORD = re.compile("|".join(GRAIN_ADJECTIVES.values()))
+_ANY_GROUP = re.compile(r"\b(?:any|every)\b(?! (?:one |single |given )?(?:\w*day|week|weekend|month|quarter|year)\b)")
+_ONE_FIGURE = (
+    "An alert watches one figure, not each group. Name the metric alone for its total, "
+    "or set an alert for each value that matters."
+)
 _LOOK_BACKS = {"day": ("day", "week"), "week": ("week",), "month": ("month", "year"), "quarter": ("quarter", "year")}
 _WATCHED_FIELDS = {"metrics", "conditions", "filters", "grain", "term_uses"}
 
@@ -33,6 +41,8 @@ def parse_alert(request: AlertRequest, last: MetricQuery | None, view: View, cal
     """Return the rule, where "this" stands for `last`. Raises `Unanswerable` or `AsksAboutPresent`."""
     if not request.trigger:
         raise Unanswerable(f"I could not read that condition. {EXAMPLES}")
+    trigger = request.trigger
+    request = replace(request, subject=_count_rows(request.subject, view, calendar))
     query, has_own_period = _read_subject(request, last, view, calendar)
     if has_own_period and request.may_be_question:
         raise AsksAboutPresent
@@ -42,11 +52,17 @@ def parse_alert(request: AlertRequest, last: MetricQuery | None, view: View, cal
             "Say “daily”, “weekly” or “monthly” in its place."
         )
     _require_one_figure(query)
-    grain = _choose_grain(request, request.trigger, query, calendar)
+    if _ANY_GROUP.search(request.subject) and not _ANY_GROUP.search(query_to_text(query, view.semantic_model).lower()):
+        raise Unanswerable(_ONE_FIGURE)  # The grammar reads "in any country" as the total.
+    grain = _choose_grain(request, trigger, query, calendar)
+    if grain == "day" and trigger.kind in ("change", "percent_change") and DAY_OF_WEEK in query.dimensions_in_use:
+        if trigger.look_back == "day":
+            raise Unanswerable("The day before may be one that it leaves out. Say “from the week before” instead.")
+        trigger = trigger.model_copy(update={"look_back": trigger.look_back or "week"})
     unit = view.semantic_model.get_metric(query.metrics[0]).unit
     return AlertRule(
         query=_keep_watched_fields(query, grain),
-        trigger=_fit_trigger(request.trigger, request.unit, unit, grain),
+        trigger=_fit_trigger(trigger, request.unit, unit, grain),
         words="" if last and _THIS.fullmatch(request.subject) else request.subject,
     )
 
@@ -65,6 +81,16 @@ def refresh_rule(rule: AlertRule, run: RunContext) -> AlertRule:
 
 def _keep_watched_fields(query: MetricQuery, grain: str) -> MetricQuery:
     return MetricQuery.model_validate(query.model_dump(include=_WATCHED_FIELDS) | {"grain": grain})
+
+
+def _count_rows(subject: str, view: View, calendar: Calendar) -> str:
+    """Return the words for their count if a subject names rows, as "urgent tickets" does, or else the subject."""
+    with suppress(Unanswerable):
+        parsed = parse_question(subject, view, calendar)
+        names_rows = not _THIS.fullmatch(subject) and (not parsed or parsed.metric_query.records)
+        if names_rows and parse_question(counted := f"number of {subject}", view, calendar):
+            return counted
+    return subject
 
 
 def _read_subject(
@@ -96,7 +122,7 @@ def _require_one_figure(query: MetricQuery) -> None:
     if len(query.metrics) > 1:
         raise Unanswerable("An alert watches one metric. Set one for each.")
     if query.dimensions:
-        raise Unanswerable("An alert watches one figure, not each group. Name the metric alone, or with one value.")
+        raise Unanswerable(_ONE_FIGURE)
     if query.dump_fields().keys() - _WATCHED_FIELDS - {"period", "compare", "compare_to"}:
         raise Unanswerable(
             "An alert watches a metric's own figure, not a share, an average over time, a ranking or a list. "

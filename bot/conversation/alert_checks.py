@@ -18,8 +18,11 @@ from bot.conversation.transport import TransientPostError, Transport
 from bot.store.alerts import Alert, AlertState
 from bot.store.jobs import Job
 from bot.store.schedules import Schedule, ScheduleStore
+from data.policy import Policy
+from kg.semantic.compiler import compile_query
+from kg.semantic.model import SemanticModel
 from kg.semantic.query import Unanswerable
-from kg.text.periods import make_duration
+from kg.text.periods import Calendar, make_duration
 
 log = logging.getLogger(__name__)
 
@@ -87,12 +90,25 @@ class AlertChecker:
         if not principal.audience_scope:
             raise _CannotRun("No data is open to its channel any more.")
         with open_alert_run(self.service, principal, f"Alert: {alert.description}") as run:
+            if not _compiles(alert.rule, run.view.semantic_model, run.calendar):
+                whole = self.service.open_view(principal, replace(principal.audience_scope, policy=Policy()))
+                if _compiles(alert.rule, whole.semantic_model, run.calendar):
+                    audience = "you" if alert.is_private else "its channel"
+                    raise _CannotRun(f"Its data is no longer open to {audience}. Ask a steward for access.")
             try:
                 rule = refresh_rule(alert.rule, run)
             except Unanswerable as error:
                 raise _CannotRun(str(error)) from error
             news = _find_news(rule, state, job, run)
             return replace(news, principal=principal), rule.describe(run.view.semantic_model)
+
+
+def _compiles(rule: AlertRule, model: SemanticModel, calendar: Calendar) -> bool:
+    try:
+        compile_query(rule.query, model, calendar)
+    except Unanswerable:
+        return False
+    return True
 
 
 def _find_news(rule: AlertRule, state: AlertState, job: Job, run: RunContext) -> AlertNews:
@@ -112,8 +128,8 @@ def _find_news(rule: AlertRule, state: AlertState, job: Job, run: RunContext) ->
     state.late_checks = state.late_checks + 1 if series.lateness else 0
     if state.late_checks != 1:
         return AlertNews(answers)
-    subject = rule.describe_subject(run.view.semantic_model)
-    return AlertNews(answers, f"I cannot check {subject} yet. {describe_lateness(series)}")
+    description = rule.describe(run.view.semantic_model)
+    return AlertNews(answers, f"I cannot check the alert “{description}” yet. {describe_lateness(series)}")
 
 
 def _note_failure(error: Exception, alert: Alert, state: AlertState) -> AlertNews:

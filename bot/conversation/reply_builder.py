@@ -22,6 +22,7 @@ from bot.conversation.onboarding import Onboarding
 from bot.conversation.parse_recurrence import describe_recurrence
 from bot.conversation.progress import ProgressTracker
 from bot.conversation.reply_access import digest_access, may_still_post
+from bot.conversation.schedule_requests import read_schedule_request, suggest_schedule
 from bot.conversation.schedules import ScheduleCommands
 from bot.conversation.snippets import inline_snippets
 from bot.conversation.transport import NEEDS_NO_ACCESS, File, PermanentPostError, Post, TransientPostError, Transport
@@ -90,6 +91,10 @@ class ReplyBuilder:
             return _make_posts(job, render_notice(THANKS_REPLY))
 
         questions = QuestionBuilder(job, principal, self.service, self.transport)
+        if isinstance(task, tasks.Ask) and (request := read_schedule_request(task.text)):
+            task = replace(task, text=request.question)
+            posts = self._build_answer(job, task, questions.build(task), principal)
+            return [*posts, *_make_posts(job, self.schedules.set_for_job(request.when, job, principal))]
         question = questions.build(task)
         if isinstance(task, tasks.Ask | tasks.Overheard):
             earlier = questions.earlier_answers
@@ -99,6 +104,12 @@ class ReplyBuilder:
             alerts = AlertCommands(self.service, self.transport, self.schedules)
             if alert_reply := alerts.run(job, task.text, earlier, principal, is_for_bot=is_for_bot):
                 return alert_reply
+        posts = self._build_answer(job, task, question, principal)
+        if isinstance(task, tasks.Ask) and (hint := suggest_schedule(task.text)):
+            posts += _make_posts(job, render_notice(hint))
+        return posts
+
+    def _build_answer(self, job: Job, task: tasks.QuestionTask, question: Question, principal: Principal) -> list[Post]:
         answer = self._answer(job, question, principal)
         if not answer or (isinstance(task, tasks.Corrected) and not _tells_of_correction(answer)):
             return []

@@ -97,6 +97,13 @@ class ScheduleCommands:
             return self._list(principal, only_alerts=match["kind"] == "alerts" and not match["both"])
         return None
 
+    def set_for_job(self, when: str, job: Job, principal: Principal) -> Message:
+        """Schedule the answer that a job has just given."""
+        answer = AnswerStore(self._service.team_db).find(job.user, job.ts)
+        if not answer or answer.status != "answered" or answer.channel != job.channel:
+            return render_notice(f"Nothing was scheduled. Once you have the answer, reply “send this {when}” to it.")
+        return self._set(when, [answer], principal)
+
     def check_limit(self, user: str) -> Message | None:
         """Return the refusal for someone who may set no more."""
         if len(self.store.list_by_user(user)) < MAX_SCHEDULES_PER_PERSON:

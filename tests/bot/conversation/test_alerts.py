@@ -126,6 +126,7 @@ def test_late_data_is_told_once_and_judged_when_it_arrives(team):
     team.ask("alert this channel when daily revenue is under $3k")
     [late] = team.wait(24)
     assert (late.channel, "The data is late" in late.text) == ("C1", True)
+    assert "daily revenue: below $3,000.00" in late.text
     assert team.wait(1) + team.wait(23) == []
     team.sell(FIRST_DAY, 100)
     team.sell(FIRST_DAY + timedelta(days=1), 2000)
@@ -163,7 +164,7 @@ def test_an_outage_is_retried_quietly_and_a_lost_table_is_told_once(team, monkey
 
     team.settings.policies["all"].tables = ["other"]
     [told] = team.end_day()
-    assert (told.channel, "can no longer check" in told.text) == ("@Ana", True)
+    assert (told.channel, "no longer open to its channel" in told.text) == ("@Ana", True)
     assert team.end_day() == []
     team.settings.policies["all"].tables = None
     assert ["Alert ended" in post.text for post in team.end_day()] == [True]
@@ -215,6 +216,8 @@ def test_what_is_not_understood_sets_nothing(team):
         ("tell me if revenue drops", "could not read that condition"),
         ("tell me if revenue drops below 3,000 for three days in a row", "could not read"),
         ("tell me if revenue by city drops below 3,000", "one figure"),
+        ("tell me if revenue in any city drops below 3,000", "one figure"),
+        ("tell me if revenue drops below 3,000 for every city", "one figure"),
         ("tell me if revenue goes above 3,000 this month", "cannot have the period"),
         ("tell me if revenue drops below €3,000", "do not convert"),
         ("tell me if revenue drops below 20%", "not kept as a percentage"),
@@ -238,3 +241,50 @@ def test_a_time_alone_schedules_the_threads_answer_once(team):
     assert "already" in team.ask("send this every weekday at 9am", user="Bo", after=other).text
     assert "I will post" in team.ask("Mon-Fri at 9", after=team.ask("revenue in February 2024")).text
     assert team.count_schedules() == 2
+
+
+def test_an_alert_follows_a_correction_that_reads_the_clock(tmp_path, monkeypatch):
+    monkeypatch.setitem(globals(), "FIRST_DAY", datetime.now(UTC).date())
+    with closing(Shop(tmp_path, monkeypatch)) as team:
+        with closing(sqlite3.connect(team.path)) as db, db:
+            db.execute("DELETE FROM sales WHERE sold_on < DATE('now', '-4 days')")
+        form = team.press(team.ask("revenue yesterday"), "Verify", "Dana")
+        sql = "SELECT SUM(amount) / 2 AS revenue FROM sales WHERE sold_on = DATE({}, '-1 day')"
+        team.submit(form, "Dana", sql=sql.format("'now'"))
+        assert "It holds now" in team.ask(BELOW).text
+        assert "$2,000.00, against $2,000.00" in team.ask("tell me if daily revenue falls by 20%").text
+
+
+def test_days_that_the_filter_leaves_out_are_not_judged(team):
+    confirmed = team.ask("tell me if revenue drops below 3,000 on weekdays").text
+    assert "none of the 64 whole days" in confirmed
+    assert "same day a week before" in team.ask("tell me if revenue on weekdays falls by 20%").text
+    assert team.end_day() + team.end_day() + team.end_day() + team.wait(24) + team.end_day() == []
+
+
+def test_the_trial_says_that_a_beginning_before_its_days_is_not_counted(team):
+    for day in (14, 15):
+        team.sell(date(2023, 12, day), -5000)
+    confirmed = team.ask(BELOW).text
+    assert "fired once" in confirmed
+    assert "3 of the 90 whole days that I could judge, from Friday 15 Dec 2023" in confirmed
+    assert "had begun earlier" in confirmed
+
+
+def test_a_noun_of_rows_means_their_count(team):
+    assert "daily orders where city is Queens: above 1" in team.ask("ping me if sales in Queens go over 1").text
+    team.sell(FIRST_DAY, 2000)
+    assert ["it was 2" in post.text for post in team.end_day()] == [True]
+
+
+def test_a_question_with_a_time_is_answered_and_scheduled(team):
+    assert "every Monday at 09:00" in team.ask("send revenue last week every Monday at 9").text
+    assert "$28,000.00" in team.shown[-2].text
+    assert "every Monday at 09:00" in team.ask("send me the key metrics every Monday at 9").text
+    assert "Nothing was scheduled" in team.ask("send me the weather every Monday at 9").text
+    assert "send this every Monday at 9" in team.ask("send me a weekly digest").text
+    team.ask("send me revenue for every month")
+    assert team.count_schedules() == 2
+    posted = " ".join(post.text for post in team.wait(24 * 4))
+    assert "11 to 17 Mar 2024" in posted
+    assert "Key metrics" in posted
