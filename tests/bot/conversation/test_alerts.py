@@ -249,8 +249,8 @@ def test_an_alert_follows_a_correction_that_reads_the_clock(tmp_path, monkeypatc
         with closing(sqlite3.connect(team.path)) as db, db:
             db.execute("DELETE FROM sales WHERE sold_on < DATE('now', '-4 days')")
         form = team.press(team.ask("revenue yesterday"), "Verify", "Dana")
-        sql = "SELECT SUM(amount) / 2 AS revenue FROM sales WHERE sold_on = DATE({}, '-1 day')"
-        team.submit(form, "Dana", sql=sql.format("'now'"))
+        sql = "SELECT SUM(amount) * 0.5 AS revenue FROM sales WHERE sold_on = DATE('now', '-1 day')"
+        team.submit(form, "Dana", sql=sql)
         assert "It holds now" in team.ask(BELOW).text
         assert "$2,000.00, against $2,000.00" in team.ask("tell me if daily revenue falls by 20%").text
 
