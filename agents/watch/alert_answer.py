@@ -7,7 +7,7 @@ from datetime import date, timedelta
 from agents.core.answer import Answer, QueryResult, Section
 from agents.core.chart import ChartPanel, ChartSpec
 from agents.core.run_context import RunContext
-from agents.results.formatting import format_cell, format_signed, remove_float_noise
+from agents.results.formatting import format_cell, format_signed, is_number, remove_float_noise
 from agents.results.periods import format_bucket, format_day
 from agents.watch.alert_corrections import ask_for_period
 from agents.watch.alert_series import TRIAL_DAYS, AlertSeries, Observation
@@ -144,6 +144,13 @@ def _make_chart(turn: Observation, series: AlertSeries, subject: str, run: RunCo
     return ChartSpec(title, labels, [ChartPanel(title, series.unit, heights, has_reference=True)], is_over_time=True)
 
 
+def _moves_with(direction: str, analysis: QueryResult) -> bool:
+    """Return whether an analysis is of a change in an alert's direction. Any other would not explain the alert."""
+    position = next(position for position, column in enumerate(analysis.columns) if column.role == "change")
+    total = analysis.result.rows[-1][position] if analysis.result else None
+    return is_number(total) and (direction == "either" or (total > 0) == (direction == "up"))
+
+
 def _break_down(turn: Observation, series: AlertSeries, run: RunContext) -> Section | None:
     """Split the distance from what was expected of an unusual day, or else the change from an earlier period."""
     rule = series.rule
@@ -157,6 +164,8 @@ def _break_down(turn: Observation, series: AlertSeries, run: RunContext) -> Sect
     except Unanswerable:
         return None
     if not answer.query or not answer.query.is_change_analysis:
+        return None
+    if not _moves_with(rule.trigger.direction, answer.query):
         return None
     add_team_warnings(answer, run)
     return Section(answer.summary, replace(answer.query, issues=list_current_issues(answer.query)))

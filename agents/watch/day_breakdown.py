@@ -21,11 +21,12 @@ from kg.semantic.columns import OutputColumn, find_group_keys
 from kg.semantic.compiler import compile_query
 from kg.semantic.measures import find_divisor
 from kg.semantic.query import MetricQuery, Unanswerable
-from kg.semantic.units import PERCENT, to_change_unit
+from kg.semantic.units import PERCENT, SHARE, to_change_unit
 from kg.text.periods import Period
 
 _BASELINE_WEEKS = 8
 _MIN_BASELINE_DAYS = 3
+_WHOLES = {SHARE: 1.0, PERCENT: 100.0}
 _MIN_UNEVENNESS = 0.3
 """The share of the gap by which a value must exceed what its size alone would give, to be said to account for it."""
 
@@ -132,7 +133,12 @@ def _break_down(
             figures[day][row[label]] = (amount * weight if divisor and metric.formula else amount, weight)
     column = execution.columns[label]
     split = _split_gap(figures, expected, baselines, total, column, is_ratio=bool(divisor))
-    return _Breakdown(grouped, execution, column.name, split) if split and len(split.contributions) > 1 else None
+    if not split or len(split.contributions) < 2:
+        return None
+    whole = _WHOLES.get(series.unit, math.inf)
+    if total.before <= whole < max(part.before or 0.0 for part in split.contributions):
+        return None  # Scaling the earlier figures gave a value more than 100%.
+    return _Breakdown(grouped, execution, column.name, split)
 
 
 def _split_gap(

@@ -70,6 +70,7 @@ def show_series(series: DailySeries, text: str) -> Section:
         series.query,
         result=Result([column.name for column in columns], rows),
         columns=columns,
+        notable_rows=[position for position, row in enumerate(rows) if row[-1] in ("high", "low")],
         subject=f"{series.name}: actual against expected",
         period=Period(series.asked_days[0], series.days[-1] + _DAY),
         issues=list(series.query.issues),

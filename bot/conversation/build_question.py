@@ -39,7 +39,7 @@ class QuestionBuilder:
             return self._keep_earlier(answers.list_in_thread(self.job.channel, self.job.parent_thread))
         if self.job.thread and self.principal.is_direct_message:
             recent = self._keep_earlier(answers.list_since(self.job.channel, datetime.now(UTC) - DM_MEMORY))
-            last_with_query = [answer for answer in recent if answer.has_query][-1:]
+            last_with_query = [answer for answer in recent if answer.has_query or answer.is_overview][-1:]
             return [answer for answer in recent if answer in last_with_query or answer in recent[-MAX_DM_ANSWERS:]]
         return []
 

@@ -100,14 +100,16 @@ class Verification:
         save_trial(trial, self.service.open_view(self.principal))
         notice = f"{self.principal.person.name} verified “{trial.entry.plain_question}”."
         view = render_verified(notice, trial.answer, describe_reach(trial.entry, draft))
-        return Outcome(view, notice, announcement=self._announce(notice))
+        return Outcome(view, notice, announcement=self._announce(notice, answers_asker=answers_asker))
 
-    def _announce(self, notice: str) -> Post | None:
+    def _announce(self, notice: str, *, answers_asker: bool) -> Post | None:
         """Return the post that tells the answer's thread. Where it was marked wrong, the new answer does that."""
         answer = self.answer
-        if not answer or answer.status != "answered" or FeedbackStore(self.service.team_db).list_comments(answer.id):
+        if not answer or answer.status != "answered" or not answer.thread:
             return None
-        return Post(answer.channel, answer.thread, render_notice(notice)) if answer.thread else None
+        if answers_asker and FeedbackStore(self.service.team_db).list_comments(answer.id):
+            return None
+        return Post(answer.channel, answer.thread, render_notice(notice))
 
     def _apply(self, inputs: dict[str, str]) -> Draft:
         """Return the draft as the form left it. SQL that was too long for the form is not among the inputs."""

@@ -54,7 +54,7 @@ class Teaching(RuleBasedStateMachine):
         for channel in CHANNELS:
             self.with_buttons[channel] = self.team.ask("revenue for home towns last month", channel=channel)
             self.team.ask("send this daily", after=self.team.ask(WORDINGS[0], channel=channel))
-            self.team.ask("send this daily", after=self.team.ask("by size", after=self.with_buttons[channel]))
+            self.team.ask("send this weekly", after=self.team.ask("by size", after=self.with_buttons[channel]))
 
     def teardown(self):
         self.team.close()

@@ -141,7 +141,7 @@ class Slack(WebApi):
         }
         return self._interact("slash_commands", payload, channel)
 
-    def click(self, message, label, user="U1"):
+    def click(self, message, label, user="U1", nth=0):
         """Press a button in a post, an ephemeral message, a response_url body or a command's ack."""
         matches = [shown for shown in self._shown if shown[0] is message]
         matches = matches or [shown for shown in self._shown if message in (shown[0], shown[2])]
@@ -158,7 +158,7 @@ class Slack(WebApi):
         payload = self._interactive("block_actions", user) | {
             "container": {"type": "message", **container},
             "channel": {"id": channel},
-            "actions": [buttons[labels.index(label)]],
+            "actions": [[button for button, other in zip(buttons, labels, strict=True) if other == label][nth]],
         }
         return self._interact("interactive", payload | ({} if ephemeral else {"message": shown}), channel)
 

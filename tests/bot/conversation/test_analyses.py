@@ -95,8 +95,8 @@ def analyse(slack, api, posted):
 
 @pytest.fixture
 def schedule(slack, posted):
-    def set_in(thread):
-        slack.say("send this on the 1st of each month", thread=thread)
+    def set_in(thread, when="on the 1st of each month"):
+        slack.say(f"send this {when}", thread=thread)
         return join(posted(thread))
 
     return set_in
@@ -136,7 +136,7 @@ def test_a_schedule_runs_every_section_anew_and_says_which_value_is_fixed(analys
 def test_a_schedule_of_a_scheduled_post_remembers_the_fixed_value(analyse, schedule, posted, at, slack):
     schedule(analyse()[0])
     at(5, 1, 9)
-    assert "Section 2 stays fixed on AC/DC" in schedule(posted(None)[0]["ts"])
+    assert "Section 2 stays fixed on AC/DC" in schedule(posted(None)[0]["ts"], "every Monday")
 
 
 @pytest.mark.parametrize(
@@ -275,21 +275,24 @@ def test_the_other_reading_needs_nothing_but_its_button(analyse, slack, posted, 
 def test_five_large_sections_fit_slack(analyse, slack):
     columns = ", ".join(f"sales.cents + {number} AS {'long_' * 8}{number}" for number in range(18))
     rows = f"SELECT customers.email || '{'é' * 70}' || sales.id AS buyer, {columns} FROM sales CROSS JOIN customers"
-    _, messages = analyse([f"{rows} WHERE sales.cents > {number}" for number in range(5)], "how are we doing?")
-    assert sum(block["type"] == "table" for message in messages for block in message["blocks"]) == 5
-    assert len(slack.files) == 5
+    _, messages = analyse(
+        [f"{rows} WHERE sales.cents > {number}" for number in range(5)], "tell me all about the buyers"
+    )
+    assert sum(block["type"] == "data_table" for message in messages for block in message["blocks"]) == 5
+    assert len(slack.pictures) == 5
     slack.click(messages[-1], "Verify")
     assert sum(block["type"] == "input" for block in slack.wait_view()["blocks"]) == 6
 
 
 def test_each_section_has_a_button_for_its_own_sql(analyse, slack):
     _, messages = analyse((CITIES + "\n" * 20 + "LIMIT 9", CITIES))
-    [message] = [message for message in messages if "Edit SQL" in str(message)]
-    assert ("LIMIT 9" in join(messages), "Dig deeper" in str(messages)) == (False, False)
-    slack.click(message, "Edit SQL")
+    [message] = messages
+    assert "Dig deeper" not in str(message)
+    slack.click(message, "Edit SQL", nth=1)
     assert slack.wait_view()["blocks"][0]["element"]["initial_value"] == CITIES
 
 
-def test_a_sections_heading_stays_in_the_message_with_its_table(analyse):
+def test_a_sections_heading_stays_in_the_message_with_its_table(analyse, slack):
+    slack.lacking_blocks = {"data_table"}
     _, messages = analyse((BANDS, CITIES))
     assert visible_text(messages[1]).startswith("Customers by city")

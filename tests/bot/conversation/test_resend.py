@@ -112,6 +112,7 @@ def test_a_reply_waits_while_slack_cannot_say_who_asked(start, store_reply, slac
 
 
 def test_the_rest_of_a_partly_posted_reply_is_replaced_by_one_notice(start, store_reply, slack):
+    slack.lacking_blocks = {"data_table"}  # The chart then follows as a file.
     claimed = store_reply("payroll cost by month", takes_effect=True)
     assert len(json.loads(claimed.saved_reply)) > 1
     delivery = start(TIGHTENED["column"])

@@ -136,7 +136,6 @@ def test_sql_with_fixed_dates_says_that_it_will_not_move(bot, slack, key, api, a
 
 def test_the_csv_of_a_change_is_its_breakdown(bot, slack):
     answer = slack.wait_reply(slack.say("<@UBOT> why did revenue change by band in February 2024"))
-    slack.wait_file()
     slack.click(answer, "Get CSV")
     assert slack.wait_file()["content"].decode("utf-8-sig").startswith("band,before,now,contribution,")
 

@@ -122,7 +122,8 @@ def test_faults_of_slack_do_not_lose_the_answer(bot, slack):
     slack.fail_next("agents.sessions.setStatus", "internal_error")
     slack.fail_next("chat.postMessage", "ratelimited", status=429, retry_after=0)
     assert slack.wait_reply(slack.say(VERIFIED))["blocks"]
-    slack.fail_next("chat.postMessage", "invalid_blocks")
+    for _ in ("newer blocks", "basic blocks"):
+        slack.fail_next("chat.postMessage", "invalid_blocks")
     plain = slack.wait_reply(slack.say(VERIFIED))
     assert (plain.get("blocks"), COUNT in plain["text"]) == (None, True)
 
@@ -205,8 +206,8 @@ def test_long_sql_folds_away_and_can_be_edited_and_run(bot, slack, api):
     api.script(route(), *written(long))
     thread = slack.say("<@UBOT> some count")
     answer = slack.wait_reply(thread)
-    assert "SELECT" not in visible_text(answer)
-    slack.click(answer, "Show SQL")
+    assert "only the start of the query" in visible_text(answer)
+    slack.click(answer, "Edit SQL")
     form = slack.wait_view()
     assert "\n".join(block["element"]["initial_value"] for block in form["blocks"]) == long
     assert "only reads" in slack.submit(form, {"sql": "DELETE FROM orders WHERE id > 0"})["errors"]["sql"]
@@ -225,6 +226,7 @@ def test_the_csv_goes_beyond_the_preview_up_to_its_stated_cap(bot, slack):
 
 
 def test_a_chart_follows_its_answer_once(bot, slack):
+    slack.lacking_blocks = {"data_visualization"}
     slack.fail_next("files.completeUploadExternal", status=500, takes_effect=True)
     thread = slack.say("<@UBOT> how many customers by country")
     file = slack.wait_file()

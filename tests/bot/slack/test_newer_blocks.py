@@ -12,7 +12,7 @@ from tests.fixtures import shop, store
 from tests.fixtures.clock import wait_until_idle
 
 NATIVE = "<@UBOT> revenue by band"
-DRAWN = "<@UBOT> revenue by day in February 2024"
+DRAWN = "<@UBOT> revenue by day from 2024-01-30 to 2024-04-01"
 
 
 @pytest.fixture
