@@ -54,6 +54,12 @@ def read_request(text: str, run: RunContext) -> Scope | None:
     return replace(scope, period=period, is_against_last_year=bool(against_last_year))
 
 
+def find_implied_period(text: str) -> str:
+    """Return the period that a request such as "weekly digest" implies, or "" for any other text."""
+    match = _OPENING.fullmatch(strip_courtesies(text).rstrip("?!. "))
+    return _PERIOD_BY_PACE.get(match["pace"], "") if match else ""
+
+
 def _split_opening(text: str, calendar: Calendar) -> tuple[str, str] | None:
     """Return the period that the opening implies, as "weekly" does, and the other words. None without an opening."""
     words = strip_courtesies(text).rstrip("?!. ")

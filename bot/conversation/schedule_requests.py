@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 
 from agents.watch.alert_phrases import read_alert_request
-from agents.watch.digest_request import split_opening
+from agents.watch.digest_request import find_implied_period
 from bot.conversation.parse_recurrence import can_only_be_schedule, names_repetition, parse_recurrence
 
 _MAX_CHARACTERS = 500
@@ -52,8 +52,7 @@ def read_schedule_request(text: str) -> ScheduleRequest | None:
 
 def suggest_schedule(text: str) -> str | None:
     """Say how to schedule what "send me a weekly digest" asks for, which names no time."""
-    opening = split_opening(text) if _TIME_LAST.fullmatch(text.strip()) else None
-    when = _TIME_BY_PERIOD.get(opening[0]) if opening else None
+    when = _TIME_BY_PERIOD.get(find_implied_period(text)) if _TIME_LAST.fullmatch(text.strip()) else None
     return f"Nothing is scheduled yet. To get this regularly, reply “send this {when} at 9”." if when else None
 
 

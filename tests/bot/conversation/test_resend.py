@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import replace
+from unittest.mock import Mock
 
 import pytest
 
@@ -12,8 +13,9 @@ from bot.conversation.onboarding import Onboarding
 from bot.conversation.progress import ProgressTracker
 from bot.conversation.reply_builder import ReplyBuilder
 from bot.conversation.schedules import ScheduleCommands
-from bot.conversation.transport import TransientPostError
+from bot.conversation.transport import NeedsFallback, TransientPostError
 from bot.slack.auth import sign_in
+from bot.slack.newer_blocks import NewerBlocks
 from bot.slack.transport import SlackTransport
 from bot.store.answers import AnswerStore
 from bot.store.jobs import Job, JobQueue
@@ -111,8 +113,8 @@ def test_a_reply_waits_while_slack_cannot_say_who_asked(start, store_reply, slac
     assert slack.replies(claimed.job.thread) == []
 
 
-def test_the_rest_of_a_partly_posted_reply_is_replaced_by_one_notice(start, store_reply, slack):
-    slack.lacking_blocks = {"data_table"}  # The chart then follows as a file.
+def test_the_rest_of_a_partly_posted_reply_is_replaced_by_one_notice(start, store_reply, slack, monkeypatch):
+    monkeypatch.setattr(NewerBlocks, "send", Mock(side_effect=NeedsFallback))  # The chart then follows as a file.
     claimed = store_reply("payroll cost by month", takes_effect=True)
     assert len(json.loads(claimed.saved_reply)) > 1
     delivery = start(TIGHTENED["column"])
