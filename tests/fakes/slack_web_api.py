@@ -250,7 +250,7 @@ class WebApi(AgentApi):
                     raise Malformed("invalid_blocks", "invalid slack file")
                 picture["tries"] += 1
                 if picture["tries"] <= self.tries_until_picture_is_ready:
-                    raise Declined("invalid_blocks", "invalid slack file [json-pointer:/blocks/0/slack_file]")
+                    raise Declined("invalid_blocks", errors=["invalid slack file [json-pointer:/blocks/0/slack_file]"])
 
     def _update_message(self, params):
         """The post changes in place, so a test that holds it sees what people see."""
