@@ -53,7 +53,7 @@ class QueryResult:
     date_ranges: list[DateRange] = field(default_factory=list)
     """The days over which a metric query's tables have rows."""
     notable_rows: list[int] = field(default_factory=list)
-    """The positions of the rows that a preview must not leave out."""
+    """The positions of the rows that a preview shows first."""
     is_change_analysis: bool = False
     """The rows are contributions to a change, and the last is their total."""
     assumptions: list[str] = field(default_factory=list)

@@ -54,7 +54,9 @@ def build_preview(query: QueryResult, question: str, max_rows: int) -> TablePrev
     from_end = is_series and not result.truncated
     positions = range(len(result.rows))
     preferred = dict.fromkeys([*query.notable_rows, *(reversed(positions) if from_end else positions)])
-    rows = [result.rows[position] for position in sorted(islice(preferred, max_rows))]
+    shown = list(islice(preferred, max_rows))
+    rows = [result.rows[position] for position in (shown if query.notable_rows else sorted(shown))]
+    from_end = from_end and not query.notable_rows
 
     columns = {position: query.columns[position] for position in _choose_columns(query)}
     texts = []
@@ -71,7 +73,7 @@ def build_preview(query: QueryResult, question: str, max_rows: int) -> TablePrev
         headings=[_choose_heading(column, query, question) for column in columns.values()],
         rows=[list(row) for row in zip(*texts, strict=True)],
         numeric=numeric,
-        extent=_describe_extent(result, len(rows), from_end=from_end and not query.notable_rows),
+        extent=_describe_extent(result, len(rows), from_end=from_end),
         cells=[[row[position] for position in columns] for row in rows],
         is_whole=len(rows) == len(result.rows) and not result.truncated and len(columns) == len(query.columns),
         is_series=from_end,

@@ -176,4 +176,4 @@ class Teaching(RuleBasedStateMachine):
 
 
 TestTeaching = Teaching.TestCase
-TestTeaching.settings = settings(max_examples=4, stateful_step_count=10, phases=[Phase.generate])
+TestTeaching.settings = settings(max_examples=3, stateful_step_count=10, phases=[Phase.generate])

@@ -24,8 +24,8 @@ _MAX_CAPTION = 150
 def render_table(query: QueryResult, question: str, room: int, *, has_chart: bool) -> list[Part]:
     """Render as many rows as fit in `room` characters of JSON, and at least one."""
     preview = build_preview(query, question, MAX_ROWS)
-    page_size = PAGE_ROWS_UNDER_CHART if has_chart else PAGE_ROWS
     while preview:
+        page_size = PAGE_ROWS_UNDER_CHART if has_chart and len(preview.rows) > PAGE_ROWS else PAGE_ROWS
         table = _render_data_table(preview, query.subject or question, page_size)
         size = kit.measure_block(table)
         if size <= room or len(preview.rows) == 1:
