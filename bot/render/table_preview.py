@@ -54,8 +54,8 @@ def build_preview(query: QueryResult, question: str, max_rows: int) -> TablePrev
     from_end = is_series and not result.truncated
     positions = range(len(result.rows))
     preferred = dict.fromkeys([*query.notable_rows, *(reversed(positions) if from_end else positions)])
-    shown = list(islice(preferred, max_rows))
-    rows = [result.rows[position] for position in (shown if query.notable_rows else sorted(shown))]
+    chosen = list(islice(preferred, max_rows))
+    rows = [result.rows[position] for position in (chosen if query.notable_rows else sorted(chosen))]
     from_end = from_end and not query.notable_rows
 
     columns = {position: query.columns[position] for position in _choose_columns(query)}

@@ -10,6 +10,7 @@ from functools import cached_property, lru_cache
 from weakref import ref
 
 from kg.metric_questions.parser import parse_question
+from kg.metric_questions.to_text import query_to_text
 from kg.search.verified import is_broken, is_usable, is_visible
 from kg.semantic.query import MetricQuery, Unanswerable
 from kg.store.queries import PastQuery
@@ -19,9 +20,11 @@ from kg.taught.places import fill_places
 from kg.taught.question_periods import set_day
 from kg.text.normalize import MARKED_PLACE, normalize_question, reads_clock
 from kg.text.periods import Calendar
+from kg.text.tokens import extract_terms
 from kg.view import View
 
 _MAX_CACHED_READINGS = 20_000
+_MAX_PARSED_QUESTIONS = 4
 
 
 @dataclass(frozen=True)
@@ -66,9 +69,11 @@ class VerifiedQueries:
             return
         words = normalize_question(text)
         asked = metric_query or self.read_question(text)
+        alike = self._find_alike_questions(asked) if asked else []
         for entry in self._entries:
             has_words = words and not metric_query and words in entry.keys
-            if has_words or (asked and (self._has_stored_query(entry, asked) or self._reads_as(entry, asked))):
+            is_read_alike = asked and entry.question in alike and self._reads_as(entry, asked)
+            if has_words or is_read_alike or self._has_stored_query(entry, asked):
                 yield entry
 
     def find_changed_terms(self, entry: PastQuery) -> list[str]:
@@ -129,6 +134,23 @@ class VerifiedQueries:
                 "so that query was not used."
             )
 
+    def _find_alike_questions(self, asked: MetricQuery) -> list[str]:
+        """Return the few verified questions whose words are nearest to a metric query's, since parsing all is slow."""
+        model = self.view.semantic_model
+        try:
+            wanted = _collect_terms(query_to_text(asked, model))
+            synonyms = _collect_terms(
+                " ".join(text for name in asked.metrics for text in model.get_metric(name).synonyms)
+            )
+        except Unanswerable:
+            return []
+        distances = {}
+        for entry in self._entries:
+            terms = _collect_terms(entry.plain_question)
+            if 2 * len(terms & (wanted | synonyms)) >= len(wanted):
+                distances[entry.question] = len(wanted - terms) + len(terms - wanted - synonyms)
+        return sorted(distances, key=distances.__getitem__)[:_MAX_PARSED_QUESTIONS]
+
     def _reads_as(self, entry: PastQuery, asked: MetricQuery) -> bool:
         """Return whether an entry's question is read as a metric query, and was when its SQL was verified."""
         return self.is_same(asked, self.read_question(entry.plain_question)) and not self.find_changed_terms(entry)
@@ -172,6 +194,11 @@ class VerifiedQueries:
         view = self.view
         knowledge = (ref(view.graph), view.glossary.read_version())
         return _get_readings(knowledge, view.policy, view.search_profile.channel, self.calendar.now.date())
+
+
+@lru_cache(maxsize=_MAX_CACHED_READINGS)
+def _collect_terms(text: str) -> frozenset[str]:
+    return frozenset(extract_terms(text))
 
 
 @lru_cache(maxsize=32)

@@ -3,9 +3,11 @@
 import json
 import re
 from contextlib import closing
+from unittest.mock import Mock
 
 import pytest
 
+from kg.taught import matching
 from tests.fakes.messages_api import say
 from tests.fakes.replies import written
 from tests.fixtures import store
@@ -408,3 +410,19 @@ def test_a_steward_saves_an_answer_or_a_proposal_as_a_metric(team, askwell, json
     askwell("import", jsonl("log", *({"sql": largest, "user": user} for user in ("a", "b"))))
     team.submit(team.press(team.open_home(), "Save as metric", "Dana", beside="largest_return"), "Dana")
     assert figure(team.ask("largest return")) == ("governed", [[700]])
+
+
+def test_only_a_few_of_many_imported_questions_are_parsed_to_match_another_wording(team, jsonl, monkeypatch):
+    rows = [
+        {
+            "question": f"What was turnover in {year}?",
+            "sql": f"SELECT {year} AS n FROM bands LIMIT 1",
+            "verified_by": "Bo",
+        }
+        for year in range(1990, 2025)
+    ]
+    team.service.knowledge_base.import_files([jsonl("many", *rows)])
+    parse = Mock(wraps=matching.parse_question)
+    monkeypatch.setattr(matching, "parse_question", parse)
+    assert figure(team.ask("revenue for 2020")) == ("verified", [[2020]])
+    assert parse.call_count < 8
