@@ -126,14 +126,14 @@ def infer_units(columns: list[str], tree: exp.Expr) -> dict[str, str]:
     units = {}
     for column in columns:
         words = split_words(column)
-        if not _PERCENT_WORDS.isdisjoint(words) and _is_multiplied_by_100(column, tree):
+        if not _PERCENT_WORDS.isdisjoint(words) and is_multiplied_by_100(column, tree):
             units[column] = PERCENT
         elif len(words) > 1 and words[-1].upper() in _CURRENCY_SYMBOLS and _SCALE_OR_RATE_WORDS.isdisjoint(words):
             units[column] = words[-1].upper()
     return units
 
 
-def _is_multiplied_by_100(name: str, tree: exp.Expr, visited: frozenset[int] = frozenset()) -> bool:
+def is_multiplied_by_100(name: str, tree: exp.Expr, visited: frozenset[int] = frozenset()) -> bool:
     """Return whether every alias with this name is multiplied by 100, itself or in an alias that it reads."""
     aliases = [
         alias for alias in tree.find_all(exp.Alias) if alias.alias.lower() == name.lower() and id(alias) not in visited
@@ -143,7 +143,7 @@ def _is_multiplied_by_100(name: str, tree: exp.Expr, visited: frozenset[int] = f
     visited |= {id(alias) for alias in aliases}
     return all(
         _has_factor_100(alias)
-        or any(_is_multiplied_by_100(column.name, tree, visited) for column in alias.find_all(exp.Column))
+        or any(is_multiplied_by_100(column.name, tree, visited) for column in alias.find_all(exp.Column))
         for alias in aliases
     )
 

@@ -84,13 +84,18 @@ def _set_clock(sql: str, day: date, run: RunContext) -> str | None:
     def set_node(node: exp.Expr) -> exp.Expr:
         if isinstance(node, exp.CurrentDate) and not node.this:
             return exp.cast(exp.Literal.string(str(day)), "date")
-        if isinstance(node, exp.Literal) and node.name.lower() == "now" and isinstance(node.parent, exp.Date):
+        if isinstance(node, exp.Literal) and node.name.lower() == "now" and _is_date_function(node.parent):
             return exp.Literal.string(str(day))
         return node
 
     tree = run.view.warehouse.parse(sql)
     moved = tree.transform(set_node)
     return moved.sql(run.view.semantic_model.dialect.name) if reads_clock(tree) and not reads_clock(moved) else None
+
+
+def _is_date_function(node: exp.Expr | None) -> bool:
+    """Newer versions of sqlglot leave a DATE call with modifiers unnamed."""
+    return isinstance(node, exp.Date) or (isinstance(node, exp.Anonymous) and node.name.lower() == "date")
 
 
 def _make_last_query(rule: AlertRule) -> MetricQuery:

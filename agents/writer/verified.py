@@ -2,9 +2,12 @@
 
 from dataclasses import replace
 
+from sqlglot import exp
+
 from agents.core.answer import Answer, Suggestion
 from agents.core.question import SavedQuery
 from agents.core.run_context import RunContext
+from agents.results.formatting import is_multiplied_by_100
 from agents.tools.execute import answer_over_limit, validate_and_run
 from agents.writer.governed import answer_metric_query
 from agents.writer.result_units import add_metric_units
@@ -14,8 +17,10 @@ from agents.writer.written_summary import answer_with_written_query
 from kg.metric_questions.parser import ParsedQuery
 from kg.schema.issues import Issue
 from kg.search.verified import find_related_questions
+from kg.semantic.columns import OutputColumn
 from kg.semantic.compiler import compile_query
 from kg.semantic.query import MetricQuery, Unanswerable
+from kg.semantic.units import PERCENT, SHARE
 from kg.sql_checks.explain import explain_query
 from kg.store.queries import Pairs, PastQuery
 from kg.taught.corrections import digest_metrics
@@ -107,10 +112,18 @@ def _run_sql(question: str, verified: PastQuery, run: RunContext) -> Answer:
     if not execution.result:
         text = "The verified query for this question does not run. Ask the data team to update it."
         return Answer.from_query("failed", text, query)
-    units = dict(verified.units)  # SQL that multiplies a share by 100 has given its column a unit already.
-    query.columns = [
-        replace(column, unit=column.unit or units.get(column.name.lower(), "")) for column in query.columns
-    ]
-    query.explanation = explain_query(run.view.warehouse.parse(verified.sql), run.view)
+    tree = run.view.warehouse.parse(verified.sql)
+    query.columns = [_keep_unit(column, verified.units, tree) for column in query.columns]
+    query.explanation = explain_query(tree, run.view)
     query.issues += map(warn_of_newer_definition, find_new_terms(question, verified.meanings, verified.time, run.view))
     return answer_with_written_query(query, run)
+
+
+def _keep_unit(column: OutputColumn, units: Pairs, tree: exp.Expr) -> OutputColumn:
+    """Give a column the unit of the metric that it corrects. Only the SQL can tell a percentage's scale."""
+    unit = dict(units).get(column.name.lower(), "")
+    if unit in (SHARE, PERCENT) and is_multiplied_by_100(column.name, tree):
+        unit = PERCENT
+    elif unit == PERCENT:
+        unit = ""
+    return replace(column, unit=unit or column.unit)
