@@ -4,10 +4,10 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from decimal import Decimal
 from functools import cached_property
-from typing import TypeGuard
 
 from sqlglot import exp
 
+from agents.results.formatting import is_number
 from data.dialects import Dialect
 from data.errors import QueryError
 from data.results import Cell, Result
@@ -62,10 +62,6 @@ def list_columns(result: Result, sql: str, dialect: Dialect) -> list[Column]:
     for column, expression in zip(columns, selected, strict=False):
         column.own_places = _find_fewest_places(expression.walk(), [])
     return columns
-
-
-def is_number(cell: Cell) -> TypeGuard[Number]:
-    return isinstance(cell, Number) and not isinstance(cell, bool)
 
 
 def count_places(number: Number) -> int:

@@ -2,10 +2,11 @@
 
 from collections import Counter
 
-from agents.evaluation.columns import Column, is_number, list_columns
+from agents.evaluation.columns import Column, list_columns
 from agents.evaluation.suite import Verdict
 from agents.evaluation.tolerance import ColumnPair, find_rounding_tolerance, match_columns, rows_agree
 from agents.results.compare import contains_result, round_cell
+from agents.results.formatting import is_number
 from data.dialects import Dialect
 from data.results import Cell, Result
 

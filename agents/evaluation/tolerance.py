@@ -7,8 +7,9 @@ from dataclasses import dataclass
 from scipy.sparse import csr_array
 from scipy.sparse.csgraph import maximum_bipartite_matching
 
-from agents.evaluation.columns import Column, Number, count_places, is_number
+from agents.evaluation.columns import Column, Number, count_places
 from agents.results.compare import round_cell
+from agents.results.formatting import is_number
 from data.results import Cell
 
 MAX_RELATIVE_GAP = 0.01

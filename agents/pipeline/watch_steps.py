@@ -5,6 +5,7 @@ from datetime import date
 
 from agents.core.answer import Answer
 from agents.core.question import Overview
+from agents.core.run_context import RunContext
 from agents.pipeline.metric_steps import try_change_analysis
 from agents.pipeline.state import Pass, QuestionState
 from agents.router import asks_about_data, follows_own_answer, may_edit_unasked
@@ -35,9 +36,8 @@ def give_overview(state: QuestionState) -> Answer | Pass:
             state.question = replace(question, saved_query=None)
         return Pass()  # A steward has said what these words ask for.
 
-    answer = answer_digest(question.text, run) or answer_unusual(question.text, run)
-    if answer:
-        return replace(answer, question=question.text, overview_day=run.calendar.now.date())
+    if answer := _answer_overview(question.text, run):
+        return answer
     if saved:
         text = "I can no longer work that out: its metrics or its filter are not available here. Ask it again."
         return Answer("declined", text, overview_day=run.calendar.now.date())
@@ -59,8 +59,12 @@ def follow_up_overview(state: QuestionState) -> Answer | Pass:
         text = reword_overview(overview.question, question.text, run)
     except Unanswerable as error:
         return Pass(str(error))
-    answer = (answer_digest(text, run) or answer_unusual(text, run)) if text else None
-    return replace(answer, question=text or "", overview_day=run.calendar.now.date()) if answer else Pass()
+    return (_answer_overview(text, run) if text else None) or Pass()
+
+
+def _answer_overview(text: str, run: RunContext) -> Answer | None:
+    answer = answer_digest(text, run) or answer_unusual(text, run)
+    return replace(answer, question=text, overview_day=run.calendar.now.date()) if answer else None
 
 
 def _explain_overview(overview: Overview, state: QuestionState) -> Answer | Pass:

@@ -1,7 +1,7 @@
 """Answers "anything unusual this week?" by holding metrics against their own history."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from datetime import date, timedelta
 
 from agents.core.answer import Answer, Suggestion
@@ -12,6 +12,7 @@ from agents.watch.detector import MIN_HISTORY_DAYS
 from agents.watch.explain_days import describe_days, explain_series, format_days, show_series
 from agents.watch.scope import Scope
 from agents.watch.unusual_questions import parse_unusual_question
+from agents.writer.figures import join_words
 from kg.metric_questions.parser import ParsedQuery
 from kg.metric_questions.to_text import query_to_text
 from kg.schema.issues import Issue
@@ -83,7 +84,7 @@ def _check(scope: Scope, run: RunContext) -> Answer:
             fetched.append(series)
     if over_limit and not fetched:
         return over_limit
-    unchecked = [f"I could not check {_join(names)}. {reason}" for reason, names in failures.items()]
+    unchecked = [f"I could not check {join_words(names)}. {reason}" for reason, names in failures.items()]
     return _report(fetched, period, [*unchecked, remark], run)
 
 
@@ -119,7 +120,7 @@ def _report(fetched: list[DailySeries], period: Period, remarks: list[str], run:
     for rank, (series, line) in enumerate(zip(findings, lines, strict=True)):
         days = _list_unusual_days(series)
         sections += explain_series(series, days, run) if rank < MAX_EXPLAINED else [show_series(series, line)]
-    names = _join([series.name for series in usual])
+    names = join_words([series.name for series in usual])
     is_partial = any(len(series.judgements) < len(series.asked_days) for series in usual)
     when = f"on the days that I could judge ({dates})" if is_partial else f"({dates})"
     if findings and usual:
@@ -139,10 +140,10 @@ def _report(fetched: list[DailySeries], period: Period, remarks: list[str], run:
     answer.definitions = list(dict.fromkeys(entry for series in fetched for entry in series.definitions))
     answer.general_issues = [issue for series in fetched for issue in series.query.issues]
     if drafted := [series.name for series in usual if series.query.trust == "drafted" and len(fetched) > 1]:
-        text = f"I inferred {_join(drafted)} from the tables. Ask a steward to confirm the definitions."
+        text = f"I inferred {join_words(drafted)} from the tables. Ask a steward to confirm the definitions."
         answer.general_issues.append(Issue("note", "drafted_metrics", text))
     if blind := [series.name for series in judged if _hides_drops(series)]:
-        text = f"I cannot detect a drop in {_join(blind)}: a day with little or nothing is within the usual range."
+        text = f"I cannot detect a drop in {join_words(blind)}: a day with little or nothing is within the usual range."
         answer.general_issues.append(Issue("note", "drops_not_detected", text))
     if usual and not sections:
         answer.suggestions = [
@@ -168,7 +169,7 @@ def _describe_late(fetched: list[DailySeries]) -> Iterator[str]:
         affected = [series for series in fetched if series.lateness == lateness]
         days = [day for day in affected[0].asked_days if day >= lateness.first_day]
         lead = "Data is late" if lateness.is_certain else "Data may be late"
-        names = _join([series.name for series in affected])
+        names = join_words([series.name for series in affected])
         yield f"{lead}: {lateness.message} I did not judge {names} on {format_days(days)}."
 
 
@@ -185,7 +186,7 @@ def _describe_unjudged(fetched: list[DailySeries]) -> Iterator[str]:
         for reason, days in reasons.items():
             names[format_days(days), reason].append(series.name)
     for (when, reason), group in names.items():
-        yield f"I could not judge {_join(group)} on {when}: {reason}."
+        yield f"I could not judge {join_words(group)} on {when}: {reason}."
 
 
 def _restore_period(daily: MetricQuery, period: str) -> MetricQuery:
@@ -196,7 +197,3 @@ def _ask_back(ambiguous: Ambiguous, run: RunContext) -> Answer:
     readings = dict.fromkeys(query_to_text(query, run.view.semantic_model) for query in ambiguous.candidates)
     suggestions = [Suggestion(reading, f"Anything unusual in {reading}?") for reading in readings]
     return Answer("clarify", str(ambiguous), suggestions=suggestions)
-
-
-def _join(names: Sequence[str]) -> str:
-    return f"{', '.join(names[:-1])} and {names[-1]}" if len(names) > 1 else "".join(names)

@@ -63,4 +63,4 @@ def are_level(one: Number, other: Number) -> bool:
 
 def join_words(words: Sequence[str]) -> str:
     """Return a list as "a, b and c"."""
-    return " and ".join(filter(None, [", ".join(words[:-1]), words[-1]]))
+    return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))

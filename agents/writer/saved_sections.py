@@ -63,7 +63,7 @@ def save_sections(answer: Answer, warehouse: Warehouse) -> tuple[SavedSection, .
     return tuple(saved)
 
 
-def _answer_from_model(parsed: ParsedQuery, run: RunContext) -> Answer:
+def _answer_as_compiled(parsed: ParsedQuery, run: RunContext) -> Answer:
     return answer_metric_query("", parsed, run)
 
 
@@ -94,7 +94,7 @@ def run_section(
 
 
 def run_analysis(
-    question: str, whole: SavedQuery, run: RunContext, answer_metric: MetricRunner = _answer_from_model
+    question: str, whole: SavedQuery, run: RunContext, answer_metric: MetricRunner = _answer_as_compiled
 ) -> Answer:
     """Answer with several saved sections. The first one's finding is the summary.
 

@@ -45,10 +45,14 @@ class CorrectionWatcher:
         told = set()
         for answer in waiting:
             entry = fixes.find(answer)
-            origin = self._feedback.find_origin(answer)
-            if not entry or entry.time <= since or not answer.thread or not origin:
+            if not entry or entry.time <= since or not answer.thread:
                 continue
-            if origin.interface == self._interface and (key := (answer.channel, answer.thread, entry)) not in told:
+            origin = self._feedback.find_origin(answer)
+            if (
+                origin
+                and origin.interface == self._interface
+                and (key := (answer.channel, answer.thread, entry)) not in told
+            ):
                 told.add(key)
                 # The queue takes a `ts` only once, so nobody is told twice, even after a restart.
                 moment = datetime.fromisoformat(entry.time) + timedelta(microseconds=answer.id % 1000)

@@ -114,21 +114,12 @@ class QueryStore:
 
     def list_verified(self) -> list[PastQuery]:
         """Return the queries that no later entry has replaced or taken back, newest first."""
-        current = []
-        settled: set[tuple[str, ...]] = set()
-        for entry in self.list_history():
-            key, *other_keys = entry.keys
-            if entry.sql and key not in settled:
-                wordings = (
-                    text for text, other in zip(entry.wordings, other_keys, strict=True) if other not in settled
-                )
-                current.append(replace(entry, wordings=tuple(wordings)) if other_keys else entry)
-            settled.update(entry.keys)
-        return current
+        return _select_current(self.list_history())
 
     def list_outdated_sql(self) -> set[str]:
         """Return the SQL that was verified once, and that a later entry corrected or took back."""
-        return {entry.sql for entry in self.list_history()} - {entry.sql for entry in self.list_verified()}
+        history = self.list_history()
+        return {entry.sql for entry in history} - {entry.sql for entry in _select_current(history)}
 
     def is_disputed(self, entry: PastQuery) -> bool:
         """Return whether someone marked an answer from this verified query as wrong, and no steward dismissed that."""
@@ -143,6 +134,18 @@ class QueryStore:
         row["meanings"] = encode_pairs(query.meanings)
         row["units"] = encode_pairs(query.units)
         self.store.insert("verified", row)
+
+
+def _select_current(newest_first: list[PastQuery]) -> list[PastQuery]:
+    current = []
+    settled: set[tuple[str, ...]] = set()
+    for entry in newest_first:
+        key, *other_keys = entry.keys
+        if entry.sql and key not in settled:
+            wordings = (text for text, other in zip(entry.wordings, other_keys, strict=True) if other not in settled)
+            current.append(replace(entry, wordings=tuple(wordings)) if other_keys else entry)
+        settled.update(entry.keys)
+    return current
 
 
 def read_verified_row(row: dict[str, Any]) -> PastQuery:

@@ -19,16 +19,6 @@ def bird(tmp_path):
 
 
 @pytest.fixture
-def report(askwell):
-    def run(*words):
-        result = askwell("eval", *words, "--json")
-        assert result.exit_code == 0, result.output
-        return json.loads(result.stdout)
-
-    return run
-
-
-@pytest.fixture
 def writer(api, key):
     """Return a function that scripts the writer's steps by a word in the question, and collects its prompts."""
 

@@ -13,13 +13,9 @@ THIRD = "SELECT sum(total) / 3.0 FROM orders"
 
 
 @pytest.fixture
-def report(askwell, shop_settings):
-    def run(*words):
-        result = askwell("eval", *words, "--json")
-        assert result.exit_code == 0, result.output
-        return json.loads(result.stdout)
-
-    return run
+def report(report, shop_settings):
+    """On the tiny shop."""
+    return report
 
 
 @pytest.fixture
