@@ -229,7 +229,9 @@ def _message(turn, request):
         if request.get("tool_choice", {}).get("type") == "none":
             raise ValueError(f"{name} cannot be called when tool_choice is none")
         _check_fit(arguments, offered.get(name), f"tool {name}")
-        content.append({"type": "tool_use", "id": f"toolu_{uuid4().hex}", "name": name, "input": arguments})
+        content.append(
+            {"type": "tool_use", "id": f"toolu_{rules.without_digits(uuid4().hex)}", "name": name, "input": arguments}
+        )
     return {
         "id": f"msg_{uuid4().hex}",
         "type": "message",

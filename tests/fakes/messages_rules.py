@@ -96,7 +96,12 @@ def signature(request, turn, thinking):
     """Covers the thinking, the system prompt, the tools and the messages before `turn`."""
     earlier = [(message["role"], _unmarked(message["content"])) for message in request["messages"][:turn]]
     covered = [thinking, _unmarked(request.get("system", [])), _unmarked(request.get("tools", [])), earlier]
-    return hashlib.sha256(json.dumps(covered, sort_keys=True).encode()).hexdigest()
+    return without_digits(hashlib.sha256(json.dumps(covered, sort_keys=True).encode()).hexdigest())
+
+
+def without_digits(token):
+    """Respell a token that comes back in requests, so that it cannot be mistaken for a leaked figure."""
+    return token.translate(str.maketrans("0123456789", "GHJKMPQVWZ"))
 
 
 def _unmarked(content):
