@@ -6,7 +6,7 @@ from sqlglot import exp
 
 from kg.semantic.columns import OutputColumn
 from kg.semantic.compiler import CompiledQuery
-from kg.semantic.measures import MeasureRef, expand_metric, is_sum_or_count, parse_expression
+from kg.semantic.measures import expand_metric, get_measure, is_sum_or_count, parse_expression
 from kg.semantic.model import SemanticModel
 from kg.semantic.query import MetricQuery, Unanswerable
 from kg.semantic.spec import Entity, Metric
@@ -83,16 +83,16 @@ def _infer_ratio_unit(metric: Metric, model: SemanticModel) -> str:
         return ""
     if not isinstance(formula, exp.Div):
         return ""
-    part = formula.left.unnest()
-    whole = formula.right.unnest()
-    if not isinstance(part, MeasureRef) or not isinstance(whole, MeasureRef):
+    part = get_measure(formula.left.unnest())
+    whole = get_measure(formula.right.unnest())
+    if not part or not whole:
         return ""
-    is_scaled = "100" in part.measure.sql and "100" not in whole.measure.sql
+    is_scaled = "100" in part.sql and "100" not in whole.sql
     is_named_share = not _SHARE_WORDS.isdisjoint(split_words(metric.name)) and "per" not in split_words(metric.name)
     is_part = (
-        part.measure.sql == whole.measure.sql
-        and is_sum_or_count(part.measure.sql, model.dialect)
-        and part.measure.source.entity == whole.measure.source.entity
-        and set(part.measure.source.conditions) > set(whole.measure.source.conditions)
+        part.sql == whole.sql
+        and is_sum_or_count(part.sql, model.dialect)
+        and part.source.entity == whole.source.entity
+        and set(part.source.conditions) > set(whole.source.conditions)
     )
     return SHARE if is_part or (is_named_share and not is_scaled) else ""

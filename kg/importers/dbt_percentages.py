@@ -7,7 +7,7 @@ from itertools import pairwise
 from sqlglot import exp
 
 from data.dialects import Dialect
-from kg.semantic.measures import MeasureRef, expand_metric, is_sum_or_count, iter_measures, parse_expression
+from kg.semantic.measures import expand_metric, get_measure, is_sum_or_count, iter_measures, parse_expression
 from kg.semantic.model import SemanticModel
 from kg.semantic.spec import Metric
 from kg.semantic.units import PERCENT, SHARE
@@ -62,18 +62,20 @@ def _names_percentage(words: list[str]) -> bool:
     return has_percent or words[-1:] == ["share"]
 
 
-def _is_part_of(part: exp.Expr, whole: exp.Expr, dialect: Dialect) -> bool:
+def _is_part_of(dividend: exp.Expr, divisor: exp.Expr, dialect: Dialect) -> bool:
     """Return whether one measure is the same sum or count as another, over only some of its rows."""
-    if not isinstance(part, MeasureRef) or not isinstance(whole, MeasureRef):
+    part = get_measure(dividend)
+    whole = get_measure(divisor)
+    if not part or not whole:
         return False
-    part_source = part.measure.source
-    whole_source = whole.measure.source
-    if part_source.entity != whole_source.entity or not is_sum_or_count(whole.measure.sql, dialect):
+    part_source = part.source
+    whole_source = whole.source
+    if part_source.entity != whole_source.entity or not is_sum_or_count(whole.sql, dialect):
         return False
     part_conditions = set(part_source.conditions)
     whole_conditions = set(whole_source.conditions)
-    whole_sql = parse_expression(whole.measure.sql, dialect)
-    part_sql = parse_expression(part.measure.sql, dialect)
+    whole_sql = parse_expression(whole.sql, dialect)
+    part_sql = parse_expression(part.sql, dialect)
     if part_sql == whole_sql:
         return part_conditions > whole_conditions
     return part_conditions >= whole_conditions and part_sql.transform(_drop_condition) == whole_sql
@@ -127,4 +129,4 @@ def _find_operation(operand: exp.Expr) -> exp.Expr | None:
 
 
 def _divides_by_constant(division: exp.Div) -> bool:
-    return not division.right.find(MeasureRef)
+    return not any(iter_measures(division.right))

@@ -9,7 +9,7 @@ from sqlglot import exp
 from data.errors import QueryError
 from kg.proposals.candidates import Candidate
 from kg.proposals.expressions import make_signature, normalize_condition, normalize_counts, strip_scale
-from kg.semantic.measures import MeasureRef, expand_metric, iter_measures, parenthesize, parse_expression
+from kg.semantic.measures import expand_metric, get_measure, iter_measures, parenthesize, parse_expression
 from kg.semantic.spec import Entity, Filter, Metric
 from kg.sql_checks.rules.context import split_conjunction
 from kg.view import View
@@ -67,8 +67,9 @@ class TeamModel:
 
     def _inline_measures(self, formula: exp.Expr) -> exp.Expr:
         whole = exp.paren(formula, copy=False)
-        for reference in list(whole.find_all(MeasureRef)):
-            reference.replace(parenthesize(self._parse(reference.measure.sql)))
+        for node in list(whole.walk()):
+            if measure := get_measure(node):
+                node.replace(parenthesize(self._parse(measure.sql)))
         return whole
 
     def _sign_aggregate(self, value: exp.Expr, entity: Entity) -> str:

@@ -54,22 +54,18 @@ class Measure:
     if_empty: int | Literal["auto"] | None
 
 
-class MeasureRef(exp.Placeholder):
-    """A placeholder for a measure in a metric's formula."""
-
-    @property
-    def measure(self) -> Measure:
-        measure: Measure = self.meta["measure"]
-        return measure
-
-
 def expand_metric(metric: Metric, model: SemanticModel, filters: list[str]) -> exp.Expr:
-    """Return a metric's formula over `MeasureRef` nodes. The filters of a ratio or formula apply to all its inputs."""
+    """Return a metric's formula, with a placeholder for each measure. A formula's filters apply to all its inputs."""
     return _expand(metric, model, _Inherited(tuple(filters)))
 
 
+def get_measure(node: exp.Expr) -> Measure | None:
+    """Return the measure that a node of an expanded formula stands for, if it is such a placeholder."""
+    return node.meta.get("measure") if isinstance(node, exp.Placeholder) else None
+
+
 def iter_measures(formula: exp.Expr) -> Iterator[Measure]:
-    return (node.measure for node in formula.dfs() if isinstance(node, MeasureRef))
+    return filter(None, map(get_measure, formula.dfs()))
 
 
 def find_base_entities(names: list[str], model: SemanticModel) -> list[str]:
@@ -105,8 +101,8 @@ def can_sum_in_steps(measure: Measure, dialect: Dialect) -> bool:
 
 def is_quantity(formula: exp.Expr, dialect: Dialect) -> bool:
     """Return whether an expanded formula is an amount or a count of something, unlike a ratio, a mean or a maximum."""
-    if isinstance(formula, MeasureRef):
-        return is_sum_or_count(formula.measure.sql, dialect)
+    if measure := get_measure(formula):
+        return is_sum_or_count(measure.sql, dialect)
     if isinstance(formula, exp.Add | exp.Sub):
         return is_quantity(formula.left, dialect) and is_quantity(formula.right, dialect)
     if isinstance(formula, exp.Mul) and isinstance(formula.left, exp.Literal):
@@ -209,7 +205,7 @@ def _expand(metric: Metric, model: SemanticModel, inherited: _Inherited) -> exp.
     return _parse_formula(metric, model.dialect).transform(expand_input, copy=False)
 
 
-def _make_measure_ref(metric: Metric, entity: Entity, model: SemanticModel, inherited: _Inherited) -> MeasureRef:
+def _make_measure_ref(metric: Metric, entity: Entity, model: SemanticModel, inherited: _Inherited) -> exp.Expr:
     named_filters = [model.get(Filter, name) for name in inherited.filters]
     conditions = [(named.entity, named.sql) for named in named_filters]
     conditions += [(entity.name, sql) for sql in inherited.where]
@@ -223,7 +219,7 @@ def _make_measure_ref(metric: Metric, entity: Entity, model: SemanticModel, inhe
         snapshot_grain=metric.snapshot_grain,
         snapshot_conditions=tuple((entity.name, sql) for sql in inherited.where if metric.snapshot_after_where),
     )
-    reference = MeasureRef()
+    reference = exp.Placeholder()
     reference.meta["measure"] = Measure(metric.name, source, metric.sql, metric.if_empty)
     return reference
 

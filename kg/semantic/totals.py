@@ -7,18 +7,15 @@ from sqlglot import exp
 from kg.semantic.aggregation import Aggregation, AggregationBuilder
 from kg.semantic.frames import Frame, apply_timings
 from kg.semantic.group_keys import make_unique_name
-from kg.semantic.measures import Measure, MeasureRef, expand_metric, is_sum_or_count, parenthesize
+from kg.semantic.measures import Measure, expand_metric, get_measure, is_sum_or_count, parenthesize
 from kg.semantic.period_table import PeriodTable
 from kg.semantic.spec import Metric
 from kg.semantic.statement import Statement
 
-
-class _TotalRef(exp.Placeholder):
-    """A placeholder for one measure of one aggregation. Its name is its position in the list of them."""
-
-
-class _KeyRef(exp.Placeholder):
-    """A placeholder for the group key of its name."""
+_TOTAL = "total"
+"""The kind of placeholder for one measure of one aggregation. Its name is its position in the list of them."""
+_KEY = "key"
+"""The kind of placeholder for the group key of its name."""
 
 
 class Totals:
@@ -37,16 +34,18 @@ class Totals:
         """Return an expression for a metric over a frame."""
 
         def refer(node: exp.Expr) -> exp.Expr:
-            if not isinstance(node, MeasureRef):
+            measure = get_measure(node)
+            if not measure:
                 return node
-            self._references.append((self._register(node.measure, frame), node.measure))
-            return self._blank_empty_windows(_TotalRef(this=str(len(self._references) - 1)), node.measure, frame)
+            total = exp.Placeholder(this=str(len(self._references)), kind=_TOTAL)
+            self._references.append((self._register(measure, frame), measure))
+            return self._blank_empty_windows(total, measure, frame)
 
         return expand_metric(metric, self._statement.model, list(frame.filters)).transform(refer, copy=False)
 
     def read_key(self, dimension: str) -> exp.Expr:
         """Return an expression for each row's value of a dimension, in a query that joins totals."""
-        return _KeyRef(this=self._key_names[dimension][0])
+        return exp.Placeholder(this=self._key_names[dimension][0], kind=_KEY)
 
     def read_constants(self, name: str, values: Sequence[int]) -> exp.Expr:
         """Return an expression that has one of the values for each period of a series, or else the only value."""
@@ -184,8 +183,9 @@ def _fill(value: exp.Expr, fill: int | None) -> exp.Expr:
 
 def _substitute(outputs: dict[str, exp.Expr], values: list[exp.Expr], keys: dict[str, exp.Expr]) -> dict[str, exp.Expr]:
     def substitute(node: exp.Expr) -> exp.Expr:
-        if isinstance(node, _KeyRef):
+        kind = node.args.get("kind") if isinstance(node, exp.Placeholder) else None
+        if kind == _KEY:
             return keys[node.name].copy()
-        return parenthesize(values[int(node.name)].copy()) if isinstance(node, _TotalRef) else node
+        return parenthesize(values[int(node.name)].copy()) if kind == _TOTAL else node
 
     return {name: output.transform(substitute) for name, output in outputs.items()}
