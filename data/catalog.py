@@ -1,5 +1,6 @@
 """The tables, columns, keys and logged queries that a warehouse reports about itself."""
 
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
@@ -13,6 +14,24 @@ class Column:
     type: str
     """The declared type, in the engine's own spelling."""
     description: str = ""
+    is_field: bool = False
+    """Whether it is nested in another column. Its name is then its path, as in `address.city`."""
+
+    @property
+    def top_level_name(self) -> str:
+        return self.name.partition(".")[0] if self.is_field else self.name
+
+
+@dataclass
+class Wildcard:
+    """What a table such as `events_*` reads. All are names of tables in its own schema."""
+
+    suffix_column: str
+    """The pseudo-column that holds the part of each name that `*` stands for."""
+    shards: list[str]
+    """Those that end in a date, oldest first."""
+    others: list[str]
+    """Those that only happen to begin in the same way."""
 
 
 @dataclass
@@ -42,6 +61,10 @@ class Table:
     """A view's SQL as the engine reports it, a SELECT or a CREATE VIEW. Empty if the login may not read it."""
     estimated_rows: int | None = None
     """The row count in the engine's statistics, if it has one. It may be far off."""
+    partition_column: str = ""
+    requires_partition_filter: bool = False
+    """Whether the engine refuses a query that has no condition on `partition_column`."""
+    wildcard: Wildcard | None = None
 
     def find_column(self, name: str) -> Column | None:
         """Return the column of this name, in any letter case."""
@@ -51,6 +74,11 @@ class Table:
 def make_table_label(schema: str, name: str, default_schema: str) -> str:
     """Return the value of `Table.label` for a table."""
     return name if schema.lower() in ("", default_schema.lower()) else f"{schema}.{name}"
+
+
+def widen_wildcard(name: str) -> str:
+    """Return the name in the catalog of the table that a query calls `name`: `events_2024*` is part of `events_*`."""
+    return re.sub(r"\d+\*$", "*", name) if name.endswith("*") else name
 
 
 @dataclass(frozen=True)

@@ -29,8 +29,8 @@ class TooExpensive(QueryError):
 
     def __init__(self, estimated_bytes: float, limit_bytes: float) -> None:
         super().__init__(
-            f"This query would read about {_format_gigabytes(estimated_bytes)} GB, and I ask before one that "
-            f"reads over {_format_gigabytes(limit_bytes)} GB. Narrow it, or have it run anyway.",
+            f"This query would read about {format_gigabytes(estimated_bytes)} GB, and I ask before one that "
+            f"reads over {format_gigabytes(limit_bytes)} GB. Narrow it, or have it run anyway.",
             "expensive",
         )
 
@@ -62,6 +62,11 @@ class QueryCancelled(AskwellError):
         super().__init__("Stopped, before I had an answer.")
 
 
-def _format_gigabytes(byte_count: float) -> str:
+def not_read_only_error(reason: str) -> QueryError:
+    """Build the error for a statement that may do more than read. `reason` is a clause in lower case."""
+    return QueryError(f"askwell only reads the warehouse, and {reason}. Send one SELECT.", "not_read_only")
+
+
+def format_gigabytes(byte_count: float) -> str:
     gigabytes = byte_count / 1e9
     return f"{gigabytes:,.0f}" if gigabytes >= 10 else f"{gigabytes:.2g}"

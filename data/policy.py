@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import lru_cache
 
-from data.catalog import matches_any_pattern
+from data.catalog import Table, matches_any_pattern
 
 
 @dataclass(frozen=True)
@@ -79,6 +79,19 @@ class Policy:
     def allows(self, schema: str, table: str, column: str | None = None) -> bool:
         """Return whether a table, or one of its columns, may be read."""
         return self._shows(f"{schema}.{table}", column)
+
+    def list_allowed_columns(self, table: Table) -> list[str]:
+        """Return the names of the columns that may be read.
+
+        A column is hidden whole if any field in it is. A wildcard table shows only what all the tables behind it do.
+        """
+        names = [table.name, *([*table.wildcard.shards, *table.wildcard.others] if table.wildcard else [])]
+        hidden = {
+            column.top_level_name
+            for column in table.columns
+            if not all(self.allows(table.schema, name, column.name) for name in names)
+        }
+        return [column.name for column in table.columns if column.top_level_name not in hidden]
 
     def allows_all_columns(self, schema: str, table: str) -> bool:
         """Return whether every column may be read, including any that the catalog does not list yet."""

@@ -1,5 +1,6 @@
 """Query results as plain values that JSON, Slack and a prompt can all carry."""
 
+import math
 import sys
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -30,6 +31,14 @@ class MemoryLimits:
         return self.result_bytes // _LARGEST_ROWS_PER_RESULT
 
 
+@dataclass
+class Bill:
+    """What one query may cost, and what it did. Only an engine that bills for the bytes it reads uses this."""
+
+    max_bytes: float = math.inf
+    billed_bytes: int = 0
+
+
 @dataclass(frozen=True)
 class Result:
     """The rows that a query returned, under column names that are all distinct."""
@@ -40,6 +49,8 @@ class Result:
     """Whether the query had more rows than these."""
     is_over_byte_limit: bool = False
     """Whether it was the limit on bytes that truncated it, and not the row cap."""
+    warnings: tuple[str, ...] = ()
+    """What the engine did that may have made a figure wrong, as sentences that quote no row."""
 
 
 def make_result(names: Sequence[str], rows: Iterable[Sequence[object]], row_cap: int, limits: MemoryLimits) -> Result:

@@ -14,10 +14,11 @@ from data.catalog import LoggedQuery, SchemaFilter, Table
 from data.engines import Engine
 from data.errors import AskwellError, QueryError, TooExpensive
 from data.policy import Policy
-from data.results import Result
+from data.results import Bill, Result
 from data.sql import guard
+from data.sql.own_queries import TableLookup
 from data.sql.parsing import find_table_references, parse
-from data.sql.policy_rewrite import TableLookup, apply_policy, unknown_table_error
+from data.sql.policy_rewrite import apply_policy, unknown_table_error
 
 PARSE_CACHE_SIZE = 64
 
@@ -67,6 +68,7 @@ class Warehouse:
         self._parse_cached = lru_cache(PARSE_CACHE_SIZE)(self._parse_read_only)
         self.dialect = engine.dialect
         self.row_cap = self._limits.rows
+        self.scan_limit = self._limits.scan_bytes
 
     @property
     def default_schema(self) -> str:
@@ -89,8 +91,8 @@ class Warehouse:
     def read_data_version(self) -> str:
         return self._engine.read_data_version()
 
-    def read_query_log(self, since: datetime, limit: int) -> list[LoggedQuery]:
-        return self._engine.read_query_log(since, limit)
+    def read_query_log(self, since: datetime, limit: int, bill: Bill | None = None) -> list[LoggedQuery]:
+        return self._engine.read_query_log(since, limit, bill)
 
     def list_write_rights(self) -> list[str]:
         return self._engine.list_write_rights()
@@ -111,6 +113,10 @@ class Warehouse:
         authorized_sql = self._authorize(sql, policy, context or QueryContext())
         self._engine.explain(authorized_sql, self._limits.seconds)
 
+    def list_output_types(self, sql: str) -> list[str]:
+        """Return the types of a query's columns, or nothing if the engine cannot tell without running it."""
+        return self._engine.list_output_types(self._authorize(sql, Policy(), QueryContext()), self._limits.seconds)
+
     def run(
         self,
         sql: str,
@@ -119,24 +125,28 @@ class Warehouse:
         seconds: float = math.inf,
         context: QueryContext | None = None,
         may_scan: bool = False,
+        bill: Bill | None = None,
     ) -> Result:
         """Authorize a query, run it and record it. `seconds` can only shorten the time limit.
 
-        Raises `TooExpensive` for a query over the scan limit, unless someone has confirmed that it `may_scan`.
+        Raises `TooExpensive` for a query over the scan limit, unless someone has confirmed that it `may_scan`. On an
+        engine that bills scans, `bill` can lower that limit, and is filled in with what the query cost.
         """
         context = context or QueryContext()
         seconds = min(seconds, self._limits.seconds)
         authorized_sql = self._authorize(sql, policy, context)
 
-        scan_limit = self._limits.scan_bytes
-        estimated_bytes = self._engine.estimate(authorized_sql, seconds) if scan_limit < math.inf else None
-        if estimated_bytes is not None and estimated_bytes > scan_limit and not may_scan:
-            raise TooExpensive(estimated_bytes, scan_limit)
+        bill = bill or Bill()
+        if not may_scan:
+            bill.max_bytes = min(bill.max_bytes, self.scan_limit)
+        estimated_bytes = self._engine.estimate(authorized_sql, seconds) if self.scan_limit < math.inf else None
+        if estimated_bytes is not None and estimated_bytes > bill.max_bytes:
+            raise TooExpensive(estimated_bytes, bill.max_bytes)
 
         statement = ExecutedStatement(authorized_sql, estimated_bytes)
         started = time.monotonic()
         try:
-            result = self._engine.run(authorized_sql, seconds, row_cap or self.row_cap, context.cancel_event)
+            result = self._engine.run(authorized_sql, seconds, row_cap or self.row_cap, context.cancel_event, bill)
             statement.rows = len(result.rows)
             return result
         except AskwellError as error:
@@ -166,7 +176,7 @@ class Warehouse:
         return apply_policy(sql, tree, self.dialect, policy, context.find_table, partial(self._read_columns, context))
 
     def _read_columns(self, context: QueryContext, sql: str) -> list[str]:
-        return self._engine.run(sql, self._limits.seconds, 1, context.cancel_event).columns
+        return self._engine.run(sql, self._limits.seconds, 1, context.cancel_event, Bill(self.scan_limit)).columns
 
     def _is_out_of_scope(self, reference: exp.Table) -> bool:
         """Return whether a table is in another database, or in a schema that the limits leave out."""

@@ -163,7 +163,9 @@ class KnowledgeBase:
             draft_path.unlink(missing_ok=True)  # On a full disk, the draft takes up space that questions need.
 
     def _make_probes(self, cache: BuildCache) -> Probes:
-        return Probes(self._connect(), self._options.scan_seconds, cache, self._warehouse_identity)
+        return Probes(
+            self._connect(), self._options.scan_seconds, cache, self._warehouse_identity, self._options.scan_bytes
+        )
 
     def _open_current_graph(self) -> _OpenGraph | None:
         """Return the graph on disk, or None if it is missing or unusable. Opening it records its hidden columns."""

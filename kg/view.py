@@ -9,9 +9,10 @@ from itertools import compress
 import numpy as np
 from sqlglot import exp
 
+from data.catalog import widen_wildcard
 from data.errors import QueryError
 from data.policy import Policy
-from data.results import Result
+from data.results import Bill, Result
 from data.sql.parsing import find_table_references, parse, tokenize
 from data.warehouse import QueryContext, Warehouse
 from kg.schema.records import Join, Link, SearchProfile
@@ -88,7 +89,7 @@ class View:
 
     def lookup_table(self, schema: str, name: str) -> KnownTable | None:
         """Return the table that SQL refers to by schema and name. An empty schema means the default one."""
-        table_id = self._find_visible_id(f"{schema or self.warehouse.default_schema}.{name}")
+        table_id = self._find_visible_id(f"{schema or self.warehouse.default_schema}.{widen_wildcard(name)}")
         return None if table_id is None else self.table_by_id(table_id)
 
     def find_table_id(self, label: str) -> int | None:
@@ -201,7 +202,7 @@ class View:
         if not self._mask:
             return True
         labels = [
-            f"{reference.db or self.warehouse.default_schema}.{reference.name}"
+            f"{reference.db or self.warehouse.default_schema}.{widen_wildcard(reference.name)}"
             for reference in find_table_references(tree)
             if reference.parent
         ]
@@ -323,9 +324,18 @@ class View:
         """Check a query against the warehouse and the policy without running it."""
         self.warehouse.validate(sql, self._enforced_policy, self._context_with_catalog)
 
-    def run(self, sql: str, row_cap: int | None = None, seconds: float = math.inf, may_scan: bool = False) -> Result:
+    def run(
+        self,
+        sql: str,
+        row_cap: int | None = None,
+        seconds: float = math.inf,
+        may_scan: bool = False,
+        bill: Bill | None = None,
+    ) -> Result:
         """Run a query under the asker's policy."""
-        return self.warehouse.run(sql, self._enforced_policy, row_cap, seconds, self._context_with_catalog, may_scan)
+        return self.warehouse.run(
+            sql, self._enforced_policy, row_cap, seconds, self._context_with_catalog, may_scan, bill
+        )
 
     @cached_property
     def _context_with_catalog(self) -> QueryContext:

@@ -22,9 +22,9 @@ def no_outside_settings(tmp_path_factory):
     """No key, token, proxy or .env of the machine reaches a test, and no test writes to the user's folders."""
     with pytest.MonkeyPatch.context() as patch:
         for name in list(os.environ):
-            if name.startswith(("ASKWELL_", "ANTHROPIC_", "SLACK_", "AWS_", "GOOGLE_")) or name.lower().endswith(
-                "_proxy"
-            ):
+            if name.startswith(
+                ("ASKWELL_", "ANTHROPIC_", "SLACK_", "AWS_", "GOOGLE_", "BIGQUERY_")
+            ) or name.lower().endswith("_proxy"):
                 patch.delenv(name)
         patch.setenv("ASKWELL_HOME", str(tmp_path_factory.mktemp("sample-home")))
         patch.setenv("AWS_EC2_METADATA_DISABLED", "true")

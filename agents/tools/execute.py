@@ -70,7 +70,7 @@ def validate_and_run(sql: str, run: RunContext, question: str = "") -> Execution
     units = infer_units(result.columns, inspection.tree)
     return replace(
         execution,
-        issues=[*issues, *collect_warnings(inspection)],
+        issues=[*execution.issues, *collect_warnings(inspection)],
         tables=[table.label for table in inspection.tables],
         columns=[OutputColumn(name, unit=units.get(name, "")) for name in result.columns],
     )
@@ -86,7 +86,7 @@ def run_compiled(compiled: CompiledQuery, run: RunContext) -> Execution:
     named_columns = zip(compiled.columns, execution.result.columns, strict=True)
     return replace(
         execution,
-        issues=check_freshness(compiled.sql, tables, run.view, run.calendar),
+        issues=[*execution.issues, *check_freshness(compiled.sql, tables, run.view, run.calendar)],
         tables=[table.label for table in tables],
         columns=[replace(column, name=name) for column, name in named_columns],
     )
@@ -101,4 +101,5 @@ def _run(sql: str, issues: list[Issue], run: RunContext) -> Execution:
         return Execution(sql, [failure, *issues], reached_warehouse=True)
     except QueryTimeout as error:
         return Execution(sql, [Issue("error", "timeout", str(error)), *issues], reached_warehouse=True)
-    return Execution(sql, issues, reached_warehouse=True, result=result)
+    warnings = [Issue("warning", "engine_warning", warning) for warning in result.warnings]
+    return Execution(sql, [*issues, *warnings], reached_warehouse=True, result=result)

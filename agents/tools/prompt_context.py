@@ -14,7 +14,7 @@ from data.catalog import Column
 from data.dialects import Dialect
 from data.errors import QueryError
 from data.results import Result, to_json
-from data.sql.quoting import make_identifier, make_table_ref
+from data.sql.quoting import make_column_ref, make_table_ref
 from kg.build.steps.descriptions import describe_from_template
 from kg.schema.issues import Issue
 from kg.schema.records import Example, Join
@@ -59,12 +59,17 @@ def format_schema(table: KnownTable, view: View, keep: Collection[str] | None = 
     joins = schema_facts.describe_joins(table, view)
     key = table.primary_key or schema_facts.find_undeclared_key(table, view)
     links = [*joins, *(join.link for join in view.list_joins(table.label))]
-    keys = {*key, *(name for link in links for name in link.get_columns(table.label))}
+    keys = {*key, table.partition_column, *([table.wildcard.suffix_column] if table.wildcard else [])}
+    keys |= {name for link in links for name in link.get_columns(table.label)}
     shown = [column for column in table.columns if keep is None or column.name.lower() in keep or column.name in keys]
     listed, rows = schema_facts.describe_lookup_rows(shown, table) if view.shares_values else ([], "")
     attributes = schema_facts.find_attributes(table, view)
 
-    facts = [schema_facts.describe_marts(table, view), schema_facts.describe_row_count(table)]
+    facts = [
+        schema_facts.describe_marts(table, view),
+        schema_facts.describe_row_count(table),
+        schema_facts.describe_partitions(table),
+    ]
     lines = [_format_create_line(table, view, facts)]
     for column in shown:
         attribute = attributes.get(column.name)
@@ -231,7 +236,7 @@ def _describe_shards(table: KnownTable, view: View) -> str:
     if len(shards) < 2:
         return ""
     names = ", ".join(shards) if len(shards) <= MAX_LISTED_SHARDS else f"{shards[0]}, {shards[1]} … {shards[-1]}"
-    return f"One of {len(shards)} tables with like columns: {names}."
+    return f"{'Reads' if table.wildcard else 'One of'} {len(shards)} tables with like columns: {names}."
 
 
 def _describe_match(match: ValueMatch, view: View) -> str:
@@ -271,7 +276,7 @@ def _format_comment(text: str) -> str:
 
 @lru_cache(20_000)
 def _quote_name(name: str, dialect: Dialect) -> str:
-    return make_identifier(name, dialect).sql(dialect.name)
+    return make_column_ref(name, dialect).sql(dialect.name)
 
 
 def _join_non_empty(separator: str, texts: Iterable[str]) -> str:

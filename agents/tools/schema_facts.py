@@ -39,6 +39,12 @@ def describe_row_count(table: KnownTable) -> str:
     return ""
 
 
+def describe_partitions(table: KnownTable) -> str:
+    if table.requires_partition_filter:
+        return f"Every query must compare the bare column {table.partition_column} with a constant."
+    return f"Partitioned by {table.partition_column}." if table.partition_column else ""
+
+
 def describe_marts(table: KnownTable, view: View) -> str:
     marts = view.list_marts(table)
     return f"Raw or staging data: prefer {', '.join(marts)}." if marts else ""

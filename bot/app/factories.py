@@ -23,7 +23,6 @@ from kg.text.periods import WEEKDAYS, Calendar
 
 BYTES_PER_MB = 1e6
 BYTES_PER_GB = 1e9
-BYTES_PER_MB = 1e6
 
 
 def identify_default_warehouse(settings: Settings) -> str:
@@ -40,11 +39,12 @@ def locate_team_db(settings: Settings) -> Path:
 
 
 def make_warehouse(url: str, settings: Settings, lists_unreadable: bool = True) -> Warehouse:
-    schemas = SchemaFilter(tuple(settings.schemas or ["*"]), tuple(settings.exclude_schemas))
+    memory = MemoryLimits(round(settings.result_mb * BYTES_PER_MB), round(settings.duckdb_memory_mb * BYTES_PER_MB))
+    engine = open_engine(url, settings.timezone, memory)
+    schemas = SchemaFilter(tuple(settings.schemas or engine.default_scope.include), tuple(settings.exclude_schemas))
     scan_limit = settings.scan_limit_gb * BYTES_PER_GB if settings.scan_limit_gb else math.inf
     limits = WarehouseLimits(settings.query_timeout, settings.row_cap, scan_limit, schemas, lists_unreadable)
-    memory = MemoryLimits(round(settings.result_mb * BYTES_PER_MB), round(settings.duckdb_memory_mb * BYTES_PER_MB))
-    return Warehouse(open_engine(url, settings.timezone, memory), limits, settings.allowed_functions)
+    return Warehouse(engine, limits, settings.allowed_functions)
 
 
 def make_llm(settings: Settings) -> LLM | None:
@@ -74,6 +74,7 @@ def make_build_options(
         source_files=[*sample_files, *map(Path.expanduser, settings.sources)],
         max_file_bytes=settings.import_limit_mb * BYTES_PER_MB,
         scan_seconds=settings.scan_seconds,
+        scan_bytes=settings.build_scan_gb * BYTES_PER_GB,
         value_budget=settings.value_budget,
         describe_limit=settings.describe_limit,
         history_days=0 if bare else settings.history_days,

@@ -119,6 +119,7 @@ class Settings(BaseSettings):
     week_start: Annotated[Weekday, BeforeValidator(lambda day: str(day).lower())] = "monday"
     fiscal_year_start: Annotated[int, Field(ge=1, le=12)] = 1
     scan_seconds: NonNegativeFloat = 120
+    build_scan_gb: NonNegativeFloat = 10
     value_budget: NonNegativeInt = 1_000_000
     describe_limit: NonNegativeInt = 200
     embeddings: str | None = None

@@ -1,7 +1,9 @@
 """The registry of SQL dialects. A dialect holds all that askwell knows about one engine's SQL, and needs no driver."""
 
 from data.dialects.base import Dialect
+from data.dialects.bigquery import BigqueryDialect
 from data.dialects.duckdb import DuckdbDialect
+from data.dialects.mysql import MysqlDialect
 from data.dialects.postgres import PostgresDialect
 from data.dialects.snowflake import SnowflakeDialect
 from data.dialects.sqlite import SqliteDialect
@@ -22,4 +24,6 @@ DIALECTS = build_registry(
     PostgresDialect,
     TrinoDialect,
     SnowflakeDialect,
+    MysqlDialect,
+    BigqueryDialect,
 )

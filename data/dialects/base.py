@@ -3,11 +3,13 @@
 import inspect
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import reduce
+from typing import Literal
 
 import sqlglot
 from sqlglot import exp
+from sqlglot.tokenizer_core import Token
 
 MONTHS_PER_GRAIN = {"month": 1, "quarter": 3, "year": 12}
 
@@ -24,8 +26,8 @@ _COMMON_RESERVED_WORDS = frozenset(
 class Dialect(ABC):
     """One engine's SQL: facts about it, and builders for the expressions that differ between engines.
 
-    A subclass must set every attribute and implement every abstract method, or it cannot be registered. The other
-    methods build standard SQL; override those that the engine spells differently.
+    A subclass must set every attribute without a default and implement every abstract method, or it cannot be
+    registered. The other methods build standard SQL; override those that the engine spells differently.
     """
 
     name: str
@@ -54,6 +56,19 @@ class Dialect(ABC):
     allows_show_as_subquery: bool
     """Whether SHOW, DESCRIBE or SUMMARIZE may stand in brackets as a subquery."""
 
+    coerces_values: bool = False
+    """Whether text, numbers and dates are converted to one another as needed, where other engines refuse the query."""
+    date_trunc: Literal["standard", "own", "missing"] = "standard"
+    """Whether DATE_TRUNC takes the unit first, has the engine's own form and first weekday, or does not exist."""
+    lists_nested_fields: bool = False
+    """Whether the catalog lists the fields of a column as columns, under dotted names that no real column can have."""
+    resolves_tables_before_columns: bool = False
+    """Whether a bare name that is both a table's and a column's means the table's whole row."""
+    bills_scans: bool = False
+    """Whether each query is billed for the bytes that it reads."""
+    parallel_probes: int = 1
+    """How many queries a build runs at once. More than one would only slow down a database that serves others too."""
+
     prompt_notes: str
     """What every prompt that asks for SQL says about the engine."""
     tips: Mapping[str, str]
@@ -78,6 +93,9 @@ class Dialect(ABC):
 
         sqlglot already casts where dividing integers would drop the fraction. This does whatever else is needed.
         """
+
+    def check_tokens(self, sql: str, tokens: Sequence[Token]) -> None:  # noqa: B027
+        """Raise `QueryError` for text that does more on this engine than its parsed form shows."""
 
     def needs_quotes(self, name: str) -> bool:
         """Return whether a stored name must be quoted to be read as that name."""
@@ -124,6 +142,17 @@ class Dialect(ABC):
         """
         return value
 
+    def to_exact_text(self, value: exp.Expr, declared_type: str) -> exp.Expr:
+        """Return a column of this upper-case type in a form that groups and compares by its exact characters.
+
+        That is `value` itself, unless the engine's collation may ignore letter case or accents.
+        """
+        return value
+
+    def build_rows(self, rows: Sequence[tuple[str | int, ...]]) -> exp.Expr:
+        """Build a source of literal rows for `SELECT * FROM`. Its columns may have any names."""
+        return exp.values(rows, alias="listed")
+
     def round_number(self, value: exp.Expr, places: int) -> exp.Expr:
         """Round a number of any type."""
         return exp.Round(this=value, decimals=exp.convert(places))
@@ -164,6 +193,10 @@ class Dialect(ABC):
     def truncate_time(self, value: exp.Expr, unit: str) -> exp.Expr:
         """Return the start of the hour, minute or smaller unit that contains `value`."""
         return exp.TimestampTrunc(this=value, unit=exp.var(unit.upper()))
+
+    def write_truncation(self, value: exp.Expr, grain: str) -> str:
+        """Return SQL for a metric's stored condition that cuts a time to any grain. Weeks start on Monday."""
+        return exp.TimestampTrunc(this=value, unit=exp.var(grain.upper())).sql(self.name)
 
     def build_type_mismatch_test(self, value: exp.Expr, kind: str) -> exp.Expr:
         """Build a condition that holds for a value that is not of its column's kind, "number" or "time".

@@ -19,8 +19,8 @@ MISREAD_TIME_TEST = (
 )
 """With dynamic typing, this holds for a value that date functions do not read as written: an epoch, or an offset."""
 
-_ENGINES = "sqlite duckdb postgres trino snowflake"
-_OTHER_ENGINES = "mysql tsql bigquery redshift oracle spark"
+_ENGINES = "sqlite duckdb postgres trino snowflake mysql bigquery"
+_OTHER_ENGINES = "tsql redshift oracle spark"
 
 # Each tuple spells a year, month, day, hour of 24, minute, second, short month name and full month name.
 # None stands for a field that the function lacks, or that engines spell in different ways.
@@ -34,6 +34,8 @@ TIME_FIELDS: Mapping[str, TimeFields] = {
     "duckdb": _STRFTIME,
     "postgres": (*_TO_CHAR[:7], "FMMonth"),
     "trino": _DATE_FORMAT,
+    "mysql": _DATE_FORMAT,
+    "bigquery": _STRFTIME,
 }
 """The fields of each engine's own function for formatting a time."""
 
@@ -64,6 +66,7 @@ def _translate_date_part(name: str, pattern: str) -> Translation:
     templates = {
         "sqlite": f"CAST(strftime('{pattern}', {{0}}) AS INTEGER)",
         "postgres": f"CAST(EXTRACT({name.upper()} FROM {{0}}) AS INTEGER)",
+        "bigquery": f"EXTRACT({name.upper()} FROM {{0}})",
     }
     return Translation(name, 1, templates, time_argument=0)
 
@@ -77,6 +80,8 @@ def _translate_formatting(name: str, engines: str, *fields: TimeFields, time_arg
         "duckdb": f"strftime({time}, {pattern})",
         "postgres": f"to_char(CAST({time} AS TIMESTAMP), {pattern})",  # Without the cast, a number would pass.
         "trino": f"date_format({time}, {pattern})",
+        "mysql": f"date_format({time}, {pattern})",
+        "bigquery": f"format_datetime({pattern}, CAST({time} AS DATETIME))",
     }
     return Translation(
         name,
@@ -89,7 +94,7 @@ def _translate_formatting(name: str, engines: str, *fields: TimeFields, time_arg
 
 
 _CASE = "CASE WHEN {0} THEN {1} ELSE {2} END"
-_NOT_SNOWFLAKE = "sqlite duckdb postgres trino"
+_NOT_SNOWFLAKE = "sqlite duckdb postgres trino mysql bigquery"
 _NON_EMPTY_TEXT = r"'(?:[^'\\]|'')+'"
 
 TRANSLATIONS = (
@@ -101,7 +106,7 @@ TRANSLATIONS = (
     Translation("nvl2", 3, {_NOT_SNOWFLAKE: "CASE WHEN {0} IS NOT NULL THEN {1} ELSE {2} END"}),
     Translation("if", 3, {"sqlite postgres": _CASE}),
     Translation("iff", 3, {_NOT_SNOWFLAKE: _CASE}),
-    Translation("iif", 3, {"duckdb postgres trino snowflake": _CASE}),
+    Translation("iif", 3, {"duckdb postgres trino snowflake mysql bigquery": _CASE}),
     Translation("zeroifnull", 1, {_NOT_SNOWFLAKE: "COALESCE({0}, 0)"}),
     Translation("nullifzero", 1, {_NOT_SNOWFLAKE: "NULLIF({0}, 0)"}),
     # Division, which keeps the fraction
@@ -109,7 +114,7 @@ TRANSLATIONS = (
         "safe_divide",
         2,
         {
-            "sqlite duckdb trino snowflake": "(CAST({0} AS DOUBLE) / NULLIF({1}, 0))",
+            "sqlite duckdb trino snowflake mysql": "(CAST({0} AS DOUBLE) / NULLIF({1}, 0))",
             "postgres": "(1.0 * {0} / NULLIF({1}, 0))",
         },
     ),
@@ -117,20 +122,21 @@ TRANSLATIONS = (
         "div0",
         2,
         {
-            "sqlite duckdb trino": "CASE WHEN {1} = 0 THEN 0 * {0} ELSE CAST({0} AS DOUBLE) / {1} END",
+            "bigquery": "CASE WHEN {1} = 0 THEN 0 * {0} ELSE {0} / {1} END",
+            "sqlite duckdb trino mysql": "CASE WHEN {1} = 0 THEN 0 * {0} ELSE CAST({0} AS DOUBLE) / {1} END",
             "postgres": "CASE WHEN {1} = 0 THEN 0 * {0} ELSE 1.0 * {0} / NULLIF({1}, 0) END",
         },
     ),
     # Text. SQLite and PostgreSQL may change the case of ASCII letters only. Engines disagree about where '' is found.
-    Translation("ucase", 1, {"trino snowflake": "UPPER({0})"}),
-    Translation("lcase", 1, {"trino snowflake": "LOWER({0})"}),
+    Translation("ucase", 1, {"trino snowflake bigquery": "UPPER({0})"}),
+    Translation("lcase", 1, {"trino snowflake bigquery": "LOWER({0})"}),
     Translation("char_length character_length", 1, {"sqlite trino": "LENGTH({0})"}),
     Translation("btrim", 1, {"sqlite duckdb": "TRIM({0}, ' ')", "trino": "TRIM(' ' FROM {0})"}),
     Translation("btrim", 2, {"sqlite duckdb": "TRIM({0}, {1})", "trino": "TRIM({1} FROM {0})"}),
     Translation(
         "charindex locate",
         2,
-        {"sqlite": "INSTR({1}, {0})", "duckdb postgres trino": "STRPOS({1}, {0})"},
+        {"sqlite": "INSTR({1}, {0})", "duckdb postgres trino bigquery": "STRPOS({1}, {0})"},
         literals={0: _NON_EMPTY_TEXT},
     ),
     Translation(
@@ -145,27 +151,30 @@ TRANSLATIONS = (
     Translation("starts_with", 2, {"sqlite": "(INSTR({0}, {1}) = 1)", "snowflake": "STARTSWITH({0}, {1})"}),
     Translation("startswith", 2, {"sqlite": "(INSTR({0}, {1}) = 1)", "duckdb postgres trino": "STARTS_WITH({0}, {1})"}),
     # Dates and times
-    Translation("curdate", 0, {_ENGINES: "CURRENT_DATE"}, returns_time=True),
+    Translation("curdate", 0, {"sqlite duckdb postgres trino snowflake bigquery": "CURRENT_DATE"}, returns_time=True),
     Translation("getdate", 0, {_NOT_SNOWFLAKE: "CURRENT_TIMESTAMP"}, returns_time=True),
-    Translation("now", 0, {"sqlite": "CURRENT_TIMESTAMP"}, returns_time=True),
+    Translation("now", 0, {"sqlite bigquery": "CURRENT_TIMESTAMP"}, returns_time=True),
     _translate_date_part("year", "%Y"),
     _translate_date_part("month", "%m"),
     _translate_date_part("day", "%d"),
-    _translate_formatting("to_char", "sqlite duckdb", _TO_CHAR, _TO_CHAR_IN_LOWER_CASE, time_argument=0),
-    _translate_formatting("date_format", "sqlite duckdb postgres", _DATE_FORMAT, time_argument=0),
-    _translate_formatting("strftime", "postgres trino", _STRFTIME, time_argument=0),
-    _translate_formatting("strftime", "postgres trino", _STRFTIME, time_argument=1),
+    _translate_formatting("to_char", "sqlite duckdb mysql bigquery", _TO_CHAR, _TO_CHAR_IN_LOWER_CASE, time_argument=0),
+    _translate_formatting("date_format", "sqlite duckdb postgres bigquery", _DATE_FORMAT, time_argument=0),
+    _translate_formatting("strftime", "postgres trino mysql bigquery", _STRFTIME, time_argument=0),
+    _translate_formatting("strftime", "postgres trino mysql bigquery", _STRFTIME, time_argument=1),
     _translate_formatting(
-        "format_date", _NOT_SNOWFLAKE, (*_STRFTIME[:3], None, None, None, *_STRFTIME[6:]), time_argument=1
+        "format_date",
+        "sqlite duckdb postgres trino mysql",
+        (*_STRFTIME[:3], None, None, None, *_STRFTIME[6:]),
+        time_argument=1,
     ),
     # Aggregates. Each template is one call, so that OVER and FILTER can follow it.
-    Translation("countif", 1, {"sqlite postgres trino snowflake": "COUNT(CASE WHEN {0} THEN 1 END)"}),
+    Translation("countif", 1, {"sqlite postgres trino snowflake mysql": "COUNT(CASE WHEN {0} THEN 1 END)"}),
     Translation("count_big", 1, {_ENGINES: "COUNT({0})"}),
-    Translation("bool_and", 1, {"sqlite": "MIN({0})"}),
-    Translation("bool_or", 1, {"sqlite": "MAX({0})"}),
-    Translation("logical_and", 1, {"sqlite": "MIN({0})", "duckdb postgres trino": "BOOL_AND({0})"}),
-    Translation("logical_or", 1, {"sqlite": "MAX({0})", "duckdb postgres trino": "BOOL_OR({0})"}),
-    Translation("stdev", 1, {"duckdb postgres trino snowflake": "STDDEV_SAMP({0})"}),
+    Translation("bool_and", 1, {"sqlite mysql": "MIN({0})", "bigquery": "LOGICAL_AND({0})"}),
+    Translation("bool_or", 1, {"sqlite mysql": "MAX({0})", "bigquery": "LOGICAL_OR({0})"}),
+    Translation("logical_and", 1, {"sqlite mysql": "MIN({0})", "duckdb postgres trino": "BOOL_AND({0})"}),
+    Translation("logical_or", 1, {"sqlite mysql": "MAX({0})", "duckdb postgres trino": "BOOL_OR({0})"}),
+    Translation("stdev", 1, {"duckdb postgres trino snowflake mysql bigquery": "STDDEV_SAMP({0})"}),
 )
 
 

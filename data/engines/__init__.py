@@ -15,7 +15,7 @@ from data.catalog import LoggedQuery, SchemaFilter, Table
 from data.dialects import Dialect
 from data.engines.url import ServerUrl
 from data.errors import SetupError
-from data.results import MemoryLimits, Result
+from data.results import Bill, MemoryLimits, Result
 
 _LIBPQ_DEFAULTS = ("PGUSER", "PGHOST", "PGHOSTADDR", "PGPORT", "PGDATABASE", "PGSERVICE", "PGOPTIONS")
 _MAX_NAME_LENGTH = 50
@@ -46,6 +46,8 @@ DRIVERS = (
     ),
     Driver("trino", "data.engines.trino:TrinoEngine"),
     Driver("snowflake", "data.engines.snowflake:SnowflakeEngine"),
+    Driver("mysql", "data.engines.mysql:MysqlEngine", other_schemes=("mariadb",)),
+    Driver("bigquery", "data.engines.bigquery:BigqueryEngine"),
 )
 
 
@@ -56,6 +58,8 @@ class Engine(Protocol):
     """
 
     dialect: Dialect
+    default_scope: SchemaFilter
+    """The schemas that are read unless the operator names them."""
 
     @property
     def default_schema(self) -> str:
@@ -77,16 +81,27 @@ class Engine(Protocol):
     def explain(self, sql: str, seconds: float) -> None:
         """Plan the query without running it. Raises `QueryError` with the engine's message."""
 
+    def list_output_types(self, sql: str, seconds: float) -> list[str]:
+        """Return the types of a query's columns, or nothing if the engine cannot tell without running it."""
+
     def estimate(self, sql: str, seconds: float) -> int | None:
         """Return how many bytes the query would read, or None if the engine cannot tell."""
 
-    def run(self, sql: str, seconds: float, row_cap: int, cancel_event: threading.Event | None = None) -> Result:
+    def run(
+        self,
+        sql: str,
+        seconds: float,
+        row_cap: int,
+        cancel_event: threading.Event | None = None,
+        bill: Bill | None = None,
+    ) -> Result:
         """Run a query and fetch at most `row_cap` rows, and only as many as fit in the memory limits.
 
-        Raises `QueryError` if it fails, and `QueryTimeout` or `QueryCancelled` once it has been stopped.
+        Raises `QueryError` if it fails, and `QueryTimeout` or `QueryCancelled` once it has been stopped. An engine
+        that bills scans fills in `bill`, and raises `TooExpensive` if the query would go over it.
         """
 
-    def read_query_log(self, since: datetime, limit: int) -> list[LoggedQuery]:
+    def read_query_log(self, since: datetime, limit: int, bill: Bill | None = None) -> list[LoggedQuery]:
         """Return other users' recent SELECTs.
 
         Raises `QueryError`, saying what to grant, if there is a log but this login may not read it.
@@ -143,7 +158,7 @@ def _find_driver(url: str) -> Driver:
         raise SetupError(
             "ASKWELL_WAREHOUSE is not the URL of a supported engine. Write sqlite:////absolute/file or "
             "duckdb:////absolute/file, with three slashes for a relative path, or begin with postgresql://, "
-            "trino:// or snowflake://."
+            "mysql://, trino://, snowflake:// or bigquery://."
         )
     return driver
 

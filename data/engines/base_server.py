@@ -15,13 +15,13 @@ from zoneinfo import ZoneInfo
 from sqlglot import exp
 from sqlglot.tokenizer_core import Token, TokenType
 
-from data.catalog import Column, LoggedQuery, Table, make_table_label
+from data.catalog import Column, LoggedQuery, SchemaFilter, Table, make_table_label
 from data.dialects import Dialect
 from data.engines.deadline import Deadline
 from data.engines.running_calls import RunningCalls
 from data.engines.url import ServerUrl
 from data.errors import QueryError, WarehouseUnreachable
-from data.results import MemoryLimits, Result
+from data.results import Bill, MemoryLimits, Result
 from data.sql import guard
 from data.sql.parsing import parse, tokenize
 
@@ -73,6 +73,9 @@ class ServerEngine(ABC, Generic[SessionT]):
     """The part of `Engine` that servers share. A subclass supplies the session and the catalog queries."""
 
     dialect: Dialect
+    default_scope = SchemaFilter()
+    _builtin_namespaces: frozenset[str] = frozenset()
+    """The lower-case prefixes of built-in functions, which look like schemas."""
 
     def __init__(self, url: ServerUrl, zone: ZoneInfo, limits: MemoryLimits) -> None:
         self._url = url
@@ -90,12 +93,22 @@ class ServerEngine(ABC, Generic[SessionT]):
         """Return a new value each time, because no server can cheaply and reliably say that no row has changed."""
         return uuid.uuid4().hex
 
+    def list_output_types(self, sql: str, seconds: float) -> list[str]:
+        return []
+
     def list_pure_functions(self) -> frozenset[str]:
         return self._pure_functions
 
-    def run(self, sql: str, seconds: float, row_cap: int, cancel_event: threading.Event | None = None) -> Result:
+    def run(
+        self,
+        sql: str,
+        seconds: float,
+        row_cap: int,
+        cancel_event: threading.Event | None = None,
+        bill: Bill | None = None,
+    ) -> Result:
         def fetch(session: SessionT, checked_sql: str) -> Result:
-            return session.fetch_result(checked_sql, seconds, row_cap, self._limits)
+            return self._fetch_result(session, checked_sql, seconds, row_cap, bill or Bill())
 
         return self._check_and_send(sql, Deadline(seconds, cancel_event), fetch)
 
@@ -109,6 +122,9 @@ class ServerEngine(ABC, Generic[SessionT]):
 
     @abstractmethod
     def _connect(self) -> SessionT: ...
+
+    def _fetch_result(self, session: SessionT, sql: str, seconds: float, row_cap: int, bill: Bill) -> Result:
+        return session.fetch_result(sql, seconds, row_cap, self._limits)
 
     def _load_pure_functions(self) -> Iterable[str]:
         """Read the names from a file. An engine whose catalog says which functions are pure overrides this."""
@@ -145,9 +161,14 @@ class ServerEngine(ABC, Generic[SessionT]):
 
     def _refuse_qualified_builtins(self, tokens: list[Token]) -> None:
         """Raise `QueryError` for a call such as `schema.upper(x)`, which may be someone's own function."""
-        for previous, name, following in zip(tokens, tokens[1:], tokens[2:], strict=False):
-            is_qualified_call = previous.token_type == TokenType.DOT and following.token_type == TokenType.L_PAREN
-            if is_qualified_call and name.text.lower() in self._pure_functions | guard.SYNTAX_FUNCTIONS:
+        for before, previous, name, following in zip(tokens[:1] + tokens, tokens, tokens[1:], tokens[2:], strict=False):
+            if following.token_type != TokenType.L_PAREN:
+                continue
+            schema, _, function = name.text.lower().rpartition(".")  # One pair of quotes may hold a whole path.
+            if previous.token_type == TokenType.DOT:
+                schema = before.text.lower()
+            is_qualified = bool(schema) and schema not in self._builtin_namespaces
+            if is_qualified and function in self._pure_functions | guard.SYNTAX_FUNCTIONS:
                 raise QueryError(
                     f"With a schema before it, `{name.text}` may not be the built-in function. Leave the schema out.",
                     "unknown_function",
@@ -213,11 +234,18 @@ class ServerEngine(ABC, Generic[SessionT]):
         ):
             label = make_table_label(schema, name, self.default_schema)
             tables[schema, name] = Table(
-                schema, name, label, is_view, comment or "", definition=definition or "", estimated_rows=estimated_rows
+                schema,
+                name,
+                label,
+                bool(is_view),
+                comment or "",
+                definition=definition or "",
+                estimated_rows=estimated_rows,
             )
         for schema, table_name, name, declared_type, comment in column_rows:
             if table := tables.get((schema, table_name)):  # A table may have been created since they were listed.
-                table.columns.append(Column(name, declared_type.upper(), comment or ""))
+                type_name, bracket, members = declared_type.partition("('")  # An ENUM's members keep their case.
+                table.columns.append(Column(name, type_name.upper() + bracket + members, comment or ""))
         return tables
 
     def _collect_logged_reads(self, log_rows: Iterable[Row], limit: int) -> list[LoggedQuery]:

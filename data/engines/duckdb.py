@@ -15,7 +15,7 @@ from data.engines.deadline import Deadline
 from data.engines.duckdb_ctes import materialize_repeated_ctes
 from data.engines.duckdb_file import DuckdbFile
 from data.errors import QueryError, RowTooLarge
-from data.results import MemoryLimits, Result, make_result
+from data.results import Bill, MemoryLimits, Result, make_result
 from data.sql.parsing import tokenize
 
 _ROW_TOO_LARGE = "askwell: the row is too large"
@@ -91,7 +91,14 @@ class DuckdbEngine(FileEngine):
         with self._open_query_cursor(sql, Deadline(seconds)) as cursor:
             cursor.execute("EXPLAIN " + materialize_repeated_ctes(sql, self.dialect))
 
-    def run(self, sql: str, seconds: float, row_cap: int, cancel_event: threading.Event | None = None) -> Result:
+    def run(
+        self,
+        sql: str,
+        seconds: float,
+        row_cap: int,
+        cancel_event: threading.Event | None = None,
+        bill: Bill | None = None,
+    ) -> Result:
         deadline = Deadline(seconds, cancel_event)
         with self._open_query_cursor(sql, deadline) as cursor:
             result = self._fetch_with_retry(cursor, sql, row_cap, deadline)

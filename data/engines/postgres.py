@@ -32,7 +32,7 @@ from data.engines.base_server import (
 )
 from data.engines.url import ServerUrl
 from data.errors import QueryError, RowTooLarge
-from data.results import MemoryLimits, Result, make_result
+from data.results import Bill, MemoryLimits, Result, make_result
 from data.sql import guard
 from data.sql.parsing import find_table_references
 
@@ -178,7 +178,7 @@ class PostgresEngine(ServerEngine[PostgresSession]):
     def estimate(self, sql: str, seconds: float) -> int | None:
         return None
 
-    def read_query_log(self, since: datetime, limit: int) -> list[LoggedQuery]:
+    def read_query_log(self, since: datetime, limit: int, bill: Bill | None = None) -> list[LoggedQuery]:
         """Return the most frequent queries, with $1 for each value: pg_stat_statements keeps no times or values."""
         installations = self._fetch_rows(queries.QUERY_LOG_SCHEMA)
         if not installations:

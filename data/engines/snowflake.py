@@ -30,9 +30,8 @@ from data.engines.base_server import (
 )
 from data.engines.deadline import Deadline
 from data.engines.url import ServerUrl
-from data.errors import QueryError, SetupError
-from data.results import MemoryLimits, Result, make_result
-from data.sql import guard
+from data.errors import QueryError, SetupError, not_read_only_error
+from data.results import Bill, MemoryLimits, Result, make_result
 
 _SUPPORTED_OPTIONS = (
     "warehouse",
@@ -180,7 +179,7 @@ class SnowflakeEngine(ServerEngine[SnowflakeSession]):
         size: int | None = json.loads(plan).get("GlobalStats", {}).get("bytesAssigned")
         return size
 
-    def read_query_log(self, since: datetime, limit: int) -> list[LoggedQuery]:
+    def read_query_log(self, since: datetime, limit: int, bill: Bill | None = None) -> list[LoggedQuery]:
         try:
             log_rows = self._fetch_rows(_QUERY_LOG, APPLICATION_NAME, self.database, since.isoformat(), limit)
         except QueryError as error:
@@ -245,14 +244,14 @@ class SnowflakeEngine(ServerEngine[SnowflakeSession]):
     ) -> None:
         for previous, token in pairwise(tokens):
             if token.token_type == TokenType.DARROW:
-                raise guard.not_read_only_error("->> starts another statement")
+                raise not_read_only_error("->> starts another statement")
             if previous.token_type == TokenType.DOT and token.text.upper() == "NEXTVAL":
-                raise guard.not_read_only_error("NEXTVAL advances a sequence")
+                raise not_read_only_error("NEXTVAL advances a sequence")
         for source in tree.find_all(exp.Table, exp.TableFromRows):
             is_named_table = isinstance(source, exp.Table) and isinstance(source.this, exp.Identifier)
             is_table_function = isinstance(source.this, exp.Func)
             if not (is_named_table or is_table_function) or tree.find(exp.DynamicIdentifier):
-                raise guard.not_read_only_error("this query reads a stage, or gives a name as a string")
+                raise not_read_only_error("this query reads a stage, or gives a name as a string")
             if isinstance(source, exp.Table) and source.catalog and not source.db:
                 raise QueryError("askwell cannot check a name with two dots. Write its schema between them.", "syntax")
 

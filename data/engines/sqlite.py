@@ -19,7 +19,7 @@ from data.engines.base_file import FileEngine
 from data.engines.deadline import Deadline
 from data.engines.running_calls import RunningCalls
 from data.errors import QueryError, RowTooLarge, WarehouseUnreachable
-from data.results import MemoryLimits, Result, make_result
+from data.results import Bill, MemoryLimits, Result, make_result
 from data.sql.parsing import tokenize
 
 _READ_ACTIONS = {sqlite3.SQLITE_SELECT, sqlite3.SQLITE_READ, sqlite3.SQLITE_FUNCTION, sqlite3.SQLITE_RECURSIVE}
@@ -77,7 +77,14 @@ class SqliteEngine(FileEngine):
         with self._open_cursor(Deadline(seconds)) as cursor:
             cursor.execute("EXPLAIN " + _requote_names(sql))
 
-    def run(self, sql: str, seconds: float, row_cap: int, cancel_event: threading.Event | None = None) -> Result:
+    def run(
+        self,
+        sql: str,
+        seconds: float,
+        row_cap: int,
+        cancel_event: threading.Event | None = None,
+        bill: Bill | None = None,
+    ) -> Result:
         with self._open_cursor(Deadline(seconds, cancel_event)) as cursor:
             cursor.execute("EXPLAIN " + _requote_names(sql))  # This fails if a quoted name is unknown.
             cursor.execute(sql)

@@ -28,7 +28,7 @@ from data.engines.base_server import (
 )
 from data.engines.url import ServerUrl
 from data.errors import QueryError, SetupError
-from data.results import MemoryLimits, Result, make_result
+from data.results import Bill, MemoryLimits, Result, make_result
 
 _JSON_OPTIONS = ("session_properties", "http_headers", "extra_credential", "client_tags", "roles", "verify")
 _OTHER_OPTIONS = ("access_token", "cert", "key", "http_scheme", "source")
@@ -154,7 +154,7 @@ class TrinoEngine(ServerEngine[TrinoSession]):
             return None
         return round(sum(known_sizes))
 
-    def read_query_log(self, since: datetime, limit: int) -> list[LoggedQuery]:
+    def read_query_log(self, since: datetime, limit: int, bill: Bill | None = None) -> list[LoggedQuery]:
         try:
             log_rows = self._fetch_rows(_QUERY_LOG, APPLICATION_NAME, since.timestamp())
         except QueryError as error:
@@ -192,11 +192,7 @@ class TrinoEngine(ServerEngine[TrinoSession]):
 
 def _build_connect_options(url: ServerUrl) -> dict[str, Any]:
     """Convert a URL to arguments for the driver. Raises `SetupError` for an unknown, malformed or unsafe option."""
-    supported = {*_JSON_OPTIONS, *_OTHER_OPTIONS}
-    if unknown := sorted(url.options.keys() - supported):
-        raise SetupError(
-            f"ASKWELL_WAREHOUSE has the unknown option `{unknown[0]}`. Trino takes {', '.join(sorted(supported))}."
-        )
+    url.require_known_options("Trino", sorted([*_JSON_OPTIONS, *_OTHER_OPTIONS]))
     options: dict[str, Any] = {
         "host": url.host,
         "port": url.port,

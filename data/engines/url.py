@@ -1,6 +1,7 @@
 """Parse a server's URL the way SQLAlchemy does. No message repeats the URL, because it may contain a password."""
 
 import re
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from urllib.parse import parse_qsl, unquote
 
@@ -13,7 +14,7 @@ _URL = re.compile(
     (?:/(?P<path>[^?@]*))?(?:\?(?P<query>\w[\w.]*=.*)?)?""",
     re.VERBOSE,
 )
-_SECRET_WORDS = ("password", "pwd", "token", "passcode", "secret")
+_SECRET_WORDS = ("password", "pwd", "token", "passcode", "secret", "credentials_base64")
 """An option is treated as a secret if its name contains one of these."""
 _IDENTITY_OPTIONS = {"user", "host", "hostaddr", "port", "dbname", "service", "options", "role", "roles", "account"}
 
@@ -62,6 +63,20 @@ class ServerUrl:
         """The parts that decide which rows can be seen. Changing the password does not change them."""
         options = sorted((name, value) for name, value in self.options.items() if name in _IDENTITY_OPTIONS)
         return [self.user, self.host.lower(), self.port, self.path, options]
+
+    def require_known_options(self, engine_title: str, known: Collection[str]) -> None:
+        """Raise `SetupError` for an option that the engine does not take."""
+        if unknown := sorted(self.options.keys() - set(known)):
+            raise SetupError(
+                f"ASKWELL_WAREHOUSE has the unknown option `{unknown[0]}`. {engine_title} takes {', '.join(known)}."
+            )
+
+    def get_flag(self, name: str) -> bool:
+        """Return an option that is true or false. Raises `SetupError` for any other value."""
+        text = self.options[name].lower()
+        if text not in ("true", "false", "1", "0"):
+            raise SetupError(f"In ASKWELL_WAREHOUSE, write `{name}` as true or false.")
+        return text in ("true", "1")
 
     def redact_secrets(self, text: str) -> str:
         """Replace the password and any secret option's value in `text` by asterisks."""

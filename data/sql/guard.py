@@ -7,7 +7,7 @@ from sqlglot import exp
 from sqlglot.tokenizer_core import Token, TokenType
 
 from data.dialects import Dialect
-from data.errors import QueryError
+from data.errors import QueryError, not_read_only_error
 
 SYNTAX_FUNCTIONS = frozenset(
     {"all", "any", "array", "coalesce", "columns", "cube", "grouping", "grouping_id", "ifnull", "list", "map"}
@@ -69,11 +69,6 @@ def refuse_short_forms(tokens: list[Token], dialect: Dialect) -> None:
             raise QueryError(
                 f"askwell cannot check the short form {token.text.upper()} name. Write SELECT * FROM name.", "syntax"
             )
-
-
-def not_read_only_error(reason: str) -> QueryError:
-    """Build the error for a statement that may do more than read. `reason` is a clause in lower case."""
-    return QueryError(f"askwell only reads the warehouse, and {reason}. Send one SELECT.", "not_read_only")
 
 
 def _unknown_function_error(name: str, allowed_functions: Collection[str]) -> QueryError:

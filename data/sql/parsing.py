@@ -33,6 +33,7 @@ def parse(sql: str, dialect: Dialect) -> exp.Expr:
     """Parse exactly one statement. Raises `QueryError` for none, several, a syntax error or an oversized query."""
     tokens = tokenize(sql, dialect)
     _check_complexity(tokens)
+    dialect.check_tokens(sql, tokens)
     try:
         trees = sqlglot.Dialect.get_or_raise(dialect.name).parser().parse(tokens, sql)
     except Exception as error:  # On malformed input, sqlglot raises more than its own error types.

@@ -17,11 +17,11 @@ from typing import NamedTuple
 
 from sqlglot import exp
 
-from data.catalog import Table
 from data.dialects import Dialect
 from data.errors import QueryError
 from data.policy import Policy
 from data.sql import guard
+from data.sql.own_queries import TableLookup
 from data.sql.parsing import find_table_references, tokenize
 from data.sql.policy_checks import (
     ColumnVisibility,
@@ -31,8 +31,6 @@ from data.sql.policy_checks import (
     refuse_indirect_references,
 )
 
-TableLookup = Callable[[str, str], Table | None]
-"""Finds a table by its schema, which is empty if the query gives none, and its name."""
 ColumnReader = Callable[[str], list[str]]
 """Runs a query and returns the names of its columns. Raises `QueryError`."""
 
@@ -64,17 +62,18 @@ def apply_policy(
     read_columns = cache(read_columns)  # A query may name a table many times.
     for reference in references:
         table = find_table(reference.db, reference.name)
-        allowed = _list_allowed_columns(table, policy) if table else []
+        allowed = policy.list_allowed_columns(table) if table else []
         if not table or not allowed:
             raise unknown_table_error(reference)
         visible = {name.lower() for name in allowed}
         visibility.visible[id(reference)] = visible
         is_unrestricted = len(allowed) == len(table.columns) and (
             policy.allows_all_columns(table.schema, table.name)
-            or _has_only_columns(reference, visible, sql, read_columns)
+            or _has_only_columns(reference, visible, dialect, read_columns)
         )
         if not is_unrestricted:
-            replacements += _wrap_in_subquery(reference, allowed, sql, dialect)
+            fields = {column.name for column in table.columns if column.is_field}
+            replacements += _wrap_in_subquery(reference, [name for name in allowed if name not in fields], sql, dialect)
             visibility.hidden |= {column.name.lower() for column in table.columns} - visible
             visibility.restricted.append(reference)
 
@@ -117,17 +116,13 @@ def _names_enclosing_cte(reference: exp.Table) -> bool:
     return False
 
 
-def _list_allowed_columns(table: Table, policy: Policy) -> list[str]:
-    return [column.name for column in table.columns if policy.allows(table.schema, table.name, column.name)]
-
-
-def _has_only_columns(reference: exp.Table, columns: set[str], sql: str, read_columns: ColumnReader) -> bool:
+def _has_only_columns(reference: exp.Table, columns: set[str], dialect: Dialect, read_columns: ColumnReader) -> bool:
     """Return whether the engine confirms that the table has no columns beyond these lower-case ones."""
     if any(value for key, value in reference.args.items() if key not in _PRESENT_TABLE_ARGS):
         return False
-    name = ".".join(sql[start:end] for start, end in map(locate_name, reference.parts))
+    name = exp.Table(**{key: reference.args[key].copy() for key in ("this", "db", "catalog") if reference.text(key)})
     try:
-        present = read_columns(f"SELECT * FROM {name} LIMIT 0")
+        present = read_columns(f"SELECT * FROM {name.sql(dialect.name, comments=False)} LIMIT 0")
     except QueryError:  # The login may be granted only some of the columns.
         return False
     return bool(present) and columns.issuperset(column.lower() for column in present)
@@ -172,10 +167,16 @@ def _rename_ctes(tree: exp.Expr, stored_tables: list[exp.Table], sql: str) -> li
 def _wrap_in_subquery(reference: exp.Table, columns: list[str], sql: str, dialect: Dialect) -> list[_Replacement]:
     """Turn `schema.name` into `(SELECT columns FROM schema.name) AS name`."""
     start, _ = locate_name(reference.parts[0])
-    name_start, end = locate_name(reference.this)
+    _, end = locate_name(reference.this)
+    if reference.name.endswith("*") and sql[end : end + 1] == "*":  # Without quotes, the star is a token of its own.
+        end += 1
     column_list = ", ".join(exp.to_identifier(name, quoted=True).sql(dialect.name) for name in columns)
-    alias = "" if reference.alias else f" AS {sql[name_start:end]}"
+    alias = "" if reference.alias else f" AS {_write_alias(reference.this, dialect)}"
     return [_Replacement(start, start, f"(SELECT {column_list} FROM "), _Replacement(end, end, f"){alias}")]
+
+
+def _write_alias(name: exp.Identifier, dialect: Dialect) -> str:
+    return exp.Identifier(this=name.name.removesuffix("*"), quoted=name.quoted).sql(dialect.name)
 
 
 def _remove_schema_prefixes(tree: exp.Expr, restricted: list[exp.Table]) -> list[_Replacement]:

@@ -19,5 +19,11 @@ def make_table_ref(table: Table, dialect: Dialect, alias: str = "") -> exp.Table
 
 def make_column_ref(name: str, dialect: Dialect, table: str = "") -> exp.Column:
     """Build a reference to a column, qualified by a table's name or alias if one is given."""
-    qualifier = make_identifier(table, dialect) if table else None
-    return exp.Column(this=make_identifier(name, dialect), table=qualifier)
+    path = [*([table] if table else []), *split_field_path(name, dialect)]
+    parts = [make_identifier(part, dialect) for part in path]
+    return exp.Column(**dict(zip(("this", "table", "db", "catalog"), reversed(parts), strict=False)))
+
+
+def split_field_path(name: str, dialect: Dialect) -> list[str]:
+    """Split the name of a nested field into that of its column and those of the fields on the way to it."""
+    return name.split(".") if dialect.lists_nested_fields else [name]

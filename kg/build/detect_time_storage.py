@@ -44,10 +44,10 @@ def detect_time_storage(query: exp.Select, probes: Probes) -> TimeStorage:
     rows = query.where(make_not_null_test(value.copy()))
     if probes.dialect.has_dynamic_typing:
         return _detect_from_text(rows, value, probes)
-    declared_type = value.meta.get(DECLARED_TYPE, "")
+    declared_type = value.meta.get(DECLARED_TYPE) or probes.find_output_type(query)
     kind = classify_column(Column("", declared_type)) if declared_type else _find_kind(query, value, probes)
     if kind == "time":
-        return _detect_from_type(query, value, probes)
+        return _detect_from_type(query, value, declared_type, probes)
     return _detect_from_numbers(rows, value, probes) if kind == "number" else _detect_from_text(rows, value, probes)
 
 
@@ -75,9 +75,9 @@ def _find_kind(query: exp.Select, value: exp.Expr, probes: Probes) -> str:
     return "number" if probes.is_valid(_select(query, exp.Abs(this=value))) else "text"
 
 
-def _detect_from_type(query: exp.Select, value: exp.Expr, probes: Probes) -> TimeStorage:
+def _detect_from_type(query: exp.Select, value: exp.Expr, declared_type: str, probes: Probes) -> TimeStorage:
     """Tell a date, a timestamp and a timestamp with a zone apart, without reading a row."""
-    if declared_type := value.meta.get(DECLARED_TYPE):
+    if declared_type:
         if probes.dialect.is_instant_type(declared_type):
             return TimeStorage("instant")
         return TimeStorage("date" if declared_type == "DATE" else "local")

@@ -45,9 +45,15 @@ def infer_model(
     entities_by_table = {entity.table: entity for entity in [*governed.entities, *inferred.entities]}
     entities = [*governed.entities, *inferred.entities]
     with_tables = [(entity, table) for entity in entities if (table := catalog.find_table(entity.table))]
-    for entity, table in sorted(with_tables, key=lambda pair: pair[1].rows or 0):  # A large one may use up the time.
+    with_tables.sort(key=lambda pair: pair[1].rows or 0)  # A large one may use up the time.
+
+    def is_snapshot(table: KnownTable) -> bool:
         references = {column for link in keys_by_table[table.label] for column, _ in link.pairs}
-        entity.is_snapshot = may_be_snapshot(table, references, probes)
+        return may_be_snapshot(table, references, probes)
+
+    verdicts = probes.lanes.map(is_snapshot, [table for _, table in with_tables])
+    for (entity, _), verdict in zip(with_tables, verdicts, strict=True):
+        entity.is_snapshot = verdict
     for entity in inferred.entities:
         inferred.relationships += _infer_relationships(entity, keys_by_table[entity.table], entities_by_table)
     inferred.metrics = _infer_counts(catalog, keys_by_table, entities_by_table, declared)
@@ -60,14 +66,14 @@ def _infer_entities(
 ) -> list[Entity]:
     modelled_tables = {table.label for entity in declared.entities if (table := catalog.find_table(entity.table))}
     name_counts = Counter(entity.name for entity in declared.entities)
-    entities = []
+    arguments = []
     for table in catalog.tables:
         if table.label in modelled_tables or not table.columns or not table.is_representative:
             continue
         if name := _name_entity(table, catalog):
             foreign_key_columns = {column for link in keys_by_table[table.label] for column, _ in link.pairs}
-            entities.append(_infer_entity(table, _claim_name(name, name_counts), foreign_key_columns, probes))
-    return entities
+            arguments.append((table, _claim_name(name, name_counts), foreign_key_columns))
+    return list(probes.lanes.map(lambda one: _infer_entity(*one, probes), arguments))
 
 
 def _name_entity(table: KnownTable, catalog: Catalog) -> str:

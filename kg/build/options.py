@@ -19,6 +19,8 @@ class BuildOptions:
     """The size of the largest file that may be imported."""
     scan_seconds: float
     """The total time that a build may spend on queries that read the warehouse's rows."""
+    scan_bytes: float
+    """The total that a build may be billed for, on a warehouse that bills scans."""
     value_budget: int
     """The most column values to index."""
     describe_limit: int

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from datetime import timedelta
 from itertools import chain
 
-from data.errors import QueryError, QueryTimeout
+from data.errors import QueryError, QueryTimeout, TooExpensive, format_gigabytes
 from kg.build.cache import BuildCache
 from kg.build.graph_writer import GraphContents
 from kg.build.infer_model import infer_model
@@ -37,8 +37,8 @@ from kg.store.queries import PastQuery
 from kg.store.sources import SourceStore
 
 MAX_LOGGED_QUERIES = 100_000
-STEP_TIME_SHARE = 0.5
-"""A step that reads rows may use this share of the scan time that is left. The rest is kept for the later ones."""
+STEP_SHARE = 0.5
+"""A step that reads rows may use this share of the time and the bytes that are left. The rest is for later ones."""
 MAX_LISTED_ITEMS = 10
 
 
@@ -86,6 +86,11 @@ def build_graph(
     build = _Build(catalog, sources, probes, cache, options)
     contents = build.run(identity, describe)
     build.report.summary = _summarize(contents)
+    if budget := probes.reader.byte_budget:
+        build.report.remarks.append(
+            f"This build was billed for {format_gigabytes(budget.billed_bytes)} GB, of the "
+            f"{format_gigabytes(budget.total_bytes)} GB that ASKWELL_BUILD_SCAN_GB allows."
+        )
     return contents, build.report
 
 
@@ -108,11 +113,11 @@ class _Build:
 
         # What the team gave. Its model is validated first, so that it has the most time.
         declared_spec = self._sources.load_model_spec()
-        with self._probes.limit_time(STEP_TIME_SHARE):
+        with self._probes.limit_step(STEP_SHARE):
             governed_spec = self._validate_model(declared_spec)
         withdrawn_sql = self._withdraw_broken_queries()
         self._report_schema_changes()
-        with self._probes.limit_time(STEP_TIME_SHARE):
+        with self._probes.limit_step(STEP_SHARE):
             self._apply_annotations()
         group_shards(catalog.tables)
         assign_marts(catalog.tables, modelled={entity.table for entity in governed_spec.entities})
@@ -124,11 +129,11 @@ class _Build:
         self._describe_tables(ranked_tables, describe)
 
         # What the data shows.
-        with self._probes.limit_time(STEP_TIME_SHARE):
+        with self._probes.limit_step(STEP_SHARE):
             self._profile_tables(ranked_tables, governed_spec)
-        with self._probes.limit_time(STEP_TIME_SHARE):
+        with self._probes.limit_step(STEP_SHARE):
             foreign_keys = confirm_foreign_keys(catalog, joins, self._probes)
-        with self._probes.limit_time(STEP_TIME_SHARE):
+        with self._probes.limit_step(STEP_SHARE):
             inferred_spec = infer_model(
                 catalog, foreign_keys, self._probes, governed=governed_spec, declared=declared_spec
             )
@@ -136,7 +141,7 @@ class _Build:
         spec = governed_spec + inferred_spec
         model = SemanticModel.from_spec(spec, catalog.find_table, self._probes.dialect)
         values = self._index_values(governed_spec, model, foreign_keys)
-        with self._probes.limit_time(STEP_TIME_SHARE):
+        with self._probes.limit_step(STEP_SHARE):
             read_row_shapes(ranked_tables, governed_spec.entities, model, self._probes)
 
         # What search needs.
@@ -216,7 +221,14 @@ class _Build:
             return []
         since = self._options.calendar().now - timedelta(days=self._options.history_days)
         try:
-            logged = self._probes.warehouse.read_query_log(since, MAX_LOGGED_QUERIES)
+            with self._probes.reader.open_bill() as bill:
+                logged = self._probes.warehouse.read_query_log(since, MAX_LOGGED_QUERIES, bill)
+        except TooExpensive:
+            self.report.remarks.append(
+                "The warehouse's query history was not read, because that would be billed for too much. "
+                "Lower ASKWELL_HISTORY_DAYS, or raise ASKWELL_BUILD_SCAN_GB."
+            )
+            return []
         except (QueryError, QueryTimeout) as error:
             self.report.remarks.append(f"The warehouse's query history was not read: {error}")
             return []
@@ -246,8 +258,9 @@ class _Build:
     def _index_values(self, governed_spec: ModelSpec, model: SemanticModel, foreign_keys: list[Link]) -> ValueIndex:
         budget = self._options.value_budget
         values = index_values(self._catalog.tables, governed_spec.entities, model, foreign_keys, self._probes, budget)
+        byte_budget = ", ASKWELL_BUILD_SCAN_GB" if self._probes.reader.byte_budget else ""
         self.report.add_gap(
-            "Values not indexed, because ASKWELL_VALUE_BUDGET or ASKWELL_SCAN_SECONDS ran out:",
+            f"Values not indexed, because ASKWELL_VALUE_BUDGET{byte_budget} or ASKWELL_SCAN_SECONDS ran out:",
             [f"{source.table}.{source.name}" for source in values.skipped],
         )
         self.report.add_gap(

@@ -1,11 +1,11 @@
 """The questions that a build asks about the warehouse's data."""
 
-from collections.abc import Callable, Sequence
-from contextlib import AbstractContextManager
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 
 from sqlglot import exp
 
-from data.catalog import Table
+from data.catalog import Column, Table
 from data.errors import QueryError
 from data.results import Cell, Result
 from data.sql.quoting import make_column_ref, make_table_ref
@@ -14,7 +14,7 @@ from kg.build.cache import BuildCache, Cached
 from kg.build.row_reader import Reading, RowReader
 from kg.build.samples import is_large, iter_samples
 from kg.schema.keys import build_duplicate_query
-from kg.schema.tables import KnownTable
+from kg.schema.tables import KnownTable, classify_column
 
 MIN_MATCHED_SHARE = 0.9
 """A column counts as a foreign key if at least this share of its values are found in the other table."""
@@ -30,29 +30,46 @@ class Probes:
     one it is None, which means "unknown". Code that must tell the two apart uses `reader`.
     """
 
-    def __init__(self, warehouse: Warehouse, seconds: float, cache: BuildCache, identity: str = "") -> None:
+    def __init__(
+        self, warehouse: Warehouse, seconds: float, cache: BuildCache, identity: str = "", scan_bytes: float = 0
+    ) -> None:
         self.warehouse = warehouse
         self.dialect = warehouse.dialect
-        self.reader = RowReader(warehouse, seconds, cache, identity)
+        self.reader = RowReader(warehouse, seconds, cache, identity, scan_bytes)
+        self.lanes = self.reader.lanes
 
     def limit_time(self, share: float) -> AbstractContextManager[None]:
         """Let the enclosed block spend only this share of the time that is left."""
-        return self.reader.budget.limit(share)
+        return self.lanes.budget.limit(share)
+
+    @contextmanager
+    def limit_step(self, share: float) -> Iterator[None]:
+        """Let the enclosed step of a build spend only this share of the time and of the bytes that are left."""
+        byte_budget = self.reader.byte_budget
+        with self.limit_time(share), byte_budget.limit(share) if byte_budget else nullcontext():
+            yield
 
     def build_select(self, table: Table, *outputs: exp.Expr) -> exp.Select:
         return exp.Select(expressions=list(outputs)).from_(make_table_ref(table, self.dialect), copy=False)
 
     def validate(self, query: exp.Query) -> None:
         """Raise QueryError if the warehouse rejects the query. One that cannot be checked just now passes."""
-        if error := self.reader.plan(query.sql(self.dialect.name)):
+        if error := self.reader.plan(self.reader.write(query)):
             raise QueryError(error)
 
     def is_valid(self, query: exp.Query) -> bool:
         """Return whether the warehouse accepts the query. Raises QueryError if that cannot be found out."""
-        error = self.reader.plan(query.sql(self.dialect.name))
+        error = self.reader.plan(self.reader.write(query))
         if error is None:
             raise QueryError(_UNCHECKED)
         return not error
+
+    def find_output_type(self, query: exp.Query) -> str:
+        """Return the type of a query's first column, or "" if the engine does not tell. Raises QueryError."""
+        declared_type = self.reader.find_output_type(query)
+        if declared_type is None:
+            raise QueryError(_UNCHECKED)
+        return declared_type
 
     def evaluate(self, query: exp.Query) -> Cell:
         """Return the one value of a query that reads no rows, and so uses none of the budget. Raises QueryError."""
@@ -84,7 +101,7 @@ class Probes:
                 return False
             if trial:
                 return True
-        return self.reader.plan(query.sql(self.dialect.name)) == ""
+        return self.reader.plan(self.reader.write(query)) == ""
 
     def check_unique(self, table: Table, columns: Sequence[str]) -> Reading[bool] | None:
         """Find out whether no two rows have the same values in these columns. Rows with a NULL there are ignored."""
@@ -102,9 +119,11 @@ class Probes:
         if not unique:
             return None
         if isinstance(table, KnownTable):
-            table.unconfirmed_keys = [key for key in table.unconfirmed_keys if key != list(columns)]
             if unique.value and not unique.is_current:
                 table.add_unconfirmed_key(columns)
+            else:
+                with suppress(ValueError):
+                    table.unconfirmed_keys.remove(list(columns))
         return unique.value
 
     def is_foreign_key(self, table: Table, target: Table, pairs: Sequence[tuple[str, str]]) -> bool:
@@ -140,9 +159,12 @@ class Probes:
         If it is not, return words for a message: an offending value in quotes, where the engine can find one.
         """
         output = query.selects[0]
+        if self.dialect.coerces_values:
+            kind = classify_column(Column("", self.find_output_type(query)))
+            return None if kind in ("number", "flag") else "a value of another type"
         if not self.dialect.has_dynamic_typing:
             as_number = query.select(exp.Abs(this=output.copy()))
-            return "a value of another type" if self.reader.plan(as_number.sql(self.dialect.name)) else None
+            return "a value of another type" if self.reader.plan(self.reader.write(as_number)) else None
         mismatch = self.fetch_first_row(query.where(self.dialect.build_type_mismatch_test(output, "number")).limit(1))
         return f"“{mismatch[0]}”" if mismatch else None
 

@@ -1,5 +1,6 @@
 """Progress messages for whoever is waiting for a build."""
 
+import threading
 import time
 from collections.abc import Callable, Collection, Iterator
 from typing import TypeVar
@@ -8,6 +9,18 @@ Item = TypeVar("Item")
 ProgressCallback = Callable[[str], None]
 
 REPORT_INTERVAL_SECONDS = 5
+
+
+def count_progress(items: Collection[Item], title: str, progress: ProgressCallback) -> Callable[[], None]:
+    """Like `track_progress`, but return a function that any thread calls when it starts on an item."""
+    remaining = track_progress(items, title, progress)
+    lock = threading.Lock()
+
+    def advance() -> None:
+        with lock:
+            next(remaining, None)
+
+    return advance
 
 
 def track_progress(items: Collection[Item], title: str, progress: ProgressCallback) -> Iterator[Item]:

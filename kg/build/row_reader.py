@@ -1,7 +1,9 @@
-"""Runs a build's queries within its time budget, and falls back on an earlier build's result when one fails."""
+"""Runs a build's queries within its budgets, and falls back on an earlier build's result when one fails."""
 
+import threading
 import time
 from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from typing import Generic
 
@@ -9,10 +11,13 @@ from sqlglot import exp
 
 from data.errors import QueryError, QueryTimeout, TooExpensive
 from data.policy import Policy
-from data.results import Cell, Result
+from data.results import Bill, Cell, Result
+from data.sql.own_queries import admit_all_partitions, qualify_namesakes
 from data.sql.parsing import find_table_references
 from data.warehouse import Warehouse
+from kg.build.byte_budget import ByteBudget
 from kg.build.cache import BuildCache, Cached
+from kg.build.lanes import Lanes
 from kg.build.scan_budget import ScanBudget
 from kg.schema.tables import Catalog, KnownTable, SkipReason
 from kg.text.hashing import digest
@@ -30,11 +35,12 @@ class Reading(Generic[Cached]):
 class RowReader:
     """The way from a build to the warehouse's rows. A result of None means "unknown"."""
 
-    def __init__(self, warehouse: Warehouse, seconds: float, cache: BuildCache, identity: str) -> None:
+    def __init__(
+        self, warehouse: Warehouse, seconds: float, cache: BuildCache, identity: str, scan_bytes: float
+    ) -> None:
         """`identity` names the warehouse, so that the results from another one are never used."""
-        self.budget = ScanBudget(seconds)
-        self.last_failure: SkipReason = "time"
-        """Why the latest query that gave no result did not."""
+        self.lanes = Lanes(warehouse.dialect.parallel_probes, ScanBudget(seconds))
+        self.byte_budget = ByteBudget(scan_bytes) if warehouse.dialect.bills_scans else None
         self._warehouse = warehouse
         self._cache = cache
         self._identity = identity
@@ -45,6 +51,17 @@ class RowReader:
         self._stalled: set[frozenset[str]] = set()
         """The tables of each query that the engine could not even plan in time, as happens under a lock."""
         self._unanswered: dict[str, frozenset[str]] = {}
+        self._locks: dict[str, threading.RLock] = {}
+        """One for each query, so that two lanes do not both pay for it."""
+
+    @property
+    def last_failure(self) -> SkipReason:
+        """Why the latest query that gave no result did not."""
+        return self.lanes.last_failure
+
+    def open_bill(self) -> AbstractContextManager[Bill]:
+        """Yield the bill for one query, which is charged to the byte budget if the warehouse bills scans."""
+        return self.byte_budget.open_bill() if self.byte_budget else nullcontext(Bill())
 
     def read_catalog(self) -> Catalog:
         """List the warehouse's tables. From then on, an earlier result is used only if its tables are unaltered."""
@@ -60,23 +77,27 @@ class RowReader:
         return list(self._unanswered.values())
 
     def fetch(self, query: exp.Query, row_cap: int) -> Result | None:
-        """Run a query without the cache, and charge its time to the budget."""
+        """Run a query without the cache, and charge it to the budgets."""
         tables = self._find_labels(query)
-        seconds = 0 if tables & self._abandoned else self.budget.allow(tables)
+        if self.byte_budget and not self.byte_budget.total_bytes:
+            self.lanes.last_failure = "bytes"
+            return None
+        seconds = 0 if tables & self._abandoned else self.lanes.budget.allow(tables)
         if not seconds:
-            self.last_failure = "time"
+            self.lanes.last_failure = "time"
             return None
         was_cut_short = False
         started = time.monotonic()
         try:
-            return self._warehouse.run(self._write(query), Policy(), row_cap, seconds)
+            with self.open_bill() as bill:
+                return self._warehouse.run(self.write(query), Policy(), row_cap, seconds, bill=bill)
         except TooExpensive:
-            self.last_failure = "scan_limit"
+            self.lanes.last_failure = "bytes" if bill.max_bytes < self._warehouse.scan_limit else "scan_limit"
         except (QueryError, QueryTimeout) as error:
             was_cut_short = self._is_temporary(error)
-            self.last_failure = "time" if was_cut_short else "error"
+            self.lanes.last_failure = "time" if was_cut_short else "error"
         finally:
-            self.budget.charge(tables, time.monotonic() - started, was_cut_short=was_cut_short)
+            self.lanes.budget.charge(tables, time.monotonic() - started, was_cut_short=was_cut_short)
         return None
 
     def fetch_first_row(self, query: exp.Query) -> list[Cell] | None:
@@ -91,7 +112,17 @@ class RowReader:
         if self._is_stalled(self._find_labels(query)):
             return None
         try:
-            return self._warehouse.run(self._write(query), Policy(), row_cap=1, may_scan=True).rows[0]
+            with self.open_bill() as bill:
+                return self._warehouse.run(self.write(query), Policy(), row_cap=1, may_scan=True, bill=bill).rows[0]
+        except (QueryError, QueryTimeout) as error:
+            if self._is_temporary(error):
+                return None
+            raise
+
+    def find_output_type(self, query: exp.Query) -> str | None:
+        """Return the type of a query's first column, or "" if the engine does not tell. Raises QueryError."""
+        try:
+            return next(iter(self._warehouse.list_output_types(self.write(query))), "")
         except (QueryError, QueryTimeout) as error:
             if self._is_temporary(error):
                 return None
@@ -132,6 +163,15 @@ class RowReader:
         last_verdict: str | None = self._cache.get_last_known("probe", key)
         return last_verdict
 
+    def write(self, query: exp.Query) -> str:
+        """Return the SQL to send for one of the build's own queries."""
+        dialect = self._warehouse.dialect
+        if dialect.bills_scans or dialect.resolves_tables_before_columns:
+            query = query.copy()
+            qualify_namesakes(query, self._catalog.lookup, dialect)
+            admit_all_partitions(query, self._catalog.lookup, dialect)
+        return query.sql(dialect.name, copy=False)
+
     def remember(self, table: KnownTable, value: object) -> None:
         """Keep what was measured about a table, for a later build that cannot read it."""
         self._cache.put("probe", digest(self._identity, "table", table.shape), value)
@@ -143,11 +183,12 @@ class RowReader:
         return self._cache.get_last_known("probe", digest(self._identity, "table", table.shape))
 
     def _read_current(self, key: str, compute: Callable[[], Cached | None]) -> Cached | None:
-        entry = self._cache.get("probe", key)
-        value: Cached | None = entry["value"] if entry and entry["version"] == self._data_version else None
-        if value is None and (value := compute()) is not None:
-            self._cache.put("probe", key, {"version": self._data_version, "value": value})
-        return value
+        with self._locks.setdefault(key, threading.RLock()):
+            entry = self._cache.get("probe", key)
+            value: Cached | None = entry["value"] if entry and entry["version"] == self._data_version else None
+            if value is None and (value := compute()) is not None:
+                self._cache.put("probe", key, {"version": self._data_version, "value": value})
+            return value
 
     def _try_plan(self, sql: str) -> str | None:
         try:
@@ -157,13 +198,13 @@ class RowReader:
         return ""
 
     def _is_stalled(self, tables: frozenset[str]) -> bool:
-        return any(stalled <= tables for stalled in self._stalled)
+        return any(stalled <= tables for stalled in list(self._stalled))
 
     def _is_temporary(self, error: QueryError | QueryTimeout) -> bool:
         return isinstance(error, QueryTimeout) or self._warehouse.dialect.is_busy_error(str(error))
 
     def _make_key(self, query: exp.Query) -> str:
-        return digest(self._identity, self._write(query), self._list_shapes(self._find_labels(query)))
+        return digest(self._identity, self.write(query), self._list_shapes(self._find_labels(query)))
 
     def _find_labels(self, query: exp.Expr) -> frozenset[str]:
         labels = set()
@@ -174,6 +215,3 @@ class RowReader:
 
     def _list_shapes(self, labels: frozenset[str]) -> list[str]:
         return sorted(table.shape for label in labels if (table := self._catalog.find_table(label)))
-
-    def _write(self, query: exp.Query) -> str:
-        return query.sql(self._warehouse.dialect.name, copy=False)

@@ -22,7 +22,10 @@ def iter_samples(table: Table, outputs: list[exp.Expr], dialect: Dialect) -> Ite
     The engine's own sampling does not work on every kind of table, and may find no rows. The first rows always do.
     """
     rows = exp.select(*outputs).from_(make_table_ref(table, dialect))
-    if table.estimated_rows and not table.is_view:
+    if table.wildcard:  # It cannot be sampled, and a limit would not lower the bill.
+        newest = table.wildcard.shards[-1].removeprefix(table.name.removesuffix("*"))
+        rows = rows.where(exp.column(table.wildcard.suffix_column).eq(newest))
+    elif table.estimated_rows and not table.is_view:
         # The limit only guards against statistics that are far too low.
         yield dialect.sample_rows(rows.copy(), SAMPLE_ROWS, table.estimated_rows).limit(2 * SAMPLE_ROWS)
     yield rows.limit(SAMPLE_ROWS)

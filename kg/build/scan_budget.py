@@ -1,7 +1,7 @@
 """Shares the time that a build may spend reading rows, so that slow tables cannot starve quick ones."""
 
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import TypeVar
 
@@ -53,16 +53,11 @@ class ScanBudget:
         finally:
             self.seconds_left += held_back
 
-    def take_turns(
-        self,
-        items: Sequence[Item],
-        work: Callable[[Item], None],
-        track: Callable[[Collection[Item]], Iterator[Item]] = iter,
-    ) -> None:
+    def take_turns(self, items: Sequence[Item], work: Callable[[Item], None]) -> None:
         """Call `work` on each item with a fair share of the time. Those that needed more then share what is left."""
         unfinished = []
         seconds_lost = 0.0
-        for position, item in enumerate(track(items)):
+        for position, item in enumerate(items):
             usual_turn = min(USUAL_TURN_SECONDS, (self.seconds_left - seconds_lost) / 4)
             turn = max(self.seconds_left / (len(items) - position), usual_turn, MIN_TURN_SECONDS)
             seconds_before = self.seconds_left

@@ -8,7 +8,7 @@ from sqlglot import exp
 from data.errors import QueryError
 from kg.build.detect_time_storage import detect_time_storage
 from kg.build.probes import Probes
-from kg.schema.tables import Catalog
+from kg.schema.tables import Catalog, KnownTable
 from kg.semantic.compiler import compile_query
 from kg.semantic.join_builder import JoinBuilder
 from kg.semantic.measures import Measure, expand_metric, iter_measures, parse_expression
@@ -62,8 +62,16 @@ class _ModelValidator:
         An element may be defined twice, as long as the definitions are the same.
         """
         model = SemanticModel.from_spec(spec, self._catalog.find_table, self._probes.dialect)
+
+        def find_problem(element: Element) -> str:
+            try:
+                check(element, model)
+            except QueryError as error:
+                return str(error)
+            return ""
+
         passed: dict[tuple[str | None, str], Element] = {}
-        for element in elements:
+        for element, problem in zip(elements, self._probes.lanes.map(find_problem, elements), strict=True):
             # A relationship's name has to be unique only among the relationships of one entity.
             owner = element.source if isinstance(element, Relationship) else None
             earlier = passed.get((owner, element.name))
@@ -71,11 +79,8 @@ class _ModelValidator:
                 if earlier.dump_definition() != element.dump_definition():
                     message = f"It is defined differently at {earlier.source_location}. Keep only one of them."
                     self._add_problem(element, message, rival=earlier.source_location)
-                continue
-            try:
-                check(element, model)
-            except QueryError as error:
-                self._add_problem(element, str(error))
+            elif problem:
+                self._add_problem(element, problem)
             else:
                 passed[owner, element.name] = element
         return list(passed.values())
@@ -185,9 +190,9 @@ class _ModelValidator:
     def _require_numeric_inputs(self, tree: exp.Expr, entity_name: str, model: SemanticModel) -> None:
         """Require the columns that are summed or averaged to hold only numbers.
 
-        An engine with dynamic typing sums "1,234" as 1 and "" as 0. The others reject the query by themselves.
+        Some engines sum "1,234" as 1 and "" as 0. The others reject the query by themselves.
         """
-        if not model.dialect.has_dynamic_typing:
+        if not model.dialect.has_dynamic_typing and not model.dialect.coerces_values:
             return
         for column in tree.find_all(exp.Column):
             if not isinstance(column.find_ancestor(exp.Func, exp.Predicate), exp.Sum | exp.Avg):
@@ -198,11 +203,17 @@ class _ModelValidator:
                 raise Unanswerable(f"`{column.name}` holds {mismatch}, which is not a number. Convert it in `sql`.")
 
     def _require_unique(self, entity: Entity, columns: list[str], model: SemanticModel, consequence: str) -> None:
-        """Require the columns to be unique in the entity's table. If that cannot be determined, they pass."""
-        builder = JoinBuilder(model, entity.name)
-        names = [builder.bind_column((), column).name for column in columns]
-        if self._probes.is_unique(model.get_table(entity), names) is False:
+        """Require the columns to be unique in the entity's table.
+
+        If that cannot be determined, they pass as an unconfirmed key, which each answer that joins on it checks again.
+        """
+        table = model.get_table(entity)
+        names = [model.get_column(entity, column).name for column in columns]
+        is_unique = self._probes.is_unique(table, names)
+        if is_unique is False:
             raise Unanswerable(f"Rows of `{entity.table}` share a value of {', '.join(names)}, {consequence}.")
+        if is_unique is None and isinstance(table, KnownTable):
+            table.add_unconfirmed_key(names)
 
 
 def _require_accumulable(measure: Measure, time: Attribute) -> None:

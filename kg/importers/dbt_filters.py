@@ -104,7 +104,7 @@ class FilterTranslator:
         return parenthesize(tree.this)
 
     def _render_truncated(self, value: exp.Expr, grain: str) -> str:
-        return exp.TimestampTrunc(this=value, unit=exp.var(grain.upper())).sql(self._dialect.name)
+        return self._dialect.write_truncation(value, grain)
 
 
 def get_grain(dimension: Json) -> str:

@@ -43,6 +43,8 @@ def find_aggregation_risk(table: KnownTable) -> str | None:
     """Return a reason why a plain count or sum over all of the table's rows may mislead, or None if there is none."""
     if table.deprecated:
         return f"`{table.label}` is deprecated"
+    if table.wildcard:
+        return f"`{table.label}` joins daily tables, each of which may repeat the rows of the day before"
     if table.shards:
         return f"`{table.label}` is one of several shards"
     if not table.is_profiled:

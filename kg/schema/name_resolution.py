@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from sqlglot import exp
 from sqlglot.optimizer.scope import Scope
 
+from data.sql.own_queries import TableLookup
 from data.sql.parsing import ROW_ID_NAMES, list_scopes
-from data.sql.policy_rewrite import TableLookup
 
 
 @dataclass(frozen=True)

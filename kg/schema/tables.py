@@ -9,7 +9,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from data.catalog import Column, Table
+from data.catalog import Column, Table, Wildcard, widen_wildcard
 from kg.text.hashing import digest
 
 _TYPE_FRAGMENTS_BY_KIND = {
@@ -22,12 +22,13 @@ _TYPE_FRAGMENTS_BY_KIND = {
 """The first kind that matches wins, so INTERVAL and INT[] are not taken for numbers."""
 
 
-SkipReason = Literal["time", "error", "scan_limit", "rank"]
+SkipReason = Literal["time", "error", "scan_limit", "bytes", "rank"]
 
 SKIP_EXPLANATIONS: dict[SkipReason, str] = {
     "time": "a lock or a slow query used up the time that ASKWELL_SCAN_SECONDS and ASKWELL_QUERY_TIMEOUT allow",
     "error": "a query failed on the data",
     "scan_limit": "a query would scan more than ASKWELL_SCAN_LIMIT_GB",
+    "bytes": "a query would be billed for more than ASKWELL_BUILD_SCAN_GB allows",
     "rank": "other tables are used more",
 }
 """Each completes "not profiled, because …"."""
@@ -186,6 +187,7 @@ class KnownTable(Table):
         columns = [Column(**column) for column in fields.pop("columns")]
         profiles = {name: ColumnProfile(**profile) for name, profile in fields.pop("profiles").items()}
         del fields["foreign_keys"]
+        fields["wildcard"] = fields["wildcard"] and Wildcard(**fields["wildcard"])
         return cls(**fields, columns=columns, profiles=profiles, deprecated=deprecated)
 
 
@@ -207,7 +209,7 @@ class Catalog:
 
     def lookup(self, schema: str, name: str) -> KnownTable | None:
         """Find a table as SQL names it, where no schema means the default schema."""
-        return self.find_table(f"{schema or self._default_schema}.{name}")
+        return self.find_table(f"{schema or self._default_schema}.{widen_wildcard(name)}")
 
     def apply_descriptions(self, descriptions: Iterable[tuple[str, str, str]]) -> list[str]:
         """Replace the warehouse's comments with imported descriptions, and return the names that matched nothing.

@@ -271,8 +271,10 @@ def _mark_searchable(view: View) -> np.ndarray:
 def _pick_shard(table: KnownTable, view: View, question: str = "") -> KnownTable:
     """Return the newest visible shard of a table, preferring one whose name has a year from the question.
 
-    A table without shards is returned as it is.
+    A table without shards is returned as it is, and so is a visible wildcard table.
     """
+    if table.wildcard and view.can_read_tables(table.label):
+        return table
     years = re.findall(r"\b\d{4}\b", question)
     newest_first = table.shards[::-1]
     of_those_years = [label for label in newest_first if any(year in label for year in years)]
@@ -293,7 +295,7 @@ def _explain_hit(table: KnownTable, question: str, signal_reason: str | None) ->
     if signal_reason:
         reasons.append(signal_reason)
     if table.shards:
-        reasons.append(f"one of {len(table.shards):,} shards")
+        reasons.append(f"{'reads' if table.wildcard else 'one of'} {len(table.shards):,} shards")
     text = "; ".join(reasons) or "is related to tables that match"
     return text[0].upper() + text[1:]
 

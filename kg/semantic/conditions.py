@@ -7,7 +7,7 @@ from sqlglot import exp
 
 from data.sql.predicates import make_not_null_test
 from kg.semantic.date_parts import DATE_PARTS
-from kg.semantic.join_builder import JoinBuilder
+from kg.semantic.join_builder import DECLARED_TYPE, JoinBuilder
 from kg.semantic.model import Dimension
 from kg.semantic.query import Condition, Unanswerable
 from kg.semantic.spec import Attribute, Value
@@ -69,11 +69,13 @@ def _compare(subject: exp.Expr, operator: str, given: Sequence[Value], *, is_num
             raise Unanswerable(f"`{operator}` compares a number attribute with one number.")
         return COMPARISONS[operator](this=subject, expression=values[0])
 
-    matches: exp.Condition
-    if len(values) > 1:
-        matches = exp.In(this=subject, expressions=values)
-    else:
-        matches = exp.EQ(this=subject, expression=values[0])
-    if operator == "is":
-        return matches
-    return exp.or_(matches.not_(), subject.is_(exp.null()))
+    matches = _match(subject, values)
+    column = subject.find(exp.Column) if isinstance(subject, exp.Collate) and DECLARED_TYPE in subject.meta else None
+    if operator != "is":
+        return exp.or_(matches.not_(), (column or subject).is_(exp.null()))
+    # Only a comparison in the column's own collation can use an index.
+    return exp.and_(_match(column, values), matches) if column else matches
+
+
+def _match(subject: exp.Expr, values: Sequence[exp.Expr]) -> exp.Condition:
+    return subject.isin(*values) if len(values) > 1 else subject.eq(values[0])

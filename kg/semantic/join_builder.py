@@ -7,8 +7,10 @@ from collections.abc import Sequence
 
 from sqlglot import exp
 
+from data.catalog import Table
+from data.sql.own_queries import admit_all_partitions
 from data.sql.predicates import find_null_rejected_column
-from data.sql.quoting import make_identifier, make_table_ref
+from data.sql.quoting import make_column_ref, make_identifier, make_table_ref, split_field_path
 from kg.semantic.measures import parenthesize, parse_expression
 from kg.semantic.model import Dimension, JoinPath, SemanticModel
 from kg.semantic.query import Unanswerable
@@ -33,8 +35,9 @@ class JoinBuilder:
         self._base = model.get(Entity, base)
         self._time = time
         table = model.get_table(self._base)
-        self._select = exp.Select().from_(make_table_ref(table, model.dialect))
-        self._alias_by_route: dict[tuple[str, ...], str] = {(): table.name}
+        alias = _name_alias(table)
+        self._select = exp.Select().from_(make_table_ref(table, model.dialect, alias if alias != table.name else ""))
+        self._alias_by_route: dict[tuple[str, ...], str] = {(): alias}
         self.entities = [self._base]
 
     def build_select(self, outputs: list[exp.Expr], conditions: list[exp.Expr]) -> exp.Select:
@@ -46,7 +49,11 @@ class JoinBuilder:
         for join in self._select.args.get("joins") or []:
             if join.alias_or_name in required_aliases:  # WHERE drops the rows without a match anyway.
                 join.set("side", None)
-        return self._select.where(*conjuncts, copy=False) if conjuncts else self._select
+        if conjuncts:
+            self._select.where(*conjuncts, copy=False)
+        if any(self.model.get_table(entity).requires_partition_filter for entity in self.entities):
+            admit_all_partitions(self._select, self._find_table, self.model.dialect)
+        return self._select
 
     def get_dimension(self, name: str) -> Dimension:
         """Return the dimension of this name. Raises `Unanswerable` unless it has exactly one join path."""
@@ -56,7 +63,12 @@ class JoinBuilder:
 
     def bind_attribute(self, dimension: Dimension, attribute: Attribute) -> exp.Expr:
         sql = self.model.get_attribute_sql(dimension.entity, attribute)
-        return parenthesize(self._bind_expression(sql, dimension.path))
+        value = parenthesize(self._bind_expression(sql, dimension.path))
+        if attribute.type == "category" and isinstance(value, exp.Column):
+            declared_type = value.meta[DECLARED_TYPE]
+            value = self.model.dialect.to_exact_text(value, declared_type)
+            value.meta[DECLARED_TYPE] = declared_type
+        return value
 
     def bind_time(self) -> tuple[exp.Expr, Attribute]:
         """Return the SQL and the attribute that date the base entity's rows."""
@@ -71,14 +83,13 @@ class JoinBuilder:
         """Bind SQL whose unqualified names are columns of the entity `owner`."""
         return self._bind_expression(sql, self.get_dimension(owner).path)
 
-    def bind_column(self, path: JoinPath, name: str) -> exp.Column:
-        entity = self._get_entity(path)
-        column = self.model.get_table(entity).find_column(name)
-        if not column:
-            raise Unanswerable(f"There is no column `{name}` in `{entity.table}`.")
+    def bind_column(self, path: JoinPath, name: str) -> exp.Expr:
+        column = self.model.get_column(self._get_entity(path), name)
         dialect = self.model.dialect
-        alias = self._ensure_joined(path)
-        node = exp.Column(this=make_identifier(column.name, dialect), table=make_identifier(alias, dialect))
+        top_level_name, *fields = split_field_path(column.name, dialect)
+        node: exp.Expr = make_column_ref(top_level_name, dialect, self._ensure_joined(path))
+        for field in fields:
+            node = exp.Dot(this=node, expression=make_identifier(field, dialect))
         node.meta[DECLARED_TYPE] = column.type.upper()
         return node
 
@@ -90,23 +101,38 @@ class JoinBuilder:
         if not isinstance(node, exp.Column) or node.find_ancestor(exp.Query):
             return node
         owner = self._get_entity(path)
-        if node.table:
-            path += self._resolve_qualifier(node, owner)
+        *qualifiers, name = self._split_reference(node, owner)
+        if qualifiers:
+            path += self._resolve_qualifier(qualifiers, owner)
         elif node.name == METRIC_TIME and not self.model.get_table(owner).find_column(METRIC_TIME):
             value, attribute = self.bind_time()
             value.meta[TIME_ATTRIBUTE] = attribute
             return value
-        column = self.bind_column(path, node.name)
+        column = self.bind_column(path, name)
         if _is_typed_by_hand(node, column.meta[DECLARED_TYPE]):
             return column
         return self.model.dialect.to_exact_number(column, column.meta[DECLARED_TYPE])
 
-    def _resolve_qualifier(self, column: exp.Column, owner: Entity) -> JoinPath:
+    def _split_reference(self, column: exp.Column, owner: Entity) -> list[str]:
+        """Return a reference's qualifiers and then the column's name, which for a nested field has dots in it."""
+        parts = [part.name for part in column.parts]
+        for position in range(len(parts) - 1) if self.model.dialect.lists_nested_fields else ():
+            entity = self.model.find(Entity, slugify(parts[position - 1])) if position else owner
+            path = ".".join(parts[position:])
+            if entity and self.model.get_table(entity).find_column(path):
+                return [*parts[:position], path]
+        return parts
+
+    def _resolve_qualifier(self, qualifiers: list[str], owner: Entity) -> JoinPath:
         """Return the path from `owner` to the entity of a column written `[relationship.]…entity.column`."""
-        *via, name = (slugify(part.name) for part in column.parts[:-1])
+        *via, name = map(slugify, qualifiers)
         paths = self.model.find_join_paths(owner.name, self.model.get(Entity, name).name, via)
         _require_one_path(name, [Dimension(path, self._get_entity(path)) for path in paths])
         return paths[0]
+
+    def _find_table(self, schema: str, name: str) -> Table | None:
+        label = f"{schema}.{name}" if schema else name
+        return next((table for table in map(self.model.get_table, self.entities) if table.label == label), None)
 
     def _get_entity(self, path: JoinPath) -> Entity:
         return self.model.get(Entity, path[-1].target) if path else self._base
@@ -122,7 +148,7 @@ class JoinBuilder:
     def _add_join(self, path: JoinPath, route: tuple[str, ...]) -> None:
         entity = self._get_entity(path)
         table = self.model.get_table(entity)
-        alias = self._choose_alias(table.name, route)
+        alias = self._choose_alias(_name_alias(table), route)
         self._alias_by_route[route] = alias  # Binding the join's own columns needs it.
         equalities = [
             self.bind_column(path[:-1], source_column).eq(self.bind_column(path, target_column))
@@ -136,6 +162,11 @@ class JoinBuilder:
         taken = {alias.lower() for alias in self._alias_by_route.values()}
         candidates = [table_name, "_".join(route), f"{table_name}_{len(taken)}"]
         return next(alias for alias in candidates if alias.lower() not in taken)
+
+
+def _name_alias(table: Table) -> str:
+    """Return what a query calls a table: its name, but `events` for `events_*`."""
+    return table.name.rstrip("_*") if table.wildcard else table.name
 
 
 def _is_typed_by_hand(column: exp.Column, declared_type: str) -> bool:

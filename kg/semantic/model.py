@@ -7,9 +7,9 @@ from typing import NamedTuple, TypeVar
 
 from sqlglot import exp
 
-from data.catalog import Table
+from data.catalog import Column, Table
 from data.dialects import Dialect
-from data.sql.quoting import make_identifier
+from data.sql.quoting import make_column_ref, make_identifier
 from kg.schema.layers import LAYER_WORDS
 from kg.schema.tables import classify_column
 from kg.semantic.query import Unanswerable
@@ -137,16 +137,23 @@ class SemanticModel:
     def has_table(self, name: str) -> bool:
         return self._find_table(name) is not None
 
+    def get_column(self, entity: Entity, name: str) -> Column:
+        """Return a column of an entity's table. Raises `Unanswerable` if there is none of that name."""
+        column = self.get_table(entity).find_column(name)
+        if not column:
+            raise Unanswerable(f"There is no column `{name}` in `{entity.table}`.")
+        return column
+
     def get_attribute_sql(self, entity: Entity, attribute: Attribute) -> str:
         if column := self.find_column(entity, attribute):
-            return make_identifier(column, self.dialect).sql(self.dialect.name)
+            return make_column_ref(column, self.dialect).sql(self.dialect.name)
         return attribute.sql or attribute.name
 
     def find_column(self, entity: Entity, attribute: Attribute) -> str | None:
         """Return the name of the column that an attribute stands for, or None if it is an expression."""
         table = self.get_table(entity)
         if attribute.sql:
-            column = table.find_column(attribute.sql) or table.find_column(attribute.sql.strip('"'))
+            column = table.find_column(attribute.sql) or table.find_column(attribute.sql.strip('"`'))
         else:
             column = next((column for column in table.columns if slugify(column.name) == attribute.name), None)
         return column.name if column else None

@@ -57,7 +57,7 @@ class PeriodTable:
         cells = dict(zip(self._columns, map(exp.convert, first), strict=True))
         self._first_row.set("expressions", self._statement.add_aliases(cells))
         if others:
-            values = exp.values(others, alias="listed")
+            values = self._statement.dialect.build_rows(others)
             union = self._first_row.replace(
                 exp.Union(distinct=False, expression=exp.select("*").from_(values, copy=False))
             )

@@ -103,6 +103,8 @@ def adapt_time_comparisons(condition: exp.Expr, calendar: Calendar, dialect: Dia
         return to_local_time(node.copy(), attribute, calendar, dialect) if attribute else node
 
     condition = condition.transform(localize)
+    if dialect.date_trunc == "own":  # The team wrote it for this engine, and an import from dbt does so too.
+        return condition
     for truncation in list(condition.find_all(exp.TimestampTrunc, exp.DateTrunc)):
         grain = truncation.text("unit").lower()
         comparison = truncation.parent
@@ -111,7 +113,7 @@ def adapt_time_comparisons(condition: exp.Expr, calendar: Calendar, dialect: Dia
         is_compared = isinstance(comparison, exp.Predicate)
         if grain not in GRAINS:
             truncated = truncation.replace(dialect.truncate_time(truncation.this, grain))
-        elif is_compared or dialect.has_dynamic_typing:  # Elsewhere, a date in place of a timestamp may not fit.
+        elif is_compared or dialect.date_trunc == "missing":  # Elsewhere, a date may not fit where a timestamp did.
             truncated = truncation.replace(dialect.truncate_date(truncation.this, grain, week_start=0, year_start=1))
         else:
             continue

@@ -1,6 +1,6 @@
 """The parts of the graph.db format that its writer and its reader share."""
 
-GRAPH_FORMAT = 8
+GRAPH_FORMAT = 9
 """Increase this with any change to what is stored. A graph in another format is rebuilt."""
 
 TABLE_TRAITS_DTYPE = [("group", "i4"), ("family", "i4"), ("queries", "i4"), ("deprecated", "?"), ("certified", "?")]

@@ -33,8 +33,8 @@ class PolicyMask:
         """Whether a view's SQL may be read, for the views that have been checked."""
         allowed_ids = [table_id for table_id, (schema, name) in enumerate(names) if policy.allows(schema, name)]
         self.visible_tables[allowed_ids] = True
-        if policy.hides_columns:
-            for table_id in allowed_ids:
+        for table_id in allowed_ids:
+            if policy.hides_columns or names[table_id][1].endswith("*"):  # A wildcard may read a hidden table.
                 self._hide_columns(table_id, policy)
         if former_columns := policy.former_columns:
             ids_by_name = {".".join(names[table_id]).lower(): table_id for table_id in allowed_ids}
@@ -81,9 +81,8 @@ class PolicyMask:
 
     def _hide_columns(self, table_id: int, policy: Policy) -> None:
         table = self._load_unmasked(table_id)
-        hidden = {
-            column.name.lower() for column in table.columns if not policy.allows(table.schema, table.name, column.name)
-        }
+        allowed = set(policy.list_allowed_columns(table))
+        hidden = {column.name.lower() for column in table.columns if column.name not in allowed}
         if hidden:
             self.hidden_columns[table_id] = hidden
             self.visible_tables[table_id] = len(hidden) < len(table.columns)
@@ -115,6 +114,8 @@ class PolicyMask:
                 if is_visible(column.name)
             ],
             primary_key=table.primary_key if all(is_visible(name) for name in table.primary_key) else [],
+            partition_column=table.partition_column if is_visible(table.partition_column) else "",
+            requires_partition_filter=table.requires_partition_filter and is_visible(table.partition_column),
             profiles={name: profile for name, profile in table.profiles.items() if is_visible(name)},
             column_uses={name: uses for name, uses in table.column_uses.items() if is_visible(name)},
             built_from=[label for label in table.built_from if not self.hides_table(label)],

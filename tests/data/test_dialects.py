@@ -13,7 +13,7 @@ from tests.fixtures.paths import ROOT
 
 PACKAGES = ["bot", "agents", "kg", "data"]
 ENGINE_FOLDERS = ("data/dialects/", "data/engines/", "data/sample/")
-ENGINE_NAME = re.compile("|".join([*DIALECTS, "mysql", "bigquery"]), re.IGNORECASE)
+ENGINE_NAME = re.compile("|".join([*DIALECTS, "mariadb"]), re.IGNORECASE)
 ALLOWED_FILES = {
     "bird.py",  # The benchmark ships as SQLite files.
 }

@@ -21,21 +21,29 @@ def confirm_foreign_keys(catalog: Catalog, joins: list[Join], probes: Probes) ->
     candidates = dict.fromkeys([*declared_links, *used_links, *_guess_links_from_names(catalog)])
     declared = set(declared_links)
 
-    confirmed_by_columns: dict[tuple[str, tuple[str, ...]], list[Link]] = {}
+    links_by_columns: defaultdict[tuple[str, tuple[str, ...]], list[Link]] = defaultdict(list)
     for link in candidates:
-        columns = tuple(column for column, _ in link.pairs)
-        confirmed = confirmed_by_columns.setdefault((link.left, columns), [])
-        table = catalog.find_table(link.left)
-        target = catalog.find_table(link.right)
-        if not table or not target or table is target or declared.intersection(confirmed):
-            continue
-        if link in declared:
-            is_confirmed = probes.is_unique(target, [target_column for _, target_column in link.pairs])
-        else:
-            is_confirmed = _could_refer(table, columns, target) and probes.is_foreign_key(table, target, link.pairs)
-        if is_confirmed:
-            confirmed.append(link)
-    return [link for links in confirmed_by_columns.values() for link in links]
+        links_by_columns[link.left, tuple(column for column, _ in link.pairs)].append(link)
+
+    def confirm(rivals: list[Link]) -> list[Link]:
+        confirmed: list[Link] = []
+        for link in rivals:
+            if not declared.intersection(confirmed) and _holds(link, link in declared, catalog, probes):
+                confirmed.append(link)
+        return confirmed
+
+    return [link for links in probes.lanes.map(confirm, list(links_by_columns.values())) for link in links]
+
+
+def _holds(link: Link, is_declared: bool, catalog: Catalog, probes: Probes) -> bool:
+    table = catalog.find_table(link.left)
+    target = catalog.find_table(link.right)
+    if not table or not target or table is target:
+        return False
+    if is_declared:
+        return bool(probes.is_unique(target, [target_column for _, target_column in link.pairs]))
+    columns = tuple(column for column, _ in link.pairs)
+    return _could_refer(table, columns, target) and probes.is_foreign_key(table, target, link.pairs)
 
 
 def _could_refer(table: KnownTable, columns: tuple[str, ...], target: KnownTable) -> bool:

@@ -2,13 +2,12 @@
 
 from dataclasses import asdict, replace
 from datetime import date
-from functools import partial
 
 from pydantic import TypeAdapter
 
 from kg.build.measure_table import Measurement, measure_table
 from kg.build.probes import Probes
-from kg.build.progress import ProgressCallback, track_progress
+from kg.build.progress import ProgressCallback, count_progress
 from kg.build.samples import MAX_ROWS_READ_IN_FULL
 from kg.schema.keys import list_key_candidates
 from kg.schema.tables import ColumnProfile, KnownTable
@@ -31,15 +30,15 @@ def profile_tables(
     readable = [table for table in ranked_tables if table.columns]
     chosen = sorted(readable[:MAX_PROFILED_TABLES], key=lambda table: _estimate_cost_per_use(table, modelled))
     measurements = {table.label: Measurement(skip_reason="rank") for table in readable}
+    advance = count_progress(chosen, "Profiling tables", progress)
 
     def measure(table: KnownTable) -> None:
+        advance()
         measurements[table.label] = measure_table(table, probes)
         if table.primary_key and probes.dialect.may_violate_keys:
             probes.check_unique(table, table.primary_key)  # It is cached, so this is only to give it a turn.
 
-    probes.reader.budget.take_turns(
-        chosen, measure, partial(track_progress, title="Profiling tables", progress=progress)
-    )
+    probes.lanes.take_turns(chosen, measure)
     for table in readable:
         _apply_measurement(table, measurements[table.label], probes, today)
 

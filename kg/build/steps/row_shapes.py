@@ -57,7 +57,7 @@ def read_row_shapes(tables: list[KnownTable], entities: list[Entity], model: Sem
         _read_lookup_rows(table, columns, probes)
         table.observed_key = _find_composite_key(table, probes)
 
-    probes.reader.budget.take_turns([table for table in tables if table.profiles], read)
+    probes.lanes.take_turns([table for table in tables if table.profiles], read)
 
 
 def _may_hold_times(table: KnownTable, column: Column) -> bool:

@@ -13,13 +13,19 @@ _LONG_NUMBER = re.compile(r"\d{4}")
 
 
 def group_shards(tables: list[KnownTable]) -> None:
-    """Mark each family of shards, so that its newest table represents it in search.
+    """Mark each family of shards, so that its wildcard table, or else its newest table, represents it in search.
 
     The other shards stay in the catalog, so that a query can still name them.
     """
+    tables_by_name = {(table.schema, table.name): table for table in tables}
+    for table in tables:
+        if table.wildcard:
+            table.family = table.id
+            _mark_family([tables_by_name[table.schema, name] for name in table.wildcard.shards], table)
+
     tables_by_pattern: dict[tuple[str, str], list[KnownTable]] = defaultdict(list)
     for table in tables:
-        if _NUMBER.search(table.name):
+        if _NUMBER.search(table.name) and table.family is None:
             tables_by_pattern[table.schema, _NUMBER.sub("#", table.name.lower())].append(table)
 
     for candidates in tables_by_pattern.values():
@@ -32,10 +38,12 @@ def group_shards(tables: list[KnownTable]) -> None:
 
 
 def _mark_family(shards: list[KnownTable], newest: KnownTable) -> None:
-    """Link the shards, oldest first, to the newest, and give it the latest descriptions that any of them has."""
+    """Link the shards, oldest first, to the table that represents them, and give it their latest descriptions."""
     newest.shards = [shard.label for shard in shards]
     for shard in shards:
         shard.family = newest.id
+    if newest.wildcard:  # What was said of the wildcard itself comes first.
+        shards = [*shards, newest]
     if described := [shard for shard in shards if shard.description]:
         newest.description = described[-1].description
         newest.deprecated = described[-1].deprecated

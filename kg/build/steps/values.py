@@ -1,5 +1,6 @@
 """Reads the values of category and name columns within a budget, so that a question's words can be matched to them."""
 
+import threading
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -110,17 +111,22 @@ def index_values(
     ]
     sources.sort(key=lambda source: (queries[source].expected_count, queries[source].table.estimated_rows or 0))
 
-    readings: dict[ValueSource, Reading[list[Value]] | None] = {}
+    readings: dict[ValueSource, Reading[list[Value]] | None] = dict.fromkeys(sources)
+    counts = dict.fromkeys(sources, 0)
+    lock = threading.Lock()
+    room = budget
 
     def read(source: ValueSource) -> None:
-        nonlocal budget
-        if earlier_turn := readings.get(source):
-            budget += len(earlier_turn.value)
-        readings[source] = _read_values(source, queries[source], budget, probes)
-        if reading := readings[source]:
-            budget -= len(reading.value)
+        nonlocal room
+        reading = _read_values(source, queries[source], room + counts[source], probes)
+        with lock:
+            room += counts[source]  # It may have had an earlier turn.
+            fits = reading is not None and len(reading.value) <= room  # Another lane may have taken the room.
+            readings[source] = reading if fits else None
+            counts[source] = len(reading.value) if reading and fits else 0
+            room -= counts[source]
 
-    probes.reader.budget.take_turns(sources, read)
+    probes.lanes.take_turns(sources, read)
 
     index = ValueIndex(synonyms=_list_synonyms(attributes))
     for source, reading in readings.items():
@@ -153,7 +159,8 @@ def _build_column_queries(tables: list[KnownTable], probes: Probes) -> dict[Valu
                 continue
             if profile.estimated_fill or is_large(table):  # A sample may miss the few rows that have a value.
                 value = make_column_ref(column.name, probes.dialect)
-                rows = probes.build_select(table, value).where(make_not_null_test(value))
+                exact_value = probes.dialect.to_exact_text(value.copy(), column.type)
+                rows = probes.build_select(table, exact_value).where(make_not_null_test(value))
                 queries[ValueSource(table.label, column.name)] = _ValueQuery(table, rows, profile.estimated_distinct)
     return queries
 

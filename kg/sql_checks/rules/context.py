@@ -3,6 +3,7 @@
 A probe is a small query that tests a suspicion against the data.
 """
 
+import math
 import time
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -13,7 +14,8 @@ from sqlglot import exp
 from sqlglot.optimizer.scope import Scope
 
 from data.errors import QueryError, QueryTimeout, TooExpensive
-from data.results import Cell, Result
+from data.results import Bill, Cell, Result
+from data.sql.own_queries import qualify_namesakes
 from data.sql.quoting import make_column_ref, make_table_ref
 from kg.schema.issues import Issue
 from kg.schema.name_resolution import NameResolver, Relation
@@ -29,6 +31,8 @@ Rows = list[list[Cell]]
 MAX_PROBES = 20
 PROBE_SECONDS = 3.0
 """The time for all the probes of one query together."""
+PROBE_SCAN_SHARE = 0.1
+"""Where scans are billed, all the probes of one query together may read this share of the scan limit."""
 MAX_PROBE_TABLE_READS = 40
 """A probe of more joins than this can take gigabytes before its time is up."""
 _MIN_PROBE_SECONDS = 0.01
@@ -66,6 +70,7 @@ class QueryInspection:
         self.skipped_a_probe = False
         """Whether a probe was over the budget, the time limit or the scan limit."""
         self._probes_left = MAX_PROBES
+        self._bytes_left = PROBE_SCAN_SHARE * view.warehouse.scan_limit if self.dialect.bills_scans else math.inf
         self._rows_by_probe: dict[tuple[str, int], Rows | None] = {}
         self._deadline = time.monotonic() + PROBE_SECONDS
 
@@ -83,6 +88,7 @@ class QueryInspection:
         if count_table_reads(query, self.dialect) > MAX_PROBE_TABLE_READS:
             self.skipped_a_probe = True
             return None
+        qualify_namesakes(query, self.view.lookup_table, self.dialect)
         key = (query.sql(self.dialect.name, copy=False), row_cap)
         if key not in self._rows_by_probe:
             self._rows_by_probe[key] = self._run_probe(*key)
@@ -91,13 +97,16 @@ class QueryInspection:
     def _run_probe(self, sql: str, row_cap: int) -> Rows | None:
         self._probes_left -= 1
         seconds_left = max(self._deadline - time.monotonic(), _MIN_PROBE_SECONDS)
+        bill = Bill(self._bytes_left)
         try:
-            return self.view.run(sql, row_cap, seconds_left).rows
+            return self.view.run(sql, row_cap, seconds_left, bill=bill).rows
         except (QueryTimeout, TooExpensive):
             self.skipped_a_probe = True
             return None
         except QueryError:  # Part of a query, such as a correlated subquery, may not run on its own.
             return None
+        finally:
+            self._bytes_left -= bill.billed_bytes
 
     def probe_column(self, column: ResolvedColumn, condition: exp.Expr) -> Rows | None:
         """Probe a column's table for one value of the column where `condition` holds."""

@@ -21,10 +21,11 @@ from data.warehouse import Warehouse
 from kg.schema.tables import classify_column
 from tests.fixtures import servers, shop
 
-ODD = ["7d_users", "geo.city", "金額", "order", "leading", "100%", 'a "b"', "it's"]
+ODD_TABLE = "注文"
+ODD_COLUMNS = ["7d_users", "geo.city", "金額", "order", "leading", "100%", 'a "b"', "it's"]
+# BigQuery allows no dot or quotation mark in a column's name, and its emulator only ASCII in that of a table.
+LESS_ODD = ("order", ["7d_users", "金額", "order", "leading", "100%"])
 SCRIPT = f"""{shop.SCRIPT}
-CREATE TABLE "注文" ({", ".join(f"{exp.to_identifier(name, quoted=True).sql()} INTEGER" for name in ODD)});
-INSERT INTO "注文" VALUES (1, 2, 3, 4, 5, 6, 7, 8);
 CREATE TABLE kinds (
     n BIGINT, price DECIMAL(12, 2), share DOUBLE PRECISION, word TEXT, ok BOOLEAN, day DATE, seen TIMESTAMP);
 INSERT INTO kinds VALUES
@@ -43,11 +44,18 @@ ENDLESS = f"SELECT max(a.d * b.d + c.d * d.d + e.d * f.d) {VAST}"
 COUNT_ORDERS = "SELECT count(*) FROM orders"
 
 
+def choose_odd_names(engine_name):
+    return LESS_ODD if engine_name == "bigquery" else (ODD_TABLE, ODD_COLUMNS)
+
+
 @pytest.fixture(
     scope="module", params=[pytest.param(name, marks=pytest.mark.xdist_group(name)) for name in servers.ENGINES]
 )
 def url(request, tmp_path_factory):
-    script = SCRIPT if request.param == "sqlite" else SCRIPT + SCHEMAS
+    table, columns = choose_odd_names(request.param)
+    outputs = [f"{at} AS {exp.to_identifier(name, quoted=True).sql()}" for at, name in enumerate(columns)]
+    script = f'{SCRIPT} CREATE TABLE "{table}" AS SELECT {", ".join(outputs)};'
+    script += "" if request.param == "sqlite" else SCHEMAS
     return servers.create_warehouse(request.param, tmp_path_factory.mktemp("conformance"), script)
 
 
@@ -57,8 +65,15 @@ def engine(url):
 
 
 @pytest.fixture(scope="module")
-def tables(engine):
-    return {table.label.lower(): table for table in engine.list_tables(SchemaFilter())}
+def prefix(engine):
+    """What the names of the other schemas begin with. On MySQL they are databases, and other tests have some too."""
+    return f"{engine.default_schema}_" if engine.dialect.name == "mysql" else ""
+
+
+@pytest.fixture(scope="module")
+def tables(engine, prefix):
+    listed = engine.list_tables(SchemaFilter((engine.default_schema, f"{prefix}*")))
+    return {table.label.lower().removeprefix(prefix): table for table in listed}
 
 
 def lower(names):
@@ -68,7 +83,7 @@ def lower(names):
 def test_catalog(engine, tables):
     own = {name for name, table in tables.items() if table.schema == engine.default_schema}
     assert own == {"customers", "products", "orders", "order_lines", "tickets", "salaries", "big_orders"} | {
-        "注文",
+        choose_odd_names(engine.dialect.name)[0],
         "kinds",
         "digits",
     }
@@ -78,7 +93,7 @@ def test_catalog(engine, tables):
 
 
 def test_a_view_comes_with_its_sql(tables):
-    assert "total > 20" in re.sub(r'["()]|orders\.', "", tables["big_orders"].definition.lower())
+    assert "total > 20" in re.sub(r'["`()]|(\w+`\.`)?orders`?\.', "", tables["big_orders"].definition.lower())
     assert tables["orders"].definition == ""
 
 
@@ -89,15 +104,16 @@ def test_keys(engine, tables):
     assert (lower(orders.primary_key), links) == (([], []) if engine.dialect.name == "trino" else declared)
 
 
-def test_schemas_are_included_and_excluded(engine):
+def test_schemas_are_included_and_excluded(engine, prefix):
     def listed(*patterns):
         return lower(table.label for table in engine.list_tables(SchemaFilter(*patterns)))
 
     assert listed(("nowhere",)) == []
-    assert "orders" not in listed(("*",), (engine.default_schema.swapcase(),))
+    assert "orders" not in listed((engine.default_schema, f"{prefix}*"), (engine.default_schema.swapcase(),))
     if engine.dialect.name != "sqlite":
-        assert listed(("E?", "us"), ("US",)) == ["eu.refunds"]
-        assert engine.run("SELECT e.cents, u.cents FROM eu.refunds e, us.refunds u", 30, 5).rows == [[1, 2]]
+        assert listed((f"{prefix}E?", f"{prefix}us"), (f"{prefix}US",)) == [f"{prefix}eu.refunds"]
+        both = f"SELECT e.cents, u.cents FROM {prefix}eu.refunds e, {prefix}us.refunds u"
+        assert engine.run(both, 30, 5).rows == [[1, 2]]
 
 
 def test_comments(engine, tables):
@@ -108,19 +124,21 @@ def test_comments(engine, tables):
 
 
 def test_odd_names(engine, tables):
-    table = tables["注文"]
-    assert [column.name for column in table.columns] == ODD
-    query = exp.select(*(make_column_ref(name, engine.dialect) for name in ODD)).from_(
+    table_name, names = choose_odd_names(engine.dialect.name)
+    table = tables[table_name]
+    assert [column.name for column in table.columns] == names
+    query = exp.select(*(make_column_ref(name, engine.dialect) for name in names)).from_(
         make_table_ref(table, engine.dialect)
     )
     result = engine.run(query.sql(engine.dialect.name), 30, 5)
-    assert (result.columns, result.rows) == (ODD, [[1, 2, 3, 4, 5, 6, 7, 8]])
+    assert (result.columns, result.rows) == (names, [list(range(len(names)))])
 
 
 def test_types(engine, tables):
     assert list(map(classify_column, tables["kinds"].columns)) == ["number"] * 3 + ["text", "flag", "time", "time"]
     [row] = engine.run("SELECT kinds.*, NULL FROM kinds WHERE word LIKE '%5% up;'", 30, 5).rows
-    price, flag = ("1234567890.1", "1") if engine.dialect.name == "sqlite" else ("1234567890.10", "true")
+    price = {"sqlite": "1234567890.1", "bigquery": "1234567890.100000000"}.get(engine.dialect.name, "1234567890.10")
+    flag = "1" if engine.dialect.name in ("sqlite", "mysql") else "true"
     assert to_json(row) == (
         f'[9007199254740993, {price}, 0.5, "東京 5% up;", {flag}, "2024-01-02", "2024-01-02 03:04:05", null]'
     )

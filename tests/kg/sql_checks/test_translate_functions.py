@@ -147,6 +147,7 @@ SOURCES = {
     "trino": ["if", "date_format", "year", "month", "day"],
     "duckdb": ["ifnull", "instr", "lcase", "ucase", "strftime"],
     "sqlite": ["iif"],
+    "mysql": ["ifnull", "if", "ucase", "lcase", "date_format", "year", "month", "day"],
 }
 
 
@@ -177,13 +178,14 @@ def assert_same(rows, expected):
     assert [int(value) if isinstance(value, bool) else value for value in values] == pytest.approx(flat)
 
 
-def embed(call, values):
+def embed(call, values, engine):
     """Return a larger expression in which a call without brackets would bind wrongly, and its values."""
     example = next(value for value in values if value is not None)
     if isinstance(example, bool):
         return f"FALSE = {call}", [None if value is None else not value for value in values]
     if isinstance(example, str):
-        return f"'<' || {call} || '>'", [None if value is None else f"<{value}>" for value in values]
+        larger = f"CONCAT('<', {call}, '>')" if engine == "mysql" else f"'<' || {call} || '>'"
+        return larger, [None if value is None else f"<{value}>" for value in values]
     results = [None if value is None else 100 - value * 3 for value in values]
     return f"100 - {call} * 3", results
 
@@ -204,7 +206,7 @@ def test_a_translated_call_gives_the_same_values(open_view, engine, name):
             assert not repair_without_llm(f"SELECT {call} FROM samples", view).is_valid
             continue
         values = [compute(row) for row in ROWS]
-        larger, larger_values = embed(call, values)
+        larger, larger_values = embed(call, values, engine)
         rows = run_repaired(f"SELECT {call}, {larger} FROM samples ORDER BY id", view)
         assert_same(rows, zip(values, larger_values, strict=True))
 
@@ -222,7 +224,7 @@ def test_a_translated_aggregate_gives_the_same_values(open_view, engine, name):
     for arguments, compute in AGGREGATES[name]:
         call = name + arguments
         running = [compute([row.a for row in ROWS[:end] if row.a is not None]) for end in range(1, len(ROWS) + 1)]
-        larger, larger_values = embed(f"{call} OVER (ORDER BY id)", running)
+        larger, larger_values = embed(f"{call} OVER (ORDER BY id)", running, engine)
         rows = run_repaired(f"SELECT {larger} FROM samples ORDER BY id", view)
         assert_same(rows, [[value] for value in larger_values])
         for condition, values in [("id < 3", [7, -7]), ("a IS NULL", []), ("id < 0", [])]:

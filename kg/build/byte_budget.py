@@ -1,0 +1,48 @@
+"""Limits what a build is billed, on a warehouse that bills for the bytes that a query reads."""
+
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from data.results import Bill
+
+QUERY_SHARE = 0.1
+"""One query may be billed this share of the whole budget, so that a few large tables cannot use it all."""
+
+
+class ByteBudget:
+    """The bytes that are left. Any thread may use it.
+
+    A query's whole allowance is set aside while it runs, and the warehouse itself fails a query that needs more. So the
+    total stays within the budget even if an estimate is too low.
+    """
+
+    def __init__(self, total_bytes: float) -> None:
+        self.total_bytes = total_bytes
+        self.billed_bytes = 0
+        self._bytes_left = total_bytes
+        self._lock = threading.Lock()
+
+    @contextmanager
+    def open_bill(self) -> Iterator[Bill]:
+        """Yield the bill for one query, and then charge it."""
+        with self._lock:
+            allowance = max(min(self._bytes_left, QUERY_SHARE * self.total_bytes), 0)
+            self._bytes_left -= allowance
+        bill = Bill(allowance)
+        try:
+            yield bill
+        finally:
+            with self._lock:
+                self._bytes_left += allowance - bill.billed_bytes
+                self.billed_bytes += bill.billed_bytes
+
+    @contextmanager
+    def limit(self, share: float) -> Iterator[None]:
+        """Let the enclosed step spend only this share of what is left. What it does not use is kept."""
+        held_back = max(self._bytes_left, 0) * (1 - share)
+        self._bytes_left -= held_back
+        try:
+            yield
+        finally:
+            self._bytes_left += held_back
