@@ -95,6 +95,7 @@ def _translate_formatting(name: str, engines: str, *fields: TimeFields, time_arg
 
 _CASE = "CASE WHEN {0} THEN {1} ELSE {2} END"
 _NOT_SNOWFLAKE = "sqlite duckdb postgres trino mysql bigquery"
+_NOT_MYSQL = "sqlite duckdb postgres trino snowflake bigquery"
 _NON_EMPTY_TEXT = r"'(?:[^'\\]|'')+'"
 
 TRANSLATIONS = (
@@ -102,7 +103,7 @@ TRANSLATIONS = (
     Translation("nvl", 2, {_NOT_SNOWFLAKE: "COALESCE({0}, {1})"}),
     Translation("ifnull", 2, {"postgres trino": "COALESCE({0}, {1})"}),
     # ISNULL converts its second argument to the type of the first, which cuts fractions and makes 0 of ''.
-    Translation("isnull", 2, {_ENGINES: "COALESCE({0}, {1})"}, literals={1: r"\d"}),
+    Translation("isnull", 2, {_NOT_MYSQL: "COALESCE({0}, {1})"}, literals={1: r"\d"}),
     Translation("nvl2", 3, {_NOT_SNOWFLAKE: "CASE WHEN {0} IS NOT NULL THEN {1} ELSE {2} END"}),
     Translation("if", 3, {"sqlite postgres": _CASE}),
     Translation("iff", 3, {_NOT_SNOWFLAKE: _CASE}),
@@ -151,7 +152,7 @@ TRANSLATIONS = (
     Translation("starts_with", 2, {"sqlite": "(INSTR({0}, {1}) = 1)", "snowflake": "STARTSWITH({0}, {1})"}),
     Translation("startswith", 2, {"sqlite": "(INSTR({0}, {1}) = 1)", "duckdb postgres trino": "STARTS_WITH({0}, {1})"}),
     # Dates and times
-    Translation("curdate", 0, {"sqlite duckdb postgres trino snowflake bigquery": "CURRENT_DATE"}, returns_time=True),
+    Translation("curdate", 0, {_NOT_MYSQL: "CURRENT_DATE"}, returns_time=True),
     Translation("getdate", 0, {_NOT_SNOWFLAKE: "CURRENT_TIMESTAMP"}, returns_time=True),
     Translation("now", 0, {"sqlite bigquery": "CURRENT_TIMESTAMP"}, returns_time=True),
     _translate_date_part("year", "%Y"),

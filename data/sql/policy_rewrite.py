@@ -34,7 +34,19 @@ from data.sql.policy_checks import (
 ColumnReader = Callable[[str], list[str]]
 """Runs a query and returns the names of its columns. Raises `QueryError`."""
 
-_PRESENT_TABLE_ARGS = {"this", "db", "catalog", "alias", "only", "sample", "indexed", "joins", "laterals", "pivots"}
+_PRESENT_TABLE_ARGS = {
+    "this",
+    "db",
+    "catalog",
+    "alias",
+    "only",
+    "sample",
+    "indexed",
+    "hints",
+    "joins",
+    "laterals",
+    "pivots",
+}
 """The parts of a reference that reads a table as it is now. With another, such as `AS OF`, its columns may differ."""
 
 

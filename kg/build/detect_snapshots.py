@@ -91,7 +91,7 @@ def may_be_snapshot(table: KnownTable, references: Collection[str], probes: Prob
 
     `references` are its foreign key columns.
     """
-    if not table.rows or table.rows < 2 or find_aggregation_risk(table):
+    if _count_rows(table) < 2 or find_aggregation_risk(table):
         return False
     roles = _assign_roles(table, references)
     if any(name_to_phrase(label)[-1] in _NAME_WORDS and table.is_unique(label, filled=True) for label in roles.labels):
@@ -100,7 +100,7 @@ def may_be_snapshot(table: KnownTable, references: Collection[str], probes: Prob
         has_levels = _is_named_for_levels(table, time, roles)
         if not has_levels and _is_named_for_flows(table, roles.numbers):
             key = _find_repeated_key(table, time, roles, has_levels, probes)
-            if key and _outweighs_flow_names(table, time, key, roles, probes):
+            if key != [] and _outweighs_flow_names(table, time, key, roles, probes):
                 return True
         elif (
             _is_one_series(table, time, roles, has_levels)
@@ -128,6 +128,11 @@ def _assign_roles(table: KnownTable, references: Collection[str]) -> _ColumnRole
         elif name not in own_key:
             (roles.labels if kind == "text" or is_key or is_flag else roles.numbers).append(name)
     return roles
+
+
+def _count_rows(table: KnownTable) -> int:
+    """Return the number of rows or, if the build could afford only a sample, the estimate of it."""
+    return (table.estimated_rows or 0) if table.rows is None else table.rows
 
 
 def _estimate_distinct(table: KnownTable, column: str) -> int:
@@ -168,13 +173,16 @@ def _are_flows(numbers: list[str]) -> bool:
     return bool(phrases) and all(words & _FLOW_WORDS and not words & _LEVEL_WORDS for words in phrases)
 
 
-def _outweighs_flow_names(table: KnownTable, time: str, key: list[str], roles: _ColumnRoles, probes: Probes) -> bool:
+def _outweighs_flow_names(
+    table: KnownTable, time: str, key: list[str] | None, roles: _ColumnRoles, probes: Probes
+) -> bool:
     """Return whether a table that is named for events or flows, and has each thing once a period, is a snapshot.
 
-    Daily revenue per store and monthly invoices per customer have that shape too, and do add up.
+    Daily revenue per store and monthly invoices per customer have that shape too, and do add up. If the rows could
+    not be read, there is no `key`, and only the names decide.
     """
     noun = infer_row_noun(table)
-    if _is_event_table(table) and any(name_to_phrase(name) == (noun[-1], "id") for name in key):
+    if _is_event_table(table) and any(name_to_phrase(name) == (noun[-1], "id") for name in key or ()):
         return True  # The same invoice cannot happen in each period.
     if _estimate_distinct(table, time) < MIN_TELLING_PERIODS:
         return False
@@ -193,6 +201,8 @@ def _outweighs_flow_names(table: KnownTable, time: str, key: list[str], roles: _
         stays_open = noun[-1] in _LASTING_WORDS or not number_words.isdisjoint(_STATE_WORDS | _LEVEL_WORDS)
         if stays_open and not is_monthly_or_rarer:
             return True
+    if key is None:
+        return False
     if is_monthly_or_rarer and _is_event_table(table):
         return False  # Recurring bills repeat their amounts too.
     return _repeats_values(table, _build_period(table, time, roles, probes), key, roles.numbers, probes)
@@ -267,7 +277,7 @@ def _find_repeated_key(
 
 def _list_keys(table: KnownTable, time: str, roles: _ColumnRoles) -> list[list[str]]:
     """Return the sets of columns that may name a thing: all that repeat, then the most varied ones on their own."""
-    most_things = MAX_TURNOVER * (table.rows or 0) / _estimate_distinct(table, time)
+    most_things = MAX_TURNOVER * _count_rows(table) / _estimate_distinct(table, time)
     labels = [name for name in roles.labels if not table.is_unique(name)]
     labels = [name for name in labels if _estimate_distinct(table, name) <= most_things]
     labels.sort(key=lambda name: _estimate_distinct(table, name), reverse=True)
@@ -299,7 +309,8 @@ def _group_recent_rows(
     table: KnownTable, period: exp.Expr, key: list[str], outputs: list[exp.Expr], probes: Probes
 ) -> exp.Subquery:
     """Build a subquery with one row for each thing in the recent periods."""
-    recent = probes.build_select(table, period.copy()).distinct().where(make_not_null_test(period.copy()))
-    recent = recent.order_by(exp.Ordered(this=period.copy(), desc=True)).limit(RECENT_PERIODS)
+    periods = probes.build_select(table, period.as_("period_start")).distinct().where(make_not_null_test(period))
+    periods = periods.order_by(exp.Ordered(this=exp.convert(1), desc=True)).limit(RECENT_PERIODS)
+    recent = exp.select("period_start").from_(periods.subquery("recent"))  # Not every engine takes LIMIT after IN.
     things = probes.build_select(table, *outputs).where(period.isin(query=recent))
     return things.group_by(*(make_column_ref(name, probes.dialect) for name in key)).subquery("things")

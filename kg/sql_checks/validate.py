@@ -14,6 +14,7 @@ from kg.schema.issues import Issue
 from kg.schema.name_resolution import NameResolver, Relation
 from kg.schema.tables import KnownTable
 from kg.sql_checks.ctes import refuse_cte_blowup
+from kg.sql_checks.misquoted_names import find_misquoted_names
 from kg.view import View
 
 UNKNOWN_NAME_CODES = ("unknown_table", "unknown_column")
@@ -45,6 +46,12 @@ def validate_sql(sql: str, view: View) -> list[Issue]:
         return [_to_issue(error)]
     name_issues = [bad_name.issue for bad_name in bad_names]
 
+    if misquoted := find_misquoted_names(tree, sql, view):
+        message = (
+            f'{view.warehouse.dialect.title} reads "{misquoted[0].name}" as text, and not as a name. '
+            "Put names in backticks, and text in single quotes."
+        )
+        return [Issue("error", "syntax", message), *dict.fromkeys(name_issues)]
     if violations := view.warehouse.find_violations(tree, sql):
         guard_issues = [_to_issue(violation) for violation in violations]
         return list(dict.fromkeys(guard_issues + name_issues))

@@ -143,6 +143,7 @@ def test_no_part_of_a_query_is_taken_for_an_error_or_a_tag(sql):
         ('SELECT count(*) FROM events WHERE kind IN ("view", "note")', [[2]]),
         ('SELECT `id` FROM events WHERE kind = "note"', [[3]]),
         ('SELECT sum("clcks") FROM events', [[8]]),
+        ("""SELECT "id" FROM events WHERE "kind" = 'click' AND "clicks" < "id" * 100""", [[1]]),
         (
             "{{ config(post_hook=\"analyze {{ this }}\") }}\n{# a 'note #}\nSELECT count(*) FROM {{ref('events')}}",
             [[3]],

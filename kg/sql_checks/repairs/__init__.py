@@ -24,6 +24,7 @@ EDIT_FINDERS: Sequence[EditFinder] = (
     foreign_syntax.replace_top,
     syntax.remove_stray_commas,
     syntax.correct_keywords,
+    foreign_syntax.requote_misquoted_names,
     names.correct_tables,
     names.correct_columns,
     functions.correct_functions,

@@ -9,6 +9,7 @@ from sqlglot.tokenizer_core import Token, TokenType
 from data.dialects import Dialect
 from data.sql.parsing import tokenize
 from data.sql.quoting import make_identifier
+from kg.sql_checks.misquoted_names import find_misquoted_names
 from kg.sql_checks.repairs.edit import Edit
 from kg.view import View
 
@@ -51,6 +52,19 @@ def requote_names(sql: str, view: View) -> list[Edit]:
         replacement = ".".join(_spell_name(part, stored_names, dialect) for part in parts)
         edits.append(Edit(match.start(), match.end(), replacement, f"this is how {dialect.title} writes a name"))
     return edits
+
+
+def requote_misquoted_names(sql: str, view: View) -> Iterator[Edit]:
+    """Yield one edit for all the names in double quotes, if the engine reads those as text."""
+    dialect = view.warehouse.dialect
+    names = find_misquoted_names(view.warehouse.parse(sql), sql, view)
+    requoted = sql
+    for name in sorted(names, key=lambda name: name.meta["start"], reverse=True):
+        spelling = make_identifier(name.name, dialect).sql(dialect.name)
+        requoted = requoted[: name.meta["start"]] + spelling + requoted[name.meta["end"] + 1 :]
+    if names:
+        summary = "No double quotes around " + ", ".join(dict.fromkeys(f"`{name.name}`" for name in names))
+        yield Edit(0, len(sql), requoted, f"{dialect.title} reads those as text", summary)
 
 
 def has_backticked_names(sql: str) -> bool:

@@ -216,6 +216,18 @@ def _split_union_all(scope: Scope) -> list[Scope]:
     return [scope] if is_recursive else [part for side in scope.set_operation_scopes for part in _split_union_all(side)]
 
 
+def _lift_joins(select: exp.Select) -> None:
+    """Turn `FROM (a JOIN b) JOIN c`, which is how some engines store a view, into `FROM a JOIN b JOIN c`."""
+    while (clause := select.args.get("from_")) and isinstance(clause.this, exp.Subquery) and not clause.this.alias:
+        first = clause.this.this
+        if not isinstance(first, exp.Table | exp.Subquery):
+            return
+        joins = [*(first.args.get("joins") or []), *(select.args.get("joins") or [])]
+        first.set("joins", None)
+        clause.set("this", first)
+        select.set("joins", joins)
+
+
 def _parse_view(table: KnownTable, view: View) -> exp.Expr | None:
     """Return a view's query as the asker could run it, or None if it reads anything that is hidden or unknown."""
     dialect = view.warehouse.dialect
@@ -225,6 +237,8 @@ def _parse_view(table: KnownTable, view: View) -> exp.Expr | None:
         return None
     query = query.unnest().copy()
     refuse_cte_blowup(query, dialect)
+    for select in list(query.find_all(exp.Select)):
+        _lift_joins(select)
     for reference in find_table_references(query):
         # Engines differ on whether a bare name is in the view's schema or in the default one.
         schemas = [reference.db] if reference.db else [table.schema, ""]

@@ -99,6 +99,8 @@ OWN_FORMS = {
     "postgres": "SELECT count(*) FROM staff, generate_series(1, 2), LATERAL unnest(ARRAY[id])",
     "trino": "SELECT count(*) FROM staff CROSS JOIN UNNEST(sequence(1, 2)) AS t (n)",
     "snowflake": "SELECT count(*) FROM staff, LATERAL FLATTEN(input => [1, 2])",
+    "mysql": "SELECT count(*) FROM `staff` # all of them\n STRAIGHT_JOIN desks",
+    "bigquery": "SELECT count(*) FROM `public.staff`, UNNEST([staff.id, 2])",
 }
 
 
@@ -119,7 +121,7 @@ def run(request, tmp_path_factory):
     def run(sql, policy=POLICY):
         return warehouse.run(sql.format(schema=schema), policy, context=context)
 
-    run.engine = request.param
+    run.engine = warehouse.dialect.name
     return run
 
 

@@ -39,6 +39,8 @@ VALID = {
     ],
     "trino": ["SELECT id FROM carts TABLESAMPLE BERNOULLI (100) ORDER BY 1"],
     "snowflake": ["SELECT id FROM carts TABLESAMPLE BERNOULLI (100) ORDER BY 1"],
+    "mysql": ["SELECT id FROM carts FORCE INDEX (PRIMARY) ORDER BY 1"],
+    "bigquery": ["SELECT id FROM `public.carts` TABLESAMPLE SYSTEM (100 PERCENT) ORDER BY 1"],
 }
 ON_A_NEW_COLUMN = [
     "SELECT * FROM leads",

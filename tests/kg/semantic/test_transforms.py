@@ -18,7 +18,7 @@ LEDGER = ledger.Ledger(0)
 EXCLUSIVE = [{"running", "rolling"}, {"running", "average"}, {"rolling", "average"}]
 PAIRS = [pair for pair in map(set, combinations(ledger.TRANSFORMS, 2)) if pair not in EXCLUSIVE]
 COMBINATIONS = [set(), *({name} for name in ledger.TRANSFORMS), *PAIRS]
-QUERIES_BY_ENGINE = {"sqlite": 6, "duckdb": 3, "postgres": 3, "trino": 1, "snowflake": 1}
+QUERIES_BY_ENGINE = {"sqlite": 6, "duckdb": 3, "postgres": 3, "trino": 1, "snowflake": 1, "mysql": 2, "bigquery": 1}
 MAX_TRIES = 40
 ALL_ROWS = 100_000
 
