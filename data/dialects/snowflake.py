@@ -9,7 +9,11 @@ _PROMPT_NOTES = (
     "quotes. Shift dates as in DATEADD(month, -1, DATE_TRUNC('month', CURRENT_DATE)), and cast a truncated timestamp "
     "to DATE before showing it. Cast a TIMESTAMP_TZ to TIMESTAMP_LTZ before taking its date. A quotient keeps about "
     "six places, so cast to DOUBLE for a small ratio. NULLs come first in a descending order unless you write NULLS "
-    "LAST. Text values take single quotes. There is no FILTER clause: use COUNT_IF or CASE."
+    "LAST. Text values take single quotes. There is no FILTER clause: use COUNT_IF or CASE. "
+    "DAYOFWEEK, WEEK, YEAROFWEEK, and DATE_TRUNC, DATEDIFF or LAST_DAY by week follow the account's WEEK_START and "
+    "WEEK_OF_YEAR_POLICY, which may not be the team's, so do not use them. Use DAYOFWEEKISO (Monday is 1, Sunday 7), "
+    "WEEKISO and YEAROFWEEKISO. The week of a date d starts on DATEADD(day, -MOD(DAYOFWEEKISO(d) + 7 - n, 7), d), "
+    "where n is the DAYOFWEEKISO of the team's first weekday."
 )
 _TIPS = {
     "pattern_matching": "LIKE is case-sensitive; ILIKE is not.",
@@ -68,5 +72,21 @@ class SnowflakeDialect(Dialect):
         # TO_CHAR takes numbers too, so without the cast a column of the wrong type would pass.
         return super().format_date(exp.cast(value, "date"), pattern)
 
+    def truncate_date(self, value: exp.Expr, grain: str, *, week_start: int, year_start: int) -> exp.Expr:
+        if grain != "week":
+            return super().truncate_date(value, grain, week_start=week_start, year_start=year_start)
+        return exp.cast(_move_to_week_start(exp.cast(value, "date"), week_start), "date")
+
+    def truncate_time(self, value: exp.Expr, unit: str) -> exp.Expr:
+        if unit != "week":
+            return super().truncate_time(value, unit)
+        return _move_to_week_start(super().truncate_time(value, "day"), 0)
+
     def is_busy_error(self, message: str) -> bool:
         return "statement or warehouse timeout" in message
+
+
+def _move_to_week_start(day: exp.Expr, week_start: int) -> exp.Expr:
+    """Move a day back to its week's first. DATE_TRUNC would follow the account's WEEK_START; DAYOFWEEKISO does not."""
+    days_into_week = (exp.DayOfWeekIso(this=day.copy()) + (6 - week_start)) % 7
+    return exp.DateAdd(this=day, expression=-days_into_week, unit=exp.var("DAY"))

@@ -19,6 +19,7 @@ from sqlglot.tokenizer_core import Token, TokenType
 from data.catalog import ForeignKey, LoggedQuery, SchemaFilter, Table
 from data.dialects import DIALECTS
 from data.engines import postgres_queries as queries
+from data.engines import postgres_redshift as redshift
 from data.engines.base_server import (
     APPLICATION_NAME,
     CONNECT_SECONDS,
@@ -73,10 +74,12 @@ class PostgresSession:
     """A connection that runs each statement in its own read-only transaction, and then rolls it back."""
 
     def __init__(self, url: ServerUrl, zone: ZoneInfo) -> None:
+        options = _build_connect_options(url)
         try:
-            self._connection = psycopg.connect(prepare_threshold=None, **_build_connect_options(url))
+            self._connection = psycopg.connect(prepare_threshold=None, **options)
         except (psycopg.Error, TypeError) as error:
-            raise Disconnected(str(error).partition("\n")[0]) from None
+            raise Disconnected(str(error).partition("\n")[0] + redshift.describe_port(options)) from None
+        redshift.refuse_by_greeting(self._connection)
         self._connection.read_only = True
         self._zone = zone
         for type_name in _TYPES_LOADED_AS_TEXT:
@@ -105,10 +108,9 @@ class PostgresSession:
     @contextmanager
     def _open_transaction(self, seconds: float) -> Iterator[None]:
         """Run the block in a transaction with a time limit, and convert the driver's errors."""
-        timeout = min(1000 * (seconds + GRACE_SECONDS), _MAX_TIMEOUT_MILLISECONDS)
         try:
             try:
-                self._connection.execute(f"{_STATEMENT_TAG} {queries.APPLY_SETTINGS}", [self._zone.key, timeout])
+                self._apply_settings(seconds)
                 yield
             finally:
                 if not self._connection.closed:
@@ -118,6 +120,14 @@ class PostgresSession:
             if self._connection.closed:
                 raise Disconnected(message) from None
             raise make_engine_error(PostgresEngine.dialect, message) from None
+
+    def _apply_settings(self, seconds: float) -> None:
+        timeout = min(1000 * (seconds + GRACE_SECONDS), _MAX_TIMEOUT_MILLISECONDS)
+        try:
+            self._connection.execute(f"{_STATEMENT_TAG} {queries.APPLY_SETTINGS}", [self._zone.key, timeout])
+        except psycopg.Error:
+            redshift.refuse_by_version(self._connection)
+            raise
 
     @contextmanager
     def _stream(self, sql: str, parameters: Row = ()) -> Iterator[tuple[list[str], Iterator[Row]]]:
@@ -146,6 +156,10 @@ class PostgresEngine(ServerEngine[PostgresSession]):
     """One PostgreSQL database."""
 
     dialect = DIALECTS["postgres"]
+
+    def __init__(self, url: ServerUrl, zone: ZoneInfo, limits: MemoryLimits) -> None:
+        super().__init__(url, zone, limits)
+        redshift.refuse_by_host(_build_connect_options(url))
 
     @property
     def database(self) -> str:

@@ -62,7 +62,7 @@ def find_table_references(tree: exp.Expr) -> list[exp.Table]:
     """Return the references to stored tables in a query, leaving out CTEs and table functions.
 
     The name in `x IN name` is included, as a new node without a parent: SQLite reads it as a table, although DuckDB
-    reads it as a list column.
+    reads it as a list column. So is the view in `SEMANTIC_VIEW(…)`.
     """
     tables = [table for table in tree.find_all(exp.Table) if isinstance(table.this, exp.Identifier)]
     for membership in tree.find_all(exp.In):
@@ -70,7 +70,17 @@ def find_table_references(tree: exp.Expr) -> list[exp.Table]:
         if isinstance(field, exp.Column) and not _is_visible_cte(field.name, field):
             schema = exp.to_identifier(field.table) if field.table else None
             tables.append(exp.Table(this=field.this.copy(), db=schema))
-    return [table for table in tables if table.db or not _is_visible_cte(table.name, table)]
+    return [
+        table for table in tables if table.db or is_in_semantic_view(table) or not _is_visible_cte(table.name, table)
+    ]
+
+
+def is_in_semantic_view(node: exp.Expr) -> bool:
+    """Return whether a name is that of the view in `SEMANTIC_VIEW(…)`, or of one of its metrics or dimensions.
+
+    The catalog lists none of these, so only the engine can tell whether they exist.
+    """
+    return isinstance(node.find_ancestor(exp.SemanticView, exp.Query), exp.SemanticView)
 
 
 def _tokenize(sql: str, dialect_name: str) -> list[Token]:

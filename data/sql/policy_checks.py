@@ -56,6 +56,8 @@ def refuse_indirect_references(tree: exp.Expr, sql: str, dialect: Dialect) -> No
             raise not_allowed_error("cast only to built-in types")
         if isinstance(node, exp.In) and node.args.get("field") and dialect.allows_table_after_in:
             raise not_allowed_error("put brackets after IN")
+        if isinstance(node, exp.Table) and isinstance(node.this, exp.SemanticView):  # Its tables are not known.
+            raise not_allowed_error("read the tables themselves, and not a semantic view")
         if isinstance(node, exp.Table | exp.TableFromRows | exp.Lateral) and not _is_direct_source(node, sql, dialect):
             raise not_allowed_error(_NAME_TABLES_DIRECTLY)
 

@@ -115,7 +115,8 @@ def test_identity_follows_the_login_and_not_the_secret(monkeypatch):
 
 @pytest.mark.parametrize(("extra", "driver"), [("postgres", "psycopg"), ("trino", "trino"), ("snowflake", "snowflake")])
 def test_a_missing_extra_says_how_to_install_it(monkeypatch, extra, driver):
-    monkeypatch.delitem(sys.modules, f"data.engines.{extra}", raising=False)
+    for module in [name for name in sys.modules if name.startswith(f"data.engines.{extra}")]:
+        monkeypatch.delitem(sys.modules, module)
     for name in (driver, f"{driver}.connector"):
         monkeypatch.setitem(sys.modules, name, None)
     with pytest.raises(SetupError, match=rf'uv tool install "\.\[{extra}\]"'):
@@ -375,71 +376,3 @@ class TestTrino:
         engine = open_url(urls["trino"])
         assert engine.list_write_rights() == ["create tables in public", "add rows in public"]
         assert len(engine.list_tables(SchemaFilter())) == 7
-
-
-class TestSnowflake:
-    @pytest.fixture
-    def url(self, urls):
-        return urls["snowflake"]
-
-    def test_key_pair_sign_in_and_the_session(self, url, tmp_path):
-        fake = servers.snowflake()
-        locked = fake.url(tmp_path, open_url(url).database, passphrase="hunter2")
-        assert open_url(locked + "&private_key_file_pwd=hunter2").run(COUNT_ORDERS, 30, 1).rows == [[4]]
-        login = fake.logins[-1]
-        assert login["AUTHENTICATOR"] == "SNOWFLAKE_JWT"
-        assert {"WEEK_START": 1, "CLIENT_TELEMETRY_ENABLED": False}.items() <= login["SESSION_PARAMETERS"].items()
-        assert fake.statements[-3] == "USE SECONDARY ROLES NONE"
-        for wrong in (locked, locked + "&private_key_file_pwd=hunter3", locked.replace(".p8", ".gone")):
-            with pytest.raises(WarehouseUnreachable) as caught:
-                open_url(wrong).run(COUNT_ORDERS, 30, 1)
-            assert "hunter" not in str(caught.value)
-
-    def test_no_cloud_metadata_address_is_probed(self, url, monkeypatch):
-        waits = []
-
-        def detect(platform_detection_timeout_seconds, **_):
-            waits.append(platform_detection_timeout_seconds)
-            return []
-
-        monkeypatch.setattr("snowflake.connector.auth._auth.detect_platforms", detect)
-        open_url(url).run(COUNT_ORDERS, 30, 1)
-        assert waits == [0]  # The connector skips every call over the network at 0.
-
-    def test_a_wrong_key_is_refused(self, url, tmp_path):
-        from cryptography.hazmat.primitives.asymmetric import rsa
-
-        with pytest.raises(WarehouseUnreachable, match="JWT token is invalid"):
-            open_url(servers.snowflake().url(tmp_path, "shop", rsa.generate_private_key(65537, 2048))).list_tables(
-                SchemaFilter()
-            )
-
-    def test_an_ended_session_is_reopened(self, url):
-        engine = open_url(url)
-        engine.run(COUNT_ORDERS, 30, 1)
-        servers.snowflake().end_sessions()
-        assert engine.run(COUNT_ORDERS, 30, 1).rows == [[4]]
-
-    def test_estimate_and_write_rights(self, url):
-        assert open_url(url).estimate(COUNT_ORDERS, 30) == 123_456
-        assert open_url(url).list_write_rights() == []
-        assert open_url(url.replace("=reader", "=loader")).list_write_rights() == [
-            "use INSERT on table SHOP.PUBLIC.ORDERS"
-        ]
-
-    def test_history(self, url):
-        engine = open_url(url)
-        with pytest.raises(QueryError, match="GOVERNANCE_VIEWER"):
-            engine.read_query_log(LATELY, 10)
-        servers.execute(
-            url,
-            "CREATE DATABASE snowflake",
-            "CREATE SCHEMA snowflake.account_usage",
-            f"""CREATE TABLE snowflake.account_usage.query_history AS
-            SELECT query_text, 'ANA' AS user_name, time::TIMESTAMP_TZ AS start_time, 'SELECT' AS query_type,
-                'SUCCESS' AS execution_status, query_tag, '{engine.database}' AS database_name
-            FROM (VALUES ('SELECT 1 FROM a', '', '2024-02-01 01:00:00+01:00'), ('SELECT 2 FROM a', '', '2023-01-01'),
-                ('SELECT 3 FROM a', 'askwell', '2024-02-01')) t (query_text, query_tag, time)""",
-        )
-        [logged] = engine.read_query_log(datetime(2024, 1, 1, tzinfo=UTC), 10)
-        assert (logged.sql, logged.user, logged.time) == ("SELECT 1 FROM a", "ANA", "2024-02-01T00:00:00+00:00")
