@@ -168,9 +168,9 @@ class FakeSnowflake:
         scope = [part.name for part in show.args["scope"].parts[1:]] if show.args.get("scope") else []
         if show.name == "OBJECTS":
             listed = _fetch(
-                session, f"SELECT table_name FROM information_schema.tables WHERE table_schema = '{scope[0]}'"
+                session, f"SELECT table_name FROM information_schema.columns WHERE table_schema = '{scope[0]}'"
             )
-            names = sorted(row["TABLE_NAME"] for row in listed if row["TABLE_NAME"] > show.text("from_"))
+            names = sorted({row["TABLE_NAME"] for row in listed if row["TABLE_NAME"] > show.text("from_")})
             return _table_response(["name"], [[name] for name in names[: int(show.args["limit"].expression.name)]])
         query, prefix = (_IMPORTED_KEYS, "fk_") if show.name == "IMPORTED KEYS" else ("SHOW PRIMARY KEYS", "")
         rows = [{name.lower(): str(value) for name, value in row.items()} for row in _fetch(session, query)]
