@@ -58,7 +58,7 @@ _IMPLIED_AUTHENTICATORS = {
     "oauth_client_secret": "OAUTH_CLIENT_CREDENTIALS",
 }
 _TOKEN_OPTIONS = ("token", "token_file_path")
-_NEEDS_WITHOUT_USER = {
+_NEEDS_WITHOUT_USER: dict[str, list[tuple[str, ...]]] = {
     "OAUTH": [_TOKEN_OPTIONS],
     "PROGRAMMATIC_ACCESS_TOKEN": [_TOKEN_OPTIONS],
     "OAUTH_CLIENT_CREDENTIALS": [("oauth_client_id",), ("oauth_client_secret",)],
