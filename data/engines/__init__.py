@@ -33,6 +33,8 @@ class Driver:
     is_file: bool = False
     default_variables: tuple[str, ...] = ()
     """The environment variables from which the library takes what a URL leaves out."""
+    login_options: tuple[str, ...] = ()
+    """The options that say who signs in when a URL names no user."""
 
 
 DRIVERS = (
@@ -45,9 +47,13 @@ DRIVERS = (
         default_variables=_LIBPQ_DEFAULTS,
     ),
     Driver("trino", "data.engines.trino:TrinoEngine"),
-    Driver("snowflake", "data.engines.snowflake:SnowflakeEngine"),
+    Driver(
+        "snowflake",
+        "data.engines.snowflake:SnowflakeEngine",
+        login_options=("oauth_client_id", "oauth_scope", "workload_identity_impersonation_path"),
+    ),
     Driver("mysql", "data.engines.mysql:MysqlEngine", other_schemes=("mariadb",)),
-    Driver("bigquery", "data.engines.bigquery:BigqueryEngine"),
+    Driver("bigquery", "data.engines.bigquery:BigqueryEngine", login_options=("credentials_path",)),
 )
 
 
@@ -144,7 +150,8 @@ def identify_warehouse(url: str) -> str:
         database_words = re.findall(r"\w+", server.path[0]) if server.path else []
         name = "-".join([driver.name, *database_words])[:_MAX_NAME_LENGTH]
         defaults = [os.environ.get(variable) for variable in driver.default_variables]
-        identity = repr([*server.identity, *defaults])
+        login = [(option, server.options[option]) for option in driver.login_options if option in server.options]
+        identity = repr([*server.identity, *defaults, *login])
     digest = hashlib.sha256(f"{driver.name}:{identity}".encode()).hexdigest()
     return f"{name}-{digest[:_HASH_LENGTH]}"
 

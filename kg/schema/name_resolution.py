@@ -7,7 +7,7 @@ from sqlglot import exp
 from sqlglot.optimizer.scope import Scope
 
 from data.sql.own_queries import TableLookup
-from data.sql.parsing import ROW_ID_NAMES, list_scopes
+from data.sql.parsing import ROW_ID_NAMES, is_in_semantic_view, list_scopes
 
 
 @dataclass(frozen=True)
@@ -53,7 +53,8 @@ class NameResolver:
         for scope in self.scopes:
             if isinstance(scope.expression, exp.Select):
                 for column in scope.find_all(exp.Column):
-                    yield scope, column
+                    if not is_in_semantic_view(column):
+                        yield scope, column
 
     def get_relations(self, scope: Scope) -> dict[str, Relation]:
         """Return what one SELECT reads, by lower-case alias, in the order of its FROM clause."""
@@ -62,7 +63,9 @@ class NameResolver:
             # A recursive CTE comes back here while it is being resolved, and finds this placeholder.
             self._relations_by_scope[key] = {"": Relation("", is_complete=False)}
             self._relations_by_scope[key] = {
-                alias.lower(): self._resolve_relation(alias, node, scope) for alias, node in scope.references
+                alias.lower(): self._resolve_relation(alias, node, scope)
+                for alias, node in scope.references
+                if not is_in_semantic_view(node)
             }
         return self._relations_by_scope[key]
 
@@ -73,6 +76,8 @@ class NameResolver:
 
     def find_candidate_relations(self, scope: Scope, column: exp.Column) -> list[Relation]:
         """Return the relations that may hold `column`: the one that its qualifier names, or else all visible ones."""
+        if is_in_semantic_view(column):
+            return [Relation("", is_complete=False)]
         visible = self.get_visible_relations(scope)
         if column.table:
             return [relation for alias, relation in visible if alias == column.table.lower()][:1]

@@ -105,7 +105,8 @@ def adapt_time_comparisons(condition: exp.Expr, calendar: Calendar, dialect: Dia
     condition = condition.transform(localize)
     if dialect.date_trunc == "own":  # The team wrote it for this engine, and an import from dbt does so too.
         return condition
-    for truncation in list(condition.find_all(exp.TimestampTrunc, exp.DateTrunc)):
+    # Inner ones come first, because a dialect may copy the value that it truncates.
+    for truncation in reversed(list(condition.find_all(exp.TimestampTrunc, exp.DateTrunc))):
         grain = truncation.text("unit").lower()
         comparison = truncation.parent
         while isinstance(comparison, exp.Paren):
@@ -115,6 +116,8 @@ def adapt_time_comparisons(condition: exp.Expr, calendar: Calendar, dialect: Dia
             truncated = truncation.replace(dialect.truncate_time(truncation.this, grain))
         elif is_compared or dialect.date_trunc == "missing":  # Elsewhere, a date may not fit where a timestamp did.
             truncated = truncation.replace(dialect.truncate_date(truncation.this, grain, week_start=0, year_start=1))
+        elif grain == "week":  # The engine's own week may not start on Monday.
+            truncated = truncation.replace(dialect.truncate_time(truncation.this, grain))
         else:
             continue
         if comparison and is_compared:

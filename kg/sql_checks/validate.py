@@ -9,7 +9,7 @@ from sqlglot.optimizer.scope import Scope
 
 from data.catalog import make_table_label
 from data.errors import QueryError
-from data.sql.parsing import find_table_references
+from data.sql.parsing import find_table_references, is_in_semantic_view
 from kg.schema.issues import Issue
 from kg.schema.name_resolution import NameResolver, Relation
 from kg.schema.tables import KnownTable
@@ -89,7 +89,7 @@ def _to_issue(error: QueryError) -> Issue:
 def _find_unknown_tables(tree: exp.Expr, view: View) -> Iterator[_BadName]:
     for table in find_table_references(tree):
         # A reference without a parent comes from `x IN name`, where the name may also be a list column.
-        if table.parent and not view.lookup_table(table.db, table.name):
+        if table.parent and not is_in_semantic_view(table) and not view.lookup_table(table.db, table.name):
             label = make_table_label(table.db, table.name, view.warehouse.default_schema)
             message = f"There is no table `{label}`.{suggest_similar_names(label, view.list_table_names())}"
             yield _BadName(table.name, Issue("error", "unknown_table", message))

@@ -8,7 +8,7 @@ from sqlglot.optimizer.scope import Scope
 from data.catalog import make_table_label
 from data.dialects import Dialect
 from data.dialects.foreign import FOREIGN_DEFAULT_SCHEMA
-from data.sql.parsing import find_table_references
+from data.sql.parsing import find_table_references, is_in_semantic_view
 from data.sql.quoting import make_identifier
 from kg.schema.name_resolution import NameResolver
 from kg.sql_checks.repairs.edit import Edit, find_only_similar_name, is_similar_name
@@ -24,7 +24,7 @@ def correct_tables(sql: str, view: View) -> Iterator[Edit]:
     cte_names = [cte.alias for cte in tree.find_all(exp.CTE)]
     for table in find_table_references(tree):
         # A reference without a parent comes from `x IN name`, where the name may also be a list column.
-        if not table.parent or view.lookup_table(table.db, table.name):
+        if not table.parent or is_in_semantic_view(table) or view.lookup_table(table.db, table.name):
             continue
         if table.db.lower() == FOREIGN_DEFAULT_SCHEMA and view.lookup_table("", table.name):
             schema = _quote_name(view.warehouse.default_schema, view.warehouse.dialect)

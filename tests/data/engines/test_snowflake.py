@@ -1,5 +1,6 @@
 """The Snowflake driver, through the real connector against a stand-in: sign-in, catalog, history and its own SQL."""
 
+import json
 from datetime import UTC, date, datetime, timedelta
 from zoneinfo import ZoneInfo
 
@@ -12,7 +13,7 @@ from data.engines import identify_warehouse, open_engine
 from data.errors import QueryError, SetupError, WarehouseUnreachable
 from data.policy import Grant, Policy
 from data.warehouse import Warehouse, WarehouseLimits
-from tests.fixtures import servers, shop
+from tests.fixtures import servers, shop, store
 
 fakes = pytest.importorskip("tests.fakes.snowflake")
 
@@ -176,6 +177,11 @@ class TestSignIn:
             open_url(f"{keyless}&{options}")
         assert "hunter2" not in str(caught.value)
 
+    def test_each_oauth_client_has_its_own_home_folder(self):
+        url = "snowflake://account/shop?oauth_client_id={}&oauth_client_secret={}"
+        first, rotated, other = (identify_warehouse(url.format(*client)) for client in ("ax", "ay", "bx"))
+        assert first == rotated != other
+
     def test_a_released_url_keeps_its_home_folder(self):
         url = "snowflake://me@org-acct/shop/raw?role=r&warehouse=w&authenticator=oauth&token=t"
         assert identify_warehouse(url) == "snowflake-shop-949f711242"
@@ -324,3 +330,34 @@ class TestSemanticView:
         policy = Policy.from_grants(Grant(hidden=("total",)))
         with pytest.raises(QueryError, match="not a semantic view"):
             Warehouse(open_url(url)).run(sql.format("trade"), policy)
+
+
+def test_commands_with_week_filters_and_a_semantic_view(askwell, fake, tmp_path, monkeypatch):
+    monkeypatch.setenv("ASKWELL_WAREHOUSE", servers.create_warehouse("snowflake", tmp_path, store.SCRIPT))
+    monkeypatch.setenv("ASKWELL_HOME", str(tmp_path / "home"))
+    fake.account.semantic_views["SALE"] = "SELECT 'DE' AS land, sum(cents) AS takings FROM sales"
+    conditions = {
+        "compared": "DATE_TRUNC('week', sold_at) = '2024-02-26'",
+        "converted": "CAST(DATE_TRUNC('week', sold_at) AS DATE) = '2024-02-26'",
+        "nested": "DATE_TRUNC('week', DATE_TRUNC('week', sold_at)) = '2024-02-26'",
+    }
+    model = {
+        "entities": [{"name": "sales", "table": "sales", "key": "id"}],
+        "filters": [{"name": f"{name} rows", "entity": "sales", "sql": sql} for name, sql in conditions.items()],
+        "metrics": [
+            {"name": name, "entity": "sales", "sql": "SUM(cents)", "filters": f"{name} rows"} for name in conditions
+        ],
+    }
+    assert askwell("import", store.write(tmp_path, json.dumps(model))).exit_code == 0
+
+    def run(*words):
+        return json.loads(askwell(*words, "--json").stdout)
+
+    assert run("ask", "compared, converted and nested")["rows"] == [[12_000] * 3]
+    sql = "SELECT land FROM SEMANTIC_VIEW({} METRICS o.takings DIMENSIONS c.land)"
+    assert run("check", sql.format("sale"))["issues"] == []
+    joined = "SELECT id FROM SEMANTIC_VIEW(sale DIMENSIONS land WHERE ship_to = 'zz') v JOIN sales ON ship_to = v.land"
+    assert run("check", joined)["issues"] == []
+    [issue] = run("check", sql.format("bandz"))["issues"]
+    assert "Semantic view 'BANDZ' does not exist" in issue["message"]
+    assert "SEMANTIC_VIEW(bands" not in askwell("fix", sql.format("bandz")).output.replace("BANDS", "bands")
