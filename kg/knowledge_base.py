@@ -15,7 +15,10 @@ from kg.build.cache import BuildCache
 from kg.build.options import BuildOptions
 from kg.build.probes import Probes
 from kg.schema.records import ANONYMOUS_PROFILE, SearchProfile
+from kg.semantic.conformance.features import list_team_features
+from kg.semantic.conformance.run import Outcomes
 from kg.semantic.spec import ModelSpec
+from kg.store.conformance import Conformance
 from kg.store.glossary import Glossary
 from kg.store.graph_format import GRAPH_FORMAT
 from kg.store.graph_reader import GraphReader
@@ -58,6 +61,7 @@ class KnowledgeBase:
         self.glossary = Glossary(team)
         self._sources = SourceStore(team)
         self._hidden_history = HiddenColumnHistory(team, graph.stem, hiding_patterns)
+        self._conformance = Conformance(graph.with_suffix(".checks.json"), identity, connect, options.calendar)
         self._connect = connect
         self._options = options
         self._identity = f"{identity} {options.embed.name}" if options.embed else identity
@@ -78,6 +82,7 @@ class KnowledgeBase:
             warehouse=warehouse,
             glossary=self.glossary,
             sources=self._sources,
+            conformance=self._conformance,
             policy=policy,
             search_profile=asker,
             embed=self._options.embed,
@@ -99,7 +104,15 @@ class KnowledgeBase:
                 self._options.progress("Writing the graph")
                 write_graph(draft_path, contents, cache)
             self._open_current_graph()
+            report.remarks += dict.fromkeys(filter(None, self._conformance.recheck().differences.values()))
         return report
+
+    def check_conformance(self) -> Outcomes:
+        """Test the SQL that the team's queries may use on the warehouse, and refuse or allow them accordingly."""
+        graph = self._open_current_graph()
+        entities = graph.reader.load_model_spec().entities if graph else []
+        zones = [attribute.timezone.key for entity in entities for attribute in entity.attributes if attribute.timezone]
+        return self._conformance.recheck(list_team_features(self._options.calendar(), zones))
 
     def list_lost_columns(self) -> list[LostColumns]:
         """Return the hidden columns that were gone at the last build."""

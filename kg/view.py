@@ -16,8 +16,10 @@ from data.sql.parsing import find_table_references, parse, tokenize
 from data.warehouse import QueryContext, Warehouse
 from kg.schema.records import Join, Link, SearchProfile
 from kg.schema.tables import KnownTable
+from kg.semantic.conformance.features import Feature
 from kg.semantic.model import ElementT, SemanticModel
 from kg.semantic.spec import Entity, Filter, Metric, Relationship
+from kg.store.conformance import Conformance
 from kg.store.element_mask import drop_hidden_attributes, drop_hidden_descriptions
 from kg.store.glossary import Definition, Glossary
 from kg.store.graph_reader import GraphReader
@@ -40,6 +42,7 @@ class View:
     warehouse: Warehouse
     glossary: Glossary
     sources: SourceStore
+    conformance: Conformance
     policy: Policy
     search_profile: SearchProfile
     embed: Embedder | None = None
@@ -322,6 +325,10 @@ class View:
     def validate(self, sql: str) -> None:
         """Check a query against the warehouse and the policy without running it."""
         self.warehouse.validate(sql, self._enforced_policy, self._context_with_catalog)
+
+    def require_conformance(self, features: Iterable[Feature]) -> None:
+        """Raise `WarehouseDiffers` if the warehouse gets one of a compiled query's features wrong."""
+        self.conformance.require(features, self.query_context.cancel_event)
 
     def run(self, sql: str, row_cap: int | None = None, seconds: float = math.inf, may_scan: bool = False) -> Result:
         """Run a query under the asker's policy."""

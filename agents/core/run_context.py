@@ -1,9 +1,12 @@
 """Per-question state: the view, the calendar, the budget and the trace."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Literal
 
 from agents.llm.budget import Budget, BudgetedLLM
+from kg.semantic.conformance.features import Feature
+from kg.semantic.query import WarehouseDiffers
 from kg.text.periods import MONTHS, WEEKDAYS, Calendar
 from kg.view import View
 
@@ -30,6 +33,8 @@ class RunContext(BudgetedLLM):
     """The most rows to fetch, if not the warehouse's usual cap."""
     repairs: int = 0
     """The number of queries that were sent back to the LLM because they did not run."""
+    refusals: list[WarehouseDiffers] = field(default_factory=list)
+    """Why compiled queries were not run. Copies of the context share this list."""
 
     @property
     def date_context(self) -> str:
@@ -42,6 +47,14 @@ class RunContext(BudgetedLLM):
         if calendar.year_start > 1:
             sentences.append(f"Quarters and years are fiscal, from 1 {MONTHS[calendar.year_start - 1].title()}.")
         return " ".join(sentences)
+
+    def require_conformance(self, features: Iterable[Feature]) -> None:
+        """Raise `WarehouseDiffers` as the view does, and keep the reason, so that the answer shows it in any case."""
+        try:
+            self.view.require_conformance(features)
+        except WarehouseDiffers as refusal:
+            self.refusals.append(refusal)
+            raise
 
     def report_step(self, activity: str) -> None:
         """Tell the asker what is happening, and add it to the trace. `activity` completes "askwell is …"."""

@@ -54,6 +54,7 @@ def answer_question(question: Question, run: RunContext) -> Answer:
     if answer.query and answer.result and not answer.query.metric_query:  # A metric query is looked up by itself.
         answer.general_issues += state.notices
     add_team_warnings(answer, run)
+    _warn_of_refusals(answer, run)
     if answer.intent == "write":
         _add_charts(answer, run)
     run.usage.seconds = round(time.monotonic() - run.started, 3)
@@ -102,6 +103,16 @@ def _answer_during_outage(keyless: QuestionState) -> Answer | None:
     text = "The language model is not available, so I answered without it."
     answer.general_issues.append(Issue("note", "model_unavailable", text))
     return answer
+
+
+def _warn_of_refusals(answer: Answer, run: RunContext) -> None:
+    """Say why a compiled query was not run, unless the answer does. Written SQL may have the same fault."""
+    texts = [answer.summary, *(section.text for section in answer.sections)]
+    shown = " ".join([*texts, *(issue.message for issue in answer.issues)])
+    for refusal in {refusal.difference: refusal for refusal in run.refusals}.values():
+        if refusal.difference not in shown:
+            text = f"I left out a metric query that could be wrong, and so could SQL like it. {refusal.difference}"
+            answer.general_issues.append(Issue("warning", refusal.code, text))
 
 
 def _add_charts(answer: Answer, run: RunContext) -> None:

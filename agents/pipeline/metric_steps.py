@@ -18,7 +18,7 @@ from kg.metric_questions.change_questions import ChangeQuestion, is_change_quest
 from kg.metric_questions.parser import ParsedQuery, parse_follow_up, parse_question
 from kg.metric_questions.resolve_values import resolve_filter_values
 from kg.search.verified import is_usable
-from kg.semantic.query import Ambiguous, MetricQuery, Unanswerable
+from kg.semantic.query import Ambiguous, MetricQuery, Unanswerable, WarehouseDiffers
 from kg.taught.matching import SetAside, VerifiedQueries
 from kg.taught.term_uses import TermChanged
 from kg.taught.warnings import warn_of_set_aside
@@ -184,7 +184,7 @@ def _try_semantic_model(
             answer = make_answer()
         except Ambiguous as ambiguous:
             return ask_to_clarify(question.text, ambiguous, state.run, explain_change=explain_change)
-    except TermChanged as error:
+    except (TermChanged, WarehouseDiffers) as error:
         return Answer("declined", str(error))
     except Unanswerable as error:
         return Pass(str(error))

@@ -77,7 +77,11 @@ def validate_and_run(sql: str, run: RunContext, question: str = "") -> Execution
 
 
 def run_compiled(compiled: CompiledQuery, run: RunContext) -> Execution:
-    """Run SQL that was compiled from the semantic model. It cannot have the mistakes of written SQL."""
+    """Run SQL that was compiled from the semantic model. It cannot have the mistakes of written SQL.
+
+    Raises `WarehouseDiffers` if the warehouse would compute it wrongly.
+    """
+    run.require_conformance(compiled.features)
     execution = _run(compiled.sql, [], run)
     if not execution.result:
         return execution

@@ -96,7 +96,7 @@ class MetricTools:
         except Ambiguous as error:
             raise Unanswerable(self.explain_ambiguity(error)) from error
         if not view.shares_values:  # The SQL and the remarks would spell out stored values.
-            return format_result(run_tool_query(compiled.sql, 1, view), view)
+            return self._run_compiled(compiled, 1)
 
         description = query_to_text(metric_query, view.semantic_model)
         row_cap = max(MAX_TOOL_ROWS, metric_query.limit)
@@ -132,7 +132,7 @@ class MetricTools:
             *self._list_warnings(compiled.sql, written_at, issues),
             self._describe_period(compiled),
             *compiled.notes,
-            format_result(run_tool_query(compiled.sql, row_cap, view), view),
+            self._run_compiled(compiled, row_cap),
             compiled.sql,
         )
 
@@ -193,6 +193,10 @@ class MetricTools:
             if source.time:
                 columns.append(source.time if "." in source.time else f"{source.entity}.{source.time}")
         return f"Dated by {' and '.join(dict.fromkeys(columns))}." if columns else "It has no time."
+
+    def _run_compiled(self, compiled: CompiledQuery, row_cap: int) -> str:
+        self._view.require_conformance(compiled.features)
+        return format_result(run_tool_query(compiled.sql, row_cap, self._view), self._view)
 
     def _compile_total(self, metric: Metric) -> str:
         """Return the SQL for a metric's plain total, or no text if the model does not list the metric by name."""

@@ -117,6 +117,7 @@ def _break_down(
     try:
         compiled = compile_query(grouped, model, run.calendar)
         require_unambiguous(grouped, compiled, run.view)
+        run.require_conformance(compiled.features)
     except Unanswerable:
         return None
     if series.query.trust != "drafted" and uses_inferred_elements(grouped, compiled, run.view):

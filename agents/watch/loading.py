@@ -12,6 +12,7 @@ from agents.results.periods import format_day, parse_first_day
 from agents.watch.detector import MIN_HISTORY_DAYS, judge_days
 from data.errors import QueryError, QueryTimeout
 from data.results import Cell
+from kg.semantic.conformance.features import FeatureRecorder
 from kg.semantic.join_builder import JoinBuilder
 from kg.semantic.measures import MeasureSource
 from kg.semantic.query import Unanswerable
@@ -75,7 +76,8 @@ def read_day(cell: Cell) -> date | None:
 
 def _probe(source: MeasureSource, period: Period, run: RunContext, *, by_day: bool) -> list[list[Cell]]:
     """Return the latest time in a period or, `by_day`, each day with its count of rows and its latest time."""
-    model = run.view.semantic_model
+    recorder = FeatureRecorder(run.view.semantic_model)
+    model = recorder.model
     joins = JoinBuilder(model, source.entity, source.time)
     value, attribute = joins.bind_time()
     latest = exp.Max(this=to_local_time(value.copy(), attribute, run.calendar, model.dialect))
@@ -85,6 +87,7 @@ def _probe(source: MeasureSource, period: Period, run: RunContext, *, by_day: bo
         select = joins.build_select([day, exp.Count(this=exp.Star()), latest], conditions).group_by(day.copy())
     else:
         select = joins.build_select([latest], conditions)
+    run.require_conformance(recorder.list_features(select))
     try:
         result = run.view.run(select.sql(model.dialect.name), period.count_units("day") + 1, may_scan=run.may_scan)
     except (QueryError, QueryTimeout) as error:

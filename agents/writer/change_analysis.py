@@ -112,6 +112,7 @@ def _break_down(total_query: MetricQuery, total: Change, dimension: str, run: Ru
     try:
         compiled = compile_query(inputs, model, run.calendar)
         require_unambiguous(inputs, compiled, run.view)
+        run.require_conformance(compiled.features)
     except Unanswerable:
         return None
     if uses_inferred_elements(inputs, compiled, run.view):

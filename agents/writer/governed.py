@@ -61,6 +61,7 @@ def answer_metric_query(question: str, parsed: ParsedQuery, run: RunContext, wri
     if not parsed.is_certain:
         raise Ambiguous("I found no exact match for that value. Did you mean this?", [metric_query])
 
+    run.require_conformance(compiled.features)  # The next probe would misread the same fault.
     require_times_of_day(metric_query, compiled, run)
     execution = run_compiled(compiled, run)
     query = replace(execution.to_query_result(), metric_query=metric_query, written_at=written_at)

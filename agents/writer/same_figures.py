@@ -12,9 +12,9 @@ def holds_figures(result: Result | None, metric_query: MetricQuery, run: RunCont
     """Run a metric query, and return whether a result holds all its figures, or None if that cannot be told."""
     try:
         compiled = compile_query(metric_query, run.view.semantic_model, run.calendar)
+        expected = run_compiled(compiled, run).result if result and not result.truncated else None
     except Unanswerable:
         return None
-    expected = run_compiled(compiled, run).result if result and not result.truncated else None
     if not result or not expected or expected.truncated:
         return None
     positions = [position for position, column in enumerate(compiled.columns) if not column.is_group_key]

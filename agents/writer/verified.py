@@ -19,7 +19,7 @@ from kg.schema.issues import Issue
 from kg.search.verified import find_related_questions
 from kg.semantic.columns import OutputColumn
 from kg.semantic.compiler import compile_query
-from kg.semantic.query import MetricQuery, Unanswerable
+from kg.semantic.query import MetricQuery, Unanswerable, WarehouseDiffers
 from kg.semantic.units import PERCENT, SHARE
 from kg.sql_checks.explain import explain_query
 from kg.store.queries import Pairs, PastQuery
@@ -56,6 +56,8 @@ def run_verified_query(question: str, match: Match, run: RunContext) -> Answer:
     elif metric_query := verified.metric_query:  # It is compiled anew, so that "last month" moves on.
         try:
             answer = answer_metric_query("", ParsedQuery(metric_query), run, written_at=verified.time)
+        except WarehouseDiffers as refusal:  # No other query may take its place.
+            return Answer("declined", str(refusal), question=question)
         except Unanswerable as error:
             raise SetAside(f"The verified query for this question was not used. {error}") from error
     else:

@@ -17,7 +17,7 @@ _LEVEL_COLOURS = {"ok": "green", "warning": "yellow", "error": "red"}
 def doctor(as_json: bool) -> None:
     """Check the setup, and say how to fix any problems.
 
-    Checks the Slack tokens, the models, the warehouse, team.db, the graph, the policies and the disk.
+    Checks the Slack tokens, the models, the warehouse and its SQL, team.db, the graph, the policies and the disk.
     """
     from bot.ops.doctor import run_checks
     from data.results import to_json

@@ -39,12 +39,14 @@ def run_checks(open_service: Callable[[], Service]) -> Iterator[CheckResult]:
         "slack": check_slack,
         "model": _check_models,
         "warehouse": _check_warehouse,
+        "sql": _check_sql,
         "store": _check_store,
         "graph": _check_graph,
     }
     for name, policy in service.settings.policies.items():
         if policy.url:
             checks[f"warehouse of the policy {name}"] = partial(_check_warehouse, url=policy.url)
+            checks[f"sql of the policy {name}"] = partial(_check_sql, url=policy.url)
             checks[f"graph of the policy {name}"] = partial(_check_graph, url=policy.url)
     checks["policies"] = _check_policies
     checks["disk"] = _check_disk
@@ -86,6 +88,18 @@ def _check_warehouse(service: Service, url: str | None = None) -> Iterator[Findi
         yield "warning", f"This login may {'; '.join(rights)}. askwell never writes, but a read-only login is safer."
     else:
         yield "ok", "No write privileges were found."
+
+
+def _check_sql(service: Service, url: str | None = None) -> Iterator[Finding]:
+    outcomes = service.knowledge_bases[url].check_conformance()
+    differences = dict.fromkeys(filter(None, outcomes.differences.values()))
+    for difference in differences:
+        yield "error", f"{difference} Until then, metric queries that rest on it are refused."
+    if outcomes.interruption:
+        yield "warning", f"Not every check could be run, so run `askwell doctor` again. {outcomes.interruption}"
+    elif not differences:
+        count = len(outcomes.differences)
+        yield "ok", f"All {count} checks of dates, time zones, arithmetic, order and quoting gave the expected values."
 
 
 def _check_store(service: Service) -> Iterator[Finding]:

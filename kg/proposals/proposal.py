@@ -59,8 +59,9 @@ def rename_proposal(proposal: Proposal, name: str, view: View, description: str 
 
 def compute_sample_value(proposal: Proposal, view: View, calendar: Calendar) -> Cell:
     """Run a proposed metric over all time. Raises what `View.run` raises."""
-    sql = compile_proposal(proposal, proposal.spec, view, calendar)
-    rows = view.run(sql, seconds=SAMPLE_SECONDS).rows
+    compiled = compile_query(MetricQuery(metrics=[proposal.name]), extend_model(proposal.spec, view), calendar)
+    view.require_conformance(compiled.features)
+    rows = view.run(compiled.sql, seconds=SAMPLE_SECONDS).rows
     return rows[0][-1] if rows else None
 
 

@@ -6,6 +6,7 @@ from functools import partial
 from sqlglot import exp
 
 from kg.semantic.columns import OutputColumn
+from kg.semantic.conformance.features import Feature, FeatureRecorder
 from kg.semantic.date_parts import DATE_PARTS
 from kg.semantic.frames import Frame, keep_whole_units
 from kg.semantic.group_keys import build_group_keys, make_unique_name
@@ -47,6 +48,8 @@ class CompiledQuery:
     """A condition of the query is on a column that a metric filters itself, as in "cancelled sales"."""
     compares_unfinished: bool = False
     """One of two compared periods includes today, which is not over, as in "today vs yesterday"."""
+    features: tuple[Feature, ...] = ()
+    """What the engine must compute as Python does, for the figures to be right."""
 
 
 def compile_query(query: MetricQuery, model: SemanticModel, calendar: Calendar) -> CompiledQuery:
@@ -54,6 +57,8 @@ def compile_query(query: MetricQuery, model: SemanticModel, calendar: Calendar) 
 
     Raises `Ambiguous` for a dimension with two join paths, and `Unanswerable` for what cannot be computed safely.
     """
+    recorder = FeatureRecorder(model)
+    model = recorder.model
     metrics = [model.get_metric(name) for name in dict.fromkeys(query.metrics)]
     validate_query(query, metrics)
     formulas = [expand_metric(metric, model, query.filters) for metric in metrics]
@@ -89,6 +94,7 @@ def compile_query(query: MetricQuery, model: SemanticModel, calendar: Calendar) 
         entities=list(statement.entities.values()),
         overlaps_metric_filter=statement.overlaps_metric_filter,
         compares_unfinished=days.is_compared and includes_today,
+        features=recorder.list_features(tree),
     )
 
 

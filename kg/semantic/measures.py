@@ -14,8 +14,8 @@ from kg.semantic.model import SemanticModel
 from kg.semantic.query import Unanswerable
 from kg.semantic.spec import Entity, Filter, Metric
 
-_QUANTITY_PLACES = 6
-_RATIO_PLACES = 10
+QUANTITY_PLACES = 6
+RATIO_PLACES = 10
 
 
 @dataclass(frozen=True)
@@ -153,9 +153,7 @@ def drop_float_noise(figure: exp.Expr, metric: Metric, model: SemanticModel) -> 
     formula = expand_metric(metric, model, [])
     if is_count(metric, model.dialect) or not all(_adds_numbers(measure, model) for measure in iter_measures(formula)):
         return figure
-    return model.dialect.round_number(
-        figure, _QUANTITY_PLACES if is_quantity(formula, model.dialect) else _RATIO_PLACES
-    )
+    return model.dialect.round_number(figure, QUANTITY_PLACES if is_quantity(formula, model.dialect) else RATIO_PLACES)
 
 
 def _adds_numbers(measure: Measure, model: SemanticModel) -> bool:

@@ -131,6 +131,17 @@ class Unanswerable(QueryError):
         super().__init__(message, "unanswerable")
 
 
+class WarehouseDiffers(Unanswerable):
+    """The query rests on something that the warehouse computes otherwise than askwell expects."""
+
+    def __init__(self, difference: str) -> None:
+        super().__init__(
+            f"I give no figure, because it could be wrong. {difference} Then run `askwell doctor` to check it again."
+        )
+        self.code = "warehouse_differs"
+        self.difference = difference
+
+
 class Ambiguous(Unanswerable):
     """A query has several readings, or one that is only a guess."""
 

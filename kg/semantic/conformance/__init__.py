@@ -1,0 +1,1 @@
+"""Tests the SQL that the compiler writes on the live warehouse, with SELECTs that read no table."""
