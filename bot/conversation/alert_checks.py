@@ -21,7 +21,7 @@ from bot.store.schedules import Schedule, ScheduleStore
 from data.policy import Policy
 from kg.semantic.compiler import compile_query
 from kg.semantic.model import SemanticModel
-from kg.semantic.query import Unanswerable
+from kg.semantic.query import Unanswerable, WarehouseDiffers
 from kg.text.periods import Calendar, make_duration
 
 log = logging.getLogger(__name__)
@@ -134,7 +134,7 @@ def _find_news(rule: AlertRule, state: AlertState, job: Job, run: RunContext) ->
 
 def _note_failure(error: Exception, alert: Alert, state: AlertState) -> AlertNews:
     """Count a failed check, and tell the owner once if it will not pass or has not."""
-    is_lasting = isinstance(error, _CannotRun)
+    is_lasting = isinstance(error, _CannotRun | WarehouseDiffers)
     reason = str(error) if is_lasting else describe_error(error)
     log.warning("An alert could not be checked: %s", reason)
     state.failed_checks = MAX_RETRIES + 1 if is_lasting else state.failed_checks + 1

@@ -23,7 +23,7 @@ log = logging.getLogger(__name__)
 class _Entry:
     feature: Feature
     fingerprint: str
-    """Of the warehouse, the team's zone and the check's SQL. If one of them changes, the outcome no longer counts."""
+    """Of the warehouse, the team's calendar and the check's SQL. The outcome counts only while they last."""
     difference: str
 
 
@@ -49,12 +49,7 @@ class Conformance:
     def require(self, features: Iterable[Feature], cancel_event: threading.Event | None = None) -> None:
         """Raise `WarehouseDiffers` if a feature is known to differ. One that cannot be checked now passes."""
         features = list(features)
-        stored = self._load() if features else {}
-        differences = {
-            feature: stored[feature].difference
-            for feature in features
-            if feature in stored and stored[feature].fingerprint == self._find_fingerprint(feature)
-        }
+        differences = self._select_current(features, self._load()) if features else {}
         if not any(differences.values()):
             unchecked = [feature for feature in features if feature not in differences]
             differences = self._check(unchecked, cancel_event).differences
@@ -68,11 +63,19 @@ class Conformance:
         """
         self._fingerprints.clear()
         stored = self._load()
-        features = list(stored if features is None else features)
+        features = list(self._select_current(stored, stored) if features is None else features)
         outcomes = self._check(features)
         if not outcomes.interruption:
             self._save({}, without=stored.keys() - features)
         return outcomes
+
+    def _select_current(self, features: Iterable[Feature], stored: Mapping[Feature, _Entry]) -> dict[Feature, str]:
+        """Return the stored differences, or empty text, for those features whose outcome still counts."""
+        return {
+            feature: stored[feature].difference
+            for feature in features
+            if feature in stored and stored[feature].fingerprint == self._find_fingerprint(feature)
+        }
 
     def _check(self, features: list[Feature], cancel_event: threading.Event | None = None) -> Outcomes:
         if not features:
@@ -97,7 +100,8 @@ class Conformance:
         dialect = self._connect().dialect
         calendar = self._calendar()
         columns = write_columns(feature.make_check(dialect, calendar), dialect)
-        self._fingerprints[feature] = fingerprint = digest(f"{self._identity} {calendar.now.tzinfo} {columns}")
+        settings = f"{self._identity} {calendar.now.tzinfo} {calendar.week_start} {calendar.year_start}"
+        self._fingerprints[feature] = fingerprint = digest(f"{settings} {columns}")
         return fingerprint
 
     def _load(self) -> dict[Feature, _Entry]:

@@ -36,6 +36,13 @@ class Side:
         except AskwellError as error:
             return _to_failure(error)
 
+    def check_conformance(self, compiled: CompiledQuery) -> Failure | None:
+        try:
+            self._terminal_view.require_conformance(compiled.features)
+        except AskwellError as error:
+            return _to_failure(error)
+        return None
+
     def validate(self, sql: str) -> Failure | None:
         try:
             self.view.validate(sql)

@@ -131,7 +131,7 @@ def _describe_results(old: _Version, new: _Version, old_result: Result | Failure
 
 
 def _run(side: Side, compiled: CompiledQuery | Failure) -> Result | Failure:
-    return compiled if isinstance(compiled, Failure) else side.run(compiled.sql)
+    return compiled if isinstance(compiled, Failure) else side.check_conformance(compiled) or side.run(compiled.sql)
 
 
 def _format_outcome(outcome: Result | Failure, unit: str) -> str:

@@ -76,6 +76,8 @@ def _find_working_sql(section: SavedSection, side: Side) -> str | Failure:
             return compiled
         if side.view.graph.is_withdrawn(section.sql):
             return side.validate(section.sql) or Failure("The build withdraws it.")
+        if refusal := side.check_conformance(compiled):
+            return refusal
         sql = compiled.sql
     return side.validate(sql) or sql
 

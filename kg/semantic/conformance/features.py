@@ -67,7 +67,7 @@ def list_team_features(calendar: Calendar, stored_zones: Iterable[str]) -> list[
     values_by_name: dict[str, Iterable[str | int]] = {
         "make_time_literal": time_types,
         "parse_iso_time": time_types,
-        "truncate_time": ("hour", "minute"),
+        "truncate_time": ("hour", "minute", "second"),
         "extract_date_part": ("weekday", "hour", "month"),
         "format_date": ("%Y-%m", "%Y"),
         "localize_instant": [zone],
@@ -76,12 +76,15 @@ def list_team_features(calendar: Calendar, stored_zones: Iterable[str]) -> list[
         "null_order": (False, True),
         "special_text": SPECIAL_TEXTS,
     }
-    return [
+    features = [
         *(Feature("truncate_date", (grain, calendar.week_start, calendar.year_start)) for grain in GRAINS),
+        # A metric's own DATE_TRUNC does not follow the team's calendar.
+        *(Feature("truncate_date", (grain, 0, 1)) for grain in GRAINS),
         *(Feature("convert_timezone", (stored, zone)) for stored in sorted({"UTC", *stored_zones} - {zone})),
         *(Feature(name, (value,)) for name, values in values_by_name.items() for value in values),
         *(Feature(name) for name, parameters in CHECK_PARAMETERS.items() if not parameters),
     ]
+    return list(dict.fromkeys(features))
 
 
 class _RecordingDialect:

@@ -16,7 +16,7 @@ _DAY = timedelta(days=1)
 _SECOND = timedelta(seconds=1)
 _CLOCK_TOLERANCE = timedelta(minutes=5)
 _LEAP_DAY = date(2024, 2, 29)
-_LEAP_DAY_END = datetime(2024, 2, 29, 23, 59, 59)
+_LEAP_DAY_END = datetime.combine(_LEAP_DAY, time(23, 59, 59))
 _WEEK_ACROSS_NEW_YEAR = [date(2024, 12, 29) + index * _DAY for index in range(7)]
 _ISO_TEXTS: dict[str, dict[str, date]] = {
     "date": {"2024-02-29": _LEAP_DAY},
@@ -134,7 +134,7 @@ class TimeChecks:
         return Check(f"finding the date in {zone} of a count of seconds since 1970", cases, needs_zones=True)
 
     def current_date(self) -> Check:
-        now = self.calendar.now
+        now = datetime.now(self.calendar.now.tzinfo)  # The calendar may be that of an earlier moment.
         around_midnight = ((now - _CLOCK_TOLERANCE).date(), (now + _CLOCK_TOLERANCE).date())
         case = Case("CURRENT_DATE", exp.CurrentDate(), now.date(), around_midnight)
         return Check(f"today's date in {now.tzinfo}", [case], needs_zones=True, depends_on_clock=True)

@@ -147,7 +147,8 @@ def test_the_doctor_passes_a_correct_setup(keyed, api, slack, askwell, manifest)
     status, checks = run_doctor(askwell)
     assert status == 0
     assert {check["level"] for check in checks if check["check"] != "disk"} == {"ok"}
-    assert {check["check"] for check in checks} == {"slack", "model", "warehouse", "store", "graph", "policies", "disk"}
+    names = {"slack", "model", "warehouse", "sql", "store", "graph", "policies", "disk"}
+    assert {check["check"] for check in checks} == names
     assert set(manifest["oauth_config"]["scopes"]["bot"]) == SCOPES
 
 
