@@ -19,6 +19,7 @@ from kg.semantic.conformance.features import list_team_features
 from kg.semantic.conformance.run import Outcomes
 from kg.semantic.spec import ModelSpec
 from kg.store.conformance import Conformance
+from kg.store.damage import StoreDamaged
 from kg.store.glossary import Glossary
 from kg.store.graph_format import GRAPH_FORMAT
 from kg.store.graph_reader import GraphReader
@@ -109,8 +110,11 @@ class KnowledgeBase:
 
     def check_conformance(self) -> Outcomes:
         """Test the SQL that the team's queries may use on the warehouse, and refuse or allow them accordingly."""
-        graph = self._open_current_graph()
-        entities = graph.reader.load_model_spec().entities if graph else []
+        try:
+            graph = self._open_current_graph()
+            entities = graph.reader.load_model_spec().entities if graph else []
+        except StoreDamaged:  # Only the model's zones are then left for the first query that needs them.
+            entities = []
         zones = [attribute.timezone.key for entity in entities for attribute in entity.attributes if attribute.timezone]
         return self._conformance.recheck(list_team_features(self._options.calendar(), zones))
 

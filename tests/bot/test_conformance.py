@@ -118,9 +118,13 @@ def test_the_llm_gets_no_refused_question_and_its_own_sql_shows_the_reason(team,
 
 
 def test_records_and_drafted_metrics_are_refused(serve, monkeypatch):
-    service = serve(shop.SCRIPT.replace("is_test", "is_gift"))
-    monkeypatch.setattr(SqliteDialect, "make_time_literal", lambda *_: exp.null())
-    assert service.answer(Question("how many customers")).trust == "drafted"
+    service = serve(
+        "CREATE TABLE orders (id INTEGER PRIMARY KEY, created_at DATE, total INTEGER);"
+        "INSERT INTO orders VALUES (1, '2024-01-05', 10), (2, '2024-02-10', 30), (3, '2024-03-01', 60);",
+        "duckdb",
+    )
+    monkeypatch.setattr(type(service.dialect), "make_time_literal", lambda *_: exp.null())
+    assert service.answer(Question("how many orders")).trust == "drafted"
     for question in ("how many orders in February 2024", "list the orders in February 2024"):
         assert "differs from askwell in reading a date" in service.answer(Question(question)).text
 
