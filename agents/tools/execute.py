@@ -7,6 +7,7 @@ from agents.core.run_context import RunContext
 from agents.results.formatting import infer_units
 from data.errors import QueryError, QueryTimeout
 from data.results import Result
+from kg.metric_questions.recheck_keys import check_joined_keys
 from kg.schema.issues import Issue, select_errors
 from kg.semantic.columns import OutputColumn
 from kg.semantic.compiler import CompiledQuery
@@ -82,7 +83,10 @@ def run_compiled(compiled: CompiledQuery, run: RunContext) -> Execution:
     Raises `WarehouseDiffers` if the warehouse would compute it wrongly.
     """
     run.require_conformance(compiled.features)
-    execution = _run(compiled.sql, [], run)
+    key_issues = check_joined_keys(compiled, run.view)
+    if errors := select_errors(key_issues):
+        return Execution(compiled.sql, errors)
+    execution = _run(compiled.sql, key_issues, run)
     if not execution.result:
         return execution
     tables = run.view.find_referenced_tables(run.view.warehouse.parse(compiled.sql))

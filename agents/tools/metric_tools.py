@@ -11,10 +11,11 @@ from agents.results.formatting import clip
 from agents.tools.prompt_context import format_result, format_value_matches
 from agents.tools.schema_tools import MAX_TOOL_ROWS, join_lines, run_tool_query
 from kg.metric_questions.dimension_phrases import get_shortest_name
+from kg.metric_questions.recheck_keys import check_joined_keys
 from kg.metric_questions.resolve_values import resolve_filter_values
 from kg.metric_questions.to_text import query_to_text
 from kg.metric_questions.trust import find_newer_terms, require_unambiguous, uses_inferred_elements
-from kg.schema.issues import Issue
+from kg.schema.issues import Issue, select_errors
 from kg.search.metrics import search_metrics
 from kg.search.values import match_value
 from kg.semantic.compiler import CompiledQuery, compile_query
@@ -196,7 +197,11 @@ class MetricTools:
 
     def _run_compiled(self, compiled: CompiledQuery, row_cap: int) -> str:
         self._view.require_conformance(compiled.features)
-        return format_result(run_tool_query(compiled.sql, row_cap, self._view), self._view)
+        key_issues = check_joined_keys(compiled, self._view)
+        if errors := select_errors(key_issues):
+            raise Unanswerable(errors[0].message)
+        result = run_tool_query(compiled.sql, row_cap, self._view)
+        return join_lines(*(issue.message for issue in key_issues), format_result(result, self._view))
 
     def _compile_total(self, metric: Metric) -> str:
         """Return the SQL for a metric's plain total, or no text if the model does not list the metric by name."""

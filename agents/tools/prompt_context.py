@@ -81,6 +81,8 @@ def format_schema(table: KnownTable, view: View, keep: Collection[str] | None = 
     if len(shown) < len(table.columns):
         lines.append(f"  -- {len(table.columns) - len(shown)} columns that seem unrelated are left out")
     lines += _format_key("PRIMARY KEY" if table.primary_key else "UNIQUE", key, view)
+    if key in table.unconfirmed_keys:
+        lines.append("  -- That key is neither enforced nor checked, so its values may repeat")
     return "\n".join([*lines, ")", *(f"-- {text}" for text in [*joins.values(), rows] if text)])
 
 
@@ -196,7 +198,7 @@ def format_result(result: Result, view: View) -> str:
         lines.append(f"These are the first {len(rows)} rows; there are more.")
     else:
         lines.append(f"Rows: {len(rows)}")
-    return "\n".join(lines)
+    return "\n".join([*lines, *result.warnings])
 
 
 def format_thread(history: Sequence[ThreadMessage], view: View) -> str:

@@ -68,7 +68,8 @@ def answer_metric_query(question: str, parsed: ParsedQuery, run: RunContext, wri
     result = execution.result
     if not result:
         if not execution.is_over_limit:
-            raise Unanswerable(f"The metric's query does not run. {execution.issues[0].message}")
+            failure = "The metric's query does not run. " if execution.reached_warehouse else ""
+            raise Unanswerable(failure + execution.issues[0].message)
         answer = answer_over_limit(execution, query)
         return replace(answer, question=wording) if execution.is_over_scan_limit else answer
 

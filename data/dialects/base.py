@@ -149,9 +149,9 @@ class Dialect(ABC):
         """
         return value
 
-    def build_rows(self, rows: Sequence[tuple[str | int, ...]]) -> exp.Expr:
-        """Build a source of literal rows for `SELECT * FROM`. Its columns may have any names."""
-        return exp.values(rows, alias="listed")
+    def select_literal_rows(self, rows: Sequence[tuple[str | int, ...]]) -> exp.Select:
+        """Build a query for these rows, to follow UNION ALL. Its columns may have any names."""
+        return exp.select("*").from_(exp.values(rows, alias="listed"), copy=False)
 
     def round_number(self, value: exp.Expr, places: int) -> exp.Expr:
         """Round a number of any type."""

@@ -28,7 +28,6 @@ _TIPS = {
         "with UNNEST drops the rows whose array is empty; a LEFT JOIN keeps them."
     ),
 }
-_WEEKDAYS = ("MONDAY", "TUESDAY", "WEDNESDAY", "THURSDAY", "FRIDAY", "SATURDAY", "SUNDAY")
 _BUSY_PHRASES = ("Job timed out", "Exceeded rate limits", "Quota exceeded")
 
 
@@ -77,7 +76,21 @@ class BigqueryDialect(Dialect):
 
     def build_group_match(self, left: exp.Expr, right: exp.Expr) -> exp.Expr:
         """Compare the values as JSON, in which NULL is a value. An outer join needs an equality."""
-        return call_function("to_json_string", left).eq(call_function("to_json_string", right))
+        first, second = (
+            call_function("ifnull", call_function("to_json_string", side), "null") for side in (left, right)
+        )
+        return first.eq(second)
+
+    def select_literal_rows(self, rows: Sequence[tuple[str | int, ...]]) -> exp.Select:
+        """Read an array of structs, of which the first names the fields."""
+        names = [f"c{index}" for index in range(len(rows[0]))]
+        first = [exp.alias_(exp.convert(cell), name) for name, cell in zip(names, rows[0], strict=True)]
+        structs = [
+            exp.Struct(expressions=cells) for cells in [first, *(list(map(exp.convert, row)) for row in rows[1:])]
+        ]
+        alias = exp.TableAlias(columns=[exp.to_identifier("listed")])
+        array = exp.Unnest(expressions=[exp.Array(expressions=structs)], alias=alias)
+        return exp.select(*(exp.column(name, "listed") for name in names)).from_(array, copy=False)
 
     def format_date(self, value: exp.Expr, pattern: str) -> exp.Expr:
         return call_function("format_date", pattern, exp.cast(value, "date"))
@@ -86,8 +99,12 @@ class BigqueryDialect(Dialect):
         day = exp.cast(value, "date")
         if grain == "day":
             return day
-        unit = call_function("week", exp.var(_WEEKDAYS[week_start])) if grain == "week" else exp.var(grain.upper())
-        months = 0 if grain == "week" else (year_start - 1) % MONTHS_PER_GRAIN[grain]
+        if grain == "week":
+            weekday = exp.Extract(this=exp.var("DAYOFWEEK"), expression=day.copy())  # Sunday is 1.
+            days = exp.Interval(this=(weekday + (12 - week_start) % 7) % 7, unit=exp.var("DAY"))
+            return exp.cast(call_function("date_sub", day, days), "date")
+        unit = exp.var(grain.upper())
+        months = (year_start - 1) % MONTHS_PER_GRAIN[grain]
         if not months:
             return exp.cast(call_function("date_trunc", day, unit), "date")
         interval = exp.Interval(this=exp.convert(months), unit=exp.var("MONTH"))

@@ -35,8 +35,9 @@ _BUSY_PHRASES = ("Lock wait timeout", "maximum statement execution time", "max_s
 
 _PLAIN_COMMENTS = re.compile(r"(?>\s|(?:#|--(?=\s|\Z))[^\n\0]*|/\*(?![!+]|M!).*?\*/)*", re.DOTALL)
 """What the server, like sqlglot, skips between two tokens."""
-_NUMBER_AND_WORD = re.compile(r"(\.\d|\d+\.|\d+e[+-]?\d)", re.IGNORECASE)
+_NUMBER_AND_WORD = re.compile(r"\d+\.|\d+e[+-]?\d", re.IGNORECASE)
 """The start of a token such as `1e0from`, which is a name to sqlglot, and a number and a keyword to the server."""
+_LONE_DOT = re.compile(r"[^\w`]\.")
 _VARIABLE_TOKENS = (TokenType.PARAMETER, TokenType.SESSION_PARAMETER, TokenType.COLON_EQ)
 
 _EXACT_COLLATION = "utf8mb4_bin"
@@ -77,8 +78,8 @@ class MysqlDialect(Dialect):
             if token.token_type == TokenType.INTO and tokens[0].token_type in (TokenType.SELECT, TokenType.WITH):
                 raise not_read_only_error("SELECT INTO writes to a file or a variable")
             if token.token_type in (TokenType.VAR, TokenType.IDENTIFIER) and sql[token.start].isdigit():
-                start = token.start - 1 if sql[: token.start].endswith(".") else token.start
-                if _NUMBER_AND_WORD.match(sql, start):
+                follows_lone_dot = _LONE_DOT.fullmatch(sql, max(token.start - 2, 0), token.start)
+                if follows_lone_dot or _NUMBER_AND_WORD.match(sql, token.start):
                     raise QueryError(f"Put a space after the number in `{token.text}`, or quote the name.", "syntax")
 
     def convert_timezone(self, value: exp.Expr, source: str, target: str) -> exp.Expr:
@@ -118,7 +119,7 @@ class MysqlDialect(Dialect):
         if type_name == "timestamp":
             return exp.cast(whole_seconds, "datetime")
         offset = call_function("regexp_substr", call_function("replace", text, "Z", _UTC), "[+-][0-9:]{2,5}$")
-        hours = call_function("left", offset.copy(), exp.convert(len("+hh")))
+        hours = call_function("replace", call_function("left", offset.copy(), exp.convert(len("+hh"))), "+", "")
         minutes = call_function("substr", call_function("replace", offset, ":", ""), exp.convert(len("+hhm")))
         zone = call_function("concat", hours, ":", call_function("rpad", minutes, exp.convert(2), "0"))
         local = call_function("regexp_replace", text.copy(), r"([.][0-9]+)?(Z|[+-][0-9:]{2,5})$", "")
@@ -134,9 +135,10 @@ class MysqlDialect(Dialect):
             return value
         return exp.Collate(this=exp.cast(value, "char"), expression=exp.var(_EXACT_COLLATION))
 
-    def build_rows(self, rows: Sequence[tuple[str | int, ...]]) -> exp.Expr:
+    def select_literal_rows(self, rows: Sequence[tuple[str | int, ...]]) -> exp.Select:
         """Name the columns, because sqlglot writes a UNION, whose columns would be named after their values."""
-        return exp.values(rows, alias="listed", columns=[f"c{index}" for index in range(len(rows[0]))])
+        names = [f"c{index}" for index in range(len(rows[0]))]
+        return exp.select("*").from_(exp.values(rows, alias="listed", columns=names), copy=False)
 
     def truncate_date(self, value: exp.Expr, grain: str, *, week_start: int, year_start: int) -> exp.Expr:
         day = exp.cast(value, "date")

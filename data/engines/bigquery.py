@@ -71,12 +71,12 @@ _STANDARD_TYPES = {"INTEGER": "INT64", "FLOAT": "FLOAT64", "BOOLEAN": "BOOL", "R
 
 _QUERY_LOG = """
     SELECT query, user_email, creation_time,
-           ARRAY(SELECT AS STRUCT dataset_id, table_id FROM UNNEST(referenced_tables) WHERE project_id = {project})
+      ARRAY(SELECT AS STRUCT t.dataset_id, t.table_id FROM UNNEST(referenced_tables) t WHERE t.project_id = {project})
     FROM {jobs}
     WHERE creation_time >= TIMESTAMP_SECONDS({since}) AND job_type = 'QUERY' AND statement_type = 'SELECT'
       AND state = 'DONE' AND error_result IS NULL
-      AND EXISTS (SELECT 1 FROM UNNEST(referenced_tables) WHERE project_id = {project})
-      AND NOT EXISTS (SELECT 1 FROM UNNEST(labels) WHERE key = 'application' AND value = {application})
+      AND EXISTS (SELECT 1 FROM UNNEST(referenced_tables) t WHERE t.project_id = {project})
+      AND NOT EXISTS (SELECT 1 FROM UNNEST(labels) l WHERE l.key = 'application' AND l.value = {application})
     ORDER BY creation_time DESC LIMIT {limit}
 """
 

@@ -8,7 +8,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta, tzinfo
 from functools import cached_property
-from itertools import groupby
+from itertools import groupby, pairwise
 from typing import Any
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
@@ -306,20 +306,17 @@ def _spell_out_zones(sql: str) -> str:
     """Replace each CONVERT_TZ that names a zone by arithmetic. Without time zone tables, it would give NULL."""
     if "convert_tz" not in sql.lower():
         return sql
-    end = len(sql)
-    while True:
-        tokens = tokenize(sql, MysqlEngine.dialect)
-        calls = [at for at, token in enumerate(tokens) if token.start < end and _is_conversion(tokens[at : at + 2])]
-        if not calls:
-            return sql
-        call = _take_call(tokens[calls[-1] :])
-        end = call[0].start
-        if arithmetic := _write_conversion(call, sql):
-            sql = sql[:end] + arithmetic + sql[call[-1].end + 1 :]
-
-
-def _is_conversion(tokens: Sequence[Token]) -> bool:
-    return [token.text.lower() for token in tokens] == ["convert_tz", "("] and tokens[0].token_type != TokenType.STRING
+    tokens = tokenize(sql, MysqlEngine.dialect)
+    pieces = []
+    copied_until = 0
+    for position, (token, following) in enumerate(pairwise(tokens)):
+        is_call = token.text.lower() == "convert_tz" and following.token_type == TokenType.L_PAREN
+        if is_call and token.start >= copied_until:
+            call = _take_call(tokens[position:])
+            if arithmetic := _write_conversion(call, sql):
+                pieces += [sql[copied_until : token.start], arithmetic]
+                copied_until = call[-1].end + 1
+    return "".join([*pieces, sql[copied_until:]])
 
 
 def _take_call(tokens: Sequence[Token]) -> Sequence[Token]:
@@ -341,7 +338,7 @@ def _write_conversion(call: Sequence[Token], sql: str) -> str | None:
     if all(name.startswith(("+", "-")) or name.upper() == "SYSTEM" for name in names):
         return None
     starts, seconds = list_shifts(*map(_parse_zone, names))
-    value = f"CAST({sql[call[2].start : call[-6].end + 1]} AS DATETIME(6))"
+    value = f"CAST({_spell_out_zones(sql[call[2].start : call[-6].end + 1])} AS DATETIME(6))"
     position = f"INTERVAL(TIMESTAMPDIFF(SECOND, '1970-01-01', {value}), {', '.join(map(str, starts))}) + 1"
     shift = f"CAST(ELT({position}, {', '.join(map(str, seconds))}) AS SIGNED)" if starts else seconds[0]
     return f"TIMESTAMPADD(SECOND, {shift}, {value})"

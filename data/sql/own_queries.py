@@ -16,12 +16,11 @@ _LOWEST_INTEGER = -(2**63) + 1
 _EARLIEST_TIME = "0001-01-01 00:00:00"
 
 
-def admit_all_partitions(query: exp.Expr, find_table: TableLookup, dialect: Dialect) -> list[Table]:
-    """Edit a query so that it has a condition on each table that requires one, and return those that lacked it.
+def admit_all_partitions(query: exp.Expr, find_table: TableLookup, dialect: Dialect) -> None:
+    """Edit a query so that it has a condition on each table that requires one.
 
     The added condition holds for every row, so the result is the same. The limits on bytes still apply.
     """
-    unfiltered = []
     for reference, table in _iter_tables(query, find_table):
         select = reference.parent_select
         if not table.requires_partition_filter or not select:
@@ -34,8 +33,6 @@ def admit_all_partitions(query: exp.Expr, find_table: TableLookup, dialect: Dial
             reference.parent.on(exp.paren(condition), copy=False)
         else:
             select.where(exp.paren(condition), copy=False)
-        unfiltered.append(table)
-    return unfiltered
 
 
 def qualify_namesakes(query: exp.Expr, find_table: TableLookup, dialect: Dialect) -> None:

@@ -174,7 +174,7 @@ def _find_routes(
             if source != alias or target in routes:
                 continue
             table, names = tables[target], set(columns.values())
-            keys = [table.primary_key, entities[target].key]
+            keys = [key for key in (table.primary_key, entities[target].key) if key not in table.unconfirmed_keys]
             is_unique = any(key and names.issuperset(key) for key in keys) or any(map(table.is_unique, names))
             if is_unique or _find_modelled_step(entities[source], entities[target], columns, view):
                 routes[target] = (*routes[alias], target)

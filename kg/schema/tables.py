@@ -163,6 +163,11 @@ class KnownTable(Table):
             return not filled or profile.estimated_fill == 1
         return self.is_unique(column, filled=filled)
 
+    @property
+    def confirmed_primary_key(self) -> list[str]:
+        """The primary key, unless the engine does not enforce it and the last build could not check it."""
+        return [] if self.primary_key in self.unconfirmed_keys else self.primary_key
+
     def add_unconfirmed_key(self, columns: Sequence[str]) -> None:
         if list(columns) not in self.unconfirmed_keys:
             self.unconfirmed_keys.append(list(columns))

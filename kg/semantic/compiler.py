@@ -16,7 +16,7 @@ from kg.semantic.plan import Figure, Plan, Rows
 from kg.semantic.query import Ambiguous, MetricQuery, Unanswerable
 from kg.semantic.query_period import QueryPeriod, resolve_period
 from kg.semantic.records import select_records
-from kg.semantic.spec import Entity, Metric
+from kg.semantic.spec import Entity, Metric, Relationship
 from kg.semantic.statement import Statement
 from kg.semantic.totals import Totals
 from kg.semantic.transforms import FIGURE_TRANSFORMS, ROW_TRANSFORMS
@@ -44,6 +44,8 @@ class CompiledQuery:
     measures: list[Measure]
     entities: list[Entity]
     """Every entity that the query reads."""
+    steps: list[Relationship]
+    """The relationships that the query joins along."""
     overlaps_metric_filter: bool
     """A condition of the query is on a column that a metric filters itself, as in "cancelled sales"."""
     compares_unfinished: bool = False
@@ -92,6 +94,7 @@ def compile_query(query: MetricQuery, model: SemanticModel, calendar: Calendar) 
         notes=list(dict.fromkeys([*days.notes, *(plan.notes if plan else [])])),
         measures=measures,
         entities=list(statement.entities.values()),
+        steps=statement.steps,
         overlaps_metric_filter=statement.overlaps_metric_filter,
         compares_unfinished=days.is_compared and includes_today,
         features=recorder.list_features(tree),

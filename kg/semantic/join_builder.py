@@ -14,7 +14,7 @@ from data.sql.quoting import make_column_ref, make_identifier, make_table_ref, s
 from kg.semantic.measures import parenthesize, parse_expression
 from kg.semantic.model import Dimension, JoinPath, SemanticModel
 from kg.semantic.query import Unanswerable
-from kg.semantic.spec import Attribute, Entity
+from kg.semantic.spec import Attribute, Entity, Relationship
 from kg.text.tokens import slugify
 
 METRIC_TIME = "metric_time"
@@ -39,6 +39,8 @@ class JoinBuilder:
         self._select = exp.Select().from_(make_table_ref(table, model.dialect, alias if alias != table.name else ""))
         self._alias_by_route: dict[tuple[str, ...], str] = {(): alias}
         self.entities = [self._base]
+        self.steps: list[Relationship] = []
+        """The relationship behind each join."""
 
     def build_select(self, outputs: list[exp.Expr], conditions: list[exp.Expr]) -> exp.Select:
         self._select.set("expressions", outputs)
@@ -157,6 +159,7 @@ class JoinBuilder:
         table_ref = make_table_ref(table, self.model.dialect, alias if alias != table.name else "")
         self._select.append("joins", exp.Join(this=table_ref, side="LEFT", on=exp.and_(*equalities)))
         self.entities.append(entity)
+        self.steps.append(path[-1])
 
     def _choose_alias(self, table_name: str, route: tuple[str, ...]) -> str:
         taken = {alias.lower() for alias in self._alias_by_route.values()}

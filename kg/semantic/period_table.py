@@ -57,8 +57,6 @@ class PeriodTable:
         cells = dict(zip(self._columns, map(exp.convert, first), strict=True))
         self._first_row.set("expressions", self._statement.add_aliases(cells))
         if others:
-            values = self._statement.dialect.build_rows(others)
-            union = self._first_row.replace(
-                exp.Union(distinct=False, expression=exp.select("*").from_(values, copy=False))
-            )
+            rest = self._statement.dialect.select_literal_rows(others)
+            union = self._first_row.replace(exp.Union(distinct=False, expression=rest))
             union.set("this", self._first_row)

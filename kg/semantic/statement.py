@@ -12,7 +12,7 @@ from kg.semantic.join_builder import JoinBuilder
 from kg.semantic.measures import MeasureSource
 from kg.semantic.model import SemanticModel
 from kg.semantic.query import Condition
-from kg.semantic.spec import Entity
+from kg.semantic.spec import Entity, Relationship
 from kg.text.periods import Calendar, Period
 
 _MAX_CTE_NAME_LENGTH = 56
@@ -28,6 +28,8 @@ class Statement:
         self.calendar = calendar
         self.entities: dict[str, Entity] = {}
         """Every entity that the query reads."""
+        self.steps: list[Relationship] = []
+        """The relationships that the query joins along."""
         self.overlaps_metric_filter = False
         """A condition of the query is on a column that a metric filters itself, as in "cancelled sales"."""
         self._bases = bases
@@ -57,6 +59,7 @@ class Statement:
             filters += time_sql.build_period_conditions(*joins.bind_time(), period, self.calendar, self.dialect)
         select = joins.build_select(self.add_aliases(outputs), filters)
         self.entities |= {entity.name: entity for entity in joins.entities}
+        self.steps += [step for step in joins.steps if step not in self.steps]
         return select
 
     def add_cte(self, name: str, query: exp.Query, columns: Sequence[str] = ()) -> str:

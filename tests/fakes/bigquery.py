@@ -96,7 +96,7 @@ class Gateway:
     def execute(self, project, *statements):
         config = bigquery.QueryJobConfig(default_dataset=f"{project}.public")
         client = self.connect(project)
-        return [[row.values() for row in client.query_and_wait(sql, job_config=config)] for sql in statements][-1]
+        return [[row.values() for row in client.query(sql, config).result()] for sql in statements][-1]
 
     def _load(self, table, client):
         dataset = "public" if table.schema == "main" else table.schema

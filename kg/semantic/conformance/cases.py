@@ -41,8 +41,6 @@ class Check:
     title: str
     """Completes "The warehouse differs from askwell in …"."""
     cases: Sequence[Case]
-    needs_zones: bool = False
-    """Whether the engine must know a zone by its name."""
     depends_on_clock: bool = False
     """Whether a fault shows only at some times of day, so that an earlier outcome says nothing."""
 

@@ -16,7 +16,7 @@ from kg.semantic.conformance.features import Feature
 from kg.semantic.measures import use_true_division
 
 _MAX_ERROR_LENGTH = 200
-_DEFAULT_ADVICE = "Check the warehouse's settings, or report this as a bug in askwell."
+_ADVICE = "Check the warehouse's settings, or report this as a bug in askwell."
 
 
 @dataclass
@@ -88,6 +88,5 @@ class _Runner:
     def _record(self, feature: Feature, evidence: str) -> None:
         check = self._checks[feature]
         dialect = self._warehouse.dialect
-        advice = _DEFAULT_ADVICE
-        text = f"{dialect.title} differs from askwell in {check.title}: {evidence}. {advice}"
+        text = f"{dialect.title} differs from askwell in {check.title}: {evidence}. {_ADVICE}"
         self.outcomes.differences[feature] = text if evidence else ""

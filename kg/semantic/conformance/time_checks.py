@@ -81,6 +81,7 @@ class TimeChecks:
 
     def truncate_time(self, unit: str) -> Check:
         starts = {"hour": _LEAP_DAY_END.replace(minute=0, second=0), "minute": _LEAP_DAY_END.replace(second=0)}
+        starts["week"] = datetime.combine(_find_start(_LEAP_DAY, "week", 0, 1), time())
         start = starts.get(unit, _LEAP_DAY_END)
         truncated = self.dialect.truncate_time(self._make(_LEAP_DAY_END), unit)
         return Check(f"finding the start of the {unit}", [self._compare(f"that of {_LEAP_DAY_END}", truncated, start)])
@@ -114,14 +115,13 @@ class TimeChecks:
         return Check(
             f"converting times from {source} to {target}",
             self._list_midnight_cases(convert, source, target),
-            needs_zones=True,
         )
 
     def localize_instant(self, zone: str) -> Check:
         cases = self._list_midnight_cases(
             lambda moment: self.dialect.localize_instant(self._make(moment), zone), "UTC", zone
         )
-        return Check(f"finding the date in {zone} of a time with a zone", cases, needs_zones=True)
+        return Check(f"finding the date in {zone} of a time with a zone", cases)
 
     def localize_epoch(self, zone: str) -> Check:
         def localize(moment: datetime) -> exp.Expr:
@@ -131,13 +131,13 @@ class TimeChecks:
         seconds = f"{int(_LEAP_DAY_END.replace(tzinfo=ZoneInfo(zone)).timestamp())}.75"
         with_fraction = self.dialect.localize_epoch(exp.cast(exp.Literal.number(seconds), "double"), zone)
         cases.append(Case(f"{seconds} seconds", self._to_day(with_fraction), _LEAP_DAY))
-        return Check(f"finding the date in {zone} of a count of seconds since 1970", cases, needs_zones=True)
+        return Check(f"finding the date in {zone} of a count of seconds since 1970", cases)
 
     def current_date(self) -> Check:
         now = datetime.now(self.calendar.now.tzinfo)  # The calendar may be that of an earlier moment.
         around_midnight = ((now - _CLOCK_TOLERANCE).date(), (now + _CLOCK_TOLERANCE).date())
         case = Case("CURRENT_DATE", exp.CurrentDate(), now.date(), around_midnight)
-        return Check(f"today's date in {now.tzinfo}", [case], needs_zones=True, depends_on_clock=True)
+        return Check(f"today's date in {now.tzinfo}", [case], depends_on_clock=True)
 
     def _make(self, value: date) -> exp.Expr:
         return make_time(value, self.dialect)

@@ -74,6 +74,18 @@ class ValueChecks:
         case = Case("a sum over the groups a, b and NULL", select.subquery(), 1 * 1 + 10 * 2 + 100 * 3)
         return Check("matching groups, one of which has no value", [case])
 
+    def to_exact_text(self) -> Check:
+        label = self.dialect.to_exact_text(exp.column("label"), "TEXT")
+        rows = make_rows("labels", label=["pena", "Pena", "peña"])
+        count = exp.select(exp.Count(this=exp.Distinct(expressions=[label]))).from_(rows).subquery()
+        return Check("telling texts apart", [Case("the number of values among pena, Pena and peña", count, 3)])
+
+    def select_literal_rows(self) -> Check:
+        first = exp.select(exp.alias_(exp.convert("a"), "label"), exp.alias_(exp.convert(1), "amount"))
+        rows = exp.union(first, self.dialect.select_literal_rows([("b", 10), ("b", 10)]), distinct=False)
+        total = exp.select(exp.Sum(this=exp.column("amount"))).from_(rows.subquery("numbers")).subquery()
+        return Check("reading a list of rows", [Case("the sum of 1, 10 and 10", total, 21)])
+
     def quoted_name(self) -> Check:
         cases = []
         for name in ("order", "Unit Price"):

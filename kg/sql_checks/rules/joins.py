@@ -180,7 +180,7 @@ def _joins_on_unique_key(join: exp.Join, table: KnownTable, select: SelectInspec
     names = [column.name for column in columns if column]
     if not names:
         return False
-    return names == table.primary_key or any(table.is_unique(name) for name in names)
+    return names == table.confirmed_primary_key or any(table.is_unique(name) for name in names)
 
 
 def _find_selected_foreign_key(join: exp.Join, select: SelectInspection) -> ResolvedColumn | None:

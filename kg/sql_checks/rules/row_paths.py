@@ -105,14 +105,15 @@ def _ensure_row_key(source: exp.Expr, step: Step) -> list[exp.Expr]:
     query = step.select.query
     dialect = query.dialect
     table = query.lineage.find_table(step.relation)
-    names = table.primary_key if table else []
+    names = table.confirmed_primary_key if table else []
     if table and not names and dialect.row_id and not table.is_view and not query.view.get_hidden_columns(table.label):
         names = [dialect.row_id]
     if names:
         return [exp.Column(this=make_identifier(name, dialect), table=_copy_alias(source)) for name in names]
     unjoined = source.copy()
     unjoined.set("joins", None)
-    row_number = exp.Window(this=exp.RowNumber(), order=exp.Order(expressions=[exp.convert(1)]))
+    any_order = exp.Order(expressions=[exp.convert(1) + 0])  # One engine needs an order, and another refuses a bare 1.
+    row_number = exp.Window(this=exp.RowNumber(), order=any_order)
     _replace_source(source, exp.select("*", row_number.as_("askwell_row")).from_(unjoined))
     return [exp.column("askwell_row")]
 

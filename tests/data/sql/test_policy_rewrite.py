@@ -100,7 +100,7 @@ OWN_FORMS = {
     "trino": "SELECT count(*) FROM staff CROSS JOIN UNNEST(sequence(1, 2)) AS t (n)",
     "snowflake": "SELECT count(*) FROM staff, LATERAL FLATTEN(input => [1, 2])",
     "mysql": "SELECT count(*) FROM `staff` # all of them\n STRAIGHT_JOIN desks",
-    "bigquery": "SELECT count(*) FROM `public.staff`, UNNEST([staff.id, 2])",
+    "bigquery": "SELECT count(*) FROM `public.staff`, UNNEST([1, 2])",
 }
 
 

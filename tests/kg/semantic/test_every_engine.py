@@ -1,4 +1,4 @@
-"""The same data and the same metric query give the same answer on all five engines."""
+"""The same data and the same metric query give the same answer on every engine."""
 
 from datetime import UTC, datetime
 from decimal import Decimal
@@ -127,7 +127,7 @@ def list_warning_codes(view, sql):
         ("SELECT sum(f.amount) FROM fees f JOIN fees g ON g.sale_id = f.sale_id", ["inflated_total"]),
         ("SELECT s.grade, sum(f.amount) FROM fees f JOIN sales s ON s.id = f.sale_id GROUP BY 1", []),
         ("SELECT count(*) FROM sales WHERE sold_at <= CAST('2024-01-31' AS DATE)", ["last_day_dropped"]),
-        ("SELECT count(*) FROM customers WHERE city = 'berlin'", ["missing_value"]),
+        ("SELECT count(*) FROM customers WHERE city = 'Berlim'", ["missing_value"]),
         ("SELECT name FROM bands WHERE id NOT IN (SELECT band_id FROM sales)", ["not_in_null"]),
     ],
 )
@@ -139,7 +139,7 @@ def test_warnings_are_the_same(view, sql, expected):
 
 def test_lost_fractions_are_pointed_out_where_they_are_lost(view):
     dialect = view.warehouse.dialect.name
-    for_integers = ["integer_division"] if dialect != "snowflake" else []
+    for_integers = ["integer_division"] if dialect in ("sqlite", "postgres", "trino") else []
     assert list_warning_codes(view, "SELECT sum(cents) / count(*) FROM sales") == for_integers
     for sql in ("SELECT 1.0 * sum(cents) / count(*) FROM sales", "SELECT sum(amount) / count(*) FROM fees"):
         assert list_warning_codes(view, sql) == (["rounded_quotient"] if dialect == "trino" else [])

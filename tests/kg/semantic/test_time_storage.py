@@ -8,10 +8,12 @@ from datetime import UTC, date, datetime, timedelta
 from zoneinfo import ZoneInfo
 
 import pytest
+from sqlglot import exp
 
 from agents.core.question import Question
 from bot.app.service import Service
 from bot.app.settings import Settings
+from data.dialects import DIALECTS
 from data.errors import AskwellError
 from kg.semantic.compiler import compile_query
 from kg.semantic.query import MetricQuery
@@ -82,14 +84,15 @@ def write_script():
     return f"CREATE TABLE calls ({columns}); INSERT INTO calls VALUES {', '.join(f'({row})' for row in rows)}"
 
 
-def write_model():
+def write_model(engine):
     sources = {name: (name, name) for name in STORAGES}
     sources |= {name: (f"COALESCE({column}, {column})", column) for name, column in EXPRESSIONS.items()}
     attributes = [
         f'{{name: {name}, sql: "{sql}", type: time, {STORAGES[column][2]}}}' for name, (sql, column) in sources.items()
     ]
     metrics = [f"{{name: by_{name}, entity: calls, sql: COUNT(*), time: {name}}}" for name in sources]
-    late = "DATE_TRUNC('day', metric_time) >= '2024-04-01 00:00:00'"
+    day = DIALECTS["mysql" if engine == "mariadb" else engine].write_truncation(exp.column("metric_time"), "day")
+    late = f"{day} >= '2024-04-01 00:00:00'"
     metrics += [
         f'{{name: late_{name}, entity: calls, sql: COUNT(*), time: {name}, where: "{late}"}}' for name in sources
     ]
@@ -107,7 +110,7 @@ def serve(engine, folder, script, model=None, **settings):
 @pytest.mark.parametrize("zone", ["UTC", "America/New_York", "Australia/Adelaide"])
 @pytest.mark.parametrize("engine", ENGINES)
 def test_periods_and_grains_agree_with_zoneinfo(engine, zone, tmp_path):
-    view = serve(engine, tmp_path, write_script(), write_model(), timezone=zone).open_view()
+    view = serve(engine, tmp_path, write_script(), write_model(engine), timezone=zone).open_view()
     calendar = Calendar(datetime(2024, 9, 1, tzinfo=ZoneInfo(zone)))
 
     def run(metric, **fields):
