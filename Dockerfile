@@ -1,7 +1,7 @@
 # docker build -t askwell --build-arg EXTRAS="--extra postgres" .
 # docker run --env-file .env -v askwell:/var/lib/askwell --stop-timeout 75 askwell
 FROM python:3.11-slim AS build
-ARG EXTRAS="--extra postgres --extra trino --extra snowflake"
+ARG EXTRAS="--extra postgres --extra trino --extra snowflake --extra mysql --extra bigquery"
 ENV UV_PROJECT_ENVIRONMENT=/opt/askwell
 RUN pip install --no-cache-dir uv
 WORKDIR /source

@@ -58,6 +58,8 @@ class Dialect(ABC):
 
     coerces_values: bool = False
     """Whether text, numbers and dates are converted to one another as needed, where other engines refuse the query."""
+    selects_row_of_extreme: bool = False
+    """Whether, beside a single MIN or MAX, ungrouped columns come from the row that has that value."""
     date_trunc: Literal["standard", "own", "missing"] = "standard"
     """Whether DATE_TRUNC takes the unit first, has the engine's own form and first weekday, or does not exist."""
     lists_nested_fields: bool = False
@@ -208,7 +210,7 @@ class Dialect(ABC):
     def build_non_numeric_test(self, value: exp.Expr) -> exp.Expr:
         """Build a condition that holds for text that SUM and AVG silently misread as a number.
 
-        Only an engine with dynamic typing does that; the others refuse the query.
+        Most engines refuse the query instead.
         """
         return exp.false()
 

@@ -164,6 +164,9 @@ class MysqlDialect(Dialect):
     def write_truncation(self, value: exp.Expr, grain: str) -> str:
         return call_function("date_trunc", grain, value).sql(self.name)  # The compiler translates it.
 
+    def build_non_numeric_test(self, value: exp.Expr) -> exp.Expr:
+        return exp.or_(call_function("regexp_instr", value.copy(), "[^0-9.eE+ -]") > 0, value.eq(""))
+
     def sample_rows(self, query: exp.Select, wanted_rows: int, table_rows: int) -> exp.Select:
         """Keep each row by chance. There is no TABLESAMPLE."""
         return query.where(exp.Rand() < exp.Literal.number(f"{wanted_rows / table_rows:.9f}"), copy=False)

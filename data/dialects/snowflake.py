@@ -47,6 +47,7 @@ class SnowflakeDialect(Dialect):
     allows_forward_cte_references = False
     allows_table_after_in = False
     allows_show_as_subquery = False
+    parallel_probes = 8
 
     prompt_notes = _PROMPT_NOTES
     tips = _TIPS

@@ -44,6 +44,7 @@ class SqliteDialect(Dialect):
     allows_forward_cte_references = True
     allows_table_after_in = True
     allows_show_as_subquery = False
+    selects_row_of_extreme = True
     date_trunc = "missing"
 
     prompt_notes = _PROMPT_NOTES

@@ -28,8 +28,9 @@ def check_ungrouped_column(select: SelectInspection) -> Iterator[Issue]:
     aggregates = select.aggregates
     if not select.query.dialect.allows_ungrouped_columns or not (aggregates or select.group_by):
         return
-    if len(set(aggregates)) == 1 and isinstance(aggregates[0], exp.Min | exp.Max):
-        return  # With a single MIN or MAX, the engine takes the other columns from the row that has that value.
+    has_one_extreme = len(set(aggregates)) == 1 and isinstance(aggregates[0], exp.Min | exp.Max)
+    if has_one_extreme and select.query.dialect.selects_row_of_extreme:
+        return
 
     def identify(column: exp.Column) -> tuple[str, str]:
         return select.find_alias(column), column.name.lower()
@@ -48,9 +49,9 @@ def check_ungrouped_column(select: SelectInspection) -> Iterator[Issue]:
 
 
 def check_total_of_text(select: SelectInspection) -> Iterator[Issue]:
-    """Warn of a SUM or an AVG of text, which an engine with dynamic typing silently misreads as numbers."""
+    """Warn of a SUM or an AVG of text, which some engines silently misread as numbers."""
     query = select.query
-    if not query.dialect.has_dynamic_typing:
+    if not query.dialect.has_dynamic_typing and not query.dialect.coerces_values:
         return
     for aggregate in select.find_all(exp.Sum, exp.Avg):
         column = select.resolve_column(aggregate.this)

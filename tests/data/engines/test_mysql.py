@@ -17,6 +17,8 @@ from data.errors import QueryError, QueryTimeout, SetupError, WarehouseUnreachab
 from data.policy import Policy
 from data.warehouse import Warehouse
 from kg.schema.tables import classify_column
+from kg.sql_checks.review import review_sql
+from kg.sql_checks.rules import context
 from tests.fakes.loopback import wait_until
 from tests.fixtures import servers, store
 
@@ -204,6 +206,21 @@ def service(url, tmp_path_factory):
 def test_governed_answers_follow_neither_the_collation_nor_todays_offset(service, question, rows):
     answer = service.answer(Question(question))
     assert (answer.result.rows, [issue for issue in answer.issues if issue.code == "engine_warning"]) == (rows, [])
+
+
+@pytest.mark.parametrize(
+    ("sql", "codes"),
+    [
+        ("SELECT sum(fee) FROM visits", ["total_of_text"]),
+        ("SELECT town, max(id) FROM visits", ["ungrouped_column"]),
+        ("SELECT id FROM visits WHERE town = 'köln'", []),
+        ("""SELECT id FROM visits WHERE "town" = 'Pena'""", ["syntax"]),
+        ("""SELECT "town" AS label, id FROM visits WHERE town = "Pena" """, []),
+    ],
+)
+def test_what_the_server_would_accept_in_silence_is_pointed_out(service, monkeypatch, sql, codes):
+    monkeypatch.setattr(context, "PROBE_SECONDS", 60)
+    assert [issue.code for issue in review_sql(sql, service.open_view(), service.calendar())] == codes
 
 
 def test_only_the_urls_database_is_in_scope(service):

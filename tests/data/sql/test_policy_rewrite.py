@@ -147,6 +147,8 @@ def test_a_query_that_depends_on_something_hidden_is_refused(run, sql):
 
 def test_ordinary_queries_mean_the_same_under_a_policy(run):
     for sql in [*ORDINARY, OWN_FORMS[run.engine]]:
+        if run.engine == "bigquery" and "{schema}.staff." in sql:  # A column's name cannot begin with a dataset.
+            continue
         assert run(sql).rows == run(sql, Policy()).rows != [], sql
 
 

@@ -29,19 +29,19 @@ CREATE TABLE hits_20240101 (page TEXT, ip TEXT); INSERT INTO hits_20240101 VALUE
 CREATE TABLE hits_20240102 (page TEXT, ip TEXT); INSERT INTO hits_20240102 VALUES ('home', 'b'), ('help', 'c');
 """
 CARTS = """CREATE TABLE public.carts (
-    id INT64, total INT64, buyer STRUCT<tier STRING, address STRUCT<town STRING>>, card STRUCT<kind STRING, pin STRING>,
+    id INT64, total INT64, buyer STRUCT<tier STRING, home STRUCT<town STRING>>, card STRUCT<kind STRING, pin STRING>,
     items ARRAY<STRUCT<sku STRING, units INT64>>)"""
 CART_ROWS = """INSERT INTO public.carts VALUES
-    (1, 5, STRUCT('gold' AS tier, STRUCT('Bergen' AS town) AS address), STRUCT('debit' AS kind, 'hidden-2' AS pin),
+    (1, 5, STRUCT('gold' AS tier, STRUCT('Bergen' AS town) AS home), STRUCT('debit' AS kind, 'hidden-2' AS pin),
         [STRUCT('a' AS sku, 1 AS units), STRUCT('b' AS sku, 2 AS units)]),
-    (2, 7, STRUCT('plain' AS tier, STRUCT('Bergen' AS town) AS address), STRUCT('debit' AS kind, 'hidden-3' AS pin),
+    (2, 7, STRUCT('plain' AS tier, STRUCT('Bergen' AS town) AS home), STRUCT('debit' AS kind, 'hidden-3' AS pin),
         [STRUCT('a' AS sku, 4 AS units)])"""
 MODEL = """
 entities:
   - {name: cities, table: city, key: id, label: city, attributes: [{name: city}]}
   - {name: rides, table: rides, key: id, time: day, attributes: [{name: day, type: time}]}
   - {name: hits, table: "hits_*", time: day, attributes: [{name: day, sql: _TABLE_SUFFIX, type: time}, {name: page}]}
-  - {name: carts, table: carts, attributes: [{name: tier, sql: buyer.tier}, {name: town, sql: buyer.address.town}]}
+  - {name: carts, table: carts, attributes: [{name: tier, sql: buyer.tier}, {name: town, sql: buyer.home.town}]}
 relationships: [{name: city, from: rides, to: cities, columns: {city_id: id}}]
 metrics:
   - {name: fares, entity: rides, sql: SUM(fare)}
@@ -103,7 +103,7 @@ def test_the_writer_is_told_of_partitions_shards_and_fields(service):
     assert "must compare the bare column day" in format_schema(view.find_table("rides"), view)
     assert "Reads 2 tables" in format_schema(view.find_table("hits_*"), view)
     carts = format_schema(view.find_table("carts"), view)
-    assert 'buyer.address.town STRING, -- Values: ["Bergen"]' in carts
+    assert 'buyer.home.town STRING, -- Values: ["Bergen"]' in carts
     assert "items.sku STRING IN ARRAY items" in carts
     assert service.answer(Question("which table has hits?", intent="find")).tables[0].name == "hits_*"
 
