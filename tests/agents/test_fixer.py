@@ -6,8 +6,6 @@ from hypothesis import strategies as st
 
 from agents.core.question import Question
 from agents.tools.extract_sql import contains_sql, split_sql_and_remark
-from bot.app.service import Service
-from bot.app.settings import Settings
 from kg.sql_checks.repairs.difference import describe_difference
 from tests.fakes.replies import repair
 from tests.fixtures import servers
@@ -57,8 +55,7 @@ def fix(tmp_path_factory):
     def fix_on(text, engine="duckdb"):
         if engine not in services:
             folder = tmp_path_factory.mktemp(engine)
-            url = servers.create_warehouse(engine, folder, SCRIPT + (SCHEMAS if engine == "duckdb" else ""))
-            services[engine] = Service(Settings(warehouse=url, home=folder))
+            services[engine] = servers.open_service(engine, folder, SCRIPT + (SCHEMAS if engine == "duckdb" else ""))
         return services[engine].answer(Question(text, intent="fix"))
 
     return fix_on

@@ -12,6 +12,8 @@ def command(askwell, monkeypatch, tmp_path):
     def on(url):
         monkeypatch.setenv("ASKWELL_WAREHOUSE", url)
         monkeypatch.setenv("ASKWELL_HOME", str(tmp_path / "home"))
+        for name, seconds in servers.PATIENCE.items():
+            monkeypatch.setenv(f"ASKWELL_{name.upper()}", str(seconds))
         assert askwell("build").exit_code == 0
         return lambda *words: json.loads(askwell(*words, "--json").stdout)
 

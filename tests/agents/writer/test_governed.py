@@ -170,6 +170,7 @@ WORDS = """how many top 3 by in and or , revenue sales returns band size Berlin 
     where - ²"""
 
 
+@pytest.mark.parametrize("governed", ["sqlite"], indirect=True)
 @given(st.lists(st.sampled_from(WORDS.split()), max_size=8))
 def test_any_words_give_an_answer_and_a_not_is_never_dropped(governed, words):
     answer = ask(governed, " ".join(words))

@@ -5,8 +5,6 @@ import uuid
 import pytest
 
 from agents.tools.prompt_context import format_schema
-from bot.app.service import Service
-from bot.app.settings import Settings
 from kg.build import measure_table, samples
 from kg.search.values import match_value
 from tests.fixtures import servers
@@ -43,7 +41,7 @@ def write_script(**odd_values):
 
 @pytest.mark.parametrize("engine", servers.ENGINES)
 def test_the_key_the_dates_and_the_values_are_exact(tmp_path, engine):
-    service = Service(Settings(warehouse=servers.create_warehouse(engine, tmp_path, write_script()), home=tmp_path))
+    service = servers.open_service(engine, tmp_path, write_script())
     assert service.build().gaps == []
     view = service.open_view()
     table = view.find_table("payments")

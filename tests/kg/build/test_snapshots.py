@@ -3,8 +3,6 @@
 import pytest
 
 from agents.core.question import Question
-from bot.app.service import Service
-from bot.app.settings import Settings
 from tests.fixtures import servers, store
 
 DAYS = ["'2024-03-01'", "'2024-03-02'", "'2024-03-03'"]
@@ -81,8 +79,7 @@ def write_script(tables):
 )
 def drafted(request, tmp_path_factory):
     folder = tmp_path_factory.mktemp("snapshots")
-    url = servers.create_warehouse(request.param, folder, write_script(SNAPSHOTS | SUMMABLE))
-    return Service(Settings(warehouse=url, home=folder))
+    return servers.open_service(request.param, folder, write_script(SNAPSHOTS | SUMMABLE))
 
 
 @pytest.mark.parametrize("table", SNAPSHOTS)

@@ -5,12 +5,10 @@ from decimal import Decimal
 
 import pytest
 
-from bot.app.service import Service
-from bot.app.settings import Settings
 from kg.semantic.compiler import compile_query
 from kg.semantic.query import MetricQuery
 from kg.sql_checks.repairs import repair_without_llm
-from kg.sql_checks.rules import collect_warnings
+from kg.sql_checks.rules import collect_warnings, context
 from kg.sql_checks.rules.context import QueryInspection
 from kg.sql_checks.validate import validate_sql
 from kg.text.periods import Calendar
@@ -66,7 +64,7 @@ OTHER_ENGINES = [
 
 
 def serve(engine, folder, script=SCRIPT, model=MODEL, **settings):
-    service = Service(Settings(warehouse=servers.create_warehouse(engine, folder, script), home=folder, **settings))
+    service = servers.open_service(engine, folder, script, **settings)
     service.knowledge_base.import_files([store.write(folder, model)])
     return service.open_view()
 
@@ -113,6 +111,11 @@ def test_random_queries_equal_plain_python(engine, tmp_path):
         calendar = Calendar(NOW, star.random.randrange(7), star.random.choice([1, 2, 7, 12]))
         _, rows = run_query(view, calendar, query)
         star.assert_correct(rows, query, calendar)
+
+
+@pytest.fixture(autouse=True)
+def wait_for_slow_servers(monkeypatch):
+    monkeypatch.setattr(context, "PROBE_SECONDS", 60)
 
 
 def list_warning_codes(view, sql):

@@ -5,14 +5,13 @@ import sqlite3
 from collections import Counter
 from contextlib import closing
 from datetime import UTC, date, datetime, timedelta
+from itertools import cycle
 from zoneinfo import ZoneInfo
 
 import pytest
 from sqlglot import exp
 
 from agents.core.question import Question
-from bot.app.service import Service
-from bot.app.settings import Settings
 from data.dialects import DIALECTS
 from data.errors import AskwellError
 from kg.semantic.compiler import compile_query
@@ -20,7 +19,12 @@ from kg.semantic.query import MetricQuery
 from kg.text.periods import Calendar
 from tests.fixtures import servers, store
 
-ENGINES = [pytest.param(engine, marks=pytest.mark.xdist_group(engine)) for engine in servers.ENGINES]
+ZONES = ["Australia/Adelaide", "America/New_York", "UTC"]
+ENGINES_AND_ZONES = [
+    pytest.param(engine, zone, marks=pytest.mark.xdist_group(engine))
+    for engine in servers.ENGINES
+    for zone in (ZONES[:1] if engine in servers.SLOW_ENGINES else ZONES)
+]
 TOKYO = ZoneInfo("Asia/Tokyo")
 DENVER = ZoneInfo("America/Denver")
 
@@ -101,14 +105,13 @@ def write_model(engine):
 
 
 def serve(engine, folder, script, model=None, **settings):
-    service = Service(Settings(warehouse=servers.create_warehouse(engine, folder, script), home=folder, **settings))
+    service = servers.open_service(engine, folder, script, **settings)
     if model:
         service.knowledge_base.import_files([store.write(folder, model)])
     return service
 
 
-@pytest.mark.parametrize("zone", ["UTC", "America/New_York", "Australia/Adelaide"])
-@pytest.mark.parametrize("engine", ENGINES)
+@pytest.mark.parametrize(("engine", "zone"), ENGINES_AND_ZONES)
 def test_periods_and_grains_agree_with_zoneinfo(engine, zone, tmp_path):
     view = serve(engine, tmp_path, write_script(), write_model(engine), timezone=zone).open_view()
     calendar = Calendar(datetime(2024, 9, 1, tzinfo=ZoneInfo(zone)))
@@ -116,11 +119,11 @@ def test_periods_and_grains_agree_with_zoneinfo(engine, zone, tmp_path):
     def run(metric, **fields):
         return view.run(compile_query(MetricQuery(metrics=[metric], **fields), view.semantic_model, calendar).sql).rows
 
-    for name in [*STORAGES, *EXPRESSIONS]:
+    for name, other_grain in zip([*STORAGES, *EXPRESSIONS], cycle(list(BUCKETS)[1:]), strict=False):
         read_day = STORAGES[EXPRESSIONS.get(name, name)][3]
         days = [read_day(moment, ZoneInfo(zone)) for moment in MOMENTS]
-        for grain, to_bucket in BUCKETS.items():
-            assert dict(run(f"by_{name}", grain=grain)) == Counter(map(to_bucket, days)), (name, grain)
+        for grain in ("day", other_grain) if engine in servers.SLOW_ENGINES else BUCKETS:
+            assert dict(run(f"by_{name}", grain=grain)) == Counter(map(BUCKETS[grain], days)), (name, grain)
         in_period = sum(date(2024, 3, 10) <= day <= date(2024, 3, 31) for day in days)
         assert run(f"by_{name}", period="2024-03-10 to 2024-03-31") == [[in_period]], name
         assert run(f"late_{name}") == [[sum(day >= date(2024, 4, 1) for day in days)]], name

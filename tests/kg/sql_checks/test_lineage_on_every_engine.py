@@ -2,8 +2,6 @@
 
 import pytest
 
-from bot.app.service import Service
-from bot.app.settings import Settings
 from kg.sql_checks.review import review_sql
 from kg.sql_checks.rules import context
 from tests.fixtures import servers
@@ -23,7 +21,7 @@ ENGINES = [pytest.param(engine, marks=pytest.mark.xdist_group(engine)) for engin
 @pytest.fixture(scope="module", params=ENGINES)
 def service(request, tmp_path_factory):
     folder = tmp_path_factory.mktemp("bills")
-    return Service(Settings(warehouse=servers.create_warehouse(request.param, folder, SCRIPT), home=folder))
+    return servers.open_service(request.param, folder, SCRIPT)
 
 
 @pytest.fixture(autouse=True)

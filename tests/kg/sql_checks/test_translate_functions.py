@@ -8,8 +8,6 @@ from typing import NamedTuple
 
 import pytest
 
-from bot.app.service import Service
-from bot.app.settings import Settings
 from data.dialects.foreign import TRANSLATIONS
 from kg.sql_checks.repairs import repair_without_llm
 from tests.fixtures import servers
@@ -156,7 +154,7 @@ def open_view(tmp_path_factory):
     @cache
     def open_on(engine):
         folder = tmp_path_factory.mktemp(engine)
-        return Service(Settings(warehouse=servers.create_warehouse(engine, folder, SCRIPT), home=folder)).open_view()
+        return servers.open_service(engine, folder, SCRIPT).open_view()
 
     return open_on
 
