@@ -16,6 +16,8 @@ class Column:
     description: str = ""
     is_field: bool = False
     """Whether it is nested in another column. Its name is then its path, as in `address.city`."""
+    is_pseudo: bool = False
+    """Whether the engine supplies it, and leaves it out of `SELECT *`."""
 
     @property
     def top_level_name(self) -> str:

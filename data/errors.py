@@ -22,6 +22,8 @@ class QueryError(AskwellError):
         """The public issue code."""
         self.may_quote_rows = False
         """Whether the error arose while the query ran, so that its message may contain stored values."""
+        self.offered_bytes = 0
+        """For an answer that is too expensive: the most that it will read if the asker has it run anyway."""
 
 
 class TooExpensive(QueryError):
@@ -33,6 +35,20 @@ class TooExpensive(QueryError):
             f"reads over {format_gigabytes(limit_bytes)} GB. Narrow it, or have it run anyway.",
             "expensive",
         )
+
+
+class AnswerTooExpensive(TooExpensive):
+    """The queries of one answer would be billed for more than the limit together."""
+
+    def __init__(self, needed_bytes: float, limit_bytes: float, offered_bytes: int) -> None:
+        QueryError.__init__(
+            self,
+            f"This answer would read {format_gigabytes(needed_bytes)} GB or more, and I ask before one that reads over "
+            f"{format_gigabytes(limit_bytes)} GB. Narrow it, or have it run anyway, for up to "
+            f"{format_gigabytes(offered_bytes)} GB.",
+            "expensive",
+        )
+        self.offered_bytes = offered_bytes
 
 
 class RowTooLarge(QueryError):

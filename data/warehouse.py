@@ -4,12 +4,14 @@ import math
 import threading
 import time
 from collections.abc import Callable, Iterable
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
 from datetime import datetime
 from functools import cached_property, lru_cache, partial
 
 from sqlglot import exp
 
+from data.answer_bill import AnswerBill
 from data.catalog import LoggedQuery, SchemaFilter, Table
 from data.engines import Engine
 from data.errors import AskwellError, QueryError, TooExpensive
@@ -37,12 +39,13 @@ class ExecutedStatement:
 
 @dataclass(frozen=True)
 class QueryContext:
-    """The catalog lookup, audit callback and cancel event of one request."""
+    """The catalog lookup, audit callback, cancel event and bill of one request."""
 
     find_table: TableLookup = lambda schema, name: None
     """Under a policy, only the tables that this finds can be read."""
     record_statement: Callable[[ExecutedStatement], None] = lambda _: None
     cancel_event: threading.Event | None = None
+    answer_bill: AnswerBill | None = None
 
 
 @dataclass(frozen=True)
@@ -140,13 +143,20 @@ class Warehouse:
         if not may_scan:
             bill.max_bytes = min(bill.max_bytes, self.scan_limit)
         estimated_bytes = self._engine.estimate(authorized_sql, seconds) if self.scan_limit < math.inf else None
-        if estimated_bytes is not None and estimated_bytes > bill.max_bytes:
-            raise TooExpensive(estimated_bytes, bill.max_bytes)
+        charge: AbstractContextManager[None] = nullcontext()
+        if context.answer_bill and self.dialect.bills_scans:
+            charge = context.answer_bill.charge(bill, estimated_bytes or 0, self.scan_limit, may_scan=may_scan)
+        with charge:
+            if estimated_bytes is not None and estimated_bytes > bill.max_bytes:
+                raise TooExpensive(estimated_bytes, bill.max_bytes)
+            return self._send(ExecutedStatement(authorized_sql, estimated_bytes), seconds, row_cap, context, bill)
 
-        statement = ExecutedStatement(authorized_sql, estimated_bytes)
+    def _send(
+        self, statement: ExecutedStatement, seconds: float, row_cap: int | None, context: QueryContext, bill: Bill
+    ) -> Result:
         started = time.monotonic()
         try:
-            result = self._engine.run(authorized_sql, seconds, row_cap or self.row_cap, context.cancel_event, bill)
+            result = self._engine.run(statement.sql, seconds, row_cap or self.row_cap, context.cancel_event, bill)
             statement.rows = len(result.rows)
             return result
         except AskwellError as error:

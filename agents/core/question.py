@@ -110,6 +110,8 @@ class Question:
     """The unsure answer that "Dig deeper" is to improve."""
     may_scan: bool = False
     """The asker has agreed to a query beyond the scan limit."""
+    agreed_bytes: int = 0
+    """The most that the whole answer may then read, if the asker was told an amount."""
     row_cap: int | None = None
     is_from_operator: bool = False
     """The asker runs askwell, and so can change its settings."""

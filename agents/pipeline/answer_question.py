@@ -31,6 +31,8 @@ def answer_question(question: Question, run: RunContext) -> Answer:
     """
     question = _resolve_bare_mention(replace(question, text=question.text.strip()))
     run.may_scan = question.may_scan
+    if answer_bill := run.view.query_context.answer_bill:
+        answer_bill.agreed_bytes = question.agreed_bytes
     run.row_cap = question.row_cap
     run.instructions = tuple(instruction.text for instruction in list_instructions(run.view)) if run.llm else ()
     state = QuestionState(question, run)

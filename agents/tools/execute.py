@@ -105,7 +105,7 @@ def _run(sql: str, issues: list[Issue], run: RunContext) -> Execution:
     try:
         result = run.view.run(sql, run.row_cap, may_scan=run.may_scan)
     except QueryError as error:
-        failure = Issue("error", error.code, str(error), error.may_quote_rows)
+        failure = Issue("error", error.code, str(error), error.may_quote_rows, error.offered_bytes)
         return Execution(sql, [failure, *issues], reached_warehouse=True)
     except QueryTimeout as error:
         return Execution(sql, [Issue("error", "timeout", str(error)), *issues], reached_warehouse=True)

@@ -9,6 +9,7 @@ from agents.results.formatting import Number, is_number
 from agents.results.periods import format_dates, format_day
 from agents.watch.data_end import DataEnd
 from agents.watch.digest_periods import Periods, has_same_days, match_periods
+from agents.writer.late_start import find_late_start
 from agents.writer.metric_answer import resolve_metric_query
 from agents.writer.team_warnings import add_team_warnings
 from kg.metric_questions.date_coverage import DateRange, find_date_ranges
@@ -169,6 +170,10 @@ def _fetch_earlier_figure(row: DigestRow, period: Period, run: RunContext) -> Fi
             or (is_daily and dates.first > needed)
         ):
             row.notes.append(f"The data starts on {format_day(dates.first)}, too late for {format_dates(period)}.")
+            return None
+    for source in row.key.sources if not row.key.is_level else ():
+        if first := find_late_start(source, period, run):
+            row.notes.append(f"The data starts on {format_day(first)}, too late for {format_dates(period)}.")
             return None
     return _fetch_figure(row, str(period), run)
 

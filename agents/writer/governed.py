@@ -10,12 +10,14 @@ from agents.tools.execute import answer_over_limit, run_compiled
 from agents.writer.follow_ups import suggest_follow_ups, suggest_query
 from agents.writer.groupings import find_groupings
 from agents.writer.headline import explain_meaning, write_headline
+from agents.writer.late_start import find_late_start
 from agents.writer.metric_assumptions import list_assumptions
 from agents.writer.metric_summary import state_finding
 from agents.writer.result_units import add_metric_units
 from agents.writer.time_checks import require_times_of_day, warn_of_unfinished_comparison
 from data.results import Result
 from kg.metric_questions.date_coverage import (
+    PARTLY_COVERED,
     DateRange,
     check_coverage,
     describe_gap,
@@ -94,6 +96,7 @@ def answer_metric_query(question: str, parsed: ParsedQuery, run: RunContext, wri
     query.explanation = explain_query(compiled.tree, view)
     query.assumptions = [*parsed.remarks, *list_assumptions(metric_query, compiled, result, run, is_drafted=is_drafted)]
     query.issues += _check_dates(metric_query, compiled, date_ranges, run.calendar.now.date())
+    query.issues += _check_unread_start(compiled, run)
     query.issues += map(warn_of_newer_definition, newer_terms)
 
     finding = state_finding(query, compiled, view.semantic_model, run.calendar.now.date())
@@ -146,6 +149,14 @@ def _check_dates(
     if query.period or not query.grain:  # A series over all the data starts and ends where the data does.
         yield from check_coverage(compiled.period, compiled.previous_period, date_ranges, today)
     yield from warn_of_unfinished_comparison(compiled)
+
+
+def _check_unread_start(compiled: CompiledQuery, run: RunContext) -> Iterator[Issue]:
+    """Warn if the data begins within the earlier of two compared periods, where the build could not tell."""
+    for source in dict.fromkeys(measure.source for measure in compiled.measures):
+        if compiled.previous_period and (first := find_late_start(source, compiled.previous_period, run)):
+            message = f"I found no rows in the weeks before {first}, so the change may be due to missing data."
+            yield Issue("warning", PARTLY_COVERED, message)
 
 
 def _list_definitions(parsed: ParsedQuery, view: View) -> list[Definition]:

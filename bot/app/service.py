@@ -22,6 +22,7 @@ from bot.app.settings import ChannelSettings, Interface, Settings
 from bot.store.answers import AnswerStore
 from bot.store.audit import AuditLog
 from data import sample
+from data.answer_bill import AnswerBill
 from data.engines import identify_warehouse
 from data.engines.running_calls import RunningCalls
 from data.errors import AskwellError, SetupError
@@ -183,7 +184,9 @@ class Service:
             principal.interface, person.id, person.name, principal.channel, text
         ) as entry:
             self._quotas.check_rate_limit(person.id, entry)
-            query_context = QueryContext(record_statement=entry.record_statement, cancel_event=listener.stop)
+            query_context = QueryContext(
+                record_statement=entry.record_statement, cancel_event=listener.stop, answer_bill=AnswerBill()
+            )
             yield RunContext(
                 llm=self.llm,
                 dialect=self.dialect,

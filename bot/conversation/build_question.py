@@ -61,8 +61,8 @@ class QuestionBuilder:
                 answer = self._load(answer_id)
                 doubted = make_rerun_question(answer).saved_query if answer.doubt else None
                 return replace(self._ask_in_thread(answer.question), intent="write", effort="deep", doubted=doubted)
-            case tasks.RunAnyway(answer_id):
-                return replace(make_rerun_question(self._load(answer_id)), may_scan=True)
+            case tasks.RunAnyway(answer_id, agreed_bytes):
+                return replace(make_rerun_question(self._load(answer_id)), may_scan=True, agreed_bytes=agreed_bytes)
             case tasks.Corrected(answer_id):
                 return make_rerun_question(self._load(answer_id))
             case tasks.ExportCsv(answer_id):

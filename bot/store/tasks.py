@@ -79,6 +79,7 @@ class RunAnyway:
 
     kind: ClassVar[str] = "scan"
     answer_id: int
+    agreed_bytes: int = 0
 
 
 @dataclass(frozen=True)

@@ -58,6 +58,12 @@ class Dialect(ABC):
 
     coerces_values: bool = False
     """Whether text, numbers and dates are converted to one another as needed, where other engines refuse the query."""
+    has_zero_dates: bool = False
+    """Whether a date or time can be 0, which stands for none."""
+    has_case_sensitive_tables: bool = False
+    """Whether the name of a table or an alias must have its exact letter case, even without quotes."""
+    has_exact_percentiles: bool = True
+    """Whether there are aggregates for the exact median and other percentiles."""
     selects_row_of_extreme: bool = False
     """Whether, beside a single MIN or MAX, ungrouped columns come from the row that has that value."""
     date_trunc: Literal["standard", "own", "missing"] = "standard"

@@ -46,6 +46,8 @@ class BigqueryDialect(Dialect):
     allows_table_after_in = False
     allows_show_as_subquery = False
     date_trunc = "own"
+    has_case_sensitive_tables = True
+    has_exact_percentiles = False
     lists_nested_fields = True
     resolves_tables_before_columns = True
     bills_scans = True

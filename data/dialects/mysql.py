@@ -7,7 +7,7 @@ from datetime import datetime
 from sqlglot import exp
 from sqlglot.tokenizer_core import Token, TokenType
 
-from data.dialects.base import MONTHS_PER_GRAIN, Dialect, call_function, divide_as_doubles
+from data.dialects.base import MONTHS_PER_GRAIN, Dialect, call_function, divide_as_doubles, widen_float
 from data.errors import QueryError, not_read_only_error
 
 _PROMPT_NOTES = (
@@ -61,6 +61,9 @@ class MysqlDialect(Dialect):
     allows_table_after_in = False
     allows_show_as_subquery = False
     coerces_values = True
+    has_zero_dates = True
+    has_case_sensitive_tables = True
+    has_exact_percentiles = False
     date_trunc = "missing"
 
     prompt_notes = _PROMPT_NOTES
@@ -129,6 +132,13 @@ class MysqlDialect(Dialect):
 
     def parse_compact_date(self, value: exp.Expr) -> exp.Expr:
         return exp.cast(value, "date")
+
+    def to_exact_number(self, value: exp.Expr, declared_type: str) -> exp.Expr:
+        """Take a FLOAT as it is shown, unless its six digits there are another number than the stored one."""
+        if not declared_type.startswith("FLOAT"):
+            return value
+        shown = widen_float(value, "double")
+        return exp.If(this=exp.cast(shown.copy(), "float").eq(value.copy()), true=shown, false=value.copy())
 
     def to_exact_text(self, value: exp.Expr, declared_type: str) -> exp.Expr:
         if not declared_type.startswith("ENUM") and not any(word in declared_type for word in ("CHAR", "TEXT")):

@@ -44,6 +44,7 @@ class SqliteDialect(Dialect):
     allows_forward_cte_references = True
     allows_table_after_in = True
     allows_show_as_subquery = False
+    has_exact_percentiles = False
     selects_row_of_extreme = True
     date_trunc = "missing"
 

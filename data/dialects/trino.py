@@ -41,6 +41,7 @@ class TrinoDialect(Dialect):
     allows_forward_cte_references = False
     allows_table_after_in = False
     allows_show_as_subquery = False
+    has_exact_percentiles = False
 
     prompt_notes = _PROMPT_NOTES
     tips = _TIPS

@@ -424,7 +424,7 @@ def _add_partitioning(table: Table, resource: dict[str, Any]) -> None:
         return
     table.partition_column = partitioning.get("field") or "_PARTITIONTIME"
     if not table.find_column(table.partition_column):
-        table.columns.append(Column(table.partition_column, "TIMESTAMP", "When the row was loaded. Not in SELECT *."))
+        table.columns.append(Column(table.partition_column, "TIMESTAMP", "When the row was loaded.", is_pseudo=True))
     table.requires_partition_filter = any(part.get("requirePartitionFilter") for part in (resource, partitioning))
 
 
@@ -453,5 +453,5 @@ def _describe_wildcard(table: Table, shards: list[str], matched: list[str]) -> N
     if len(matched) > len(shards):
         description += " The wildcard also matches other tables, so always give it both bounds, with BETWEEN."
     if table.columns:
-        table.columns.append(Column("_TABLE_SUFFIX", "STRING", description))
+        table.columns.append(Column("_TABLE_SUFFIX", "STRING", description, is_pseudo=True))
     table.wildcard = Wildcard("_TABLE_SUFFIX", shards, [name for name in matched if name not in shards])

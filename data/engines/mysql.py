@@ -47,6 +47,7 @@ _NO_ROW_LIMIT = 2**64 - 1
 _CLIENT_ERRNOS = range(2000, 3000)
 _LOST_SESSION_ERRNOS = (errorcode.ER_SERVER_SHUTDOWN, errorcode.ER_CLIENT_INTERACTION_TIMEOUT, 1927)
 """The last is MariaDB's "Connection was killed"."""
+_UNKNOWN_FUNCTION_ERRNOS = (errorcode.ER_SP_DOES_NOT_EXIST, errorcode.ER_PROCACCESS_DENIED_ERROR)
 _SYSTEM_SCHEMAS = ("information_schema", "mysql", "performance_schema", "sys")
 _READ_PRIVILEGES = {"USAGE", "SELECT", "SHOW VIEW", "SHOW DATABASES", "PROCESS", "REFERENCES"}
 _GRANT = re.compile(r"GRANT (?P<privileges>.+?) ON (?P<object>.+?) TO ")
@@ -196,6 +197,9 @@ class MysqlSession:
         except errors.Error as error:
             if error.errno < 0 or error.errno in _CLIENT_ERRNOS or error.errno in _LOST_SESSION_ERRNOS:
                 raise Disconnected(error.msg) from None
+            if error.errno in _UNKNOWN_FUNCTION_ERRNOS and (name := re.search(r"\w+\.(\w+)", str(error.msg))):
+                message = f"`{name[1]}` is not a function of MySQL, or this login may not call it."
+                raise QueryError(message, "unknown_function") from None
             raise make_engine_error(MysqlEngine.dialect, str(error.msg)) from None
 
 
@@ -295,7 +299,9 @@ class MysqlEngine(ServerEngine[MysqlSession]):
 
 
 def _ignores_zone(column: exp.Column) -> bool:
-    use = column.parent
+    use = column.parent.parent if isinstance(column.parent, exp.Nullif) else column.parent
+    if isinstance(use, exp.Select):  # A subquery only passes it on, under the same name.
+        return isinstance(use.parent, exp.Subquery | exp.CTE) and use.parent.alias != ""
     if isinstance(use, exp.Anonymous):
         return use.name.lower() == "unix_timestamp"
     is_compared_with_epoch = isinstance(use, exp.Predicate) and isinstance(use.expression, exp.UnixToTime)

@@ -13,26 +13,24 @@ TableLookup = Callable[[str, str], Table | None]
 """Finds a table by its schema, which is empty if the query gives none, and its name."""
 
 _LOWEST_INTEGER = -(2**63) + 1
+_EARLIEST_SHARD = "19000101"
+_LATEST_SHARD = "20991231"
 _EARLIEST_TIME = "0001-01-01 00:00:00"
 
 
-def admit_all_partitions(query: exp.Expr, find_table: TableLookup, dialect: Dialect) -> None:
-    """Edit a query so that it has a condition on each table that requires one.
+def choose_partitions(query: exp.Expr, find_table: TableLookup, dialect: Dialect) -> None:
+    """Edit a query so that it reads all the partitions that it did not rule out itself, and nothing else.
 
-    The added condition holds for every row, so the result is the same. The limits on bytes still apply.
+    A table that requires a partition filter gets one that holds for every row; the limits on bytes still apply. A
+    wildcard table is kept to its dated shards.
     """
     for reference, table in _iter_tables(query, find_table):
         select = reference.parent_select
-        if not table.requires_partition_filter or not select:
-            continue
-        column = exp.Column(this=make_identifier(table.partition_column, dialect), table=_copy_qualifier(reference))
-        if _has_bound(select, column):
-            continue
-        condition = exp.or_(column >= _make_lowest_value(table, dialect), column.is_(exp.null()))
-        if isinstance(reference.parent, exp.Join):
-            reference.parent.on(exp.paren(condition), copy=False)
-        else:
-            select.where(exp.paren(condition), copy=False)
+        condition = _build_partition_filter(reference, table, select, dialect) if select else None
+        if condition and isinstance(reference.parent, exp.Join):
+            reference.parent.on(condition, copy=False)
+        elif condition and select:
+            select.where(condition, copy=False)
 
 
 def qualify_namesakes(query: exp.Expr, find_table: TableLookup, dialect: Dialect) -> None:
@@ -46,6 +44,25 @@ def qualify_namesakes(query: exp.Expr, find_table: TableLookup, dialect: Dialect
         for column in select.find_all(exp.Column):
             if column.parent_select is select and not column.table and column.name.lower() == table.name.lower():
                 column.set("table", _copy_qualifier(reference))
+
+
+def _build_partition_filter(
+    reference: exp.Table, table: Table, select: exp.Select, dialect: Dialect
+) -> exp.Expr | None:
+    qualifier = None if table.wildcard and not reference.alias else _copy_qualifier(reference)
+    if table.wildcard:
+        suffix = exp.Column(this=make_identifier(table.wildcard.suffix_column, dialect), table=qualifier)
+        is_dated = suffix.between(_EARLIEST_SHARD, _LATEST_SHARD)
+        if any(test == is_dated for test in select.find_all(exp.Between)):
+            return None
+        has_lookalikes = any(name[len(table.name) - 1 :][:1].isdigit() for name in table.wildcard.others)
+        return is_dated.and_(exp.Length(this=suffix.copy()).eq(len(_LATEST_SHARD))) if has_lookalikes else is_dated
+    if not table.requires_partition_filter:
+        return None
+    column = exp.Column(this=make_identifier(table.partition_column, dialect), table=qualifier)
+    if _has_bound(select, column):
+        return None
+    return exp.paren(exp.or_(column >= _make_lowest_value(table, dialect), column.is_(exp.null())))
 
 
 def _iter_tables(query: exp.Expr, find_table: TableLookup) -> Iterator[tuple[exp.Table, Table]]:

@@ -17,6 +17,7 @@ from typing import NamedTuple
 
 from sqlglot import exp
 
+from data.catalog import Table
 from data.dialects import Dialect
 from data.errors import QueryError
 from data.policy import Policy
@@ -84,8 +85,7 @@ def apply_policy(
             or _has_only_columns(reference, visible, dialect, read_columns)
         )
         if not is_unrestricted:
-            fields = {column.name for column in table.columns if column.is_field}
-            replacements += _wrap_in_subquery(reference, [name for name in allowed if name not in fields], sql, dialect)
+            replacements += _wrap_in_subquery(reference, _list_outputs(table, visible, tree), sql, dialect)
             visibility.hidden |= {column.name.lower() for column in table.columns} - visible
             visibility.restricted.append(reference)
 
@@ -126,6 +126,16 @@ def _names_enclosing_cte(reference: exp.Table) -> bool:
             return True
         node = node.parent
     return False
+
+
+def _list_outputs(table: Table, visible: set[str], tree: exp.Expr) -> list[str]:
+    """Return the columns for a table's subquery: its visible ones, and a pseudo-column only if the query uses it."""
+    used = {column.name.lower() for column in tree.find_all(exp.Column)}
+    columns = [column for column in table.columns if column.name.lower() in visible and not column.is_field]
+    pseudo_names = [column.name for column in columns if column.is_pseudo and column.name.lower() in used]
+    if pseudo_names and tree.is_star:
+        raise not_allowed_error(f"name each column in a query that uses {pseudo_names[0]}")
+    return [*(column.name for column in columns if not column.is_pseudo), *pseudo_names]
 
 
 def _has_only_columns(reference: exp.Table, columns: set[str], dialect: Dialect, read_columns: ColumnReader) -> bool:
@@ -178,6 +188,8 @@ def _rename_ctes(tree: exp.Expr, stored_tables: list[exp.Table], sql: str) -> li
 
 def _wrap_in_subquery(reference: exp.Table, columns: list[str], sql: str, dialect: Dialect) -> list[_Replacement]:
     """Turn `schema.name` into `(SELECT columns FROM schema.name) AS name`."""
+    if reference.args.get("hints"):
+        raise not_allowed_error(f"leave out the index hint on `{reference.name}`")
     start, _ = locate_name(reference.parts[0])
     _, end = locate_name(reference.this)
     if reference.name.endswith("*") and sql[end : end + 1] == "*":  # Without quotes, the star is a token of its own.

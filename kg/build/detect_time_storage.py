@@ -47,7 +47,8 @@ def detect_time_storage(query: exp.Select, probes: Probes) -> TimeStorage:
     declared_type = value.meta.get(DECLARED_TYPE) or probes.find_output_type(query)
     kind = classify_column(Column("", declared_type)) if declared_type else _find_kind(query, value, probes)
     if kind == "time":
-        return _detect_from_type(query, value, declared_type, probes)
+        storage = _detect_from_type(query, value, declared_type, probes)
+        return _add_blank(storage, 0) if _may_hold_zero_dates(query, value, probes) else storage
     return _detect_from_numbers(rows, value, probes) if kind == "number" else _detect_from_text(rows, value, probes)
 
 
@@ -92,6 +93,12 @@ def _detect_from_type(query: exp.Select, value: exp.Expr, declared_type: str, pr
         return TimeStorage("instant" if datetime.fromisoformat(text).tzinfo else "local")
     except ValueError:
         raise Unanswerable("It is not a date or a timestamp. Convert it in `sql`.") from None
+
+
+def _may_hold_zero_dates(query: exp.Select, value: exp.Expr, probes: Probes) -> bool:
+    if not probes.dialect.has_zero_dates:
+        return False
+    return probes.fetch_first_row(_select(query, exp.convert(1)).where(exp.paren(value).eq(0)).limit(1)) != []
 
 
 def _detect_from_numbers(rows: exp.Select, value: exp.Expr, probes: Probes) -> TimeStorage:

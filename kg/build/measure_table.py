@@ -180,7 +180,9 @@ class _Measurer:
         """Build the minimum and the maximum. Personal data gets no range."""
         if is_personal(self._table, column):
             return {}
-        value = make_column_ref(column.name, self._dialect)
+        value: exp.Expr = make_column_ref(column.name, self._dialect)
+        if self._dialect.has_zero_dates and classify_column(column) == "time":
+            value = exp.Nullif(this=value, expression=exp.convert(0))
         return {"minimum": exp.Min(this=value), "maximum": exp.Max(this=value.copy())}
 
     def _count(self, rows: exp.Expr) -> int | None:

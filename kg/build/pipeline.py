@@ -264,7 +264,7 @@ class _Build:
             [f"{source.table}.{source.name}" for source in values.skipped],
         )
         self.report.add_gap(
-            "Values kept from an earlier build, because they could not be read again:",
+            "Values kept from an earlier build or from a sample, because they could not be read in full:",
             [f"{source.table}.{source.name}" for source in values.carried_over if not self._is_reported(source.table)],
         )
         return values

@@ -12,7 +12,7 @@ from sqlglot import exp
 from data.errors import QueryError, QueryTimeout, TooExpensive
 from data.policy import Policy
 from data.results import Bill, Cell, Result
-from data.sql.own_queries import admit_all_partitions, qualify_namesakes
+from data.sql.own_queries import choose_partitions, qualify_namesakes
 from data.sql.parsing import find_table_references
 from data.warehouse import Warehouse
 from kg.build.byte_budget import ByteBudget
@@ -169,7 +169,7 @@ class RowReader:
         if dialect.bills_scans or dialect.resolves_tables_before_columns:
             query = query.copy()
             qualify_namesakes(query, self._catalog.lookup, dialect)
-            admit_all_partitions(query, self._catalog.lookup, dialect)
+            choose_partitions(query, self._catalog.lookup, dialect)
         return query.sql(dialect.name, copy=False)
 
     def remember(self, table: KnownTable, value: object) -> None:

@@ -99,7 +99,10 @@ class FilterTranslator:
             raise UnsupportedMetric("its filter uses a dimension that is more than two joins away")
         tree = exp.paren(parse_expression(sql, self._dialect))
         for column in tree.find_all(exp.Column):
-            for arg, qualifier in zip(_QUALIFIER_ARGS, reversed(join_path), strict=False):
+            structs = [part.name for part in column.parts[:-1]] if self._dialect.lists_nested_fields else []
+            if len(join_path) + len(structs) > len(_QUALIFIER_ARGS):
+                raise UnsupportedMetric("its filter uses a nested field that is too many joins or levels away")
+            for arg, qualifier in zip(_QUALIFIER_ARGS, reversed([*join_path, *structs]), strict=False):
                 column.set(arg, make_identifier(qualifier, self._dialect))
         return parenthesize(tree.this)
 

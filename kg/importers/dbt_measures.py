@@ -31,6 +31,8 @@ def convert_aggregate(measure: Json, dialect: Dialect) -> exp.Expr:
     aggregation = measure["agg"]
     value = parse_expression(_get_value_sql(measure), dialect)
     options = measure.get("agg_params") or {}
+    if aggregation in ("median", "percentile") and not dialect.has_exact_percentiles:
+        raise UnsupportedMetric(f"{dialect.title} has no aggregate for an exact {aggregation}")
     if aggregation in _SIMPLE_AGGREGATES:
         return _SIMPLE_AGGREGATES[aggregation](this=value)
     if aggregation == "count_distinct":
@@ -71,7 +73,9 @@ def find_column_name(sql: str, dialect: Dialect) -> str | None:
         tree = parse_expression(sql, dialect)
     except QueryError:
         return None
-    return tree.name if isinstance(tree, exp.Column) else None
+    if not isinstance(tree, exp.Column):
+        return None
+    return ".".join(part.name for part in tree.parts) if dialect.lists_nested_fields else tree.name
 
 
 def _declare_number(attribute: Attribute, column_name: str) -> None:

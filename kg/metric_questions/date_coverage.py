@@ -76,6 +76,13 @@ def find_date_ranges(compiled: CompiledQuery, view: View) -> list[DateRange | No
     return [_load_date_range(column, view) if column else None for column in columns]
 
 
+def is_range_unread(source: MeasureSource, view: View) -> bool:
+    """Return whether the first and last date of a measure's rows are unknown, because the build skipped its table."""
+    time = find_time_column(source, view)
+    table = view.find_table(time.table) if time else None
+    return bool(time and table and table.skip_reason and not _load_date_range(time, view))
+
+
 def describe_gap(period: Period | None, date_ranges: list[DateRange | None]) -> str | None:
     """Say which dates the data has, if it is known that none of them is in the period."""
     if period and all(date_range and date_range.is_outside(period) for date_range in date_ranges):

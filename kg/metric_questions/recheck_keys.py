@@ -1,7 +1,7 @@
 """Checks the keys that the last build could not, at the moment when a figure depends on them."""
 
 from data.errors import QueryError, QueryTimeout
-from data.sql.own_queries import admit_all_partitions, qualify_namesakes
+from data.sql.own_queries import choose_partitions, qualify_namesakes
 from kg.schema.issues import Issue
 from kg.schema.keys import build_duplicate_query
 from kg.schema.tables import KnownTable
@@ -49,7 +49,7 @@ def _check_unique(table: KnownTable, key: list[str], view: View) -> bool | None:
     dialect = view.warehouse.dialect
     query = build_duplicate_query(table, key, dialect)
     qualify_namesakes(query, view.lookup_table, dialect)
-    admit_all_partitions(query, view.lookup_table, dialect)
+    choose_partitions(query, view.lookup_table, dialect)
     try:
         return not view.run(query.sql(dialect.name), row_cap=1, seconds=RECHECK_SECONDS).rows
     except (QueryError, QueryTimeout):

@@ -72,6 +72,11 @@ class Scanner:
         stops = range(start + 1, min(end, start + MAX_PART_WORDS) + 1)
         return start == end or any(self._can_scan(stop, end) and self._read(start, stop) for stop in stops)
 
+    def _follows_share_of(self, start: int) -> bool:
+        """Return whether the words before a position end like "share of" or "% of the"."""
+        *_, share, of = ("", "", *(word for word in self._words[:start] if word != "the"))
+        return of == "of" and any(kind == "share" for kind, _ in load_keywords().get((share,), []))
+
     def _read_span(self, start: int, stop: int) -> list[Choices]:
         """Return what some words can be, the likeliest first."""
         words = self._words[start:stop]
@@ -83,6 +88,8 @@ class Scanner:
         if dimensions and self._words[start - 1 : start] == ("per",) and match_named_metrics(words, self._view):
             # "Revenue per cost" divides by the metric, and does not group by the column of the same name.
             dimensions = [part for part in dimensions if not _is_number(part)]
+        if words == ("total",) and self._follows_share_of(start):
+            dimensions = []
         filters = self._read_filters(words) or self._read_filters(self._words[start : stop + 1], suffix=True)
         values = parse_day_names(words) or parse_clock_bound(words) or self._values.parse(words)
         periods = self._read_period(words, self._words[stop : stop + 1])

@@ -14,6 +14,8 @@ class Issue:
     message: str
     may_quote_rows: bool = False
     """Whether an error's message may contain values from rows. Warnings and notes always may, whatever this says."""
+    offered_bytes: int = 0
+    """For an answer that is too expensive: the most that it will read if the asker has it run anyway."""
 
     def to_dict(self) -> dict[str, str]:
         """Return the fields that appear in public JSON."""

@@ -134,7 +134,9 @@ class NameResolver:
         """Return whether a qualifier may be a struct column, as in `address.city` or `customer.address.city`."""
         qualifiers = [part.name.lower() for part in column.parts[:-1]]
         return any(
-            alias in qualifiers or not relation.columns.keys().isdisjoint(qualifiers)
+            alias in qualifiers
+            or not relation.columns.keys().isdisjoint(qualifiers)
+            or (not alias and isinstance(relation.reference, exp.Unnest))  # Its items' fields have no qualifier.
             for alias, relation in self.get_visible_relations(scope)
         )
 

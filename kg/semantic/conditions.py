@@ -11,6 +11,7 @@ from kg.semantic.join_builder import DECLARED_TYPE, JoinBuilder
 from kg.semantic.model import Dimension
 from kg.semantic.query import Condition, Unanswerable
 from kg.semantic.spec import Attribute, Value
+from kg.semantic.time_sql import clean_stored_time
 from kg.text.periods import Calendar
 
 COMPARISONS: dict[str, type[exp.Binary]] = {">": exp.GT, ">=": exp.GTE, "<": exp.LT, "<=": exp.LTE, "=": exp.EQ}
@@ -42,7 +43,9 @@ def compile_condition(condition: Condition, joins: JoinBuilder, calendar: Calend
         if dimension.entity.key and not dimension.attribute:
             return make_not_null_test(joins.bind_column(dimension.path, dimension.entity.key[0]))
         if attributes:
-            return make_not_null_test(joins.bind_attribute(dimension, attributes[0]))
+            return make_not_null_test(
+                clean_stored_time(joins.bind_attribute(dimension, attributes[0]), attributes[0].storage)
+            )
     if len(attributes) != 1 or attributes[0].type == "time" or not condition.values:
         raise Unanswerable(
             f"I cannot filter on `{condition.dimension}` like that. "

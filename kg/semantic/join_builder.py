@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from sqlglot import exp
 
 from data.catalog import Table
-from data.sql.own_queries import admit_all_partitions
+from data.sql.own_queries import choose_partitions
 from data.sql.predicates import find_null_rejected_column
 from data.sql.quoting import make_column_ref, make_identifier, make_table_ref, split_field_path
 from kg.semantic.measures import parenthesize, parse_expression
@@ -53,8 +53,8 @@ class JoinBuilder:
                 join.set("side", None)
         if conjuncts:
             self._select.where(*conjuncts, copy=False)
-        if any(self.model.get_table(entity).requires_partition_filter for entity in self.entities):
-            admit_all_partitions(self._select, self._find_table, self.model.dialect)
+        if any(table.requires_partition_filter or table.wildcard for table in map(self.model.get_table, self.entities)):
+            choose_partitions(self._select, self._find_table, self.model.dialect)
         return self._select
 
     def get_dimension(self, name: str) -> Dimension:
@@ -111,9 +111,19 @@ class JoinBuilder:
             value.meta[TIME_ATTRIBUTE] = attribute
             return value
         column = self.bind_column(path, name)
+        if isinstance(node.parent, exp.Is | exp.Count | exp.Min) and self._holds_zero_dates(path, name):
+            return exp.Nullif(this=column, expression=exp.convert(0))
         if _is_typed_by_hand(node, column.meta[DECLARED_TYPE]):
             return column
         return self.model.dialect.to_exact_number(column, column.meta[DECLARED_TYPE])
+
+    def _holds_zero_dates(self, path: JoinPath, name: str) -> bool:
+        entity = self._get_entity(path)
+        return any(
+            (self.model.find_column(entity, attribute) or "").lower() == name.lower()
+            for attribute in entity.attributes
+            if attribute.storage.encoding == "native" and attribute.storage.blanks
+        )
 
     def _split_reference(self, column: exp.Column, owner: Entity) -> list[str]:
         """Return a reference's qualifiers and then the column's name, which for a nested field has dots in it."""

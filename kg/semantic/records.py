@@ -14,9 +14,10 @@ from kg.semantic.plan import Rows
 from kg.semantic.query import MetricQuery, Records, Unanswerable
 from kg.semantic.spec import Attribute, Entity
 from kg.semantic.statement import Statement
+from kg.semantic.time_sql import to_local_time
 from kg.semantic.transforms.top import rank_rows
 from kg.semantic.units import LABEL
-from kg.text.periods import Period
+from kg.text.periods import Calendar, Period
 
 
 def select_records(
@@ -33,7 +34,7 @@ def select_records(
     builder = AggregationBuilder(Aggregation(source, frame, measures), statement, {}, None)
     joins = builder.joins
     entity = statement.model.get(Entity, source.entity)
-    outputs = _Outputs(joins)
+    outputs = _Outputs(joins, statement.calendar)
     for column in entity.key:
         if not _is_marked_personal(entity, column, statement.model):
             outputs.add(column, joins.bind_column((), column), LABEL)
@@ -71,14 +72,17 @@ def select_records(
 class _Outputs:
     """A select list in which each expression stands once."""
 
-    def __init__(self, joins: JoinBuilder) -> None:
+    def __init__(self, joins: JoinBuilder, calendar: Calendar) -> None:
+        self._calendar = calendar
         self._joins = joins
         self.sql: dict[str, exp.Expr] = {}
         self.columns: list[OutputColumn] = []
 
     def add(self, name: str, value: exp.Expr, unit: str = "") -> str:
         """Add an expression unless it is there, and return its name."""
-        if known := next((known for known, other in self.sql.items() if other == value), None):
+        if known := next(
+            (known for known, other in self.sql.items() if other in (value, _strip_collation(value))), None
+        ):
             return known
         name = make_unique_name(name, self.sql)
         self.sql[name] = value
@@ -86,7 +90,10 @@ class _Outputs:
         return name
 
     def add_attribute(self, dimension: Dimension, attribute: Attribute) -> str:
-        return self.add(attribute.name, self._joins.bind_attribute(dimension, attribute))
+        value = self._joins.bind_attribute(dimension, attribute)
+        if (attribute.storage.kind, attribute.storage.encoding) == ("instant", "native"):
+            value = to_local_time(value, attribute, self._calendar, self._joins.model.dialect)
+        return self.add(attribute.name, value)
 
     def add_aggregated_columns(self, measure: Measure) -> None:
         model = self._joins.model
@@ -96,6 +103,10 @@ class _Outputs:
             column = None if node.table or node.find_ancestor(exp.Query) else table.find_column(node.name)
             if column and not is_personal(table, column) and not _is_marked_personal(entity, column.name, model):
                 self.add(column.name, self._joins.bind_sql(node.sql(model.dialect.name), measure.source.entity))
+
+
+def _strip_collation(value: exp.Expr) -> exp.Expr:
+    return (value.find(exp.Column) or value) if isinstance(value, exp.Collate) else value
 
 
 def _is_marked_personal(entity: Entity, column: str, model: SemanticModel) -> bool:

@@ -41,7 +41,7 @@ def read(url, view, cap):
 def main(engines):
     from tests.fixtures import servers
 
-    for engine in engines or servers.ENGINES:
+    for engine in engines or ["sqlite", "duckdb", "postgres", *servers.MYSQL_SERVERS, "trino"]:
         with tempfile.TemporaryDirectory() as folder:
             url = servers.create_warehouse(engine, Path(folder), script())
             for view, cap in [("small", CAP), ("large", CAP), ("medium", SIZES["medium"])]:

@@ -235,7 +235,7 @@ def _list_bounds(source):
 
 
 def _measure(sources, project):
-    """Add up what is read. Counting rows is free, a sample reads its share, and a filter on the shard a hundredth."""
+    """Add up what is read. Counting rows is free, a sample reads its share, and one shard a hundredth."""
     total = 0
     for source in sources:
         select = source.parent_select
@@ -244,6 +244,6 @@ def _measure(sources, project):
             continue
         sample = source.args.get("sample")
         share = float(sample.args["percent"].name) / 100 if sample else 1
-        is_one_shard = any(bound.this.name == "_TABLE_SUFFIX" for bound in _list_bounds(source))
+        is_one_shard = any(bound.this.name == "_TABLE_SUFFIX" and bound.key == "eq" for bound in _list_bounds(source))
         total += round(project.sizes.get(source.name, 0) * (0.01 if is_one_shard else share))
     return total

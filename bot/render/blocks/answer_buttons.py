@@ -96,7 +96,7 @@ def _iter_likely_actions(answer: Answer, answer_id: int, options: ButtonOptions)
     """Yield what the reader is likely to want next, the likeliest first."""
     is_over_scan_limit = any(issue.code == "expensive" for issue in answer.issues)
     if is_over_scan_limit:
-        yield "Run it anyway", payloads.RunAnywayButton(answer_id)
+        yield "Run it anyway", payloads.RunAnywayButton(answer_id, max(issue.offered_bytes for issue in answer.issues))
     if options.schedule_id:
         yield f"Stop this {'alert' if options.is_alert else 'schedule'}", payloads.UnscheduleButton(options.schedule_id)
     if options.can_explore and not is_over_scan_limit and _may_improve_by_exploring(answer):

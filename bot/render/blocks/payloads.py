@@ -100,10 +100,20 @@ class ExploreButton(_AnswerPayload):
     action = "dig"
 
 
+@dataclass(frozen=True)
 class RunAnywayButton(_AnswerPayload):
     """Runs a query that is over the scan limit."""
 
     action = "scan"
+    agreed_bytes: int = 0
+    """The most that the answer may read, if the offer named an amount."""
+
+    def encode(self) -> str:
+        return f"{self.answer_id} {self.agreed_bytes}" if self.agreed_bytes else str(self.answer_id)
+
+    @classmethod
+    def decode(cls, value: str) -> Self:
+        return cls(*map(_parse_id, value.split(" ", 1)))
 
 
 class CsvButton(_AnswerPayload):

@@ -10,7 +10,7 @@ from data.sql.predicates import make_not_null_test
 from data.sql.quoting import make_column_ref
 from kg.build.probes import Probes
 from kg.build.row_reader import Reading
-from kg.build.samples import is_large
+from kg.build.samples import is_large, iter_samples
 from kg.schema.keys import are_machine_keys
 from kg.schema.pii import has_personal_values, is_personal
 from kg.schema.records import Link
@@ -31,6 +31,7 @@ MAX_UNEXPECTED_VALUES = 10_000
 """How many values are read beyond twice the profiled number. This is the limit for a computed attribute."""
 SAMPLED_COUNT_MARGIN = 10
 """A large table may have this many times the values that its sample suggests."""
+MAX_SAMPLED_VALUES = 500
 TOP_VALUES = 5
 MAX_LISTED_VALUES = 12
 """The writer is shown all the values of a column that has no more than this."""
@@ -58,9 +59,9 @@ class ValueIndex:
     """The values that a build read, and their synonyms."""
 
     by_source: dict[ValueSource, list[Value]] = field(default_factory=dict)
-    """A source is here in full or not at all. Unless it is carried over, a value that is not here does not exist."""
+    """Unless a source is carried over, it is here in full, so a value that is not here does not exist."""
     carried_over: list[ValueSource] = field(default_factory=list)
-    """The sources that could not be read, and have the values that an earlier build found."""
+    """The sources that could not be read in full, and have the values of an earlier build or of a sample."""
     synonyms: list[ValueSynonym] = field(default_factory=list)
     skipped: list[ValueSource] = field(default_factory=list)
     """The sources that did not fit in the budget, or could not be read in full."""
@@ -215,9 +216,23 @@ def _read_values(source: ValueSource, query: _ValueQuery, budget: int, probes: P
         return values if _are_worth_indexing(source, [str(value) for value in values]) else []
 
     reading = probes.reader.read(query.rows, fetch_values)
+    if reading is None and probes.reader.last_failure in ("bytes", "scan_limit"):
+        reading = _read_sampled_values(source, query, probes)
     if reading is None or len(reading.value) > budget:  # Cached values may have been read under a larger budget.
         return None
     return reading
+
+
+def _read_sampled_values(source: ValueSource, query: _ValueQuery, probes: Probes) -> Reading[list[Value]] | None:
+    """Read the values in a sample of a column that has few of them, but that would cost too much to read in full."""
+    if not is_large(query.table) or not 0 < query.expected_count <= MAX_SAMPLED_VALUES:
+        return None
+    value = exp.alias_(query.rows.selects[0].copy(), "sampled_value")
+    sample = next(iter_samples(query.table, [value], probes.dialect))
+    select = exp.select("sampled_value").distinct().from_(sample.subquery("sampled"))
+    result = probes.fetch(select, 2 * MAX_SAMPLED_VALUES)
+    values: list[Value] = sorted(cell for [cell] in result.rows if isinstance(cell, str)) if result else []
+    return Reading(values, is_current=False) if values and _are_worth_indexing(source, list(map(str, values))) else None
 
 
 def _build_value_list(query: _ValueQuery, row_cap: int) -> exp.Select:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from data.errors import QueryError
 from kg.schema.issues import select_errors
-from kg.sql_checks.repairs import foreign_syntax, functions, names, syntax
+from kg.sql_checks.repairs import foreign_syntax, functions, names, spelling, syntax
 from kg.sql_checks.repairs.edit import Edit, apply_edits
 from kg.sql_checks.repairs.quoted_text import TEXT_REASON, quote_stored_values
 from kg.sql_checks.validate import validate_sql
@@ -22,9 +22,12 @@ EditFinder = Callable[[str, View], Iterator[Edit]]
 # Syntax comes first, because names can be resolved only in a query that parses.
 EDIT_FINDERS: Sequence[EditFinder] = (
     foreign_syntax.replace_top,
+    syntax.remove_client_command,
     syntax.remove_stray_commas,
     syntax.correct_keywords,
     foreign_syntax.requote_misquoted_names,
+    spelling.quote_reserved_names,
+    spelling.correct_letter_case,
     names.correct_tables,
     names.correct_columns,
     functions.correct_functions,

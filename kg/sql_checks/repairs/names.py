@@ -30,7 +30,9 @@ def correct_tables(sql: str, view: View) -> Iterator[Edit]:
             schema = _quote_name(view.warehouse.default_schema, view.warehouse.dialect)
             yield _replace_identifier(table.args["db"], schema, "that is this warehouse's default schema")
         elif name := find_only_similar_name(table.name, _list_tables_of_schema(table.db, view) + cte_names):
-            replacement = _quote_name(name, view.warehouse.dialect)
+            parts = [part.name for part in table.parts[:-1] if part.meta.get("start") == table.this.meta["start"]]
+            # One pair of quotes may hold the whole path.
+            replacement = ".".join(_quote_name(part, view.warehouse.dialect) for part in [*parts, name])
             yield _replace_identifier(table.this, replacement, "the only table with so close a name")
 
 

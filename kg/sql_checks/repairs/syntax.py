@@ -1,5 +1,6 @@
 """Repairs of stray commas and mistyped keywords."""
 
+import re
 from collections import Counter
 from collections.abc import Iterator
 
@@ -24,6 +25,12 @@ _KEYWORDS = """SELECT DISTINCT FROM WHERE GROUP ORDER HAVING LIMIT OFFSET JOIN I
 _NEVER_AFTER_A_COMMA = {"FROM", "WHERE", "GROUP BY", "ORDER BY", "HAVING", "LIMIT", "UNION", ")", ",", ";"}
 _BEFORE_A_LIST = (TokenType.IN, TokenType.OVER, TokenType.USING)
 _BAD_NAME_CODES = {"unknown_table", "unknown_column", "unknown_alias", "unknown_function", "ambiguous_column"}
+
+
+def remove_client_command(sql: str, view: View) -> Iterator[Edit]:
+    r"""Yield an edit for a final `\G` or `\g`, with which a command-line client ends a statement."""
+    if command := re.search(r"\s*\\[gG];?\s*$", sql):
+        yield Edit(command.start(), command.end(), "", f"`{command[0].strip()}`, which is for a command-line client")
 
 
 def remove_stray_commas(sql: str, view: View) -> Iterator[Edit]:

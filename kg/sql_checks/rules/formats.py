@@ -30,6 +30,19 @@ _DATE_FUNCTIONS = (*_TEXT_FUNCTIONS, "JULIANDAY", "UNIXEPOCH")
 _Arithmetic = exp.Add | exp.Sub | exp.Mul | exp.Div
 
 
+def check_shard_suffix(select: SelectInspection) -> Iterator[Issue]:
+    """Warn of a date with dashes that is compared with the suffix of a wildcard table's shards, which has none."""
+    for comparison in find_comparisons(select):
+        column = select.resolve_column(comparison.subject)
+        is_suffix = column and column.table.wildcard and column.name == column.table.wildcard.suffix_column
+        if is_suffix and comparison.literal and "-" in comparison.literal.name:
+            yield make_warning(
+                "wrong_format",
+                f"{column} is text like 20240305, so {select.quote(comparison.condition)} keeps the wrong shards. "
+                "Write the date without dashes.",
+            )
+
+
 def check_wrong_format(select: SelectInspection) -> Iterator[Issue]:
     """Warn of a comparison of different types or formats, which an engine with dynamic typing does not refuse."""
     if not select.query.dialect.has_dynamic_typing:

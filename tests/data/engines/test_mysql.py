@@ -14,7 +14,7 @@ from bot.app.settings import Settings
 from data.engines import open_engine
 from data.engines.deadline import Deadline
 from data.errors import QueryError, QueryTimeout, SetupError, WarehouseUnreachable
-from data.policy import Policy
+from data.policy import Grant, Policy
 from data.warehouse import Warehouse
 from kg.schema.tables import classify_column
 from kg.sql_checks.review import review_sql
@@ -33,8 +33,17 @@ INSERT INTO visits VALUES
 CREATE VIEW towns AS SELECT town FROM visits;
 """
 MODEL = """
-entities: [{name: visits, table: visits, time: seen_at, attributes: [{name: seen_at, type: time}, {name: town}]}]
-metrics: [{name: footfall, entity: visits, sql: COUNT(*)}]
+entities:
+  - {name: visits, table: visits, time: seen_at, attributes: [{name: seen_at, type: time}, {name: town}]}
+  - name: parcels
+    table: order
+    time: sent
+    attributes: [{name: sent, type: time}, {name: kg, type: number}, {name: total, type: number}, {name: group}]
+metrics:
+  - {name: footfall, entity: visits, sql: COUNT(*)}
+  - {name: dispatches, entity: parcels, sql: COUNT(sent)}
+  - {name: volume, entity: parcels, sql: COUNT(*)}
+  - {name: heaviest, entity: parcels, sql: MAX(kg)}
 """
 VAST = "digits a, digits b, digits c, digits d, digits e"
 
@@ -55,6 +64,10 @@ def url(server, tmp_path_factory):
         "old CHAR(4) CHARSET latin1, never DATE)",
         "SET sql_mode = ''",
         "INSERT INTO kinds VALUES (1, 2024, 'Small', 'a,b', '-30:05:09', 'abc', 'é', '0000-00-00')",
+        "CREATE TABLE `order` (id INT, `group` CHAR(3), total INT, kg FLOAT, rank_ ENUM('3', '1'), "
+        "sent TIMESTAMP NULL)",
+        "INSERT INTO `order` VALUES (1, 'a', 10, 0.1, '3', '2024-01-05'), (2, 'a', 20, 0.7, '1', 0), "
+        "(3, 'b', 10, 1234567, '1', '2024-07-05')",
         "CREATE FUNCTION wipe() RETURNS INT MODIFIES SQL DATA BEGIN DELETE FROM digits; RETURN 1; END",
     )
     return url
@@ -201,9 +214,17 @@ def service(url, tmp_path_factory):
         ("footfall by month", [["2024-01", 2], ["2024-07", 3]]),
         ("footfall in July 2024", [[3]]),
         ("footfall before 2050", [[5]]),
+        ("list visits on 2024-07-01", [["2024-07-01 12:00:00", "Köln"], ["2024-07-01 00:30:00", "Pena"]]),
+        ("dispatches", [[2]]),
+        ("volume before March 2024", [[1]]),
+        ("volume by year", [["2024", 2], [None, 1]]),
+        ("volume where kg is over 0.1", [[2]]),
+        ("volume where kg is at least 0.7", [[2]]),
+        ("heaviest", [[1234567]]),
+        ("dispatches by group as a share of the total", [["a", 1, 0.5], ["b", 1, 0.5]]),
     ],
 )
-def test_governed_answers_follow_neither_the_collation_nor_todays_offset(service, question, rows):
+def test_governed_answers_are_those_of_any_other_engine(service, question, rows):
     answer = service.answer(Question(question))
     assert (answer.result.rows, [issue for issue in answer.issues if issue.code == "engine_warning"]) == (rows, [])
 
@@ -214,13 +235,41 @@ def test_governed_answers_follow_neither_the_collation_nor_todays_offset(service
         ("SELECT sum(fee) FROM visits", ["total_of_text"]),
         ("SELECT town, max(id) FROM visits", ["ungrouped_column"]),
         ("SELECT id FROM visits WHERE town = 'köln'", []),
+        ("SELECT id FROM visits WHERE seen_at < curdate() - 90", ["date_arithmetic"]),
+        ("SELECT max(seen_at) - min(seen_at) FROM visits", ["date_arithmetic"]),
+        ("SELECT id - 1, year(seen_at) - 1 FROM visits WHERE seen_at < now() - INTERVAL 90 DAY", []),
+        ("SELECT convert_tz(seen_at, 'UTC', 'Europe/Berlin') FROM visits", ["converted_twice"]),
+        ("SELECT convert_tz(seen_at, 'Europe/Berlin', 'UTC') FROM visits", []),
+        ("SELECT id FROM `order` WHERE rank_ = 1", ["wrong_format"]),
+        ("SELECT id FROM `order` WHERE sent IS NOT NULL", ["zero_date"]),
+        ("SELECT id FROM `order` WHERE sent >= '2024-01-06' AND sent < '2024-08-01'", []),
         ("""SELECT id FROM visits WHERE "town" = 'Pena'""", ["syntax"]),
         ("""SELECT "town" AS label, id FROM visits WHERE town = "Pena" """, []),
     ],
 )
 def test_what_the_server_would_accept_in_silence_is_pointed_out(service, monkeypatch, sql, codes):
     monkeypatch.setattr(context, "PROBE_SECONDS", 60)
-    assert [issue.code for issue in review_sql(sql, service.open_view(), service.calendar())] == codes
+    found = [issue.code for issue in review_sql(sql, service.open_view(), service.calendar())]
+    assert [code for code in found if code not in ("empty_result", "stale_table")] == codes
+
+
+@pytest.mark.parametrize(
+    ("typed", "repaired"),
+    [
+        ("select count(*) from Visits", "select count(*) from visits"),
+        ("select V.id from visits v", "select v.id from visits v"),
+        ('select id from "order"', "select id from `order`"),
+        ("select group, count(*) from order group by group", "select `group`, count(*) from `order` group by `group`"),
+        ("select id from visits\\G", "select id from visits"),
+    ],
+)
+def test_common_errors_are_repaired(service, typed, repaired):
+    assert service.answer(Question(typed, intent="fix")).sql == repaired
+
+
+def test_a_policys_subquery_brings_no_warning_about_zones(service):
+    view = service.knowledge_base.open_view(Policy.from_grants(Grant(hidden=("fee",))))
+    assert view.run(service.answer(Question("footfall by month in 2024")).sql).warnings == ()
 
 
 def test_only_the_urls_database_is_in_scope(service):
@@ -230,6 +279,6 @@ def test_only_the_urls_database_is_in_scope(service):
 
 
 def test_a_metric_that_sums_text_is_refused(service, tmp_path):
-    model = MODEL.replace("COUNT(*)}]", "COUNT(*)}, {name: takings, entity: visits, sql: SUM(fee)}]")
+    model = MODEL + "  - {name: takings, entity: visits, sql: SUM(fee)}"
     with pytest.raises(SetupError, match="`fee` holds a value of another type"):
         service.knowledge_base.import_files([store.write(tmp_path, model)])

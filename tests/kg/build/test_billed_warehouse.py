@@ -14,6 +14,9 @@ from data.errors import QueryError, format_gigabytes
 from data.policy import Grant, Policy
 from data.warehouse import Warehouse
 from kg.build import measure_table, samples
+from kg.importers.dbt_filters import FilterTranslator
+from kg.search.values import find_exact_matches
+from kg.sql_checks.repairs import repair_without_llm
 from kg.sql_checks.review import review_sql
 from kg.sql_checks.rules import context
 from tests.fixtures import servers, store
@@ -27,6 +30,7 @@ CREATE TABLE rides (id INTEGER, city_id INTEGER, day DATE, fare INTEGER);
 INSERT INTO rides VALUES (1, 1, '2024-01-07', 10), (2, 1, '2024-01-08', 20), (3, 2, '2024-02-01', 40), (4, 2, NULL, 80);
 CREATE TABLE hits_20240101 (page TEXT, ip TEXT); INSERT INTO hits_20240101 VALUES ('home', 'hidden-1');
 CREATE TABLE hits_20240102 (page TEXT, ip TEXT); INSERT INTO hits_20240102 VALUES ('home', 'b'), ('help', 'c');
+CREATE TABLE hits_intraday_20240103 (page TEXT, ip TEXT); INSERT INTO hits_intraday_20240103 VALUES ('home', 'd');
 """
 CARTS = """CREATE TABLE public.carts (
     id INT64, total INT64, buyer STRUCT<tier STRING, home STRUCT<town STRING>>, card STRUCT<kind STRING, pin STRING>,
@@ -105,10 +109,10 @@ def test_the_writer_is_told_of_partitions_shards_and_fields(service):
     carts = format_schema(view.find_table("carts"), view)
     assert "buyer.home.town STRING," in carts
     assert "items.sku STRING IN ARRAY items" in carts
-    assert service.answer(Question("which table has hits?", intent="find")).tables[0].name == "hits_*"
+    assert service.answer(Question("which table has hits?", intent="find")).tables[0] == "hits_*"
 
 
-def test_a_total_that_an_array_repeats_is_a_warning(service, monkeypatch):
+def test_an_array_that_repeats_a_total_and_a_suffix_with_dashes_are_warnings(service, monkeypatch):
     monkeypatch.setattr(context, "PROBE_SECONDS", 60)
 
     def list_codes(sql):
@@ -116,17 +120,29 @@ def test_a_total_that_an_array_repeats_is_a_warning(service, monkeypatch):
 
     assert list_codes("SELECT sum(c.total) FROM carts c, UNNEST(c.items) item") == ["inflated_total"]
     assert list_codes("SELECT sum(item.units) FROM carts c, UNNEST(c.items) item") == []
+    assert list_codes("SELECT page FROM `hits_*` WHERE _TABLE_SUFFIX >= '2024-01-02'") == ["wrong_format"]
+
+
+def test_a_table_is_repaired_inside_its_quotes(service):
+    assert repair_without_llm("SELECT 1 FROM `public.cartz`", service.open_view()).sql == "SELECT 1 FROM public.carts"
+
+
+def test_a_dbt_filter_may_name_a_nested_field(service):
+    dimension = {"name": "tier", "type": "categorical", "expr": "buyer.tier"}
+    models = [{"name": "carts", "entities": [{"name": "cart", "type": "primary"}], "dimensions": [dimension]}]
+    gold = {"filter": {"where_filters": [{"where_sql_template": "{{ Dimension('cart__tier') }} = 'gold'"}]}}
+    assert FilterTranslator(models, service.dialect).translate(gold) == ["cart.carts.buyer.tier = 'gold'"]
 
 
 def test_a_policy_holds_inside_structs_and_wildcards(service):
     view = service.knowledge_base.open_view(Policy.from_grants(Grant(hidden=("pin", "hits_20240101.ip"))))
     for source in ("carts", "`public.carts`", "`hits_*`", "public.hits_*", "`hits_2024*` h"):
         rows = view.run(f"SELECT * FROM {source}").rows
-        assert rows
+        assert len(rows[0]) == (4 if "carts" in source else 1)
         assert "hidden" not in str(rows), source
     assert "card" not in format_schema(view.find_table("carts"), view)
 
-    view = service.knowledge_base.open_view(Policy.from_grants(Grant(tables=("public.hits_[!2]*", "*.hits_*02"))))
+    view = service.knowledge_base.open_view(Policy.from_grants(Grant(tables=("public.hits_[!2i]*", "*.hits_*02"))))
     assert view.list_table_names() == ["hits_20240102"]
     with pytest.raises(QueryError, match="no table"):
         view.run("SELECT * FROM `hits_*`")
@@ -151,13 +167,14 @@ def test_a_build_keeps_within_its_bytes_and_leaves_the_rest_unknown(tmp_path, mo
         assert view.find_table("carts").profiles == {}
         sampled = view.find_table("hits_*").profiles["page"]
         assert (sampled.estimated_fill, sampled.distinct, sampled.values) == (1, None, [])
+        assert [match.values for match in find_exact_matches("help", view)] == [("help",)]
         assert service.answer(Question("how many rides?")).status != "answered"
 
 
 def test_with_no_bytes_a_build_reads_only_metadata(tmp_path):
     url, project = create(tmp_path)
     with closing(Service(Settings(warehouse=url, home=tmp_path, build_scan_gb=0, **servers.PATIENCE))) as service:
-        assert service.build().summary.startswith("tables: 6")
+        assert service.build().summary.startswith("tables: 7")
     assert project.billed == []
 
 

@@ -5,10 +5,14 @@ import json
 import pytest
 
 from agents.core.question import Question
+from data.dialects import DIALECTS
 from data.policy import Grant, Policy
+from kg.importers.dbt_filters import UnsupportedMetric
+from kg.importers.dbt_measures import convert_aggregate
 from kg.metric_questions.omitted_metrics import explain_omitted_metric
 from tests.fakes.messages_api import say
 from tests.fakes.replies import written
+from tests.fixtures import servers
 
 SCRIPT = """
 CREATE TABLE visits (id INTEGER PRIMARY KEY, seen_at TIMESTAMP, kind TEXT, spend INTEGER);
@@ -50,10 +54,13 @@ def make_derived(name, formula, *inputs):
 
 
 @pytest.fixture
-def load(serve, tmp_path):
+def load(tmp_path, request):
     def import_metrics(*metrics, engine="sqlite", models=()):
-        service = serve(SCRIPT, engine)
-        manifest = {"semantic_models": [make_model(), *models], "metrics": [*metrics, make_metric("spend")]}
+        service = servers.open_service(engine, tmp_path, SCRIPT)
+        request.addfinalizer(service.close)
+        own_model = make_model()
+        own_model["node_relation"]["schema_name"] = service.connect().default_schema
+        manifest = {"semantic_models": [own_model, *models], "metrics": [*metrics, make_metric("spend")]}
         (tmp_path / "semantic_manifest.json").write_text(json.dumps(manifest))
         service.knowledge_base.import_files([tmp_path / "semantic_manifest.json"])
         return service
@@ -84,7 +91,7 @@ TIME_FILTERS = {
 }
 
 
-@pytest.mark.parametrize("engine", ["sqlite", "duckdb"])
+@pytest.mark.parametrize("engine", ["sqlite", "duckdb", "mysql", "bigquery"])
 def test_time_filters_keep_the_same_rows_on_each_engine(load, engine):
     names = {template: f"slice_{number}" for number, template in enumerate(TIME_FILTERS)}
     service = load(
@@ -94,6 +101,12 @@ def test_time_filters_keep_the_same_rows_on_each_engine(load, engine):
     assert {
         template: answer.result and answer.result.rows[0][0] for template, answer in answers.items()
     } == TIME_FILTERS
+
+
+@pytest.mark.parametrize("engine", ["trino", "mysql", "bigquery"])
+def test_no_estimate_stands_in_for_a_percentile(engine):
+    with pytest.raises(UnsupportedMetric, match="no aggregate for an exact percentile"):
+        convert_aggregate({"agg": "percentile", "name": "spend", "agg_params": {"percentile": 0.9}}, DIALECTS[engine])
 
 
 LEFT_OUT = [

@@ -1,0 +1,45 @@
+"""Adds up what the statements of one answer are billed, on a warehouse that bills scans."""
+
+import math
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from data.errors import AnswerTooExpensive
+from data.results import Bill
+
+HEADROOM_FACTOR = 4
+"""An answer that needs several queries is offered this many times what it has needed so far."""
+
+
+class AnswerBill:
+    """The statements of one answer stay within the scan limit together, or within what the asker agreed to."""
+
+    def __init__(self) -> None:
+        self.agreed_bytes = 0
+        """What the asker was told that the answer may read, when they had it run anyway."""
+        self._billed_bytes = 0
+        self._lock = threading.Lock()
+
+    @contextmanager
+    def charge(self, bill: Bill, estimate: int, scan_limit: float, *, may_scan: bool) -> Iterator[None]:
+        """Limit one statement's bill to what is left, and add it to the total. Raises `AnswerTooExpensive`."""
+        if math.isinf(scan_limit) or (may_scan and not self.agreed_bytes):  # The asker agreed to any amount.
+            yield
+            return
+        with self._lock:
+            bytes_left = max(scan_limit, self.agreed_bytes) - self._billed_bytes
+            if estimate > bytes_left:
+                raise self._make_error(estimate, scan_limit)
+            bill.max_bytes = min(bill.max_bytes, bytes_left)
+            self._billed_bytes += estimate  # Other statements may start while it runs.
+        try:
+            yield
+        finally:
+            with self._lock:
+                self._billed_bytes += bill.billed_bytes - estimate
+
+    def _make_error(self, estimate: int, scan_limit: float) -> AnswerTooExpensive:
+        needed = self._billed_bytes + estimate
+        offer = HEADROOM_FACTOR * needed if self._billed_bytes else needed + scan_limit
+        return AnswerTooExpensive(needed, max(scan_limit, self.agreed_bytes), round(offer))
