@@ -18,11 +18,15 @@ class AnswerBill:
     def __init__(self) -> None:
         self.agreed_bytes = 0
         """What the asker was told that the answer may read, when they had it run anyway."""
+        self.refusal: AnswerTooExpensive | None = None
+        """The largest offer for a statement that the answer needed, and that was not run."""
         self._billed_bytes = 0
         self._lock = threading.Lock()
 
     @contextmanager
-    def charge(self, bill: Bill, estimate: int, scan_limit: float, *, may_scan: bool) -> Iterator[None]:
+    def charge(
+        self, bill: Bill, estimate: int, scan_limit: float, *, may_scan: bool, is_needed: bool
+    ) -> Iterator[None]:
         """Limit one statement's bill to what is left, and add it to the total. Raises `AnswerTooExpensive`."""
         if math.isinf(scan_limit) or (may_scan and not self.agreed_bytes):  # The asker agreed to any amount.
             yield
@@ -30,7 +34,10 @@ class AnswerBill:
         with self._lock:
             bytes_left = max(scan_limit, self.agreed_bytes) - self._billed_bytes
             if estimate > bytes_left:
-                raise self._make_error(estimate, scan_limit)
+                error = self._make_error(estimate, scan_limit)
+                if is_needed and not (self.refusal and self.refusal.offered_bytes > error.offered_bytes):
+                    self.refusal = error
+                raise error
             bill.max_bytes = min(bill.max_bytes, bytes_left)
             self._billed_bytes += estimate  # Other statements may start while it runs.
         try:

@@ -48,6 +48,7 @@ class AnswerTooExpensive(TooExpensive):
             f"{format_gigabytes(offered_bytes)} GB.",
             "expensive",
         )
+        self.needed_bytes = needed_bytes
         self.offered_bytes = offered_bytes
 
 

@@ -139,13 +139,16 @@ class Warehouse:
         seconds = min(seconds, self._limits.seconds)
         authorized_sql = self._authorize(sql, policy, context)
 
+        is_needed = bill is None  # A statement with a budget of its own is one that the answer can do without.
         bill = bill or Bill()
         if not may_scan:
             bill.max_bytes = min(bill.max_bytes, self.scan_limit)
         estimated_bytes = self._engine.estimate(authorized_sql, seconds) if self.scan_limit < math.inf else None
         charge: AbstractContextManager[None] = nullcontext()
         if context.answer_bill and self.dialect.bills_scans:
-            charge = context.answer_bill.charge(bill, estimated_bytes or 0, self.scan_limit, may_scan=may_scan)
+            charge = context.answer_bill.charge(
+                bill, estimated_bytes or 0, self.scan_limit, may_scan=may_scan, is_needed=is_needed
+            )
         with charge:
             if estimated_bytes is not None and estimated_bytes > bill.max_bytes:
                 raise TooExpensive(estimated_bytes, bill.max_bytes)

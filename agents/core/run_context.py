@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from agents.llm.budget import Budget, BudgetedLLM
+from data.errors import AnswerTooExpensive
 from kg.semantic.conformance.features import Feature
 from kg.semantic.query import WarehouseDiffers
 from kg.text.periods import MONTHS, WEEKDAYS, Calendar
@@ -47,6 +48,12 @@ class RunContext(BudgetedLLM):
         if calendar.year_start > 1:
             sentences.append(f"Quarters and years are fiscal, from 1 {MONTHS[calendar.year_start - 1].title()}.")
         return " ".join(sentences)
+
+    @property
+    def cost_refusal(self) -> AnswerTooExpensive | None:
+        """The offer to run what this answer had to leave out for its cost, if it left out anything."""
+        answer_bill = self.view.query_context.answer_bill
+        return answer_bill.refusal if answer_bill else None
 
     def require_conformance(self, features: Iterable[Feature]) -> None:
         """Raise `WarehouseDiffers` as the view does, and keep the reason, so that the answer shows it in any case."""

@@ -163,7 +163,7 @@ def _break_down(turn: Observation, series: AlertSeries, run: RunContext) -> Sect
         answer = answer_change_question(ChangeQuestion("", ParsedQuery(rule.query.model_copy(update=changes)), 0), run)
     except Unanswerable:
         return None
-    if not answer.query or not answer.query.is_change_analysis:
+    if not answer.query or not answer.result or not answer.query.is_change_analysis:
         return None
     if not _moves_with(rule.trigger.direction, answer.query):
         return None

@@ -10,7 +10,7 @@ from sqlglot import exp
 from agents.core.run_context import RunContext
 from agents.results.periods import format_day, parse_first_day
 from agents.watch.detector import MIN_HISTORY_DAYS, judge_days
-from data.errors import QueryError, QueryTimeout
+from data.errors import AnswerTooExpensive, QueryError, QueryTimeout
 from data.results import Cell
 from kg.semantic.conformance.features import FeatureRecorder
 from kg.semantic.join_builder import JoinBuilder
@@ -90,6 +90,8 @@ def _probe(source: MeasureSource, period: Period, run: RunContext, *, by_day: bo
     run.require_conformance(recorder.list_features(select))
     try:
         result = run.view.run(select.sql(model.dialect.name), period.count_units("day") + 1, may_scan=run.may_scan)
+    except AnswerTooExpensive as error:  # The answer makes the offer once, at its end.
+        raise Unanswerable("I could not check how far the data is loaded, as that would read too much.") from error
     except (QueryError, QueryTimeout) as error:
         raise Unanswerable(f"I could not check how far the data is loaded. {error}") from error
     if result.truncated:

@@ -17,6 +17,7 @@ from kg.metric_questions.change_questions import ChangeQuestion, format_change_q
 from kg.metric_questions.date_coverage import PARTLY_COVERED
 from kg.metric_questions.suggest_dimensions import suggest_dimensions
 from kg.metric_questions.trust import require_unambiguous, uses_inferred_elements
+from kg.schema.issues import Issue
 from kg.semantic.columns import find_group_keys, find_metric_columns
 from kg.semantic.compiler import compile_query
 from kg.semantic.measures import find_divisor
@@ -66,7 +67,11 @@ def answer_change_question(question: ChangeQuestion, run: RunContext) -> Answer:
     parsed = replace(question.parsed, metric_query=total_query, remarks=(*question.parsed.remarks, *remarks))
     comparison = answer_metric_query(question.text, parsed, run)
     totals = comparison.query
+    to_rerun = total_query.model_copy(update={"dimensions": asked.dimensions})
     if not totals or not totals.result:
+        if totals:  # "Run it anyway" is then for the whole analysis.
+            totals.metric_query = to_rerun
+            totals.is_change_analysis = True
         return comparison
     [positions] = find_metric_columns(totals.columns).values()
     total = read_change(totals.result.rows[0], positions)
@@ -79,7 +84,12 @@ def answer_change_question(question: ChangeQuestion, run: RunContext) -> Answer:
     breakdowns = _list_breakdowns(total_query, total, asked.dimensions, run)
     if breakdowns:
         return _answer_with_breakdowns(question, comparison, totals, total, breakdowns, run)
-    remark = "I cannot split that change: its parts would not add up to it by any dimension that I tried."
+    if refusal := run.cost_refusal:
+        offer = Issue("error", refusal.code, str(refusal), offered_bytes=refusal.offered_bytes)
+        query = QueryResult(metric_query=to_rerun, is_change_analysis=True, issues=[offer])
+        text = f"{comparison.summary}. I have not split that change yet. {refusal}"
+        return replace(Answer.from_query("clarify", text, query), question=comparison.question)
+    remark = "I cannot split that change: I found no dimension by which its parts add up to it."
     answer = Answer.from_query("answered", f"{comparison.summary}. {remark}", totals)
     return replace(answer, question=comparison.question, definitions=comparison.definitions)
 

@@ -12,7 +12,7 @@ from agents.watch.alert_series import fetch_alert_series
 from agents.watch.parse_alert import refresh_rule
 from bot.app.access import IdentityUnavailable, NotAllowed, Principal
 from bot.app.service import Service
-from bot.conversation.alerts import open_alert_run
+from bot.conversation.alerts import AlertTooExpensive, open_alert_run
 from bot.conversation.notices import describe_error
 from bot.conversation.transport import TransientPostError, Transport
 from bot.store.alerts import Alert, AlertState
@@ -134,7 +134,7 @@ def _find_news(rule: AlertRule, state: AlertState, job: Job, run: RunContext) ->
 
 def _note_failure(error: Exception, alert: Alert, state: AlertState) -> AlertNews:
     """Count a failed check, and tell the owner once if it will not pass or has not."""
-    is_lasting = isinstance(error, _CannotRun | WarehouseDiffers)
+    is_lasting = isinstance(error, _CannotRun | WarehouseDiffers | AlertTooExpensive)
     reason = str(error) if is_lasting else describe_error(error)
     log.warning("An alert could not be checked: %s", reason)
     state.failed_checks = MAX_RETRIES + 1 if is_lasting else state.failed_checks + 1

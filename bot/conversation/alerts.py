@@ -26,6 +26,7 @@ from bot.store.answers import AnswerStore, StoredAnswer
 from bot.store.jobs import Job
 from bot.store.schedules import Recurrence, Schedule
 from bot.store.tasks import Overheard
+from data.errors import AskwellError, format_gigabytes
 from kg.semantic.query import MetricQuery, Unanswerable
 from kg.taught.matching import VerifiedQueries
 
@@ -38,13 +39,28 @@ _SENT_PRIVATELY = "That may use data that is not open to this channel, so I sent
 _CHECK_TIME = re.compile(r",? (?:and )?check(?:ed|ing)?(?: it)?(?: daily| every day)? (?P<time>at [\w:. ]+)$", re.I)
 
 
+class AlertTooExpensive(Unanswerable):
+    """Each check of an alert would be billed for more than the scan limit."""
+
+    def __init__(self, needed_bytes: float) -> None:
+        super().__init__(
+            f"Each check would read {format_gigabytes(needed_bytes)} GB or more, and an alert never goes over "
+            "ASKWELL_SCAN_LIMIT_GB. Use a metric on a smaller or partitioned table, or raise that setting."
+        )
+
+
 @contextmanager
 def open_alert_run(service: Service, principal: Principal, text: str) -> Iterator[RunContext]:
     """Yield a run without the LLM, which sees only what the principal's whole audience may. Raises `NotAllowed`."""
     if not principal.audience_scope:
         raise NotAllowed(NOT_OPEN_TO_CHANNEL)
     with service.open_run(replace(principal, scope=principal.audience_scope), text) as run:
-        yield replace(run, llm=None)
+        try:
+            yield replace(run, llm=None)
+        except AskwellError as error:
+            if run.cost_refusal:
+                raise AlertTooExpensive(run.cost_refusal.needed_bytes) from error
+            raise
 
 
 @dataclass(frozen=True)

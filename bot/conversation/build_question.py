@@ -65,8 +65,9 @@ class QuestionBuilder:
                 return replace(make_rerun_question(self._load(answer_id)), may_scan=True, agreed_bytes=agreed_bytes)
             case tasks.Corrected(answer_id):
                 return make_rerun_question(self._load(answer_id))
-            case tasks.ExportCsv(answer_id):
-                return _make_export_question(self._load(answer_id), self.service.settings.csv_rows)
+            case tasks.ExportCsv(answer_id, may_scan, agreed_bytes):
+                question = _make_export_question(self._load(answer_id), self.service.settings.csv_rows)
+                return replace(question, may_scan=may_scan, agreed_bytes=agreed_bytes)
             case tasks.RunEditedSql(answer_id, sql):
                 return _make_edited_question(self._load(answer_id), sql)
 

@@ -235,6 +235,8 @@ def _make_task(payload: ButtonPayload) -> tasks.Task | None:
             return tasks.Welcome()
         case payloads.ExploreButton(answer_id):
             return tasks.Explore(answer_id)
+        case payloads.ExportAnywayButton(answer_id, agreed_bytes):
+            return tasks.ExportCsv(answer_id, may_scan=True, agreed_bytes=agreed_bytes)
         case payloads.RunAnywayButton(answer_id, agreed_bytes):
             return tasks.RunAnyway(answer_id, agreed_bytes)
         case payloads.CsvButton(answer_id):

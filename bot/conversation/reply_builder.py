@@ -221,6 +221,7 @@ class ReplyBuilder:
             is_first_answer=is_asked_by_dm and not AnswerStore(self.service.team_db).has_answers(job.channel),
             is_private=bool(job.response_url),
             is_correction=isinstance(job.task, tasks.Corrected),
+            is_export=isinstance(job.task, tasks.ExportCsv),
             schedule_id=schedule.id if schedule else None,
             is_alert=bool(schedule and schedule.alert),
         )

@@ -51,12 +51,14 @@ def run_checks(open_service: Callable[[], Service]) -> Iterator[CheckResult]:
     checks["policies"] = _check_policies
     checks["disk"] = _check_disk
 
+    first_check_by_error: dict[str, str] = {}
     for name, check in checks.items():
         try:
             for level, message in check(service):
                 yield CheckResult(name, level, message)
         except AskwellError as error:
-            yield CheckResult(name, "error", str(error))
+            first = first_check_by_error.setdefault(str(error), name)
+            yield CheckResult(name, "error", str(error) if first == name else f"Not checked: see “{first}” above.")
 
 
 def _check_models(service: Service) -> Iterator[Finding]:

@@ -88,6 +88,8 @@ class ExportCsv:
 
     kind: ClassVar[str] = "csv"
     answer_id: int
+    may_scan: bool = False
+    agreed_bytes: int = 0
 
 
 @dataclass(frozen=True)

@@ -249,7 +249,7 @@ class MysqlEngine(ServerEngine[MysqlSession]):
     def list_write_rights(self) -> list[str]:
         rights = []
         for grant in filter(None, (_GRANT.match(text) for (text,) in self._fetch_rows("SHOW GRANTS"))):
-            privileges = re.sub(r" \(.*?\)", "", grant["privileges"]).split(", ")
+            privileges = re.split(r", ?", re.sub(r" \(.*?\)", "", grant["privileges"]))
             if others := [privilege for privilege in privileges if privilege not in _READ_PRIVILEGES]:
                 listed = ", ".join(others[:3]) + (" and more" if others[3:] else "")
                 rights.append(f"use {listed} on {grant['object']}")

@@ -14,7 +14,7 @@ from kg.schema.issues import Issue
 from kg.schema.name_resolution import NameResolver, Relation
 from kg.schema.tables import KnownTable
 from kg.sql_checks.ctes import refuse_cte_blowup
-from kg.sql_checks.misquoted_names import find_misquoted_names
+from kg.sql_checks.misquoted_names import find_misquoted_names, warn_of_quoted_names
 from kg.view import View
 
 UNKNOWN_NAME_CODES = ("unknown_table", "unknown_column")
@@ -33,7 +33,7 @@ class _BadName(NamedTuple):
 
 
 def validate_sql(sql: str, view: View) -> list[Issue]:
-    """Return a query's errors or, if it has none, a warning for each deprecated table that it reads.
+    """Return a query's errors or, if it has none, warnings of doubtful quotes and deprecated tables.
 
     The engine has the last word on names, because the graph may be a night old: a name that the graph does not know
     is reported only if the guard or the engine rejects the query too.
@@ -62,7 +62,7 @@ def validate_sql(sql: str, view: View) -> list[Issue]:
         # Engines report an unknown name only in prose. If theirs mentions one of these names, it adds nothing.
         is_already_reported = any(bad_name.name.lower() in str(error).lower() for bad_name in bad_names)
         return issues if is_already_reported else [*issues, _to_issue(error)]
-    return list(warn_of_deprecated_tables(view.find_referenced_tables(tree)))
+    return [*warn_of_quoted_names(tree, sql, view), *warn_of_deprecated_tables(view.find_referenced_tables(tree))]
 
 
 def suggest_similar_names(name: str, known_names: Iterable[str]) -> str:

@@ -29,6 +29,8 @@ class ButtonOptions:
     """It goes to a response URL, which takes no file and gives no reason for refusing a block."""
     is_correction: bool = False
     """It replaces an earlier answer in its thread."""
+    is_export: bool = False
+    """A file was asked for, and this comes in its place."""
     schedule_id: int | None = None
     """The schedule that posts the answer."""
     is_alert: bool = False
@@ -96,7 +98,8 @@ def _iter_likely_actions(answer: Answer, answer_id: int, options: ButtonOptions)
     """Yield what the reader is likely to want next, the likeliest first."""
     is_over_scan_limit = any(issue.code == "expensive" for issue in answer.issues)
     if is_over_scan_limit:
-        yield "Run it anyway", payloads.RunAnywayButton(answer_id, max(issue.offered_bytes for issue in answer.issues))
+        button = payloads.ExportAnywayButton if options.is_export else payloads.RunAnywayButton
+        yield "Run it anyway", button(answer_id, max(issue.offered_bytes for issue in answer.issues))
     if options.schedule_id:
         yield f"Stop this {'alert' if options.is_alert else 'schedule'}", payloads.UnscheduleButton(options.schedule_id)
     if options.can_explore and not is_over_scan_limit and _may_improve_by_exploring(answer):

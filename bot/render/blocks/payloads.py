@@ -116,6 +116,12 @@ class RunAnywayButton(_AnswerPayload):
         return cls(*map(_parse_id, value.split(" ", 1)))
 
 
+class ExportAnywayButton(RunAnywayButton):
+    """Runs a query that is over the scan limit, and sends its rows as a file."""
+
+    action = "scan_csv"
+
+
 class CsvButton(_AnswerPayload):
     """Sends the answer's rows as a file."""
 
@@ -282,6 +288,7 @@ ButtonPayload = (
     | WelcomeButton
     | ExploreButton
     | RunAnywayButton
+    | ExportAnywayButton
     | CsvButton
     | SqlButton
     | ExplainButton

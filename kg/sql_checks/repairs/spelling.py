@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from itertools import pairwise
 
 from sqlglot import exp
-from sqlglot.tokenizer_core import TokenType
+from sqlglot.tokenizer_core import Token, TokenType
 
 from data.sql.parsing import find_table_references, list_scopes, tokenize
 from data.sql.quoting import make_identifier
@@ -13,7 +13,19 @@ from kg.view import View
 
 _BEFORE_A_TABLE = (TokenType.FROM, TokenType.JOIN)
 _BEFORE_A_COLUMN = (TokenType.SELECT, TokenType.COMMA, TokenType.GROUP_BY, TokenType.ORDER_BY, TokenType.WHERE)
-_AFTER_A_COLUMN = (TokenType.FROM, TokenType.COMMA, TokenType.EQ, TokenType.ALIAS, TokenType.ORDER_BY, None)
+_AFTER_A_COLUMN = (
+    TokenType.FROM,
+    TokenType.COMMA,
+    TokenType.EQ,
+    TokenType.ALIAS,
+    TokenType.ORDER_BY,
+    TokenType.ASC,
+    TokenType.DESC,
+    TokenType.LIMIT,
+    TokenType.SEMICOLON,
+    None,
+)
+_COMPARISONS = (TokenType.EQ, TokenType.NEQ, TokenType.LIKE)
 
 
 def quote_reserved_names(sql: str, view: View) -> Iterator[Edit]:
@@ -27,8 +39,9 @@ def quote_reserved_names(sql: str, view: View) -> Iterator[Edit]:
         if not table:
             continue
         column_names |= {column.name.lower(): column.name for column in table.columns}
-        is_text = token.token_type == TokenType.STRING and sql[token.start] == '"'
-        if is_text or (sql[token.start].isalpha() and _is_reserved(table.name, view)):
+        if _is_in_double_quotes(token, sql):
+            yield _requote_all_names(sql, tokens, view)
+        elif sql[token.start].isalpha() and _is_reserved(table.name, view):
             yield Edit(token.start, token.end + 1, make_identifier(table.name, dialect).sql(dialect.name), reason)
     for previous, token, following in zip(tokens, tokens[1:], [*tokens[2:], None], strict=False):
         name = column_names.get(token.text.lower())
@@ -57,6 +70,29 @@ def correct_letter_case(sql: str, view: View) -> Iterator[Edit]:
             end = typed.meta["end"] + 1
             start = sql.rindex(typed.name, typed.meta["start"], end + 1)
             yield Edit(start, start + len(name), name, f"letter case matters in a table's name on {dialect.title}")
+
+
+def _requote_all_names(sql: str, tokens: list[Token], view: View) -> Edit:
+    """Requote a query whose table is in double quotes. All else in them is a name too, except a compared value."""
+    dialect = view.warehouse.dialect
+    requoted = sql
+    for position in reversed(range(1, len(tokens))):
+        token = tokens[position]
+        if _is_in_double_quotes(token, sql) and not _is_compared_value(position, tokens):
+            name = make_identifier(token.text, dialect).sql(dialect.name)
+            requoted = requoted[: token.start] + name + requoted[token.end + 1 :]
+    return Edit(0, len(sql), requoted, f"{dialect.title} reads those as text", "No double quotes around names")
+
+
+def _is_in_double_quotes(token: Token, sql: str) -> bool:
+    return token.token_type == TokenType.STRING and sql[token.start] == '"'
+
+
+def _is_compared_value(position: int, tokens: list[Token]) -> bool:
+    """Return whether a token follows `name =`, where the name is in no quotes, as in `status = "paid"`."""
+    name, operator = tokens[max(position - 2, 0)], tokens[position - 1]
+    is_qualifier = any(token.token_type == TokenType.DOT for token in tokens[position + 1 : position + 2])
+    return name.token_type == TokenType.VAR and operator.token_type in _COMPARISONS and not is_qualifier
 
 
 def _is_reserved(name: str, view: View) -> bool:
