@@ -34,7 +34,7 @@ class Driver:
     default_variables: tuple[str, ...] = ()
     """The environment variables from which the library takes what a URL leaves out."""
     login_options: tuple[str, ...] = ()
-    """The options that say who signs in when a URL names no user."""
+    """Further options that say who signs in, or where."""
 
 
 DRIVERS = (
@@ -52,8 +52,10 @@ DRIVERS = (
         "data.engines.snowflake:SnowflakeEngine",
         login_options=("oauth_client_id", "oauth_scope", "workload_identity_impersonation_path"),
     ),
-    Driver("mysql", "data.engines.mysql:MysqlEngine", other_schemes=("mariadb",)),
-    Driver("bigquery", "data.engines.bigquery:BigqueryEngine", login_options=("credentials_path",)),
+    Driver("mysql", "data.engines.mysql:MysqlEngine", other_schemes=("mariadb",), login_options=("unix_socket",)),
+    Driver(
+        "bigquery", "data.engines.bigquery:BigqueryEngine", login_options=("credentials_path", "credentials_base64")
+    ),
 )
 
 

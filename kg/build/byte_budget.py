@@ -21,21 +21,27 @@ class ByteBudget:
         self.total_bytes = total_bytes
         self.billed_bytes = 0
         self._bytes_left = total_bytes
-        self._lock = threading.Lock()
+        self._open_bills = 0
+        self._changed = threading.Condition()
 
     @contextmanager
     def open_bill(self) -> Iterator[Bill]:
-        """Yield the bill for one query, and then charge it."""
-        with self._lock:
-            allowance = max(min(self._bytes_left, QUERY_SHARE * self.total_bytes), 0)
+        """Yield the bill for one query, and then charge it. This waits while others hold the bytes that it may need."""
+        usual_allowance = QUERY_SHARE * self.total_bytes
+        with self._changed:
+            self._changed.wait_for(lambda: self._bytes_left >= usual_allowance or not self._open_bills)
+            allowance = max(min(self._bytes_left, usual_allowance), 0)
             self._bytes_left -= allowance
+            self._open_bills += 1
         bill = Bill(allowance)
         try:
             yield bill
         finally:
-            with self._lock:
+            with self._changed:
                 self._bytes_left += allowance - bill.billed_bytes
                 self.billed_bytes += bill.billed_bytes
+                self._open_bills -= 1
+                self._changed.notify_all()
 
     @contextmanager
     def limit(self, share: float) -> Iterator[None]:

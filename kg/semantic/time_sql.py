@@ -16,7 +16,8 @@ def build_period_conditions(
     value: exp.Expr, attribute: Attribute, period: Period, calendar: Calendar, dialect: Dialect
 ) -> list[exp.Expr]:
     """Return half-open bounds, which keep the last day whole. A bare column lets the engine prune partitions."""
-    comparable = _make_comparable(value, attribute, calendar, dialect)
+    has_bare_bounds = attribute.storage.encoding == "native" and period.start  # A zero date is before any start.
+    comparable = value if has_bare_bounds else _make_comparable(value, attribute, calendar, dialect)
     conditions: list[exp.Expr] = []
     require_whole_units(attribute, period, calendar)
     for comparison, day in ((exp.GTE, period.start), (exp.LT, period.end)):

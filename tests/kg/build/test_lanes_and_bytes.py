@@ -1,7 +1,9 @@
 import threading
+import time
+from itertools import compress
 
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from kg.build.byte_budget import ByteBudget
@@ -31,17 +33,28 @@ def test_an_error_in_a_lane_reaches_the_caller():
         Lanes(3, ScanBudget(1)).map(lambda number: 1 / number, [1, 0, 2])
 
 
-@given(st.lists(st.none() | st.integers(0, 500), max_size=60))
-def test_overlapping_queries_are_never_billed_more_than_the_budget(steps):
-    """A number starts a query that needs so many bytes, and None ends the oldest."""
-    budget = ByteBudget(1000)
-    running = []
-    for needed in [*steps, *[None] * len(steps)]:
-        if needed is not None:
-            running.append(budget.open_bill())
-            bill = running[-1].__enter__()
-            assert bill.max_bytes <= 100
+def run_side_by_side(budget, needs):
+    """Return whether each query, which needs so many bytes, could be run."""
+
+    def run(needed):
+        with budget.open_bill() as bill:
+            time.sleep(0.0005)
             bill.billed_bytes = needed if needed <= bill.max_bytes else 0
-        elif running:
-            running.pop(0).__exit__(None, None, None)
-    assert budget.billed_bytes <= 1000
+            return needed <= bill.max_bytes
+
+    return list(Lanes(8, ScanBudget(1)).map(run, needs))
+
+
+@settings(max_examples=30)
+@given(st.lists(st.integers(0, 150), min_size=20, max_size=60))
+def test_overlapping_queries_are_never_billed_more_than_the_budget(needs):
+    budget = ByteBudget(1000)
+    have_run = run_side_by_side(budget, needs)
+    assert budget.billed_bytes == sum(compress(needs, have_run)) <= 1000
+    assert max(compress(needs, have_run), default=0) <= 100
+
+
+def test_a_small_query_is_not_refused_for_what_others_have_only_set_aside():
+    budget = ByteBudget(1000)
+    with budget.limit(0.15):
+        assert all(run_side_by_side(budget, [1] * 40))
