@@ -9,7 +9,7 @@ from data.errors import SetupError
 @pytest.mark.parametrize(
     ("name", "value"),
     [
-        ("ASKWELL_WAREHOUSE", "mysql://me:hunter2@localhost/db"),
+        ("ASKWELL_WAREHOUSE", "oracle://me:hunter2@localhost/db"),
         ("ASKWELL_TIMEZONE", "Mars/Olympus"),
         ("ASKWELL_ROW_CAP", "0"),
         ("ASKWELL_REBUILD_AT", "25:00"),

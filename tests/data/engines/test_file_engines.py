@@ -148,5 +148,5 @@ def test_a_missing_or_foreign_file_is_unreachable(tmp_path, kind, content):
 
 def test_an_unknown_url_is_refused_without_its_password():
     with pytest.raises(SetupError, match="sqlite:////") as caught:
-        open_engine("mysql://me:hunter2@localhost/db", UTC)
+        open_engine("oracle://me:hunter2@localhost/db", UTC)
     assert "hunter2" not in str(caught.value)

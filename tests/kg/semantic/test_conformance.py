@@ -15,6 +15,7 @@ from data.dialects import Dialect
 from data.dialects.base import call_function
 from data.engines import open_engine
 from data.errors import QueryError, QueryTimeout, WarehouseUnreachable
+from data.sql.parsing import find_table_references
 from data.warehouse import Warehouse
 from kg.semantic.conformance.features import CHECK_PARAMETERS, Feature, list_team_features
 from kg.semantic.conformance.run import run_checks
@@ -89,7 +90,9 @@ def test_every_dialect_method_that_the_compiler_calls_has_a_check():
         (", 10) AS", ", 4) AS", {"round_number"}),
         (" NULLS LAST", "", {"null_order"}),
         ("RANK()", "DENSE_RANK()", {"ranking"}),
-        (" IS NOT DISTINCT FROM ", " = ", {"build_group_match"}),
+        ("other.label", "COALESCE(other.label, '')", {"build_group_match"}),
+        ("DISTINCT label", "DISTINCT LOWER(label)", {"to_exact_text"}),
+        ("* FROM (VALUES", "DISTINCT * FROM (VALUES", {"select_literal_rows"}),
         ('SELECT "order"', "SELECT 'order'", {"quoted_name"}),
         ("\\\\", "\\", {"special_text"}),
         ("O''Neil", "O'Neil", {"special_text"}),
@@ -126,4 +129,4 @@ def test_an_outage_is_no_difference(warehouse, monkeypatch, error):
 def test_the_checks_read_no_table(warehouse, monkeypatch):
     statements = intercept(warehouse, monkeypatch)
     check(warehouse)
-    assert not warehouse.parse(statements[0]).find(exp.Table, exp.Values)
+    assert find_table_references(warehouse.parse(statements[0])) == []

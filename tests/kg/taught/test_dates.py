@@ -63,7 +63,7 @@ def test_moving_an_edit_equals_editing_what_is_compiled_that_day(governed):
 @pytest.mark.parametrize("zone", ["Europe/London", "Australia/Adelaide"])
 @pytest.mark.parametrize("engine", ["sqlite", "duckdb"])
 def test_every_storage_moves_with_or_without_the_metric_query(engine, zone, tmp_path):
-    view = serve(engine, tmp_path, write_script(), write_model(), timezone=zone).open_view()
+    view = serve(engine, tmp_path, write_script(), write_model(engine), timezone=zone).open_view()
     seeded = random.Random(3)
     for name in [*STORAGES] * 2:
         query = MetricQuery(metrics=[f"by_{name}"], period=seeded.choice(PERIODS))
