@@ -140,7 +140,7 @@ class KnowledgeBase:
 
     def export(self, without: Collection[Path]) -> Iterator[str]:
         """Yield the text of an export, from which the files in `without` will not be restored."""
-        from kg.importers.exports import write_export
+        from kg.importers.exports.file_format import write_export
 
         return write_export(self.team_store, self.open_view(Policy()).graph.load_model_spec(), without)
 

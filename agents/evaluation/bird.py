@@ -11,7 +11,7 @@ from agents.evaluation.suite import ONE_RESULT_RULE, Case, Fetch, Judge, Verdict
 from data.dialects import Dialect
 from data.engines.sqlite import SqliteEngine
 from data.errors import SetupError
-from kg.importers.file_reader import read_records, read_text
+from kg.importers.files.reader import read_records, read_text
 from kg.text.tokens import slugify
 
 QUESTION_FILES = ("dev.json", "mini_dev_sqlite.json", "train.json")

@@ -9,7 +9,7 @@ from agents.evaluation.files import report_read_errors
 from agents.evaluation.suite import Case, Fetch, Judge, Turn
 from data.dialects import Dialect
 from data.errors import QueryError
-from kg.importers.file_reader import Record, read_records, read_text
+from kg.importers.files.reader import Record, read_records, read_text
 from kg.search.verified import list_standalone_queries
 from kg.text.hashing import digest
 from kg.view import View

@@ -8,7 +8,7 @@ from typing import TypeVar
 from pydantic import TypeAdapter, ValidationError
 
 from data.errors import SetupError
-from kg.importers.file_reader import read_text
+from kg.importers.files.reader import read_text
 
 T = TypeVar("T")
 

@@ -12,7 +12,7 @@ from agents.llm.budget import Usage
 from data.dialects import Dialect
 from data.errors import AskwellError, QueryError, QueryTimeout, SetupError
 from data.sql.parsing import find_table_references, parse
-from kg.importers.file_reader import read_text
+from kg.importers.files.reader import read_text
 
 _LINE_PREFIX = b'{"id":"'
 """How every line of an outcome log starts."""

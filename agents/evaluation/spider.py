@@ -17,7 +17,7 @@ from agents.evaluation.suite import ONE_RESULT_RULE, Case, Fetch, Judge, Verdict
 from data.dialects import Dialect
 from data.errors import QueryError, SetupError
 from data.results import Cell
-from kg.importers.file_reader import read_text
+from kg.importers.files.reader import read_text
 
 QUESTION_FILE = "spider2-snow.jsonl"
 TOLERANCE = 0.01

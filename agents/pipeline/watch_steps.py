@@ -9,14 +9,14 @@ from agents.core.run_context import RunContext
 from agents.pipeline.metric_steps import try_change_analysis
 from agents.pipeline.state import Pass, QuestionState
 from agents.router import asks_about_data, follows_own_answer, may_edit_unasked
-from agents.watch.digest import answer_digest, list_comparisons
-from agents.watch.digest_request import read_request
+from agents.watch.digest.answer import answer_digest, list_comparisons
+from agents.watch.digest.request import read_request
 from agents.watch.follow_ups import explain_unusual, read_why, reword_overview
 from agents.watch.unusual import answer_unusual
 from kg.metric_questions.change_questions import is_change_question
 from kg.semantic.query import Unanswerable
+from kg.taught.dates.question_periods import set_day
 from kg.taught.matching import VerifiedQueries
-from kg.taught.question_periods import set_day
 
 
 def give_overview(state: QuestionState) -> Answer | Pass:

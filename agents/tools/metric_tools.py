@@ -25,7 +25,7 @@ from kg.semantic.model import Dimension, get_value_source
 from kg.semantic.query import Ambiguous, MetricQuery, Unanswerable
 from kg.semantic.spec import Filter, Metric
 from kg.taught.matching import SetAside, VerifiedQueries
-from kg.taught.notes import check_notes
+from kg.taught.notes.review import check_notes
 from kg.taught.warnings import (
     report_note,
     warn_of_corrections,

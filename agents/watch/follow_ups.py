@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from agents.core.answer import Answer
 from agents.core.run_context import RunContext
-from agents.watch.digest_request import read_request
+from agents.watch.digest.request import read_request
 from agents.watch.scope import Scope, edit_scope, is_plain, split_metrics
 from agents.watch.unusual import DEFAULT_PERIOD, answer_unusual, explain_finding
 from agents.watch.unusual_questions import is_unusual_question, parse_unusual_question

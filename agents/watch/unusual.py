@@ -7,9 +7,9 @@ from datetime import date, timedelta
 from agents.core.answer import Answer, Suggestion
 from agents.core.run_context import RunContext
 from agents.results.periods import format_dates
-from agents.watch.daily_series import DailySeries, SeriesUnavailable, fetch_daily_series
-from agents.watch.detector import MIN_HISTORY_DAYS
-from agents.watch.explain_days import describe_days, explain_series, format_days, show_series
+from agents.watch.days.detector import MIN_HISTORY_DAYS
+from agents.watch.days.explain import describe_days, explain_series, format_days, show_series
+from agents.watch.days.series import DailySeries, SeriesUnavailable, fetch_daily_series
 from agents.watch.scope import Scope
 from agents.watch.unusual_questions import parse_unusual_question
 from agents.writer.figures import join_words

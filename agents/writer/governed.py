@@ -34,7 +34,7 @@ from kg.semantic.query import Ambiguous, MetricQuery, Unanswerable
 from kg.semantic.spec import Filter, Metric
 from kg.sql_checks.explain import explain_query
 from kg.store.glossary import Definition
-from kg.taught.notes import find_newer_notes
+from kg.taught.notes.review import find_newer_notes
 from kg.taught.warnings import warn_of_newer_definition
 from kg.view import View
 

@@ -22,7 +22,7 @@ from kg.sql_checks.explain import explain_query
 from kg.store.glossary import Definition
 from kg.store.sections import SavedSection
 from kg.taught.meanings import find_new_terms
-from kg.taught.notes import find_newer_notes
+from kg.taught.notes.review import find_newer_notes
 from kg.taught.term_uses import apply_current_meanings
 from kg.taught.warnings import warn_of_newer_definition
 from kg.view import View

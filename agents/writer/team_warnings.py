@@ -2,7 +2,7 @@
 
 from agents.core.answer import Answer
 from agents.core.run_context import RunContext
-from kg.taught.notes import check_notes
+from kg.taught.notes.review import check_notes
 from kg.taught.warnings import report_note, warn_of_corrections
 
 

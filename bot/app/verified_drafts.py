@@ -17,11 +17,11 @@ from kg.sql_checks.validate import validate_sql
 from kg.store.queries import Pairs, PastQuery
 from kg.store.sections import SavedSection, find_frozen_section
 from kg.store.team_db import timestamp_now
-from kg.taught.dates import UnclearPlace, require_movable
+from kg.taught.dates.question_periods import find_periods, have_same_days, is_relative
+from kg.taught.dates.relative import UnclearPlace, require_movable
 from kg.taught.matching import VerifiedQueries
 from kg.taught.meanings import read_meanings
-from kg.taught.places import check_places
-from kg.taught.question_periods import find_periods, have_same_days, is_relative
+from kg.taught.places.fill import check_places
 from kg.text.normalize import normalize_question, reads_clock, strip_courtesies, strip_marks
 from kg.text.periods import Calendar
 from kg.text.tokens import extract_terms

@@ -6,10 +6,10 @@ from datetime import timedelta
 
 from agents.core.answer import Answer
 from agents.core.run_context import RunContext
-from agents.watch.alert_answer import answer_turn, describe_lateness
-from agents.watch.alert_rule import AlertRule
-from agents.watch.alert_series import fetch_alert_series
-from agents.watch.parse_alert import refresh_rule
+from agents.watch.alerts.answer import answer_turn, describe_lateness
+from agents.watch.alerts.parse import refresh_rule
+from agents.watch.alerts.rule import AlertRule
+from agents.watch.alerts.series import fetch_alert_series
 from bot.app.access import IdentityUnavailable, NotAllowed, Principal
 from bot.app.service import Service
 from bot.conversation.alerts import AlertTooExpensive, open_alert_run

@@ -7,11 +7,11 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 
 from agents.core.run_context import RunContext
-from agents.watch.alert_answer import describe_trial, list_current_issues
-from agents.watch.alert_phrases import AlertRequest, read_alert_request
-from agents.watch.alert_rule import AlertRule
-from agents.watch.alert_series import AlertSeries, fetch_alert_series
-from agents.watch.parse_alert import AsksAboutPresent, parse_alert, refresh_rule
+from agents.watch.alerts.answer import describe_trial, list_current_issues
+from agents.watch.alerts.parse import AsksAboutPresent, parse_alert, refresh_rule
+from agents.watch.alerts.phrases import AlertRequest, read_alert_request
+from agents.watch.alerts.rule import AlertRule
+from agents.watch.alerts.series import AlertSeries, fetch_alert_series
 from bot.app.access import NotAllowed, Principal
 from bot.app.service import Service
 from bot.conversation.answer_history import AnswerHistory

@@ -5,7 +5,7 @@ from dataclasses import replace
 from agents.core.answer import Answer
 from agents.core.question import Question
 from agents.llm.budget import ProgressListener
-from agents.watch.alert_phrases import is_plain_alert_request
+from agents.watch.alerts.phrases import is_plain_alert_request
 from bot.app import json_api
 from bot.app.access import Principal
 from bot.app.service import Service

@@ -3,8 +3,8 @@
 import re
 from dataclasses import dataclass
 
-from agents.watch.alert_phrases import read_alert_request
-from agents.watch.digest_request import find_implied_period
+from agents.watch.alerts.phrases import read_alert_request
+from agents.watch.digest.request import find_implied_period
 from bot.conversation.parse_recurrence import can_only_be_schedule, names_repetition, parse_recurrence
 
 _MAX_CHARACTERS = 500

@@ -11,7 +11,7 @@ from slack_sdk.errors import SlackApiError
 
 from bot.slack.auth import read_error_code
 from data.errors import AskwellError
-from kg.importers.file_reader import decode_content
+from kg.importers.files.reader import decode_content
 
 MAX_BYTES = 50_000
 TIMEOUT_SECONDS = 10

@@ -4,7 +4,7 @@ from datetime import date
 
 from pydantic import BaseModel
 
-from agents.watch.alert_rule import AlertRule
+from agents.watch.alerts.rule import AlertRule
 
 
 class AlertState(BaseModel):

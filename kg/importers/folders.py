@@ -7,7 +7,7 @@ from pathlib import Path
 
 from data.errors import SetupError
 from kg.importers.context import ImportContext
-from kg.importers.file_reader import UnknownKind
+from kg.importers.files.reader import UnknownKind
 from kg.importers.source_reader import ParsedFile, read_source
 
 _SUFFIXES = (".csv", ".tsv", ".jsonl", ".ndjson", ".json", ".yml", ".yaml")

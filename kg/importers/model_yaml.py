@@ -8,9 +8,9 @@ from ruamel.yaml.comments import CommentedBase, CommentedMap
 from ruamel.yaml.error import YAMLError
 from ruamel.yaml.scalarbool import ScalarBoolean
 
-from kg.importers.placeholders import means_no
-from kg.importers.yaml_reader import iter_yaml_documents
-from kg.importers.yaml_writer import write_yaml
+from kg.importers.files.placeholders import means_no
+from kg.importers.files.yaml_reader import iter_yaml_documents
+from kg.importers.files.yaml_writer import write_yaml
 from kg.semantic.parts import read_parts
 from kg.semantic.spec import Entity, Filter, Metric, ModelSpec, Part, Relationship, SpecElement
 from kg.text.tokens import slugify

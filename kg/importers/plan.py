@@ -7,9 +7,9 @@ from pathlib import Path, PurePosixPath
 
 from data.errors import SetupError
 from kg.importers.changes import VerifiedTimes, apply_verified_times, collect_verified_times, have_same_rows
-from kg.importers.edit_merging import describe_dropped_edits, list_edits, merge_edits
-from kg.importers.export_contents import Export
-from kg.importers.export_edits import find_edits
+from kg.importers.exports.contents import Export
+from kg.importers.exports.edit_merging import describe_dropped_edits, list_edits, merge_edits
+from kg.importers.exports.edits import find_edits
 from kg.importers.folders import Batch
 from kg.importers.identity import SourceMatcher
 from kg.importers.source_reader import ParsedFile

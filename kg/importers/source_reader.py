@@ -5,16 +5,17 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from data.errors import SetupError
-from kg.importers import dbt_docs, dbt_projects
 from kg.importers.context import ImportContext
-from kg.importers.dbt_metrics import read_semantic_manifest
-from kg.importers.export_contents import Export
-from kg.importers.exports import read_export
-from kg.importers.file_reader import BYTES_PER_MB, UnknownKind, decode_file, parse_json
+from kg.importers.dbt import docs as dbt_docs
+from kg.importers.dbt import projects as dbt_projects
+from kg.importers.dbt.metrics import read_semantic_manifest
+from kg.importers.exports.contents import Export
+from kg.importers.exports.file_format import read_export
+from kg.importers.files.reader import BYTES_PER_MB, UnknownKind, decode_file, parse_json
+from kg.importers.files.yaml_reader import MAX_YAML_BYTES
 from kg.importers.model_yaml import VerifiedQuery, looks_like_model, read_model
-from kg.importers.ossie import is_ossie, read_ossie
+from kg.importers.ossie.convert import is_ossie, read_ossie
 from kg.importers.tabular import read_tabular
-from kg.importers.yaml_reader import MAX_YAML_BYTES
 from kg.store.sources import DBT_CATALOG, DBT_MANIFEST, DBT_SEMANTIC_MANIFEST, MODEL, Source
 
 _DBT_FILE_NAMES = ("manifest.json", "catalog.json", "semantic_manifest.json")

@@ -4,9 +4,9 @@ from collections.abc import Collection
 from typing import NamedTuple
 
 from kg.importers.context import ImportContext, describe_other_databases
-from kg.importers.file_reader import Record, UnknownKind, read_records
-from kg.importers.placeholders import YES_WORDS, is_null, means_no
-from kg.importers.timestamps import parse_times
+from kg.importers.files.placeholders import YES_WORDS, is_null, means_no
+from kg.importers.files.reader import Record, UnknownKind, read_records
+from kg.importers.files.timestamps import parse_times
 from kg.store.glossary import MAX_MEANING_LENGTH, MAX_TERM_LENGTH, make_term_key
 from kg.store.sources import RowsByTable, SourceRow, make_fact
 

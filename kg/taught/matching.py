@@ -14,10 +14,10 @@ from kg.metric_questions.to_text import query_to_text
 from kg.search.verified import is_broken, is_usable, is_visible
 from kg.semantic.query import MetricQuery, Unanswerable
 from kg.store.queries import PastQuery
-from kg.taught.dates import UnclearPlace, move_dates
+from kg.taught.dates.question_periods import set_day
+from kg.taught.dates.relative import UnclearPlace, move_dates
 from kg.taught.meanings import find_changed_terms
-from kg.taught.places import fill_places
-from kg.taught.question_periods import set_day
+from kg.taught.places.fill import fill_places
 from kg.text.normalize import MARKED_PLACE, normalize_question, reads_clock
 from kg.text.periods import Calendar
 from kg.text.tokens import extract_terms

@@ -6,7 +6,7 @@ from kg.store.glossary import Definition
 from kg.store.queries import PastQuery
 from kg.taught.corrections import find_correction
 from kg.taught.matching import SetAside
-from kg.taught.notes import Verdict
+from kg.taught.notes.review import Verdict
 from kg.view import View
 
 CORRECTED_METRIC = "corrected_metric"

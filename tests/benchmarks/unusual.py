@@ -11,7 +11,7 @@ from dataclasses import astuple, dataclass
 
 import numpy as np
 
-from agents.watch.detector import MIN_HISTORY_DAYS, judge_days
+from agents.watch.days.detector import MIN_HISTORY_DAYS, judge_days
 
 DAYS = 365
 DEVIATIONS = 4

@@ -1,6 +1,6 @@
 import pytest
 
-from agents.watch.alert_phrases import read_alert_request
+from agents.watch.alerts.phrases import read_alert_request
 
 
 @pytest.mark.parametrize(

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from agents.watch.detector import MIN_HISTORY_DAYS, judge_days
+from agents.watch.days.detector import MIN_HISTORY_DAYS, judge_days
 from tests.benchmarks import unusual
 
 DAYS = np.arange(140)

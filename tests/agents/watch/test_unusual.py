@@ -6,9 +6,9 @@ from datetime import UTC, date, datetime, timedelta
 
 import pytest
 
-from agents.watch.daily_series import fetch_daily_series
-from agents.watch.detector import judge_days
-from agents.watch.explain_days import explain_days
+from agents.watch.days.detector import judge_days
+from agents.watch.days.explain import explain_days
+from agents.watch.days.series import fetch_daily_series
 from agents.watch.unusual import answer_unusual
 from kg.semantic.query import MetricQuery
 from kg.text.periods import Calendar

@@ -14,7 +14,7 @@ from data.errors import QueryError, format_gigabytes
 from data.policy import Grant, Policy
 from data.warehouse import Warehouse
 from kg.build import measure_table, samples
-from kg.importers.dbt_filters import FilterTranslator
+from kg.importers.dbt.filters import FilterTranslator
 from kg.search.values import find_exact_matches
 from kg.sql_checks.repairs import repair_without_llm
 from kg.sql_checks.review import review_sql

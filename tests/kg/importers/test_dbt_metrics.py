@@ -7,8 +7,8 @@ import pytest
 from agents.core.question import Question
 from data.dialects import DIALECTS
 from data.policy import Grant, Policy
-from kg.importers.dbt_filters import UnsupportedMetric
-from kg.importers.dbt_measures import convert_aggregate
+from kg.importers.dbt.filters import UnsupportedMetric
+from kg.importers.dbt.measures import convert_aggregate
 from kg.metric_questions.omitted_metrics import explain_omitted_metric
 from tests.fakes.messages_api import say
 from tests.fakes.replies import written

@@ -7,8 +7,8 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 from ruamel.yaml import YAML
 
-from kg.importers.yaml_subset import _SubsetReader, read_document
-from kg.importers.yaml_writer import MAX_CODE_WIDTH, write_yaml
+from kg.importers.files.yaml_subset import _SubsetReader, read_document
+from kg.importers.files.yaml_writer import MAX_CODE_WIDTH, write_yaml
 from kg.store.queries import PastQuery
 from kg.store.team_db import timestamp_now
 from tests.kg.importers.test_sources import DOUBLED, JARGON, MEMBERS, VERIFIED

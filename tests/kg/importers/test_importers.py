@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from data.dialects import DIALECTS
 from data.errors import SetupError
 from kg.importers.context import ImportContext
-from kg.importers.file_reader import read_text
+from kg.importers.files.reader import read_text
 from kg.importers.source_reader import read_source
 
 JARGON = [{"term": "Größe", "meaning": "Size, in cm; rounded"}, {"term": "AOV", "meaning": 'The "average" order'}]

@@ -9,9 +9,9 @@ from hypothesis import strategies as st
 from bot.app.service import Service
 from bot.app.settings import Settings
 from data.errors import SetupError
-from kg.importers.file_reader import MAX_CELL_LENGTH, MAX_JSON_DEPTH, parse_json
+from kg.importers.files.reader import MAX_CELL_LENGTH, MAX_JSON_DEPTH, parse_json
+from kg.importers.files.yaml_reader import MAX_YAML_BYTES
 from kg.importers.model_yaml import read_model, write_model
-from kg.importers.yaml_reader import MAX_YAML_BYTES
 from kg.store.sources import Source, SourceStore
 
 

@@ -6,7 +6,7 @@ import pytest
 
 from agents.core.question import Question
 from data.errors import SetupError
-from kg.importers.ossie import is_ossie
+from kg.importers.ossie.convert import is_ossie
 
 SCRIPT = """
 CREATE TABLE stores (id INTEGER, store_name TEXT, state TEXT, staff INTEGER, created_at DATE);

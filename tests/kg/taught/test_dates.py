@@ -10,9 +10,9 @@ from data.dialects import DIALECTS
 from data.sql.parsing import parse
 from kg.semantic.compiler import compile_query
 from kg.semantic.query import MetricQuery, Unanswerable
-from kg.taught.dates import UnclearPlace, move_dates, require_movable
+from kg.taught.dates.merge_edit import merge_edit
+from kg.taught.dates.relative import UnclearPlace, move_dates, require_movable
 from kg.taught.editable_sql import apply_splices
-from kg.taught.merge_edit import merge_edit
 from kg.text.periods import Calendar
 from tests.kg.semantic.test_time_storage import STORAGES, serve, write_model, write_script
 

@@ -12,7 +12,7 @@ from bot.app.settings import Settings
 from kg.semantic.compiler import compile_query
 from kg.semantic.query import MetricQuery
 from kg.store.glossary import Definition
-from kg.taught.note_check import bears_on, check_note
+from kg.taught.notes.check import bears_on, check_note
 from tests.fixtures import ledger, shop
 
 SCRIPT = """

@@ -10,7 +10,7 @@ from kg.semantic.compiler import compile_query
 from kg.semantic.query import Condition, MetricQuery
 from kg.store.queries import PastQuery
 from kg.store.sections import SavedSection
-from kg.taught.places import UnclearPlace, check_places, fill_places
+from kg.taught.places.fill import UnclearPlace, check_places, fill_places
 from kg.text.periods import Calendar
 
 NOW = Calendar(datetime(2024, 4, 10, 9, tzinfo=UTC))

@@ -1,0 +1,1 @@
+"""Alerts: reading a request for one, and checking its condition."""

@@ -1,0 +1,1 @@
+"""A metric's daily figures, and which of them are unusual."""

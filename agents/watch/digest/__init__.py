@@ -1,0 +1,1 @@
+"""The digest of the key metrics."""

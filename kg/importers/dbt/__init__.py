@@ -1,0 +1,1 @@
+"""Readers for dbt's artifacts."""

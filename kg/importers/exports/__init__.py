@@ -1,0 +1,1 @@
+"""The file that `askwell export` writes, and the edits that people make to it."""

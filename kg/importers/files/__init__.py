@@ -1,0 +1,1 @@
+"""Text, CSV, JSON Lines and YAML, whatever they describe."""

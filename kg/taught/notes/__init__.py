@@ -1,0 +1,1 @@
+"""Tells whether a query follows the team's notes on its tables."""

@@ -1,0 +1,1 @@
+"""The marked places of a verified query, which can take other values."""
