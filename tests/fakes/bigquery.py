@@ -76,7 +76,7 @@ class Gateway:
         tables, views = run_script(script)
         client = self.connect(project)
         for dataset in {"public", *(table.schema for table in tables)} - {"main"}:
-            client.create_dataset(dataset)
+            client.create_dataset(dataset, retry=None)  # A broken emulator would be retried for ten minutes.
             atexit.register(client.delete_dataset, dataset, delete_contents=True, retry=None)
         for table in tables:
             self._load(table, client)
