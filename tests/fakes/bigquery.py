@@ -167,7 +167,10 @@ class Gateway:
             status, reply, _ = self._forward("POST", f"{_API}{owner}/jobs", job)
             if status == 200:
                 reply["configuration"]["query"]["query"] = sql
-                reply["statistics"]["query"]["totalBytesProcessed"] = str(_measure(estimated, project))
+                statistics = reply["statistics"]["query"]
+                statistics["totalBytesProcessed"] = str(_measure(estimated, project))
+                if not statistics.get("statementType") and isinstance(sqlglot.parse_one(sql, "bigquery"), exp.Query):
+                    statistics["statementType"] = "SELECT"  # The emulator gives a UNION no type.
             return status, reply, {}
         if sql not in project.dry_runs or not settings.get("labels") or not int(query.get("maximumBytesBilled", 0)):
             return _refuse(401, "A job needs a dry run, a label and a limit on the bytes billed.")

@@ -147,8 +147,10 @@ def test_a_query_that_depends_on_something_hidden_is_refused(run, sql):
 
 def test_ordinary_queries_mean_the_same_under_a_policy(run):
     for sql in [*ORDINARY, OWN_FORMS[run.engine]]:
-        if run.engine == "bigquery" and "{schema}.staff." in sql:  # A column's name cannot begin with a dataset.
-            continue
+        if run.engine == "bigquery":
+            if "{schema}.staff." in sql:  # A column's name cannot begin with a dataset.
+                continue
+            sql = sql.replace("it''s", r"it\'s").replace("UNION SELECT", "UNION DISTINCT SELECT")
         assert run(sql).rows == run(sql, Policy()).rows != [], sql
 
 
