@@ -1,6 +1,5 @@
 """Adds up what the statements of one answer are billed, on a warehouse that bills scans."""
 
-import math
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -20,7 +19,7 @@ class AnswerBill:
         """What the asker was told that the answer may read, when they had it run anyway."""
         self.refusal: AnswerTooExpensive | None = None
         """The largest offer for a statement that the answer needed, and that was not run."""
-        self._billed_bytes = 0
+        self.billed_bytes = 0
         self._lock = threading.Lock()
 
     @contextmanager
@@ -28,25 +27,25 @@ class AnswerBill:
         self, bill: Bill, estimate: int, scan_limit: float, *, may_scan: bool, is_needed: bool
     ) -> Iterator[None]:
         """Limit one statement's bill to what is left, and add it to the total. Raises `AnswerTooExpensive`."""
-        if math.isinf(scan_limit) or (may_scan and not self.agreed_bytes):  # The asker agreed to any amount.
+        if may_scan and not self.agreed_bytes:  # The asker agreed to any amount.
             yield
             return
         with self._lock:
-            bytes_left = max(scan_limit, self.agreed_bytes) - self._billed_bytes
+            bytes_left = max(scan_limit, self.agreed_bytes) - self.billed_bytes
             if estimate > bytes_left:
                 error = self._make_error(estimate, scan_limit)
                 if is_needed and not (self.refusal and self.refusal.offered_bytes > error.offered_bytes):
                     self.refusal = error
                 raise error
             bill.max_bytes = min(bill.max_bytes, bytes_left)
-            self._billed_bytes += estimate  # Other statements may start while it runs.
+            self.billed_bytes += estimate  # Other statements may start while it runs.
         try:
             yield
         finally:
             with self._lock:
-                self._billed_bytes += bill.billed_bytes - estimate
+                self.billed_bytes += bill.billed_bytes - estimate
 
     def _make_error(self, estimate: int, scan_limit: float) -> AnswerTooExpensive:
-        needed = self._billed_bytes + estimate
-        offer = HEADROOM_FACTOR * needed if self._billed_bytes else needed + scan_limit
+        needed = self.billed_bytes + estimate
+        offer = HEADROOM_FACTOR * needed if self.billed_bytes else needed + scan_limit
         return AnswerTooExpensive(needed, max(scan_limit, self.agreed_bytes), round(offer))

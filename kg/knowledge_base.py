@@ -125,7 +125,11 @@ class KnowledgeBase:
 
     def import_files(self, paths: Sequence[Path]) -> list[str]:
         """Import files and folders into team.db, all or none, and return the lines of a report."""
-        return self._make_importer().import_files(paths)
+        probes = self._make_probes(BuildCache(None, GRAPH_FORMAT))
+        lines = self._make_importer(probes).import_files(paths)
+        if (budget := probes.reader.byte_budget) and budget.billed_bytes:
+            lines.append(budget.describe_use("Checking the model"))
+        return lines
 
     def list_sources(self) -> list[Source]:
         return self._sources.list_sources()

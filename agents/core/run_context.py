@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from datetime import date
 from typing import Literal
 
 from agents.llm.budget import Budget, BudgetedLLM
@@ -36,6 +37,8 @@ class RunContext(BudgetedLLM):
     """The number of queries that were sent back to the LLM because they did not run."""
     refusals: list[WarehouseDiffers] = field(default_factory=list)
     """Why compiled queries were not run. Copies of the context share this list."""
+    first_days: dict[str, date | None] = field(default_factory=dict)
+    """What each query for the first day with rows gave, so that the metrics of one table pay for it once."""
 
     @property
     def date_context(self) -> str:
@@ -54,6 +57,12 @@ class RunContext(BudgetedLLM):
         """The offer to run what this answer had to leave out for its cost, if it left out anything."""
         answer_bill = self.view.query_context.answer_bill
         return answer_bill.refusal if answer_bill else None
+
+    def agree_to_scan(self, may_scan: bool, agreed_bytes: int) -> None:
+        """Record whether the asker had the work run anyway, and the amount that the offer named, if any."""
+        self.may_scan = may_scan
+        if answer_bill := self.view.query_context.answer_bill:
+            answer_bill.agreed_bytes = agreed_bytes
 
     def require_conformance(self, features: Iterable[Feature]) -> None:
         """Raise `WarehouseDiffers` as the view does, and keep the reason, so that the answer shows it in any case."""

@@ -30,9 +30,7 @@ def answer_question(question: Question, run: RunContext) -> Answer:
     Raises `NotAddressedToBot` for an overheard message that was meant for someone else.
     """
     question = _resolve_bare_mention(replace(question, text=question.text.strip()))
-    run.may_scan = question.may_scan
-    if answer_bill := run.view.query_context.answer_bill:
-        answer_bill.agreed_bytes = question.agreed_bytes
+    run.agree_to_scan(question.may_scan, question.agreed_bytes)
     run.row_cap = question.row_cap
     run.instructions = tuple(instruction.text for instruction in list_instructions(run.view)) if run.llm else ()
     state = QuestionState(question, run)

@@ -18,7 +18,10 @@ _LOOK_BACK = timedelta(days=31)
 
 
 def find_late_start(source: MeasureSource, period: Period, run: RunContext) -> date | None:
-    """Return the first day with rows, if the build does not know it and it is after the period's first days."""
+    """Return the day up to which a period and the weeks before it have no rows, if the build could not tell.
+
+    That is the first day with rows, unless it is among the period's first days, or else the period's end.
+    """
     if not period.start or not is_range_unread(source, run.view):
         return None
     model = run.view.semantic_model
@@ -29,10 +32,14 @@ def find_late_start(source: MeasureSource, period: Period, run: RunContext) -> d
     day = build_time_bucket(value.copy(), attribute, "day", run.calendar, model.dialect)
     days = Period(period.start - _LOOK_BACK, period.end)
     conditions = build_period_conditions(value, attribute, days, run.calendar, model.dialect)
-    select = joins.build_select([exp.Min(this=day)], conditions)
+    sql = joins.build_select([exp.Min(this=day)], conditions).sql(model.dialect.name)
     try:
-        [[cell]] = run.view.run(select.sql(model.dialect.name), may_scan=run.may_scan).rows
-        first = date.fromisoformat(str(cell))
+        if sql not in run.first_days:
+            [[cell]] = run.view.run(sql, may_scan=run.may_scan).rows
+            run.first_days[sql] = None if cell is None else date.fromisoformat(str(cell))
     except (QueryError, QueryTimeout, ValueError):
         return None
+    first = run.first_days[sql]
+    if first is None:
+        return period.end
     return first if (first - period.start).days > MIN_TOLERANCE_DAYS else None

@@ -10,6 +10,7 @@ from bot.app.access import NotAllowed, Principal
 from bot.app.definitions import InvalidInput
 from bot.app.service import Service
 from bot.app.verified_drafts import Draft, list_cautions, make_entry, name_sql_field
+from data.errors import AnswerTooExpensive
 from kg.schema.issues import Issue, select_errors
 from kg.search.verified import is_visible
 from kg.store.queries import PastQuery
@@ -26,13 +27,22 @@ class Trial:
 
     entry: PastQuery
     answer: Answer
+    cost_refusal: AnswerTooExpensive | None = None
+    """The offer to run the queries that were left out for their cost."""
+
+    @property
+    def is_over_limit(self) -> bool:
+        """Whether it must be tried again, once the steward has agreed to the cost."""
+        return not self.answer.result or self.cost_refusal is not None
 
 
-def try_draft(draft: Draft, service: Service, principal: Principal, *, may_scan: bool = False) -> Trial:
+def try_draft(
+    draft: Draft, service: Service, principal: Principal, *, may_scan: bool = False, agreed_bytes: int = 0
+) -> Trial:
     """Run a draft as askers will. Raises `InvalidInput` if it does not run, or would not stay right."""
     require_steward(principal)
     with service.open_run(principal, f"verify {draft.question}") as run:
-        run.may_scan = may_scan
+        run.agree_to_scan(may_scan, agreed_bytes)
         entry = make_entry(draft, principal.person, run)
         try:
             match = Match(entry, VerifiedQueries(run.view, run.calendar).bind_dates(entry))
@@ -47,7 +57,10 @@ def try_draft(draft: Draft, service: Service, principal: Principal, *, may_scan:
         replaced = entry.replaced_query
         if replaced and answer.result and not holds_figures(answer.result, replaced, run):
             entry = replace(entry, replaced_metrics=digest_metrics(replaced, run.view))
-    return Trial(entry, answer)
+    refusal = run.cost_refusal
+    if refusal and answer.result and not any(issue.code == refusal.code for issue in answer.issues):
+        answer.general_issues.append(Issue("warning", refusal.code, f"Its checks are not complete. {refusal}"))
+    return Trial(entry, answer, refusal)
 
 
 def save_trial(trial: Trial, view: View) -> None:
@@ -98,7 +111,7 @@ def describe_reach(entry: PastQuery, draft: Draft | None = None) -> list[str]:
         period = find_relative_period(entry.plain_question)
         lines.append(f"Its dates move on with “{period}”." if period else "Its dates move on with its period.")
     if entry.replaced_metrics:
-        lines.append("Its figure differs from the metric's, so other answers from that metric will carry a warning.")
+        lines.append("It replaces the metric's figure, so other answers from that metric will carry a warning.")
     return lines
 
 

@@ -102,8 +102,9 @@ def _save_verified(question: str, sql: str, service: "Service", principal: "Prin
         trial = verification.try_draft(draft, service, principal, may_scan=may_scan)
     except InvalidInput as error:
         raise click.ClickException(f"Nothing was verified. {error}") from error
-    if not trial.answer.result:
-        raise click.ClickException(f"Nothing was verified. {trial.answer.summary} Add --yes to run it.")
+    if trial.is_over_limit:
+        reason = trial.cost_refusal or trial.answer.summary
+        raise click.ClickException(f"Nothing was verified. {reason} Add --yes to run it.")
     verification.save_trial(trial, service.open_view(principal))
     print_answer(trial.answer)
     click.echo("\n".join([f"\nVerified “{trial.entry.question}”.", *verification.describe_reach(trial.entry)]))

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from agents.core.run_context import RunContext
 from agents.results.formatting import format_cell
 from bot.app.access import Principal
 from bot.app.service import Service
@@ -17,7 +18,7 @@ from bot.render.blocks.save_metric import (
     render_metric_form,
     render_metric_progress,
 )
-from data.errors import AskwellError
+from data.errors import AskwellError, TooExpensive
 from kg.proposals.proposal import Proposal, compute_sample_value, rename_proposal
 from kg.proposals.proposer import list_proposals, propose_from_sql
 
@@ -55,17 +56,25 @@ class MetricForm:
 
     def submit(self, inputs: dict[str, str], _confirmation: str) -> Outcome:
         """Run the metric, add it to the model and rebuild the graph, so that it answers from now on."""
+        notice = f"Saved the metric “{inputs['name']}”."
         try:
             with self.service.open_run(self.principal, f"save the metric {inputs['name']}") as run:
                 proposal = rename_proposal(self.proposal, inputs["name"], run.view, inputs["description"])
-                value = compute_sample_value(proposal, run.view, run.calendar)
+                notice += f" {_describe_value(proposal, run)}"
             self.service.knowledge_base.add_to_model(proposal.spec, self.principal.person.name)
         except Exception as error:
             text = describe_error(error)
             return Outcome(render_metric_form(self.name, self.proposal, inputs, text), f"Nothing was saved. {text}")
-        notice = f"Saved the metric “{inputs['name']}”. Over all time it is {format_cell(value)}."
         try:
-            self.service.build(describes=False)
+            if cost := self.service.build(describes=False).cost:
+                notice += f" {cost}"
         except AskwellError as error:
             notice += f" It will answer after the next build, because this one failed: {error}"
         return Outcome(render_metric_progress(notice), notice)
+
+
+def _describe_value(proposal: Proposal, run: RunContext) -> str:
+    try:
+        return f"Over all time it is {format_cell(compute_sample_value(proposal, run.view, run.calendar))}."
+    except TooExpensive:
+        return "I did not work out its value over all time, because that would read more than the scan limit."

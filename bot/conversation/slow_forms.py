@@ -18,7 +18,7 @@ class Outcome:
     """What they would otherwise lose."""
     announcement: Post | None = None
     confirmation: str = ""
-    """A digest of the inputs whose warnings the view shows. Submitting those inputs again accepts them."""
+    """Stands for the inputs whose warnings or cost the view shows. Submitting those inputs again accepts that."""
 
 
 class SlowForm(Protocol):

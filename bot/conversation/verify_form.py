@@ -78,20 +78,26 @@ class Verification:
         """Run the query as the form left it, and save it unless it has errors or warnings that the steward must see."""
         draft = self._apply(inputs)
         typed_sql = tuple(section.sql for section in draft.sections)
-        is_confirmed = confirmation == digest(inputs)
+        confirmed_inputs, _, offer = confirmation.partition(" ")  # The offer's bytes are 0 if it named no amount.
+        is_confirmed = confirmed_inputs == digest(inputs)
+        may_scan = is_confirmed and offer.isdecimal()
         try:
-            trial = try_draft(draft, self.service, self.principal, may_scan=is_confirmed)
+            agreed_bytes = int(offer) if may_scan else 0
+            trial = try_draft(draft, self.service, self.principal, may_scan=may_scan, agreed_bytes=agreed_bytes)
         except Exception as error:
             text = describe_error(error)
             form = replace(self._make_form(draft), error=text)
             return Outcome(render_verify_form(form), f"“{draft.question}” was not verified. {text}", typed_sql)
 
         warnings = list_warnings(trial.answer)
-        if not is_confirmed and (warnings or not trial.answer.result):
+        if trial.is_over_limit or (warnings and not is_confirmed):
             form = replace(self._make_form(draft), trial=trial.answer)
             reasons = " ".join(issue.message for issue in warnings) or trial.answer.summary
             notice = f"“{draft.question}” was not verified yet. {reasons} Press Verify again, and keep the form open."
-            return Outcome(render_verify_form(form), notice, typed_sql, confirmation=digest(inputs))
+            confirmation = digest(inputs)
+            if trial.is_over_limit:
+                confirmation += f" {trial.cost_refusal.offered_bytes if trial.cost_refusal else 0}"
+            return Outcome(render_verify_form(form), notice, typed_sql, confirmation=confirmation)
 
         answers_asker = not draft.wordings or normalize_question(draft.wordings[0]) in trial.entry.keys
         is_corrected = answers_asker and draft.sections != self.draft.sections

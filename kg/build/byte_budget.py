@@ -4,6 +4,7 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from data.errors import format_gigabytes
 from data.results import Bill
 
 QUERY_SHARE = 0.1
@@ -23,6 +24,13 @@ class ByteBudget:
         self._bytes_left = total_bytes
         self._open_bills = 0
         self._changed = threading.Condition()
+
+    def describe_use(self, work: str) -> str:
+        """Say what some work, such as "This build", was billed for."""
+        return (
+            f"{work} was billed for {format_gigabytes(self.billed_bytes)} GB, of the "
+            f"{format_gigabytes(self.total_bytes)} GB that ASKWELL_BUILD_SCAN_GB allows."
+        )
 
     @contextmanager
     def open_bill(self) -> Iterator[Bill]:

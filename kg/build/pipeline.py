@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from datetime import timedelta
 from itertools import chain
 
-from data.errors import QueryError, QueryTimeout, TooExpensive, format_gigabytes
+from data.errors import QueryError, QueryTimeout, TooExpensive
 from kg.build.cache import BuildCache
 from kg.build.graph_writer import GraphContents
 from kg.build.infer_model import infer_model
@@ -52,6 +52,8 @@ class BuildReport:
     """One line for each thing that changed, was skipped or needs attention."""
     gaps: list[str] = field(default_factory=list)
     """The remarks on what the build had to skip. The graph keeps them."""
+    cost: str = ""
+    """The remark on what the build was billed for, if the warehouse bills scans."""
 
     def add_gap(self, heading: str, items: Sequence[str]) -> None:
         """Like `add_list`, for things that were skipped."""
@@ -87,10 +89,8 @@ def build_graph(
     contents = build.run(identity, describe)
     build.report.summary = _summarize(contents)
     if budget := probes.reader.byte_budget:
-        build.report.remarks.append(
-            f"This build was billed for {format_gigabytes(budget.billed_bytes)} GB, of the "
-            f"{format_gigabytes(budget.total_bytes)} GB that ASKWELL_BUILD_SCAN_GB allows."
-        )
+        build.report.cost = budget.describe_use("This build")
+        build.report.remarks.append(build.report.cost)
     return contents, build.report
 
 

@@ -173,7 +173,8 @@ def _fetch_earlier_figure(row: DigestRow, period: Period, run: RunContext) -> Fi
             return None
     for source in row.key.sources if not row.key.is_level else ():
         if first := find_late_start(source, period, run):
-            row.notes.append(f"The data starts on {format_day(first)}, too late for {format_dates(period)}.")
+            gap = f"I found no rows in the weeks before {format_day(first)}"
+            row.notes.append(f"{gap}, so it is not compared with {format_dates(period)}.")
             return None
     return _fetch_figure(row, str(period), run)
 

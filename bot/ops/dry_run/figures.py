@@ -1,13 +1,15 @@
 """Compiles and runs queries on one side of an import. A failure is returned as its reason."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from agents.results.compare import contains_result
 from agents.results.formatting import format_cell, is_number
 from bot.app.service import Service
+from data.answer_bill import AnswerBill
 from data.errors import AskwellError, TooExpensive
 from data.policy import Policy
 from data.results import Cell, Result, to_json
+from data.warehouse import QueryContext
 from kg.semantic.compiler import CompiledQuery, compile_query
 from kg.semantic.query import MetricQuery
 from kg.text.periods import Calendar
@@ -23,11 +25,12 @@ class Failure:
 class Side:
     """What the team knows before an import, or after it."""
 
-    def __init__(self, service: Service, calendar: Calendar) -> None:
+    def __init__(self, service: Service, calendar: Calendar, bill: AnswerBill) -> None:
+        """Where scans are billed, the queries that share `bill` stay within the scan limit together."""
         self.calendar = calendar
         self.view = service.knowledge_base.open_view(Policy())
         """The whole graph, so that no change goes unseen. Rows are read only under the terminal's policy."""
-        self._terminal_view = service.open_view()
+        self._terminal_view = replace(service.open_view(), query_context=QueryContext(answer_bill=bill))
         self._results: dict[str, Result | Failure] = {}
 
     def compile(self, query: MetricQuery) -> CompiledQuery | Failure:

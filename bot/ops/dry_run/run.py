@@ -16,7 +16,8 @@ from bot.ops.dry_run.figures import Side
 from bot.ops.dry_run.metrics import compare_metrics
 from bot.ops.dry_run.verified import check_verified_queries
 from data import sample
-from data.errors import AskwellError, SetupError
+from data.answer_bill import AnswerBill
+from data.errors import AskwellError, SetupError, format_gigabytes
 from kg.semantic.model_diff import Change
 from kg.store.damage import RESTORE_ADVICE, StoreDamaged, require_not_lost
 
@@ -49,7 +50,8 @@ def _import_and_compare(before: Service, after: Service, paths: Sequence[Path]) 
         if not has_graph:
             # A build drops the stored files that the settings do not name, and this copy's settings leave some out.
             before.team_db.write("UPDATE sources SET from_settings = 0")
-            before.build(describes=False)
+            if cost := before.build(describes=False).cost:
+                import_report.append(f"A graph without the import was built too, for this comparison. {cost}")
     except AskwellError as error:
         if has_graph:  # Only then does the real import build.
             raise
@@ -72,13 +74,14 @@ def _import_and_compare(before: Service, after: Service, paths: Sequence[Path]) 
 def _compare(before: Service, after: Service, changes: list[Change]) -> list[str]:
     """Return the sections on the figures of metrics and of verified queries."""
     calendar = after.calendar()
+    bill = AnswerBill()
     try:
-        old = Side(before, calendar)
-        new = Side(after, calendar)
+        old = Side(before, calendar, bill)
+        new = Side(after, calendar, bill)
     except AskwellError as error:
         return _make_section("Figures were not compared:", [str(error)])
     verified = check_verified_queries(old, new)
-    return [
+    lines = [
         *_make_section("Metric values, before → after:", compare_metrics(old, new, changes)),
         *_make_section("Verified queries that would break:", verified.breaking),
         *_make_section("Verified queries that are broken with or without this import:", verified.broken),
@@ -86,6 +89,9 @@ def _compare(before: Service, after: Service, changes: list[Change]) -> list[str
         *_make_section("Verified queries that would not follow a changed metric:", verified.unmoved),
         *_make_section("Verified queries whose figures may change, but could not be compared:", verified.unknown),
     ]
+    if bill.billed_bytes:
+        lines += [f"Comparing the figures was billed for {format_gigabytes(bill.billed_bytes)} GB.", ""]
+    return lines
 
 
 def _make_section(heading: str, lines: Sequence[str]) -> list[str]:

@@ -41,7 +41,8 @@ def render_verify_form(form: VerifyForm) -> Block:
     """Render the form. SQL that is too long for an input can be verified, but not edited."""
     blocks = kit.paragraph(f"✖ {clip(form.error, _MAX_LINE)}") if form.error else []
     if form.trial:
-        blocks += [*kit.paragraph("Not verified yet. Check this result:", bold=True), *_render_result(form.trial)]
+        advice = "Check this result:" if form.trial.result else "To run it at this cost, press Verify anyway."
+        blocks += [*kit.paragraph(f"Not verified yet. {advice}", bold=True), *_render_result(form.trial)]
     blocks += kit.bullets([clip(text, _MAX_LINE) for text in form.complaints[:_MAX_LISTED]], "What was wrong")
     blocks.append(
         kit.text_input(

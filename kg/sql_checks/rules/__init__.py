@@ -76,5 +76,6 @@ def collect_warnings(inspection: QueryInspection) -> list[Issue]:
         except (LineageTooLong, RecursionError):
             is_complete = False
     if inspection.skipped_a_probe or not is_complete:
-        issues.append(Issue("note", "not_fully_checked", "Some checks against the data were skipped to save time."))
+        message = "Some checks against the data were skipped, because they would take too long or read too much."
+        issues.append(Issue("note", "not_fully_checked", message))
     return list(dict.fromkeys(issues))

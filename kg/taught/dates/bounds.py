@@ -168,6 +168,8 @@ def _is_conversion(node: exp.Expr | None) -> bool:
 
 
 def _climb_conversions(node: exp.Expr) -> exp.Expr:
+    if isinstance(node.parent, exp.UnixToTime) and not any(map(node.parent.args.get, ("format", "zone"))):
+        node = node.parent
     while node.parent and _is_conversion(node.parent):
         node = node.parent
     return node

@@ -1,5 +1,6 @@
 """What whole answers may cost, and what they say, where tables are too large for a build to read."""
 
+import re
 from contextlib import closing
 from urllib.parse import urlsplit
 
@@ -7,6 +8,7 @@ import pytest
 
 from bot.app.settings import Settings
 from bot.conversation import reply_builder
+from bot.ops.dry_run.run import try_import
 from tests.fakes.chat import Team
 from tests.fixtures import servers, store
 from tests.fixtures.teaching import set_day
@@ -34,7 +36,8 @@ def project_and_team(tmp_path, monkeypatch):
     url = servers.create_warehouse("bigquery", tmp_path, SCRIPT)
     project = servers.bigquery().projects[urlsplit(url).hostname]
     project.sizes = {"rides": 2 * GB, "taps": 2 * GB}
-    with closing(Team(Settings(warehouse=url, home=tmp_path, workers=1, **servers.PATIENCE), monkeypatch)) as team:
+    settings = Settings(warehouse=url, home=tmp_path, workers=1, stewards=["U0"], **servers.PATIENCE)
+    with closing(Team(settings, monkeypatch)) as team:
         team.service.knowledge_base.import_files([store.write(tmp_path, MODEL)])
         team.service.build()
         project.billed.clear()
@@ -108,6 +111,61 @@ def test_an_alert_never_goes_over_the_limit_and_says_so(project_and_team, monkey
 
 def test_data_that_starts_late_is_noticed_although_the_build_could_not_read_it(project_and_team):
     _, team = project_and_team
-    assert "The data starts on 21 Jan 2024, too late for Jan 2024" in team.ask("how are we doing last month").text
+    digest = team.ask("how are we doing last month")
+    assert "no rows in the weeks before 21 Jan 2024, so it is not compared with Jan 2024" in digest.text
     assert "no rows in the weeks before 2024-01-21" in team.ask("fares last month vs the month before").text
     assert "no rows in the weeks" not in team.ask("traffic last month vs the month before").text
+
+
+def test_a_count_is_not_compared_with_a_period_before_its_data(project_and_team, tmp_path):
+    project, team = project_and_team
+    model = MODEL + "  - {name: trips, entity: rides, sql: COUNT(*), featured: true}\n"
+    team.service.knowledge_base.import_files([store.write(tmp_path, model)])
+    team.service.build()
+    project.billed.clear()
+    result = team.ask("how are we doing last month").answer.result
+    figures = {row[0]: (row[1], row[result.columns.index("last_year")]) for row in result.rows}
+    assert figures == {"Fares": (290, None), "Trips": (29, None), "Traffic": (29, 28)}
+    probes = [sql for sql, _ in project.billed if "MIN(" in sql]
+    assert len(probes) == len(set(probes)) > 0
+
+
+@pytest.mark.parametrize("gigabytes", [60, 400])
+def test_verifying_stays_within_each_amount_that_the_steward_is_offered(project_and_team, gigabytes):
+    project, team = project_and_team
+    form = team.press(team.ask("fares last month"), "Verify", "Dana")
+    project.sizes["rides"] = gigabytes * GB
+    take_bill(project)
+    sql = form.inputs["sql"].replace("WHERE", "WHERE rides.kind <> 'none' AND", 1)
+    allowed = 100
+    for _ in range(3):
+        form = team.submit(form, "Dana", sql=sql)
+        assert take_bill(project) <= allowed * GB
+        if not (offer := re.search(r"for up to ([\d,]+) GB", form.text)):
+            break
+        allowed = int(offer[1].replace(",", ""))
+    assert (allowed > 100, "Dana verified" in form.text, "will carry a warning" in form.text) == (True, True, False)
+
+
+def test_a_metric_is_saved_without_its_value_if_that_is_over_the_limit(project_and_team):
+    project, team = project_and_team
+    answer = team.ask("fares last month")
+    form = team.press(answer, "Verify", "Dana")
+    team.submit(form, "Dana", question="dearest ride", sql="SELECT MAX(fare) AS dearest FROM rides")
+    form = team.press(team.ask("dearest ride"), "Save as metric", "Dana")
+    project.sizes["rides"] = 400 * GB
+    take_bill(project)
+    saved = team.submit(form, "Dana", name="top fare").text
+    assert ("Saved the metric" in saved, "did not work out" in saved, "billed for" in saved) == (True, True, True)
+    assert take_bill(project) <= 20 * GB
+
+
+def test_a_dry_run_reports_all_that_it_was_billed_for(project_and_team, tmp_path):
+    project, team = project_and_team
+    project.sizes = {"rides": 40 * GB, "taps": GB // 2}
+    model = MODEL.replace("SUM(fare)", "SUM(2 * fare)").replace("table: taps,", "table: taps, key: day,")
+    report = "\n".join(try_import(team.service.settings, [store.write(tmp_path, model)], lambda _: None))
+    reported = sum(map(float, re.findall(r"billed for ([\d.]+) GB", report)))
+    assert ("Checking the model was billed" in report, "more than ASKWELL_SCAN_LIMIT_GB" in report) == (True, True)
+    assert reported == pytest.approx(take_bill(project) / GB, abs=1)
+    assert 80 <= reported <= 120

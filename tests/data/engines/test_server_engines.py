@@ -229,11 +229,10 @@ def test_each_dialects_idioms_pass(urls, name, sql):
 @pytest.mark.parametrize("name", servers.SERVERS)
 def test_the_database_and_default_schema(urls, name):
     engine = open_url(urls[name])
-    spelled = str.upper if name == "snowflake" else str
-    assert (engine.database, engine.default_schema) == (
-        spelled(urlsplit(urls[name]).path.split("/")[1]),
-        spelled("public"),
-    )
+    parts = urlsplit(urls[name])
+    first = parts.path.split("/")[1]
+    expected = {"snowflake": (first.upper(), "PUBLIC"), "mysql": ("def", first), "bigquery": (parts.hostname, "public")}
+    assert (engine.database, engine.default_schema) == expected.get(parts.scheme, (first, "public"))
 
 
 class TestPostgres:

@@ -14,6 +14,7 @@ from kg.taught.dates.merge_edit import merge_edit
 from kg.taught.dates.relative import UnclearPlace, move_dates, require_movable
 from kg.taught.editable_sql import apply_splices
 from kg.text.periods import Calendar
+from tests.fixtures import servers
 from tests.kg.semantic.test_time_storage import STORAGES, serve, write_model, write_script
 
 AS_OF = date(2024, 4, 10)
@@ -73,7 +74,19 @@ def test_every_storage_moves_with_or_without_the_metric_query(engine, zone, tmp_
             assert move_dates(old, f"calls {query.period}", days[0], view, on(days[1], zone), given) == new, name
 
 
-@pytest.mark.parametrize("name", ["postgres", "trino", "snowflake"])
+def test_a_unix_time_that_is_turned_into_an_instant_moves_across_a_clock_change(tmp_path):
+    zone = ZoneInfo("Pacific/Auckland")
+    script = "CREATE TABLE sales AS SELECT TIMESTAMPTZ '2024-03-05 10:00:00+00' AS sold_at"
+    view = servers.open_service("duckdb", tmp_path, script, timezone=zone.key).open_view()
+
+    def write(month):
+        start, end = (int(datetime(2024, month + step, 1, tzinfo=zone).timestamp()) for step in (0, 1))
+        return f"{COUNT}sold_at >= TO_TIMESTAMP({start}) AND sold_at < TO_TIMESTAMP({end})"
+
+    assert move_dates(write(3), "sales last month", AS_OF, view, on(LATER, zone.key)) == write(5)
+
+
+@pytest.mark.parametrize("name", ["postgres", "trino", "snowflake", "mysql", "bigquery"])
 def test_the_merge_reads_every_dialect(governed, name):
     view = governed.open_view()
     query = MetricQuery(metrics=["revenue"], period="last month", grain="day", compare=True)
