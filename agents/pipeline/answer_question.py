@@ -55,7 +55,7 @@ def answer_question(question: Question, run: RunContext) -> Answer:
         answer.general_issues += state.notices
     add_team_warnings(answer, run)
     _warn_of_refusals(answer, run)
-    _offer_the_rest(answer, run)
+    offer_the_rest(answer, run)
     if answer.intent == "write":
         _add_charts(answer, run)
     run.usage.seconds = round(time.monotonic() - run.started, 3)
@@ -116,7 +116,7 @@ def _warn_of_refusals(answer: Answer, run: RunContext) -> None:
             answer.general_issues.append(Issue("warning", refusal.code, text))
 
 
-def _offer_the_rest(answer: Answer, run: RunContext) -> None:
+def offer_the_rest(answer: Answer, run: RunContext) -> None:
     """Say that a query was left out for its cost, unless the answer is itself the offer to run it."""
     if (refusal := run.cost_refusal) and not any(issue.code == refusal.code for issue in answer.issues):
         text = f"I left out some queries for their cost. {refusal}"

@@ -76,9 +76,13 @@ def _check(scope: Scope, run: RunContext) -> Answer:
             if isinstance(error, Ambiguous) and len(asked) == 1:
                 candidates = [_restore_period(candidate, scope.period) for candidate in error.candidates]
                 raise Ambiguous(str(error), candidates) from error
-            over_limit = error.answer if isinstance(error, SeriesUnavailable) else over_limit
+            reason = str(error)
+            if isinstance(error, SeriesUnavailable):
+                over_limit = error.answer
+                if run.cost_refusal and over_limit.status == "clarify":  # One offer covers them all.
+                    reason = "That would read too much."
             name = query_to_text(MetricQuery(metrics=parsed.metric_query.metrics), run.view.semantic_model)
-            failures[str(error)].append(name)
+            failures[reason].append(name)
         else:
             series.query.assumptions[:0] = parsed.remarks
             fetched.append(series)

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 
 from agents.core.answer import Answer
+from agents.pipeline.answer_question import offer_the_rest
 from agents.writer.same_figures import holds_figures
 from agents.writer.team_warnings import add_team_warnings
 from agents.writer.verified import run_verified_query
@@ -57,10 +58,8 @@ def try_draft(
         replaced = entry.replaced_query
         if replaced and answer.result and not holds_figures(answer.result, replaced, run):
             entry = replace(entry, replaced_metrics=digest_metrics(replaced, run.view))
-    refusal = run.cost_refusal
-    if refusal and answer.result and not any(issue.code == refusal.code for issue in answer.issues):
-        answer.general_issues.append(Issue("warning", refusal.code, f"Its checks are not complete. {refusal}"))
-    return Trial(entry, answer, refusal)
+    offer_the_rest(answer, run)
+    return Trial(entry, answer, run.cost_refusal)
 
 
 def save_trial(trial: Trial, view: View) -> None:

@@ -88,6 +88,13 @@ def test_what_was_left_out_for_its_cost_can_be_run_anyway(project_and_team, ques
     assert (outcome in shown.text, take_bill(project) > 100 * GB) == (True, True)
 
 
+def test_a_partial_check_for_unusual_days_makes_one_offer(project_and_team):
+    project, team = project_and_team
+    project.sizes["rides"] = 400 * GB
+    shown = team.ask("anything unusual this week?")
+    assert ("I could not check Fares" in shown.text, shown.text.count("for up to")) == (True, 1)
+
+
 def test_a_file_is_still_sent_after_its_cost_is_confirmed(project_and_team, monkeypatch):
     project, team = project_and_team
     answer = team.ask("fares by day last month")
