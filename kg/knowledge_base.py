@@ -105,7 +105,7 @@ class KnowledgeBase:
                 self._options.progress("Writing the graph")
                 write_graph(draft_path, contents, cache)
             self._open_current_graph()
-            report.remarks += dict.fromkeys(filter(None, self._conformance.recheck().differences.values()))
+            report.remarks += self._conformance.recheck().list_differences()
         return report
 
     def check_conformance(self) -> Outcomes:

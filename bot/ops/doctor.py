@@ -94,7 +94,7 @@ def _check_warehouse(service: Service, url: str | None = None) -> Iterator[Findi
 
 def _check_sql(service: Service, url: str | None = None) -> Iterator[Finding]:
     outcomes = service.knowledge_bases[url].check_conformance()
-    differences = dict.fromkeys(filter(None, outcomes.differences.values()))
+    differences = outcomes.list_differences()
     for difference in differences:
         yield "error", f"{difference} Until then, metric queries that rest on it are refused."
     if outcomes.interruption:

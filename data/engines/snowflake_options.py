@@ -86,6 +86,7 @@ def build_connect_options(url: ServerUrl, zone: ZoneInfo) -> dict[str, Any]:
             "Write ASKWELL_WAREHOUSE as snowflake://user@account/database/schema"
             "?warehouse=…&role=…&private_key_file=…. The schema is optional."
         )
+    url.require_known_options("Snowflake", _OPTION_PARSERS)
     options: dict[str, Any] = {"account": url.host, "user": url.user, "password": url.password or None}
     if url.port or url.host.endswith(_HOST_SUFFIXES):  # The URL gives a host name, and not just an account.
         options |= {"account": url.host.partition(".")[0], "host": url.host, "port": url.port or _HTTPS_PORT}
@@ -132,10 +133,6 @@ def load_token(options: dict[str, Any]) -> dict[str, Any]:
 
 
 def _parse_option(name: str, text: str) -> object:
-    if name not in _OPTION_PARSERS:
-        raise SetupError(
-            f"ASKWELL_WAREHOUSE has the unknown option `{name}`. Snowflake takes {', '.join(_OPTION_PARSERS)}."
-        )
     try:
         return _OPTION_PARSERS[name](text)
     except ValueError as expected:

@@ -18,6 +18,12 @@ _LATEST_SHARD = "20991231"
 _EARLIEST_TIME = "0001-01-01 00:00:00"
 
 
+def adapt_to_tables(query: exp.Expr, find_table: TableLookup, dialect: Dialect) -> None:
+    """Edit a query that reads whole tables, so that the engine takes its names and partitions as they are meant."""
+    qualify_namesakes(query, find_table, dialect)
+    choose_partitions(query, find_table, dialect)
+
+
 def choose_partitions(query: exp.Expr, find_table: TableLookup, dialect: Dialect) -> None:
     """Edit a query so that it reads all the partitions that it did not rule out itself, and nothing else.
 

@@ -12,7 +12,7 @@ from sqlglot import exp
 from data.errors import QueryError, QueryTimeout, TooExpensive
 from data.policy import Policy
 from data.results import Bill, Cell, Result
-from data.sql.own_queries import choose_partitions, qualify_namesakes
+from data.sql.own_queries import adapt_to_tables
 from data.sql.parsing import find_table_references
 from data.warehouse import Warehouse
 from kg.build.byte_budget import ByteBudget
@@ -168,8 +168,7 @@ class RowReader:
         dialect = self._warehouse.dialect
         if dialect.bills_scans or dialect.resolves_tables_before_columns:
             query = query.copy()
-            qualify_namesakes(query, self._catalog.lookup, dialect)
-            choose_partitions(query, self._catalog.lookup, dialect)
+            adapt_to_tables(query, self._catalog.lookup, dialect)
         return query.sql(dialect.name, copy=False)
 
     def remember(self, table: KnownTable, value: object) -> None:

@@ -1,7 +1,7 @@
 """Checks the keys that the last build could not, at the moment when a figure depends on them."""
 
 from data.errors import QueryError, QueryTimeout
-from data.sql.own_queries import choose_partitions, qualify_namesakes
+from data.sql.own_queries import adapt_to_tables
 from kg.schema.issues import Issue
 from kg.schema.keys import build_duplicate_query
 from kg.schema.tables import KnownTable
@@ -48,8 +48,7 @@ def check_joined_keys(compiled: CompiledQuery, view: View) -> list[Issue]:
 def _check_unique(table: KnownTable, key: list[str], view: View) -> bool | None:
     dialect = view.warehouse.dialect
     query = build_duplicate_query(table, key, dialect)
-    qualify_namesakes(query, view.lookup_table, dialect)
-    choose_partitions(query, view.lookup_table, dialect)
+    adapt_to_tables(query, view.lookup_table, dialect)
     try:
         return not view.run(query.sql(dialect.name), row_cap=1, seconds=RECHECK_SECONDS).rows
     except (QueryError, QueryTimeout):

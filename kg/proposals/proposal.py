@@ -65,11 +65,6 @@ def compute_sample_value(proposal: Proposal, view: View, calendar: Calendar) -> 
     return rows[0][-1] if rows else None
 
 
-def compile_proposal(proposal: Proposal, spec: ModelSpec, view: View, calendar: Calendar) -> str:
-    """Return the SQL of a proposed metric, as it would be with `spec` added to the model."""
-    return compile_query(MetricQuery(metrics=[proposal.name]), extend_model(spec, view), calendar).sql
-
-
 def extend_model(spec: ModelSpec, view: View) -> SemanticModel:
     """Return the asker's model with some elements added, in the place of any drafted ones of the same name.
 

@@ -28,6 +28,10 @@ class Outcomes:
     interruption: str = ""
     """Why the other checks could not be run, if there are any."""
 
+    def list_differences(self) -> list[str]:
+        """Return each distinct difference that was found."""
+        return list(dict.fromkeys(filter(None, self.differences.values())))
+
 
 def write_columns(check: Check, dialect: Dialect) -> list[str]:
     """Return the SQL of each case, finished as the compiler finishes a query."""
